@@ -1,0 +1,159 @@
+"""What every forge offers, and the facts that it reports."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol
+
+from bot.errors import Refused
+from bot.git import Author, Git
+
+APPROVE_LABEL = "evolve-approve"
+REJECT_LABEL = "evolve-reject"
+BRANCH_PREFIX = "countersign/"
+WORKFLOW_PREFIX = ".github/workflows/countersign-"
+
+
+class HeadMoved(Refused):
+    """Someone pushed between our reading the head and our merging it."""
+
+    reason = "head-moved"
+
+
+class NotMergeable(Refused):
+    """The forge declined: a conflict, a branch rule, or work in the way."""
+
+    reason = "not-mergeable"
+
+
+@dataclass(frozen=True)
+class Actor:
+    login: str
+    is_human: bool
+    """False for a bot, a deleted account, and anything done through an App."""
+    can_write: bool
+
+    @property
+    def can_countersign(self) -> bool:
+        return self.is_human and self.can_write
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A pull request. Locally it is a branch, and its number is 0."""
+
+    number: int
+    url: str
+    title: str
+    branch: str
+    base: str
+    head: str
+    state: Literal["open", "closed", "merged"]
+    is_ours: bool
+    """Opened by this bot."""
+    from_fork: bool = False
+    is_draft: bool = False
+    labels: frozenset[str] = frozenset()
+    merge_commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    by: Actor
+    state: Literal["approved", "changes-requested", "commented", "dismissed"]
+    commit: str | None
+    body: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Signatures:
+    """Who has said what about a pull request."""
+
+    labels: dict[str, Actor | None]
+    """Each label that is on now, and who last put it on; None if that can't be told."""
+    reviews: tuple[Review, ...] = ()
+    """Oldest first."""
+    closed_by: Actor | None = None
+    """Who last closed or merged it."""
+
+
+@dataclass(frozen=True)
+class Comment:
+    number: int
+    """Of the pull request or issue that it is on."""
+    author: str
+    is_human: bool
+    is_ours: bool
+    body: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["passed", "pending", "failed"]
+
+
+class Forge(Protocol):
+    """One repository. No method retries a write: callers go through `store.effects`."""
+
+    @property
+    def name(self) -> str:
+        """`owner/name`, or a path."""
+
+    @property
+    def git(self) -> Git:
+        """Holds the commits that `tip` and `fetch_head` return, and those given to `push`."""
+
+    def default_branch(self) -> str: ...
+
+    def author(self) -> Author:
+        """The identity for this bot's commits."""
+
+    def can_write(self, login: str) -> bool: ...
+
+    def tip(self, branch: str) -> str | None:
+        """The branch's newest commit, read afresh; None if there is no such branch."""
+
+    def fetch_head(self, pull: Pull) -> None:
+        """Brings `pull.head` into `git`, even if its branch is gone."""
+
+    def push(self, commit: str, branch: str) -> None:
+        """Creates or fast-forwards the branch; never forces."""
+
+    def open_pulls(self) -> list[Pull]:
+        """Every open pull request whose branch starts with `BRANCH_PREFIX`, whoever opened it."""
+
+    def find_pull(self, branch: str) -> Pull | None:
+        """The newest pull request from this repository's `branch`, in any state; ours first."""
+
+    def open_pull(
+        self, branch: str, base: str, title: str, body: str, *, draft: bool = False
+    ) -> Pull: ...
+
+    def signatures(self, pull: Pull) -> Signatures: ...
+
+    def checks(self, commit: str) -> list[Check]:
+        """The latest run of each check and status, without Countersign's own workflows."""
+
+    def merge(self, pull: Pull, title: str) -> str:
+        """Merges exactly `pull.head` and returns the new commit on the base.
+
+        Raises HeadMoved or NotMergeable.
+        """
+
+    def close(self, pull: Pull) -> None: ...
+
+    def comments(self, pull: Pull) -> list[Comment]:
+        """Oldest first."""
+
+    def comments_since(self, moment: datetime) -> list[Comment]:
+        """On any pull request or issue, oldest first."""
+
+    def comment(self, pull: Pull, body: str) -> None: ...
+
+    def find_issue(self, marker: str) -> str | None:
+        """The address of our issue whose body starts with `marker`."""
+
+    def open_issue(self, title: str, body: str) -> str:
+        """Returns its address."""

@@ -1,0 +1,1 @@
+"""Text in (decoding, YAML, typed values) and text out (escaping, redaction)."""

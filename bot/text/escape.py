@@ -1,0 +1,66 @@
+"""Makes text from a model, a repository or a platform inert at each destination."""
+
+import re
+
+# C0 and C1 controls other than tab and newline, the bidirectional overrides, and lone surrogates.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKUP = re.compile(r"[\\`*_\[\]|~$]")
+_BLOCK_START = re.compile(r"^(\d*)([#+=-]|(?<=\d)[.)](?=\s|$))", re.MULTILINE)
+# What GitHub turns into a ping or a cross-reference, and so what a closing keyword needs.
+_REFERENCE = re.compile(
+    r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)|/(?=(?:issues|pull)/\d)", re.IGNORECASE
+)
+_WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#\[)", re.MULTILINE)
+_JOINER = "\u2060"  # invisible, and it breaks the token that it stands in
+
+
+def plain(text: str) -> str:
+    """Text with no control characters: each one is shown as its escape."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def line(text: str, limit: int = 200) -> str:
+    """Plain text on one line of at most `limit` characters."""
+    return shorten(" ".join(plain(text).split()), limit)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def terminal(text: str) -> str:
+    """For a terminal or a job's log: no escape codes and no workflow commands."""
+    return _WORKFLOW_COMMAND.sub(rf"\g<0>{_JOINER}", plain(text))
+
+
+def unlinked(text: str) -> str:
+    """For titles and commit messages: no mentions, issue references or closing keywords."""
+    return _REFERENCE.sub(rf"\g<0>{_JOINER}", plain(text))
+
+
+def markdown(text: str) -> str:
+    """Paragraphs that GitHub shows as they were typed, with no markup, links or pings."""
+    flush = "\n".join(row.strip() for row in unlinked(text).split("\n"))
+    escaped = _MARKUP.sub(r"\\\g<0>", flush)
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _BLOCK_START.sub(r"\1\\\2", escaped)
+
+
+def markdown_line(text: str, limit: int = 200) -> str:
+    """As `markdown`, for a table cell, a heading or a list item."""
+    return markdown(line(text, limit))
+
+
+def markdown_link(url: str) -> str:
+    """A web address as a link that shows where it goes; anything else as text."""
+    is_address = re.fullmatch(r"https?://[\w.:-]+(/[\w./%?=&#~+,:;@()-]*)?", url, re.ASCII)
+    if not is_address or re.search(r"/(issues|pull)/\d", url):
+        return markdown_line(url)
+    return f"<{url}>"
+
+
+def code_block(text: str, language: str = "") -> str:
+    """A fenced block that nothing inside it can close."""
+    body = plain(text).rstrip("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
