@@ -1,0 +1,161 @@
+"""YAML as plain data: bounded on the way in, and faithful on the way out."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.representer import SafeRepresenter
+
+from bot.errors import InputError
+from bot.text import escape
+
+MAX_LENGTH = 500_000
+MAX_DEPTH = 20
+MAX_VALUES = 20_000  # counted with every alias expanded
+
+_TAG = "tag:yaml.org,2002:"
+_TYPED = {_TAG + name for name in ("bool", "int", "float", "timestamp")}
+_UNTYPED = {_TAG + name for name in ("str", "map", "seq", "null", "merge", "value")}
+_SYNTAX = "Write one `key: value` on each line, and put quotes around a value with : or # in it."
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Located:
+    """A mapping that remembers where in its file each key stood."""
+
+    data: dict[str, Any]
+    lines: Mapping[KeyPath, int]
+
+    def line_of(self, *path: str | int) -> int:
+        """The line of a key, or of a path to a nested one; if it is absent, of its parent."""
+        while path not in self.lines:
+            path = path[:-1]
+        return self.lines[path]
+
+
+def load_mapping(text: str, source: str, first_line: int = 1, *, as_text: bool = False) -> Located:
+    """With `as_text`, values stay as typed, so that `1.000` or `007` isn't settled by YAML."""
+    reader = _Reader(source, first_line, as_text)
+    root = reader.compose(text)
+    if root is None:
+        return Located({}, reader.lines)
+    if not isinstance(root, MappingNode):
+        raise reader.error("expected keys with values", root.start_mark.line)
+    return Located(reader.build(root, ()), reader.lines)
+
+
+def dump(data: Mapping[str, Any]) -> str:
+    """Block style, in the order given. A string never spans lines, whatever it holds."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
+    yaml.default_flow_style = False
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = sys.maxsize
+    stream = io.StringIO()
+    yaml.dump(dict(data), stream)
+    return stream.getvalue()
+
+
+class _Reader:
+    def __init__(self, source: str, first_line: int, as_text: bool) -> None:
+        self.source = source
+        self.first_line = first_line
+        self.as_text = as_text
+        self.lines: dict[KeyPath, int] = {(): first_line}
+        self.yaml = YAML(typ="safe", pure=True)
+
+    def error(self, what: str, offset: int, remedy: str = _SYNTAX) -> InputError:
+        return InputError(what, where=f"{self.source}:{self.first_line + offset}", remedy=remedy)
+
+    def too_deep(self, offset: int) -> InputError:
+        return self.error(f"values are nested more than {MAX_DEPTH} deep", offset, "Flatten them.")
+
+    def compose(self, text: str) -> Any:
+        if len(text) > MAX_LENGTH:
+            raise self.error(f"the YAML is over {MAX_LENGTH:,} characters long", 0, "Shorten it.")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return YAML(typ="safe", pure=True).compose(text)
+        except MarkedYAMLError as error:
+            if "\t" in text:  # YAML forbids the tabs that editors put in
+                return self.compose(text.expandtabs(4))
+            mark = error.problem_mark or error.context_mark
+            line = min(mark.line if mark else 0, text.rstrip("\n").count("\n"))
+            problem = escape.line(str(error.problem or error.context))
+            raise self.error(f"this isn't valid YAML ({problem})", line) from None
+        except RecursionError:
+            raise self.too_deep(0) from None
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+            line = text.count("\n", 0, getattr(error, "position", 0))
+            problem = escape.line(str(error).partition("\n")[0])
+            raise self.error(f"this isn't valid YAML ({problem})", line) from None
+
+    def build(self, node: Node, path: KeyPath) -> Any:
+        offset = node.start_mark.line
+        self.lines.setdefault(path, self.first_line + offset)
+        if len(path) > MAX_DEPTH:
+            raise self.too_deep(offset)
+        if len(self.lines) > MAX_VALUES:
+            raise self.error(
+                f"there are over {MAX_VALUES:,} values, with aliases expanded",
+                offset,
+                "Use fewer values or fewer aliases.",
+            )
+        if node.tag not in _TYPED and node.tag not in _UNTYPED:
+            raise self.error("YAML tags aren't supported", offset, "Put the value in quotes.")
+        if isinstance(node, MappingNode):
+            return self.mapping(node, path)
+        if isinstance(node, SequenceNode):
+            return [self.build(child, (*path, index)) for index, child in enumerate(node.value)]
+        return self.scalar(node)
+
+    def mapping(self, node: MappingNode, path: KeyPath) -> dict[str, Any]:
+        data: dict[str, Any] = {}
+        for key, value in node.value:
+            offset = key.start_mark.line
+            if not isinstance(key, ScalarNode):
+                raise self.error("a key must be plain text", offset)
+            if key.value in data:
+                name = escape.line(key.value, 60)
+                raise self.error(f"the key `{name}` appears twice", offset, "Keep one of them.")
+            self.lines[*path, key.value] = self.first_line + offset
+            data[key.value] = self.build(value, (*path, key.value))
+        return data
+
+    def scalar(self, node: Node) -> Any:
+        if node.tag == _TAG + "null":
+            return None
+        if self.as_text or node.tag not in _TYPED:
+            return node.value
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self.yaml.constructor.construct_object(node)
+        except (YAMLError, ValueError, LookupError, OverflowError):
+            raise self.error(
+                f"`{escape.line(node.value, 60)}` is not a valid date or number",
+                node.start_mark.line,
+                "Correct it, or put it in quotes if it is text.",
+            ) from None
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> ScalarNode:
+        # Only double quotes carry every character. Readers of YAML 1.1 take yes and no for flags.
+        is_tame = text.isprintable() and not re.fullmatch("(?i)yes|no|on|off", text)
+        return self.represent_scalar(_TAG + "str", text[:], style=None if is_tame else '"')
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+_Representer.add_multi_representer(str, _Representer.represent_text)
