@@ -1,0 +1,1 @@
+"""`countersign.toml`: what it may hold, and how it is read."""

@@ -1,0 +1,115 @@
+"""Reads the settings, and turns each mistake into a file, a line and a remedy."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from bot.errors import InputError
+from bot.settings.schema import Settings, Table
+from bot.text.decode import read_document
+
+FILE_NAME = "countersign.toml"
+_KEY_PART = re.compile(r"""["']([^"']*)["']|([\w-]+)""")
+_SECRET_KEY = re.compile(r"key|token|secret|password")
+
+
+def load_settings(path: Path) -> Settings:
+    return parse_settings(read_document(path).text, str(path))
+
+
+def parse_settings(text: str, source: str = FILE_NAME) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        what, _, position = str(error).partition(" (at ")
+        line = re.search(r"line (\d+)", position)
+        raise InputError(
+            f"this isn't valid TOML: {what}",
+            where=f"{source}:{line[1] if line else len(text.splitlines())}",
+            remedy='Write `key = "text"`, `key = 1.5` or `[table]`, each once.',
+        ) from None
+    except RecursionError:
+        raise InputError("it is nested too deeply", where=source, remedy="Flatten it.") from None
+    except ValidationError as error:
+        raise _explain(error.errors()[0], text, source) from None
+
+
+def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[str]:
+    """Every setting's dotted name, with `*` where the owner picks a name."""
+    for name, field in table.model_fields.items():
+        inner, is_named = _inner_table(field.annotation)
+        if inner:
+            yield from setting_names(inner, f"{prefix}{name}.{'*.' if is_named else ''}")
+        else:
+            yield f"{prefix}{name}"
+
+
+def _inner_table(annotation: Any) -> tuple[type[Table] | None, bool]:
+    for candidate in (annotation, *get_args(annotation)):
+        if not get_origin(candidate) and isinstance(candidate, type) and issubclass(candidate, Table):
+            return candidate, get_origin(annotation) is dict
+    return None, False
+
+
+def _explain(error: ErrorDetails, text: str, source: str) -> InputError:
+    path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    name = ".".join(path) or "the file"
+    where = f"{source}:{_line_of(path, text)}"
+    if error["type"] == "extra_forbidden":
+        return InputError(f"there is no setting `{name}`", where=where, remedy=_suggest(path))
+    if error["type"] == "missing":
+        return InputError(f"`{name}` is missing", where=where, remedy="Add it to this table.")
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] in ("model_type", "dict_type"):
+        problem = f"it should be a table, under a line `[{name}]`"
+    remedy = "Correct it; docs/settings.md lists what each setting takes."
+    return InputError(f"`{name}` is wrong: {problem}", where=where, remedy=remedy)
+
+
+def _suggest(path: Sequence[str]) -> str:
+    *table, key = path
+    names = [name.split(".") for name in setting_names()]
+    beside = {
+        name[len(table)]
+        for name in names
+        if len(name) > len(table) and all(a in (b, "*") for a, b in zip(name, table, strict=False))
+    }
+    if elsewhere := [".".join(name) for name in names if name[-1] == key]:
+        return f"It belongs in another table: `{elsewhere[0].replace('*', 'NAME')}`."
+    if close := difflib.get_close_matches(key, beside, n=1):
+        return f"Did you mean `{close[0]}`?"
+    if _SECRET_KEY.search(key):
+        return "Remove it: secrets come from the environment only."
+    return f"This table takes: {', '.join(sorted(beside))}."
+
+
+def _line_of(path: Sequence[str], text: str) -> int:
+    """The first line that names the most of `path`. tomllib keeps no positions."""
+    wanted = [_fold(part) for part in path]
+    table: list[str] = []
+    best_line, best_depth = 1, 0
+    for number, row in enumerate(map(str.strip, text.split("\n")), 1):
+        if row.startswith("["):
+            named = table = _parts(row.partition("]")[0])
+        elif "=" in row and not row.startswith("#"):
+            named = table + _parts(row.partition("=")[0])
+        else:
+            continue
+        depth = min(len(named), len(wanted))
+        if depth > best_depth and named[:depth] == wanted[:depth]:
+            best_line, best_depth = number, depth
+    return best_line
+
+
+def _parts(dotted: str) -> list[str]:
+    return [_fold(quoted or bare) for quoted, bare in _KEY_PART.findall(dotted)]
+
+
+def _fold(key: str) -> str:
+    return key.lower().replace("-", "_")

@@ -1,0 +1,145 @@
+"""Every setting, with its type and default. `docs/settings.md` explains each one."""
+
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
+
+from bot.settings.slots import Slots
+
+ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
+NO_MODEL = "none"
+DOMAIN_NAME = r"^\w[\w.-]{0,63}$"
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('it must be an IANA time zone such as "Europe/Lisbon"') from None
+    return name
+
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Name = Annotated[str, Field(min_length=1)]
+When = Annotated[Slots, PlainValidator(Slots.parse)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        folded = {key.lower().replace("-", "_"): value for key, value in given.items()}
+        if len(folded) < len(given):
+            raise ValueError("it has the same key twice, in two spellings")
+        return folded
+
+
+class Price(Table):
+    """USD per million tokens, and per thousand searches."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars
+    cache_write: Dollars
+    search: Dollars = 10
+    long_prompt_tokens: Count | None = None
+    long_prompt_factor: Positive = 1
+
+
+_KNOWN_PRICES: dict[str, dict[str, float]] = {
+    # Sonnet's cache prices aren't published: these are the dearer of its predecessor's.
+    "claude-sonnet-5-6": {"input": 2, "output": 10, "cache_read": 0.2, "cache_write": 2.5},
+    "claude-opus-5-6": {"input": 4, "output": 20, "cache_read": 0.2, "cache_write": 5},
+    "claude-haiku-5-5": {
+        "input": 0.1,
+        "output": 0.5,
+        "cache_read": 0.01,
+        "cache_write": 0.125,
+        "long_prompt_tokens": 100_000,
+        "long_prompt_factor": 5,
+    },
+}
+
+
+class Model(Table):
+    name: Name = "claude-sonnet-5-6"
+    strategist: Name | None = None
+    marketer: Name | None = None
+    evolver: Name | None = None
+    hunter: Name | None = None
+    prices: dict[str, Price] = {}
+
+    def for_role(self, role: ModelRole) -> str | None:
+        name: str = getattr(self, role) or self.name
+        return None if name.lower() == NO_MODEL else name
+
+    def price_of(self, name: str) -> Price | None:
+        if name in self.prices:
+            return self.prices[name]
+        return Price.model_validate(_KNOWN_PRICES[name]) if name in _KNOWN_PRICES else None
+
+
+class Budget(Table):
+    plan: Dollars = 0.25
+    article: Dollars = 0.50
+    evolve: Dollars = 1
+    repo_night: Dollars = 1
+    day: Dollars = 12
+    month: Dollars = 150
+    alert_at: Share = 0.8
+    hunt_share: Share = 0.7
+
+
+class Evolver(Table):
+    max_turns: Count = 16
+    minutes: Positive = 10
+    max_searches: Annotated[int, Field(ge=0)] = 4
+
+
+class Gate(Table):
+    wait_minutes: Annotated[float, Field(ge=0, le=10)] = 3
+
+
+class Schedule(Table):
+    evolver: When = Slots.parse("saturday 09:00")
+    gate: When = Slots.parse("daily 06:00 18:00")
+
+
+class GitHub(Table):
+    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+
+
+class Domain(Table):
+    language: Name = "en"
+    cadence: Literal["weekly", "daily"] = "weekly"
+
+
+class Settings(Table):
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    forge: Literal["auto", "local", "github"] = "auto"
+    github: GitHub = Field(default_factory=GitHub)
+    model: Model = Field(default_factory=Model)
+    budget: Budget = Field(default_factory=Budget)
+    schedule: Schedule = Field(default_factory=Schedule)
+    evolver: Evolver = Field(default_factory=Evolver)
+    gate: Gate = Field(default_factory=Gate)
+    domains: dict[Annotated[str, Field(pattern=DOMAIN_NAME)], Domain] = {}
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
