@@ -1,0 +1,87 @@
+"""Sends one request through the SDK and streams its reply, within a time and a size."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+import httpx2
+from anthropic import AnthropicError, APIConnectionError, APIStatusError, AsyncStream
+
+from bot.agent.credentials import make_client
+from bot.agent.failures import AgentFailed, Reason, Unavailable
+from bot.agent.reply import Reply
+
+MAX_REPLY_BYTES = 16_000_000  # half of the largest request, and a reply goes back in the next one
+
+_PASSING = (408, 409, 429)
+_LASTING: dict[int, Reason] = {
+    401: "bad-credentials",
+    402: "bad-credentials",
+    403: "bad-credentials",
+    404: "unknown-model",
+    413: "context-full",
+}
+
+
+class Connection:
+    """For one run, on one thread. Async inside, as only cancelling makes a true deadline: the SDK's
+    `timeout` starts again with every ping."""
+
+    def __init__(self) -> None:
+        self._client = make_client()
+        self._runner = asyncio.Runner()
+
+    def send(self, request: bytes, reply: Reply, seconds: float) -> None:
+        """Fills `reply` as events arrive, so that a failure leaves the usage so far in it."""
+        try:
+            self._runner.run(asyncio.wait_for(self._stream(request, reply), seconds))
+        except TimeoutError:
+            raise AgentFailed("deadline", "time ran out while waiting for the model") from None
+        except APIStatusError as error:
+            raise _explain(error) from None
+        except (APIConnectionError, httpx2.HTTPError) as error:
+            raise Unavailable(f"the connection to the model failed: {error}") from None
+        except AnthropicError as error:
+            raise AgentFailed("bad-credentials", f"signing in failed: {error}") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise Unavailable(f"the model's reply can't be read: {error!r}") from None
+        if reply.stop_reason is None:
+            raise Unavailable("the model's reply ended before it was complete")
+
+    def close(self) -> None:
+        with self._runner:
+            self._runner.run(self._client.close())
+
+    async def _stream(self, request: bytes, reply: Reply) -> None:
+        # Sent as bytes, because `messages.create` walks and encodes the whole history every time.
+        response = await self._client.post(
+            "/v1/messages", content=request, cast_to=httpx2.Response, stream=True
+        )
+        async with aclosing(response):
+            bounded = httpx2.Response(200, content=_bounded(response.aiter_bytes()))
+            async for event in AsyncStream.raw_events(bounded):
+                if event.event == "error":
+                    raise Unavailable(f"the model's reply broke off: {event.data}")
+                if event.data:
+                    reply.add(json.loads(event.data))
+
+
+async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in chunks:
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
+            raise AgentFailed("reply-too-large", f"a reply went past {MAX_REPLY_BYTES:,} bytes")
+        yield chunk
+
+
+def _explain(error: APIStatusError) -> AgentFailed:
+    status = error.status_code
+    what = f"the model's API answered {status}: {error.api_message or error.message}"
+    if status >= 500 or status in _PASSING:
+        wait = error.response.headers.get("retry-after", "")
+        return Unavailable(what, retry_after=float(wait) if wait.isdecimal() else None)
+    if "prompt is too long" in what:
+        return AgentFailed("context-full", what)
+    return AgentFailed(_LASTING.get(status, "request-refused"), what)

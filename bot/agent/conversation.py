@@ -1,0 +1,50 @@
+"""The history of a run. It only grows: models refuse edited turns, and an edit loses the cache."""
+
+import json
+from typing import Any, Literal
+
+from bot.agent.reply import Json
+from bot.text.secrets import redact
+
+
+class Conversation:
+    """Encodes each message once, so a late turn takes no more work than an early one."""
+
+    def __init__(self, model: str, system: str, tools: list[Json], prompt: str) -> None:
+        self._fixed = _encode({"model": model, "system": redact(system), "tools": tools})[1:-1]
+        self._messages: list[bytes] = []
+        self.unread_bytes = len(self._fixed)
+        """How much has been added since the model last replied."""
+        self.add("user", redact(prompt))
+
+    def add(self, role: Literal["user", "assistant"], content: str | list[Json]) -> None:
+        message = _encode({"role": role, "content": content})
+        self._messages.append(message)
+        self.unread_bytes = self.unread_bytes + len(message) if role == "user" else 0
+
+    def request(self, max_tokens: int) -> bytes:
+        options = {"max_tokens": max_tokens, "stream": True, "cache_control": {"type": "ephemeral"}}
+        return b"{%b,%b}" % (_encode(options)[1:-1], self._members())
+
+    def transcript(self) -> Json:
+        transcript: Json = _redacted(json.loads(b"{%b}" % self._members()))
+        return transcript
+
+    def _members(self) -> bytes:
+        return b'%b,"messages":[%b]' % (self._fixed, b",".join(self._messages))
+
+
+def _encode(value: Json) -> bytes:
+    # A lone surrogate, as from an undecodable file name, would have the request refused.
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def _redacted(value: Any) -> Any:
+    match value:
+        case str():
+            return redact(value)
+        case list():
+            return [_redacted(item) for item in value]
+        case dict():
+            return {key: _redacted(item) for key, item in value.items()}
+    return value

@@ -1,0 +1,96 @@
+"""The tools that a role can hand to the model: ours, and those that the API's server runs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bot.errors import CountersignError
+from bot.text.secrets import redact
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_OUTPUT_CHARACTERS = 30_000
+MAX_PAGE_TOKENS = 20_000
+
+
+class ToolError(CountersignError):
+    """The call can't be done as asked. The model is told why, and may try again."""
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Tool(Generic[T]):
+    name: str
+    description: str
+    input: type[T]
+    run: Callable[[T], str]
+    api_type: Literal["bash_20250124", "text_editor_20250728"] | None = None
+    """A tool that the model already knows. The API fixes its name, description and schema."""
+    strict: bool = False
+    """Has the API hold the model to the schema, which then can't have a `dict` or recursion."""
+
+    def definition(self) -> dict[str, Any]:
+        if self.api_type:
+            return {"type": self.api_type, "name": self.name}
+        named = {"name": self.name, "description": self.description}
+        if not self.strict:
+            return {**named, "input_schema": self.input.model_json_schema()}
+        from anthropic import transform_schema
+
+        return {**named, "input_schema": transform_schema(self.input), "strict": True}
+
+    def call(self, arguments: object) -> Result:
+        """Validates here even when strict: the API enforces no lengths, ranges or patterns."""
+        try:
+            return Result(_fit(self.run(self._validate(arguments))))
+        except CountersignError as error:
+            return Result(_fit(str(error)), is_error=True)
+
+    def _validate(self, arguments: object) -> T:
+        try:
+            return self.input.model_validate(arguments)
+        except ValidationError as error:
+            faults = (
+                f"- {'.'.join(map(str, fault['loc'])) or 'input'}: {fault['msg']}"
+                for fault in error.errors()
+            )
+            raise ToolError("\n".join(["The input doesn't fit the schema:", *faults])) from None
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    name: str
+    api_type: str
+    options: Mapping[str, int]
+
+    def definition(self) -> dict[str, Any]:
+        # Any other caller would bring code execution with it.
+        direct = {"allowed_callers": ["direct"]}
+        return {"type": self.api_type, "name": self.name, **direct, **self.options}
+
+
+def web_search(max_uses: int) -> ServerTool:
+    """The API counts `max_uses` for each request; the budget bounds the run."""
+    return ServerTool("web_search", "web_search_20260318", {"max_uses": max_uses})
+
+
+def web_fetch(max_uses: int) -> ServerTool:
+    options = {"max_uses": max_uses, "max_content_tokens": MAX_PAGE_TOKENS}
+    return ServerTool("web_fetch", "web_fetch_20260318", options)
+
+
+def _fit(output: str) -> str:
+    """Keeps both ends of a long output. Redacts first: half a secret would not be recognised."""
+    text = redact(output)
+    extra = len(text) - MAX_OUTPUT_CHARACTERS
+    if extra > 0:
+        half = MAX_OUTPUT_CHARACTERS // 2
+        return f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
+    return text if text.strip() else "(no output)"

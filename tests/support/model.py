@@ -1,0 +1,342 @@
+"""A scripted Messages API on loopback, for the real SDK to talk to.
+
+    model.script(call("backtest", rule="..."), submit(proposals=[]).using(output_tokens=900))
+
+It refuses what the real API refuses, and a test in which it had to refuse anything fails.
+"""
+
+import itertools
+import json
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+KEY = "dummy-model-key"
+IDENTITY_REQUEST_TOKEN = "dummy-request-token"
+FEDERATED_TOKEN = "dummy-federated-token"
+THOUGHT = {"type": "thinking", "thinking": "Let me see.", "signature": "c2lnbmVk"}
+
+_ids = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: tuple[dict, ...] = ()
+    stop_reason: str = "end_turn"
+    stop_details: dict | None = None
+    usage: dict = field(default_factory=lambda: {"input_tokens": 100, "output_tokens": 20})
+    fault: str | None = None
+
+    def using(self, **usage) -> "Reply":
+        """Sets token counts, by the API's names for them."""
+        return replace(self, usage=self.usage | usage)
+
+    def stopping(self, reason: str, **details) -> "Reply":
+        return replace(self, stop_reason=reason, stop_details=details or None)
+
+    def breaking(self, fault: str) -> "Reply":
+        """After the content: `error` (an event), `close`, `drop` (the socket), `garbage`, or
+        `hang` (pings for ever)."""
+        return replace(self, fault=fault)
+
+    def __add__(self, other: "Reply") -> "Reply":
+        """One reply with the content of both, which ends as `other` does."""
+        return replace(other, content=self.content + other.content)
+
+
+@dataclass(frozen=True)
+class HttpError:
+    status: int
+    message: str
+    retry_after: int | None = None
+
+
+Step = Reply | HttpError | Callable[[dict], Reply | HttpError]
+
+
+def say(text: str) -> Reply:
+    return Reply((THOUGHT, {"type": "text", "text": text}))
+
+
+def think() -> Reply:
+    return Reply((THOUGHT,))
+
+
+def empty() -> Reply:
+    return Reply()
+
+
+def call(name: str, /, **arguments) -> Reply:
+    return raw_call(name, arguments)
+
+
+def raw_call(name: str, arguments: dict | str) -> Reply:
+    """A string is streamed as it is, so it can be JSON that is cut short."""
+    return Reply((THOUGHT, {"type": "tool_use", "name": name, "input": arguments}), "tool_use")
+
+
+def submit(**arguments) -> Reply:
+    return call("submit", **arguments)
+
+
+def refusal(category: str | None = None) -> Reply:
+    return empty().stopping("refusal", type="refusal", category=category)
+
+
+def searched(urls, then: Reply | None = None) -> Reply:
+    """`urls` is a list, or a mapping to titles. Without `then`, the turn pauses."""
+    titles = urls if isinstance(urls, dict) else {url: f"Title of {url}" for url in urls}
+    results = [
+        {"type": "web_search_result", "url": url, "title": title, "encrypted_content": "c2VhbGVk"}
+        for url, title in titles.items()
+    ]
+    reply = _served("web_search", {"query": "anything"}, results, then)
+    so_far = reply.usage.get("server_tool_use", {}).get("web_search_requests", 0)
+    return reply.using(server_tool_use={"web_search_requests": so_far + 1})
+
+
+def search_failed(code: str, then: Reply | None = None) -> Reply:
+    error = {"type": "web_search_tool_result_error", "error_code": code}
+    return _served("web_search", {"query": "anything"}, error, then)
+
+
+def fetched(url: str, title: str, then: Reply | None = None) -> Reply:
+    source = {"type": "text", "media_type": "text/plain", "data": "The page."}
+    page = {"type": "document", "title": title, "source": source}
+    result = {"type": "web_fetch_result", "url": url, "content": page}
+    return _served("web_fetch", {"url": url}, result, then)
+
+
+def http_error(status: int, message: str = "scripted", retry_after: int | None = 0) -> HttpError:
+    return HttpError(status, message, retry_after)
+
+
+def _served(tool: str, arguments: dict, result, then: Reply | None) -> Reply:
+    use = {"type": "server_tool_use", "id": f"srvtoolu_{next(_ids)}", "name": tool}
+    answer = {"type": f"{tool}_tool_result", "tool_use_id": use["id"], "content": result}
+    return Reply((use | {"input": arguments}, answer)) + (then or empty().stopping("pause_turn"))
+
+
+class Model(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests: list[dict] = []
+        self.exchanges: list[dict] = []
+        """The bodies of identity federation's token requests."""
+        self.refusals: list[str] = []
+        self.connections = 0
+        self.stopped = threading.Event()
+        self._steps: deque[Step] = deque()
+        self._otherwise: Step | None = None
+
+    def script(self, *steps: Step) -> None:
+        """One for each request, in order. A step may be a function of the request's body."""
+        self._steps.extend(steps)
+
+    def always(self, step: Step) -> None:
+        """For every request after the script has run out."""
+        self._otherwise = step
+
+    def results(self, request: int = -1) -> list[dict]:
+        """The tool results that a request ended with."""
+        return _blocks(self.requests[request]["messages"][-1], "tool_result")
+
+    def answer(self, body: dict) -> Reply | HttpError:
+        self.requests.append(body)
+        if objection := next(objections(body), None):
+            return self._refuse(objection)
+        step = self._steps.popleft() if self._steps else self._otherwise
+        if step is None:
+            return self._refuse(f"the script has no reply for request {len(self.requests)}")
+        return step(body) if callable(step) else step
+
+    def process_request(self, request, client_address) -> None:
+        self.connections += 1
+        super().process_request(request, client_address)
+
+    def _refuse(self, objection: str) -> HttpError:
+        self.refusals.append(objection)
+        return HttpError(400, objection)
+
+
+@pytest.fixture
+def model(isolated, monkeypatch) -> Iterator[Model]:
+    with Model() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        monkeypatch.setattr("bot.agent.loop.RETRY_SECONDS", (0, 0, 0))
+        yield server
+        server.stopped.set()
+        server.shutdown()
+    assert not server.refusals
+
+
+def objections(body: dict) -> Iterator[str]:
+    """What the real API would answer with a 400."""
+    for name in body.keys() & {"temperature", "top_p", "top_k", "thinking"}:
+        yield f"{name} is not supported"
+    if body.get("tool_choice", {}).get("type") in ("any", "tool"):
+        yield "forced tool_choice is not supported"
+    if body.get("max_tokens", 0) < 1 or not body.get("stream"):
+        yield "max_tokens must be positive, and this server only streams"
+    schemas = [tool["input_schema"] for tool in body.get("tools", []) if tool.get("strict")]
+    nodes = [node for schema in schemas for node in _schema_nodes(schema)]
+    for node in nodes:
+        if node.get("type") == "object" and node.get("additionalProperties") is not False:
+            yield "a strict schema must set additionalProperties to false"
+        for keyword in node.keys() & {"minimum", "maximum", "minLength", "maxLength", "maxItems"}:
+            yield f"a strict schema can't have {keyword}"
+    if sum(len(n.get("properties", ())) - len(n.get("required", ())) for n in nodes) > 24:
+        yield "strict schemas can have at most 24 optional parameters"
+    yield from _history_objections(body["messages"])
+
+
+def _history_objections(messages: list[dict]) -> Iterator[str]:
+    for message, following in itertools.pairwise([*messages, {"content": []}]):
+        if not message["content"] or any(not text["text"] for text in _blocks(message, "text")):
+            yield "messages and text blocks must be non-empty"
+        if any(thought != THOUGHT for thought in _blocks(message, "thinking")):
+            yield "thinking blocks can't be modified"
+        asked = [use["id"] for use in _blocks(message, "tool_use")]
+        if asked != [result["tool_use_id"] for result in _blocks(following, "tool_result")]:
+            yield "each tool_use needs its tool_result in the next message"
+    if messages[-1]["role"] == "assistant" and not _blocks(messages[-1], "server_tool_use"):
+        yield "prefill is not supported"
+
+
+def _blocks(message: dict, kind: str) -> list[dict]:
+    content = message["content"]
+    return [] if isinstance(content, str) else [each for each in content if each["type"] == kind]
+
+
+def _schema_nodes(schema: dict) -> Iterator[dict]:
+    yield schema
+    children = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    children += schema.get("anyOf", []) + ([schema["items"]] if "items" in schema else [])
+    for child in children:
+        yield from _schema_nodes(child)
+
+
+def _events(reply: Reply, model_name: str) -> Iterator[dict]:
+    at_start = {name: count for name, count in reply.usage.items() if name != "server_tool_use"}
+    message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "content": []}
+    message |= {"model": model_name, "usage": at_start | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": message}
+    yield {"type": "ping"}
+    for index, block in enumerate(reply.content):
+        opening, deltas = _split(block)
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    if reply.fault == "error":
+        yield {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    elif reply.fault == "garbage":
+        yield {"type": "content_block_delta"}
+    elif not reply.fault:
+        delta = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
+        yield {
+            "type": "message_delta",
+            "delta": delta,
+            "usage": reply.usage | {"input_tokens": None},
+        }
+        yield {"type": "message_stop"}
+
+
+def _split(block: dict) -> tuple[dict, list[dict]]:
+    """A block as it opens, and the deltas that fill it."""
+
+    def halves(kind: str, name: str, text: str) -> list[dict]:
+        middle = len(text) // 2
+        return [{"type": kind, name: half} for half in (text[:middle], text[middle:])]
+
+    match block["type"]:
+        case "text":
+            cited = [{"type": "citations_delta", "citation": c} for c in block.get("citations", [])]
+            return {"type": "text", "text": ""}, cited + halves("text_delta", "text", block["text"])
+        case "thinking":
+            signed = {"type": "signature_delta", "signature": block["signature"]}
+            thought = halves("thinking_delta", "thinking", block["thinking"])
+            return block | {"thinking": "", "signature": ""}, [*thought, signed]
+        case "tool_use" | "server_tool_use":
+            given = block["input"]
+            text = given if isinstance(given, str) else json.dumps(given)
+            opening = {"id": f"toolu_{next(_ids)}"} | block | {"input": {}}
+            return opening, halves("input_json_delta", "partial_json", text)
+    return block, []
+
+
+def _sse(event: dict) -> bytes:
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Model
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the client hangs up at its deadline
+            super().handle()
+
+    def do_GET(self) -> None:
+        """Stands in for the Actions runner's identity endpoint. The token names its request."""
+        if self.headers["Authorization"] == f"Bearer {IDENTITY_REQUEST_TOKEN}":
+            self._send_json(200, {"value": f"jwt:{self.path}"})
+        else:
+            self._send_json(403, {})
+
+    def do_POST(self) -> None:
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/v1/oauth/token":
+            self.server.exchanges.append(body)
+            self._send_json(200, {"access_token": FEDERATED_TOKEN, "expires_in": 3600})
+        elif self.path != "/v1/messages" or self.headers["Content-Type"] != "application/json":
+            self._send_error(HttpError(404, "not found"))
+        elif not (self.headers["X-Api-Key"] or self.headers["Authorization"]):
+            self._send_error(HttpError(401, "no credentials"))
+        elif isinstance(answer := self.server.answer(body), HttpError):
+            self._send_error(answer)
+        else:
+            self._stream(answer, body["model"])
+
+    def log_message(self, *args) -> None:
+        """Keeps the tests' output clean."""
+
+    def _stream(self, reply: Reply, model_name: str) -> None:
+        self._start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self._chunk(b"".join(map(_sse, _events(reply, model_name))))
+        while reply.fault == "hang" and not self.server.stopped.wait(0.02):
+            self._chunk(_sse({"type": "ping"}))
+        if reply.fault == "drop":
+            self.close_connection = True
+        else:
+            self._chunk(b"")
+
+    def _send_error(self, error: HttpError) -> None:
+        body = {"type": "error", "error": {"type": "api_error", "message": error.message}}
+        wait = {} if error.retry_after is None else {"Retry-After": error.retry_after}
+        self._send_json(error.status, body, wait)
+
+    def _send_json(self, status: int, body: dict, headers: dict | None = None) -> None:
+        data = json.dumps(body).encode()
+        described = {"Content-Type": "application/json", "Content-Length": len(data)}
+        self._start(status, described | (headers or {}))
+        self.wfile.write(data)
+
+    def _start(self, status: int, headers: dict) -> None:
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _chunk(self, data: bytes) -> None:
+        self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
