@@ -1,0 +1,39 @@
+# Needs only Python 3.11 or later, git and make. Each target sets up .venv as far as it needs to.
+PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project
+
+.PHONY: demo test lint lock
+
+demo: $(VENV)/.runtime
+	@$(BIN)/countersign demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. The exports are committed and uv.lock isn't: it names the registry that it was made from.
+lock:
+	$(EXPORT) --no-default-groups --output-file requirements.txt
+	$(EXPORT) --all-groups --output-file requirements-dev.txt
+
+$(VENV)/.runtime: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed. Name it: make PYTHON=/path/to/python" >&2; exit 1; }
+	@echo "Setting up $(VENV)..."
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv $(VENV)
+	@$(INSTALL) --requirement requirements.txt
+	@$(INSTALL) --no-deps --editable .
+	@touch $@
+
+$(VENV)/.dev: requirements-dev.txt $(VENV)/.runtime
+	@echo "Adding the test and lint tools to $(VENV)..."
+	@$(INSTALL) --requirement requirements-dev.txt
+	@touch $@

@@ -1,0 +1,75 @@
+"""The wheel carries what a new workspace is made from, whether built from git or from the sdist."""
+
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from bot.assets import asset
+
+ROOT = Path(__file__).parent.parent
+ASSETS = (
+    ".github/actions/setup/action.yml",
+    ".github/workflows/countersign-*.yml",
+    "countersign.toml",
+    "domains/**/*",
+    "prompts/*.md",
+    "repos.txt",
+    "requirements.txt",
+)
+
+
+def build(project: Path, target: str, into: Path) -> Path:
+    """Calls the build backend itself, so nothing is downloaded."""
+    command = [sys.executable, "-m", "hatchling", "build", "--target", target, "-d", into]
+    subprocess.run(command, cwd=project, check=True)
+    [built] = into.iterdir()
+    return built
+
+
+def contents(wheel: Path) -> dict[str, bytes]:
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build(ROOT, "wheel", tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.mark.parametrize("pattern", ASSETS)
+def test_a_checkout_has_each_asset_at_its_root(pattern):
+    assert list(asset(".").glob(pattern))
+
+
+def test_the_wheel_holds_the_assets_and_no_others(wheel):
+    paths = (path for pattern in ASSETS for path in ROOT.glob(pattern) if path.is_file())
+    expected = {f"bot/_assets/{path.relative_to(ROOT)}": path.read_bytes() for path in paths}
+    files = contents(wheel)
+    assert {name: files[name] for name in files if name.startswith("bot/_assets/")} == expected
+    assert {name.split("/")[0] for name in files if ".dist-info/" not in name} == {"bot"}
+
+
+def test_an_installed_copy_finds_its_own_assets(wheel, tmp_path):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path)
+    code = "from bot.assets import asset; print(asset('requirements.txt'))"
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert Path(found.strip()).samefile(tmp_path / "bot/_assets/requirements.txt")
+
+
+def test_the_sdist_builds_the_same_wheel(wheel, tmp_path):
+    with tarfile.open(build(ROOT, "sdist", tmp_path / "sdist")) as archive:
+        archive.extractall(tmp_path / "source", filter="data")
+    [project] = (tmp_path / "source").iterdir()
+    assert contents(build(project, "wheel", tmp_path / "wheel")) == contents(wheel)
+
+
+def test_the_pins_agree_and_name_no_registry():
+    runtime = (ROOT / "requirements.txt").read_text().splitlines()
+    development = (ROOT / "requirements-dev.txt").read_text().splitlines()
+    assert set(runtime) <= set(development)
+    assert all("==" in line and "://" not in line for line in development)
