@@ -1,0 +1,144 @@
+"""The Strategist's decision logs: structured ones with a plan as front matter, and free text."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+from bot.errors import InputError
+from bot.rules import requirement
+from bot.rules.evaluate import State
+from bot.rules.fields import Fields, canonical
+from bot.rules.requirement import Requirement
+from bot.text import escape, frontmatter
+from bot.text.values import parse_date
+from bot.text.yaml import Located
+
+_NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
+_PLAN_KEY = re.compile(r"^(?:topics|rules):", re.IGNORECASE | re.MULTILINE)
+
+
+class Decision(StrEnum):
+    MET = "met"
+    NOT_DUE = "not-due"
+    DEFERRED = "deferred"
+    UNSATISFIABLE = "unsatisfiable"
+
+
+def _requirement(value: object) -> Requirement:
+    if isinstance(value, Requirement):
+        return value
+    if not isinstance(value, dict):
+        raise ValueError("it needs keys of its own")
+    given = {key: item for key, item in value.items() if item is not None}
+    try:
+        return requirement.parse_requirement(Fields(given, requirement.KEYS, lambda key: ""))
+    except InputError as error:
+        raise ValueError(error.what) from None
+
+
+def _date(value: object) -> datetime.date:
+    try:
+        return parse_date(value)
+    except InputError as error:
+        raise ValueError(error.what) from None
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="allow", coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {canonical(key): value for key, value in data.items() if value is not None}
+
+
+class LoggedTopic(_Entry):
+    title: str
+    format: str | None = None
+    tags: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_title(cls, data: Any) -> Any:
+        return {"title": data} if isinstance(data, str) else data
+
+
+class LoggedRule(_Entry):
+    """A rule as it stood when the plan was made, and what the plan did about it."""
+
+    id: str
+    hash: str
+    state: State
+    in_force: bool
+    require: (
+        Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(Requirement.to_json)]
+        | None
+    ) = None
+    decision: Decision
+
+
+class PlanLog(_Entry):
+    """Write it with `frontmatter.join(plan.model_dump(mode="json"), body)`."""
+
+    date: Annotated[datetime.date, BeforeValidator(_date)]
+    topics: tuple[LoggedTopic, ...] = ()
+    rules: tuple[LoggedRule, ...] = ()
+
+
+@dataclass(frozen=True)
+class DecisionLog:
+    name: str
+    date: datetime.date
+    lines: tuple[str, ...]
+    plan: PlanLog | None
+    decision_lines: tuple[int, ...] = ()
+    """For each of the plan's rules, the line of its decision."""
+
+
+def is_log_name(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def parse_log(name: str, text: str) -> DecisionLog:
+    dated = _NAME.search(name)
+    if not dated:
+        remedy = "Name it like strategist-2026-05-14.md."
+        raise InputError("the log's name has no date", where=name, remedy=remedy)
+    day = parse_date(dated[1], name)
+    lines = tuple(text.removesuffix("\n").split("\n"))
+    # Free text may open with anything, broken front matter too. Only a plan has to be sound.
+    header = frontmatter.split_located(text, name)[0] if _PLAN_KEY.search(text) else None
+    if header is None or not {"topics", "rules"} & set(map(canonical, header.data)):
+        return DecisionLog(name, day, lines, None)
+    plan = _plan(header, name, day)
+    places = (header.line_of("rules", index, "decision") for index in range(len(plan.rules)))
+    return DecisionLog(name, day, lines, plan, tuple(places))
+
+
+def _plan(header: Located, name: str, day: datetime.date) -> PlanLog:
+    try:
+        return PlanLog.model_validate({"date": day, **header.data})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        raise InputError(
+            escape.line(f"`{key}` is wrong: {fault['msg'].removeprefix('Value error, ')}"),
+            where=f"{name}:{header.line_of(*fault['loc'])}",
+            remedy="Correct it, or remove the front matter to have the log read as free text.",
+        ) from None

@@ -1,0 +1,101 @@
+"""Small digests of how recent articles did, of the same size however long the history is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from fractions import Fraction
+
+from bot.rules.history import History, Item
+from bot.rules.requirement import label_key
+from bot.rules.wording import count, percent
+from bot.text import escape
+
+_NAME_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Lifetime counters of one article or several. None where no article's is known."""
+
+    name: str
+    articles: int
+    views: int
+    reactions: int | None
+    comments: int | None
+    engagement: Fraction | None
+    """(reactions + comments) / views, over the articles for which all three are known."""
+    reaction_rate: Fraction | None
+
+    def describe(self) -> str:
+        counts = {"views": self.views, "reactions": self.reactions, "comments": self.comments}
+        rates = {"engagement": self.engagement, "reaction rate": self.reaction_rate}
+        figures = [count(number, name) for name, number in counts.items() if number is not None]
+        figures += [f"{percent(rate)} {name}" for name, rate in rates.items() if rate is not None]
+        return f"{self.name}: {count(self.articles, 'articles')}, {', '.join(figures)}"
+
+
+def overall(history: History, as_of: date, days: int | None = 90) -> Performance | None:
+    """All that was published in the last `days`, or ever. None if there is nothing."""
+    items = _recent(history, as_of, days)
+    name = f"Published in the {days} days to {as_of}" if days else f"Everything up to {as_of}"
+    return _performance(name, items) if items else None
+
+
+def by_tag(
+    history: History, as_of: date, days: int | None = 90, limit: int = 15
+) -> list[Performance]:
+    """The most viewed tags among what was published in the last `days`, or ever."""
+    tagged = defaultdict(list)
+    for item in _recent(history, as_of, days):
+        for tag in set(map(label_key, item.tags)):
+            tagged[tag].append(item)
+    return _most_viewed((_performance(tag, items) for tag, items in tagged.items()), limit)
+
+
+def top_items(
+    history: History, as_of: date, days: int | None = 90, limit: int = 10
+) -> list[Performance]:
+    """The most viewed articles among those published in the last `days`, or ever."""
+    items = _recent(history, as_of, days)
+    return _most_viewed((_performance(item.title or item.id, [item]) for item in items), limit)
+
+
+def _recent(history: History, as_of: date, days: int | None) -> list[Item]:
+    return [
+        item
+        for item in history.until(as_of).items
+        if _latest(item, "views") is not None
+        and (days is None or (item.published and 0 <= (as_of - item.published).days < days))
+    ]
+
+
+def _most_viewed(rows: Iterable[Performance], limit: int) -> list[Performance]:
+    return sorted(rows, key=lambda row: (-row.views, row.name))[:limit]
+
+
+def _performance(name: str, items: Sequence[Item]) -> Performance:
+    return Performance(
+        name=escape.line(name, _NAME_LENGTH),
+        articles=len(items),
+        views=_total(items, "views") or 0,
+        reactions=_total(items, "reactions"),
+        comments=_total(items, "comments"),
+        engagement=_per_view(items, "reactions", "comments"),
+        reaction_rate=_per_view(items, "reactions"),
+    )
+
+
+def _latest(item: Item, name: str) -> int | None:
+    return item.columns[name][-1] if name in item.columns else None
+
+
+def _total(items: Sequence[Item], name: str) -> int | None:
+    known = [number for item in items if (number := _latest(item, name)) is not None]
+    return sum(known) if known else None
+
+
+def _per_view(items: Sequence[Item], *names: str) -> Fraction | None:
+    known = [item for item in items if all(_latest(item, name) is not None for name in names)]
+    views = _total(known, "views")
+    return Fraction(sum(_total(known, name) or 0 for name in names), views) if views else None

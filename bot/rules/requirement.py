@@ -1,0 +1,109 @@
+"""A rule's `require`: what a plan must hold while the rule is in force."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Protocol
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from bot.rules.fields import Fields
+from bot.rules.wording import count
+
+KEYS = ("format", "tag", "at_least", "at_most", "title_matches")
+MAX_PATTERN_LENGTH = 200
+
+
+class Topic(Protocol):
+    @property
+    def title(self) -> str: ...
+    @property
+    def format(self) -> str | None: ...
+    @property
+    def tags(self) -> Iterable[str]: ...
+
+
+@dataclass(frozen=True)
+class Requirement:
+    format: str | None = None
+    tag: str | None = None
+    at_least: int | None = None
+    at_most: int | None = None
+    title_matches: str | None = None
+
+    def counts(self, topic: Topic) -> bool:
+        """Whether this is one of the topics that the requirement is about."""
+        if self.format is not None:
+            labelled = has_label([topic.format or ""], self.format)
+        else:
+            labelled = has_label(topic.tags, self.tag or "")
+        return labelled and self.allows_title(topic.title)
+
+    def allows_title(self, title: str) -> bool:
+        return self.title_matches is None or _matcher(self.title_matches).isinstance_python(title)
+
+    def is_met(self, topics: Iterable[Topic]) -> bool:
+        found = sum(map(self.counts, topics))
+        return found >= (self.at_least or 0) and (self.at_most is None or found <= self.at_most)
+
+    def describe(self) -> str:
+        """A phrase, such as `at least 4 topics in the format failure-story`."""
+        if self.at_most is None:
+            amount = f"at least {count(self.at_least or 0, 'topics')}"
+        else:
+            amount = f"at most {count(self.at_most, 'topics')}"
+        label = f"in the format {self.format}" if self.format else f"tagged {self.tag}"
+        titled = f" with a title matching /{self.title_matches}/" if self.title_matches else ""
+        return f"{amount} {label}{titled}"
+
+    def to_json(self) -> dict[str, str | int]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+def parse_requirement(fields: Fields) -> Requirement:
+    fields.one_of("format", "tag")
+    bound = fields.one_of("at_least", "at_most")
+    number = fields.count(bound, range(1001))
+    return Requirement(
+        format=fields.optional_text("format"),
+        tag=fields.optional_text("tag"),
+        at_least=number if bound == "at_least" else None,
+        at_most=number if bound == "at_most" else None,
+        title_matches=_pattern(fields) if "title_matches" in fields else None,
+    )
+
+
+def has_label(labels: Iterable[str], wanted: str) -> bool:
+    return label_key(wanted) in map(label_key, labels)
+
+
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """One spelling for `#Failure story` and `failure-story`."""
+    bare = unicodedata.normalize("NFKC", label).casefold().strip().removeprefix("#")
+    return re.sub(r"[\s_-]+", "-", bare)
+
+
+def _pattern(fields: Fields) -> str:
+    pattern = fields.text("title_matches")
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        remedy = f"Keep it to {MAX_PATTERN_LENGTH} characters."
+        raise fields.error("title_matches", "the pattern is too long", remedy)
+    try:
+        _matcher(pattern)
+    except (SchemaError, UnicodeError):
+        raise fields.error(
+            "title_matches",
+            "the pattern is not a regular expression that can be used",
+            "Write it like 'failed|broke', without look-around, back-references or huge repeats.",
+        ) from None
+    return pattern
+
+
+@lru_cache(maxsize=64)
+def _matcher(pattern: str) -> SchemaValidator:
+    # A model may have written the pattern. Unlike `re`, the Rust engine never backtracks.
+    schema = core_schema.str_schema(pattern=f"(?i){pattern}", regex_engine="rust-regex")
+    return SchemaValidator(schema)
