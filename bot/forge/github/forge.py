@@ -1,0 +1,203 @@
+"""The Forge for one repository on GitHub."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from github.IssueComment import IssueComment
+from github.PullRequest import PullRequest
+
+from bot.forge.github.api import Api
+from bot.forge.github.checks import read_checks
+from bot.forge.github.clone import Clone
+from bot.forge.github.merging import merge_pinned
+from bot.forge.github.people import Account, People, is_human, login_of
+from bot.forge.github.signatures import read_signatures
+from bot.forge.github.tokens import Access, App
+from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, Signatures
+from bot.git import Author, Git
+from bot.text.escape import shorten
+
+TITLE_LIMIT = 256
+BODY_LIMIT = 65_536
+
+
+class GitHubForge:
+    """Make one for each run and thread: it remembers permissions and the repository's settings."""
+
+    def __init__(
+        self, app: App, repository: str, cache: Path, access: Access = Access.WRITE
+    ) -> None:
+        self._app = app
+        self._name = repository
+        self._clone = Clone(app.remote(repository, access), cache)
+        self._api = Api(app, repository, access)
+        self._repo = self._api.client.get_repo(repository)
+        self._people = People(self._repo)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def git(self) -> Git:
+        return self._clone.git
+
+    def default_branch(self) -> str:
+        return self._api.read("read the repository", lambda: self._repo.default_branch)
+
+    def author(self) -> Author:
+        return self._author
+
+    def can_write(self, login: str) -> bool:
+        return self._api.read(f"look up {login}", lambda: self._people.can_write(login))
+
+    def tip(self, branch: str) -> str | None:
+        return self._clone.tip(branch)
+
+    def fetch_head(self, pull: Pull) -> None:
+        # By id: refs/pull/N/head may already point at a newer push.
+        self._clone.fetch_commit(pull.head)
+
+    def push(self, commit: str, branch: str) -> None:
+        self._clone.push(commit, branch)
+
+    def open_pulls(self) -> list[Pull]:
+        def read() -> list[Pull]:
+            pulls = self._repo.get_pulls(state="open", sort="created", direction="asc")
+            return [self._pull(pull) for pull in pulls if pull.head.ref.startswith(BRANCH_PREFIX)]
+
+        return self._api.read("list the open pull requests", read)
+
+    def find_pull(self, branch: str) -> Pull | None:
+        def read() -> Pull | None:
+            owner = self._name.split("/")[0]
+            pulls = self._repo.get_pulls(state="all", head=f"{owner}:{branch}")
+            found = [pull for pull in pulls if pull.head.ref == branch and not _is_from_fork(pull)]
+            best = max(found, key=lambda pull: (self._is_us(pull.user), pull.number), default=None)
+            return self._pull(best) if best else None
+
+        return self._api.read(f"look for the pull request from {branch}", read)
+
+    def open_pull(
+        self, branch: str, base: str, title: str, body: str, *, draft: bool = False
+    ) -> Pull:
+        title, body = shorten(title, TITLE_LIMIT), shorten(body, BODY_LIMIT)
+        return self._api.write(
+            f"open a pull request from {branch}",
+            lambda: self._pull(
+                self._repo.create_pull(base, branch, title=title, body=body, draft=draft)
+            ),
+        )
+
+    def signatures(self, pull: Pull) -> Signatures:
+        return self._api.read(
+            f"read the labels and reviews of #{pull.number}",
+            lambda: read_signatures(self._repo, pull.number, self._people),
+        )
+
+    def checks(self, commit: str) -> list[Check]:
+        return self._api.read(
+            f"read the checks on {commit[:12]}", lambda: read_checks(self._repo, commit)
+        )
+
+    def merge(self, pull: Pull, title: str) -> str:
+        return merge_pinned(self._api, self._repo, pull, shorten(title, TITLE_LIMIT))
+
+    def close(self, pull: Pull) -> None:
+        self._api.write(
+            f"close #{pull.number}", lambda: self._repo.get_pull(pull.number).edit(state="closed")
+        )
+
+    def comments(self, pull: Pull) -> list[Comment]:
+        return self._api.read(
+            f"read the comments on #{pull.number}",
+            lambda: [self._comment(c) for c in self._repo.get_issue(pull.number).get_comments()],
+        )
+
+    def comments_since(self, moment: datetime) -> list[Comment]:
+        """Includes older comments that were edited since then."""
+
+        def read() -> list[Comment]:
+            since = moment.astimezone(UTC)  # PyGithub writes a Z after any zone's clock time
+            found = self._repo.get_issues_comments(sort="created", direction="asc", since=since)
+            return [self._comment(comment) for comment in found]
+
+        return self._api.read("read the recent comments", read)
+
+    def comment(self, pull: Pull, body: str) -> None:
+        self._api.write(
+            f"comment on #{pull.number}",
+            lambda: self._repo.get_issue(pull.number).create_comment(shorten(body, BODY_LIMIT)),
+        )
+
+    def find_issue(self, marker: str) -> str | None:
+        def read() -> str | None:
+            # Not search: its index lags, and would miss what a killed run has just opened.
+            for issue in self._repo.get_issues(state="all", creator=self._login):
+                # The list has pull requests too; asking `issue.pull_request` would cost a request.
+                is_issue = issue.html_url.endswith(f"/issues/{issue.number}")
+                if is_issue and self._is_us(issue.user) and (issue.body or "").startswith(marker):
+                    return issue.html_url
+            return None
+
+        return self._api.read("list our issues", read)
+
+    def open_issue(self, title: str, body: str) -> str:
+        title, body = shorten(title, TITLE_LIMIT), shorten(body, BODY_LIMIT)
+        return self._api.write(
+            "open an issue", lambda: self._repo.create_issue(title, body).html_url
+        )
+
+    @property
+    def _login(self) -> str:
+        return self._app.login(self._name)
+
+    @cached_property
+    def _author(self) -> Author:
+        login = self._login
+        user_id = self._api.read(f"look up {login}", lambda: self._api.client.get_user(login).id)
+        return Author(login, f"{user_id}+{login}@users.noreply.github.com")
+
+    def _is_us(self, user: Account) -> bool:
+        return login_of(user) == self._login
+
+    def _pull(self, pull: PullRequest) -> Pull:
+        merged = pull.merged_at is not None  # a list has no `merged`
+        return Pull(
+            number=pull.number,
+            url=pull.html_url,
+            title=pull.title,
+            branch=pull.head.ref,
+            base=pull.base.ref,
+            head=pull.head.sha,
+            state="merged" if merged else "open" if pull.state == "open" else "closed",
+            is_ours=self._is_us(pull.user),
+            from_fork=_is_from_fork(pull),
+            is_draft=bool(pull.draft),
+            labels=frozenset(label.name for label in pull.labels),
+            merge_commit=_merge_commit(pull) if merged else None,
+        )
+
+    def _comment(self, comment: IssueComment) -> Comment:
+        return Comment(
+            number=int(comment.issue_url.rsplit("/", 1)[1]),
+            author=login_of(comment.user),
+            is_human=is_human(comment.user, comment.performed_via_github_app),
+            is_ours=self._is_us(comment.user),
+            body=comment.body or "",
+            at=comment.created_at,
+        )
+
+
+def _is_from_fork(pull: PullRequest) -> bool:
+    """A fork that has been deleted leaves no repository at all."""
+    return not pull.head.repo or pull.head.repo.id != pull.base.repo.id
+
+
+def _merge_commit(pull: PullRequest) -> str:
+    """This version of the API has no `merge_commit_sha`, but the event still names the commit."""
+    for event in pull.get_issue_events():
+        if event.event == "merged" and event.commit_id:
+            return event.commit_id
+    raise LookupError(f"#{pull.number} is merged, but no event says into which commit")

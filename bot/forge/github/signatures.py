@@ -1,0 +1,51 @@
+"""Reads who labelled, reviewed and closed a pull request."""
+
+from typing import Literal
+
+from github.IssueEvent import IssueEvent
+from github.PullRequestReview import PullRequestReview
+from github.Repository import Repository
+
+from bot.forge.github.people import People
+from bot.forge.protocol import Actor, Review, Signatures
+
+_REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", "dismissed"]] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes-requested",
+    "COMMENTED": "commented",
+    "DISMISSED": "dismissed",
+}
+
+
+def read_signatures(repo: Repository, number: int, people: People) -> Signatures:
+    issue = repo.get_issue(number)
+    # Labels before events, so that a label swapped in between isn't credited to its old owner.
+    names = [label.name for label in issue.get_labels()]
+    events = list(issue.get_events())
+    # A pending review is its author's unsent draft.
+    reviews = [r for r in repo.get_pull(number).get_reviews() if r.state != "PENDING"]
+
+    last_change = {
+        e.label.name: e for e in events if e.event in ("labeled", "unlabeled") and e.label
+    }
+    put_on = {name: event for name, event in last_change.items() if event.event == "labeled"}
+    closing = next((e for e in reversed(events) if e.event in ("closed", "merged")), None)
+    return Signatures(
+        labels={name: _actor(put_on.get(name), people) for name in names},
+        reviews=tuple(_review(review, people) for review in reviews),
+        closed_by=_actor(closing, people),
+    )
+
+
+def _actor(event: IssueEvent | None, people: People) -> Actor | None:
+    return people.actor(event.actor, event.performed_via_github_app) if event else None
+
+
+def _review(review: PullRequestReview, people: People) -> Review:
+    return Review(
+        by=people.actor(review.user),
+        state=_REVIEW_STATES[review.state],
+        commit=review.commit_id,
+        body=review.body or "",
+        at=review.submitted_at,
+    )
