@@ -1,0 +1,185 @@
+"""Issues and pull requests, and what people do to them."""
+
+import itertools
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from tests.support.github.wire import Refusal
+
+if TYPE_CHECKING:
+    from tests.support.github.repo import Repo
+
+_ids = itertools.count(1000)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+@dataclass(kw_only=True, eq=False)
+class Stamped:
+    """Ids only grow, as on GitHub."""
+
+    id: int = field(default_factory=_ids.__next__)
+    at: datetime = field(default_factory=_now)
+
+
+@dataclass(eq=False)
+class Comment(Stamped):
+    author: str
+    body: str
+    via_app: bool = False
+
+
+@dataclass(eq=False)
+class Event(Stamped):
+    kind: str
+    actor: str
+    label: str | None = None
+    commit: str | None = None
+    via_app: bool = False
+
+
+@dataclass(eq=False)
+class Review(Stamped):
+    author: str
+    state: str
+    commit: str | None
+    body: str
+
+
+@dataclass(eq=False)
+class Issue(Stamped):
+    repo: "Repo" = field(repr=False)
+    number: int
+    author: str
+    title: str
+    body: str
+    state: str = "open"
+    labels: list[str] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        _check_length("title", self.title, 256)
+        _check_length("body", self.body, 65_536)
+
+    def label(self, name: str, by: str = "owner", via_app: bool = False) -> None:
+        if name not in self.labels:
+            self.labels.append(name)
+            self.events.append(Event("labeled", by, label=name, via_app=via_app))
+
+    def unlabel(self, name: str, by: str = "owner") -> None:
+        if name in self.labels:
+            self.labels.remove(name)
+            self.events.append(Event("unlabeled", by, label=name))
+
+    def comment(self, body: str, by: str = "owner", via_app: bool = False) -> Comment:
+        _check_length("body", body, 65_536)
+        self.comments.append(comment := Comment(by, body, via_app))
+        return comment
+
+    def close(self, by: str = "owner") -> None:
+        if self.state == "open":
+            self.state = "closed"
+            self.events.append(Event("closed", by))
+
+    def reopen(self, by: str = "owner") -> None:
+        if self.state == "closed":
+            self.state = "open"
+            self.events.append(Event("reopened", by))
+
+
+@dataclass(kw_only=True, eq=False)
+class Pull(Issue):
+    branch: str
+    base: str
+    last_head: str
+    draft: bool = False
+    fork: bool = False
+    merge_commit: str | None = None
+    reviews: list[Review] = field(default_factory=list)
+    undecided_polls: int = 0
+    """How many more times the API will answer `mergeable: null`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._point_at(self.last_head)
+
+    @property
+    def head(self) -> str:
+        self.follow_branch()
+        return self.last_head
+
+    @property
+    def merged(self) -> bool:
+        return self.merge_commit is not None
+
+    def follow_branch(self) -> None:
+        """A closed pull request keeps the head that it had."""
+        if self.state == "open" and not self.fork:
+            tip = self.repo.tip(self.branch)
+            if tip and tip != self.last_head:
+                self._point_at(tip)
+
+    def review(self, state: str = "APPROVED", by: str = "owner", body: str = "") -> Review:
+        if by == self.author and state in ("APPROVED", "CHANGES_REQUESTED"):
+            raise Refusal(422, "Unprocessable Entity", "Can not approve your own pull request")
+        self.reviews.append(review := Review(by, state, self.head, body))
+        return review
+
+    def reopen(self, by: str = "owner") -> None:
+        if self.merged:
+            raise Refusal(422, "Validation Failed", "A merged pull request can't be reopened")
+        super().reopen(by)
+
+    def merged_tree(self) -> str | None:
+        """What merging would give; None on a conflict."""
+        done = self.repo.git.attempt("merge-tree", "--write-tree", self.base, self.head)
+        return None if done.returncode else done.stdout.decode().strip()
+
+    def merge(
+        self, by: str = "owner", *, method: str = "squash", title: str = "", sha: str | None = None
+    ) -> str:
+        """A rebase lands as one commit, like a squash."""
+        head, base = self.head, self.repo.tip(self.base)
+        if self.state != "open" or self.draft:
+            raise Refusal(405, "Pull Request is not mergeable")
+        if sha not in (None, head):
+            raise Refusal(409, "Head branch was modified. Review and try the merge again.")
+        if method not in self.repo.merge_methods:
+            raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
+        if self.base in self.repo.protected and not self._satisfies_protection(by):
+            raise Refusal(405, "At least 1 approving review is required by reviewers.")
+        if not (tree := self.merged_tree()):
+            raise Refusal(405, "Pull Request has merge conflicts")
+
+        parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
+        message = title or f"{self.title} (#{self.number})"
+        git = self.repo.git_as(by if method == "merge" else self.author)
+        commit = git.run("commit-tree", tree, *parents, stdin=message.encode())
+        git.run("update-ref", f"refs/heads/{self.base}", commit, base)
+        self.merge_commit = commit
+        self.events.append(Event("merged", by, commit=commit))
+        self.close(by)
+        return commit
+
+    def _satisfies_protection(self, merger: str) -> bool:
+        verdicts = {
+            review.author: review.state
+            for review in self.reviews
+            if review.state not in ("COMMENTED", "PENDING")
+            and self.repo.permission(review.author) in ("admin", "write")
+        }.values()
+        approved = "APPROVED" in verdicts and "CHANGES_REQUESTED" not in verdicts
+        return approved or self.repo.permission(merger) == "admin"
+
+    def _point_at(self, commit: str) -> None:
+        self.repo.git.run("update-ref", f"refs/pull/{self.number}/head", commit)
+        self.last_head = commit
+
+
+def _check_length(name: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise Refusal(422, "Validation Failed", f"{name} is too long (maximum is {limit})")
