@@ -1,6 +1,8 @@
 """The history of a run. It only grows: models refuse edited turns, and an edit loses the cache."""
 
 import json
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal
 
 from bot.agent.reply import Json
@@ -27,7 +29,8 @@ class Conversation:
         return b"{%b,%b}" % (_encode(options)[1:-1], self._members())
 
     def transcript(self) -> Json:
-        transcript: Json = _redacted(json.loads(b"{%b}" % self._members()))
+        # Redacting reads the environment each time, and most strings here are the same few tags.
+        transcript: Json = _map_strings(cache(redact), json.loads(b"{%b}" % self._members()))
         return transcript
 
     def _members(self) -> bytes:
@@ -39,12 +42,12 @@ def _encode(value: Json) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def _redacted(value: Any) -> Any:
+def _map_strings(change: Callable[[str], str], value: Any) -> Any:
     match value:
         case str():
-            return redact(value)
+            return change(value)
         case list():
-            return [_redacted(item) for item in value]
+            return [_map_strings(change, item) for item in value]
         case dict():
-            return {key: _redacted(item) for key, item in value.items()}
+            return {key: _map_strings(change, item) for key, item in value.items()}
     return value
