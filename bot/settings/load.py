@@ -52,7 +52,11 @@ def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[s
 
 def _inner_table(annotation: Any) -> tuple[type[Table] | None, bool]:
     for candidate in (annotation, *get_args(annotation)):
-        if not get_origin(candidate) and isinstance(candidate, type) and issubclass(candidate, Table):
+        if (
+            not get_origin(candidate)
+            and isinstance(candidate, type)
+            and issubclass(candidate, Table)
+        ):
             return candidate, get_origin(annotation) is dict
     return None, False
 

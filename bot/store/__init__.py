@@ -1,0 +1,1 @@
+"""The state branch: everything that the agents produce, changed only by transactions."""

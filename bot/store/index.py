@@ -1,0 +1,85 @@
+"""`index.json`: the format's version, and what a run must know without reading history."""
+
+import json
+from datetime import date, datetime
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bot.errors import InputError
+
+FORMAT_VERSION = 1
+INDEX_PATH = "index.json"
+RESTORE = "Restore the file from the history of the branch countersign-state."
+
+
+class Stored(BaseModel):
+    """A record in the state. Fields that it doesn't know are kept, not dropped."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(mode="json"), indent=1, ensure_ascii=False) + "\n"
+
+
+def damaged(error: ValidationError, source: str) -> InputError:
+    first = error.errors()[0]
+    field = ".".join(map(str, first["loc"]))
+    problem = f"{field}: {first['msg']}" if field else first["msg"]
+    return InputError(f"this record can't be read ({problem})", where=source, remedy=RESTORE)
+
+
+class Effect(Stored):
+    """Something done to the outside world: intended while `result` is None."""
+
+    owner: str
+    until: datetime
+    result: str | None = None
+
+
+class LastRun(Stored):
+    id: str
+    day: date
+    slot: datetime | None
+    started: datetime
+    outcome: str
+    reason: str = ""
+
+
+class Index(Stored):
+    version: int = FORMAT_VERSION
+    paused: str | None = None
+    """Who paused the agents, and when."""
+    open: dict[str, str] = {}
+    """Id to path, for each record that the gate still has to look at."""
+    listening: dict[str, str] = {}
+    """The same, for recent rejections whose reason may yet be written."""
+    numbers: dict[str, int] = {}
+    """The last number given out, by prefix."""
+    last_runs: dict[str, LastRun] = {}
+    spend: dict[date, dict[str, float]] = {}
+    """USD by day and role, counting what running work has reserved."""
+    effects: dict[str, Effect] = {}
+    transactions: list[str] = []
+    """The newest ids, so that a shallow fetch can tell whether a push arrived."""
+
+    @classmethod
+    def parse(cls, content: bytes) -> "Index":
+        try:
+            version = _Versioned.model_validate_json(content).version
+            if version <= FORMAT_VERSION:
+                return cls.model_validate_json(content)
+        except ValidationError as error:
+            raise damaged(error, INDEX_PATH) from None
+        raise InputError(
+            f"the state has format {version}, and this release reads up to {FORMAT_VERSION}",
+            where=INDEX_PATH,
+            remedy="Upgrade Countersign. Nothing was changed.",
+        )
+
+    def take_id(self, prefix: str) -> str:
+        self.numbers[prefix] = self.numbers.get(prefix, 0) + 1
+        return f"{prefix}-{self.numbers[prefix]:04}"
+
+
+class _Versioned(Stored):
+    version: int
