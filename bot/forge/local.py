@@ -1,0 +1,207 @@
+"""A plain repository as a forge: a proposal is a branch, and approval is typed at a terminal."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from bot.errors import InputError
+from bot.forge.protocol import (
+    APPROVE_LABEL,
+    BRANCH_PREFIX,
+    Actor,
+    Check,
+    Comment,
+    HeadMoved,
+    NotMergeable,
+    Pull,
+    Review,
+    Signatures,
+)
+from bot.git import BOT, Author, Git
+
+_CLOSED = "refs/countersign/closed/"
+_OWNER = Actor("owner", is_human=True, can_write=True)
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A human saw this head's diff and typed `y`. It is never stored, so it can't be planted."""
+
+    by: str
+    branch: str
+    head: str
+
+
+@dataclass(frozen=True)
+class LocalForge:
+    """Keeps nothing of its own: every fact is read from the repository's refs."""
+
+    path: Path
+    confirmation: Confirmation | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @property
+    def git(self) -> Git:
+        return Git(self.path)
+
+    def default_branch(self) -> str:
+        cloned = self.git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout
+        current = self.git.attempt("symbolic-ref", "--short", "HEAD").stdout
+        for name in (cloned.decode().partition("/")[2], "main", "master", current.decode()):
+            if name.strip() and self.git.resolve(f"refs/heads/{name.strip()}"):
+                return name.strip()
+        raise InputError(
+            "this repository has no branch with a commit on it",
+            where=self.name,
+            remedy="Commit countersign.toml and domains/ to main.",
+        )
+
+    def author(self) -> Author:
+        return BOT
+
+    def can_write(self, login: str) -> bool:
+        return False
+
+    def tip(self, branch: str) -> str | None:
+        return self.git.resolve(f"refs/heads/{branch}")
+
+    def fetch_head(self, pull: Pull) -> None:
+        """Every commit is here already."""
+
+    def push(self, commit: str, branch: str) -> None:
+        old = self.tip(branch)
+        if old and not self.git.is_ancestor(old, commit):
+            raise HeadMoved(f"the branch {branch} has moved", where=self.name)
+        self._advance(branch, old, commit)
+
+    def open_pulls(self) -> list[Pull]:
+        names = self.git.run(
+            "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{BRANCH_PREFIX}"
+        )
+        pulls = (self.find_pull(branch) for branch in names.splitlines())
+        return [pull for pull in pulls if pull and pull.state == "open"]
+
+    def find_pull(self, branch: str) -> Pull | None:
+        live = self.tip(branch)
+        closed = None if live else self.git.resolve(_CLOSED + branch)
+        # In a new clone, a proposal is still only a remote-tracking branch.
+        head = live or closed or self.git.resolve(f"refs/remotes/origin/{branch}")
+        if not head:
+            return None
+        title, _, base = self.git.run(
+            "log", "-1", "--format=%s%n%(trailers:key=Base,valueonly)", head
+        ).partition("\n")
+        base = base.strip() or self.default_branch()
+        state: Literal["open", "closed", "merged"] = "closed" if closed else "open"
+        if self.git.is_ancestor(head, f"refs/heads/{base}"):
+            state = "merged"
+        return Pull(
+            number=0,
+            url=f"branch {branch}",
+            title=title,
+            branch=branch,
+            base=base,
+            head=head,
+            state=state,
+            is_ours=True,
+            merge_commit=self._merge_of(head, base) if state == "merged" else None,
+        )
+
+    def open_pull(
+        self, branch: str, base: str, title: str, body: str, *, draft: bool = False
+    ) -> Pull:
+        pull = self.find_pull(branch)
+        assert pull, "the branch is pushed first"
+        return replace(pull, is_draft=draft)
+
+    def signatures(self, pull: Pull) -> Signatures:
+        if not self.confirmation or self.confirmation.branch != pull.branch:
+            return Signatures({}, closed_by=None if pull.state == "open" else _OWNER)
+        human = replace(_OWNER, login=self.confirmation.by)
+        review = Review(human, "approved", self.confirmation.head, "", datetime.now(UTC))
+        return Signatures({APPROVE_LABEL: human}, (review,))
+
+    def checks(self, commit: str) -> list[Check]:
+        return []
+
+    def merge(self, pull: Pull, title: str) -> str:
+        newest = self.find_pull(pull.branch)
+        if not newest or newest.head != pull.head:
+            raise HeadMoved(f"the branch {pull.branch} has moved", remedy="Look at it again.")
+        base = self.git.run("rev-parse", f"refs/heads/{pull.base}")
+        name, email, *_ = self.git.run("log", "-1", "--format=%an%n%ae%n.", pull.head).split("\n")
+        author = {
+            f"GIT_{role}_{field}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for field, value in (("NAME", name), ("EMAIL", email))
+        }
+        merged = Git(self.path, environment=author).run(
+            *("commit-tree", self._merged_tree(base, pull.head), "-p", base, "-p", pull.head),
+            stdin=f"{title}\n".encode(),
+        )
+        self._advance(pull.base, base, merged)
+        self.close(pull)
+        return merged
+
+    def close(self, pull: Pull) -> None:
+        self.git.run("update-ref", _CLOSED + pull.branch, pull.head)
+        if folder := self._work_tree_of(pull.branch):
+            Git(folder).run("switch", "--quiet", "--detach")
+        self.git.run("update-ref", "-d", f"refs/heads/{pull.branch}")
+
+    def comments(self, pull: Pull) -> list[Comment]:
+        return []
+
+    def comments_since(self, moment: datetime) -> list[Comment]:
+        return []
+
+    def comment(self, pull: Pull, body: str) -> None:
+        """A branch has no thread. The same words are in the command's output and its run record."""
+
+    def find_issue(self, marker: str) -> str | None:
+        return None
+
+    def open_issue(self, title: str, body: str) -> str:
+        """There is no tracker: the record itself is what the owner reads."""
+        return ""
+
+    def _merge_of(self, head: str, base: str) -> str:
+        """The commit that brought `head` into `base`: itself, after a fast-forward."""
+        span = f"{head}..refs/heads/{base}"
+        descendants = set(self.git.run("rev-list", "--ancestry-path", span).split())
+        mainline = self.git.run("rev-list", "--first-parent", "--reverse", span).split()
+        first = next((commit for commit in mainline if commit in descendants), head)
+        return head if self.git.resolve(f"{first}^") == head else first
+
+    def _merged_tree(self, base: str, head: str) -> str:
+        done = self.git.attempt("merge-tree", "--write-tree", base, head)
+        if done.returncode == 1:
+            raise NotMergeable("the branch conflicts with its base", where=self.name)
+        if done.returncode:
+            raise self.git.failure("merge-tree (git 2.38 or later)", done)
+        return done.stdout.decode().split()[0]
+
+    def _advance(self, branch: str, old: str | None, new: str) -> None:
+        """Moves a branch, and its files if it is checked out. Unsaved work is never overwritten."""
+        folder = self._work_tree_of(branch)
+        if folder:
+            done = Git(folder).attempt("merge", "--ff-only", "--no-autostash", "--quiet", new)
+        else:
+            done = self.git.attempt("update-ref", f"refs/heads/{branch}", new, old or "")
+        if done.returncode:
+            raise NotMergeable(
+                f"{branch} couldn't be moved: {done.stderr.decode(errors='replace').strip()}",
+                where=str(folder or self.path),
+                remedy="Commit or stash your changes, then run again.",
+            )
+
+    def _work_tree_of(self, branch: str) -> Path | None:
+        for entry in self.git.run("worktree", "list", "--porcelain").split("\n\n"):
+            rows = entry.splitlines()
+            if f"branch refs/heads/{branch}" in rows:
+                return Path(rows[0].removeprefix("worktree "))
+        return None

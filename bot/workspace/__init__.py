@@ -1,0 +1,1 @@
+"""One owner's repository: its settings, its state, its forge and its domains."""

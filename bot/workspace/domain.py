@@ -1,0 +1,75 @@
+"""A domain: where its files are, and what they say."""
+
+import io
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from bot.errors import InputError
+from bot.rules.counters import CONTENT, Counters
+from bot.rules.history import History
+from bot.rules.logs import DecisionLog, parse_log
+from bot.rules.metrics import read_history
+from bot.rules.strategy import Strategy, parse_strategy
+from bot.settings import schema
+from bot.store.snapshot import Snapshot
+from bot.text.decode import decode, decode_lines, read_document
+
+METRICS = "article-performance*.jsonl"
+PLAN_LOGS = "strategist-*.md"
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    workspace_settings: schema.Settings
+
+    @property
+    def settings(self) -> schema.Domain:
+        return self.workspace_settings.domains.get(self.name) or schema.Domain()
+
+    @property
+    def counters(self) -> Counters:
+        return CONTENT
+
+    @property
+    def strategy_path(self) -> str:
+        """On the default branch."""
+        return f"domains/{self.name}/strategy.md"
+
+    @property
+    def data(self) -> str:
+        """On the state branch."""
+        return f"domains/{self.name}/data"
+
+    def strategy(self, root: Path) -> Strategy:
+        """As it stands in the work tree."""
+        if not (root / self.strategy_path).is_file():
+            raise InputError(
+                "this domain has no strategy",
+                where=self.strategy_path,
+                remedy=f"Write that file, or remove [domains.{self.name}] from countersign.toml.",
+            )
+        return self.parse(read_document(root / self.strategy_path).text)
+
+    def parse(self, text: str) -> Strategy:
+        return parse_strategy(text, self.strategy_path, self.counters)
+
+    def history(self, state: Snapshot) -> History:
+        files = (
+            (path, decode_lines(io.BytesIO(content), path))
+            for path, content in state.stream(self.files(state, METRICS))
+        )
+        return read_history(files, self.workspace_settings.zone, self.counters)
+
+    def logs(self, state: Snapshot, until: date | None = None) -> list[DecisionLog]:
+        """The Strategist's decision logs, oldest first."""
+        logs = [
+            parse_log(PurePosixPath(path).name, decode(content, path).text)
+            for path, content in state.read_all(self.files(state, PLAN_LOGS)).items()
+        ]
+        return [log for log in logs if until is None or log.date <= until]
+
+    def files(self, state: Snapshot, pattern: str) -> list[str]:
+        return [p for p in state.list(self.data) if fnmatchcase(PurePosixPath(p).name, pattern)]

@@ -1,0 +1,78 @@
+"""Decides which forge a workspace lives on, and how its branches are reached."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.errors import InputError
+from bot.forge.github.tokens import Access, App
+from bot.forge.local import LocalForge
+from bot.forge.protocol import Forge
+from bot.git import Git, Remote
+from bot.settings.schema import Settings
+from bot.store.store import BRANCH
+
+
+def on_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+@dataclass(frozen=True)
+class Hosting:
+    root: Path
+    repository: str | None = None
+    """`owner/name` on GitHub; None on the local forge."""
+    app: App | None = None
+
+    @classmethod
+    def find(cls, root: Path, settings: Settings) -> "Hosting":
+        if settings.forge == "local":
+            return cls(root)
+        app = App.from_environment()
+        if settings.forge == "auto" and not (app or settings.github.repository or on_actions()):
+            return cls(root)
+        named = settings.github.repository or os.environ.get("GITHUB_REPOSITORY")
+        return cls(root, named or _repository_of_origin(root), app)
+
+    def state_remote(self) -> Remote:
+        if not self.repository:
+            self._adopt_cloned_state()
+            return Remote(str(self.root))
+        if self.app or on_actions():
+            return self.require_app().remote(self.repository, Access.WRITE)
+        # At the owner's desk, their own git credentials are enough to read the state.
+        return Remote(Git(self.root).run("remote", "get-url", "origin"))
+
+    def forge(self, home: Path) -> Forge:
+        if not self.repository:
+            return LocalForge(self.root)
+        app = self.require_app()
+        from bot.forge.github.forge import GitHubForge  # PyGithub is slow to import
+
+        return GitHubForge(app, self.repository, home / "repos" / self.repository)
+
+    def require_app(self) -> App:
+        if not self.app:
+            raise InputError(
+                f"this needs the GitHub App of {self.repository}, and its key isn't here",
+                remedy="Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY, or use the Actions tab.",
+            )
+        return self.app
+
+    def _adopt_cloned_state(self) -> None:
+        git = Git(self.root)
+        if not git.resolve(f"refs/heads/{BRANCH}"):
+            git.attempt("branch", "--no-track", BRANCH, f"refs/remotes/origin/{BRANCH}")
+
+
+def _repository_of_origin(root: Path) -> str:
+    url = Git(root).attempt("remote", "get-url", "origin").stdout.decode().strip()
+    found = re.search(r"(?:://[^/]+/|@[^:/]+:)([\w.-]+/[\w.-]+?)(?:\.git)?/?$", url)
+    if not found:
+        raise InputError(
+            "this workspace's GitHub repository can't be told from its `origin`",
+            where=str(root),
+            remedy='Set `repository = "owner/name"` under [github], or `forge = "local"`.',
+        )
+    return found[1]

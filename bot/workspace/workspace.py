@@ -1,0 +1,112 @@
+"""Wires a workspace's parts together, each only when it is first needed."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from pathlib import Path
+
+from bot.errors import InputError
+from bot.forge.protocol import Forge
+from bot.settings.load import FILE_NAME, load_settings
+from bot.settings.schema import DOMAIN_NAME, Settings
+from bot.store.effects import Effects
+from bot.store.owner import Owner
+from bot.store.store import Store
+from bot.text.decode import read_document
+from bot.workspace.domain import Domain
+from bot.workspace.hosting import Hosting, on_actions
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def find_root(start: Path) -> Path | None:
+    folder = start.resolve()
+    return next((f for f in (folder, *folder.parents) if (f / FILE_NAME).is_file()), None)
+
+
+@dataclass
+class Workspace:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, start: Path) -> "Workspace":
+        root = find_root(start) if start.is_dir() else None
+        if not root:
+            raise InputError(
+                f"there is no {FILE_NAME} here or in a folder above",
+                where=str(start.resolve()),
+                remedy="Name a workspace with -C, or make one with `countersign demo`.",
+            )
+        settings = load_settings(root / FILE_NAME)
+        if not (root / ".git").exists():
+            raise InputError(
+                "a workspace must be the top of a git repository",
+                where=str(root),
+                remedy="Run `git init` there and commit its files.",
+            )
+        return cls(root, settings)
+
+    def now(self) -> datetime:
+        return utc_now()
+
+    def today(self) -> date:
+        return self.now().astimezone(self.settings.zone).date()
+
+    @cached_property
+    def home(self) -> Path:
+        """Caches, locks and transcripts. It ignores itself, whatever .gitignore says."""
+        home = self.root / ".countersign"
+        home.mkdir(exist_ok=True)
+        if not (home / ".gitignore").exists():
+            (home / ".gitignore").write_text("*\n")
+        return home
+
+    @cached_property
+    def hosting(self) -> Hosting:
+        return Hosting.find(self.root, self.settings)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.home / "state", self.hosting.state_remote(), show_files=not on_actions())
+
+    @cached_property
+    def forge(self) -> Forge:
+        return self.hosting.forge(self.home)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.store, Owner(self.home / "owners"), self.now)
+
+    def close(self) -> None:
+        if "effects" in self.__dict__:
+            self.effects.owner.leave()
+
+    def prompt_override(self, name: str) -> str | None:
+        path = self.root / "prompts" / f"{name}.md"
+        return read_document(path).text if path.is_file() else None
+
+    def domains(self, only: str | None = None) -> list[Domain]:
+        """Each folder under `domains/` with a strategy, and each domain in the settings."""
+        folders = {path.parent.name for path in self.root.glob("domains/*/strategy.md")}
+        for name in folders:
+            if not re.match(DOMAIN_NAME, name):
+                raise InputError(
+                    "a domain's name may hold only letters, digits, dots and dashes",
+                    where=f"domains/{name}",
+                    remedy="Rename the folder.",
+                )
+        names = sorted(folders | self.settings.domains.keys())
+        if only is not None and only not in names:
+            close = difflib.get_close_matches(only, names, n=1)
+            known = f"The domains are: {', '.join(names) or 'none yet'}."
+            remedy = f"Did you mean {close[0]}?" if close else known
+            raise InputError(f"there is no domain {only!r}", remedy=remedy)
+        return [Domain(name, self.settings) for name in names if only in (None, name)]
+
+    def domain(self, name: str) -> Domain:
+        return self.domains(name)[0]
