@@ -1,0 +1,30 @@
+"""A file as it stands on the default branch, which is what a proposal is written against."""
+
+from dataclasses import dataclass
+
+from bot.errors import InputError
+from bot.forge.protocol import Forge
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str
+    blob: str
+    content: bytes
+
+
+def default_tip(forge: Forge) -> str:
+    branch = forge.default_branch()
+    tip = forge.tip(branch)
+    if not tip:
+        raise InputError(f"the branch {branch} is empty", where=forge.name, remedy="Push to it.")
+    return tip
+
+
+def read_base(forge: Forge, path: str) -> Base:
+    commit = default_tip(forge)
+    blob = forge.git.resolve(f"{commit}:{path}")
+    if not blob:
+        remedy = "Commit it there; only what is on that branch binds the agents."
+        raise InputError(f"it isn't on {forge.default_branch()}", where=path, remedy=remedy)
+    return Base(commit, blob, forge.git.output("cat-file", "blob", blob))

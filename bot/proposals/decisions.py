@@ -1,0 +1,59 @@
+"""Writes a decision on its record. The gate tidies the pull request afterwards."""
+
+from datetime import datetime
+
+from bot.proposals import registry
+from bot.proposals.record import Proposal
+from bot.store.snapshot import Transaction
+from bot.text import escape
+from bot.text.secrets import redact
+
+_LONGEST_REASON = 2000
+
+
+def clean_reason(written: str) -> str:
+    return escape.shorten(escape.plain(redact(written)).strip(), _LONGEST_REASON)
+
+
+def record_applied(
+    state: Transaction,
+    proposal: Proposal,
+    *,
+    at: datetime,
+    by: str | None,
+    commit: str | None,
+    patch: bytes,
+    note: str | None = None,
+) -> None:
+    """`patch` is what really landed. The truth outranks an earlier rejection or staleness."""
+    newest = registry.reload(state, proposal)
+    if newest.status in ("applied", "reverted"):
+        return
+    newest.status, newest.decided, newest.decided_by = "applied", at, by
+    newest.merge_commit, newest.patch, newest.note = commit, patch, note
+    registry.save(state, newest, watch=False)
+    if newest.reverts:
+        undone = registry.find(state, newest.reverts)
+        undone.status, undone.reverted = "reverted", at
+        undone.reason_if_rejected = newest.revert_reason or f"reverted by {newest.id}"
+        registry.save(state, undone)
+
+
+def record_rejected(
+    state: Transaction, proposal: Proposal, *, at: datetime, by: str | None, reason: str | None
+) -> Proposal:
+    newest = registry.reload(state, proposal)
+    if newest.status in ("open", "postponed"):
+        newest.status, newest.decided, newest.decided_by = "rejected", at, by
+    if newest.status == "rejected" and reason:
+        newest.reason_if_rejected = reason.strip()
+    registry.save(state, newest)
+    return newest
+
+
+def record_stale(state: Transaction, proposal: Proposal, *, at: datetime, why: str) -> Proposal:
+    newest = registry.reload(state, proposal)
+    if newest.status == "open":
+        newest.status, newest.decided, newest.note = "stale", at, why
+        registry.save(state, newest)
+    return newest

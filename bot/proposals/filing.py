@@ -1,0 +1,149 @@
+"""Takes a proposal from a draft to a record, and from a record to a pull request."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from bot.errors import Refused
+from bot.proposals import patch as patches
+from bot.proposals import registry
+from bot.proposals.admission import Admission, admit, has_room
+from bot.proposals.base import default_tip
+from bot.proposals.change import Change
+from bot.proposals.kinds import Stale, kind_of
+from bot.proposals.pull_text import issue_body, marker, pull_body
+from bot.proposals.record import Proposal, iso_week
+from bot.proposals.themes import with_inherited
+from bot.store.snapshot import Snapshot, Transaction
+from bot.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Filed:
+    proposal: Proposal
+    admission: Admission
+
+
+def consider(state: Snapshot, draft: Proposal, day: date) -> Filed:
+    """What filing the draft would give."""
+    past = registry.in_domain(state, draft.domain)
+    proposal = draft.model_copy(update={"themes": with_inherited(draft, past)}, deep=True)
+    admission = admit(proposal, past, iso_week(day))
+    if admission.status:
+        proposal.status = admission.status
+        proposal.note = admission.explanation or None
+    if admission.status == "open" and not proposal.reverts:
+        proposal.week = iso_week(day)
+    return Filed(proposal, admission)
+
+
+def file(workspace: Workspace, draft: Proposal, day: date) -> Filed:
+    """The id and the quota are taken in one transaction, before anything is pushed."""
+
+    def record(state: Transaction) -> Filed:
+        filed = consider(state, draft, day)
+        if filed.admission.status:
+            filed.proposal.id = state.index.take_id("EVO")
+            registry.save(state, filed.proposal, watch=filed.admission.status != "muted")
+        return filed
+
+    filed = workspace.store.transact(f"File a proposal for {draft.domain}", record)
+    if filed.admission.status in ("open", "escalated"):
+        return Filed(publish(workspace, filed.proposal), filed.admission)
+    return filed
+
+
+def publish(workspace: Workspace, proposal: Proposal) -> Proposal:
+    """Opens its pull request or issue, unless that is there already."""
+    if proposal.status == "escalated":
+        _open_issue(workspace, proposal)
+    else:
+        _open_pull(workspace, proposal)
+    return registry.reload(workspace.store.read(), proposal)
+
+
+def resume(workspace: Workspace, proposal: Proposal, day: date) -> Proposal:
+    """Opens a postponed proposal, if this week has room and it still fits."""
+    misfit: Refused | None = None
+    try:
+        current = workspace.forge.git.read(default_tip(workspace.forge), proposal.path) or b""
+        kind = kind_of(proposal, workspace.settings)
+        kind.check(kind.rebase(intended_change(workspace, proposal), current))
+    except Refused as refusal:
+        misfit = refusal
+
+    def take_turn(state: Transaction) -> Proposal:
+        newest = registry.reload(state, proposal)
+        if newest.status != "postponed":
+            return newest
+        if misfit:
+            newest.status, newest.note, newest.decided = "stale", misfit.what, workspace.now()
+        elif has_room(registry.in_domain(state, newest.domain), iso_week(day)):
+            newest.status, newest.note, newest.week = "open", None, iso_week(day)
+            newest.opened = workspace.now()
+        registry.save(state, newest, watch=not misfit)
+        return newest
+
+    resumed = workspace.store.transact(f"Resume {proposal.id}", take_turn)
+    return publish(workspace, resumed) if resumed.status == "open" else resumed
+
+
+def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
+    """The change as it was filed, on the commit that it was backtested against."""
+    default_tip(workspace.forge)  # brings that branch's history
+    before = workspace.forge.git.read(proposal.base_commit, proposal.path)
+    after = None if before is None else patches.apply(proposal.patch, proposal.path, before)
+    if before is None or after is None:
+        raise Stale("the commit that it was written for is gone", reason="does-not-apply")
+    return Change(proposal.path, before, after)
+
+
+def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
+    forge = workspace.forge
+
+    def look() -> str | None:
+        pull = forge.find_pull(proposal.branch)
+        return f"{pull.number} {pull.url}" if pull and pull.is_ours else None
+
+    def do() -> str:
+        _push(workspace, proposal)
+        body = pull_body(proposal)
+        pull = forge.open_pull(proposal.branch, forge.default_branch(), proposal.headline, body)
+        return f"{pull.number} {pull.url}"
+
+    def record(state: Transaction, result: str) -> None:
+        number, _, url = result.partition(" ")
+        newest = registry.reload(state, proposal)
+        newest.pull, newest.url = int(number) or None, url
+        registry.save(state, newest)
+
+    workspace.effects.once(f"open {proposal.id}", look=look, do=do, record=record)
+
+
+def _push(workspace: Workspace, proposal: Proposal) -> None:
+    forge = workspace.forge
+    change = intended_change(workspace, proposal)
+    pushed = forge.tip(proposal.branch)
+    if not pushed:
+        files = {change.path: change.after}
+        commit = forge.git.commit(proposal.base_commit, files, proposal.headline, forge.author())
+        forge.push(commit, proposal.branch)
+    elif forge.git.read(pushed, change.path) != change.after:
+        raise Refused(
+            f"the branch {proposal.branch} exists, and holds something else",
+            remedy="Delete or rename that branch, then run again.",
+            reason="branch-taken",
+        )
+
+
+def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
+    def record(state: Transaction, url: str) -> None:
+        newest = registry.reload(state, proposal)
+        newest.url = url or None
+        registry.save(state, newest, watch=False)
+
+    workspace.effects.once(
+        f"escalate {proposal.id}",
+        look=lambda: workspace.forge.find_issue(marker(proposal.id)),
+        do=lambda: workspace.forge.open_issue(proposal.headline, issue_body(proposal)),
+        record=record,
+    )

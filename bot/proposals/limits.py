@@ -1,0 +1,69 @@
+"""The check that a strategy proposal supplies: is this (before, after) within the limits?"""
+
+import re
+import unicodedata
+
+from bot.errors import InputError, Refused
+from bot.proposals.locks import disturbed_lock, locked_subject
+from bot.proposals.patch import Line, Patch
+from bot.rules.strategy import Strategy
+from bot.text.secrets import contains_secret
+
+MAX_CHANGED_LINES = 20
+MAX_LINE_LENGTH = 1000
+_HTML = re.compile(r"<!--|-->|^\s*</?[a-z?!]|<(details|div|span|script|style|img)\b", re.IGNORECASE)
+_JOINERS = "\u200c\u200d"  # some scripts, and emoji, can't be written without them
+
+
+def check_limits(before: Strategy, after: Strategy, patch: Patch, *, is_revert: bool) -> None:
+    """Raises Refused. Size comes last, so `too-large` means that nothing else is wrong."""
+    if not patch.size:
+        raise Refused("it changes nothing", reason="no-change")
+    if title := disturbed_lock(before, after):
+        raise Refused(
+            f"it changes the locked section “{title}”",
+            remedy="Only the owner edits that, by hand.",
+            reason="locked-section",
+        )
+    if not is_revert:  # a revert only brings back what the owner had
+        _check_added(after, patch.added)
+    if patch.size > MAX_CHANGED_LINES:
+        raise Refused(
+            f"it changes {patch.size} lines, and the limit is {MAX_CHANGED_LINES}",
+            remedy="Split it, or escalate it as an issue.",
+            reason="too-large",
+        )
+
+
+def in_rule_block(strategy: Strategy, line: Line) -> bool:
+    return any(block.first_line <= line.number <= block.last_line for block in strategy.blocks)
+
+
+def broken_rule(error: InputError) -> Refused:
+    return Refused(f"the result doesn't parse: {error}", reason="broken-rule")
+
+
+def _check_added(after: Strategy, added: tuple[Line, ...]) -> None:
+    for in_rule in (True, False):
+        lines = [line.text for line in added if in_rule_block(after, line) == in_rule]
+        if subject := locked_subject(lines, in_rule=in_rule):
+            raise Refused(
+                f"it adds a line about {subject}",
+                remedy="Only the owner writes on that subject.",
+                reason="locked-subject",
+            )
+    for line in added:
+        if _HTML.search(line.text) or _is_hard_to_see(line.text):
+            raise Refused(
+                f"line {line.number} has HTML, invisible characters or too much text to review",
+                remedy=f"Write plain lines of at most {MAX_LINE_LENGTH} characters.",
+                reason="hidden-text",
+            )
+    if contains_secret("\n".join(line.text for line in added)):
+        raise Refused("it adds what looks like a secret", reason="holds-secret")
+
+
+def _is_hard_to_see(text: str) -> bool:
+    if len(text) > MAX_LINE_LENGTH or re.search(f"[a-zA-Z][{_JOINERS}]", text):
+        return True
+    return any(unicodedata.category(c) in ("Cc", "Cf") and c not in f"\t{_JOINERS}" for c in text)

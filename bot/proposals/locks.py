@@ -1,0 +1,145 @@
+"""What no proposal may touch: locked sections, and the subjects that belong to the owner alone."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bot.rules.strategy import Section, Strategy
+
+_MARKER = re.compile(r"<!--\s*locked\s*-->", re.IGNORECASE)
+_LANGUAGES = (
+    "english|spanish|portuguese|japanese|french|german|italian|chinese|korean"
+    "|ingles|espanol|espanhol|castellano|portugues|japones|frances|aleman|alemao"
+)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    name: str
+    words: str
+    """In English, Spanish and Portuguese, without accents. These lock a heading or a line."""
+    japanese: str
+    phrases: str = "(?!)"
+    """Other ways for a line to be about it."""
+
+
+_SUBJECTS = (
+    _Subject(
+        "language",
+        r"languages?|idiomas?|lenguas?|lenguaje|linguas?|linguagem",
+        "言語|[英日]本?語で",
+        rf"(in|into|en|em|to|al|para o?) ?({_LANGUAGES})|translat\w+|traduc\w+|traduz\w+",
+    ),
+    _Subject("quality", r"quality|calidad|qualidade", "品質|クオリティ"),
+    _Subject("licence", r"licen[cs](e|es|ed|ing|ias?|as?)|copyright", "ライセンス|著作権"),
+    _Subject(
+        "authorship",
+        r"authorship|authors?|bylines?|autoria|autor(es|a)?",
+        "著者|執筆者|署名",
+        r"pen name|ghostwrit\w+|ai disclosure",
+    ),
+    _Subject("security", r"security|seguridad|seguranca", "セキュリティ"),
+    _Subject(
+        "credentials",
+        r"credentials?|credencia(l|les|is)|secrets|secretos|segredos",
+        "認証情報|資格情報|パスワード|APIキー|アクセストークン",
+        r"passwords?|contrasenas?|senhas?|(api|access|private|secret)[ _-](keys?|tokens?)",
+    ),
+    _Subject(
+        "publishing",
+        r"publish(ing)?|publication|publicacion|publicacao|publicar",
+        "公開(?!され|した|済)|投稿(先|時間|頻度|設定)",
+        r"publishes|publica|publique|cross-?post\w*|auto-?post\w*|(post|go) live",
+    ),
+    _Subject("domains", r"domains?|dominios?", "ドメイン"),
+)
+# In a rule block these values are data: `tag: security` says nothing about security.
+_DATA_LINE = re.compile(r"\s*(id|basis|tag|metric|require|format):[^#]*$")
+
+
+@dataclass(frozen=True)
+class Lock:
+    title: str
+    path: tuple[str, ...]
+    text: str
+
+
+def locked_sections(strategy: Strategy) -> list[Lock]:
+    """In the file's order. A section's lock covers the sections under it."""
+    lines = strategy.text.split("\n")
+    headed = [section for section in strategy.sections if section.level]
+    starts = [section.first_line for section in headed]
+    marked = {
+        _marked_heading(n, lines, starts) for n, row in enumerate(lines, 1) if _MARKER.search(row)
+    }
+    locks = []
+    if None in marked:
+        opening = lines[: starts[0] - 1] if starts else lines
+        locks.append(Lock("the opening text", (), "\n".join(opening).strip()))
+    for section in headed:
+        if section.first_line in marked or _is_locked_by_title(section, headed):
+            own = lines[section.first_line - 1 : section.last_line]
+            while own and _MARKER.fullmatch(own[-1].strip()):
+                own.pop()  # it stands on the next heading
+            locks.append(Lock(section.title, section.path, "\n".join(own).rstrip()))
+    return locks
+
+
+def disturbed_lock(before: Strategy, after: Strategy) -> str | None:
+    """The title of a locked section that was changed, moved, renamed, hidden or unlocked."""
+    old, new = locked_sections(before), locked_sections(after)
+    for lock in (*old, *new):
+        if old.count(lock) != new.count(lock):
+            return lock.title
+    was, now = _order(before, after), _order(after, before)
+    for lock in old:
+        if lock.path in was and set(was[: was.index(lock.path)]) != set(
+            now[: now.index(lock.path)]
+        ):
+            return lock.title
+    return None
+
+
+def locked_subject(lines: Iterable[str], *, in_rule: bool) -> str | None:
+    """The owner's subject that these lines are about, if any."""
+    text = _fold(" ".join(row for row in lines if not (in_rule and _DATA_LINE.match(row))))
+    return next((s.name for s in _SUBJECTS if _mentions(text, s, f"{s.words}|{s.phrases}")), None)
+
+
+def _marked_heading(number: int, lines: list[str], starts: list[int]) -> int | None:
+    """A marker locks the heading that it stands on or right above, else the one it is under."""
+    above = [start for start in starts if start <= number]
+    if (
+        number + 1 in starts
+        and number not in starts
+        and _MARKER.fullmatch(lines[number - 1].strip())
+    ):
+        return number + 1
+    return above[-1] if above else None
+
+
+def _is_locked_by_title(section: Section, headed: list[Section]) -> bool:
+    # "# Strategy: security blog" names the file; it would otherwise lock all of it.
+    others = [other for other in headed if other is not section]
+    names_the_file = bool(others) and all(other.level > section.level == 1 for other in others)
+    title = _fold(section.title)
+    if names_the_file and len(title.split()) > 1:
+        return False
+    return any(_mentions(title, subject, subject.words) for subject in _SUBJECTS)
+
+
+def _order(strategy: Strategy, other: Strategy) -> list[tuple[str, ...]]:
+    shared = {section.path for section in other.sections}
+    return [s.path for s in strategy.sections if s.path in shared]
+
+
+def _mentions(text: str, subject: _Subject, words: str) -> bool:
+    spelled = re.search(rf"(?<![a-z])({words})(?![a-z])", text)
+    return bool(spelled or re.search(_fold(subject.japanese), text))
+
+
+def _fold(text: str) -> str:
+    """Lower case, with no Latin accents, emphasis marks or look-alike widths."""
+    letters = unicodedata.normalize("NFKD", text).lower()
+    return " ".join(re.sub(r"[\u0300-\u036f*`]", "", letters).split())

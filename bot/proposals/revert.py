@@ -1,0 +1,73 @@
+"""Undoing an applied proposal is a proposal too: it goes through the same gate."""
+
+from bot.errors import Refused
+from bot.proposals import patch as patches
+from bot.proposals import registry
+from bot.proposals.backtest_text import backtest_section
+from bot.proposals.base import read_base
+from bot.proposals.change import Change
+from bot.proposals.decisions import clean_reason
+from bot.proposals.filing import file
+from bot.proposals.kinds import StrategyKind
+from bot.proposals.patch import Patch
+from bot.proposals.record import Proposal
+from bot.rules.backtest import backtest
+from bot.text import escape
+from bot.workspace.workspace import Workspace
+
+
+def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> Proposal:
+    reason = clean_reason(reason or "") or None
+    state = workspace.store.read()
+    applied = registry.find(state, typed_id)
+    if applied.status != "applied" or applied.reverts:
+        what = "a revert itself" if applied.status == "applied" else applied.status
+        remedy = "Only an applied change can be reverted."
+        raise Refused(f"{applied.id} is {what}", remedy=remedy, reason="not-applied")
+    base = read_base(workspace.forge, applied.path)
+    domain = workspace.domain(applied.domain)
+    kind = StrategyKind(domain, is_revert=True)
+    change = _undoing(workspace, kind, applied, base.content)
+    comparisons = backtest(*kind.sides(change), domain.history(state), workspace.today())
+    draft = Proposal(
+        domain=applied.domain,
+        path=applied.path,
+        title=f"Revert {applied.id}, {applied.title}",
+        theme=applied.theme,
+        themes=applied.themes,
+        base_commit=base.commit,
+        base_blob=base.blob,
+        opened=workspace.now(),
+        reverts=applied.id,
+        revert_reason=reason,
+        patch=Patch.of(change).content,
+        sections={
+            "Observation": f"The owner asked to undo {applied.id}.",
+            "Proposal": "Bring back the lines that it replaced.",
+            "Rationale": escape.markdown(reason or "No reason was given."),
+            "Expected impact": f"{applied.id} stays on record, and counts as a rejection.",
+            "Backtest": backtest_section(comparisons),
+        },
+    )
+    filed = file(workspace, draft, workspace.today())
+    if not filed.admission.status:
+        raise Refused(filed.admission.explanation, reason=filed.admission.reason)
+    return filed.proposal
+
+
+def _undoing(workspace: Workspace, kind: StrategyKind, applied: Proposal, now: bytes) -> Change:
+    """Starts from the file as it was merged, so the lines can't be undone in another place."""
+    merged = workspace.forge.git.read(applied.merge_commit or "", applied.path) or now
+    earlier = patches.apply(applied.patch, applied.path, merged, reverse=True)
+    try:
+        if earlier is None:
+            raise Refused("its lines are no longer there", reason="does-not-apply")
+        change = kind.rebase(Change(applied.path, merged, earlier), now)
+        kind.check(change)
+    except Refused as refusal:
+        raise Refused(
+            f"{applied.id} can't be reverted: {refusal.what}",
+            remedy=f"Edit {applied.path} by hand.",
+            reason=refusal.reason,
+        ) from None
+    return change
