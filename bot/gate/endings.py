@@ -1,0 +1,91 @@
+"""After a rejection or staleness: close the pull request, and get the human's reason."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from bot.forge.protocol import Comment, Forge, Pull
+from bot.gate.remarks import say_once
+from bot.proposals import registry
+from bot.proposals.decisions import clean_reason, record_rejected
+from bot.proposals.record import Proposal
+from bot.store.snapshot import Transaction
+from bot.text import escape
+from bot.workspace.workspace import Workspace
+
+WAIT_FOR_REASON = timedelta(days=30)
+_ASK = (
+    "Recorded as rejected. What was wrong with it? Answer in a comment here: the Evolver reads "
+    "every reason before it proposes again. I won't ask twice."
+)
+
+
+def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
+    """Safe to repeat. A rejection stays watched, since its reason may be written afterwards."""
+    if pull and pull.state != "merged":
+        if proposal.status == "stale":
+            why = escape.markdown_line(proposal.note or "", 500)
+            text = f"This is stale: {why}. It doesn't count as a rejection."
+            say_once(workspace, pull, "stale", text)
+        elif not proposal.reason_if_rejected:
+            say_once(workspace, pull, "why", _ASK)
+        if pull.state == "open" or not pull.number:
+            workspace.forge.close(pull)
+    if proposal.status == "stale" or not proposal.pull:
+        registry.unwatch(workspace.store, proposal)
+        return
+
+    def listen(state: Transaction) -> None:
+        state.index.open.pop(proposal.id, None)
+        state.index.listening[proposal.id] = registry.path_of(proposal)
+
+    workspace.store.transact(f"Listen for the reason on {proposal.id}", listen)
+
+
+def reason_given(forge: Forge, pull: Pull) -> str | None:
+    """All that humans with write access wrote on it, in reviews and in comments."""
+    reviews = [(r.at, r.body) for r in forge.signatures(pull).reviews if r.by.can_countersign]
+    return _joined([*reviews, *_by_writers(forge, forge.comments(pull))])
+
+
+def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> list[Proposal]:
+    """Adds what was written after the rejection. One request covers them all."""
+    if not rejected:
+        return []
+    forge, now = workspace.forge, workspace.now()
+    since = min(p.decided or now for p in rejected) - timedelta(minutes=5)
+    comments = forge.comments_since(since)
+    updated = []
+    for proposal in rejected:
+        known = proposal.reason_if_rejected or ""
+        fresh = [
+            comment
+            for comment in comments
+            if comment.number == proposal.pull and clean_reason(comment.body) not in known
+        ]
+        if late := _joined(_by_writers(forge, fresh)):
+            updated.append(_add_reason(workspace, proposal, f"{known}\n\n{late}"))
+        if now - (proposal.decided or now) > WAIT_FOR_REASON:
+            _stop_listening(workspace, proposal)
+    return updated
+
+
+def _add_reason(workspace: Workspace, proposal: Proposal, reason: str) -> Proposal:
+    return workspace.store.transact(
+        f"Keep the reason for {proposal.id}",
+        lambda state: record_rejected(state, proposal, at=workspace.now(), by=None, reason=reason),
+    )
+
+
+def _stop_listening(workspace: Workspace, proposal: Proposal) -> None:
+    workspace.store.transact(
+        f"Finish with {proposal.id}", lambda state: state.index.listening.pop(proposal.id, None)
+    )
+
+
+def _by_writers(forge: Forge, comments: Iterable[Comment]) -> list[tuple[datetime, str]]:
+    return [(c.at, c.body) for c in comments if c.is_human and forge.can_write(c.author)]
+
+
+def _joined(written: Iterable[tuple[datetime, str]]) -> str | None:
+    in_order = sorted(written, key=lambda entry: entry[0])
+    return "\n\n".join(clean_reason(body) for _, body in in_order if body.strip()) or None

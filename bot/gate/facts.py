@@ -1,0 +1,69 @@
+"""Reads what is true of a pull request now. Nothing is taken from an event or from the record."""
+
+from bot.errors import Refused
+from bot.forge.protocol import APPROVE_LABEL, Forge, Pull
+from bot.gate.decide import Facts
+from bot.proposals import patch as patches
+from bot.proposals.base import default_tip
+from bot.proposals.change import Change
+from bot.proposals.kinds import Kind, Stale
+from bot.proposals.record import Proposal
+
+
+def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
+    change: Change | Refused = Refused("it isn't open")
+    if pull.state == "open":
+        try:
+            change = _on_current_base(forge, kind, proposal, pull)
+        except Refused as refusal:
+            change = refusal
+    signatures = forge.signatures(pull)  # after the slow part, so that it is as fresh as can be
+    is_wanted = pull.state == "open" and APPROVE_LABEL in signatures.labels
+    checks = forge.checks(pull.head) if is_wanted else []
+    return Facts(pull, forge.default_branch(), signatures, change, checks)
+
+
+def landed(forge: Forge, proposal: Proposal, commit: str) -> Change:
+    """What `commit` on the default branch did to the proposal's file."""
+    default_tip(forge)
+    before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{commit}^", commit))
+    return Change(proposal.path, before, after)
+
+
+def _on_current_base(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Change:
+    tip = default_tip(forge)
+    written = _actual_change(forge, proposal, pull, tip)
+    kind.check(written)
+    current = forge.git.read(tip, proposal.path)
+    if current is None:
+        raise Stale(f"{proposal.path} is gone from the default branch", reason="does-not-apply")
+    if patches.merge(written, current) == current:
+        raise Refused("the default branch has this change already", reason="already-on-base")
+    change = kind.rebase(written, current)
+    if written.before != (tested := forge.git.read(proposal.base_commit, proposal.path)):
+        # The base was merged into the branch, which must not hide what changed on it.
+        kind.check_premise(change, tested or b"")
+    if change is not written:
+        kind.check(change)
+    return change
+
+
+def _actual_change(forge: Forge, proposal: Proposal, pull: Pull, tip: str) -> Change:
+    git = forge.git
+    forge.fetch_head(pull)
+    forks = git.attempt("merge-base", "--all", tip, pull.head).stdout.decode().split()
+    if len(forks) != 1:
+        raise Stale("it has no single commit in common with the base", reason="does-not-apply")
+    fields = git.run("diff-tree", "-r", "-z", "--no-renames", forks[0], pull.head).split("\0")
+    touched = dict(zip(fields[1::2], fields[::2], strict=False))
+    if not touched:
+        raise Refused("it changes nothing", reason="no-change")
+    old_mode, new_mode, *_ = touched.get(proposal.path, ":none missing").lstrip(":").split()
+    if touched.keys() != {proposal.path} or old_mode != new_mode:
+        raise Refused(
+            f"it may only change the text of {proposal.path}, and touches {', '.join(touched)}",
+            remedy="Take the rest off the branch.",
+            reason="other-files",
+        )
+    before, after = (git.read(at, proposal.path) or b"" for at in (forks[0], pull.head))
+    return Change(proposal.path, before, after)

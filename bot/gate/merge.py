@@ -1,0 +1,87 @@
+"""Merges the head that was approved, and records what really landed."""
+
+from bot.forge.protocol import HeadMoved
+from bot.gate.decide import Facts, standing_reviews
+from bot.gate.facts import landed
+from bot.gate.remarks import say_once
+from bot.gate.verdict import Verdict
+from bot.proposals.base import default_tip
+from bot.proposals.change import Change
+from bot.proposals.decisions import record_applied
+from bot.proposals.patch import Patch
+from bot.proposals.record import Proposal
+from bot.store.snapshot import Transaction
+from bot.workspace.workspace import Workspace
+
+
+def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdict) -> Verdict:
+    forge, pull, checked = workspace.forge, facts.pull, facts.change
+    assert isinstance(checked, Change)
+
+    def look() -> str | None:
+        newest = forge.find_pull(pull.branch)
+        return newest.merge_commit if newest and newest.state == "merged" else None
+
+    def do() -> str:
+        # A forge pins the head but not the base, so look at the base as late as possible.
+        if forge.git.read(default_tip(forge), proposal.path) != checked.before:
+            raise HeadMoved("the default branch changed while this was being merged")
+        return forge.merge(pull, proposal.headline)
+
+    commit = workspace.effects.once(f"merge {proposal.id}", look=look, do=do)
+    actual = landed(forge, proposal, commit)
+    if actual.after != checked.after:
+        note = f"the base moved in mid-merge, so read {proposal.path} at {commit[:12]}"
+        _record(workspace, proposal, actual, commit, verdict.by, note)
+        return Verdict.of("merged-differently", note, verdict.by)
+    _record(workspace, proposal, checked, commit, verdict.by, _edit_note(proposal, checked))
+    return verdict
+
+
+def record_found_applied(
+    workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdict
+) -> Verdict:
+    """For a change that is on the base without this run having merged it."""
+    forge, pull = workspace.forge, facts.pull
+    if pull.state == "open":
+        say_once(workspace, pull, "applied", "The default branch has this change already.")
+    commit = pull.merge_commit if pull.state == "merged" else None
+    actual = landed(forge, proposal, commit) if commit else None
+    by, note = verdict.by, verdict.explanation
+    if f"merge {proposal.id}" in workspace.store.read().index.effects and actual:
+        # An earlier gate run merged it, and died before it could write that down.
+        approvers = (
+            r.by.login for r in standing_reviews(facts.signatures) if r.state == "approved"
+        )
+        verdict = Verdict.of("approved", by=next(approvers, by))
+        by, note = verdict.by, _edit_note(proposal, actual) or ""
+    _record(workspace, proposal, actual, commit, by, note or None)
+    if pull.state == "open" or not pull.number:
+        forge.close(pull)
+    return verdict
+
+
+def _edit_note(proposal: Proposal, actual: Change) -> str | None:
+    filed, merged = Patch.parse(proposal.patch), Patch.of(actual)
+    is_same = all(
+        [line.text for line in ours] == [line.text for line in theirs]
+        for ours, theirs in ((filed.added, merged.added), (filed.removed, merged.removed))
+    )
+    return None if is_same else "edited on its branch; the backtest is of the change as filed"
+
+
+def _record(
+    workspace: Workspace,
+    proposal: Proposal,
+    actual: Change | None,
+    commit: str | None,
+    by: str | None,
+    note: str | None,
+) -> None:
+    patch = (Patch.of(actual).content if actual else None) or proposal.patch
+
+    def write(state: Transaction) -> None:
+        now = workspace.now()
+        record_applied(state, proposal, at=now, by=by, commit=commit, patch=patch, note=note)
+
+    workspace.store.transact(f"Apply {proposal.id}", write)

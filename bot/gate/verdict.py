@@ -1,0 +1,71 @@
+"""What the gate can say of a pull request, and every reason that it can give."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
+
+Outcome = Literal[
+    "merged", "applied", "rejected", "stale", "waiting", "refused", "ignored", "failed"
+]
+
+REASONS: dict[str, tuple[Outcome, str]] = {
+    "approved": ("merged", "a human approved this head, and every check passed"),
+    "merged-by-hand": ("applied", "it was merged outside the gate"),
+    "already-on-base": ("applied", "the default branch has this change already"),
+    "reject-label": ("rejected", f"a human put on `{REJECT_LABEL}`"),
+    "closed": ("rejected", "a human closed it"),
+    "already-rejected": ("rejected", "it was rejected earlier, and is now tidied away"),
+    "reason-added": ("rejected", "its reason was written afterwards, and is now on record"),
+    "already-stale": ("stale", "it went stale earlier, and is now tidied away"),
+    "closed-by-other": ("stale", "it was closed, but not by a human with write access"),
+    "branch-gone": ("stale", "its branch no longer exists"),
+    "does-not-apply": ("stale", "`git apply --check` fails on the default branch"),
+    "lands-elsewhere": ("stale", "its lines would land in another section"),
+    "rule-changed": ("stale", "a rule that it changes has changed since the backtest"),
+    "not-ours": ("ignored", "the bot didn't open it"),
+    "from-fork": ("ignored", "it comes from another repository"),
+    "no-record": ("ignored", "no open proposal matches it"),
+    "wrong-base": ("refused", "it isn't aimed at the default branch"),
+    "other-files": ("refused", "it changes more than the text of the proposal's one file"),
+    "no-change": ("refused", "it changes nothing"),
+    "too-large": ("refused", "it changes too many lines"),
+    "locked-section": ("refused", "it changes a locked section"),
+    "locked-subject": ("refused", "it adds a line on a locked subject"),
+    "hidden-text": ("refused", "it adds text that a reviewer could miss"),
+    "holds-secret": ("refused", "it adds what looks like a secret"),
+    "broken-rule": ("refused", "a rule block in the result doesn't parse"),
+    "not-utf8": ("refused", "the result isn't UTF-8"),
+    "not-mergeable": ("refused", "the forge declined to merge it"),
+    "postponed": ("waiting", "it waits for a week with room"),
+    "busy": ("waiting", "another run is working on it"),
+    "unreviewed": ("waiting", "it waits for your decision"),
+    "reject-label-on": ("waiting", f"`{REJECT_LABEL}` is on; take it off to go ahead"),
+    "no-label": ("waiting", f"it is approved, and needs the label `{APPROVE_LABEL}` too"),
+    "label-not-human": (
+        "waiting",
+        f"`{APPROVE_LABEL}` must be put on by a human with write access: take it off and on again",
+    ),
+    "no-review": ("waiting", "it needs an approving review from a human with write access"),
+    "review-outdated": ("waiting", "it changed after it was approved, and needs a new review"),
+    "changes-requested": ("waiting", "a reviewer asked for changes"),
+    "draft": ("waiting", "it is a draft; mark it ready for review"),
+    "checks-failed": ("waiting", "a check has failed"),
+    "checks-pending": ("waiting", "a check is still running"),
+    "head-moved": ("waiting", "it changed while it was being merged"),
+    "merged-differently": ("failed", "it was merged, but the result isn't what was checked"),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    reason: str
+    explanation: str
+    by: str | None = None
+    """The human who decided."""
+
+    @classmethod
+    def of(cls, reason: str, detail: str = "", by: str | None = None) -> "Verdict":
+        outcome, explanation = REASONS[reason]
+        return cls(outcome, reason, detail or explanation, by)
