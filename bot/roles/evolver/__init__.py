@@ -1,0 +1,1 @@
+"""The Evolver audits a domain's rules and proposes small changes to them."""

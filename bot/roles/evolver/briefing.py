@@ -1,0 +1,72 @@
+"""Puts a dossier into the words of the Evolver's prompt."""
+
+from bot.agent.prompts import Prompt, render
+from bot.proposals.limits import MAX_CHANGED_LINES
+from bot.proposals.locks import locked_sections
+from bot.proposals.mutes import muted_themes
+from bot.proposals.record import Proposal
+from bot.roles.evolver.dossier import Dossier
+from bot.roles.evolver.evidence import cite
+from bot.rules.backtest import summary
+from bot.rules.evaluate import Evaluation
+from bot.rules.performance import by_tag, overall, top_items
+from bot.text import escape
+
+_RECENT_WEEKS = 8
+_RECENT_LOGS = 6
+_LOG_LENGTH = 3000
+_OTHER_PROPOSALS = 20
+
+
+def brief(dossier: Dossier, override: str | None) -> Prompt:
+    history, day = dossier.history, dossier.day
+    rejected = [p for p in dossier.past if p.status in ("rejected", "reverted") and not p.reverts]
+    others = [p for p in dossier.past if p not in rejected][-_OTHER_PROPOSALS:]
+    return render(
+        "evolver",
+        override,
+        max_lines=MAX_CHANGED_LINES,
+        domain=dossier.domain.name,
+        day=day,
+        counters=dossier.domain.counters.names,
+        strategy=dossier.strategy.text,
+        locked=[lock.title for lock in locked_sections(dossier.strategy)],
+        muted=muted_themes(dossier.past),
+        rules=[describe(evaluation) for evaluation in dossier.report.evaluations],
+        findings=[
+            "\n   ".join(
+                [f"{number}. {finding.kind}: {finding.message}", *map(cite, finding.evidence)]
+            )
+            for number, finding in enumerate(dossier.report.findings, 1)
+        ],
+        performance=[
+            row.describe() for row in (overall(history, day), *by_tag(history, day)) if row
+        ],
+        articles=[row.describe() for row in top_items(history, day)],
+        logs=[
+            f"{log.name}\n" + escape.shorten("\n".join(log.lines), _LOG_LENGTH)
+            for log in dossier.logs[-_RECENT_LOGS:]
+        ],
+        rejections=[_rejection(proposal) for proposal in rejected],
+        others=[_heading(proposal) for proposal in others],
+    )
+
+
+def describe(evaluation: Evaluation) -> str:
+    rule = evaluation.rule
+    recent = [
+        f"{week.label} {week.state}, {'no value' if week.value is None else rule.show(week.value)}"
+        f" on a sample of {week.views}"
+        for week in evaluation.weeks[-_RECENT_WEEKS:]
+    ]
+    return "\n   ".join([f"{rule.id}: {summary(evaluation)}.", *recent])
+
+
+def _heading(proposal: Proposal) -> str:
+    return f"{proposal.id} ({proposal.status}, theme {proposal.theme}): {proposal.title}"
+
+
+def _rejection(proposal: Proposal) -> str:
+    changed = [row for row in proposal.diff.split("\n") if row.startswith(("+", "-"))]
+    reason = proposal.reason_if_rejected or "none was given"
+    return "\n".join([_heading(proposal), *changed, f"Reason: {reason}"])

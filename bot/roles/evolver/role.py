@@ -1,0 +1,77 @@
+"""One run of the Evolver: finish what is pending, audit, think, and file what passes."""
+
+from bot.proposals import filing, registry
+from bot.proposals.filing import Filed
+from bot.proposals.record import Proposal
+from bot.roles.evolver import dossier as dossiers
+from bot.roles.evolver.by_backtest import amend_starved_rules
+from bot.roles.evolver.by_model import ask_model
+from bot.roles.evolver.drafting import Drafter
+from bot.roles.shift import Shift
+
+
+def evolve(shift: Shift) -> None:
+    workspace = shift.workspace
+    shift.result["proposals"] = []
+    if not shift.dry_run:
+        _open_pending(shift)
+    dossier = dossiers.gather(workspace, shift.domain, shift.day)
+    findings = dossier.report.findings
+    shift.result["findings"] = [
+        {"kind": f.kind, "rule": f.rule, "message": f.message} for f in findings
+    ]
+    shift.notes += [f"Found ({finding.kind}): {finding.message}" for finding in findings]
+
+    drafter = Drafter(dossier)
+    if workspace.settings.model.for_role("evolver"):
+        submission = ask_model(shift, drafter)
+    else:
+        submission = amend_starved_rules(drafter)
+    if submission is None:
+        return
+    shift.notes.append(submission.summary)
+    for idea in submission.proposals:
+        with shift.isolated():
+            _file(shift, drafter.draft(idea))
+    if not submission.proposals:
+        shift.notes.append("Nothing to propose.")
+
+
+def _open_pending(shift: Shift) -> None:
+    """Last week's postponed proposals go first, with any that a killed run left unopened."""
+    workspace = shift.workspace
+    state = workspace.store.read()
+    for proposal in registry.load(state, state.index.open.values()):
+        if proposal.domain != shift.domain_name:
+            continue
+        with shift.isolated():
+            if proposal.status == "postponed":
+                _report(shift, filing.resume(workspace, proposal, shift.day))
+            elif proposal.status in ("open", "escalated") and not proposal.url:
+                _report(shift, filing.publish(workspace, proposal))
+
+
+def _file(shift: Shift, draft: Proposal) -> None:
+    filed: Filed
+    if shift.dry_run:
+        filed = filing.consider(shift.workspace.store.read(), draft, shift.day)
+    else:
+        filed = filing.file(shift.workspace, draft, shift.day)
+    if filed.admission.status:
+        _report(shift, filed.proposal)
+    else:
+        held = {"title": draft.title, "reason": filed.admission.reason}
+        shift.result.setdefault("held", []).append(held)
+        shift.notes.append(f"Not filed, as {filed.admission.explanation}: {draft.title}")
+
+
+def _report(shift: Shift, proposal: Proposal) -> None:
+    shown = proposal.model_dump(mode="json", include={"id", "title", "status", "theme", "url"})
+    shift.result["proposals"].append(shown | {"diff": proposal.diff})
+    detail = proposal.note or proposal.url
+    opening = f"{proposal.id} is" if proposal.id else "Would be"
+    shift.notes.append(
+        f"{opening} {proposal.status}: {proposal.title}" + (f" ({detail})" if detail else "")
+    )
+    if shift.dry_run:
+        shift.notes.append(proposal.diff.rstrip())

@@ -1,0 +1,33 @@
+"""The gate as a role, so that each sweep has a run record like any other."""
+
+from collections.abc import Iterable
+
+from bot.errors import Refused
+from bot.gate.reconcile import Gate, Ruling
+from bot.roles.shift import Shift
+
+
+def sweep(shift: Shift) -> None:
+    report(shift, Gate(shift.workspace, shift.dry_run).sweep())
+    if not shift.result["proposals"]:
+        shift.notes.append("No proposal is open.")
+
+
+def report(shift: Shift, rulings: Iterable[Ruling]) -> None:
+    rows = shift.result.setdefault("proposals", [])
+    for ruling in rulings:
+        verdict = ruling.verdict
+        rows.append(
+            {
+                "id": ruling.id,
+                "outcome": verdict.outcome,
+                "reason": verdict.reason,
+                "explanation": verdict.explanation,
+                "url": ruling.url,
+            }
+        )
+        said = f"{ruling.id} {verdict.outcome} ({verdict.reason}): {verdict.explanation}"
+        if verdict.outcome in ("refused", "failed"):
+            shift.failures.append(Refused(said, reason=verdict.reason))
+        else:
+            shift.notes.append(said)

@@ -1,0 +1,85 @@
+"""What a role is handed for one run, and where it says what it did."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from bot.agent.budget import Budget, Usage
+from bot.agent.loop import Outcome, Task, run_agent
+from bot.errors import CountersignError, InputError
+from bot.settings.schema import ModelRole
+from bot.store import ledger
+from bot.workspace.domain import Domain
+from bot.workspace.workspace import Workspace
+
+S = TypeVar("S", bound=BaseModel)
+
+
+@dataclass
+class Shift:
+    workspace: Workspace
+    run_id: str
+    role: str
+    domain_name: str | None
+    day: date
+    dry_run: bool
+    progress: Callable[[str], None]
+
+    notes: list[str] = field(default_factory=list)
+    failures: list[CountersignError] = field(default_factory=list)
+    skipped: str | None = None
+    result: dict[str, Any] = field(default_factory=dict)
+    """Ready for JSON. It goes into the run record and `--json`."""
+    model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    transcripts: list[Any] = field(default_factory=list)
+
+    @property
+    def domain(self) -> Domain:
+        assert self.domain_name, "this role works on a domain"
+        return self.workspace.domain(self.domain_name)
+
+    def skip(self, reason: str, explanation: str) -> None:
+        self.skipped = reason
+        self.notes.append(explanation)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """A failure in here fails the run, but only after the rest of the run is done."""
+        try:
+            yield
+        except CountersignError as error:
+            self.failures.append(error)
+
+    def consult(self, role: ModelRole, task: Task[S], budget: Budget) -> Outcome[S]:
+        """Runs the role's model, with its dollars reserved beforehand and settled after."""
+        settings, store = self.workspace.settings, self.workspace.store
+        name = settings.model.for_role(role)
+        assert name, "the role checks for a model first"
+        price = settings.model.price_of(name)
+        if price is None:
+            raise InputError(
+                f"the price of {name} is unknown, so no dollar cap could hold",
+                where="countersign.toml",
+                remedy=f'Add [model.prices."{name}"] with input, output, cache_read, cache_write.',
+            )
+        today = self.workspace.today()
+        held = store.transact(
+            f"Reserve dollars for {self.run_id}",
+            lambda state: ledger.reserve(state.index, settings.budget, role, today, budget.usd),
+        )
+        granted = Budget(usd=held.usd, turns=budget.turns, seconds=budget.seconds)
+        outcome = run_agent(task, name, price, granted, self.progress)
+        self.model = name
+        self.usage += outcome.usage
+        self.transcripts.append(outcome.transcript)
+        with self.isolated():  # what the model made is worth keeping even if this fails
+            store.transact(
+                f"Settle dollars for {self.run_id}",
+                lambda state: ledger.settle(state.index, held, outcome.usage.usd),
+            )
+        return outcome

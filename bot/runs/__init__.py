@@ -1,0 +1,1 @@
+"""The wrapper that every role runs inside, and the schedule."""

@@ -1,0 +1,68 @@
+"""One file for every run: `runs/YYYY-MM/<run id>.json`."""
+
+import datetime as dt
+from typing import Any, Literal
+
+from bot.store.index import LastRun, Stored
+from bot.store.snapshot import Transaction
+
+
+class Failure(Stored):
+    reason: str
+    message: str
+    exit_code: int = 1
+
+
+class RunRecord(Stored):
+    version: int = 1
+    id: str
+    role: str
+    domain: str | None
+    date: dt.date
+    slot: dt.datetime | None
+    """The scheduled time that it stands for, however late it ran."""
+    attempt: int
+    dry_run: bool
+    started: dt.datetime
+    ended: dt.datetime | None = None
+    outcome: Literal["running", "done", "skipped", "failed"] = "running"
+    """A run that was killed stays `running`."""
+    reason: str = ""
+    notes: list[str] = []
+    failures: list[Failure] = []
+    result: dict[str, Any] = {}
+    model: str | None = None
+    usage: dict[str, Any] = {}
+
+    @property
+    def exit_code(self) -> int:
+        return max((failure.exit_code for failure in self.failures), default=0)
+
+
+def run_id(day: dt.date, role: str, domain: str | None, attempt: int) -> str:
+    return "-".join(filter(None, [day.isoformat(), role, domain, str(attempt)]))
+
+
+def path_of(run: str) -> str:
+    return f"runs/{run[:7]}/{run}.json"
+
+
+def duty(role: str, domain: str | None) -> str:
+    """The key under which the index keeps a last run."""
+    return f"{role}/{domain}" if domain else role
+
+
+def save(state: Transaction, record: RunRecord) -> None:
+    state.write(path_of(record.id), record.to_json())
+    key = duty(record.role, record.domain)
+    last = state.index.last_runs.get(key)
+    is_replay = last is not None and (record.date, record.started) < (last.day, last.started)
+    if not record.dry_run and not is_replay:
+        state.index.last_runs[key] = LastRun(
+            id=record.id,
+            day=record.date,
+            slot=record.slot,
+            started=record.started,
+            outcome=record.outcome,
+            reason=record.reason,
+        )

@@ -1,0 +1,117 @@
+"""Runs a role: its record, its dry run, and the promise that no failure is lost or spreads."""
+
+import itertools
+import json
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import date
+
+from bot.errors import CountersignError, ServiceError
+from bot.roles.shift import Shift
+from bot.runs import record as records
+from bot.runs.record import Failure, RunRecord
+from bot.runs.schedule import occasion
+from bot.store.snapshot import Transaction
+from bot.text.secrets import redact
+from bot.workspace.workspace import Workspace
+
+Work = Callable[[Shift], None]
+# A pause stops the agents. It doesn't stop the owner's decisions from being carried out.
+_NEVER_PAUSED = ("gate", "observer")
+
+
+@dataclass(frozen=True)
+class Options:
+    day: date | None = None
+    dry_run: bool = False
+    scheduled: bool = False
+    progress: Callable[[str], None] = lambda message: None
+
+
+def run(
+    workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
+) -> RunRecord:
+    """A dry run changes nothing, and is recorded only if it spent money."""
+    record = _new_record(workspace, role, domain, options)
+    paused = workspace.store.transact(
+        f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
+    )
+    shift = Shift(workspace, record.id, role, domain, record.date, record.dry_run, options.progress)
+    if paused and role not in _NEVER_PAUSED:
+        shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
+    else:
+        _attempt(work, shift)
+    _conclude(record, shift)
+    _attempt(lambda shift: _keep(record, shift), shift)
+    _conclude(record, shift)  # again, since keeping the record can fail too
+    return record
+
+
+def _new_record(workspace: Workspace, role: str, domain: str | None, options: Options) -> RunRecord:
+    now = workspace.now()
+    when = occasion(workspace.settings, role, now, day=options.day, scheduled=options.scheduled)
+    return RunRecord(
+        id=records.run_id(when.day, role, domain, 1),
+        role=role,
+        domain=domain,
+        date=when.day,
+        slot=when.slot,
+        attempt=1,
+        dry_run=options.dry_run,
+        started=now,
+    )
+
+
+def _begin(state: Transaction, record: RunRecord, *, save: bool) -> str | None:
+    for record.attempt in itertools.count(1):
+        record.id = records.run_id(record.date, record.role, record.domain, record.attempt)
+        if not state.exists(records.path_of(record.id)):
+            break
+    if save:
+        records.save(state, record)
+    return state.index.paused
+
+
+def _attempt(work: Work, shift: Shift) -> None:
+    try:
+        work(shift)
+    except CountersignError as error:
+        shift.failures.append(error)
+    except OSError as error:
+        remedy = "Check the disk's space and permissions, then run again."
+        shift.failures.append(ServiceError(str(error), remedy=remedy, reason="system-error"))
+    except Exception as error:
+        shift.progress(traceback.format_exc())
+        remedy = "This is a bug in Countersign; please report it with the traceback."
+        shift.failures.append(CountersignError(repr(error), remedy=remedy, reason="crashed"))
+
+
+def _conclude(record: RunRecord, shift: Shift) -> None:
+    record.ended = shift.workspace.now()
+    record.notes = [redact(note) for note in shift.notes]
+    record.failures = [
+        Failure(reason=error.reason, message=redact(str(error)), exit_code=error.exit_code)
+        for error in shift.failures
+    ]
+    record.result, record.model, record.usage = shift.result, shift.model, asdict(shift.usage)
+    if shift.failures:
+        record.outcome, record.reason = "failed", shift.failures[0].reason
+    elif shift.skipped:
+        record.outcome, record.reason = "skipped", shift.skipped
+    else:
+        record.outcome = "done"
+
+
+def _keep(record: RunRecord, shift: Shift) -> None:
+    def save(state: Transaction) -> None:
+        if record.dry_run:
+            _begin(state, record, save=False)  # its number may have been taken meanwhile
+        records.save(state, record)
+
+    if shift.model or not record.dry_run:
+        shift.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
+    if shift.transcripts:
+        folder = shift.workspace.home / "transcripts"
+        folder.mkdir(exist_ok=True)
+        (folder / f"{record.id}.json").write_text(json.dumps(shift.transcripts, indent=1))
