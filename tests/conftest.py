@@ -12,6 +12,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = [
+    "tests.support.github.fixtures",
+    "tests.support.model",
+    "tests.support.site",
+]
+
 CLEARED = ("ANTHROPIC_", "GITHUB_", "GH_", "GIT_", "COUNTERSIGN_", "RUNNER_", "ACTIONS_", "XDG_")
 NOWHERE = "http://127.0.0.1:9"
 

@@ -1,0 +1,51 @@
+"""Arguments and display. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot import __version__
+from bot.cli import audit, controls, demo, proposals, roles
+from bot.cli.options import new_app
+from bot.errors import CountersignError
+
+__all__ = ["main"]
+
+app = new_app()
+for commands in (demo, audit, roles, controls):
+    app.add_typer(commands.app)
+app.add_typer(proposals.app, name="proposals")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"countersign {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    context: typer.Context,
+    workspace: Annotated[
+        Path,
+        typer.Option("-C", metavar="WORKSPACE", help="Work in this folder.", show_default=False),
+    ] = Path(),
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Agents propose, plain code decides, a human countersigns."""
+    context.obj = workspace
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs the command line, and ends by raising SystemExit with its status."""
+    try:
+        app(arguments, prog_name="countersign")
+    except (CountersignError, OSError) as error:
+        from bot.cli.output import complain
+
+        complain(str(error))
+        sys.exit(error.exit_code if isinstance(error, CountersignError) else 1)

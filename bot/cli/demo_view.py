@@ -1,0 +1,50 @@
+"""Runs the roles on the demo's workspace, and shows what each one did."""
+
+from pathlib import Path
+
+from rich.text import Text
+
+from bot.cli import output
+from bot.cli.audit_view import show_backtest, show_report
+from bot.cli.proposal_view import command, how_to_approve, show_diff
+from bot.cli.run_view import show_runs
+from bot.ops.demo import DOMAIN, Demo
+from bot.proposals import registry
+from bot.proposals.filing import intended_change
+from bot.proposals.kinds import StrategyKind
+from bot.proposals.record import Proposal
+from bot.roles.evolver.role import evolve
+from bot.rules.audit import audit
+from bot.rules.backtest import backtest
+from bot.runs.wrapper import Options, run
+from bot.text import escape
+
+
+def run_demo(demo: Demo, source: Path | None) -> int:
+    """Gives the exit status."""
+    workspace, domain = demo.workspace, demo.domain
+    origin = f"the data in {source}" if source else "made-up sample data"
+    output.say(f"Made a workspace in {workspace.root}, from {origin}.\n")
+    strategy = workspace.domain(DOMAIN).strategy(workspace.root)
+    show_report(output.console(), audit(strategy, domain.history, domain.logs, demo.day))
+
+    record = run(workspace, "evolver", DOMAIN, evolve, Options(demo.day, progress=output.progress))
+    proposals = [p for p in registry.everything(workspace.store.read()) if p.status == "open"]
+    if not proposals:
+        output.say()
+    show_runs([record], failures_only=bool(proposals))
+    for proposal in proposals:
+        _show(demo, proposal)
+    return record.exit_code
+
+
+def _show(demo: Demo, proposal: Proposal) -> None:
+    workspace, console = demo.workspace, output.console()
+    console.print(Text(escape.terminal(f"\n{proposal.id} is open: {proposal.title}\n"), "bold"))
+    show_diff(proposal.diff)
+    output.say()
+    sides = StrategyKind(workspace.domain(DOMAIN)).sides(intended_change(workspace, proposal))
+    show_backtest(console, backtest(*sides, demo.domain.history, demo.day))
+    output.say("\nNothing has changed yet. To read it in full, or to approve it:")
+    output.say(f"  {command(workspace, 'proposals', 'show', proposal.id)}")
+    output.say(f"  {how_to_approve(workspace, proposal)}")

@@ -1,0 +1,48 @@
+"""The options that several commands share. Workflows pass them as variables, never in a script."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bot.workspace.workspace import Workspace
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", envvar="COUNTERSIGN_DRY_RUN", help="Only say what would be done."),
+]
+DomainName = Annotated[
+    str | None,
+    typer.Option("--domain", metavar="NAME", envvar="COUNTERSIGN_DOMAIN", help="Only this domain."),
+]
+Day = Annotated[
+    str | None,
+    typer.Option("--date", metavar="DATE", envvar="COUNTERSIGN_DATE", help="Run as on this day."),
+]
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def open_workspace(context: typer.Context) -> "Workspace":
+    from bot.workspace.workspace import Workspace
+
+    workspace = Workspace.open(context.obj)
+    context.call_on_close(workspace.close)
+    return workspace
+
+
+def day_of(typed: str | None, option: str) -> date | None:
+    from bot.text.values import parse_date
+
+    return parse_date(typed, option) if typed else None

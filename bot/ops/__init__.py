@@ -1,0 +1,1 @@
+"""What an owner does by hand, as opposed to what a role does on a schedule."""

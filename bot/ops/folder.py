@@ -1,0 +1,66 @@
+"""Reads a domain from a folder: `strategy.md`, and `data/` beside it or on the state branch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC
+from pathlib import Path
+
+from bot.errors import InputError
+from bot.rules.history import History
+from bot.rules.logs import DecisionLog, is_log_name, parse_log
+from bot.rules.metrics import read_history
+from bot.rules.strategy import Strategy, parse_strategy
+from bot.text.decode import decode_lines, read_document
+
+
+@dataclass(frozen=True)
+class DomainFolder:
+    strategy: Strategy
+    history: History
+    logs: list[DecisionLog]
+
+
+def read_folder(folder: Path) -> DomainFolder:
+    path = folder / "strategy.md"
+    if not path.is_file():
+        remedy = "Name a folder that holds strategy.md, with its metrics in data/."
+        raise InputError("there is no strategy.md here", where=str(folder), remedy=remedy)
+    root = folder.resolve().parent.parent
+    if folder.resolve().parent.name == "domains" and (root / "countersign.toml").is_file():
+        return _from_workspace(root, folder)
+    strategy = parse_strategy(read_document(path).text, str(path))
+    return DomainFolder(strategy, read_history(_metrics(folder), UTC), _logs(folder))
+
+
+def metric_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("data/article-performance*.jsonl"))
+
+
+def log_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("data/*") if is_log_name(path.name))
+
+
+def _from_workspace(root: Path, folder: Path) -> DomainFolder:
+    # Imported here so that auditing a plain folder doesn't pay for settings and the store.
+    from bot.settings.load import load_settings
+    from bot.workspace.workspace import Workspace
+
+    workspace = Workspace(root, load_settings(root / "countersign.toml"))
+    domain = workspace.domain(folder.resolve().name)
+    strategy = domain.strategy(root)
+    if (root / ".git").exists():
+        state = workspace.store.read()
+        if state.list(domain.data):
+            return DomainFolder(strategy, domain.history(state), domain.logs(state))
+    history = read_history(_metrics(folder), workspace.settings.zone, domain.counters)
+    return DomainFolder(strategy, history, _logs(folder))
+
+
+def _metrics(folder: Path) -> Iterator[tuple[str, Iterator[str]]]:
+    for path in metric_files(folder):
+        with path.open("rb") as stream:
+            yield str(path), decode_lines(stream, str(path))
+
+
+def _logs(folder: Path) -> list[DecisionLog]:
+    return [parse_log(path.name, read_document(path).text) for path in log_files(folder)]

@@ -1,0 +1,102 @@
+"""The owner's controls: approve, reject, unmute, pause and resume."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bot.errors import Refused
+from bot.forge.local import Confirmation, LocalForge
+from bot.forge.protocol import APPROVE_LABEL
+from bot.gate.facts import gather
+from bot.gate.reconcile import Gate
+from bot.gate.verdict import Verdict
+from bot.ops.human import require_human, require_terminal
+from bot.proposals import filing, mutes, registry
+from bot.proposals.change import Change
+from bot.proposals.decisions import clean_reason, record_rejected
+from bot.proposals.kinds import kind_of
+from bot.proposals.record import Proposal
+from bot.store.snapshot import Transaction
+from bot.workspace.workspace import Workspace
+
+
+def approve(
+    workspace: Workspace, typed_id: str, confirm: Callable[[Proposal, Change], bool]
+) -> tuple[Proposal, Verdict]:
+    """Shows the branch's real change to `confirm`, then lets the gate judge that very head."""
+    proposal = _with_status(workspace, typed_id, "open")
+    if workspace.hosting.repository:
+        raise Refused(
+            f"{proposal.id} is approved on GitHub, where your identity can be checked",
+            remedy=f"Review {proposal.url} and add the label {APPROVE_LABEL}.",
+            reason="approve-on-github",
+        )
+    name = require_terminal("approve a proposal")
+    if not proposal.url:
+        proposal = filing.publish(workspace, proposal)
+    forge = workspace.forge
+    assert isinstance(forge, LocalForge)
+    if pull := forge.find_pull(proposal.branch):
+        change = gather(forge, kind_of(proposal, workspace.settings), proposal, pull).change
+        if isinstance(change, Change):
+            if not confirm(proposal, change):
+                raise Refused(f"{proposal.id} wasn't approved, and stays open", reason="declined")
+            workspace.forge = replace(
+                forge, confirmation=Confirmation(name, pull.branch, pull.head)
+            )
+    try:
+        return proposal, Gate(workspace).settle(proposal)
+    finally:
+        workspace.forge = forge
+
+
+def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
+    """On one that is rejected already, this replaces the reason."""
+    proposal = _with_status(workspace, typed_id, "open", "postponed", "rejected")
+    name = require_human(workspace, "reject a proposal")
+    pull = workspace.forge.find_pull(proposal.branch)
+    if not (pull and pull.state == "merged"):
+        proposal = workspace.store.transact(
+            f"Reject {proposal.id}",
+            lambda state: record_rejected(
+                state, proposal, at=workspace.now(), by=name, reason=clean_reason(reason)
+            ),
+        )
+    if Gate(workspace).settle(proposal).outcome != "rejected":
+        remedy = f"`countersign proposals revert {proposal.id}` undoes it."
+        raise Refused(f"{proposal.id} is merged already", remedy=remedy, reason="not-open")
+    return proposal
+
+
+def unmute(workspace: Workspace, theme: str) -> list[str]:
+    name = require_human(workspace, "unmute a theme")
+    return workspace.store.transact(
+        f"Unmute a theme for {name}", lambda state: mutes.unmute(state, theme, workspace.now())
+    )
+
+
+def pause(workspace: Workspace) -> None:
+    """Anyone may stop the agents; only a human may start them again."""
+    try:
+        name = require_human(workspace, "pause")
+    except Refused:
+        name = "a script"
+    _set_pause(workspace, f"{name} on {workspace.today()}")
+
+
+def resume(workspace: Workspace) -> None:
+    require_human(workspace, "end a pause")
+    _set_pause(workspace, None)
+
+
+def _set_pause(workspace: Workspace, paused: str | None) -> None:
+    def write(state: Transaction) -> None:
+        state.index.paused = paused
+
+    workspace.store.transact("Pause" if paused else "Resume", write)
+
+
+def _with_status(workspace: Workspace, typed_id: str, *allowed: str) -> Proposal:
+    proposal = registry.find(workspace.store.read(), typed_id)
+    if proposal.status not in allowed:
+        raise Refused(f"{proposal.id} is {proposal.status}, not open", reason="not-open")
+    return proposal
