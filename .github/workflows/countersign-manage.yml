@@ -10,7 +10,10 @@ on:
         required: true
         options: [revert, unmute, pause, resume]
       target:
-        description: The proposal to revert, the theme to unmute, or what to pause or resume
+        description: The proposal to revert, or the theme to unmute
+        type: string
+      reason:
+        description: Why you are reverting it (the Evolver reads this)
         type: string
 
 permissions: {}
@@ -35,3 +38,4 @@ jobs:
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}
           COUNTERSIGN_ACTION: ${{ inputs.action }}
           COUNTERSIGN_TARGET: ${{ inputs.target }}
+          COUNTERSIGN_REASON: ${{ inputs.reason }}

@@ -1,0 +1,170 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bot.errors import InputError, ServiceError
+from bot.forge.github.tokens import Access, App
+from bot.store.store import BRANCH, Store
+from tests.support.site import git
+
+
+def put(store, path, content):
+    store.transact("Write", lambda state: state.write(path, content))
+
+
+def take_id(state):
+    name = state.index.take_id("EVO")
+    state.write(f"records/{name}.md", name)
+    return name
+
+
+@pytest.fixture
+def hosted(hub, tmp_path):
+    hub.create_repo("owner/workspace", {"README.md": "Hello"})
+    remote = App.from_environment().remote("owner/workspace", Access.WRITE)
+    return lambda name="a": Store(tmp_path / name / "state", remote, show_files=False)
+
+
+def test_a_change_is_on_the_branch_and_on_disk_byte_for_byte(clone, origin):
+    put(clone(), 'a folder/日本語 "x".md', b"one\r\ntwo")
+
+    assert clone("b").read().read('a folder/日本語 "x".md') == b"one\r\ntwo"
+    assert (clone().path / 'a folder/日本語 "x".md').read_bytes() == b"one\r\ntwo"
+    assert git(origin, "rev-list", "--count", BRANCH) == "1"
+
+
+def test_reading_or_changing_nothing_makes_no_commit(clone, origin):
+    assert clone().read().list("runs") == []
+    assert git(origin, "branch") == ""
+    put(clone(), "a", "same")
+    put(clone(), "a", "same")
+    assert git(origin, "rev-list", "--count", BRANCH) == "1"
+
+
+def test_a_transaction_reads_its_own_writes(clone):
+    put(clone(), "f/old", "1")
+
+    def change(state):
+        state.write("f/new", "2")
+        state.delete("f/old")
+        return state.list("f"), state.read_all(["f/new"]), state.read("f/old")
+
+    assert clone().transact("Move", change) == (["f/new"], {"f/new": b"2"}, None)
+
+
+def test_a_change_that_raises_leaves_nothing(clone):
+    def change(state):
+        state.write("half", "done")
+        raise InputError("no")
+
+    with pytest.raises(InputError):
+        clone().transact("Fail", change)
+    assert clone().read().commit is None
+
+
+@pytest.mark.parametrize("path", ["../out", "/root", ".git/config", "a//b", "a/.GIT/x"])
+def test_no_path_leaves_the_state(clone, path):
+    with pytest.raises(ValueError, match="not a path inside"):
+        put(clone(), path, "x")
+
+
+def test_g9_the_loser_of_a_race_runs_again_on_the_new_tip(clone):
+    rivals = [clone("b")]
+
+    def change(state):
+        if rivals:
+            rivals.pop().transact("Win", take_id)
+        return take_id(state)
+
+    assert clone().transact("Lose", change) == "EVO-0002"
+    assert clone("c").read().list("records") == ["records/EVO-0001.md", "records/EVO-0002.md"]
+
+
+def test_g9_eight_writers_lose_nothing_and_share_no_id(clone):
+    stores = [clone(str(number // 2)) for number in range(8)]  # two on each machine
+    with ThreadPoolExecutor(8) as pool:
+        names = list(pool.map(lambda store: store.transact("Take", take_id), stores))
+
+    assert sorted(names) == [f"EVO-{n:04}" for n in range(1, 9)]
+    assert len(clone().read().list("records")) == 8
+
+
+@pytest.mark.parametrize("after", [False, True])
+def test_a_push_that_errs_is_applied_exactly_once(hub, hosted, after):
+    hosted().transact("First", take_id)
+    hub.fail("POST", "git-receive-pack", 502, after=after)
+
+    assert hosted().transact("Second", take_id) == "EVO-0002"
+    assert hosted("b").read().index.numbers == {"EVO": 2}
+
+
+def test_without_a_work_tree_only_the_files_that_are_read_are_fetched(hosted):
+    hosted().transact("Fill", lambda s: [s.write(f"f/{n}", f"file {n}") for n in range(5)])
+    store = hosted("b")
+
+    assert store.read().read_all(["f/1", "f/2"]) == {"f/1": b"file 1", "f/2": b"file 2"}
+    objects = git(store.path, "rev-list", "--all", "--objects", "--missing=print")
+    assert objects.count("?") == 3
+
+
+def test_an_edit_on_disk_is_kept(clone):
+    store = clone()
+    put(store, "drafts/a.md", "draft")
+    (store.path / "drafts/a.md").write_text("better")
+    put(clone("b"), "other", "meanwhile")
+
+    put(store, "more", "x")
+
+    assert clone("b").read().read("drafts/a.md") == b"better"
+
+
+def test_an_edit_on_disk_that_conflicts_loses_neither_side(clone):
+    store = clone()
+    put(store, "a.md", "draft")
+    (store.path / "a.md").write_text("mine")
+    put(clone("b"), "a.md", "theirs")
+
+    with pytest.raises(InputError, match=r"a\.md: .*also changed"):
+        store.read()
+    assert (store.path / "a.md").read_text() == "mine"
+    (store.path / "a.md").unlink()
+    assert store.read().read("a.md") == b"theirs"
+
+
+def test_what_a_killed_git_left_is_not_taken_for_an_edit(clone):
+    store = clone()
+    put(store, "a.md", "whole")
+    (store.path / "a.md").write_text("wh")
+    (store.path / ".git/countersign-updating").touch()
+    (store.path / ".git/index.lock").touch()
+
+    assert clone().read().read("a.md") == b"whole"
+    assert (store.path / "a.md").read_text() == "whole"
+
+
+def test_a_deleted_branch_is_not_silently_started_over(clone, origin):
+    put(clone(), "a", "history")
+    git(origin, "branch", "-D", BRANCH)
+
+    with pytest.raises(ServiceError, match="is gone"):
+        put(clone(), "b", "new")
+    assert (clone().path / "a").read_text() == "history"
+
+
+def test_a_newer_format_is_refused_untouched(clone, origin):
+    def upgrade(state):
+        state.index.version = 99
+
+    clone().transact("Upgrade", upgrade)
+    tip = git(origin, "rev-parse", BRANCH)
+
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+        put(clone("b"), "a", "x")
+    assert git(origin, "rev-parse", BRANCH) == tip
+
+
+def test_fields_of_the_index_that_are_unknown_survive(clone):
+    clone().transact("Add", lambda state: setattr(state.index, "later", [1]))
+    put(clone(), "a", "x")
+    assert json.loads(clone().read().read("index.json"))["later"] == [1]
