@@ -8,7 +8,9 @@ _SECRET_NAME = re.compile(
 )
 _SHORTEST = 8  # a shorter value would also match ordinary words
 _SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:.*?-----END [A-Z ]*PRIVATE KEY-----)?"
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----"
+    # A key that was cut short has no last line, but its body is still secret.
+    r"(?:.*?-----END [A-Z ]*PRIVATE KEY-----|(?:(?:\s|\\n)+[\w+/=]{16,})*)"
     r"|\bgh[pousr]_[\w.-]{20,}"
     r"|\bgithub_pat_\w{20,}"
     r"|\bsk-(?:ant|proj)-[\w-]{16,}"
