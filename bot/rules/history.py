@@ -42,6 +42,10 @@ class Item:
     def tags(self) -> tuple[str, ...]:
         return next((row.tags for row in reversed(self.details) if row.tags is not None), ())
 
+    @cached_property
+    def first_week(self) -> int:
+        return week_of(self.days[0])
+
     def at(self, day: date) -> dict[str, int | None] | None:
         """The counters of the latest row on or before the day, if there is such a row."""
         rows = bisect_right(self.days, day)
@@ -50,7 +54,9 @@ class Item:
     def by_week(self, name: str, first: int, length: int) -> Column:
         """A counter at the end of each of some weeks. Before any row, as in the first row."""
         weekly = self._weekly[name]
-        start = first - week_of(self.days[0])
+        start = first - self.first_week
+        if 0 <= start <= len(weekly) - length:
+            return weekly[start : start + length]
         early = [self.columns[name][0]] * min(-start, length)
         known = early + weekly[max(start, 0) : max(start + length, 0)]
         return known + [weekly[-1]] * (length - len(known))
@@ -62,7 +68,7 @@ class Item:
 
     @cached_property
     def _weekly(self) -> dict[str, Column]:
-        weeks = range(week_of(self.days[0]), week_of(self.days[-1]) + 1)
+        weeks = range(self.first_week, week_of(self.days[-1]) + 1)
         days = list(map(date.toordinal, self.days))
         rows = [bisect_right(days, week * 7 + 7) - 1 for week in weeks]
         return {name: [column[row] for row in rows] for name, column in self.columns.items()}

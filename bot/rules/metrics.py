@@ -135,8 +135,7 @@ def _tidy(line: str, counters: Counters) -> dict[str, Any] | None:
 
 def _object(line: str) -> dict[str, Any]:
     try:
-        # Decimals stay as typed, because an unquoted 1.000 may well be a thousand.
-        parsed = json.loads(line, strict=False, parse_float=str)
+        parsed = json.loads(line, strict=False)
     except (ValueError, RecursionError):
         raise InputError("the line is not valid JSON", remedy=_ONE_OBJECT) from None
     if not isinstance(parsed, dict):

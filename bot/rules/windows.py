@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import add
 
-from bot.rules.history import Column, History, Item
+from bot.rules.history import History, Item
 from bot.rules.requirement import has_label
 from bot.rules.rule import Basis, Rule
 from bot.rules.weeks import week_of
@@ -32,12 +32,11 @@ def window_totals(rule: Rule, history: History, weeks: range) -> list[dict[str, 
 
 def _weeks_counted(item: Item, rule: Rule, weeks: range) -> range:
     """The weeks in whose windows the item has a part."""
-    first_read = week_of(item.days[0])
     if item.published is None:
-        return range(first_read, weeks.stop) if rule.basis == Basis.GAINED else range(0)
+        return range(item.first_week, weeks.stop) if rule.basis == Basis.GAINED else range(0)
     published = week_of(item.published)
     stop = weeks.stop if rule.basis == Basis.GAINED else published + rule.window_weeks
-    return range(max(first_read, published), min(stop, weeks.stop))
+    return range(max(item.first_week, published), min(stop, weeks.stop))
 
 
 def _gains(
@@ -53,13 +52,11 @@ def _gains(
     for name in names:
         ends = item.by_week(name, weeks.start, len(weeks))
         starts = [0] * new + item.by_week(name, weeks.start + new - window, len(weeks) - new)
-        unknown.update(_gaps(starts), _gaps(ends))
+        for column in (starts, ends):
+            if None in column:
+                unknown.update(index for index, value in enumerate(column) if value is None)
         gains[name] = [
             end - start if end and start is not None and end > start else 0
             for start, end in zip(starts, ends, strict=True)
         ]
     return gains, unknown
-
-
-def _gaps(column: Column) -> list[int]:
-    return [index for index, value in enumerate(column) if value is None]

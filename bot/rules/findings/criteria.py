@@ -31,7 +31,7 @@ _BOUND = any_of(
     rf"{_NUMBER}{_UNMEASURED} ?%?(?: \w+)? (?:or|o|ou) (?:less|fewer|lower|more|menos|mas|mais)",
     rf"{_NUMBER}{_UNMEASURED}[^、。\d]{{0,6}}(?:未満|以下|以上|下回|上回|を超|を切|を割|に届|に達|に満)",
 )
-_PERCENTAGE = any_of(r"\d ?%(?! (?:of|de|dos|das) )", "per ?cent|por ?ci?ento|パーセント")
+_PERCENTAGE = any_of(r"\d ?%(?! (?:of|in|de|dos|das|en|em) )", "per ?cent|por ?ci?ento|パーセント")
 _MEASURE = any_of(
     "(?:page ?)?views?|reactions?|comments|likes|engagement|ctr|clicks|traffic|impressions"
     "|readers|reads|followers|subscribers|sign-?ups|conversions?|rate|ratio",

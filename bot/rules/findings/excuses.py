@@ -19,20 +19,19 @@ _REVIEW = (
     r"|(?:volver\w*|voltar\w*) a \w+|lo revis\w+)"
 )
 _TOO_SOON = any_of(
-    r"(?:not (?:yet )?(?:have )?enough|n't (?:yet )?(?:have )?enough|insufficient"
+    r"(?:(?:not|[a-z]+n't) (?:yet )?(?:have )?enough|insufficient"
     r"|too (?:little|few)|(?:needs?|wait(?:ing)? for|gather(?:ing)?|collect(?:ing)?) more)"
     r" (?:data|evidence|signal|views|samples?|history)",
     r"(?:sample|data)(?: size| set)? (?:is |are )?(?:still )?(?:too (?:small|thin|sparse|noisy)"
     r"|insufficient|inconclusive)",
     r"too (?:early|soon) to (?:tell|say|judge|decide|call|conclude|know|act|pivot|switch|change)",
-    r"(?:keep|continue|continuing)(?: to)? (?:monitor|observ|watch)\w*|wait[ -]and[ -]see",
+    r"wait[ -]and[ -]see",
     r"(?:no (?:decision|verdict)|(?:cannot|can't) (?:decide|judge|tell)) (?:yet|this week)",
     r"(?:give it|wait(?:ing)?) (?:another|one more) (?:week|month)",
     r"(?:datos|dados|muestra|amostra)(?: \w+){0,3} (?:insuficientes?|pequena)",
     r"(?:no|nao|sin|sem)(?: \w+)? (?:suficientes (?:datos|dados)|(?:datos|dados) suficientes)",
     r"(?:faltan|faltam|pocos|poucos|(?:esperar|aguardar)\w*(?: a)? (?:mas|mais)) (?:datos|dados)",
     r"(?:pronto|temprano|cedo)(?: demais)? para (?:decidir|saber|juzgar|julgar|concluir|dizer)",
-    r"(?:seguir|seguimos|continuar|continuamos) (?:observando|monitorando|monitoreando)",
     "(?:データ|サンプル|母数)(?:数|量)?[がはも]?(?:まだ)?(?:不足|足りな|足りま|少な|不十分)",
     "様子を?見|時期尚早|経過観察|再(?:評価|検討|判断|判定)(?!し[たて])",
     "(?:来週|次回|翌週).{0,12}(?:判断|判定|再確認)",
@@ -41,12 +40,14 @@ _TOO_SOON = any_of(
 _DELAY = any_of(
     r"defer\w*|postpon\w+|delay\w*|(?:put|putting|hold|holding|held)(?: \w+){0,2} off|on hold",
     r"pospo\w+|pospuest[oa]|aplaz\w+|posterg\w+|adi(?:ar|ad[oa]|amos|o|ei|ando)",
+    r"(?:keep|continue|continuing)(?: to)? (?:monitor|observ|watch)\w*",
+    r"(?:seguir|seguimos|continuar|continuamos) (?:observando|monitorando|monitoreando)",
     "保留|見送|先送り|延期|持ち越",
 )
 _DECISION = any_of(
     r"decisions?|decid\w+|verdict|judge?ment|judging|rule|criteri(?:a|on|os?)|threshold|pivot\w*"
-    r"|evaluation|assessment|switch\w*|chang\w+|engagement|rate|next week|again",
-    "decisao|regla|regra|umbral|evaluacion|avaliacao|cambio|mudanca|veredic?to",
+    r"|evaluation|assessment|switch\w*|chang\w+|engagement|reaction rate|next week|again",
+    "decisao|regla|regra|umbral|evaluacion|avaliacao|cambio|mudanca|veredic?to|tasa|taxa",
     "判断|判定|決定|結論|基準|ルール|方針|撤退|転換|評価",
 )
 _ABOUT_AN_ARTICLE = re.compile(

@@ -10,7 +10,7 @@ from bot.rules.prose import Sentence
 MAX_QUOTES = 12
 """The most lines that one finding quotes."""
 
-_MAX_QUOTE_LENGTH = 500
+_MAX_QUOTE_LENGTH = 2000
 _MAX_LINES_OF_A_SENTENCE = 3
 
 

@@ -1,0 +1,85 @@
+"""Made-up strategies, metrics and logs."""
+
+import json
+from datetime import UTC, date, timedelta
+
+from bot.rules.logs import parse_log
+from bot.rules.metrics import read_history
+from bot.rules.strategy import parse_strategy
+from bot.text import frontmatter
+
+FLOOR = {
+    "id": "floor",
+    "metric": "(reactions + comments) / views",
+    "below": "1.5%",
+    "require": "{format: failure-story, at_least: 2}",
+}
+
+
+def sunday(week):
+    """The last day of that ISO week of 2026."""
+    return date(2026, 1, 4) + timedelta(weeks=week - 1)
+
+
+def block(**keys):
+    """A rule block. A key given as None is left out."""
+    lines = [f"{key}: {value}\n" for key, value in (FLOOR | keys).items() if value is not None]
+    return f"```rule\n{''.join(lines)}```\n"
+
+
+def strategy(text=None, **keys):
+    return parse_strategy(block(**keys) if text is None else text, "strategy.md")
+
+
+def rule(**keys):
+    return strategy(**keys).rules[0]
+
+
+def row(day, item="a", published=None, views=100, reactions=0, comments=0, **more):
+    return {
+        "date": str(day),
+        "id": item,
+        "title": f"Article {item}",
+        "published_at": f"{published or day}T09:00:00Z",
+        "views": views,
+        "reactions": reactions,
+        "comments": comments,
+        "tags": ["python"],
+    } | more
+
+
+def history(rows, zone=UTC):
+    return read_history([("metrics.jsonl", map(json.dumps, rows))], zone)
+
+
+def weekly(*reactions):
+    """A new article with 100 views each week. None is a week in which nothing was read."""
+    return history(
+        row(sunday(week), f"w{week}", reactions=number)
+        for week, number in enumerate(reactions, 1)
+        if number is not None
+    )
+
+
+def back_catalogue(weeks):
+    """One old article that gains 200 views a week, and nothing new."""
+    return history(row(sunday(n), "old", "2024-01-01", 200 * n) for n in range(1, weeks + 1))
+
+
+def note(week, text):
+    return parse_log(f"strategist-{sunday(week)}.md", text)
+
+
+def plan(week, decision, stories=0, **entry):
+    logged = {
+        "id": "floor",
+        "hash": "abc",
+        "state": "fired",
+        "in_force": True,
+        "require": {"format": "failure-story", "at_least": 2},
+        "decision": decision,
+    }
+    formats = ["failure-story"] * stories + ["how-to"] * (3 - stories)
+    topics = [{"title": "A topic", "format": name, "tags": []} for name in formats]
+    fields = {"date": sunday(week), "topics": topics, "rules": [logged | entry]}
+    return note(week, frontmatter.join(fields, "# Plan\n"))

@@ -1,0 +1,98 @@
+import contextlib
+import json
+from datetime import UTC, date
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.errors import InputError
+from bot.rules.metrics import read_history
+from tests.rules.samples import history, row
+
+DAY = date(2026, 5, 14)
+
+
+def read(*lines):
+    return read_history([("m.jsonl", lines)], UTC)
+
+
+def test_an_empty_history():
+    found = read("", "  ")
+    assert (found.first_day, found.last_day, found.items) == (None, None, ())
+
+
+def test_counters_at_a_day_are_the_latest_row_on_or_before_it():
+    found = history([row("2026-05-20", views=9, reactions=None), row(DAY, views=5)])
+    (item,) = found.items
+    assert (found.first_day, found.last_day) == (DAY, date(2026, 5, 20))
+    assert item.at(date(2026, 5, 13)) is None
+    assert item.at(date(2026, 5, 19)) == {"views": 5, "reactions": 0, "comments": 0}
+    assert item.at(date(2026, 6, 1)) == {"views": 9, "reactions": None, "comments": 0}
+
+
+def test_the_last_line_of_a_day_wins_except_where_it_is_null():
+    later = row(DAY, views=4, reactions=None, title=None)
+    (item,) = history([row(DAY, views=5, reactions=2), later]).items
+    assert item.at(DAY) == {"views": 4, "reactions": 2, "comments": 0}
+    assert item.title == "Article a"
+
+
+def test_an_earlier_history_has_the_tags_of_its_time():
+    found = history([row(DAY), row("2026-05-20", tags=["go"]), row("2026-05-20", "b")])
+    assert found.items[0].tags == ("go",)
+    assert [item.tags for item in found.until(DAY).items] == [("python",)]
+
+
+def test_publication_falls_on_the_day_of_the_zone():
+    rows = [row(DAY, published_at="2026-05-10T22:00:00Z")]
+    assert history(rows).items[0].published == date(2026, 5, 10)
+    assert history(rows, ZoneInfo("Asia/Tokyo")).items[0].published == date(2026, 5, 11)
+
+
+def test_an_untidy_line_reads_like_a_clean_one():
+    untidy = (
+        '\ufeff{"Date":"14/05/2026", "ID":7, "Title":"Article 7", "publishedAt":"May 14, 2026",'
+        '\t"Views":"1,200", "reactions":"1.000", "Comments":3.0, "tags":"python", "extra":{}} '
+    )
+    assert read(untidy) == history([row(DAY, "7", views=1200, reactions=1000, comments=3)])
+
+
+def test_a_missing_counter_is_unknown():
+    (item,) = read('{"date":"2026-05-14","id":"a","views":3}').items
+    assert item.at(DAY) == {"views": 3, "reactions": None, "comments": None}
+    assert (item.title, item.published, item.tags) == ("", None, ())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"date": "2026-05-14", "id": "a", "vi', "not valid JSON"),
+        ("[" * 5000, "not valid JSON"),
+        ("[1]", "not a JSON object"),
+        ('{"date":"2026-05-14","id":"a"}', "no counters"),
+        ('{"date":"2026-05-14","id":"a","views":1,"Views":2}', "two spellings"),
+        (row(DAY, id=None), "no usable `id`"),
+        (row(DAY, date="03/04/2026"), "ambiguous"),
+        (row(DAY, date="0001-01-01"), "out of range"),
+        (row(DAY, published_at="soon"), "not a date"),
+        (row(DAY, tags=[{}]), "`tags`"),
+        *((row(DAY, views=bad), "`views` can't be") for bad in (-1, 1.5, True, "many", 10**30)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_line_gets_its_place_and_a_remedy(line, message):
+    with pytest.raises(InputError, match=f"^m.jsonl:3: .*{message}") as caught:
+        read(json.dumps(row(DAY)), "", line if isinstance(line, str) else json.dumps(line))
+    assert caught.value.remedy
+
+
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
+
+
+@given(st.text(), st.dictionaries(st.sampled_from(list(row(DAY))), scalars | st.lists(scalars)))
+def test_any_line_gives_a_history_or_a_clear_error(text, changes):
+    for line in (text, json.dumps(row(DAY) | changes)):
+        with contextlib.suppress(InputError):
+            read(line)
