@@ -3,7 +3,7 @@ PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
-EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project
+EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project --all-extras
 
 .PHONY: demo test lint lock
 

@@ -26,6 +26,8 @@ class Shift:
     role: str
     domain_name: str | None
     day: date
+    is_replay: bool
+    """The owner asked for a day other than today."""
     dry_run: bool
     progress: Callable[[str], None]
 

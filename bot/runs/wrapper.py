@@ -37,7 +37,10 @@ def run(
     paused = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
     )
-    shift = Shift(workspace, record.id, role, domain, record.date, record.dry_run, options.progress)
+    is_replay = options.day not in (None, workspace.today())
+    shift = Shift(
+        workspace, record.id, role, domain, record.date, is_replay, record.dry_run, options.progress
+    )
     if paused and role not in _NEVER_PAUSED:
         shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.errors import InputError
-from bot.settings.schema import Settings, Table
+from bot.settings.schema import Settings
+from bot.settings.table import Table
 from bot.text.decode import read_document
 
 FILE_NAME = "countersign.toml"

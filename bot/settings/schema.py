@@ -1,18 +1,13 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field
 
+from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.slots import Slots
+from bot.settings.table import Cap, Count, Dollars, Name, Positive, Share, Table, When
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 NO_MODEL = "none"
@@ -25,28 +20,6 @@ def _known_zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError('it must be an IANA time zone such as "Europe/Lisbon"') from None
     return name
-
-
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
-Name = Annotated[str, Field(min_length=1)]
-When = Annotated[Slots, PlainValidator(Slots.parse)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fold_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        folded = {key.lower().replace("-", "_"): value for key, value in given.items()}
-        if len(folded) < len(given):
-            raise ValueError("it has the same key twice, in two spellings")
-        return folded
 
 
 class Price(Table):
@@ -108,7 +81,7 @@ class Budget(Table):
 class Evolver(Table):
     max_turns: Count = 16
     minutes: Positive = 10
-    max_searches: Annotated[int, Field(ge=0)] = 4
+    max_searches: Cap = 4
 
 
 class Gate(Table):
@@ -116,17 +89,15 @@ class Gate(Table):
 
 
 class Schedule(Table):
+    observer: When = Slots.parse("daily 07:00")
+    strategist: When = Slots.parse("monday 09:00")
+    publisher: When = Slots.parse("daily 22:00")
     evolver: When = Slots.parse("saturday 09:00")
     gate: When = Slots.parse("daily 06:00 18:00")
 
 
 class GitHub(Table):
     repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
-
-
-class Domain(Table):
-    language: Name = "en"
-    cadence: Literal["weekly", "daily"] = "weekly"
 
 
 class Settings(Table):
@@ -136,6 +107,9 @@ class Settings(Table):
     model: Model = Field(default_factory=Model)
     budget: Budget = Field(default_factory=Budget)
     schedule: Schedule = Field(default_factory=Schedule)
+    platforms: Platforms = Field(default_factory=Platforms)
+    strategist: Strategist = Field(default_factory=Strategist)
+    marketer: Marketer = Field(default_factory=Marketer)
     evolver: Evolver = Field(default_factory=Evolver)
     gate: Gate = Field(default_factory=Gate)
     domains: dict[Annotated[str, Field(pattern=DOMAIN_NAME)], Domain] = {}

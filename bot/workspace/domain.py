@@ -12,7 +12,7 @@ from bot.rules.history import History
 from bot.rules.logs import DecisionLog, parse_log
 from bot.rules.metrics import read_history
 from bot.rules.strategy import Strategy, parse_strategy
-from bot.settings import schema
+from bot.settings import content, schema
 from bot.store.snapshot import Snapshot
 from bot.text.decode import decode, decode_lines, read_document
 
@@ -26,8 +26,8 @@ class Domain:
     workspace_settings: schema.Settings
 
     @property
-    def settings(self) -> schema.Domain:
-        return self.workspace_settings.domains.get(self.name) or schema.Domain()
+    def settings(self) -> content.Domain:
+        return self.workspace_settings.domains.get(self.name) or content.Domain()
 
     @property
     def counters(self) -> Counters:

@@ -1,0 +1,1 @@
+"""Tells the owner, in plain text."""

@@ -1,0 +1,1 @@
+"""The content platforms: reading their numbers, and posting to them."""

@@ -1,0 +1,88 @@
+"""The settings of the content pipeline: domains, platforms, and the roles that plan and write."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bot.settings.table import Cap, Count, Name, Positive, Table, Url
+
+Source = Literal["devto", "qiita", "zenn", "ga4"]
+Platform = Literal["devto", "qiita", "zenn", "site"]
+# The name must say that it is a secret, as that is how its value is kept out of every log.
+SecretVariable = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*_(KEY|TOKEN)(_[A-Z0-9_]+)?$")]
+
+_KEY_VARIABLES = {"devto": "DEVTO_API_KEY", "qiita": "QIITA_TOKEN"}
+
+
+class Domain(Table):
+    language: Name = "en"
+    cadence: Literal["weekly", "daily"] = "weekly"
+    topics: Annotated[int, Field(ge=1, le=20)] = 5
+    platform: Platform | None = None
+    sources: tuple[Source, ...] | None = None
+    publish: Literal["off", "draft", "live"] = "off"
+    key_variable: SecretVariable | None = None
+    username: Annotated[str, Field(pattern=r"^[\w.-]+$")] | None = None
+    ga4_property: Annotated[str, Field(pattern=r"^\d+$")] | None = None
+    feed: Url | None = None
+    repository: Name | None = None
+    branch: Name = "main"
+    folder: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] = "content/posts"
+
+    @property
+    def metric_sources(self) -> tuple[Source, ...]:
+        """As given, or else the platform itself and GA4 if it has a property."""
+        if self.sources is not None:
+            return self.sources
+        own: tuple[Source, ...] = (
+            (self.platform,) if self.platform and self.platform != "site" else ()
+        )
+        return (*own, "ga4") if self.ga4_property else own
+
+    def key_variable_for(self, platform: str) -> str:
+        return self.key_variable or _KEY_VARIABLES[platform]
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        sources, publishes = set(self.metric_sources), self.publish != "off"
+        faults = {
+            "`publish` needs a `platform`": publishes and not self.platform,
+            f'{self.platform} has no drafts, so `publish` must be "off" or "live"': (
+                self.publish == "draft" and self.platform in ("qiita", "site")
+            ),
+            "publishing there needs a `repository`": (
+                publishes and self.platform in ("zenn", "site") and not self.repository
+            ),
+            "Zenn needs a `username`": (
+                ("zenn" in sources or (publishes and self.platform == "zenn")) and not self.username
+            ),
+            "GA4 needs a `ga4_property`": "ga4" in sources and not self.ga4_property,
+            "GA4 alone needs a `feed` for titles and dates": sources == {"ga4"} and not self.feed,
+            "a domain reads one platform, and GA4 beside it": len(sources - {"ga4"}) > 1,
+        }
+        for fault in (text for text, applies in faults.items() if applies):
+            raise ValueError(fault)
+        return self
+
+
+class Platforms(Table):
+    devto_url: Url = "https://dev.to/api"
+    qiita_url: Url = "https://qiita.com/api/v2"
+    zenn_url: Url = "https://zenn.dev/api"
+    ga4_url: Url = "https://analyticsdata.googleapis.com/v1beta"
+    telegram_url: Url = "https://api.telegram.org"
+    timeout_seconds: Positive = 30
+
+
+class Strategist(Table):
+    minutes: Positive = 5
+    stale_after_days: Count = 2
+
+
+class Marketer(Table):
+    max_turns: Count = 12
+    minutes: Positive = 10
+    max_searches: Cap = 5
+    max_fetches: Cap = 5
+    max_waiting: Count = 10
+    notice_hours: Annotated[float, Field(ge=0, le=720)] = 6

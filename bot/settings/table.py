@@ -1,0 +1,33 @@
+"""The base of every table in the settings, and the kinds of value that they share."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
+
+from bot.settings.slots import Slots
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Cap = Annotated[int, Field(ge=0)]
+Name = Annotated[str, Field(min_length=1)]
+Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
+Variable = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")]
+When = Annotated[Slots, PlainValidator(Slots.parse)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        folded = {key.lower().replace("-", "_"): value for key, value in given.items()}
+        if len(folded) < len(given):
+            raise ValueError("it has the same key twice, in two spellings")
+        return folded
