@@ -46,7 +46,7 @@ def _waiting(related: Sequence[Proposal]) -> Admission | None:
 
 
 def _muted(new: Proposal, past: Sequence[Proposal]) -> Admission | None:
-    for theme in set(new.themes) & set(muted_themes(past)):
+    for theme in sorted(set(new.themes) & set(muted_themes(past))):
         on_theme = [p for p in past if theme in p.themes]
         why = (
             f"{theme} was rejected {REJECTIONS_TO_MUTE} times in a row; "

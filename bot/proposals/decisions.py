@@ -32,6 +32,7 @@ def record_applied(
     newest.status, newest.decided, newest.decided_by = "applied", at, by
     newest.merge_commit, newest.patch, newest.note = commit, patch, note
     registry.save(state, newest, watch=False)
+    state.index.listening.pop(newest.id, None)
     if newest.reverts:
         undone = registry.find(state, newest.reverts)
         undone.status, undone.reverted = "reverted", at

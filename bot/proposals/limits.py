@@ -13,6 +13,11 @@ MAX_CHANGED_LINES = 20
 MAX_LINE_LENGTH = 1000
 _HTML = re.compile(r"<!--|-->|^\s*</?[a-z?!]|<(details|div|span|script|style|img)\b", re.IGNORECASE)
 _JOINERS = "\u200c\u200d"  # some scripts, and emoji, can't be written without them
+# Blank to the eye, though Unicode calls them letters, marks or separators. One variation
+# selector is how an emoji is written; a run of them is a way to spell hidden text.
+_BLANKS = re.compile(
+    r"[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0]|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
+)
 
 
 def check_limits(before: Strategy, after: Strategy, patch: Patch, *, is_revert: bool) -> None:
@@ -64,6 +69,10 @@ def _check_added(after: Strategy, added: tuple[Line, ...]) -> None:
 
 
 def _is_hard_to_see(text: str) -> bool:
-    if len(text) > MAX_LINE_LENGTH or re.search(f"[a-zA-Z][{_JOINERS}]", text):
+    if (
+        len(text) > MAX_LINE_LENGTH
+        or _BLANKS.search(text)
+        or re.search(f"[a-zA-Z][{_JOINERS}]", text)
+    ):
         return True
     return any(unicodedata.category(c) in ("Cc", "Cf") and c not in f"\t{_JOINERS}" for c in text)

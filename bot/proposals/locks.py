@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bot.rules.strategy import Section, Strategy
 
-_MARKER = re.compile(r"<!--\s*locked\s*-->", re.IGNORECASE)
+_MARKER = re.compile(r"<!--\s*locked\b[^>]*-->", re.IGNORECASE)
 _LANGUAGES = (
     "english|spanish|portuguese|japanese|french|german|italian|chinese|korean"
     "|ingles|espanol|espanhol|castellano|portugues|japones|frances|aleman|alemao"
@@ -55,7 +55,20 @@ _SUBJECTS = (
     _Subject("domains", r"domains?|dominios?", "ドメイン"),
 )
 # In a rule block these values are data: `tag: security` says nothing about security.
-_DATA_LINE = re.compile(r"\s*(id|basis|tag|metric|require|format):[^#]*$")
+_DATA_LINE = re.compile(r"\s*(id|basis|tag|format):\s*\S{1,60}\s*$|(metric|require):[^#]*$")
+_ARTICLES = "(articles?|posts?|topics?|stories|articulos?|artigos?)"
+_SECURITY = "(security|seguridad|seguranca)"
+# What articles are about is the Evolver's business, even where it shares a word with a subject.
+_TOPICS = "|".join(
+    [
+        r"language models?|(programming|query) languages?|domain-(driven|specific)",
+        r"(code|data) quality|modelos? de (lenguaje|linguagem)",
+        r"(lenguajes?|linguagem) de programac\w+|言語モデル|プログラミング言語|ドメイン駆動",
+        rf"{_ARTICLES}( \w+){{0,2}} (about|on|sobre|de) {_SECURITY}",
+        rf"(#|(tag|tagged|etiqueta) ){_SECURITY}|security ({_ARTICLES}|tag)",
+        "セキュリティ(の|に関する)?(記事|タグ)",
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,10 @@ def locked_sections(strategy: Strategy) -> list[Lock]:
     headed = [section for section in strategy.sections if section.level]
     starts = [section.first_line for section in headed]
     marked = {
-        _marked_heading(n, lines, starts) for n, row in enumerate(lines, 1) if _MARKER.search(row)
+        heading
+        for number, row in enumerate(lines, 1)
+        if _MARKER.search(re.sub("`[^`]*`", "", row))  # in backticks, it is only being explained
+        for heading in _marked_headings(number, lines, starts)
     }
     locks = []
     if None in marked:
@@ -104,19 +120,17 @@ def disturbed_lock(before: Strategy, after: Strategy) -> str | None:
 def locked_subject(lines: Iterable[str], *, in_rule: bool) -> str | None:
     """The owner's subject that these lines are about, if any."""
     text = _fold(" ".join(row for row in lines if not (in_rule and _DATA_LINE.match(row))))
+    text = re.sub(_fold(_TOPICS), "topic", text)
     return next((s.name for s in _SUBJECTS if _mentions(text, s, f"{s.words}|{s.phrases}")), None)
 
 
-def _marked_heading(number: int, lines: list[str], starts: list[int]) -> int | None:
-    """A marker locks the heading that it stands on or right above, else the one it is under."""
-    above = [start for start in starts if start <= number]
-    if (
-        number + 1 in starts
-        and number not in starts
-        and _MARKER.fullmatch(lines[number - 1].strip())
-    ):
-        return number + 1
-    return above[-1] if above else None
+def _marked_headings(number: int, lines: list[str], starts: list[int]) -> list[int | None]:
+    """The headings that the marker on this line locks. Where it could mean either, it is both."""
+    above = max((start for start in starts if start <= number), default=None)
+    below = next((n for n, row in enumerate(lines[number:], number + 1) if row.strip()), None)
+    if below not in starts or not _MARKER.fullmatch(lines[number - 1].strip()):
+        return [above]
+    return [below] if below == number + 1 and above != number - 1 else [above, below]
 
 
 def _is_locked_by_title(section: Section, headed: list[Section]) -> bool:
@@ -124,8 +138,8 @@ def _is_locked_by_title(section: Section, headed: list[Section]) -> bool:
     others = [other for other in headed if other is not section]
     names_the_file = bool(others) and all(other.level > section.level == 1 for other in others)
     title = _fold(section.title)
-    if names_the_file and len(title.split()) > 1:
-        return False
+    if names_the_file:
+        return any(re.fullmatch(f"{s.words}|{_fold(s.japanese)}", title) for s in _SUBJECTS)
     return any(_mentions(title, subject, subject.words) for subject in _SUBJECTS)
 
 

@@ -51,7 +51,8 @@ class Patch:
 
 def apply(patch: bytes, path: str, content: bytes, *, reverse: bool = False) -> bytes | None:
     """The patched content, or None where `git apply --check` fails."""
-    flags = ["--whitespace=nowarn", *(["--reverse"] if reverse else [])]
+    # Without --recount, a hunk whose header undercounts passes, and loses its last lines.
+    flags = ["--recount", "--whitespace=nowarn", *(["--reverse"] if reverse else [])]
     with _scratch({path: content}) as git:
         if git.attempt("apply", "--check", *flags, stdin=patch).returncode:
             return None

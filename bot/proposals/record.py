@@ -16,6 +16,8 @@ Status = Literal[
 Kind = Literal["strategy"]
 WEEKS_JUDGED = "weeks-judged"
 DIFF = "Diff"
+# Fenced blocks are matched too, so that a heading quoted in one starts no section.
+_FENCE_OR_HEADING = re.compile(r"^(`{3,})\w*\n(?s:.*?)^\1$|^## (?P<heading>.+)\n", re.MULTILINE)
 
 
 class Expectation(Stored):
@@ -94,13 +96,20 @@ class Proposal(Stored):
     @classmethod
     def parse(cls, text: str, patch: bytes, source: str) -> "Proposal":
         fields, body = frontmatter.split(text, source)
-        _, *parts = re.split(r"^## (.+)\n", body, flags=re.MULTILINE)
-        sections = {h: text.strip("\n") for h, text in zip(parts[::2], parts[1::2], strict=True)}
+        sections = _sections(body)
         sections.pop(DIFF, None)
         try:
             return cls.model_validate(fields | {"sections": sections, "patch": patch})
         except ValidationError as error:
             raise damaged(error, source) from None
+
+
+def _sections(body: str) -> dict[str, str]:
+    found = [match for match in _FENCE_OR_HEADING.finditer(body) if match["heading"]]
+    ends = [*(match.start() for match in found[1:]), len(body)]
+    return {
+        m["heading"]: body[m.end() : end].strip("\n") for m, end in zip(found, ends, strict=False)
+    }
 
 
 def iso_week(day: date) -> str:

@@ -57,7 +57,8 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
 
 def _undoing(workspace: Workspace, kind: StrategyKind, applied: Proposal, now: bytes) -> Change:
     """Starts from the file as it was merged, so the lines can't be undone in another place."""
-    merged = workspace.forge.git.read(applied.merge_commit or "", applied.path) or now
+    commit = applied.merge_commit
+    merged = (workspace.forge.git.read(commit, applied.path) if commit else None) or now
     earlier = patches.apply(applied.patch, applied.path, merged, reverse=True)
     try:
         if earlier is None:

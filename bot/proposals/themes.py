@@ -33,13 +33,12 @@ def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
 
 
 def with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
-    """Its themes, and those of any unaccepted prose that it repeats in other words or places."""
-    words = _added_prose(proposal)
+    """Its themes, and those of any unaccepted change that it repeats in other words or places."""
     inherited = (
         theme
         for earlier in past
         if earlier.status != "applied" and not earlier.reverts
-        if words and fuzz.token_sort_ratio(words, _added_prose(earlier)) >= _REWORDED
+        if _repeats(proposal, earlier)
         for theme in earlier.themes
     )
     return list(dict.fromkeys([*proposal.themes, *inherited]))
@@ -48,6 +47,20 @@ def with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
 def is_same_change(one: Proposal, other: Proposal) -> bool:
     """The same lines out and in, wherever they stand and however they are spaced."""
     return _essence(one) == _essence(other)
+
+
+def _repeats(new: Proposal, earlier: Proposal) -> bool:
+    words, rule = _added_prose(new), _added_rule(new)
+    is_reworded = words and fuzz.token_sort_ratio(words, _added_prose(earlier)) >= _REWORDED
+    return bool(is_reworded or (rule and rule == _added_rule(earlier)))
+
+
+def _added_rule(proposal: Proposal) -> dict[str, str]:
+    """The keys of a rule that it adds whole, all but the id."""
+    lines = (line.text for line in Patch.parse(proposal.patch).added)
+    pairs = (re.fullmatch(r"\s*([a-z_]+):\s(.*)", row) for row in lines)
+    keys = {pair[1]: "".join(pair[2].split()) for pair in pairs if pair}
+    return keys if keys.pop("id", None) else {}
 
 
 def _essence(proposal: Proposal) -> tuple[list[str], ...]:
