@@ -202,6 +202,7 @@ class LocalForge:
     def _work_tree_of(self, branch: str) -> Path | None:
         for entry in self.git.run("worktree", "list", "--porcelain").split("\n\n"):
             rows = entry.splitlines()
-            if f"branch refs/heads/{branch}" in rows:
-                return Path(rows[0].removeprefix("worktree "))
+            folder = Path(rows[0].removeprefix("worktree "))
+            if f"branch refs/heads/{branch}" in rows and folder.is_dir():
+                return folder
         return None

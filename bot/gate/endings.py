@@ -21,7 +21,9 @@ _ASK = (
 
 def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
     """Safe to repeat. A rejection stays watched, since its reason may be written afterwards."""
-    if pull and pull.state != "merged":
+    if proposal.status not in ("rejected", "stale"):
+        return  # an overlapping run found it applied
+    if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":
             why = escape.markdown_line(proposal.note or "", 500)
             text = f"This is stale: {why}. It doesn't count as a rejection."
@@ -43,7 +45,11 @@ def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
 
 def reason_given(forge: Forge, pull: Pull) -> str | None:
     """All that humans with write access wrote on it, in reviews and in comments."""
-    reviews = [(r.at, r.body) for r in forge.signatures(pull).reviews if r.by.can_countersign]
+    reviews = [
+        (review.at, review.body)
+        for review in forge.signatures(pull).reviews
+        if review.by.can_countersign and review.state != "approved"  # "LGTM" is no reason
+    ]
     return _joined([*reviews, *_by_writers(forge, forge.comments(pull))])
 
 
@@ -60,13 +66,18 @@ def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> 
         fresh = [
             comment
             for comment in comments
-            if comment.number == proposal.pull and clean_reason(comment.body) not in known
+            if comment.number == proposal.pull and not _says(known, comment)
         ]
         if late := _joined(_by_writers(forge, fresh)):
             updated.append(_add_reason(workspace, proposal, f"{known}\n\n{late}"))
         if now - (proposal.decided or now) > WAIT_FOR_REASON:
             _stop_listening(workspace, proposal)
     return updated
+
+
+def _says(reason: str, comment: Comment) -> bool:
+    """As whole paragraphs: "No" is news, even after "Not now"."""
+    return f"\n\n{clean_reason(comment.body)}\n\n" in f"\n\n{reason}\n\n"
 
 
 def _add_reason(workspace: Workspace, proposal: Proposal, reason: str) -> Proposal:

@@ -1,5 +1,7 @@
 """Reads what is true of a pull request now. Nothing is taken from an event or from the record."""
 
+from dataclasses import replace
+
 from bot.errors import Refused
 from bot.forge.protocol import APPROVE_LABEL, Forge, Pull
 from bot.gate.decide import Facts
@@ -8,6 +10,22 @@ from bot.proposals.base import default_tip
 from bot.proposals.change import Change
 from bot.proposals.kinds import Kind, Stale
 from bot.proposals.record import Proposal
+
+
+def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:
+    pull = forge.find_pull(proposal.branch)
+    if pull and pull.state == "merged" and not pull.number:
+        # To git, a branch whose commit was taken off again looks just like a merged one.
+        at_head = forge.git.resolve(f"{pull.head}:{proposal.path}")
+        if at_head == proposal.base_blob:
+            return replace(pull, state="open", merge_commit=None)
+    return pull
+
+
+def is_on_base(forge: Forge, proposal: Proposal) -> bool:
+    """Whether the default branch holds its lines. This asks only git, never the API."""
+    current = forge.git.read(default_tip(forge), proposal.path) or b""
+    return patches.apply(proposal.patch, proposal.path, current, reverse=True) is not None
 
 
 def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
@@ -24,9 +42,12 @@ def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
 
 
 def landed(forge: Forge, proposal: Proposal, commit: str) -> Change:
-    """What `commit` on the default branch did to the proposal's file."""
+    """What the merge that ended in `commit` did to the proposal's file."""
     default_tip(forge)
-    before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{commit}^", commit))
+    # A rebase or a fast-forward lands our commit first, and then each edit that a human made.
+    ours = ("--first-parent", f"--grep=^{proposal.id}: ", commit, f"^{proposal.base_commit}")
+    first = [commit, *forge.git.attempt("rev-list", *ours).stdout.decode().split()][-1]
+    before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{first}^", commit))
     return Change(proposal.path, before, after)
 
 

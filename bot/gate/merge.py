@@ -1,10 +1,13 @@
 """Merges the head that was approved, and records what really landed."""
 
+from dataclasses import replace
+
 from bot.forge.protocol import HeadMoved
-from bot.gate.decide import Facts, standing_reviews
+from bot.gate.decide import Facts, decide, standing_reviews
 from bot.gate.facts import landed
 from bot.gate.remarks import say_once
 from bot.gate.verdict import Verdict
+from bot.proposals import registry
 from bot.proposals.base import default_tip
 from bot.proposals.change import Change
 from bot.proposals.decisions import record_applied
@@ -23,7 +26,10 @@ def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
         return newest.merge_commit if newest and newest.state == "merged" else None
 
     def do() -> str:
-        # A forge pins the head but not the base, so look at the base as late as possible.
+        # A forge pins only the head, so look at all the rest as late as possible.
+        is_open = registry.reload(workspace.store.read(), proposal).status == "open"
+        if not is_open or decide(replace(facts, signatures=forge.signatures(pull))) != verdict:
+            raise HeadMoved("the decision changed while this was being merged")
         if forge.git.read(default_tip(forge), proposal.path) != checked.before:
             raise HeadMoved("the default branch changed while this was being merged")
         return forge.merge(pull, proposal.headline)

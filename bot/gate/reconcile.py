@@ -8,7 +8,7 @@ from bot.errors import CountersignError
 from bot.forge.protocol import HeadMoved, NotMergeable, Pull
 from bot.gate import endings
 from bot.gate.decide import Facts, decide, foreign
-from bot.gate.facts import gather
+from bot.gate.facts import gather, is_on_base, pull_of
 from bot.gate.merge import merge, record_found_applied
 from bot.gate.remarks import say_once
 from bot.gate.verdict import Verdict
@@ -51,10 +51,7 @@ class Gate:
             if (verdict := foreign(pull)) or pull.branch not in branches:
                 yield Ruling(pull.branch, verdict or Verdict.of("no-record"), pull.url)
         if not self.dry_run:
-            rejected = registry.load(state, state.index.listening.values())
-            for proposal in endings.collect_late_reasons(self.workspace, rejected):
-                verdict = Verdict.of("reason-added", f"its reason: {proposal.reason_if_rejected}")
-                yield Ruling(proposal.id, verdict, proposal.url)
+            yield from self._afterthoughts(state)
 
     def settle(self, proposal: Proposal) -> Verdict:
         """Takes one proposal as far as the facts allow."""
@@ -64,6 +61,19 @@ class Gate:
             return self._settle(proposal)
         except (Busy, HeadMoved) as error:
             return Verdict.of(error.reason)
+
+    def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
+        """After a rejection, the owner may give a reason, or reopen it and merge it after all."""
+        forge, rejected = self.workspace.forge, []
+        for proposal in registry.load(state, state.index.listening.values()):
+            pull = pull_of(forge, proposal) if is_on_base(forge, proposal) else None
+            if pull and pull.state == "merged":
+                yield self._isolated(state, proposal.id, registry.path_of(proposal))
+            else:
+                rejected.append(proposal)
+        for proposal in endings.collect_late_reasons(self.workspace, rejected):
+            verdict = Verdict.of("reason-added", f"its reason: {proposal.reason_if_rejected}")
+            yield Ruling(proposal.id, verdict, proposal.url)
 
     def _isolated(self, state: Snapshot, name: str, path: str) -> Ruling:
         try:
@@ -78,7 +88,7 @@ class Gate:
                 filing.publish(self.workspace, proposal)
             return Verdict.of("unreviewed")
         while True:
-            pull = self.workspace.forge.find_pull(proposal.branch)
+            pull = pull_of(self.workspace.forge, proposal)
             if proposal.status != "open" and not (pull and pull.state == "merged"):
                 return self._end(proposal, pull, Verdict.of(f"already-{proposal.status}"))
             if not pull:

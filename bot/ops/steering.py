@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from bot.errors import Refused
+from bot.errors import CountersignError, Refused
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
-from bot.gate.facts import gather
+from bot.gate.facts import gather, pull_of
 from bot.gate.reconcile import Gate
 from bot.gate.verdict import Verdict
 from bot.ops.human import require_human, require_terminal
@@ -35,7 +35,7 @@ def approve(
         proposal = filing.publish(workspace, proposal)
     forge = workspace.forge
     assert isinstance(forge, LocalForge)
-    if pull := forge.find_pull(proposal.branch):
+    if pull := pull_of(forge, proposal):
         change = gather(forge, kind_of(proposal, workspace.settings), proposal, pull).change
         if isinstance(change, Change):
             if not confirm(proposal, change):
@@ -53,7 +53,7 @@ def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
     """On one that is rejected already, this replaces the reason."""
     proposal = _with_status(workspace, typed_id, "open", "postponed", "rejected")
     name = require_human(workspace, "reject a proposal")
-    pull = workspace.forge.find_pull(proposal.branch)
+    pull = pull_of(workspace.forge, proposal)
     if not (pull and pull.state == "merged"):
         proposal = workspace.store.transact(
             f"Reject {proposal.id}",
@@ -61,7 +61,7 @@ def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
                 state, proposal, at=workspace.now(), by=name, reason=clean_reason(reason)
             ),
         )
-    if Gate(workspace).settle(proposal).outcome != "rejected":
+    if Gate(workspace).settle(proposal).outcome in ("applied", "merged"):
         remedy = f"`countersign proposals revert {proposal.id}` undoes it."
         raise Refused(f"{proposal.id} is merged already", remedy=remedy, reason="not-open")
     return proposal
@@ -78,7 +78,7 @@ def pause(workspace: Workspace) -> None:
     """Anyone may stop the agents; only a human may start them again."""
     try:
         name = require_human(workspace, "pause")
-    except Refused:
+    except CountersignError:  # not even a failed look-up may keep the agents running
         name = "a script"
     _set_pause(workspace, f"{name} on {workspace.today()}")
 
