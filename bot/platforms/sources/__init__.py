@@ -1,0 +1,1 @@
+"""Readers of what each platform knows about the owner's articles."""

@@ -1,0 +1,64 @@
+"""Checks replies before anything is believed, and bounds how many pages are read."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
+
+from bot.platforms.http import PlatformError
+from bot.platforms.sources.seen import Seen
+from bot.text import escape
+
+MAX_PAGES = 100
+MAX_COUNT = 10**15
+
+R = TypeVar("R", bound=BaseModel)
+T = TypeVar("T")
+
+
+def is_plausible(moment: datetime) -> bool:
+    """Software writes year 1 or 1970 for "no date", and the metrics can't hold every year."""
+    return 1970 < moment.year < 2100
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not is_plausible(moment):
+        raise ValueError("the year is out of range")
+    return moment
+
+
+Count = Annotated[int, Field(strict=True, ge=0, le=MAX_COUNT)]
+Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
+Id = Annotated[str, Field(pattern=r"^\S+$", coerce_numbers_to_str=True)]
+
+
+def checked(service: str, shape: type[R], reply: object) -> R:
+    try:
+        return shape.model_validate(reply)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the top level"
+        cause = "Input should be an object" if first["type"] == "model_type" else first["msg"]
+        raise malformed(service, f"{place}: {cause}") from None
+
+
+def malformed(service: str, cause: str) -> PlatformError:
+    remedy = "Check its address in countersign.toml; if that is right, its format may have changed."
+    return PlatformError(service, f"the reply is malformed ({escape.line(cause)})", remedy)
+
+
+def pages(service: str, fetch: Callable[[int], tuple[T, bool]]) -> Iterator[T]:
+    """`fetch` takes a page's number, from 1, and gives the page and whether more follow."""
+    for number in range(1, MAX_PAGES + 1):
+        page, has_more = fetch(number)
+        yield page
+        if not has_more:
+            return
+    # A list that was cut short would pass for the whole.
+    raise PlatformError(service, f"its list doesn't end within {MAX_PAGES} pages")
+
+
+def listing(service: str, fetch: Callable[[int], tuple[list[Seen], bool]]) -> list[Seen]:
+    """Each article once, though a post made meanwhile pushes one onto the next page too."""
+    return list({seen.id: seen for page in pages(service, fetch) for seen in page}.values())

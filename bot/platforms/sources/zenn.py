@@ -1,0 +1,46 @@
+"""Reads a user's articles from Zenn's unofficial listing, which has no views and no topics."""
+
+from pydantic import BaseModel
+
+from bot.platforms.http import Http
+from bot.platforms.sources.replies import Count, Id, Moment, checked, listing
+from bot.platforms.sources.seen import Seen
+from bot.settings.content import Platforms
+
+SERVICE = "Zenn"
+
+
+class _Article(BaseModel):
+    id: Id
+    title: str
+    path: str
+    published_at: Moment
+    liked_count: Count | None
+    comments_count: Count | None
+
+    def seen(self) -> Seen:
+        return Seen(
+            id=self.id,
+            title=self.title,
+            url=f"https://zenn.dev{self.path}",
+            path=self.path,
+            published_at=self.published_at,
+            reactions=self.liked_count,
+            comments=self.comments_count,
+        )
+
+
+class _Page(BaseModel):
+    articles: list[_Article]
+    next_page: int | None
+
+
+def articles(platforms: Platforms, username: str) -> list[Seen]:
+    http = Http(SERVICE, platforms.zenn_url, platforms.timeout_seconds)
+
+    def fetch(number: int) -> tuple[list[Seen], bool]:
+        reply = http.get("/articles", username=username, order="latest", page=number)
+        page = checked(SERVICE, _Page, reply)
+        return [article.seen() for article in page.articles], page.next_page is not None
+
+    return listing(SERVICE, fetch)

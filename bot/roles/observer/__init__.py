@@ -1,0 +1,1 @@
+"""The Observer: reads the numbers, and has no opinion of them."""

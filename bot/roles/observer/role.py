@@ -1,0 +1,102 @@
+"""One run of the Observer: read the sources, append the rows, write the snapshot."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import TypeVar
+
+from bot.errors import InputError
+from bot.roles.observer import followed, recent, survey
+from bot.roles.observer.summary import FailedSource, Period, Summary, failed_sources_in, summarise
+from bot.roles.shift import Shift
+from bot.store.snapshot import Transaction
+from bot.workspace import readings
+from bot.workspace.domain import METRICS, Domain
+
+EVENING_FROM_HOUR = 12
+
+T = TypeVar("T")
+
+
+def observe(shift: Shift) -> None:
+    workspace, domain = shift.workspace, shift.domain
+    if shift.is_replay and shift.day > workspace.today():
+        raise InputError(f"{shift.day} hasn't come yet", remedy="Give --date a day up to today.")
+    if not domain.settings.metric_sources and not domain.files(workspace.store.read(), METRICS):
+        remedy = f"Give [domains.{domain.name}] a `platform` or `sources`, or import its history."
+        shift.skip("no-sources", f"There is nothing to read. {remedy}")
+    elif shift.is_replay:
+        _rebuild(shift, domain)
+    else:
+        _read(shift, domain)
+
+
+def _read(shift: Shift, domain: Domain) -> None:
+    # Not `shift.day`: a run that starts after midnight still reads today's counters.
+    now = shift.workspace.now().astimezone(shift.workspace.settings.zone)
+    day = now.date()
+    period: Period = "evening" if now.hour >= EVENING_FROM_HOUR else "morning"
+    found = survey.take(shift.workspace.store.read(), domain, day)
+    shift.failures += found.failures.values()
+    rows = found.readings(day)
+    failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
+
+    def record(state: Transaction) -> tuple[int, Summary]:
+        added = readings.append(state, domain, rows)
+        if found.to_follow is not None:
+            followed.save(state, domain, found.to_follow)
+        return added, _write_snapshot(state, shift, domain, day, period, failed)
+
+    added, summary = _apply(shift, f"Observe {domain.name} on {day}", record)
+    shift.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.caveats]
+    _report(shift, domain, [summary], added)
+
+
+def _rebuild(shift: Shift, domain: Domain) -> None:
+    def rebuild(state: Transaction) -> list[Summary]:
+        summaries = []
+        periods: tuple[Period, ...] = ("morning", "evening")
+        for period in periods:
+            stored = state.read(_path(domain, shift.day, period))
+            if period == "morning" or stored is not None:
+                failed = failed_sources_in(stored)  # the rows don't say why some are missing
+                summaries.append(_write_snapshot(state, shift, domain, shift.day, period, failed))
+        return summaries
+
+    summaries = _apply(shift, f"Rebuild the snapshots of {domain.name} for {shift.day}", rebuild)
+    shift.notes.append("No source was read: platforms give only today's counters.")
+    _report(shift, domain, summaries, 0)
+
+
+def _write_snapshot(
+    state: Transaction,
+    shift: Shift,
+    domain: Domain,
+    day: date,
+    period: Period,
+    sources: list[FailedSource],
+) -> Summary:
+    runs = recent.failed_runs(state, domain, day - timedelta(days=1), besides=shift.run_id)
+    summary = summarise(domain.name, day, period, recent.history(state, domain, day), sources, runs)
+    state.write(_path(domain, day, period), summary.model_dump_json(indent=1) + "\n")
+    return summary
+
+
+def _apply(shift: Shift, message: str, change: Callable[[Transaction], T]) -> T:
+    """A dry run makes the same change, so that it reports the same figures, and then drops it."""
+
+    def rehearse(state: Transaction) -> T:
+        result = change(state)
+        state.changes.clear()
+        return result
+
+    return shift.workspace.store.transact(message, rehearse if shift.dry_run else change)
+
+
+def _report(shift: Shift, domain: Domain, summaries: list[Summary], added: int) -> None:
+    paths = [_path(domain, summary.date, summary.period) for summary in summaries]
+    shift.notes += [f"{'Would write' if shift.dry_run else 'Wrote'} {path}." for path in paths]
+    shift.result = {"rows": added, "snapshots": paths, "total_views": summaries[-1].total_views}
+
+
+def _path(domain: Domain, day: date, period: Period) -> str:
+    return f"{domain.data}/snapshot-{day}{'-pm' if period == 'evening' else ''}.json"

@@ -1,0 +1,85 @@
+"""The snapshot: a day's figures and failures, with no field where advice could go."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.rules.history import History
+
+Period = Literal["morning", "evening"]
+
+
+class FailedSource(BaseModel):
+    source: str
+    message: str
+
+
+class FailedRun(BaseModel):
+    run: str
+    reason: str
+
+
+class Performer(BaseModel):
+    id: str
+    title: str
+    views: int
+    reactions: int | None
+    comments: int | None
+
+
+class Summary(BaseModel):
+    version: int = 1
+    domain: str
+    date: dt.date
+    period: Period
+    read_on: dt.date | None
+    """The day of the figures. It is before `date` if nothing was read on that day."""
+    articles: int
+    articles_without_views: int
+    total_views: int | None
+    """None unless it is whole."""
+    known_views: int | None
+    top_performers_3: list[Performer]
+    errors_yesterday: list[FailedSource | FailedRun]
+
+
+def summarise(
+    domain: str,
+    day: dt.date,
+    period: Period,
+    history: History,
+    sources: Sequence[FailedSource],
+    runs: Sequence[FailedRun],
+) -> Summary:
+    """Of the articles in the latest reading, so that one that has vanished no longer counts."""
+    current = [item for item in history.items if item.days[-1] == history.last_day]
+    viewed = [
+        Performer.model_validate({"id": item.id, "title": item.title, **counters})
+        for item in current
+        if (counters := item.at(day)) and counters["views"] is not None
+    ]
+    known = sum(each.views for each in viewed) if viewed else None
+    is_whole = len(viewed) == len(current) and not sources
+    return Summary(
+        domain=domain,
+        date=day,
+        period=period,
+        read_on=history.last_day,
+        articles=len(current),
+        articles_without_views=len(current) - len(viewed),
+        total_views=known if is_whole else None,
+        known_views=known,
+        top_performers_3=sorted(viewed, key=lambda each: (-each.views, each.id))[:3],
+        errors_yesterday=[*sources, *runs],
+    )
+
+
+def failed_sources_in(stored: bytes | None) -> list[FailedSource]:
+    """What an earlier snapshot said of its sources. A damaged one says nothing."""
+    try:
+        errors = Summary.model_validate_json(stored or b"").errors_yesterday
+    except ValueError:
+        return []
+    return [error for error in errors if isinstance(error, FailedSource)]
