@@ -2,12 +2,13 @@
 
 import io
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby
+from itertools import count, groupby
 
-from bot.rules.history import History
+from bot.rules.history import History, Item
 from bot.rules.metrics import read_history
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text.decode import decode_lines
@@ -30,9 +31,23 @@ class Reading:
     comments: int | None = None
     tags: tuple[str, ...] | None = None
 
+    @property
+    def counters(self) -> tuple[int | None, ...]:
+        return self.views, self.reactions, self.comments
+
+    def over(self, earlier: "Reading") -> "Reading":
+        """As two lines of one day are read: the later wins, except where it is null."""
+        return replace(earlier, **{k: v for k, v in vars(self).items() if v is not None})
+
+    def contradicts(self, other: "Reading") -> bool:
+        pairs = zip(self.counters, other.counters, strict=True)
+        return any(None not in pair and pair[0] != pair[1] for pair in pairs)
+
+    def to_json(self) -> dict[str, object]:
+        return vars(self) | {"date": self.date.isoformat()}
+
     def to_line(self) -> bytes:
-        row = asdict(self) | {"date": self.date.isoformat()}
-        text = json.dumps(row, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"))
         return f"{text}\n".encode(errors="replace")
 
 
@@ -45,7 +60,7 @@ def append(
     """
     months = sorted({f"{reading.date:%Y-%m}" for reading in readings})
     stored = domain.history(state) if imported else history_of_months(state, domain, months)
-    rows = sorted(_news(stored, readings, imported), key=lambda reading: reading.date)
+    rows = sorted(news(stored, readings, imported=imported), key=lambda reading: reading.date)
     for month, group in groupby(rows, key=lambda reading: f"{reading.date:%Y-%m}"):
         _write(state, domain, month, [reading.to_line() for reading in group])
     return len(rows)
@@ -58,47 +73,68 @@ def history_of_months(state: Snapshot, domain: Domain, months: Iterable[str]) ->
     return read_history(files, domain.workspace_settings.zone, domain.counters)
 
 
-def _news(stored: History, readings: Iterable[Reading], imported: bool) -> list[Reading]:
+def stored_reading(item: Item | None, day: date) -> Reading | None:
+    """The counters of that very day, if the item was read on it."""
+    if not item or item.days[bisect_right(item.days, day) - 1] != day:
+        return None
+    known = item.at(day) or {}
+    views, reactions, comments = (known[name] for name in _COUNTERS)
+    return Reading(day, item.id, views=views, reactions=reactions, comments=comments)
+
+
+def news(stored: History, readings: Iterable[Reading], *, imported: bool) -> list[Reading]:
+    """The lines that `append` would add."""
     items = {item.id: item for item in stored.items}
-    days = {name: set(item.days) for name, item in items.items()}
-    news = []
-    for reading in {(each.date, each.id): each for each in readings}.values():
-        if reading.date not in days.get(reading.id, ()):
-            news.append(reading)
-            continue
-        item = items[reading.id]
-        known = item.at(reading.date) or {}
-        merged = {}
-        for name in _COUNTERS:
-            old, new = known[name], getattr(reading, name)
-            merged[name] = old if new is None or (imported and old is not None) else new
-        if imported:  # a null leaves the stored details as they are
-            reading = replace(
-                reading,
-                title=item.title or reading.title,
-                published_at=None if item.published else reading.published_at,
-                tags=item.tags or reading.tags,
-            )
-        if merged != known:
-            news.append(Reading(**asdict(reading) | merged))
-    return news
+    lines = []
+    for reading in _one_a_day(readings):
+        known = stored_reading(items.get(reading.id), reading.date)
+        if not known:
+            lines.append(reading)
+        elif imported:
+            gaps = _without_known_details(reading, items[reading.id])
+            if (line := known.over(gaps)) != known:
+                lines.append(line)
+        elif (line := reading.over(known)).counters != known.counters:
+            lines.append(line)
+    return lines
+
+
+def _one_a_day(readings: Iterable[Reading]) -> Iterable[Reading]:
+    merged: dict[tuple[date, str], Reading] = {}
+    for reading in readings:
+        key = reading.date, reading.id
+        merged[key] = reading.over(merged[key]) if key in merged else reading
+    return merged.values()
+
+
+def _without_known_details(reading: Reading, item: Item) -> Reading:
+    """A null leaves the stored details as they are."""
+    return replace(
+        reading,
+        title=None if item.title else reading.title or None,
+        published_at=None if item.published else reading.published_at or None,
+        tags=None if any(row.tags is not None for row in item.details) else reading.tags,
+    )
 
 
 def _files_of(state: Snapshot, domain: Domain, month: str) -> list[str]:
-    return domain.files(state, f"article-performance-{month}*.jsonl")
+    stem = f"article-performance-{month}"
+    patterns = f"{stem}.jsonl", f"{stem}_[0-9][0-9][0-9].jsonl"
+    return [path for pattern in patterns for path in domain.files(state, pattern)]
 
 
 def _write(state: Transaction, domain: Domain, month: str, lines: Iterable[bytes]) -> None:
     stem = f"{domain.data}/article-performance-{month}"
-    paths = _files_of(state, domain, month) or [f"{stem}.jsonl"]
-    content = bytearray(_appendable(state.read(paths[-1]) or b"", paths[-1]))
+    path = max(_files_of(state, domain, month), default=f"{stem}.jsonl")
+    numbered = (f"{stem}_{number:03}.jsonl" for number in count(2))  # these sort after the first
+    content = bytearray(_appendable(state.read(path) or b"", path))
     for line in lines:
         if content and len(content) + len(line) > MAX_FILE_BYTES:
-            state.write(paths[-1], bytes(content))
-            paths.append(f"{stem}_{len(paths) + 1:03}.jsonl")  # sorts after the month's first file
+            state.write(path, bytes(content))
+            path = next(name for name in numbered if name > path)
             content.clear()
         content += line
-    state.write(paths[-1], bytes(content))
+    state.write(path, bytes(content))
 
 
 def _appendable(content: bytes, path: str) -> bytes:

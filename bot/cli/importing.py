@@ -1,0 +1,100 @@
+"""`countersign import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.options import DryRun, Json, day_of, new_app, open_workspace
+
+if TYPE_CHECKING:
+    from bot.ops.importing.plan import Plan
+
+app = new_app()
+
+_DIFFERENCES_SHOWN = 10
+
+
+@app.command("import")
+def import_history(
+    context: typer.Context,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV or a data/ folder.")
+    ],
+    name: Annotated[str, typer.Option("--domain", metavar="NAME", help="Whose history it is.")],
+    day: Annotated[
+        str | None,
+        typer.Option("--date", metavar="DATE", help="The day it was read, if it doesn't say."),
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2026.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=NAME", help="Read a field from this column. Repeatable."),
+    ] = None,
+    articles: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A list of articles that gives each page path its id."),
+    ] = None,
+    as_lifetime: Annotated[
+        bool, typer.Option("--as-lifetime", help="Take a GA4 period's views as lifetime views.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Bring in past metrics, logs and proposals."""
+    from bot.cli import output
+    from bot.ops.importing.choices import Choices
+    from bot.ops.importing.columns import parse_chosen
+    from bot.ops.importing.plan import make_plan
+    from bot.ops.importing.source import read_source
+
+    choices = Choices(day_of(day, "--date"), day_first, parse_chosen(column or ()), as_lifetime)
+    workspace = open_workspace(context)
+    domain = workspace.domain(name)
+    listing = _located(context, articles) if articles else None
+    source = read_source(workspace, domain, _located(context, file), choices, listing)
+    if dry_run:
+        plan = make_plan(workspace.store.read(), domain, source)
+    else:
+        plan = workspace.store.transact(
+            f"Import history into {name}",
+            lambda state: make_plan(state, domain, source).carry_out(state),
+        )
+    if not as_json:
+        _show(plan, dry_run)
+        return
+    result = {
+        "domain": name,
+        "dry_run": dry_run,
+        **{kind: tally.to_json() for kind, tally in plan.tallies.items()},
+        "kept": [each for tally in plan.tallies.values() for each in tally.differed],
+        "notes": plan.notes,
+    }
+    rows = source.batch.readings.values()
+    output.show_json(result | ({"read": [row.to_json() for row in rows]} if dry_run else {}))
+
+
+def _located(context: typer.Context, path: Path) -> Path:
+    inside: Path = context.obj / path
+    return inside if inside.exists() else path
+
+
+def _show(plan: "Plan", dry_run: bool) -> None:
+    from bot.cli.output import say
+
+    for kind, tally in plan.tallies.items():
+        if not any(tally.to_json().values()):
+            continue
+        completed = f"{tally.completed:,} completed, " if tally.completed else ""
+        say(
+            f"{kind.capitalize()}: {tally.new:,} new, {completed}{tally.known:,} known already, "
+            f"{len(tally.differed):,} differed and were kept as stored."
+        )
+        for each in tally.differed[:_DIFFERENCES_SHOWN]:
+            say(f"  differs: {each}")
+    for note in plan.notes:
+        say(note)
+    if dry_run:
+        say("This was a dry run: nothing was stored.")

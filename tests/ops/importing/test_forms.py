@@ -1,0 +1,177 @@
+"""Each form of file, read without a workspace. All of the data is made up."""
+
+import json
+from contextlib import suppress
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.errors import InputError
+from bot.ops.importing.batch import Batch
+from bot.ops.importing.choices import Choices
+from bot.ops.importing.files import rows_of
+from bot.rules.metrics import read_history
+from bot.workspace.readings import Reading
+
+DAY = date(2026, 5, 14)
+GA4 = """\
+# ----------------------------------------
+# Pages and screens
+# {start}: 20260101
+# {end}: 20260514
+Country,Users
+Spain,3
+
+# {start}: 20260101
+# {end}: 20260514
+{path},{views},Users
+,1300,9
+/posts/a/,"1,200",5
+/posts/a?from=feed,34,1
+(not set),66,1
+
+Source,Sessions
+google / organic,4,1
+""".replace("\nSource", "\n# All users\nSource")
+ENGLISH = GA4.format(start="Start date", end="End date", path="Page path", views="Views")
+
+
+def read(text, **choices):
+    batch = Batch(Choices(**choices))
+    batch.add(rows_of(text, "f", batch.choices.columns))
+    batch.check_choices_were_used()
+    return list(batch.readings.values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"date":"2026-05-14","id":7,"views":1234,"reactions":0}\n\n',
+        '[\n {"Date": "14 May 2026", "ID": "7", "Page Views": "1,234", "likes": 0.0}\n]',
+        '{"date":"2026-05-14","articles":[{"id":7,"views":1234,"liked_count":0}]}',
+        '{"data":[{"date":"20260514","id":7,"views":1234,"likes":0,"comments":null}]}',
+        'My "report\n\nFecha;ID;Vistas;Me gusta\n14/05/2026;7;1.234;0\n;;;\nTotal;;1.234;0',
+        "```csv\ndate,id,views,likes\n2026-05-14,7,1.234E+03,0\n```",
+        '// saved today\n{"date":"2026-05-14","id":7,"views":1234,"likes":0,"comments":NaN}',
+        "日付\tid\t閲覧数\tいいね\tコメント\n2026年5月14日\t7\t1234\t0\t-",
+        'date, id, views, likes\n2026-05-14, 7.0, "1,234", 0,\n',
+    ],
+)
+def test_every_spelling_gives_the_same_reading(text):
+    assert read(text) == [Reading(DAY, "7", views=1234, reactions=0)]
+
+
+def test_devto_counts_its_reactions_once_and_has_drafts():
+    article = {
+        "id": 7,
+        "published": True,
+        "published_at": "2026-05-01T22:00:00Z",
+        "created_at": "2026-04-01T00:00:00Z",
+        "page_views_count": 40,
+        "public_reactions_count": 3,
+        "positive_reactions_count": 3,
+        "comments_count": 1,
+        "tag_list": ["a", "b"],
+        "tags": "a, b",
+    }
+    text = json.dumps([article, article | {"id": 8, "published": False}])
+    assert read(text, day=DAY) == [
+        Reading(DAY, "7", None, "2026-05-01T22:00:00Z", 40, 3, 1, ("a", "b"))
+    ]
+
+
+@pytest.mark.parametrize(("more", "reactions"), [({"likes_count": 5}, 5), ({}, None)])
+def test_qiitas_reactions_count_is_not_reactions(more, reactions):
+    item = {"id": "a1", "reactions_count": 0, "page_views_count": None, "tags": [{"name": "Go"}]}
+    text = json.dumps([item | more | {"stocks_count": 2}])
+    assert read(text, day=DAY) == [Reading(DAY, "a1", reactions=reactions, tags=("Go",))]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Start date|End date|Page path and screen class|Views",
+        "Fecha de inicio|Fecha de finalización|Ruta de página y clase de pantalla|Vistas",
+        "Data de início|Data de término|Caminho da página e classe da tela|Visualizações",
+        "開始日|終了日|ページパスとスクリーン クラス|表示回数",
+    ],
+)
+def test_ga4s_export_in_each_language(words):
+    text = GA4.format(**dict(zip(("start", "end", "path", "views"), words.split("|"), strict=True)))
+    assert read(text) == [Reading(DAY, "/posts/a", views=1234)]
+
+
+def test_ga4s_reply():
+    report = {
+        "dimensionHeaders": [{"name": "pagePath"}],
+        "metricHeaders": [{"name": "screenPageViews"}],
+        "rows": [{"dimensionValues": [{"value": "/a"}], "metricValues": [{"value": "12"}]}],
+    }
+    assert read(json.dumps(report), day=DAY) == [Reading(DAY, "/a", views=12)]
+
+
+@pytest.mark.parametrize(
+    ("text", "choices", "where", "remedy"),
+    [
+        ("id,views\n7,1", {}, "f:2", "--date"),
+        ("date,id,views\n03/04/2026,7,1", {}, "f:2", "--day-first or --month-first"),
+        ("date,id,views\n2026-01-01,7,1", {"day": DAY}, "f:2", "--column published_at="),
+        ("id,likes,reactions\n7,1,2", {"day": DAY}, "f:2", "--column reactions="),
+        ("id,views\n7,1", {"day": DAY, "columns": {"title": "nom"}}, "--column", "views"),
+        ("when,id,views\nx,7,1\ny,7,2", {"day": DAY}, "f:3", "--column date="),
+        ("id,views,likes\n6,1,\n7,1,234,", {"day": DAY}, "f:3", "Quote"),
+        ('id,title,views\n7,"open,1\n8,b,2', {"day": DAY}, "f:2", "Close"),
+        ("id,views\n1.23E+19,1", {"day": DAY}, "f:2", "as text"),
+        ("id,views\n7,1.23E+06", {"day": DAY}, "f:2", "whole number"),
+        ("id,views\n7,1.2K", {"day": DAY}, "f:2", "whole number"),
+        ('[{"id":6,"t":"}{","views":1},\n{"id":7,\n"views":-1}]', {"day": DAY}, "f:2", "whole"),
+        ('{"id":7,"views":1}\n{"id":8,', {"day": DAY}, "f:2", "Correct"),
+        ("[" * 100_000, {}, "f", "one object"),
+        (ENGLISH, {"platform": "zenn"}, "f:12", "--articles"),
+        (ENGLISH + ENGLISH.replace("34", "35"), {}, "f:30", "Remove one"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_error_gives_the_line_and_the_remedy(text, choices, where, remedy):
+    with pytest.raises(InputError) as caught:
+        read(text, **choices)
+    assert caught.value.where == where
+    assert remedy in caught.value.remedy
+
+
+def test_options_settle_what_is_ambiguous():
+    text = "date,id,likes,reactions\n03/04/2026,7,1,2"
+    chosen = {"published_at": "Date", "reactions": "likes"}
+    assert read(text, day=DAY, day_first=True, columns=chosen) == [
+        Reading(DAY, "7", published_at="2026-04-03", reactions=1)
+    ]
+
+
+NAMES = st.sampled_from(
+    ["date", "id", "views", "likes", "tags", "title", "published_at", "url", "data", "rows"]
+)
+WORDS = st.sampled_from(["7", "1,5", "2026-05-14", "/a", "", '"', "#", "Total", "\ud800"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=4),
+    max_leaves=6,
+)
+OBJECTS = st.dictionaries(NAMES, VALUES, max_size=3).map(
+    lambda more: json.dumps({"id": 7, "views": 1} | more)
+)
+TABLES = st.tuples(
+    st.sampled_from(["", "id,views,tags\n", "date,url,likes\n", ENGLISH, "[{"]),
+    st.lists(st.lists(WORDS | NAMES, min_size=2, max_size=3).map(",".join)).map("\n".join),
+).map("".join)
+
+
+@settings(max_examples=300)
+@given(OBJECTS | TABLES | VALUES.map(json.dumps) | st.text().map(lambda t: t.replace("\r", "")))
+def test_any_input_gives_readable_rows_or_an_input_error(text):
+    rows = []
+    with suppress(InputError):
+        rows = read(text, day=DAY)
+    history = read_history([("stored", [row.to_line().decode() for row in rows])])
+    assert {item.id for item in history.items} == {row.id for row in rows}
