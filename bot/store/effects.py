@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.errors import Refused, ServiceError
-from bot.store.index import Effect
+from bot.store.index import REMEMBERED, Effect
 from bot.store.owner import Owner
 from bot.store.snapshot import Transaction
 from bot.store.store import Store
 
 LEASE = timedelta(minutes=65)
 """Longer than any job's deadline, so a lease never runs out under a run that is still going."""
-REMEMBERED = timedelta(days=35)
-"""After this, only `look` and the caller's own record say that the thing was done."""
 
 
 class Busy(Refused):

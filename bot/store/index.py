@@ -1,14 +1,18 @@
 """`index.json`: the format's version, and what a run must know without reading history."""
 
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bot.errors import InputError
+from bot.text.secrets import redact
 
 FORMAT_VERSION = 1
 INDEX_PATH = "index.json"
+NOTICE_LIFE = timedelta(days=7)
+REMEMBERED = timedelta(days=35)
+"""How long the index keeps what was done and announced. After that, only the records say so."""
 RESTORE = "Restore the file from the history of the branch countersign-state."
 
 
@@ -36,11 +40,20 @@ class Effect(Stored):
     result: str | None = None
 
 
+class Notice(Stored):
+    text: str
+    at: datetime
+    quiet: bool = False
+    """Worth reading, but not worth a sound at night."""
+
+
 class LastRun(Stored):
     id: str
     day: date
     slot: datetime | None
     started: datetime
+    attempt: int = 1
+    owner: str | None = None
     outcome: str
     reason: str = ""
 
@@ -59,6 +72,9 @@ class Index(Stored):
     spend: dict[date, dict[str, float]] = {}
     """USD by day and role, counting what running work has reserved."""
     effects: dict[str, Effect] = {}
+    outbox: dict[str, Notice] = {}
+    """What the owner has yet to be told. It is written with the change that it tells of."""
+    announced: dict[str, datetime] = {}
     transactions: list[str] = []
     """The newest ids, so that a shallow fetch can tell whether a push arrived."""
 
@@ -75,6 +91,14 @@ class Index(Stored):
             where=INDEX_PATH,
             remedy="Upgrade Countersign. Nothing was changed.",
         )
+
+    def announce(self, key: str, text: str, at: datetime, *, quiet: bool = False) -> None:
+        """The same key is announced only once."""
+        self.outbox = {k: n for k, n in self.outbox.items() if n.at > at - NOTICE_LIFE}
+        self.announced = {k: then for k, then in self.announced.items() if then > at - REMEMBERED}
+        if key not in self.announced:
+            self.announced[key] = at
+            self.outbox[key] = Notice(text=redact(text), at=at, quiet=quiet)
 
     def take_id(self, prefix: str) -> str:
         self.numbers[prefix] = self.numbers.get(prefix, 0) + 1

@@ -58,6 +58,19 @@ def settle(index: Index, reservation: Reservation, cost: float) -> None:
     _add(index, reservation, cost - reservation.usd)
 
 
+def warnings(index: Index, budget: Budget, today: date) -> dict[str, str]:
+    """For each cap that is nearly used up, a key for its period and what to say."""
+    periods = {
+        str(today): (today, budget.day),
+        f"{today:%Y-%m}": (today.replace(day=1), budget.month),
+    }
+    return {
+        f"spend {period}": f"Spending for {period} is ${usd:.2f}, and its cap is ${cap:g}."
+        for period, (first, cap) in periods.items()
+        if (usd := spent(index, first, today)) and usd >= cap * budget.alert_at
+    }
+
+
 def _add(index: Index, reservation: Reservation, usd: float) -> None:
     roles = index.spend.setdefault(reservation.day, {})
     roles[reservation.role] = round(roles.get(reservation.role, 0) + usd, 6)

@@ -1,22 +1,18 @@
 """The state at one commit, and the changes that a transaction makes to it."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import PurePosixPath
 
-from bot.git import Git
 from bot.store.index import INDEX_PATH, Index
+from bot.store.objects import Objects
 
 
 class Snapshot:
     """Reads one commit of the state; None stands for a branch that doesn't exist yet."""
 
-    def __init__(self, git: Git, commit: str | None, *, partial: bool = False) -> None:
+    def __init__(self, objects: Objects, commit: str | None) -> None:
         self.commit = commit
-        self._git = git
-        self._partial = partial
-        self._listings: dict[str, dict[str, str]] = {}
+        self._objects = objects
 
     @cached_property
     def index(self) -> Index:
@@ -29,52 +25,39 @@ class Snapshot:
 
     def folders(self, folder: str) -> tuple[str, ...]:
         """The names of the folders directly in `folder`."""
-        if not self.commit:
-            return ()
-        paths = self._git.run("ls-tree", "-dz", "--name-only", self.commit, "--", f"{folder}/")
-        return tuple(PurePosixPath(path).name for path in paths.split("\0") if path)
+        return tuple(self._objects.folder(self.commit, folder).folders)
 
     def exists(self, path: str) -> bool:
         return path in self._listing(_folder_of(path))
 
     def read(self, path: str) -> bytes | None:
         blob = self._listing(_folder_of(path)).get(path)
-        return self._git.output("cat-file", "blob", blob) if blob else None
+        return self._objects.read([blob])[0] if blob else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Many small files, in one round trip."""
-        blobs = self._fetched(paths)
-        contents = self._git.read_blobs([*blobs.values()]) if blobs else ()
-        return dict(zip(blobs, contents, strict=True))
+        blobs = self._blobs(paths)
+        return dict(zip(blobs, self._objects.read([*blobs.values()]), strict=True))
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Large files, with only one in memory at a time."""
-        for path, blob in self._fetched(paths).items():
-            yield path, self._git.output("cat-file", "blob", blob)
+        blobs = self._blobs(paths)
+        self._objects.fetch([*blobs.values()])
+        for path, blob in blobs.items():
+            yield path, self._objects.read([blob])[0]
 
     def _listing(self, folder: str) -> dict[str, str]:
-        if folder not in self._listings:
-            found = self._git.files(self.commit, folder, recursive=False) if self.commit else {}
-            self._listings[folder] = found
-        return self._listings[folder]
+        return self._objects.folder(self.commit, folder).files
 
-    def _fetched(self, paths: Iterable[str]) -> dict[str, str]:
-        blobs = {path: self._listing(_folder_of(path))[path] for path in paths}
-        if self._partial and len(blobs) > 1:
-            # Left to itself, git would ask the server for each missing blob in turn.
-            self._git.attempt(
-                *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "origin", "--no-tags"),
-                *("--no-write-fetch-head", "--no-auto-gc", "--filter=blob:none", "--stdin"),
-                stdin="\n".join(blobs.values()).encode() + b"\n",
-            )
-        return blobs
+    def _blobs(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: self._listing(_folder_of(path))[path] for path in paths}
 
 
 class Transaction(Snapshot):
     """A snapshot that can be written to, and that reads its own writes."""
 
-    def __init__(self, git: Git, commit: str | None, *, partial: bool = False) -> None:
-        super().__init__(git, commit, partial=partial)
+    def __init__(self, objects: Objects, commit: str | None) -> None:
+        super().__init__(objects, commit)
         self.changes: dict[str, bytes | None] = {}
 
     def write(self, path: str, content: str | bytes) -> None:
@@ -106,15 +89,10 @@ class Transaction(Snapshot):
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):
             raise ValueError(f"{path!r} is not a path inside the state")
         self.changes[path] = content
-        if self._listing(_folder_of(path)).get(path) == _blob_id(content):
+        blob = None if content is None else self._objects.remember(content)
+        if self._listing(_folder_of(path)).get(path) == blob:
             del self.changes[path]
 
 
 def _folder_of(path: str) -> str:
     return path.rpartition("/")[0]
-
-
-def _blob_id(content: bytes | None) -> str | None:
-    if content is None:
-        return None
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()

@@ -15,6 +15,7 @@ from bot.errors import ServiceError
 from bot.git import Git, Remote
 from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH
+from bot.store.objects import Objects
 from bot.store.snapshot import Snapshot, Transaction
 
 BRANCH = "countersign-state"
@@ -38,10 +39,12 @@ class Store:
         self._remote = remote
         self._checkout = Checkout(self._git) if show_files else None
         self._is_ready = False
+        self._fetched: str | None = None
+        self._objects = Objects(self._git, partial=not show_files)
 
     def read(self) -> Snapshot:
         """The newest state."""
-        return self.transact("", lambda state: Snapshot(self._git, state.commit, **self._options))
+        return self.transact("", lambda state: Snapshot(self._objects, state.commit))
 
     def transact(self, message: str, change: Callable[[Transaction], T]) -> T:
         """Applies `change` to the newest state, exactly once.
@@ -51,13 +54,9 @@ class Store:
         with self._exclusive():
             tip = self._take_owners_edits(self._fetch())
             result, tip = self._apply(tip, message, change)
-            if self._checkout and tip:
+            if self._checkout:
                 self._checkout.show(tip)
             return result
-
-    @property
-    def _options(self) -> dict[str, bool]:
-        return {"partial": self._checkout is None}
 
     def _apply(
         self, tip: str | None, message: str, change: Callable[[Transaction], T]
@@ -65,7 +64,7 @@ class Store:
         name = uuid.uuid4().hex[:12]
         outages = 0
         for race in range(_RACES):
-            state = Transaction(self._git, tip, **self._options)
+            state = Transaction(self._objects, tip)
             index_before = state.index.to_json()
             result = change(state)
             if not state.changes and state.index.to_json() == index_before:
@@ -73,10 +72,13 @@ class Store:
             commit = self._commit(state, name, message)
             pushed = self._git.attempt("push", "--quiet", "origin", f"{commit}:refs/heads/{BRANCH}")
             if pushed.returncode == 0:
+                self._fetched = commit
+                if commit.startswith("00"):  # now and then is enough
+                    self._git.attempt("gc", "--auto", "--quiet")
                 return result, commit
             time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + outages)
             tip = self._fetch()
-            if name in Snapshot(self._git, tip).index.transactions:
+            if name in Snapshot(self._objects, tip).index.transactions:
                 return result, tip  # the push arrived, and only its answer was lost
             outages += tip == state.commit
             if outages == _OUTAGES:
@@ -103,19 +105,34 @@ class Store:
         return self._apply(tip, "Keep edits made by hand", take)[1] if checkout.edits(tip) else tip
 
     def _fetch(self) -> str | None:
+        if self._fetched and self._fetched == self._peek():
+            return self._fetched
         narrow = () if self._checkout else ("--filter=blob:none",)
         refspec = f"+refs/heads/{BRANCH}:{_TIP}"
         for outage in range(_OUTAGES):
             time.sleep(outage / 2)
             done = self._git.attempt(
-                "fetch", "--quiet", "--no-tags", "--depth=1", *narrow, "origin", refspec
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--no-auto-gc",
+                "--depth=1",
+                *narrow,
+                "origin",
+                refspec,
             )
             if done.returncode == 0:
-                return self._git.resolve(_TIP)
+                self._fetched = self._git.resolve(_TIP)
+                return self._fetched
             if b"couldn't find remote ref" in done.stderr:
                 self._refuse_to_start_over()
                 return None
         raise self._git.failure("fetch", done)
+
+    def _peek(self) -> str | None:
+        """The tip of a remote on this disk, which is far cheaper to ask for than to fetch."""
+        folder = Path(self._remote.url)
+        return Git(folder).resolve(f"refs/heads/{BRANCH}") if folder.is_absolute() else None
 
     def _refuse_to_start_over(self) -> None:
         if self._git.resolve(_TIP):
@@ -157,4 +174,4 @@ class Store:
         self.path.mkdir(exist_ok=True)
         (aside / ".git").rename(git_dir)
         aside.rmdir()
-        self._is_ready = False
+        self._is_ready, self._fetched = False, None

@@ -136,7 +136,7 @@ def test_what_a_killed_git_left_is_not_taken_for_an_edit(clone):
     store = clone()
     put(store, "a.md", "whole")
     (store.path / "a.md").write_text("wh")
-    (store.path / ".git/countersign-updating").touch()
+    (store.path / ".git/countersign-shown").unlink()
     (store.path / ".git/index.lock").touch()
 
     assert clone().read().read("a.md") == b"whole"
