@@ -39,6 +39,10 @@ _CLOCK = re.compile(
 )
 
 
+class Ambiguous(InputError):
+    """It has two readings. A caller that has an option to settle it should name that."""
+
+
 def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None = None) -> Fraction:
     """`0.015`, `1,5 %` or `1.234,5`, exactly. `decimal` settles the likes of `1,500`."""
     text = _typed(value)
@@ -68,6 +72,8 @@ def parse_count(value: object, where: str = "") -> int:
     readings = _readings(_typed(value))
     if isinstance(value, float):
         readings.pop(",", None)
+    elif "e" in _typed(value) and readings:  # before an exponent, a mark is a decimal one
+        readings = {".": min(readings.values(), key=abs)}
     counts = [int(n) for n in readings.values() if n.denominator == 1 and n >= 0]
     if not counts:
         raise _refusal(value, "is not a whole number of 0 or more", where, "Write it like 120.")
@@ -97,7 +103,8 @@ def _typed(value: object) -> str:
 
 
 def _refusal(value: object, problem: str, where: str, remedy: str) -> InputError:
-    return InputError(f"`{escape.line(str(value), 40)}` {problem}", where=where, remedy=remedy)
+    kind = Ambiguous if problem.startswith("is ambiguous") else InputError
+    return kind(f"`{escape.line(str(value), 40)}` {problem}", where=where, remedy=remedy)
 
 
 def _readings(text: str) -> dict[str, Fraction]:

@@ -90,3 +90,7 @@ def test_any_text_gives_a_value_or_a_clear_error(text):
     for parse in (parse_number, parse_count, parse_date):
         with contextlib.suppress(InputError):
             parse(text)
+
+
+def test_a_mark_before_an_exponent_is_a_decimal_one():
+    assert parse_count("1.234E+03") == parse_count("1,234E+03") == 1234

@@ -7,7 +7,7 @@ from datetime import UTC, date, tzinfo
 from bot.errors import InputError
 from bot.rules.weeks import YEARS
 from bot.rules.wording import quoted
-from bot.text.values import parse_date
+from bot.text.values import Ambiguous, parse_date
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,8 @@ class Choices:
     def date_of(self, value: object, where: str) -> date:
         try:
             day = parse_date(value, where, zone=self.zone, day_first=self.day_first)
-        except InputError as error:
-            if "is ambiguous" in error.what:
-                error.remedy = "Add --day-first or --month-first."
+        except Ambiguous as error:
+            error.remedy = "Add --day-first or --month-first."
             raise
         if day.year not in YEARS:
             remedy = f"Use a year from {YEARS[0]} to {YEARS[-1]}."
