@@ -15,10 +15,25 @@ settings.load_profile("seeded")
 pytest_plugins = [
     "tests.support.github.fixtures",
     "tests.support.model",
+    "tests.support.platforms",
     "tests.support.site",
 ]
 
-CLEARED = ("ANTHROPIC_", "GITHUB_", "GH_", "GIT_", "COUNTERSIGN_", "RUNNER_", "ACTIONS_", "XDG_")
+CLEARED = (
+    "ANTHROPIC_",
+    "GITHUB_",
+    "GH_",
+    "GIT_",
+    "COUNTERSIGN_",
+    "RUNNER_",
+    "ACTIONS_",
+    "XDG_",
+    "TELEGRAM_",
+    "DEVTO_",
+    "QIITA_",
+    "GA4_",
+    "GOOGLE_",
+)
 NOWHERE = "http://127.0.0.1:9"
 
 

@@ -66,6 +66,13 @@ class Outcome(Generic[S]):
     sources: dict[str, str]
     search_errors: list[str]
 
+    def require(self) -> S:
+        """The submission, or else the failure, raised."""
+        if self.submission is None:
+            assert self.failure
+            raise self.failure
+        return self.submission
+
 
 def run_agent(
     task: Task[S],

@@ -13,6 +13,7 @@ from bot.agent.loop import Outcome, Task, run_agent
 from bot.errors import CountersignError, InputError
 from bot.settings.schema import ModelRole
 from bot.store import ledger
+from bot.store.snapshot import Transaction
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
@@ -76,12 +77,17 @@ class Shift:
         )
         granted = Budget(usd=held.usd, turns=budget.turns, seconds=budget.seconds)
         outcome = run_agent(task, name, price, granted, self.progress)
-        self.model = name
+        self.model, cost = name, outcome.usage.usd
         self.usage += outcome.usage
         self.transcripts.append(outcome.transcript)
         with self.isolated():  # what the model made is worth keeping even if this fails
             store.transact(
-                f"Settle dollars for {self.run_id}",
-                lambda state: ledger.settle(state.index, held, outcome.usage.usd),
+                f"Settle dollars for {self.run_id}", lambda s: self.settle(s, held, cost)
             )
         return outcome
+
+    def settle(self, state: Transaction, held: ledger.Reservation, cost: float) -> None:
+        ledger.settle(state.index, held, cost)
+        budget = self.workspace.settings.budget
+        for key, warning in ledger.warnings(state.index, budget, held.day).items():
+            state.index.announce(key, warning, self.workspace.now())

@@ -1,0 +1,59 @@
+"""A plan as the Strategist logs it and the Marketer reads it."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import PurePosixPath
+
+from pydantic import BaseModel, ConfigDict
+
+from bot.content.titles import slug
+from bot.rules.logs import is_log_name, parse_log
+from bot.rules.requirement import Requirement
+from bot.store.snapshot import Snapshot
+from bot.text.decode import decode
+from bot.workspace.domain import PLAN_LOGS, Domain
+
+
+class Topic(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: str
+    """Its stock item's id, where it has one."""
+    title: str
+    format: str | None = None
+    tags: tuple[str, ...] = ()
+    angle: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    day: date
+    topics: tuple[Topic, ...]
+    requirements: tuple[Requirement, ...]
+    """Of the rules that were in force when it was made."""
+
+
+def log_path(domain: Domain, day: date) -> str:
+    return f"{domain.data}/strategist-{day}.md"
+
+
+def period_start(domain: Domain, day: date) -> date:
+    """The first day on which a plan that is current on `day` can have been made."""
+    if domain.settings.cadence == "daily":
+        return day
+    weekdays = domain.workspace_settings.schedule.strategist.weekdays
+    return day - timedelta(min((day.weekday() - weekday) % 7 for weekday in weekdays))
+
+
+def latest_plan(state: Snapshot, domain: Domain, day: date) -> Plan | None:
+    """The newest structured plan on or before `day`."""
+    for path in reversed(domain.files(state, PLAN_LOGS)):
+        name = PurePosixPath(path).name
+        if not is_log_name(name) or name[:21] > f"strategist-{day}":
+            continue
+        log = parse_log(name, decode(state.read(path) or b"", path).text)
+        if log.plan:
+            topics = [{"id": slug(each.title)} | each.model_dump() for each in log.plan.topics]
+            required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
+            return Plan(log.date, tuple(map(Topic.model_validate, topics)), tuple(required))
+    return None

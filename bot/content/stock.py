@@ -1,0 +1,55 @@
+"""The owner's raw material: `stock/*.md`, with optional `title`, `tags` and `format`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.content.titles import slug
+from bot.errors import InputError
+from bot.text import escape, frontmatter
+from bot.text.decode import read_document
+
+
+@dataclass(frozen=True)
+class StockItem:
+    id: str
+    title: str
+    tags: tuple[str, ...]
+    format: str | None
+    text: str
+
+
+def stock_files(root: Path, domain: str) -> dict[str, Path]:
+    """By id, in name order."""
+    paths = sorted((root / "domains" / domain / "stock").glob("*"))
+    wanted = (p for p in paths if p.suffix.lower() == ".md" and p.stem.lower() != "readme")
+    return {slug(path.stem): path for path in wanted if not path.name.startswith(".")}
+
+
+def read_item(path: Path) -> StockItem:
+    typed, text = frontmatter.split(read_document(path).text, str(path))
+    fields = {str(key).strip().lower(): value for key, value in typed.items()}
+    heading = re.match(r"\s*#+\s+(.+)", text)
+    named = heading[1] if heading else re.sub(r"[-_]+", " ", path.stem)
+    return StockItem(
+        id=slug(path.stem),
+        title=_text(fields.get("title"), "title", path) or escape.line(named),
+        tags=read_tags(fields.get("tags"), path),
+        format=_text(fields.get("format"), "format", path) or None,
+        text=text.strip(),
+    )
+
+
+def read_tags(value: object, source: Path | str) -> tuple[str, ...]:
+    """A list, or one text with commas."""
+    listed = value if isinstance(value, list) else re.split("[,;、]", _text(value, "tags", source))
+    return tuple(filter(None, (_text(tag, "tags", source).lstrip("#") for tag in listed)))
+
+
+def _text(value: object, key: str, source: Path | str) -> str:
+    if isinstance(value, dict | list):
+        remedy = "Put it in quotes if it holds a colon or brackets."
+        raise InputError(
+            f"`{key}` in the front matter must be text", where=str(source), remedy=remedy
+        )
+    return "" if value is None else escape.line(str(value))

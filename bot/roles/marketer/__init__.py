@@ -1,0 +1,1 @@
+"""The Marketer writes the planned topics, and queues each draft for a slot."""

@@ -1,0 +1,90 @@
+"""What the Marketer hands in, and how it becomes an article that its platform will take."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, Field
+
+from bot.content.plans import Topic
+from bot.content.titles import coverage
+from bot.platforms.article import Article, fit_tags, problems
+from bot.rules.requirement import Requirement
+from bot.settings.content import Domain
+from bot.text import escape
+
+_TITLE_KEPT = 0.5
+_BODY_ON_TOPIC = 0.3
+_SOURCES_HEADING = {"es": "Fuentes", "pt": "Fontes", "ja": "参考資料"}
+_KANA = re.compile(r"[\u3040-\u30ff]")
+
+
+class Submission(BaseModel):
+    title: str
+    description: str = Field(max_length=300, description="One sentence, for previews.")
+    body: str = Field(description="Markdown.")
+    tags: list[str]
+    emoji: str = Field(description="One emoji if the platform needs it, else empty.")
+    sources: list[str] = Field(
+        max_length=20, description="Addresses that search or fetch returned."
+    )
+
+
+@dataclass(frozen=True)
+class Commission:
+    """One topic to write. Its id, format and tags come from the plan, and can't be submitted."""
+
+    topic: Topic
+    settings: Domain
+    requirements: tuple[Requirement, ...]
+    slug: str
+    seen: dict[str, str] = field(default_factory=dict)
+    """Address to title, for each page that search or fetch has returned."""
+
+    @property
+    def patterns(self) -> list[Requirement]:
+        """Those that the topic met by its title, and that the article must meet too."""
+        return [
+            r for r in self.requirements if r.title_matches and r.at_least and r.counts(self.topic)
+        ]
+
+    def article(self, submission: Submission) -> Article:
+        links = [
+            f"- {escape.markdown_line(self.seen.get(url, ''))}: {escape.markdown_link(url)}"
+            for url in dict.fromkeys(submission.sources)
+        ]
+        heading = _SOURCES_HEADING.get(self._language, "Sources")
+        sources = "\n".join(["", "", f"## {heading}", "", *links]) if links else ""
+        return Article(
+            slug=self.slug,
+            title=escape.line(submission.title, 1000),
+            body=escape.plain(submission.body).strip() + sources,
+            tags=fit_tags([*self.topic.tags, *submission.tags], self.settings.platform),
+            description=escape.line(submission.description, 300),
+            emoji=submission.emoji.strip() if self.settings.platform == "zenn" else "",
+        )
+
+    def check(self, submission: Submission) -> list[str]:
+        faults = problems(self.article(submission), self.settings.platform)
+        return [*faults, *self._departures(submission)]
+
+    @property
+    def _language(self) -> str:
+        return self.settings.language.lower().partition("-")[0]
+
+    def _departures(self, submission: Submission) -> Iterator[str]:
+        planned = self.topic.title
+        if coverage(planned, submission.title) < _TITLE_KEPT:
+            yield f"the topic can't be changed: keep the title close to “{planned}”"
+        if coverage(planned, submission.body) < _BODY_ON_TOPIC:
+            yield f"the body isn't about “{planned}”"
+        for requirement in self.patterns:
+            if not requirement.allows_title(submission.title):
+                yield f"the title must match /{requirement.title_matches}/"
+        # Only the script is checked: telling Spanish from Portuguese would need a model.
+        is_japanese = len(_KANA.findall(submission.body)) > len(submission.body) / 50
+        if is_japanese != (self._language == "ja") and len(self._language) == 2:
+            yield f"it must be written in the language `{self.settings.language}`"
+        for url in submission.sources:
+            if url not in self.seen:
+                yield f"no search or fetch returned {url}"

@@ -1,0 +1,57 @@
+"""Has the model write one article."""
+
+from bot.agent.budget import Budget
+from bot.agent.loop import Task
+from bot.agent.prompts import render
+from bot.agent.tools import web_fetch, web_search
+from bot.content.stock import read_item, stock_files
+from bot.errors import ServiceError
+from bot.platforms.article import demands_of
+from bot.roles.marketer.checking import Commission, Submission
+from bot.roles.shift import Shift
+from bot.text import escape
+
+_LONGEST_NOTES = 40_000
+# Any other error is about one page or one query, and the model can do without that.
+_OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
+
+
+def write_article(shift: Shift, commission: Commission) -> Submission:
+    workspace, domain, topic = shift.workspace, shift.domain, commission.topic
+    limits = workspace.settings.marketer
+    material = stock_files(workspace.root, domain.name).get(topic.id)
+    brief = {
+        "Title": topic.title,
+        "Format": topic.format,
+        "Tags": ", ".join(topic.tags),
+        "Angle": topic.angle,
+    }
+    prompt = render(
+        "marketer",
+        workspace.prompt_override("marketer"),
+        strategy=domain.strategy(workspace.root).text,
+        language=domain.settings.language,
+        day=shift.day,
+        platform=domain.settings.platform or "a blog",
+        demands=demands_of(domain.settings.platform),
+        patterns=[requirement.title_matches for requirement in commission.patterns],
+        searches=limits.max_searches,
+        fetches=limits.max_fetches,
+        topic="\n".join(f"{name}: {value}" for name, value in brief.items() if value),
+        notes=escape.shorten(read_item(material).text, _LONGEST_NOTES) if material else "",
+    )
+    web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
+    tools = [tool(uses) for tool, uses in web if uses]
+    task = Task(
+        prompt.system, prompt.prompt, Submission, commission.check, tools, sources=commission.seen
+    )
+    budget = Budget(workspace.settings.budget.article, limits.max_turns, limits.minutes * 60)
+    outcome = shift.consult("marketer", task, budget)
+    submission = outcome.require()
+    if (down := _OUTAGES & set(outcome.search_errors)) and not commission.seen:
+        raise ServiceError(
+            f"web search is down ({', '.join(sorted(down))}), so nothing in it could be checked",
+            remedy="Run `countersign write` later, or set marketer.max_searches = 0.",
+            reason="search-down",
+        )
+    return submission

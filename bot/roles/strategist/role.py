@@ -1,0 +1,94 @@
+"""One run of the Strategist."""
+
+from bot.agent.budget import Budget
+from bot.agent.loop import Task
+from bot.content.plans import Topic, log_path
+from bot.errors import Refused
+from bot.roles.handoff import require_ended
+from bot.roles.shift import Shift
+from bot.roles.strategist import log
+from bot.roles.strategist.briefing import brief
+from bot.roles.strategist.checking import Examiner, Submission
+from bot.roles.strategist.selection import lead_with_due
+from bot.roles.strategist.situation import Situation, gather, kept_topics
+from bot.rules.logs import Decision
+from bot.store.snapshot import Transaction
+
+_TURNS = 4  # a plan, two corrections, and one reminder to submit
+
+
+def plan(shift: Shift) -> None:
+    workspace, domain = shift.workspace, shift.domain
+    state = workspace.store.read()
+    require_ended(shift, state, "observer")
+    situation = gather(shift, state)
+    if not situation.open_places:
+        shift.skip("all-written", "Every topic of this plan is written already.")
+        return
+    has_model = bool(workspace.settings.model.for_role("strategist"))
+    examiner = Examiner(situation, can_retitle=has_model)
+    submission = (
+        _ask_model(shift, examiner) if has_model and examiner.best else examiner.own_submission()
+    )
+    if reasons := examiner.check(submission):
+        raise Refused(" ".join(reasons), reason="submission-rejected")
+
+    topics = _in_order(situation, examiner.topics(submission))
+    rules = log.decisions(situation, topics, has_model=has_model)
+    warnings = _warnings(shift, situation, topics) + [
+        f"The stock leaves no way to meet {rule.id}; this is the closest plan."
+        for rule in rules
+        if rule.decision == Decision.UNSATISFIABLE
+    ]
+    notes = [*warnings, *([submission.explanation] if examiner.best else [])]
+
+    def save(state: Transaction) -> None:
+        if kept_topics(state, domain, shift.day) != situation.kept:
+            what = "a topic was written while this plan was being made"
+            raise Refused(what, remedy="Plan again.", reason="input-not-ready")
+        state.write(log_path(domain, shift.day), log.to_markdown(situation, topics, rules, notes))
+        if warnings:
+            text = "\n".join([f"The plan for {domain.name}:", *warnings])
+            state.index.announce(f"plan {domain.name} {shift.day}", text, workspace.now())
+
+    if not shift.dry_run:
+        workspace.store.transact(f"Plan {domain.name} for {shift.day}", save)
+    shift.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
+    shift.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
+    shift.notes += [
+        f"{number}. {topic.title}" + (f" ({topic.format})" if topic.format else "")
+        for number, topic in enumerate(topics, 1)
+    ]
+    shift.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
+
+
+def _ask_model(shift: Shift, examiner: Examiner) -> Submission:
+    settings = shift.workspace.settings
+    prompt = brief(examiner, shift.workspace.prompt_override("strategist"))
+    task = Task(prompt.system, prompt.prompt, Submission, examiner.check, tools=(), max_tokens=6000)
+    budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
+    return shift.consult("strategist", task, budget).require()
+
+
+def _in_order(situation: Situation, fresh: list[Topic]) -> list[Topic]:
+    settings = situation.domain.settings
+    if settings.cadence == "daily":
+        required = [*situation.requirements.values()]
+        fresh = lead_with_due(fresh, situation.recent, settings.topics, required)
+    return [*situation.kept, *fresh]
+
+
+def _warnings(shift: Shift, situation: Situation, topics: list[Topic]) -> list[str]:
+    warnings = []
+    settings, newest = situation.domain.settings, situation.history.last_day
+    limit = shift.workspace.settings.strategist.stale_after_days
+    if newest and (shift.day - newest).days > limit:
+        warnings.append(f"The metrics are stale: the newest are from {newest}.")
+    elif not newest and settings.metric_sources:
+        warnings.append("There are no metrics yet, so the stock is in name order.")
+    if len(topics) < settings.topics:
+        folder = f"domains/{situation.domain.name}/stock/"
+        warnings.append(
+            f"The stock has only {len(topics)} of {settings.topics} topics. Add to {folder}."
+        )
+    return warnings

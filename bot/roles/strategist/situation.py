@@ -1,0 +1,75 @@
+"""The facts that a plan is made from. Code works them out; the model is only told them."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from bot.content import queue
+from bot.content.plans import Topic, period_start
+from bot.content.stock import StockItem, read_item, stock_files
+from bot.roles.shift import Shift
+from bot.rules.evaluate import Evaluation, evaluate
+from bot.rules.history import History
+from bot.rules.requirement import Requirement
+from bot.rules.strategy import Strategy
+from bot.store.snapshot import Snapshot
+from bot.workspace.domain import Domain
+
+EXCLUSION = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Situation:
+    domain: Domain
+    day: date
+    strategy: Strategy
+    history: History
+    evaluations: list[Evaluation]
+    stock: list[StockItem]
+    kept: list[Topic]
+    """Written already from this period's plan. They stay in it, and count towards its rules."""
+    recent: list[Topic]
+    """Written in the last 30 days or still queued, oldest first."""
+    excluded: list[str]
+    """The titles of those and of all that was published in that time, newest first."""
+    used_before: set[str]
+
+    @property
+    def requirements(self) -> dict[str, Requirement]:
+        """By rule id, for the rules in force."""
+        rules = (evaluation.rule for evaluation in self.evaluations if evaluation.in_force)
+        return {rule.id: rule.require for rule in rules if rule.require}
+
+    @property
+    def open_places(self) -> int:
+        return max(self.domain.settings.topics - len(self.kept), 0)
+
+
+def gather(shift: Shift, state: Snapshot) -> Situation:
+    domain, day = shift.domain, shift.day
+    strategy = domain.strategy(shift.workspace.root)
+    history = domain.history(state).until(day)
+    entries = queue.since(state, domain, day - EXCLUSION)
+    stock = []
+    for path in stock_files(shift.workspace.root, domain.name).values():
+        with shift.isolated():  # one unreadable note doesn't cost the week its plan
+            stock.append(read_item(path))
+    published = [i for i in history.items if i.published and i.published >= day - EXCLUSION]
+    published.sort(key=lambda item: item.published or day, reverse=True)
+    queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]
+    return Situation(
+        domain=domain,
+        day=day,
+        strategy=strategy,
+        history=history,
+        evaluations=[evaluate(rule, history, day) for rule in strategy.rules],
+        stock=stock,
+        kept=kept_topics(state, domain, day),
+        recent=[entry.topic for entry in entries],
+        excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
+        used_before=queue.ever_written(state, domain),
+    )
+
+
+def kept_topics(state: Snapshot, domain: Domain, day: date) -> list[Topic]:
+    start = period_start(domain, day)
+    return [e.topic for e in queue.since(state, domain, start) if start <= e.planned <= day]
