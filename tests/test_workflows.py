@@ -16,7 +16,7 @@ PULL_REQUEST_EVENTS = {
     "pull_request_review",
     "pull_request_review_comment",
 }
-MAY_CALL_A_MODEL = {"countersign evolve"}
+MAY_CALL_A_MODEL = {"countersign evolve", "countersign plan", "countersign write"}
 
 
 def load(pattern: str) -> dict[str, dict]:
@@ -158,3 +158,18 @@ def test_g4_a_skipped_run_cannot_push_a_waiting_gate_out_of_its_queue():
 def test_transcripts_are_kept_when_the_run_fails():
     upload = EVOLVE["jobs"]["evolve"]["steps"][-1]
     assert (upload["if"], upload["with"]["include-hidden-files"]) == ("always()", True)
+
+
+def test_s3_each_role_starts_when_the_one_it_reads_from_has_ended():
+    def commands(name):
+        [job] = SHIPPED[f"{WORKFLOW_PREFIX}{name}.yml"]["jobs"].values()
+        return [step["run"].split()[1] for step in job["steps"] if "run" in step]
+
+    assert commands("plan") == ["observe", "plan", "write"]
+    assert commands("publish") == ["publish", "observe"]
+
+
+@each("step", steps_of(jobs_of(SHIPPED)))
+def test_m4_a_step_that_calls_a_model_holds_no_platforms_key(step):
+    if step.get("run") in MAY_CALL_A_MODEL:
+        assert not re.search("DEVTO_|QIITA_|GA4_", json.dumps(step))

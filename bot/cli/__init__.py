@@ -7,16 +7,17 @@ from typing import Annotated
 import typer
 
 from bot import __version__
-from bot.cli import audit, controls, demo, proposals, roles
+from bot.cli import audit, controls, demo, importing, proposals, queue, roles
 from bot.cli.options import new_app
 from bot.errors import CountersignError
 
 __all__ = ["main"]
 
 app = new_app()
-for commands in (demo, audit, roles, controls):
+for commands in (demo, audit, importing, roles, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
+app.add_typer(queue.app, name="queue")
 
 
 def _show_version(asked: bool) -> None:

@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from bot.cli import proposals
+from bot.cli import proposals, queue
 from bot.cli.options import new_app, open_workspace
 from bot.errors import InputError
 
@@ -40,6 +40,7 @@ def dispatch(context: typer.Context) -> None:
     actions = {
         "revert": lambda: proposals.revert(context, target, reason),
         "unmute": lambda: proposals.unmute(context, target),
+        "cancel": lambda: queue.cancel(context, target),
         "pause": lambda: pause(context),
         "resume": lambda: resume(context),
     }

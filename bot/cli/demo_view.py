@@ -7,13 +7,14 @@ from rich.text import Text
 from bot.cli import output
 from bot.cli.audit_view import show_backtest, show_report
 from bot.cli.proposal_view import command, how_to_approve, show_diff
-from bot.cli.run_view import show_runs
+from bot.cli.run_view import show_run
 from bot.ops.demo import DOMAIN, Demo
 from bot.proposals import registry
 from bot.proposals.filing import intended_change
 from bot.proposals.kinds import StrategyKind
 from bot.proposals.record import Proposal
 from bot.roles.evolver.role import evolve
+from bot.roles.strategist.role import plan
 from bot.rules.audit import audit
 from bot.rules.backtest import backtest
 from bot.runs.wrapper import Options, run
@@ -28,14 +29,19 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     strategy = workspace.domain(DOMAIN).strategy(workspace.root)
     show_report(output.console(), audit(strategy, domain.history, domain.logs, demo.day))
 
-    record = run(workspace, "evolver", DOMAIN, evolve, Options(demo.day, progress=output.progress))
+    options = Options(demo.day, progress=output.progress)
+    output.say()
+    planned = run(workspace, "strategist", DOMAIN, plan, options)
+    show_run(planned)
+
+    record = run(workspace, "evolver", DOMAIN, evolve, options)
     proposals = [p for p in registry.everything(workspace.store.read()) if p.status == "open"]
     if not proposals:
         output.say()
-    show_runs([record], failures_only=bool(proposals))
+    show_run(record, failures_only=bool(proposals))
     for proposal in proposals:
         _show(demo, proposal)
-    return record.exit_code
+    return max(planned.exit_code, record.exit_code)
 
 
 def _show(demo: Demo, proposal: Proposal) -> None:

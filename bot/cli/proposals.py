@@ -84,9 +84,13 @@ def revert(
     """Propose to undo an applied proposal."""
     from bot.cli import output
     from bot.cli.proposal_view import how_to_approve
+    from bot.ops.human import require_human
     from bot.proposals.revert import propose_revert
+    from bot.workspace.hosting import on_actions
 
     workspace = open_workspace(context)
+    if on_actions():  # it will say that the owner asked, and it is outside the weekly quota
+        require_human(workspace, "ask for a revert")
     proposal = propose_revert(workspace, name, reason)
     output.say(f"{proposal.id} is open, and would undo {proposal.reverts}. To accept it:")
     output.say(f"  {how_to_approve(workspace, proposal)}")

@@ -1,7 +1,7 @@
 """The commands that run a role."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import typer
@@ -15,31 +15,54 @@ if TYPE_CHECKING:
 app = new_app()
 
 
+def _add_command(name: str, role: str, description: str) -> None:
+    @app.command(name, help=description)
+    def command(
+        context: typer.Context,
+        domain: DomainName = None,
+        day: Day = None,
+        dry_run: DryRun = False,
+        as_json: Json = False,
+    ) -> None:
+        from bot.runs.duties import run_role
+
+        finish(run_role(open_workspace(context), role, domain, run_options(day, dry_run)), as_json)
+
+
+_add_command("observe", "observer", "Read each domain's numbers from its platforms.")
+_add_command("plan", "strategist", "Choose the next topics.")
+_add_command("write", "marketer", "Write the planned topics, and queue the drafts.")
+_add_command("publish", "publisher", "Send the drafts that are due.")
+_add_command("evolve", "evolver", "Audit each strategy and propose small fixes.")
+
+
 @app.command()
-def evolve(
+def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
+    """Merge what a human has approved; record what was rejected."""
+    from bot.runs.duties import work_of
+    from bot.runs.wrapper import run
+
+    workspace, options = open_workspace(context), run_options(None, dry_run)
+    finish([run(workspace, "gate", None, work_of("gate"), options)], as_json)
+
+
+@app.command()
+def run(
     context: typer.Context,
     domain: DomainName = None,
     day: Day = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Audit each strategy and propose small fixes."""
-    from bot.roles.evolver.role import evolve
-    from bot.runs.wrapper import run
+    """Do whatever is due, in order. One cron line drives a server."""
+    from bot.cli import output
+    from bot.runs.duties import AlreadyRunning, run_due
 
-    workspace, options = open_workspace(context), run_options(day, dry_run)
-    names = [each.name for each in workspace.domains(domain)]
-    finish([run(workspace, "evolver", name, evolve, options) for name in names], as_json)
-
-
-@app.command()
-def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
-    """Merge what a human has approved; record what was rejected."""
-    from bot.roles.gatekeeper import sweep
-    from bot.runs.wrapper import run
-
-    record = run(open_workspace(context), "gate", None, sweep, run_options(None, dry_run))
-    finish([record], as_json)
+    try:
+        finish(run_due(open_workspace(context), domain, run_options(day, dry_run)), as_json)
+    except AlreadyRunning as busy:
+        output.progress(str(busy))
+        finish([], as_json)
 
 
 def run_options(day: str | None, dry_run: bool) -> "Options":
@@ -50,11 +73,17 @@ def run_options(day: str | None, dry_run: bool) -> "Options":
     return Options(day_of(day, "--date"), dry_run, scheduled, output.progress)
 
 
-def finish(records: Sequence["RunRecord"], as_json: bool) -> None:
+def finish(runs: Iterable["RunRecord"], as_json: bool) -> None:
+    """Shows each run as it ends, and exits with the worst status."""
     from bot.cli import output
-    from bot.cli.run_view import show_runs
+    from bot.cli.run_view import show_run
 
+    records = []
+    for record in runs:
+        records.append(record)
+        show_run(record, failures_only=as_json)
     if as_json:
         output.show_json({"runs": [record.model_dump(mode="json") for record in records]})
-    show_runs(records, failures_only=as_json)
+    elif not records:
+        output.say("Nothing was due.")
     raise typer.Exit(max((record.exit_code for record in records), default=0))

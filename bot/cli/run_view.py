@@ -1,22 +1,18 @@
 """Shows what runs did."""
 
-from collections.abc import Sequence
 from textwrap import indent
 
 from bot.cli import output
 from bot.runs.record import RunRecord
 
 
-def show_runs(records: Sequence[RunRecord], *, failures_only: bool = False) -> None:
-    if not records:
-        output.progress("There was nothing to run.")
-    for record in records:
-        if not failures_only:
-            output.say(_heading(record))
-            for note in record.notes:
-                output.say(indent(note, "  "))
-        for failure in record.failures:
-            output.complain(failure.message)
+def show_run(record: RunRecord, *, failures_only: bool = False) -> None:
+    if not failures_only:
+        output.say(_heading(record))
+        for note in record.notes:
+            output.say(indent(note, "  "))
+    for failure in record.failures:
+        output.complain(failure.message)
 
 
 def _heading(record: RunRecord) -> str:

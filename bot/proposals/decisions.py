@@ -33,6 +33,8 @@ def record_applied(
     newest.merge_commit, newest.patch, newest.note = commit, patch, note
     registry.save(state, newest, watch=False)
     state.index.listening.pop(newest.id, None)
+    told = f"Applied {newest.id}: {newest.title}\n{newest.url or newest.path}"
+    state.index.announce(f"applied {newest.id}", told, at)
     if newest.reverts:
         undone = registry.find(state, newest.reverts)
         undone.status, undone.reverted = "reverted", at

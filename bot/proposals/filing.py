@@ -115,6 +115,7 @@ def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
         newest = registry.reload(state, proposal)
         newest.pull, newest.url = int(number) or None, url
         registry.save(state, newest)
+        _announce(state, workspace, newest)
 
     workspace.effects.once(f"open {proposal.id}", look=look, do=do, record=record)
 
@@ -140,6 +141,7 @@ def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
         newest = registry.reload(state, proposal)
         newest.url = url or None
         registry.save(state, newest, watch=False)
+        _announce(state, workspace, newest)
 
     workspace.effects.once(
         f"escalate {proposal.id}",
@@ -147,3 +149,10 @@ def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
         do=lambda: workspace.forge.open_issue(proposal.headline, issue_body(proposal)),
         record=record,
     )
+
+
+def _announce(state: Transaction, workspace: Workspace, proposal: Proposal) -> None:
+    on_github = workspace.hosting.repository
+    where = proposal.url if on_github else f"countersign proposals show {proposal.id}"
+    text = f"New proposal {proposal.id}: {proposal.title}\n{where}"
+    state.index.announce(f"opened {proposal.id}", text, workspace.now())

@@ -3,6 +3,8 @@
 import datetime as dt
 from typing import Any, Literal
 
+from pydantic import Field
+
 from bot.store.index import LastRun, Stored
 from bot.store.snapshot import Transaction
 
@@ -24,6 +26,7 @@ class RunRecord(Stored):
     attempt: int
     dry_run: bool
     started: dt.datetime
+    owner: str | None = Field(default=None, exclude=True)
     ended: dt.datetime | None = None
     outcome: Literal["running", "done", "skipped", "failed"] = "running"
     """A run that was killed stays `running`."""
@@ -63,6 +66,8 @@ def save(state: Transaction, record: RunRecord) -> None:
             day=record.date,
             slot=record.slot,
             started=record.started,
+            attempt=record.attempt,
+            owner=record.owner,
             outcome=record.outcome,
             reason=record.reason,
         )

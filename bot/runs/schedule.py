@@ -1,10 +1,13 @@
-"""Which day, and which scheduled slot, a run stands for."""
+"""The one schedule: when each role runs, and which day and slot a run stands for. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from bot.settings.schema import Settings
 from bot.settings.slots import Slots
+from bot.store.index import LastRun
+
+_ATTEMPTS_AFTER_A_KILL = 3
 
 
 @dataclass(frozen=True)
@@ -13,19 +16,42 @@ class Occasion:
     slot: datetime | None
 
 
-def slots_of(settings: Settings, role: str) -> Slots | None:
-    slots: Slots | None = getattr(settings.schedule, role, None)
-    return slots
+def slots_of(settings: Settings, role: str, domain: str | None = None) -> Slots:
+    if role not in ("strategist", "marketer"):
+        slots: Slots = getattr(settings.schedule, role)
+        return slots
+    planning = settings.schedule.strategist  # the Marketer follows the plan
+    is_daily = domain in settings.domains and settings.domains[domain].cadence == "daily"
+    return replace(planning, weekdays=frozenset(range(7))) if is_daily else planning
 
 
 def occasion(
-    settings: Settings, role: str, now: datetime, *, day: date | None, scheduled: bool
+    slots: Slots, settings: Settings, now: datetime, *, day: date | None, scheduled: bool
 ) -> Occasion:
     """A scheduled run belongs to the slot that started it, even if it comes on the next day."""
-    zone, slots = settings.zone, slots_of(settings, role)
-    if scheduled and slots and not day:
-        slot = slots.latest(now, zone)
+    if scheduled and not day:
+        slot = slots.latest(now, settings.zone)
         return Occasion(slot.date(), slot)
-    day = day or now.astimezone(zone).date()
-    passed = [slot for slot in slots.on(day, zone) if slot <= now] if slots else []
-    return Occasion(day, max(passed, default=None))
+    day = day or now.astimezone(settings.zone).date()
+    return Occasion(day, max((s for s in slots.on(day, settings.zone) if s <= now), default=None))
+
+
+def is_due(
+    settings: Settings,
+    role: str,
+    domain: str | None,
+    last: LastRun | None,
+    now: datetime,
+    *,
+    day: date | None,
+    retry_failed: bool,
+) -> bool:
+    slots = slots_of(settings, role, domain)
+    if day:
+        return bool(slots.on(day, settings.zone))
+    slot = slots.latest(now, settings.zone)
+    if not last or last.started < slot or last.day < slot.date():
+        return True
+    if last.outcome == "running":
+        return last.attempt < _ATTEMPTS_AFTER_A_KILL
+    return retry_failed and last.outcome == "failed"

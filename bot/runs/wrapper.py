@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass
 from datetime import date
 
 from bot.errors import CountersignError, ServiceError
+from bot.notify.outbox import deliver
 from bot.roles.shift import Shift
 from bot.runs import record as records
 from bot.runs.record import Failure, RunRecord
-from bot.runs.schedule import occasion
+from bot.runs.schedule import occasion, slots_of
 from bot.store.snapshot import Transaction
+from bot.text import escape
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace
 
@@ -47,13 +49,19 @@ def run(
         _attempt(work, shift)
     _conclude(record, shift)
     _attempt(lambda shift: _keep(record, shift), shift)
-    _conclude(record, shift)  # again, since keeping the record can fail too
+    known = len(shift.failures)
+    if not options.dry_run:
+        _attempt(_notify, shift)
+    _conclude(record, shift)  # again, since keeping the record and notifying can fail too
+    if len(shift.failures) > known:
+        _attempt(lambda shift: _keep(record, shift), shift)
     return record
 
 
 def _new_record(workspace: Workspace, role: str, domain: str | None, options: Options) -> RunRecord:
     now = workspace.now()
-    when = occasion(workspace.settings, role, now, day=options.day, scheduled=options.scheduled)
+    slots = slots_of(workspace.settings, role, domain)
+    when = occasion(slots, workspace.settings, now, day=options.day, scheduled=options.scheduled)
     return RunRecord(
         id=records.run_id(when.day, role, domain, 1),
         role=role,
@@ -63,6 +71,7 @@ def _new_record(workspace: Workspace, role: str, domain: str | None, options: Op
         attempt=1,
         dry_run=options.dry_run,
         started=now,
+        owner=workspace.effects.owner.name,
     )
 
 
@@ -111,6 +120,8 @@ def _keep(record: RunRecord, shift: Shift) -> None:
         if record.dry_run:
             _begin(state, record, save=False)  # its number may have been taken meanwhile
         records.save(state, record)
+        if record.failures and not record.dry_run:
+            _announce_failure(state, record)
 
     if shift.model or not record.dry_run:
         shift.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
@@ -118,3 +129,15 @@ def _keep(record: RunRecord, shift: Shift) -> None:
         folder = shift.workspace.home / "transcripts"
         folder.mkdir(exist_ok=True)
         (folder / f"{record.id}.json").write_text(json.dumps(shift.transcripts, indent=1))
+
+
+def _announce_failure(state: Transaction, record: RunRecord) -> None:
+    """Once a day for the same failure, however often the role runs."""
+    duty = records.duty(record.role, record.domain)
+    said = "\n".join(f"- {escape.shorten(each.message, 600)}" for each in record.failures)
+    key = f"failed {duty} {record.date} {' '.join(sorted({f.reason for f in record.failures}))}"
+    state.index.announce(key, f"{duty} failed ({record.id}):\n{said}", record.started)
+
+
+def _notify(shift: Shift) -> None:
+    shift.failures += deliver(shift.workspace.effects, shift.workspace.settings.platforms)

@@ -1,9 +1,9 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.slots import Slots
@@ -100,10 +100,22 @@ class GitHub(Table):
     repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
 
 
+class Author(Table):
+    name: Annotated[str, Field(pattern=r"^[^<>\n]+$")] | None = None
+    email: Annotated[str, Field(pattern=r"^[^<>\s@]+@[^<>\s@]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.name) != bool(self.email):
+            raise ValueError("it needs both `name` and `email`")
+        return self
+
+
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     forge: Literal["auto", "local", "github"] = "auto"
     github: GitHub = Field(default_factory=GitHub)
+    author: Author = Field(default_factory=Author)
     model: Model = Field(default_factory=Model)
     budget: Budget = Field(default_factory=Budget)
     schedule: Schedule = Field(default_factory=Schedule)

@@ -4,9 +4,10 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from bot.errors import InputError
-from bot.forge.github.tokens import Access, App
+from bot.forge.github.tokens import Access, App, server_url
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Forge
 from bot.git import Git, Remote
@@ -52,6 +53,21 @@ class Hosting:
 
         return GitHubForge(app, self.repository, home / "repos" / self.repository)
 
+    def remote_for(self, repository: str) -> Remote:
+        """Another repository to push to: a path, `owner/name`, or any address that git knows."""
+        if (self.root / repository).exists():
+            return Remote(str((self.root / repository).resolve()))
+        name = github_name(repository)
+        if name and self.app:
+            return self.app.remote(name, Access.WRITE)
+        return Remote(f"{server_url()}/{name}.git" if name == repository else repository)
+
+    def edit_link(self, path: str) -> str:
+        """Where the owner can edit a file of the state."""
+        if not self.repository:
+            return str(self.root / ".countersign/state" / path)
+        return f"{server_url()}/{self.repository}/edit/{BRANCH}/{quote(path)}"
+
     def require_app(self) -> App:
         if not self.app:
             raise InputError(
@@ -64,6 +80,14 @@ class Hosting:
         git = Git(self.root)
         if not git.resolve(f"refs/heads/{BRANCH}"):
             git.attempt("branch", "--no-track", BRANCH, f"refs/remotes/origin/{BRANCH}")
+
+
+def github_name(address: str) -> str | None:
+    """`owner/name`, if the address is that, or its web or SSH form on our GitHub."""
+    host = re.escape(server_url().partition("://")[2])
+    prefix = rf"(?:(?:https?|ssh)://(?:[^@/]+@)?(?:www\.)?{host}/|(?:git@)?{host}[:/])?"
+    found = re.fullmatch(rf"{prefix}(\w[\w-]*/[\w.-]+?)(?:\.git)?/?", address, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def _repository_of_origin(root: Path) -> str:

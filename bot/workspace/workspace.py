@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bot.errors import InputError
 from bot.forge.protocol import Forge
+from bot.git import Author
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import DOMAIN_NAME, Settings
 from bot.store.effects import Effects
@@ -81,6 +82,13 @@ class Workspace:
     @cached_property
     def effects(self) -> Effects:
         return Effects(self.store, Owner(self.home / "owners"), self.now)
+
+    def author(self) -> Author:
+        """For commits to repositories other than this one."""
+        given = self.settings.author
+        if given.name and given.email:
+            return Author(given.name, given.email)
+        return self.forge.author()
 
     def close(self) -> None:
         if "effects" in self.__dict__:

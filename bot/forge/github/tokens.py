@@ -62,6 +62,12 @@ class _Token:
         return cls(answer["token"], datetime.fromisoformat(answer["expires_at"]).timestamp())
 
 
+def server_url() -> str:
+    """The web address of the GitHub that the environment names."""
+    api_url = (_address("GITHUB_API_URL") or PUBLIC_API_URL).rstrip("/")
+    return (_address("GITHUB_SERVER_URL") or _server_behind(api_url)).rstrip("/")
+
+
 class App:
     """Holds the private key and hands out narrow, short-lived tokens. Threads may share one."""
 

@@ -1,0 +1,42 @@
+"""`countersign queue …`."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.options import DomainName, Json, new_app, open_workspace
+
+app = new_app("See and cancel the drafts that wait for their slot.")
+
+
+@app.command("list")
+def list_all(context: typer.Context, domain: DomainName = None, as_json: Json = False) -> None:
+    """List the waiting drafts, and where to edit each."""
+    from bot.cli import output
+    from bot.ops.queued import listing
+
+    rows = listing(open_workspace(context), domain)
+    if as_json:
+        output.show_json({"queue": rows})
+        return
+    for row in rows:
+        output.say(
+            f"{row['slot']}  {row['id']} ({row['status']})\n  {row['title']}\n  {row['edit']}"
+        )
+    if not rows:
+        output.say("No draft is waiting.")
+
+
+@app.command()
+def cancel(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="ID", help="ID or DOMAIN/ID.")],
+) -> None:
+    """Keep a draft from being sent. Its file stays."""
+    from bot.cli import output
+    from bot.ops import queued
+
+    entry = queued.cancel(open_workspace(context), name)
+    output.say(f"Cancelled: {entry.title}")
+    if entry.tried or entry.url:
+        output.say("Sending it had begun, so look whether it is on the platform.")

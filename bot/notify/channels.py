@@ -1,0 +1,74 @@
+"""Telegram directly, and anything else through apprise."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bot.errors import ServiceError
+from bot.settings.content import Platforms
+
+TELEGRAM_LIMIT = 4096
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    send: Callable[[str, bool], None]
+    """Takes plain text, and whether to deliver it without a sound."""
+
+
+def channels(settings: Platforms) -> list[Channel]:
+    """Those that the environment sets up."""
+    found = []
+    if os.environ.get("TELEGRAM_BOT_TOKEN") or os.environ.get("TELEGRAM_CHAT_ID"):
+        found.append(_telegram(settings))
+    urls = re.split(r"\s+", os.environ.get("COUNTERSIGN_APPRISE_URLS", ""))
+    return found + [_apprise(number, url) for number, url in enumerate(filter(None, urls), 1)]
+
+
+def split(text: str, limit: int = TELEGRAM_LIMIT) -> Iterator[str]:
+    """Parts of at most `limit` UTF-16 units, cut at a line's end where there is one."""
+    while text:
+        head = (
+            text[:limit].encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")
+        )
+        end = len(head)
+        if end < len(text) and "\n" in head[end // 2 :]:
+            end = head.rindex("\n") + 1
+        if head[:end].strip():
+            yield head[:end]
+        text = text[end:]
+
+
+def _telegram(settings: Platforms) -> Channel:
+    from bot.platforms.http import Http, secret
+
+    http = Http("Telegram", settings.telegram_url, settings.timeout_seconds, pause=1)
+
+    def send(text: str, quiet: bool) -> None:
+        token, chat = (secret("Telegram", f"TELEGRAM_{name}") for name in ("BOT_TOKEN", "CHAT_ID"))
+        for part in split(text):
+            # With no `parse_mode`, nothing in the text is markup.
+            message = {"chat_id": chat, "text": part, "disable_notification": quiet}
+            http.post(f"/bot{token}/sendMessage", message)
+
+    return Channel("telegram", send)
+
+
+def _apprise(number: int, url: str) -> Channel:
+    name = f"address {number} of COUNTERSIGN_APPRISE_URLS"  # the address itself is a secret
+
+    def send(text: str, quiet: bool) -> None:
+        try:
+            import apprise
+        except ImportError:
+            remedy = "Install Countersign with its extra: pip install '.[apprise]'."
+            raise ServiceError("apprise isn't installed", remedy=remedy) from None
+        sender = apprise.Apprise()
+        if not sender.add(f"{url}{'&' if '?' in url else '?'}overflow=split"):
+            raise ServiceError("apprise doesn't know this kind of address", where=name)
+        if not sender.notify(body=text, body_format=apprise.NotifyFormat.TEXT):
+            raise ServiceError("the message wasn't accepted", where=name)
+
+    return Channel(f"apprise-{number}", send)

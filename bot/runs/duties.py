@@ -1,0 +1,82 @@
+"""Which roles there are, which domains each one serves, and the order that they run in."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+
+from filelock import FileLock, Timeout
+
+from bot.errors import Refused
+from bot.runs.record import RunRecord, duty
+from bot.runs.schedule import is_due
+from bot.runs.wrapper import Options, Work, run
+from bot.workspace.workspace import Workspace
+
+# In the order of a day's work. Each is imported only when it runs, so commands start quickly.
+_ROLES = {
+    "gate": "bot.roles.gatekeeper:sweep",
+    "observer": "bot.roles.observer.role:observe",
+    "strategist": "bot.roles.strategist.role:plan",
+    "marketer": "bot.roles.marketer.role:write",
+    "publisher": "bot.roles.publisher:publish",
+    "evolver": "bot.roles.evolver.role:evolve",
+}
+_WHOLE_WORKSPACE = ("gate",)
+
+
+class AlreadyRunning(Refused):
+    reason = "busy"
+
+
+def work_of(role: str) -> Work:
+    module, _, name = _ROLES[role].partition(":")
+    work: Work = getattr(import_module(module), name)
+    return work
+
+
+def targets(workspace: Workspace, role: str, only: str | None = None) -> list[str | None]:
+    """The domains that the role runs on, or None for a role that serves the whole workspace."""
+    if role in _WHOLE_WORKSPACE:
+        return [None]
+    return [domain.name for domain in workspace.domains(only)]
+
+
+def run_role(
+    workspace: Workspace, role: str, only: str | None, options: Options
+) -> Iterator[RunRecord]:
+    """A scheduled start passes over each domain whose slot has had its run."""
+    for domain in targets(workspace, role, only):
+        if not options.scheduled or _is_due(workspace, role, domain, options, retry_failed=True):
+            yield run(workspace, role, domain, work_of(role), options)
+
+
+def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterator[RunRecord]:
+    """For cron on a server: all that is due, in order, and never two of these at once."""
+    try:
+        lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
+    except Timeout:
+        raise AlreadyRunning("Another `countersign run` is still at work.") from None
+    options = replace(options, scheduled=True)
+    with lock:
+        for role in _ROLES:
+            for domain in targets(workspace, role, only):
+                # Cron may call this every few minutes, and a failure can cost money each time.
+                if not _is_due(workspace, role, domain, options, retry_failed=False):
+                    continue
+                yield run(workspace, role, domain, work_of(role), options)
+                if role == "publisher" and not options.day:
+                    evening = replace(options, scheduled=False)
+                    yield run(workspace, "observer", domain, work_of("observer"), evening)
+
+
+def _is_due(
+    workspace: Workspace, role: str, domain: str | None, options: Options, *, retry_failed: bool
+) -> bool:
+    state = workspace.store.read()
+    last = state.index.last_runs.get(duty(role, domain))
+    now = workspace.now()
+    if last and last.reason == "paused" and not state.index.paused:
+        return True
+    return is_due(
+        workspace.settings, role, domain, last, now, day=options.day, retry_failed=retry_failed
+    )

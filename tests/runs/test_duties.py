@@ -1,0 +1,45 @@
+from filelock import FileLock
+
+from tests.support import content, samples
+
+
+def roles(result):
+    return [record["role"] for record in result.json["runs"]]
+
+
+def test_run_does_what_is_due_in_order_and_only_once(make_site):
+    site = make_site(files=content.stock())
+    site("run")
+    assert roles(site("run", "--json")) == []
+
+    site.wait(days=2)  # Monday, 09:10
+
+    due = ["gate", "observer", "strategist", "marketer", "publisher", "observer"]
+    assert roles(site("run", "--json")) == due
+    assert roles(site("run", "--json")) == []
+
+
+def test_a_second_run_leaves_the_first_alone(site):
+    with FileLock(site.open().home / "run.lock"):
+        result = site("run", "--json")
+    assert (result.code, roles(result), "still at work" in result.err) == (0, [], True)
+
+
+def test_a_failure_is_not_repeated_every_few_minutes(site):
+    site.commit({samples.PATH: "```rule\nnonsense\n```\n"})
+    assert (site("run").code, site("run").code) == (2, 0)
+
+
+def test_a_daily_cron_line_plans_a_weekly_domain_once_a_week(make_site, monkeypatch):
+    settings = f'{samples.NO_MODEL}[domains.news]\ncadence = "daily"\n'
+    site = make_site(settings=settings, files={"domains/news/strategy.md": "# News\n"})
+    monkeypatch.setenv("COUNTERSIGN_CRON", "7 9 * * *")
+    planned = []
+    for _ in range(3):
+        site.wait(days=1)
+        planned.append([(r["domain"], r["date"][-2:]) for r in site("plan", "--json").json["runs"]])
+    assert planned == [
+        [("blog", "22"), ("news", "28")],
+        [("blog", "29"), ("news", "29")],
+        [("news", "30")],
+    ]
