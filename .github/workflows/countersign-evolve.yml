@@ -44,6 +44,9 @@ jobs:
           COUNTERSIGN_DOMAIN: ${{ inputs.domain }}
           COUNTERSIGN_DATE: ${{ inputs.date }}
           COUNTERSIGN_DRY_RUN: ${{ inputs.dry_run || '' }}
+          TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
+          TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           ANTHROPIC_FEDERATION_RULE_ID: ${{ vars.ANTHROPIC_FEDERATION_RULE_ID }}
           ANTHROPIC_ORGANIZATION_ID: ${{ vars.ANTHROPIC_ORGANIZATION_ID }}

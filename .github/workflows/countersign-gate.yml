@@ -41,3 +41,6 @@ jobs:
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}
           COUNTERSIGN_CRON: ${{ github.event.schedule }}
           COUNTERSIGN_DRY_RUN: ${{ inputs.dry_run || '' }}
+          TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
+          TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
+          COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}

@@ -8,9 +8,9 @@ on:
         description: What to do
         type: choice
         required: true
-        options: [revert, unmute, pause, resume]
+        options: [revert, unmute, cancel, pause, resume]
       target:
-        description: The proposal to revert, or the theme to unmute
+        description: The proposal to revert, the theme to unmute, or the draft to cancel
         type: string
       reason:
         description: Why you are reverting it (the Evolver reads this)
