@@ -1,13 +1,14 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
+from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
-from bot.settings.table import Cap, Count, Dollars, Name, Positive, Share, Table, When
+from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 NO_MODEL = "none"
@@ -93,22 +94,12 @@ class Schedule(Table):
     strategist: When = Slots.parse("monday 09:00")
     publisher: When = Slots.parse("daily 22:00")
     evolver: When = Slots.parse("saturday 09:00")
+    hunter: When = Slots.parse("daily 02:00")
     gate: When = Slots.parse("daily 06:00 18:00")
 
 
 class GitHub(Table):
     repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
-
-
-class Author(Table):
-    name: Annotated[str, Field(pattern=r"^[^<>\n]+$")] | None = None
-    email: Annotated[str, Field(pattern=r"^[^<>\s@]+@[^<>\s@]+$")] | None = None
-
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
-        if bool(self.name) != bool(self.email):
-            raise ValueError("it needs both `name` and `email`")
-        return self
 
 
 class Settings(Table):
@@ -123,6 +114,7 @@ class Settings(Table):
     strategist: Strategist = Field(default_factory=Strategist)
     marketer: Marketer = Field(default_factory=Marketer)
     evolver: Evolver = Field(default_factory=Evolver)
+    hunt: Hunt = Field(default_factory=Hunt)
     gate: Gate = Field(default_factory=Gate)
     domains: dict[Annotated[str, Field(pattern=DOMAIN_NAME)], Domain] = {}
 

@@ -1,6 +1,6 @@
 """The base of every table in the settings, and the kinds of value that they share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
@@ -13,7 +13,7 @@ Count = Annotated[int, Field(ge=1)]
 Cap = Annotated[int, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1)]
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
-Variable = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 When = Annotated[Slots, PlainValidator(Slots.parse)]
 
 
@@ -31,3 +31,14 @@ class Table(BaseModel):
         if len(folded) < len(given):
             raise ValueError("it has the same key twice, in two spellings")
         return folded
+
+
+class Author(Table):
+    name: Annotated[str, Field(pattern=r"^[^<>\n]+$")] | None = None
+    email: Annotated[str, Field(pattern=r"^[^<>\s@]+@[^<>\s@]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.name) != bool(self.email):
+            raise ValueError("it needs both `name` and `email`")
+        return self

@@ -1,0 +1,1 @@
+"""A fix for another repository: the list of those, its record, its risks and its twins."""

@@ -1,0 +1,65 @@
+"""The bug hunter's settings. None of them can weaken the name guard or the proof."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from bot.settings.table import Author, Count, Name, Positive, Table, Variable
+
+_NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
+
+
+def _grantable(name: str) -> str:
+    if _NEVER_GRANTED.match(name):
+        raise ValueError(f"{name} could change repositories, so it never enters the sandbox")
+    return name
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} isn't a regular expression ({error})") from None
+    return text
+
+
+Granted = Annotated[Variable, AfterValidator(_grantable)]
+
+
+class RepoHunt(Table):
+    setup: str | None = None
+    verify: Name | None = None
+    service: Name | None = None
+    service_ready: Name | None = None
+    install_env: tuple[Granted, ...] = ()
+    readable: tuple[Name, ...] = ()
+    agent_command: tuple[Name, ...] = ()
+    agent_network: bool = False
+    agent_env: tuple[Granted, ...] = ()
+    has_ci: bool = True
+    minutes: Positive = 10
+    setup_minutes: Positive = 10
+    proof_minutes: Positive = 10
+    memory_mb: Annotated[int, Field(ge=64)] = 4096
+    max_turns: Count = 100
+    max_open: Count = 3
+    author: Author | None = None
+
+
+class Hunt(RepoHunt):
+    parallel: Count = 4
+    max_open_total: Count = 8
+    money_patterns: tuple[Annotated[Name, AfterValidator(_pattern)], ...] = ()
+    money_repos: tuple[Name, ...] = ()
+    repos: dict[str, RepoHunt] = {}
+
+    def for_repo(self, names: Iterable[str]) -> RepoHunt:
+        """These settings, under the overrides for a repository that goes by any of `names`."""
+        wanted = {name.lower() for name in names}
+        values = {key: getattr(self, key) for key in RepoHunt.model_fields}
+        for name, own in self.repos.items():
+            if name.lower() in wanted:
+                values |= {key: getattr(own, key) for key in own.model_fields_set}
+        return RepoHunt.model_validate(values)
