@@ -1,0 +1,139 @@
+"""What a patch from `git diff --binary --no-renames` changes, file by file."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import StringIO
+from typing import Literal
+
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import Hunk, PatchSet
+
+from bot.errors import InputError
+
+Status = Literal["added", "removed", "modified"]
+
+_FILE_START = re.compile(r"(?:\A|(?<=\n))(?=diff --git )")
+_BODY_START = re.compile(r"\n(?=@@ |GIT binary patch|Binary files )")
+# Without renames both sides have one name, which settles where a name with spaces ends.
+_NAME = re.compile(r'diff --git (?P<quote>"?)a/(?P<path>.+)(?P=quote) (?P=quote)b/(?P=path)"?')
+_FIELD = re.compile(
+    r"(?P<key>index|(?:old|new|new file|deleted file) mode|---|\+\+\+) (?P<value>.+?)\t?"
+)
+_LINK_MODES = ("120000", "160000")
+
+_TEST = re.compile(
+    r"""
+    (^|/)(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)/
+    | ^specs?/
+    | (^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$
+    | (^|/)(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec)\.[cm]?[jt]sx?$
+    | _test\.go$
+    | (^|/)(tests|[^/]*_tests?)\.rs$
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    """In the old file. For an added line, that of the line it follows: 0 at the top."""
+    text: str
+    section: str
+    """The function that git named in the hunk's header."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    status: Status
+    is_binary: bool = False
+    mode_changed: bool = False
+    is_link: bool = False
+    """A symbolic link or a submodule."""
+    old_blob: str = ""
+    """Empty for a new file, and where only the mode changed."""
+    removed: tuple[Line, ...] = ()
+    added: tuple[Line, ...] = ()
+
+
+def is_test(path: str) -> bool:
+    """Whether Python, Node, Go or Rust convention makes this a test, or a test's data."""
+    return _TEST.search(path) is not None
+
+
+def parse_patch(patch: bytes) -> list[FileChange]:
+    """A file that changes type, as into a link, is listed twice: removed, then added."""
+    parts = _FILE_START.split(patch.decode(errors="replace"))
+    try:
+        return [_file_change(part) for part in parts if part.strip()]
+    except (UnidiffParseError, ValueError) as error:
+        raise InputError(
+            f"The patch can't be read ({str(error).strip()})",
+            remedy="Make it with `git diff --binary --no-renames`.",
+        ) from error
+
+
+def _file_change(text: str) -> FileChange:
+    header, *rest = _BODY_START.split(text, maxsplit=1)
+    body = "".join(rest)
+    path, fields = _header(header.rstrip("\n").split("\n"))
+    status: Status = "modified"
+    if "new file mode" in fields:
+        status = "added"
+    elif "deleted file mode" in fields:
+        status = "removed"
+    lines = [line for hunk in _hunks(body) for line in _changed_lines(hunk)]
+    modes = [value for key, value in fields.items() if key.endswith("mode") or key == "index"]
+    return FileChange(
+        path=path,
+        status=status,
+        is_binary=body.startswith(("GIT binary patch", "Binary files")),
+        mode_changed="old mode" in fields,
+        is_link=any(mode.split()[-1] in _LINK_MODES for mode in modes),
+        old_blob="" if status == "added" else fields.get("index", "").partition("..")[0],
+        removed=tuple(line for sign, line in lines if sign == "-"),
+        added=tuple(line for sign, line in lines if sign == "+"),
+    )
+
+
+def _header(lines: list[str]) -> tuple[str, dict[str, str]]:
+    """Read here, since unidiff guesses at awkward names and lets the sides disagree."""
+    name = _NAME.fullmatch(lines[0])
+    if not name:
+        raise ValueError(f"{lines[0][:80]!r} doesn't start the change of one file")
+    fields = {}
+    for line in lines[1:]:
+        if not (field := _FIELD.fullmatch(line)):
+            raise ValueError(f"{line[:80]!r} isn't expected in a header")
+        fields[field["key"]] = field["value"]
+    quote, path = name["quote"], name["path"]
+    for key, side in (("---", "a"), ("+++", "b")):
+        if fields.get(key) not in (None, "/dev/null", f"{quote}{side}/{path}{quote}"):
+            raise ValueError(f"the header of {path} names another file")
+    return (_unquoted(path) if quote else path), fields
+
+
+def _unquoted(path: str) -> str:
+    raw = codecs.decode(path.encode(), "unicode_escape").encode("latin-1")
+    return raw.decode(errors="surrogateescape")
+
+
+def _hunks(body: str) -> list[Hunk]:
+    if not body.startswith("@@ "):
+        return []
+    files = PatchSet(StringIO(f"--- a/file\n+++ b/file\n{body}", newline="\n"))
+    if len(files) != 1:
+        raise ValueError("a file has no `diff --git` line")
+    return list(files[0])
+
+
+def _changed_lines(hunk: Hunk) -> Iterator[tuple[str, Line]]:
+    # An empty range is named by the line before it, any other by its first line.
+    number = hunk.source_start - 1 if hunk.source_length else hunk.source_start
+    for line in hunk:
+        number = line.source_line_no or number
+        if line.is_added or line.is_removed:
+            yield line.line_type, Line(number, line.value.rstrip("\r\n"), hunk.section_header)
