@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.support.github.fixtures",
     "tests.support.model",
     "tests.support.platforms",
+    "tests.support.sandbox",
     "tests.support.site",
 ]
 

@@ -1,0 +1,173 @@
+"""Runs one command under bubblewrap, bounded in output, memory and time."""
+
+import functools
+import json
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from bot.errors import ServiceError
+from bot.sandbox.layout import HOME, USER_ID
+from bot.sandbox.output import Clipped
+
+KB = 1024
+MB = 1024 * KB
+LARGEST_FILE = 2048 * MB
+MOST_PROCESSES = 4096
+
+_ISOLATION = (
+    f"--unshare-all --unshare-user --uid {USER_ID} --gid {USER_ID} --hostname sandbox "
+    "--cap-drop ALL --clearenv --die-with-parent --new-session --as-pid-1 --proc /proc --dev /dev"
+).split()
+_SCRATCH = ("/tmp", "/var/tmp", "/run", "/dev/shm", HOME)
+_REMEDY = (
+    "The hunt needs Linux and bubblewrap (`apt install bubblewrap`). On Ubuntu 24.04 and later, "
+    "AppArmor must let it make user namespaces: give bwrap a profile with `userns`, or run "
+    "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. A container must allow them too."
+)
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    output: str
+    stdout: str
+    timed_out: bool
+
+
+def require_sandbox() -> None:
+    """Raises, with the remedy, unless a sandbox really starts on this machine."""
+    _program()
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    mounts: Sequence[str],
+    env: Mapping[str, str],
+    folder: str,
+    seconds: float,
+    memory_mb: int,
+    network: bool = False,
+) -> Completed:
+    """Runs `argv` with only `mounts` in view. When this returns, all its processes are gone."""
+    options = [*_ISOLATION, *(["--share-net"] if network else [])]
+    size = ["--size", str(memory_mb * MB)] if _can_size_scratch() else []
+    for path in _SCRATCH:
+        options += [*size, "--tmpfs", path]
+    options += [*mounts, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", folder]
+    for name, value in env.items():
+        options += ["--setenv", name, value]
+    if any("\0" in word for word in (*options, *argv)):
+        return _not_started("it holds a NUL character")
+
+    # The options go through a file, since anyone on the machine can read a command line.
+    with tempfile.TemporaryFile() as arguments, tempfile.TemporaryFile() as info:
+        options += ["--info-fd", str(info.fileno())]
+        arguments.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+        arguments.seek(0)
+        try:
+            process = subprocess.Popen(
+                [_program(), "--args", str(arguments.fileno()), *_init(memory_mb), *argv],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=(arguments.fileno(), info.fileno()),
+                env={},
+            )
+        except (OSError, UnicodeError) as error:
+            return _not_started(str(error))
+        with process:
+            try:
+                output, stdout, timed_out = _read(process, time.monotonic() + seconds)
+            except BaseException:
+                _stop(process, info)
+                raise
+            if timed_out:
+                _stop(process, info)
+    return Completed(process.returncode, output, stdout, timed_out)
+
+
+def _init(memory_mb: int) -> list[str]:
+    """The sandbox's first process. The kernel ends all the others before it reports this one's end.
+
+    It limits data, not address space: Node, Go and JVMs reserve far more than they ever use.
+    """
+    script = (
+        f"{{ ulimit -c 0; ulimit -d {memory_mb * KB}; ulimit -f {LARGEST_FILE // 512}; "
+        f"ulimit -u {MOST_PROCESSES} || ulimit -p {MOST_PROCESSES}; }} 2>/dev/null; "
+        '(exec "$@"); exit $?'
+    )
+    return ["/bin/sh", "-c", script, "sandbox"]
+
+
+def _read(process: subprocess.Popen[bytes], deadline: float) -> tuple[str, str, bool]:
+    """Reads to the end or the deadline. bwrap holds both pipes, so a command can't fake the end."""
+    assert process.stdout
+    assert process.stderr
+    output, stdout = Clipped(16 * KB, 48 * KB), Clipped(512 * KB, 512 * KB)
+    with selectors.DefaultSelector() as streams:
+        streams.register(process.stdout, selectors.EVENT_READ, (output, stdout))
+        streams.register(process.stderr, selectors.EVENT_READ, (output,))
+        while streams.get_map() and (left := deadline - time.monotonic()) > 0:
+            for stream, _ in streams.select(left):
+                if chunk := os.read(stream.fd, 64 * KB):
+                    for kept in stream.data:
+                        kept.add(chunk)
+                else:
+                    streams.unregister(stream.fd)
+        return str(output), str(stdout), bool(streams.get_map())
+
+
+def _stop(process: subprocess.Popen[bytes], info: IO[bytes]) -> None:
+    """Kills the first process rather than bwrap, which then waits for the rest to be gone."""
+    for _ in range(100):  # a sandbox that has only just started hasn't said its id yet
+        if process.poll() is not None:
+            return
+        with suppress(ValueError, ProcessLookupError):
+            os.kill(json.loads(os.pread(info.fileno(), 4 * KB, 0))["child-pid"], signal.SIGKILL)
+            return
+        time.sleep(0.01)
+    process.kill()
+
+
+def _not_started(why: str) -> Completed:
+    return Completed(126, f"The command can't be started: {why}\n", "", timed_out=False)
+
+
+@functools.cache
+def _program() -> str:
+    program = shutil.which("bwrap")
+    fault = _try(program) if program else "bubblewrap isn't installed"
+    if fault or not program:
+        what = f"There is no working sandbox: {fault}"
+        raise ServiceError(what, remedy=_REMEDY, reason="no-sandbox")
+    return program
+
+
+@functools.cache
+def _can_size_scratch() -> bool:
+    """Older versions of bubblewrap have no --size."""
+    return not _try(_program(), "--size", str(MB), "--tmpfs", "/tmp")
+
+
+def _try(program: str, *options: str) -> str:
+    """What went wrong in starting a sandbox, if anything."""
+    argv = [program, "--ro-bind", "/", "/", *_ISOLATION, *options, "/bin/sh", "-c", ":"]
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if done.returncode == 0:
+        return ""
+    return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"

@@ -1,0 +1,148 @@
+"""The model's text editor. It runs outside the sandbox, so it checks every path itself."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel
+
+from bot.errors import CountersignError
+from bot.sandbox.disk import read_regular
+from bot.sandbox.layout import WORK
+from bot.sandbox.tree import Tree
+
+__all__ = ["WORK", "EditorCall", "edit"]
+
+LARGEST_FILE = 5 * 1024 * 1024
+MOST_SHOWN = 30_000
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # str.splitlines also breaks at form feeds, unlike grep
+
+T = TypeVar("T")
+
+
+class EditorCall(BaseModel):
+    command: Literal["view", "create", "str_replace", "insert"]
+    path: str
+    view_range: tuple[int, int] | None = None
+    file_text: str | None = None
+    old_str: str | None = None
+    new_str: str | None = None
+    insert_line: int | None = None
+    insert_text: str | None = None
+
+
+class EditError(CountersignError):
+    reason = "edit-failed"
+
+
+def edit(tree: Tree, call: EditorCall) -> str:
+    """No command may be running in `tree`: it could swap a folder for a link after the check."""
+    try:
+        path = _locate(tree, call.path)
+        match call.command:
+            case "view":
+                return _listing(path) if path.is_dir() else _numbered(_read(path), call.view_range)
+            case "create":
+                text = _created(path, _given(call.file_text, "file_text"))
+            case "str_replace":
+                text = _replaced(_read(path), _given(call.old_str, "old_str"), call.new_str or "")
+            case "insert":
+                new = call.new_str if call.insert_text is None else call.insert_text
+                line = _given(call.insert_line, "insert_line")
+                text = _inserted(_read(path), line, _given(new, "insert_text"))
+        content = text.encode(errors="surrogateescape")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise EditError(error.strerror or "It can't be opened", where=call.path) from None
+    except (ValueError, RecursionError) as error:
+        raise EditError(f"The path or the text isn't valid: {error}") from None
+    return f"Saved {call.path}."
+
+
+def _locate(tree: Tree, name: str) -> Path:
+    inside = PurePosixPath(WORK, name)
+    if inside.is_relative_to(WORK):
+        path = Path(os.path.realpath(tree.path / inside.relative_to(WORK)))
+        # At a loop of links realpath gives up, and leaves the links after it unresolved.
+        if path.is_relative_to(tree.path) and not any(map(Path.is_symlink, (path, *path.parents))):
+            return path
+    raise EditError(f"{name} leads outside the repository", remedy=f"Use a path under {WORK}.")
+
+
+def _given(value: T | None, name: str) -> T:
+    if value is None:
+        raise EditError(f"This command needs `{name}`.")
+    return value
+
+
+def _read(path: Path) -> str:
+    path.lstat()  # says why, if it isn't there
+    content = read_regular(path, LARGEST_FILE)
+    if content is None or b"\0" in content:
+        raise EditError(f"That isn't a text file of at most {LARGEST_FILE >> 20} MB.")
+    return content.decode(errors="surrogateescape")
+
+
+def _listing(folder: Path) -> str:
+    def visible(parent: Path) -> list[Path]:
+        return sorted(path for path in parent.iterdir() if not path.name.startswith("."))
+
+    paths = []
+    for path in visible(folder):
+        paths.append(path)
+        if not path.is_symlink() and path.is_dir() and path.name != "node_modules":
+            paths += visible(path)
+    names = "\n".join(str(path.relative_to(folder)) for path in paths)
+    return _shown(names or "The folder is empty.", "View a folder further down.")
+
+
+def _numbered(text: str, span: tuple[int, int] | None) -> str:
+    lines = _LINE.findall(text)
+    if not lines:
+        return "The file is empty."
+    first, last = span or (1, -1)
+    last = len(lines) if last == -1 else last
+    if not 1 <= first <= min(last, len(lines)):
+        raise EditError(f"`view_range` must be within lines 1 to {len(lines)}.")
+    chosen = enumerate((line.rstrip("\r\n") for line in lines[first - 1 : last]), first)
+    return _shown("\n".join(f"{n:6}\t{line}" for n, line in chosen), "Use `view_range`.")
+
+
+def _shown(text: str, remedy: str) -> str:
+    text = text.encode(errors="surrogateescape").decode(errors="replace")
+    return text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}\n[Cut short. {remedy}]"
+
+
+def _created(path: Path, text: str) -> str:
+    return _with_ends_of(_read(path), text) if path.exists() else text
+
+
+def _replaced(text: str, old: str, new: str) -> str:
+    if not old:
+        raise EditError("`old_str` is empty.")
+    # The model sees no line ends, so either kind matches.
+    pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
+    matches = list(re.finditer(pattern, text))
+    if not matches:
+        raise EditError("`old_str` isn't in the file", remedy="Copy it exactly, with its spaces.")
+    if len(matches) > 1:
+        what = f"`old_str` is in the file {len(matches)} times"
+        raise EditError(what, remedy="Add the lines around it.")
+    start, end = matches[0].span()
+    return text[:start] + _with_ends_of(text, new) + text[end:]
+
+
+def _inserted(text: str, after: int, new: str) -> str:
+    lines = _LINE.findall(text)
+    if not 0 <= after <= len(lines):
+        raise EditError(f"`insert_line` must be from 0 to {len(lines)}.")
+    before, new = "".join(lines[:after]), new.removesuffix("\n").removesuffix("\r")
+    new = f"\n{new}" if before and not before.endswith("\n") else f"{new}\n"
+    return before + _with_ends_of(text, new) + "".join(lines[after:])
+
+
+def _with_ends_of(original: str, text: str) -> str:
+    mostly_crlf = 2 * original.count("\r\n") > original.count("\n")
+    return re.sub(r"\r?\n", "\r\n", text) if mostly_crlf else text

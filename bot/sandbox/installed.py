@@ -1,0 +1,91 @@
+"""Finds the toolchains installed on this machine, and the least of it that each one needs."""
+
+import os
+import pwd
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+# A folder with one of these in its bin is an installation, and is needed whole.
+_RUNTIMES = "python3 python node go rustc java ruby git".split()
+_TOOLS = "uv uvx poetry pytest npm npx pnpm yarn corepack bun deno cargo make bash".split()
+
+
+def search_path() -> list[Path]:
+    """PATH, then our own interpreter's folder, so that there is always a Python."""
+    folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
+    return [Path(os.path.normpath(f)) for f in dict.fromkeys(folders) if f.startswith("/")]
+
+
+def toolchains() -> Iterator[Path]:
+    for folder in search_path():
+        if folder.name == "shims" and not is_personal(folder.parent):
+            yield folder.parent  # pyenv and its kin
+        for name in (*_RUNTIMES, *_TOOLS):
+            if os.access(folder / name, os.X_OK):
+                yield from needs(folder / name)
+    if rustup := rustup_home():
+        yield rustup
+    if cache := os.environ.get("RUNNER_TOOL_CACHE"):
+        yield Path(cache)
+
+
+def needs(program: Path) -> Iterator[Path]:
+    """The program, each link on the way to its file, and the installations that they are in."""
+    seen = set()
+    while program not in seen:
+        seen.add(program)
+        yield program
+        yield from _installation(program)
+        if program.is_symlink():
+            program = Path(os.path.normpath(program.parent.resolve() / program.readlink()))
+
+
+def interpreter(script: Path) -> Path | None:
+    with suppress(OSError), script.open("rb") as file:
+        line = file.readline(256)
+        if line.startswith(b"#!/"):
+            return Path(os.fsdecode(line[2:].split()[0]))
+    return None
+
+
+def rustup_home() -> Path | None:
+    if named := os.environ.get("RUSTUP_HOME"):
+        return Path(named)
+    beside = (f.parent.with_name(".rustup") for f in search_path() if f.parent.name == ".cargo")
+    return next((home for home in beside if os.access(home, os.R_OK)), None)
+
+
+def is_personal(folder: Path) -> bool:
+    """Whether `folder` is, or holds, a home folder or the private data under one."""
+    homes = [Path.home()]
+    with suppress(KeyError):
+        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    private = (home.resolve() / part for home in homes for part in (".local/share", ".config"))
+    real = folder.resolve()
+    return any(path.is_relative_to(real) for path in private)
+
+
+def is_virtualenv(folder: Path) -> bool:
+    return os.access(folder / "pyvenv.cfg", os.R_OK)
+
+
+def _installation(program: Path) -> Iterator[Path]:
+    folder, prefix = program.parent, program.parent.parent
+    if "node_modules" in program.parts:
+        yield Path(*program.parts[: program.parts.index("node_modules") + 1])
+    if folder.name != "bin" or is_personal(prefix):
+        return
+    if is_virtualenv(prefix):
+        yield prefix
+        for line in (prefix / "pyvenv.cfg").read_text(errors="replace").splitlines():
+            key, _, value = line.partition("=")
+            if key.strip() == "home" and not is_personal(base := Path(value.strip()).parent):
+                yield base
+    elif (folder / "rustup").exists():
+        yield folder  # the rest of cargo's home holds its credentials
+    elif any((folder / name).exists() for name in _RUNTIMES) and any(
+        (prefix / name).is_dir() for name in ("lib", "pkg")
+    ):
+        yield prefix

@@ -1,0 +1,68 @@
+from contextlib import ExitStack
+
+import pytest
+
+from bot.git import Git, Remote
+from bot.sandbox.bench import Bench
+from bot.sandbox.mirror import Mirror
+from bot.settings.hunt import RepoHunt
+
+
+@pytest.fixture
+def origin(tmp_path):
+    (tmp_path / "origin").mkdir()
+    git = Git(tmp_path / "origin")
+    git.run("init", "--quiet")
+    return git
+
+
+@pytest.fixture
+def push(origin):
+    def push(files):
+        changes = {path: text.encode() for path, text in files.items()}
+        commit = origin.commit(origin.resolve("refs/heads/main"), changes, "Change things")
+        origin.run("update-ref", "refs/heads/main", commit)
+        return commit
+
+    return push
+
+
+@pytest.fixture
+def mirror(origin, tmp_path):
+    return Mirror(tmp_path / "mirror", Remote(str(origin.path)))
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def open_bench(needs_sandbox, push, mirror, stack):
+    def open_bench(files=None, hidden=(), **settings):
+        push(files or {"a.txt": "one\n", "b.txt": "two\n", ".gitignore": "*.log\nbuild/\n"})
+        chosen = RepoHunt(**{"verify": "true"} | settings)
+        return stack.enter_context(Bench.open(mirror, mirror.fetch("main"), chosen, hidden))
+
+    return open_bench
+
+
+@pytest.fixture
+def open_tree(open_bench, stack):
+    return lambda *args, **settings: stack.enter_context(open_bench(*args, **settings).checkout())
+
+
+@pytest.fixture
+def tree(open_tree):
+    return open_tree()
+
+
+@pytest.fixture
+def sh():
+    def sh(tree, command, **options):
+        done = tree.run(command, 60, **options)
+        assert done.code == 0, done.output
+        return done.stdout
+
+    return sh
