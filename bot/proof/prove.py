@@ -1,0 +1,120 @@
+"""Makes the runs that the judge asks for, each in a fresh checkout, under one time limit."""
+
+import shlex
+import time
+from collections.abc import Sequence
+
+from bot.errors import InputError, Refused
+from bot.proof.anatomy import Anatomy, dissect, inspect
+from bot.proof.edit import Edit
+from bot.proof.harness import LAUNCHERS
+from bot.proof.judge import Proven, Run, Stage, Verdict, judge
+from bot.proof.reasons import REASONS, Objection, explain
+from bot.proof.result import Checks, Proof
+from bot.proof.verify import verify
+from bot.sandbox.bench import Bench
+from bot.sandbox.tree import REPORTS, Tree
+from bot.text.diffs import parse_patch
+
+__all__ = ["REASONS", "prove"]
+
+
+def prove(bench: Bench, base: Checks, patch: bytes, seconds: float) -> Proof:
+    started = time.monotonic()
+    trial = _Trial(bench, base, patch, deadline=started + seconds)
+    try:
+        verdict = trial.verdict()
+    except TimeoutError:
+        verdict = Objection("timed-out")
+    return _proof(verdict, base, trial.runs, time.monotonic() - started)
+
+
+class _Trial:
+    def __init__(self, bench: Bench, base: Checks, patch: bytes, deadline: float) -> None:
+        self.bench, self.base, self.patch, self.deadline = bench, base, patch, deadline
+        self.runs: dict[Stage, Run] = {}
+
+    def verdict(self) -> Verdict:
+        try:
+            changes = parse_patch(self.patch)
+        except InputError:
+            return Objection("bad-patch")
+        if not changes:
+            return Objection("empty-patch")
+        if links := tuple(change.path for change in changes if change.is_link):
+            return Objection("links-changed", links)
+
+        paths = [change.path for change in changes]
+        with self.bench.checkout() as tree:
+            old = self._read(tree, [*paths, *LAUNCHERS])
+            try:
+                tree.apply(self.patch)
+            except Refused:
+                return Objection("bad-patch")
+            new = self._read(tree, paths)
+            anatomy = dissect([Edit(path, old.get(path), new.get(path)) for path in paths])
+            launchers = {name: old[name] for name in LAUNCHERS if name in old}
+            # Run even a patch that is refused: its reader wants to know whether the tests pass.
+            objection = inspect(anatomy, self.base.command, launchers)
+            self._run(Stage.WHOLE, tree)
+        if objection:
+            return objection
+
+        while isinstance(step := judge(self.base, anatomy, self.runs), Stage):
+            with self.bench.checkout() as tree:
+                self._apply_half(tree, anatomy, step, old)
+                self._run(step, tree)
+        return step
+
+    def _run(self, stage: Stage, tree: Tree) -> None:
+        self.runs[stage], _ = verify(tree, self.base.command, self._seconds_left())
+
+    def _seconds_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
+
+    def _read(self, tree: Tree, paths: Sequence[str]) -> dict[str, str]:
+        """Copied out from inside the sandbox, where a link can lead to nothing of ours."""
+        script = f"""rm -f {REPORTS}/file-*; n=0
+            for path in {shlex.join(paths)}; do
+              [ -f "$path" ] && cat -- "$path" > {REPORTS}/file-$n; n=$((n + 1))
+            done"""
+        if tree.run(script, self._seconds_left()).timed_out:
+            raise TimeoutError
+        copies = {path: tree.read_report(f"file-{n}") for n, path in enumerate(paths)}
+        return {
+            path: copy.decode(errors="surrogateescape")
+            for path, copy in copies.items()
+            if copy is not None
+        }
+
+    def _apply_half(self, tree: Tree, anatomy: Anatomy, stage: Stage, old: dict[str, str]) -> None:
+        tests, fix = ({edit.path: edit for edit in half} for half in (anatomy.tests, anatomy.fix))
+        shared = tests.keys() & fix.keys()
+        if own := (fix if stage is Stage.FIX else tests).keys() - shared:
+            tree.apply(self.patch, only=sorted(own))
+        for path in shared:
+            code, inline = fix[path], tests[path]
+            parts = (code.new, inline.old) if stage is Stage.FIX else (code.old, inline.new)
+            tree.apply(Edit(path, old[path], "\n".join(filter(None, parts))).as_patch())
+
+
+def _proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: float) -> Proof:
+    reason, about = ("proven", ()) if isinstance(verdict, Proven) else verdict
+    turned = verdict if isinstance(verdict, Proven) else Proven()
+    before = runs[Stage.TESTS].checks if Stage.TESTS in runs else base
+    after = runs[Stage.WHOLE].checks if Stage.WHOLE in runs else None
+    still_red = set(after.failing if after and not after.timed_out else base.failing)
+    return Proof(
+        proven=isinstance(verdict, Proven),
+        reason=reason,
+        explanation=explain(reason, about),
+        tests_pass=bool(after and after.passed),
+        turned_green=turned.turned_green,
+        known_tests=turned.known,
+        already_failing=tuple(name for name in base.failing if name in still_red),
+        output_before=before.output,
+        output_after=after.output if after else "",
+        seconds=seconds,
+    )

@@ -1,0 +1,84 @@
+"""Each runner's report, as results."""
+
+import json
+
+from bot.proof.reports import read_cases
+
+
+def states(files=None, output=""):
+    reports = {name: text.encode() for name, text in (files or {}).items()}
+    return {name: case.state for name, case in read_cases(reports, output, "/repo").items()}
+
+
+def test_junit():
+    report = """<testsuites><testsuite><testsuite>
+        <testcase classname="m" name="a"/>
+        <testcase classname="m" name="a"><failure message="no"/></testcase>
+        <testcase classname="m" name="b"><error message="failed on setup"/></testcase>
+        <testcase classname="m" name="c"><skipped/></testcase>
+        <testcase classname="" name="n"><error message="collection failure"/></testcase>
+    </testsuite></testsuite></testsuites>"""
+    assert states({"any.xml": report}) == {
+        "m::a": "passed",
+        "m::a #2": "failed",
+        "m::b": "failed",
+        "m::c": "skipped",
+        "n": "error",
+    }
+
+
+def test_our_own_lines():
+    line = '{"name": "m::a", "state": "failed", "message": "no"}\n'
+    assert states({"node.jsonl": line}) == {"m::a": "failed"}
+
+
+def test_jest_and_vitest():
+    tests = [
+        {"ancestorTitles": ["sum"], "title": status, "status": status}
+        for status in ("passed", "failed", "pending")
+    ]
+    files = [
+        {"name": "/repo/a.js", "status": "failed", "assertionResults": tests},
+        {"name": "/repo/b.js", "status": "failed", "assertionResults": []},
+    ]
+    assert states({"jest-1.json": json.dumps({"testResults": files})}) == {
+        "a.js::sum::passed": "passed",
+        "a.js::sum::failed": "failed",
+        "a.js::sum::pending": "skipped",
+        "b.js": "error",
+    }
+
+
+def test_go_as_text_and_as_json():
+    output = (
+        "--- FAIL: TestA (0.00s)\n    --- SKIP: TestA/x (0.00s)\nFAIL\nFAIL\tm/a\t0.1s\n"
+        "--- PASS: TestA (0.00s)\nok  \tm/b\t0.1s\nFAIL\tm/c [build failed]\n"
+    )
+    events = [{"Time": "", "Package": "m", "Output": line} for line in output.splitlines(True)]
+    assert states(output=output) == states(output="\n".join(map(json.dumps, events)))
+    assert states(output=output) == {
+        "m/a::TestA": "failed",
+        "m/a::TestA/x": "skipped",
+        "m/b::TestA": "passed",
+        "m/c": "error",
+    }
+
+
+def test_cargo():
+    output = """
+     Running unittests src/lib.rs (target/debug/deps/calc-0a1b)
+test tests::a - should panic ... ok
+test tests::b ... ignored, slow
+   Doc-tests calc
+test src/lib.rs - add (line 3) ... FAILED
+"""
+    assert states(output=output) == {
+        "calc src/lib.rs::tests::a": "passed",
+        "calc src/lib.rs::tests::b": "skipped",
+        "calc docs::src/lib.rs - add": "failed",
+    }
+    assert states(output="error: could not compile `calc`") == {"(build)": "error"}
+
+
+def test_an_unreadable_report_is_no_report():
+    assert states({"a.xml": "<testsuite", "b.json": "[]", "c.jsonl": '{"name": 1}'}) == {}
