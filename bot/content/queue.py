@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
-from pydantic import ValidationError
-
 from bot.content.plans import Topic
 from bot.errors import InputError
-from bot.store.index import Stored, damaged
+from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text.decode import decode
 from bot.workspace.domain import Domain
@@ -86,10 +84,7 @@ def _paths(state: Snapshot, folder: str) -> list[str]:
 def _load(state: Snapshot, paths: Iterable[str]) -> list[Entry]:
     entries = []
     for path, content in state.read_all(paths).items():
-        try:
-            entries.append(Entry.model_validate_json(decode(content, path).text))
-        except ValidationError as error:
-            raise damaged(error, path) from None
+        entries.append(Entry.from_json(decode(content, path).text.encode(), path))
         if entries[-1].id != PurePosixPath(path).stem or not entries[-1].slot.tzinfo:
             remedy = "Keep `id` as the file's name, and give `slot` an offset such as Z."
             raise InputError("this queue entry can't be read", where=path, remedy=remedy)

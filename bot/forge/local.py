@@ -128,7 +128,10 @@ class LocalForge:
     def checks(self, commit: str) -> list[Check]:
         return []
 
-    def merge(self, pull: Pull, title: str) -> str:
+    def is_blocked(self, pull: Pull) -> bool:
+        return False
+
+    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
         newest = self.find_pull(pull.branch)
         if not newest or newest.head != pull.head:
             raise HeadMoved(f"the branch {pull.branch} has moved", remedy="Look at it again.")

@@ -136,9 +136,13 @@ class Forge(Protocol):
     def checks(self, commit: str) -> list[Check]:
         """The latest run of each check and status, without Countersign's own workflows."""
 
-    def merge(self, pull: Pull, title: str) -> str:
+    def is_blocked(self, pull: Pull) -> bool:
+        """Whether a rule of its base, such as a required review, isn't yet satisfied."""
+
+    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
         """Merges exactly `pull.head` and returns the new commit on the base.
 
+        With `keep_author`, that commit has the head's author, or there is no merge.
         Raises HeadMoved or NotMergeable.
         """
 

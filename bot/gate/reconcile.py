@@ -11,7 +11,7 @@ from bot.gate.decide import Facts, decide, foreign
 from bot.gate.facts import gather, is_on_base, pull_of
 from bot.gate.merge import merge, record_found_applied
 from bot.gate.remarks import say_once
-from bot.gate.verdict import Verdict
+from bot.gate.verdict import Ruling, Verdict
 from bot.proposals import filing, registry
 from bot.proposals.decisions import record_rejected, record_stale
 from bot.proposals.kinds import kind_of
@@ -24,13 +24,6 @@ from bot.workspace.workspace import Workspace
 POLL_SECONDS = 10.0
 # The owner has done nothing yet, has said it themselves, or need only wait.
 _NOT_WORTH_A_COMMENT = ("unreviewed", "changes-requested", "checks-pending")
-
-
-@dataclass(frozen=True)
-class Ruling:
-    id: str
-    verdict: Verdict
-    url: str | None = None
 
 
 @dataclass
@@ -46,7 +39,7 @@ class Gate:
         state = self.workspace.store.read()
         for name, path in state.index.open.items():
             yield self._isolated(state, name, path)
-        branches = {f"countersign/{name}" for name in state.index.open}
+        branches = {f"countersign/{name}" for name in (*state.index.open, *state.index.fixes)}
         for pull in self.workspace.forge.open_pulls():
             if (verdict := foreign(pull)) or pull.branch not in branches:
                 yield Ruling(pull.branch, verdict or Verdict.of("no-record"), pull.url)

@@ -69,3 +69,10 @@ class Verdict:
     def of(cls, reason: str, detail: str = "", by: str | None = None) -> "Verdict":
         outcome, explanation = REASONS[reason]
         return cls(outcome, reason, detail or explanation, by)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    id: str
+    verdict: Verdict
+    url: str | None = None

@@ -30,7 +30,9 @@ class Expectation(Stored):
     tag: str | None = None
     rules: list[str] = []
     """The rules that the change adds or alters."""
-    outcome: str | None = None
+    outcome: Literal["met", "missed", "too little data"] | None = None
+    figures: str | None = None
+    """What was measured before and after, in a sentence."""
 
     def describe(self) -> str:
         what = "the share of weeks with a verdict" if self.measure == WEEKS_JUDGED else self.measure
@@ -64,6 +66,8 @@ class Proposal(Stored):
     unmuted: datetime | None = None
     """From then on, this rejection no longer counts towards a mute."""
     expected: Expectation | None = None
+    linked: list[str] = []
+    """Proposals in other domains for the same finding on a rule of the same shape."""
     pull: int | None = None
     url: str | None = None
     merge_commit: str | None = None

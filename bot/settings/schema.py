@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
+from bot.errors import InputError
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
@@ -66,6 +67,16 @@ class Model(Table):
         if name in self.prices:
             return self.prices[name]
         return Price.model_validate(_KNOWN_PRICES[name]) if name in _KNOWN_PRICES else None
+
+    def require_price(self, name: str) -> Price:
+        price = self.price_of(name)
+        if price is None:
+            raise InputError(
+                f"the price of {name} is unknown, so no dollar cap could hold",
+                where="countersign.toml",
+                remedy=f'Add [model.prices."{name}"] with input, output, cache_read, cache_write.',
+            )
+        return price
 
 
 class Budget(Table):

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, datetime, timedelta
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -23,6 +24,13 @@ class Stored(BaseModel):
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json"), indent=1, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def from_json(cls, content: bytes, source: str) -> Self:
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            raise damaged(error, source) from None
 
 
 def damaged(error: ValidationError, source: str) -> InputError:
@@ -66,6 +74,8 @@ class Index(Stored):
     """Id to path, for each record that the gate still has to look at."""
     listening: dict[str, str] = {}
     """The same, for recent rejections whose reason may yet be written."""
+    fixes: dict[str, str] = {}
+    """The same, for the hunter's fixes that are open or held."""
     numbers: dict[str, int] = {}
     """The last number given out, by prefix."""
     last_runs: dict[str, LastRun] = {}

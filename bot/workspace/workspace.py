@@ -1,11 +1,13 @@
 """Wires a workspace's parts together, each only when it is first needed."""
 
 import difflib
+import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bot.errors import InputError
 from bot.forge.protocol import Forge
@@ -93,6 +95,11 @@ class Workspace:
     def close(self) -> None:
         if "effects" in self.__dict__:
             self.effects.owner.leave()
+
+    def keep_transcripts(self, name: str, transcripts: list[Any]) -> None:
+        folder = self.home / "transcripts"
+        folder.mkdir(exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(transcripts, indent=1))
 
     def prompt_override(self, name: str) -> str | None:
         path = self.root / "prompts" / f"{name}.md"

@@ -10,7 +10,7 @@ DATA = "domains/blog/data"
 _WORDS = (
     "amber birch cedar delta ember fjord grove harbor iris jade kelp lagoon maple nectar onyx "
     "pearl quartz river sable tundra umber vale willow xenon yarrow zephyr acorn basalt coral dune "
-    "elm fern garnet heath ivory juniper kiln lichen moss nickel opal pine quill reed slate"
+    "elm fern garnet heath ivory juniper kiln lichen moss nickel opal pine quill reed slate thorn"
 ).split()
 
 

@@ -10,7 +10,7 @@ from github.PullRequest import PullRequest
 from bot.forge.github.api import Api
 from bot.forge.github.checks import read_checks
 from bot.forge.github.clone import Clone
-from bot.forge.github.merging import merge_pinned
+from bot.forge.github.merging import is_blocked, merge_pinned
 from bot.forge.github.people import Account, People, is_human, login_of
 from bot.forge.github.signatures import read_signatures
 from bot.forge.github.tokens import Access, App
@@ -101,8 +101,11 @@ class GitHubForge:
             f"read the checks on {commit[:12]}", lambda: read_checks(self._repo, commit)
         )
 
-    def merge(self, pull: Pull, title: str) -> str:
-        return merge_pinned(self._api, self._repo, pull, shorten(title, TITLE_LIMIT))
+    def is_blocked(self, pull: Pull) -> bool:
+        return is_blocked(self._api, self._repo, pull)
+
+    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
+        return merge_pinned(self._api, self._repo, pull, shorten(title, TITLE_LIMIT), keep_author)
 
     def close(self, pull: Pull) -> None:
         self._api.write(

@@ -1,5 +1,7 @@
 """Merges exactly the commit that was judged, or nothing."""
 
+from collections.abc import Callable
+
 from github.Repository import Repository
 
 from bot.errors import ServiceError
@@ -8,15 +10,19 @@ from bot.forge.github.retries import RequestFailed, poll
 from bot.forge.protocol import HeadMoved, NotMergeable, Pull
 
 
-def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str) -> str:
-    method = api.read("read the repository", lambda: _method(repo))
-    mergeable = poll(lambda: api.read(f"read #{pull.number}", lambda: _mergeable(repo, pull)))
-    if mergeable is None:
-        raise ServiceError(
-            "GitHub hasn't yet worked out whether this can be merged",
-            where=pull.url,
-            remedy="Run again later.",
-        )
+def is_blocked(api: Api, repo: Repository, pull: Pull) -> bool:
+    """Reading the branch's rules would need the Administration permission. This doesn't."""
+
+    def read() -> bool | None:
+        now = repo.get_pull(pull.number)
+        return None if now.mergeable is None else now.mergeable_state == "blocked"
+
+    return _when_known(api, pull, read)
+
+
+def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str, keep_author: bool) -> str:
+    method = api.read("read the repository", lambda: _method(repo, keep_author))
+    mergeable = _when_known(api, pull, lambda: _mergeable(repo, pull))
     if not mergeable:
         raise NotMergeable(f"it conflicts with {pull.base}", where=pull.url)
 
@@ -38,8 +44,26 @@ def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str) -> str:
         raise
 
 
-def _method(repo: Repository) -> str:
+def _when_known(api: Api, pull: Pull, read: Callable[[], bool | None]) -> bool:
+    answer = poll(lambda: api.read(f"read #{pull.number}", read))
+    if answer is None:
+        raise ServiceError(
+            "GitHub hasn't yet worked out whether this can be merged",
+            where=pull.url,
+            remedy="Run again later.",
+        )
+    return answer
+
+
+def _method(repo: Repository, keep_author: bool) -> str:
     """Squash if we may: the base gains one commit, under our title."""
+    if keep_author and not repo.allow_rebase_merge:
+        raise NotMergeable(
+            "only a rebase keeps the configured author on the commit that lands",
+            remedy="Allow rebase merging in the repository's settings.",
+        )
+    if keep_author:
+        return "rebase"
     allowed = {
         "squash": repo.allow_squash_merge,
         "merge": repo.allow_merge_commit,

@@ -170,7 +170,11 @@ class Payloads:
             "merged": pull.merged,
             "merged_by": merger,
             "mergeable": mergeable,
-            "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[mergeable],
+            "mergeable_state": {
+                True: "blocked" if pull.is_blocked else "clean",
+                False: "dirty",
+                None: "unknown",
+            }[mergeable],
             "maintainer_can_modify": False,
         }
 

@@ -1,7 +1,7 @@
 """Issues and pull requests, and what people do to them."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -158,12 +158,20 @@ class Pull(Issue):
         parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
         message = title or f"{self.title} (#{self.number})"
         git = self.repo.git_as(by if method == "merge" else self.author)
+        if method == "rebase":  # the only method that keeps the head's author
+            name, email = git.run("log", "-1", "--format=%an%n%ae", head).split("\n")
+            kept = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
+            git = replace(git, environment={**git.environment, **kept})
         commit = git.run("commit-tree", tree, *parents, stdin=message.encode())
         git.run("update-ref", f"refs/heads/{self.base}", commit, base)
         self.merge_commit = commit
         self.events.append(Event("merged", by, commit=commit))
         self.close(by)
         return commit
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.base in self.repo.protected and not self._satisfies_protection(self.author)
 
     def _satisfies_protection(self, merger: str) -> bool:
         verdicts = {

@@ -1,0 +1,50 @@
+"""Turns a patch into a commit with no checkout, so none of the repository's code can run."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from bot.fixes.pull_text import commit_message
+from bot.fixes.record import Fix
+from bot.git import Git
+
+_APPLY = ("apply", "--cached", "--whitespace=nowarn")
+
+
+def tree_with(git: Git, base: str, patch: bytes) -> str:
+    with _index_of(git, base) as scratch:
+        scratch.run(*_APPLY, stdin=patch)
+        return scratch.run("write-tree", "--missing-ok")
+
+
+def real_patch(git: Git, base: str, tree: str) -> bytes:
+    """What really differs, as git sees it, whatever the patch that made `tree` looked like."""
+    return git.output("diff-tree", "-p", "--binary", "--full-index", "--no-renames", base, tree)
+
+
+def is_on(git: Git, commit: str, patch: bytes, paths: list[str]) -> bool:
+    """Whether `commit` has the patch's changes to these paths already."""
+    only = [f"--include={path}" for path in paths]
+    with _index_of(git, commit) as scratch:
+        return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
+
+
+def commit_of(git: Git, fix: Fix) -> str:
+    """The same commit every time, so a rerun finds its own push."""
+    details = {"NAME": fix.author.name, "EMAIL": fix.author.email, "DATE": fix.opened.isoformat()}
+    signed = {
+        f"GIT_{who}_{key}": text for who in ("AUTHOR", "COMMITTER") for key, text in details.items()
+    }
+    tree = tree_with(git, fix.base, fix.patch)
+    message = commit_message(fix).encode(errors="replace")
+    return replace(git, environment=signed).run("commit-tree", tree, "-p", fix.base, stdin=message)
+
+
+@contextmanager
+def _index_of(git: Git, commit: str) -> Iterator[Git]:
+    with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
+        scratch = replace(git, environment={"GIT_INDEX_FILE": str(Path(folder, "index"))})
+        scratch.run("read-tree", commit)
+        yield scratch

@@ -1,0 +1,136 @@
+"""`repos.txt`: `URL BRANCH MODE` on each line. A bad line fails alone."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ConfigDict
+
+from bot.content.titles import slug
+from bot.errors import InputError
+from bot.rules.wording import suggestion
+from bot.text import escape
+from bot.text.decode import read_document
+from bot.text.secrets import redact
+from bot.workspace.hosting import github_name
+
+FILE_NAME = "repos.txt"
+Mode = Literal["pr-only", "auto-merge-trivial", "auto-merge"]
+MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
+
+_WORD = re.compile(r"""#.*|"([^"]*)"|'([^']*)'|(\S+)""")
+_BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{|/\.|[/.]$|\.lock$")
+
+
+class Listed(BaseModel):
+    """One line of the list."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    line: int
+    typed: str
+    name: str
+    """`owner/name`, or a local repository's folder name."""
+    key: str
+    """Its name in the state's files."""
+    path: str | None = None
+    """Of a local repository."""
+    branch: str | None = None
+    """None stands for its default branch."""
+    mode: Mode = "pr-only"
+    problem: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """All that the owner might call it, on the command line and in the settings."""
+        return [self.name, self.name.rpartition("/")[2], self.typed, self.key]
+
+
+def read_list(root: Path) -> list[Listed]:
+    path = root / FILE_NAME
+    return parse_list(read_document(path).text, root) if path.exists() else []
+
+
+def parse_list(text: str, root: Path) -> list[Listed]:
+    listed: list[Listed] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        words = [word for groups in _WORD.findall(line) if (word := "".join(groups))]
+        if not words:
+            continue
+        try:
+            listed.append(_distinct(_entry(number, words, root), listed))
+        except InputError as error:
+            error.where = f"{FILE_NAME}:{number}"
+            name = escape.line(redact(words[0]))
+            problem = escape.plain(redact(str(error)))
+            listed.append(
+                Listed(line=number, typed=name, name=name, key=f"line-{number}", problem=problem)
+            )
+    return listed
+
+
+def select(listed: Iterable[Listed], wanted: str) -> list[Listed]:
+    everything = list(listed)
+    chosen = [each for each in everything if wanted.lower() in map(str.lower, each.names)]
+    if not chosen:
+        remedy = suggestion(wanted, [each.name for each in everything]) if everything else ""
+        raise InputError(f"{wanted!r} isn't listed", where=FILE_NAME, remedy=remedy)
+    return chosen
+
+
+def _entry(number: int, words: list[str], root: Path) -> Listed:
+    typed, branch, mode, *extra = [*words, *[""] * (3 - len(words))]
+    if extra:
+        raise InputError("it has more than URL BRANCH MODE", remedy="Quote a path with spaces.")
+    if _spelled(branch) in MODES:
+        raise InputError("its branch is missing", remedy=f"Write: {typed} main {branch}")
+    if _BAD_BRANCH.search(branch):
+        raise InputError(f"{branch!r} can't be a branch", remedy="Write its name, such as main.")
+    if mode and _spelled(mode) not in MODES:
+        raise InputError(f"there is no mode {mode!r}", remedy=suggestion(mode, list(MODES)))
+    name, path = _locate(typed, root)
+    return Listed(
+        line=number,
+        typed=redact(typed),
+        name=name,
+        key=slug(name.lower().replace("/", "__")),
+        path=path,
+        branch=branch or None,
+        mode=MODES[_spelled(mode) or "pr-only"],
+    )
+
+
+def _spelled(mode: str) -> str:
+    return mode.lower().replace("_", "-")
+
+
+def _locate(typed: str, root: Path) -> tuple[str, str | None]:
+    try:
+        local = unquote(typed[7:]) if typed.startswith("file://") else typed
+        folder = (root / Path(local).expanduser()).resolve()
+        if (folder / ".git").exists() or (folder / "HEAD").is_file():
+            return folder.name.removesuffix(".git") or folder.parent.name, str(folder)
+    except (OSError, ValueError, RuntimeError):
+        pass  # it can't be a path, so it must be an address
+    if name := github_name(typed):
+        return name, None
+    remedy = "Give a GitHub address, owner/name, or the path of a git repository."
+    raise InputError(f"{typed!r} isn't a repository that can be hunted", remedy=remedy)
+
+
+def _distinct(new: Listed, earlier: list[Listed]) -> Listed:
+    """A second branch, or a second folder of the same name, gets a key of its own."""
+    for other in earlier:
+        if (other.name.lower(), other.path, other.branch) == (
+            new.name.lower(),
+            new.path,
+            new.branch,
+        ):
+            raise InputError(f"line {other.line} lists this already", remedy="Keep one of them.")
+    if any(other.key == new.key for other in earlier):
+        return new.model_copy(
+            update={"key": slug(f"{new.key} {new.branch} {new.path or new.name}")}
+        )
+    return new

@@ -1,0 +1,66 @@
+"""What a patch touches, read from the patch itself and never from what is said of it. No I/O."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bot.fixes.money import money_word
+from bot.text.diffs import FileChange, is_test
+from bot.text.secrets import contains_secret
+
+SMALL_LINES = 20
+SMALL_FILES = 2
+
+NEVER_PUSHED = {
+    "holds-secret": "it holds what looks like a secret",
+    "changes-workflows": "it changes a workflow",
+}
+_BY_PATH = {
+    "changes-workflows": r"^\.(github|gitea|forgejo)/(workflows|actions)(/|$)|^\.github$",
+    "changes-ci": (
+        r"^\.(github|circleci|buildkite|woodpecker|husky|githooks|ci)/|^ci/"
+        r"|(^|/)(\.gitlab-ci|\.travis|\.drone|azure-pipelines|bitbucket-pipelines|cloudbuild"
+        r"|\.pre-commit-config|(docker-)?compose)[^/]*\.ya?ml$"
+        r"|(^|/)(jenkinsfile|dockerfile[^/]*|makefile|codeowners|\.gitattributes|tox\.ini"
+        r"|noxfile\.py|vercel\.json|netlify\.toml|fly\.toml|procfile)$"
+    ),
+    "changes-dependencies": (
+        r"(^|/)((requirements|constraints)[^/]*\.(txt|in)|requirements/.*|pyproject\.toml"
+        r"|setup\.(py|cfg)|pipfile|package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-[^/]*\.yaml"
+        r"|\.npmrc|go\.(mod|sum|work)|cargo\.toml|gemfile|pom\.xml|build\.gradle[^/]*"
+        r"|composer\.json|environment\.ya?ml|\.gitmodules|[^/]*\.lockb?)$"
+        r"|(^|/)(vendor|node_modules|third_party)/"
+    ),
+    "changes-migrations": r"migrat|(^|/)alembic/|(^|/)schema\.|\.(sql|prisma)$",
+}
+_AUTH = re.compile(
+    r"auth(?!ors?(?![a-z]))|log_?in|sign_?in|session|passw|permission|jwt|token|credential|csrf|rbac"
+)
+_ASSIGNED_SECRET = re.compile(
+    r"""(key|secret|token|password)\w*["']?\s*[:=]\s*["'](?=\S*\d)(?=\S*[a-z])[\w/+=-]{24,}["']""",
+    re.IGNORECASE,
+)
+
+
+def risks(changes: Sequence[FileChange], granted: Iterable[str] = ()) -> list[str]:
+    """`granted` are the values of variables that the settings let into the sandbox."""
+    found = {
+        name
+        for name, pattern in _BY_PATH.items()
+        for c in changes
+        if re.search(pattern, c.path.lower())
+    }
+    added = "\n".join(text for c in changes for text in (c.path, *(line.text for line in c.added)))
+    if contains_secret(added) or _ASSIGNED_SECRET.search(added) or any(v in added for v in granted):
+        found.add("holds-secret")
+    source = [change for change in changes if not is_test(change.path)]
+    lines = [line for change in source for line in (*change.removed, *change.added)]
+    words = " ".join(
+        [*(c.path for c in changes), *(f"{line.section} {line.text}" for line in lines)]
+    )
+    facts = {
+        "changes-money": money_word(words),
+        "changes-auth": _AUTH.search(words.lower()),
+        "not-plain-text": any(c.is_binary or c.is_link or c.mode_changed for c in changes),
+        "not-small": len(lines) > SMALL_LINES or len(source) > SMALL_FILES,
+    }
+    return sorted(found | {name for name, applies in facts.items() if applies})

@@ -1,0 +1,1 @@
+"""Whether a fix to another repository may merge itself."""

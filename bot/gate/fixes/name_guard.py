@@ -1,0 +1,21 @@
+"""A repository whose name suggests money never merges by itself. Settings can only add to this."""
+
+import re
+
+from bot.fixes.money import money_word
+from bot.fixes.repos import Listed
+from bot.settings.hunt import Hunt
+
+
+def guarded_because(repo: Listed, settings: Hunt) -> str | None:
+    # A link's own name counts too: it may be the only thing that says what the folder is.
+    names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
+    for name in names:
+        if word := money_word(name):
+            return f"its name suggests money ({word})"
+        for pattern in settings.money_patterns:
+            if re.search(pattern, name, re.IGNORECASE):
+                return f"its name matches {pattern} in hunt.money_patterns"
+    if {name.lower() for name in settings.money_repos} & {name.lower() for name in repo.names}:
+        return "it is in hunt.money_repos"
+    return None

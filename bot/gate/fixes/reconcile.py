@@ -1,0 +1,119 @@
+"""Reads an open fix afresh: records a human's decision, or merges it if the policy allows."""
+
+from collections.abc import Iterator
+
+from bot.errors import CountersignError
+from bot.fixes import record as records
+from bot.fixes.forges import forge_of, is_workspace
+from bot.fixes.record import Fix
+from bot.fixes.repos import MODES, Mode, read_list
+from bot.forge.protocol import Forge, HeadMoved, NotMergeable, Pull
+from bot.gate.endings import reason_given
+from bot.gate.fixes import policy
+from bot.gate.fixes.name_guard import guarded_because
+from bot.gate.fixes.policy import REASONS, Case, OnForge
+from bot.gate.verdict import Outcome, Ruling, Verdict
+from bot.store.effects import Busy
+from bot.store.snapshot import Transaction
+from bot.workspace.workspace import Workspace
+
+
+def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
+    """Only fixes that may yet merge themselves. The next hunt looks at the rest."""
+    for fix in records.undecided(workspace.store.read()):
+        if fix.url and fix.awaits_gate:
+            try:
+                verdict = settle(workspace, forge_of(workspace, fix.repo), fix, dry_run=dry_run)
+            except CountersignError as error:
+                verdict = Verdict("failed", error.reason, str(error))
+            yield Ruling(fix.id, verdict, fix.url)
+
+
+def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = False) -> Verdict:
+    pull = forge.find_pull(fix.branch)
+    if not pull or pull.state != "open":
+        verdict = Verdict.of("merged-by-hand" if pull and pull.state == "merged" else "closed")
+        if not dry_run:
+            is_closed = pull and pull.state == "closed"
+            _record(
+                workspace, fix, verdict, reason_given(forge, pull) if pull and is_closed else None
+            )
+        return verdict
+    reason = _judge(workspace, forge, fix, pull) if fix.awaits_gate else fix.gate_reason
+    verdict = _verdict(reason)
+    if dry_run:
+        return verdict
+    try:
+        if verdict.outcome == "merged":
+            _merge(workspace, forge, fix, pull)
+    except NotMergeable as refusal:
+        verdict = Verdict("waiting", refusal.reason, str(refusal))
+    except (Busy, HeadMoved) as error:
+        return Verdict.of(error.reason)
+    _record(workspace, fix, verdict, None)
+    return verdict
+
+
+def case_of(workspace: Workspace, fix: Fix) -> Case:
+    """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
+    settings = workspace.settings.hunt
+    listed = (each for each in read_list(workspace.root) if each.key == fix.repo.key)
+    modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
+    return Case(
+        mode=min(modes, key=list(MODES).index),
+        is_guarded=bool(guarded_because(fix.repo, settings)),
+        is_workspace=is_workspace(workspace, fix.repo),
+        is_proven=fix.proof.proven,
+        is_recommended=fix.recommendation == "auto-merge",
+        risks=fix.risks,
+        has_ci=settings.for_repo(fix.repo.names).has_ci,
+        proven_head=fix.head,
+        base=fix.repo.branch,
+    )
+
+
+def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> str:
+    case = case_of(workspace, fix)
+    if reason := policy.never(case):
+        return reason
+    # In this order: a check that ends between the two looks mustn't pass for a required review.
+    checks = forge.checks(pull.head)
+    return policy.decide(
+        case, OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull))
+    )
+
+
+def _verdict(reason: str) -> Verdict:
+    action, explanation = REASONS[reason]
+    outcome: Outcome = "merged" if action == "merge" else "waiting"
+    return Verdict(outcome, reason, explanation)
+
+
+def _merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> None:
+    def look() -> str | None:
+        newest = forge.find_pull(fix.branch)
+        return newest.merge_commit if newest and newest.state == "merged" else None
+
+    def do() -> str:
+        return forge.merge(pull, pull.title, keep_author=fix.author != forge.author())
+
+    workspace.effects.once(f"merge {fix.id}", look=look, do=do)
+
+
+def _record(workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | None) -> None:
+    def write(state: Transaction) -> None:
+        newest, now = records.reload(state, fix), workspace.now()
+        if newest.status != "open":
+            return
+        if verdict.outcome == "waiting":
+            newest.awaits_gate = REASONS[verdict.reason][0] == "wait"
+        else:
+            newest.status = "closed" if verdict.outcome == "rejected" else "merged"
+            newest.decided, newest.reason_if_closed, newest.awaits_gate = now, why_closed, False
+        newest.gate_reason = verdict.reason
+        records.save(state, newest)
+        if verdict.outcome == "merged" and fix.gate_reason:  # else tonight's report says so
+            told = f"Merged {fix.id} into {fix.repo.name}: {fix.title}\n{fix.url}"
+            state.index.announce(f"merged {fix.id}", told, now, quiet=True)
+
+    workspace.store.transact(f"Settle {fix.id}: {verdict.reason}", write)
