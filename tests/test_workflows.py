@@ -16,7 +16,12 @@ PULL_REQUEST_EVENTS = {
     "pull_request_review",
     "pull_request_review_comment",
 }
-MAY_CALL_A_MODEL = {"countersign evolve", "countersign plan", "countersign write"}
+MAY_CALL_A_MODEL = {
+    "countersign evolve",
+    "countersign plan",
+    "countersign write",
+    "countersign hunt --step hunt",
+}
 
 
 def load(pattern: str) -> dict[str, dict]:
@@ -173,3 +178,11 @@ def test_s3_each_role_starts_when_the_one_it_reads_from_has_ended():
 def test_m4_a_step_that_calls_a_model_holds_no_platforms_key(step):
     if step.get("run") in MAY_CALL_A_MODEL:
         assert not re.search("DEVTO_|QIITA_|GA4_", json.dumps(step))
+
+
+def test_the_step_that_runs_a_repositorys_code_holds_nothing_that_can_write():
+    jobs = SHIPPED[f"{WORKFLOW_PREFIX}hunt.yml"]["jobs"]
+    [step] = [s for s in jobs["hunt"]["steps"] if s.get("run") == "countersign hunt --step hunt"]
+    assert re.findall(r"secrets\.(\w+)", json.dumps(step)) == ["ANTHROPIC_API_KEY"]
+    assert jobs["hunt"]["strategy"]["fail-fast"] is False
+    assert "always()" in jobs["report"]["if"]

@@ -8,16 +8,19 @@ from bot.cli import output
 from bot.cli.audit_view import show_backtest, show_report
 from bot.cli.proposal_view import command, how_to_approve, show_diff
 from bot.cli.run_view import show_run
+from bot.errors import ServiceError
 from bot.ops.demo import DOMAIN, Demo
 from bot.proposals import registry
 from bot.proposals.filing import intended_change
 from bot.proposals.kinds import StrategyKind
 from bot.proposals.record import Proposal
 from bot.roles.evolver.role import evolve
+from bot.roles.hunter.role import hunt
 from bot.roles.strategist.role import plan
 from bot.rules.audit import audit
 from bot.rules.backtest import backtest
 from bot.runs.wrapper import Options, run
+from bot.sandbox.bubblewrap import require_sandbox
 from bot.text import escape
 
 
@@ -33,6 +36,8 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     output.say()
     planned = run(workspace, "strategist", DOMAIN, plan, options)
     show_run(planned)
+    output.say()
+    hunted = _hunt(demo)
 
     record = run(workspace, "evolver", DOMAIN, evolve, options)
     proposals = [p for p in registry.everything(workspace.store.read()) if p.status == "open"]
@@ -41,7 +46,18 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     show_run(record, failures_only=bool(proposals))
     for proposal in proposals:
         _show(demo, proposal)
-    return max(planned.exit_code, record.exit_code)
+    return max(planned.exit_code, hunted, record.exit_code)
+
+
+def _hunt(demo: Demo) -> int:
+    try:
+        require_sandbox()
+    except ServiceError as missing:
+        output.say(f"The bug hunt is left out. {missing}")
+        return 0
+    record = run(demo.workspace, "hunter", None, hunt, Options())
+    show_run(record)
+    return record.exit_code
 
 
 def _show(demo: Demo, proposal: Proposal) -> None:

@@ -10,6 +10,7 @@ from bot.errors import InputError
 from bot.git import Git
 from bot.ops.folder import DomainFolder, log_files, metric_files, read_folder
 from bot.ops.sample import write_sample
+from bot.ops.sample.repository import FILES
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace, utc_now
 
@@ -23,6 +24,9 @@ name = "none" # name a model, and set ANTHROPIC_API_KEY, to have prose turned in
 
 [domains.{DOMAIN}]
 language = "en"
+
+[hunt]
+verify = "python3 -m unittest"
 """
 
 
@@ -57,11 +61,13 @@ def _create(target: Path, source: Path) -> Demo:
         raise InputError("there are no metrics here", where=str(source), remedy=remedy)
     binding = [source / "strategy.md", *sorted(source.glob("stock/*.md"))]
     files = {_in_domain(source, path): path.read_bytes() for path in binding}
-    files |= {"countersign.toml": _SETTINGS.encode(), ".gitignore": b"/.countersign/\n"}
-    target.mkdir(parents=True, exist_ok=True)
-    git = Git(target)
-    git.run("init", "--quiet", "--initial-branch=main")
-    git.run("reset", "--quiet", "--hard", git.commit(None, files, "Start the demo workspace"))
+    files |= {
+        "countersign.toml": _SETTINGS.encode(),
+        "repos.txt": b"./sample-repo main pr-only\n",
+        ".gitignore": b"/.countersign/\n/sample-repo/\n",
+    }
+    _new_repository(target, files)
+    _new_repository(target / "sample-repo", {name: text.encode() for name, text in FILES.items()})
 
     def bring_data(state: Transaction) -> None:
         for path in (*metric_files(source), *log_files(source)):
@@ -70,6 +76,13 @@ def _create(target: Path, source: Path) -> Demo:
     workspace = Workspace.open(target)
     workspace.store.transact("Bring in the demo's data", bring_data)
     return Demo(workspace, domain, domain.history.last_day)
+
+
+def _new_repository(folder: Path, files: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    git = Git(folder)
+    git.run("init", "--quiet", "--initial-branch=main")
+    git.run("reset", "--quiet", "--hard", git.commit(None, files, "Start the demo"))
 
 
 def _in_domain(source: Path, path: Path) -> str:

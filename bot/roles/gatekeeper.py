@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 
 from bot.errors import Refused
-from bot.gate.reconcile import Gate, Ruling
+from bot.gate.reconcile import Gate
+from bot.gate.verdict import Ruling
 from bot.roles.shift import Shift
 
 
 def sweep(shift: Shift) -> None:
-    report(shift, Gate(shift.workspace, shift.dry_run).sweep())
-    if not shift.result["proposals"]:
+    with shift.isolated():
+        report(shift, Gate(shift.workspace, shift.dry_run).sweep())
+    if shift.workspace.store.read().index.fixes:
+        from bot.gate.fixes import reconcile
+
+        report(shift, reconcile.sweep(shift.workspace, dry_run=shift.dry_run))
+    if not shift.result["proposals"] and not shift.failures:
         shift.notes.append("No proposal is open.")
 
 

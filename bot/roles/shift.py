@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.agent.budget import Budget, Usage
 from bot.agent.loop import Outcome, Task, run_agent
-from bot.errors import CountersignError, InputError
+from bot.errors import CountersignError
 from bot.settings.schema import ModelRole
 from bot.store import ledger
 from bot.store.snapshot import Transaction
@@ -63,13 +63,7 @@ class Shift:
         settings, store = self.workspace.settings, self.workspace.store
         name = settings.model.for_role(role)
         assert name, "the role checks for a model first"
-        price = settings.model.price_of(name)
-        if price is None:
-            raise InputError(
-                f"the price of {name} is unknown, so no dollar cap could hold",
-                where="countersign.toml",
-                remedy=f'Add [model.prices."{name}"] with input, output, cache_read, cache_write.',
-            )
+        price = settings.model.require_price(name)
         today = self.workspace.today()
         held = store.transact(
             f"Reserve dollars for {self.run_id}",

@@ -20,8 +20,9 @@ _ROLES = {
     "marketer": "bot.roles.marketer.role:write",
     "publisher": "bot.roles.publisher:publish",
     "evolver": "bot.roles.evolver.role:evolve",
+    "hunter": "bot.roles.hunter.role:hunt",
 }
-_WHOLE_WORKSPACE = ("gate",)
+_WHOLE_WORKSPACE = ("gate", "hunter")
 
 
 class AlreadyRunning(Refused):
@@ -37,7 +38,7 @@ def work_of(role: str) -> Work:
 def targets(workspace: Workspace, role: str, only: str | None = None) -> list[str | None]:
     """The domains that the role runs on, or None for a role that serves the whole workspace."""
     if role in _WHOLE_WORKSPACE:
-        return [None]
+        return [] if only and role == "hunter" else [None]
     return [domain.name for domain in workspace.domains(only)]
 
 

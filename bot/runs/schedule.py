@@ -18,7 +18,7 @@ class Occasion:
 
 def slots_of(settings: Settings, role: str, domain: str | None = None) -> Slots:
     if role not in ("strategist", "marketer"):
-        slots: Slots = getattr(settings.schedule, role)
+        slots: Slots = getattr(settings.schedule, role.partition("-")[0])  # as in hunter-plan
         return slots
     planning = settings.schedule.strategist  # the Marketer follows the plan
     is_daily = domain in settings.domains and settings.domains[domain].cadence == "daily"

@@ -1,7 +1,6 @@
 """Runs a role: its record, its dry run, and the promise that no failure is lost or spreads."""
 
 import itertools
-import json
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -126,9 +125,7 @@ def _keep(record: RunRecord, shift: Shift) -> None:
     if shift.model or not record.dry_run:
         shift.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
     if shift.transcripts:
-        folder = shift.workspace.home / "transcripts"
-        folder.mkdir(exist_ok=True)
-        (folder / f"{record.id}.json").write_text(json.dumps(shift.transcripts, indent=1))
+        shift.workspace.keep_transcripts(record.id, shift.transcripts)
 
 
 def _announce_failure(state: Transaction, record: RunRecord) -> None:

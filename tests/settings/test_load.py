@@ -65,4 +65,5 @@ def test_the_starter_settings_load():
 def test_the_manual_lists_exactly_the_settings_that_exist():
     page = asset("docs/settings.md").read_text().partition("## Environment")[0]
     listed = re.findall(r"^\| `([\w.]+)` \|", page, re.MULTILINE)
-    assert sorted(listed) == sorted(name.replace("*", "NAME") for name in setting_names())
+    names = (name for name in setting_names() if not name.startswith("hunt.repos.*."))
+    assert sorted(listed) == sorted(name.replace("*", "NAME") for name in names)

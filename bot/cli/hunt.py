@@ -1,0 +1,61 @@
+"""`countersign hunt`."""
+
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.options import DryRun, Json, new_app, open_workspace
+from bot.cli.roles import run_options
+
+if TYPE_CHECKING:
+    from bot.runs.wrapper import Work
+
+app = new_app()
+
+
+class Step(StrEnum):
+    PLAN = "plan"
+    FETCH = "fetch"
+    HUNT = "hunt"
+    LAND = "land"
+    REPORT = "report"
+
+
+@app.command()
+def hunt(
+    context: typer.Context,
+    repo: Annotated[
+        str | None, typer.Option(metavar="NAME", envvar="COUNTERSIGN_REPO", help="Only this one.")
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    step: Annotated[Step | None, typer.Option(help="One step alone, as a workflow's job.")] = None,
+    batch: Annotated[int, typer.Option(envvar="COUNTERSIGN_BATCH", hidden=True)] = 0,
+) -> None:
+    """Hunt for bugs in each repository of repos.txt."""
+    from bot.cli import output
+    from bot.cli.run_view import show_run
+    from bot.roles.hunter import jobs, role
+    from bot.runs.wrapper import run
+
+    workspace = open_workspace(context)
+    if step is Step.FETCH:
+        return jobs.fetch_job(workspace, batch)
+    if step is Step.HUNT:
+        return jobs.hunt_job(workspace, batch, output.progress)
+    steps: dict[Step | None, tuple[str, Work]] = {
+        None: ("hunter", partial(role.hunt, only=repo)),
+        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
+        Step.LAND: ("hunter-land", jobs.land_job),
+        Step.REPORT: ("hunter", jobs.report_job),
+    }
+    name, work = steps[step]
+    record = run(workspace, name, None, work, run_options(None, dry_run))
+    if as_json:
+        output.show_json({"repos": record.result.get("repos", [])})
+        for note in record.notes:
+            output.progress(note)
+    show_run(record, failures_only=as_json)
+    raise typer.Exit(record.exit_code)

@@ -1,0 +1,1 @@
+"""The Hunter works in four steps: plan, hunt and prove, land, report."""

@@ -1,0 +1,164 @@
+"""The built-in agent: a shell and an editor in the sandbox, and three ways to report."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from bot.agent.budget import Budget
+from bot.agent.loop import Task, run_agent
+from bot.agent.tools import Tool, ToolError
+from bot.fixes.record import Recommendation
+from bot.fixes.risks import NEVER_PUSHED, risks
+from bot.roles.hunter.briefing import Briefing
+from bot.roles.hunter.memory import NamedBug
+from bot.roles.hunter.night import Catch, Claim, HandedIn, Setback
+from bot.sandbox.editor import EditorCall, edit
+from bot.sandbox.tree import Tree
+from bot.settings.schema import Model
+from bot.text.diffs import parse_patch
+
+MAX_FIXES = 3
+MAX_NAMED = 10
+_COMMAND_SECONDS = 180
+_LAST_CALL = 0.25  # of the budget: from here on, each result says how long is left
+
+
+class Shell(BaseModel):
+    command: str = ""
+    restart: bool = False
+
+
+class Fixed(BaseModel):
+    title: str = Field(min_length=1, description="An imperative commit subject.")
+    bug: str = Field(min_length=1, description="What goes wrong, and on what input.")
+    fix: str = Field(min_length=1, description="What you changed, and why that is enough.")
+    recommendation: Recommendation
+
+
+class Named(BaseModel):
+    title: str = Field(min_length=1)
+    path: str
+    detail: str = Field(description="How to make it happen, and why you left it alone.")
+
+
+class Submission(BaseModel):
+    summary: str = Field(min_length=1, description="One or two sentences for the owner.")
+
+
+def run_built_in(briefing: Briefing, tree: Tree, catch: Catch, model: Model) -> dict[str, Any]:
+    """Fills `catch` as it goes, so fixes outlive a failed run. Gives the transcript."""
+    name, reservation = model.for_role("hunter"), briefing.assignment.reservation
+    assert name
+    assert reservation
+    price, seconds = model.require_price(name), briefing.settings.minutes * 60
+    desk = _Desk(briefing, tree, catch, time.monotonic() + seconds)
+    prompt = briefing.prompt()
+    task = Task(prompt.system, prompt.prompt, Submission, desk.check, desk.tools(), max_tokens=8000)
+    outcome = run_agent(
+        task, name, price, Budget(reservation.usd, briefing.settings.max_turns, seconds)
+    )
+    with desk.busy:  # a command that was cut short by the deadline ends with it
+        catch.model, catch.usage = name, outcome.usage
+    catch.failure = Setback.of(outcome.failure) if outcome.failure else None
+    advice = {fix.recommendation for fix in catch.fixes}
+    catch.claim = Claim(
+        bugs_found=len(catch.fixes) + len(catch.named),
+        bugs_fixed=len(catch.fixes),
+        summary=briefing.clean(outcome.submission.summary, 600) if outcome.submission else "",
+        recommendation="auto-merge" if advice == {"auto-merge"} else "needs-review",
+    )
+    return outcome.transcript
+
+
+@dataclass
+class _Desk:
+    briefing: Briefing
+    tree: Tree
+    catch: Catch
+    deadline: float
+    busy: threading.Lock = field(default_factory=threading.Lock)
+    was_warned: bool = False
+
+    def tools(self) -> list[Tool[Any]]:
+        hand_in = (
+            "Hands in all that is changed in the checkout as one fix, then resets the checkout."
+        )
+        name_bug = "Reports a bug that you can demonstrate but are leaving unfixed."
+        return [
+            Tool("bash", "", Shell, self.shell, api_type="bash_20250124"),
+            Tool(
+                "str_replace_based_edit_tool",
+                "",
+                EditorCall,
+                self.edit,
+                api_type="text_editor_20250728",
+            ),
+            Tool("hand_in_fix", hand_in, Fixed, self.hand_in),
+            Tool("name_bug", name_bug, Named, self.name_bug),
+        ]
+
+    def shell(self, call: Shell) -> str:
+        if not call.command:
+            return "Each command has a new shell, so there is nothing to restart."
+        with self.busy:
+            seconds = max(min(self.deadline - time.monotonic(), _COMMAND_SECONDS), 0.01)
+            done = self.tree.run(call.command, seconds)
+        left = self.deadline - time.monotonic()
+        notes = {
+            f"[stopped after {seconds:.0f} s]": done.timed_out,
+            f"[exit status {done.code}]": done.code and not done.timed_out,
+            f"[{left:.0f} s left: finish and submit]": left
+            < self.briefing.settings.minutes * 60 * _LAST_CALL,
+        }
+        return "\n".join([done.output, *(note for note, applies in notes.items() if applies)])
+
+    def edit(self, call: EditorCall) -> str:
+        with self.busy:
+            return edit(self.tree, call)
+
+    def hand_in(self, fixed: Fixed) -> str:
+        with self.busy:
+            if len(self.catch.fixes) >= MAX_FIXES:
+                raise ToolError(f"{MAX_FIXES} fixes are enough for one night. Name any other bug.")
+            patch = self.tree.take_patch()
+            if not patch:
+                raise ToolError("Nothing has changed in the checkout, so there is no fix.")
+            for risk in NEVER_PUSHED.keys() & risks(parse_patch(patch)):
+                raise ToolError(
+                    f"This would never be pushed: {NEVER_PUSHED[risk]}. Undo that part."
+                )
+            clean = self.briefing.clean
+            self.catch.fixes.append(
+                HandedIn(
+                    title=clean(fixed.title, 100),
+                    bug=clean(fixed.bug, 2000),
+                    remedy=clean(fixed.fix, 2000),
+                    recommendation=fixed.recommendation,
+                    patch=patch,
+                )
+            )
+            self.tree.reset()
+        return "Handed in; the harness will try to prove it. The checkout is back at the base."
+
+    def name_bug(self, named: Named) -> str:
+        if len(self.catch.named) >= MAX_NAMED:
+            raise ToolError("That is as many as the owner will read. Submit now.")
+        clean = self.briefing.clean
+        bug = NamedBug(
+            title=clean(named.title, 150),
+            path=clean(named.path, 200),
+            detail=clean(named.detail, 1000),
+        )
+        self.catch.named.append(bug)
+        return "Noted."
+
+    def check(self, submission: Submission) -> list[str]:
+        with self.busy:
+            has_leftovers = bool(self.tree.take_patch())
+        if has_leftovers and not self.was_warned:
+            self.was_warned = True
+            return ["Some changes aren't handed in. Hand them in, or submit again to drop them."]
+        return []

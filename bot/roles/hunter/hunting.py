@@ -1,0 +1,104 @@
+"""Step two: a fresh checkout, the agent, and then the harness's own proof.
+
+It holds no store and no forge, so it can neither read the workspace's state nor write anywhere.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bot.errors import CountersignError
+from bot.fixes.risks import NEVER_PUSHED, risks
+from bot.proof.baseline import baseline
+from bot.proof.prove import prove
+from bot.proof.result import Checks, Proof
+from bot.roles.hunter import scope as scopes
+from bot.roles.hunter.briefing import Briefing, granted_values
+from bot.roles.hunter.built_in import run_built_in
+from bot.roles.hunter.night import Assignment, Catch, Claim, HandedIn, Setback
+from bot.roles.hunter.outside import run_outside
+from bot.sandbox.bench import Bench
+from bot.sandbox.bubblewrap import require_sandbox
+from bot.sandbox.mirror import Mirror
+from bot.settings.hunt import RepoHunt
+from bot.settings.schema import Settings
+from bot.text.diffs import parse_patch
+
+_RECENT_COMMITS = 20
+
+
+@dataclass(frozen=True)
+class Hunter:
+    settings: Settings
+    root: Path
+    prompt_override: str | None
+    progress: Callable[[str], None]
+    keep_transcript: Callable[[str, dict[str, Any]], None]
+
+    def hunt(self, assignment: Assignment, mirror: Mirror, *, fetch: bool) -> Catch:
+        """Never raises: whatever happens here, the other repositories still get their night."""
+        catch = Catch()
+        try:
+            assert assignment.repo.branch
+            catch.base = (mirror.fetch if fetch else mirror.tip)(assignment.repo.branch)
+            self._hunt(assignment, mirror, catch.base, catch)
+        except Exception as error:
+            catch.failure = catch.failure or Setback.of(error)
+        return catch
+
+    def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: Catch) -> None:
+        repo, memory = assignment.repo, assignment.memory
+        settings = self.settings.hunt.for_repo(repo.names)
+        if memory.is_exhausted and memory.base == base and not assignment.is_asked_for:
+            message = "It hasn't changed since its whole surface was covered."
+            catch.skipped = Setback(reason="unchanged", message=message)
+            return
+        require_sandbox()
+        self.progress(f"{repo.name}: setting up, and running its checks")
+        with Bench.open(mirror, base, settings, hidden=[self.root]) as bench:
+            checks = baseline(bench, settings.proof_minutes * 60)
+            catch.base_passes, catch.failing = checks.passed, checks.failing
+            if not (settings.agent_command or assignment.reservation):
+                said = "With no model, only the checks were run; nothing was read or fixed."
+                catch.claim = Claim(summary=said)
+                return
+            changed = _changed(mirror, memory.base, base)
+            scope = scopes.choose(base, bench.files, changed, memory, is_red=not checks.passed)
+            self._run_agent(
+                Briefing(assignment, settings, scope, checks, self.prompt_override), bench, catch
+            )
+            catch.memory = scope.memory
+            for fix in catch.fixes:
+                self.progress(f"{repo.name}: proving {fix.title}")
+                _examine(fix, bench, checks, settings)
+
+    def _run_agent(self, briefing: Briefing, bench: Bench, catch: Catch) -> None:
+        name = briefing.assignment.repo.name
+        self.progress(f"{name}: hunting")
+        with bench.checkout() as tree:
+            if briefing.settings.agent_command:
+                transcript = run_outside(briefing, tree, catch)
+            else:
+                transcript = run_built_in(briefing, tree, catch, self.settings.model)
+        self.keep_transcript(name, transcript)
+
+
+def _examine(fix: HandedIn, bench: Bench, checks: Checks, settings: RepoHunt) -> None:
+    try:
+        found = risks(parse_patch(fix.patch), granted_values(settings))
+        fix.withheld = next((risk for risk in NEVER_PUSHED if risk in found), None)
+        if fix.withheld:
+            fix.patch = b""
+        else:
+            fix.proof = prove(bench, checks, fix.patch, settings.proof_minutes * 60)
+    except CountersignError as error:
+        fix.proof = Proof(proven=False, reason=error.reason, explanation=str(error))
+
+
+def _changed(mirror: Mirror, since: str | None, base: str) -> list[str]:
+    """Newest first. With no earlier hunt in reach, the last few commits, but never the first."""
+    is_known = since and mirror.git.resolve(f"{since}^{{commit}}")
+    span = f"{since}..{base}" if is_known else f"--max-count={_RECENT_COMMITS}"
+    log = ("log", "--format=", "--name-only", "-z", "--no-renames", "--min-parents=1")
+    return [path for path in mirror.git.run(*log, span, base).split("\0") if path]

@@ -1,0 +1,126 @@
+"""Step three: checks each patch again, opens its pull request, and hands it to the gate.
+
+It holds write access to one repository at a time, and runs none of that repository's code.
+"""
+
+from bot.errors import CountersignError
+from bot.fixes import commits, filing
+from bot.fixes.forges import forge_of
+from bot.fixes.record import Fix
+from bot.fixes.repos import Listed
+from bot.fixes.risks import NEVER_PUSHED, risks
+from bot.forge.protocol import Forge
+from bot.gate.fixes.reconcile import settle
+from bot.git import Author
+from bot.roles.hunter.night import Catch, HandedIn, Landed, Landing, Outcome
+from bot.roles.shift import Shift
+from bot.text.diffs import is_test, parse_patch
+from bot.text.secrets import contains_secret, redact
+from bot.workspace.workspace import Workspace
+
+
+def land(shift: Shift, repo: Listed, catch: Catch) -> Landing:
+    landing = Landing()
+    for handed in catch.fixes:
+        try:
+            landing.fixes.append(_land(shift, repo, catch, handed))
+        except (CountersignError, OSError) as error:
+            reason = error.reason if isinstance(error, CountersignError) else "system-error"
+            landing.fixes.append(_landed(handed, "failed", reason, redact(str(error))))
+    return landing
+
+
+def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn) -> Landed:
+    if handed.withheld:
+        return _withheld(handed, handed.withheld)
+    if not handed.proof or (catch.failure and not handed.proof.proven):
+        return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
+    workspace, forge = shift.workspace, forge_of(shift.workspace, repo)
+    if catch.failure and not catch.model:  # an outside agent never said that this was finished
+        repo = repo.model_copy(update={"mode": "pr-only"})
+    assert repo.branch
+    assert catch.base
+    tip = forge.tip(repo.branch)
+    draft = _draft(workspace, forge, repo, catch.base, handed)
+    for risk in NEVER_PUSHED.keys() & draft.risks:
+        return _withheld(handed, risk)
+    source = [change.path for change in parse_patch(draft.patch) if not is_test(change.path)]
+    if tip and tip != catch.base and commits.is_on(forge.git, tip, draft.patch, source):
+        return _landed(
+            handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
+        )
+    if shift.dry_run:
+        return _describe(handed, filing.consider(workspace, workspace.store.read(), draft))
+    filed = filing.file(workspace, draft)
+    if filed.refusal or filed.fix.status == "held":
+        return _describe(handed, filed)
+    fix = filing.publish(workspace, forge, filed.fix)
+    verdict = settle(workspace, forge, fix)
+    said = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
+    return _landed(
+        handed, "merged" if verdict.outcome == "merged" else "proposed", verdict.reason, said, fix
+    )
+
+
+def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: HandedIn) -> Fix:
+    assert handed.proof
+    tree = commits.tree_with(forge.git, base, handed.patch)
+    patch = commits.real_patch(forge.git, base, tree)
+    changes = parse_patch(patch)
+    binaries = (forge.git.read(tree, change.path) or b"" for change in changes if change.is_binary)
+    hides_secret = any(contains_secret(content.decode("latin-1")) for content in binaries)
+    given = workspace.settings.hunt.for_repo(repo.names).author or workspace.settings.author
+    return Fix(
+        repo=repo,
+        title=handed.title,
+        bug=handed.bug,
+        remedy=handed.remedy,
+        recommendation=handed.recommendation,
+        proof=handed.proof,
+        risks=[*risks(changes), *(["holds-secret"] if hides_secret else [])],
+        base=base,
+        author=Author(given.name, given.email) if given.name and given.email else forge.author(),
+        opened=workspace.now(),
+        patch=patch,
+    )
+
+
+def _describe(handed: HandedIn, filed: filing.Filed) -> Landed:
+    """For a fix that gets no pull request tonight."""
+    fix = filed.fix
+    if filed.refusal == "duplicate":
+        reason = {"closed": "already-rejected", "merged": "already-merged"}.get(
+            fix.status, "already-open"
+        )
+        return _landed(
+            handed, "duplicate", reason, f"It repeats {fix.id}, which is {fix.status}.", fix
+        )
+    if filed.refusal:
+        return _landed(
+            handed, "reported", "draft-open", f"It is unproven, and {fix.id} is a draft already."
+        )
+    if not fix.id:
+        return _landed(
+            handed, "reported", "dry-run", f"It would be filed; its proof: {fix.proof.reason}."
+        )
+    return _landed(
+        handed, "reported", "at-cap", "It is kept, and will be opened when there is room.", fix
+    )
+
+
+def _withheld(handed: HandedIn, risk: str) -> Landed:
+    return _landed(handed, "failed", risk, f"It wasn't pushed: {NEVER_PUSHED[risk]}.")
+
+
+def _landed(
+    handed: HandedIn, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
+) -> Landed:
+    return Landed(
+        title=handed.title,
+        outcome=outcome,
+        reason=reason,
+        explanation=said,
+        proven=bool(handed.proof and handed.proof.proven),
+        id=fix.id if fix else None,
+        url=fix.url if fix else None,
+    )

@@ -1,0 +1,47 @@
+"""What is kept about a repository from night to night: `hunts/repos/<repo>.json`."""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+
+from bot.content.titles import is_repeat
+from bot.store.index import Stored
+from bot.store.snapshot import Snapshot
+
+
+class NamedBug(Stored):
+    title: str
+    path: str = ""
+    detail: str = ""
+    first_seen: dt.date | None = None
+
+
+class Memory(Stored):
+    last_hunted: dt.date | None = None
+    base: str | None = None
+    """The commit whose recent changes have been looked at."""
+    covered: dict[str, str] = {}
+    """Path to blob id: the risky files that have been in a night's scope, as they were then."""
+    backlog: list[str] = []
+    """Changed files that no night has had room for yet."""
+    failures_seen: str | None = None
+    """The commit whose failing checks have had their night."""
+    is_exhausted: bool = False
+    named: list[NamedBug] = []
+
+
+def path_of(key: str) -> str:
+    return f"hunts/repos/{key}.json"
+
+
+def recall(state: Snapshot, keys: Iterable[str]) -> dict[str, Memory]:
+    paths = {key: path_of(key) for key in keys}
+    files = state.read_all(filter(state.exists, paths.values()))
+    return {k: Memory.from_json(files[p], p) if p in files else Memory() for k, p in paths.items()}
+
+
+def with_new(known: Sequence[NamedBug], named: Iterable[NamedBug], day: dt.date) -> list[NamedBug]:
+    bugs = list(known)
+    for bug in named:
+        if not any(is_repeat(bug.title, other.title) for other in bugs):
+            bugs.append(bug.model_copy(update={"first_seen": day}))
+    return bugs

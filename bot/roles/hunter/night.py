@@ -1,0 +1,141 @@
+"""What each step hands to the next. On Actions these cross between jobs as JSON."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from bot.agent.budget import Usage
+from bot.errors import CountersignError
+from bot.fixes.record import Recommendation
+from bot.fixes.repos import Listed, Mode
+from bot.proof.result import Proof
+from bot.roles.hunter.memory import Memory, NamedBug
+from bot.store.ledger import Reservation
+from bot.text.secrets import redact
+
+Outcome = Literal["clean", "reported", "proposed", "merged", "duplicate", "skipped", "failed"]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
+
+
+class Setback(_Message):
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, error: Exception) -> "Setback":
+        if isinstance(error, CountersignError):
+            return cls(reason=error.reason, message=redact(str(error)))
+        reason = "system-error" if isinstance(error, OSError) else "crashed"
+        return cls(reason=reason, message=redact(repr(error)))
+
+
+class Assignment(_Message):
+    repo: Listed
+    """With its mode after the guard, and its branch resolved."""
+    memory: Memory = Memory()
+    pulls: list[str] = []
+    """Its open and recently decided fixes, in words for the prompt."""
+    reservation: Reservation | None = None
+    is_asked_for: bool = False
+    """The owner named it, so it is hunted even if it hasn't changed."""
+    skipped: Setback | None = None
+    failure: Setback | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return not (self.skipped or self.failure)
+
+
+class Night(_Message):
+    id: str
+    """Of the run that planned it."""
+    day: dt.date
+    assignments: list[Assignment] = []
+    """In the list's order."""
+
+    @property
+    def to_hunt(self) -> list[Assignment]:
+        return sorted((each for each in self.assignments if each.is_on), key=longest_unhunted)
+
+
+def longest_unhunted(assignment: Assignment) -> tuple[dt.date, int]:
+    return assignment.memory.last_hunted or dt.date.min, assignment.repo.line
+
+
+class Claim(_Message):
+    """What the agent says. It is recorded, and it decides nothing."""
+
+    bugs_found: int = 0
+    bugs_fixed: int = 0
+    tests_pass: bool | None = None
+    summary: str = ""
+    recommendation: Recommendation = "needs-review"
+
+
+class HandedIn(_Message):
+    title: str
+    bug: str
+    remedy: str
+    recommendation: Recommendation
+    patch: bytes
+    proof: Proof | None = None
+    withheld: str | None = None
+    """Why its patch was dropped before it could leave the step that made it."""
+
+
+class Catch(_Message):
+    """All that the hunt of one repository brought back."""
+
+    base: str | None = None
+    skipped: Setback | None = None
+    failure: Setback | None = None
+    remark: Setback | None = None
+    """Where the agent's words and its work disagree."""
+    base_passes: bool | None = None
+    failing: list[str] = []
+    claim: Claim = Claim()
+    fixes: list[HandedIn] = []
+    named: list[NamedBug] = []
+    memory: Memory | None = None
+    """As it will be, if tonight's scope counts as covered."""
+    model: str | None = None
+    usage: Usage = Usage()
+
+
+class Landed(_Message):
+    title: str
+    outcome: Outcome
+    reason: str
+    explanation: str
+    proven: bool = False
+    id: str | None = None
+    url: str | None = None
+
+
+class Landing(_Message):
+    fixes: list[Landed] = []
+
+
+class RepoVerdict(_Message):
+    repo: str
+    mode: Mode
+    outcome: Outcome
+    reason: str
+    proven: bool = False
+    bugs_found: int = 0
+    bugs_fixed: int = 0
+    tests_pass: bool | None = None
+    summary: str = ""
+    recommendation: Recommendation | None = None
+    explanation: str = ""
+    claimed_tests_pass: bool | None = None
+    fixes: list[Landed] = []
+    named: list[NamedBug] = []
+    """Every bug that is named and not yet fixed, from earlier nights too."""
+    error: str | None = None
+    """Set whenever any part failed, even if fixes were filed."""
+    usd: float = 0

@@ -1,0 +1,96 @@
+"""An outside agent. Its work is what it leaves in the checkout; its last line is its verdict."""
+
+import os
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bot.errors import CountersignError, ServiceError
+from bot.fixes.record import Recommendation
+from bot.roles.hunter.briefing import Briefing
+from bot.roles.hunter.memory import NamedBug
+from bot.roles.hunter.night import Catch, Claim, HandedIn, Setback
+from bot.sandbox.bubblewrap import Completed
+from bot.sandbox.tree import Tree
+from bot.text import escape
+
+
+class _Verdict(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    bugs_found: int = Field(ge=0, le=10_000)
+    bugs_fixed: int = Field(ge=0, le=10_000)
+    tests_pass: bool
+    summary: str
+    recommendation: Recommendation
+
+
+def parse_verdict(stdout: str) -> Claim:
+    last = stdout.strip().rpartition("\n")[2]
+    try:
+        return Claim(**_Verdict.model_validate_json(last.encode(errors="replace")).model_dump())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        problem = " ".join([*map(str, fault["loc"]), fault["msg"]])
+        raise ServiceError(
+            f"the agent's last line is no verdict ({problem}): {escape.line(last, 120)!r}",
+            remedy="See docs/hunter.md for the line that it must end on.",
+            reason="no-verdict",
+        ) from None
+
+
+def run_outside(briefing: Briefing, tree: Tree, catch: Catch) -> dict[str, str]:
+    """Gives the transcript."""
+    settings, prompt = briefing.settings, briefing.prompt()
+    text = f"{prompt.system}\n\n{prompt.prompt}".replace("\0", "")
+    granted = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
+    command = [*settings.agent_command, text]
+    done = tree.run(command, settings.minutes * 60, network=settings.agent_network, env=granted)
+    try:
+        _take_work(briefing, done, tree, catch)
+    except CountersignError as error:
+        catch.failure = Setback(reason=error.reason, message=briefing.clean(str(error), 1000))
+    return {
+        "system": prompt.system,
+        "prompt": prompt.prompt,
+        "output": briefing.clean(done.output, 200_000),
+    }
+
+
+def _take_work(briefing: Briefing, done: Completed, tree: Tree, catch: Catch) -> None:
+    if done.timed_out:
+        # What it had finished by then may be sound. The proof will tell.
+        unfinished = "The agent ran out of time before it could describe this."
+        catch.fixes += _fixes(
+            tree.take_patch(), "Fix a bug found by the nightly hunt", unfinished, "needs-review"
+        )
+        raise ServiceError(
+            f"the agent was stopped after {briefing.settings.minutes:g} minutes", reason="deadline"
+        )
+    if done.code:
+        said = escape.line(done.output[-400:], 400)
+        raise ServiceError(
+            f"the agent ended with status {done.code}: {said}", reason="agent-crashed"
+        )
+    claim = catch.claim = parse_verdict(done.stdout)
+    claim.summary = briefing.clean(claim.summary, 2000)
+    title = escape.line(claim.summary.partition("\n")[0], 100) or "A bug found by the nightly hunt"
+    patch = tree.take_patch()
+    if claim.bugs_fixed and not patch:
+        message = f"The agent claimed {claim.bugs_fixed} fixed, but changed nothing."
+        catch.remark = Setback(reason="empty-diff", message=message)
+    elif patch and not claim.bugs_fixed:
+        message = "The agent claimed no fix, but changed files. Those changes were dropped."
+        catch.remark = Setback(reason="unclaimed-changes", message=message)
+    else:
+        catch.fixes += _fixes(patch, title, claim.summary, claim.recommendation)
+    if claim.bugs_found > claim.bugs_fixed:
+        catch.named.append(NamedBug(title=title, detail=claim.summary))
+
+
+def _fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[HandedIn]:
+    remedy = "See the diff."
+    return (
+        [HandedIn(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)]
+        if patch
+        else []
+    )

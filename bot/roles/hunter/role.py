@@ -1,0 +1,67 @@
+"""All four steps in one process, with several repositories at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
+
+from bot.errors import CountersignError
+from bot.fixes.forges import read_only
+from bot.fixes.repos import FILE_NAME, Listed
+from bot.roles.hunter.hunting import Hunter
+from bot.roles.hunter.landing import land
+from bot.roles.hunter.night import Assignment, Catch, Setback
+from bot.roles.hunter.planning import plan_night
+from bot.roles.hunter.reporting import report
+from bot.roles.shift import Shift
+from bot.sandbox.mirror import Mirror
+from bot.workspace.workspace import Workspace
+
+
+def hunt(shift: Shift, only: str | None = None) -> None:
+    night = plan_night(shift, only)
+    if not night.assignments:
+        shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
+        return
+    catches, landings = {}, {}
+    hunter = hunter_for(shift.workspace, shift.progress, shift.transcripts)
+    for repo, catch in hunt_all(shift.workspace, hunter, night.to_hunt, fetch=True):
+        catches[repo.key], landings[repo.key] = catch, land(shift, repo, catch)
+    report(shift, night, catches, landings)
+
+
+def hunter_for(
+    workspace: Workspace, progress: Callable[[str], None], transcripts: list[Any]
+) -> Hunter:
+    def keep(name: str, transcript: dict[str, Any]) -> None:
+        transcripts.append({"repo": name, **transcript})
+
+    return Hunter(
+        workspace.settings, workspace.root, workspace.prompt_override("hunter"), progress, keep
+    )
+
+
+def hunt_all(
+    workspace: Workspace, hunter: Hunter, assignments: Sequence[Assignment], *, fetch: bool
+) -> Iterator[tuple[Listed, Catch]]:
+    """Gives each repository as it ends."""
+
+    def hunt_one(assignment: Assignment) -> Catch:
+        try:
+            mirror = mirror_of(workspace, assignment.repo, online=fetch)
+        except CountersignError as error:
+            return Catch(failure=Setback.of(error))
+        return hunter.hunt(assignment, mirror, fetch=fetch)
+
+    pool = ThreadPoolExecutor(workspace.settings.hunt.parallel)
+    try:
+        running = {pool.submit(hunt_one, each): each.repo for each in assignments}
+        for future in as_completed(running):
+            yield running[future], future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
+
+
+def mirror_of(workspace: Workspace, repo: Listed, *, online: bool) -> Mirror:
+    return Mirror(
+        workspace.home / "mirrors" / repo.key, read_only(workspace, repo) if online else None
+    )
