@@ -1,6 +1,6 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
@@ -12,6 +12,7 @@ from bot.settings.slots import Slots
 from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
+Part = Literal["evolver", "content", "hunter"]
 NO_MODEL = "none"
 DOMAIN_NAME = r"^\w[\w.-]{0,63}$"
 
@@ -100,6 +101,10 @@ class Gate(Table):
     wait_minutes: Annotated[float, Field(ge=0, le=10)] = 3
 
 
+class Watchdog(Table):
+    grace_hours: Positive = 6
+
+
 class Schedule(Table):
     observer: When = Slots.parse("daily 07:00")
     strategist: When = Slots.parse("monday 09:00")
@@ -115,6 +120,7 @@ class GitHub(Table):
 
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    parts: frozenset[Part] = frozenset(get_args(Part))
     forge: Literal["auto", "local", "github"] = "auto"
     github: GitHub = Field(default_factory=GitHub)
     author: Author = Field(default_factory=Author)
@@ -126,6 +132,7 @@ class Settings(Table):
     marketer: Marketer = Field(default_factory=Marketer)
     evolver: Evolver = Field(default_factory=Evolver)
     hunt: Hunt = Field(default_factory=Hunt)
+    watchdog: Watchdog = Field(default_factory=Watchdog)
     gate: Gate = Field(default_factory=Gate)
     domains: dict[Annotated[str, Field(pattern=DOMAIN_NAME)], Domain] = {}
 
