@@ -60,7 +60,9 @@ def _detect(files: Collection[str], read: Read, has_pytest: Callable[[], bool]) 
         return Commands("python", setup, _PYTEST)
     if "go.mod" in files:
         needs_modules = "require" in read("go.mod") and "vendor/modules.txt" not in files
-        return Commands("go", "go mod download" if needs_modules else None, "go test ./...")
+        # Building once here fills the cache that every checkout is given a copy of.
+        setup = "go mod download && (go test -run '^$' ./... || true)" if needs_modules else None
+        return Commands("go", setup, "go test ./...")
     if "Cargo.toml" in files:
         # Even with no dependencies: the lock file that it makes would otherwise be in every patch.
         return Commands("rust", "cargo fetch", "cargo test --no-fail-fast")

@@ -27,7 +27,12 @@ def commands(files, **settings):
         ({"package.json": NODE, "pnpm-lock.yaml": ""}, "node", "pnpm install", "pnpm test"),
         ({"package.json": NODE, "yarn.lock": ""}, "node", "yarn install", "yarn test"),
         ({"package.json": "[]"}, "node", None, "node --test"),
-        ({"go.mod": "require x v1"}, "go", "go mod download", "go test ./..."),
+        (
+            {"go.mod": "require x v1"},
+            "go",
+            "go mod download && (go test -run '^$' ./... || true)",
+            "go test ./...",
+        ),
         ({"go.mod": "module x"}, "go", None, "go test ./..."),
         ({"Cargo.toml": "[dependencies]"}, "rust", "cargo fetch", CARGO),
     ],
