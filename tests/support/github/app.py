@@ -1,5 +1,6 @@
 """The registered GitHub App: its key, and the tokens that it has been given."""
 
+import math
 import secrets
 import time
 from dataclasses import dataclass
@@ -40,9 +41,22 @@ class Grant:
     permissions: dict[str, str]
     expires: float
 
+    def reaches(self, repository: str) -> bool:
+        return repository in self.repositories
+
     def allows(self, need: str) -> bool:
         """`need` is like `contents:write`. Every token can read metadata."""
         return _covers({"metadata": "read"} | self.permissions, *need.split(":"))
+
+
+class OwnersGrant(Grant):
+    """A personal token: every repository, and every permission."""
+
+    def reaches(self, repository: str) -> bool:
+        return True
+
+    def allows(self, need: str) -> bool:
+        return True
 
 
 class App:
@@ -58,6 +72,7 @@ class App:
         }
         self.token_lifetime = 3600
         self.grants: list[Grant] = []
+        self.owners_grant = OwnersGrant(f"ghp_{secrets.token_hex(18)}", [], {}, math.inf)
 
     def verify(self, token: str) -> None:
         """Accepts only a JWT that this App signed and that ends within ten minutes."""
@@ -83,7 +98,7 @@ class App:
         return grant
 
     def grant(self, token: str) -> Grant:
-        for grant in self.grants:
+        for grant in (self.owners_grant, *self.grants):
             if grant.token == token and grant.expires > time.time():
                 return grant
         raise Refusal(401, "Bad credentials")

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
@@ -15,6 +17,11 @@ from tests.support.github.transport import GIT_PATH, serve_git
 from tests.support.github.wire import Refusal, Request, Response, Server
 
 T = TypeVar("T")
+
+# Each adds its endpoints to `api`.
+for _module in ("setup_routes", "inspection_routes", "status_routes"):
+    if find_spec(f"{__package__}.{_module}"):
+        import_module(f"{__package__}.{_module}")
 
 
 @dataclass
@@ -44,6 +51,11 @@ class GitHub:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         self.app = App()
+        self.owner_token = self.app.owners_grant.token
+        """The personal token of the user `owner`. Every route takes it, bar the App's own."""
+        self.organisations: set[str] = set()
+        self.manifests: dict[str, dict] = {}
+        """Each App manifest that a browser has posted, by its code."""
         self.repos: dict[str, Repo] = {}
         self.requests: list[tuple[str, str]] = []
         """API calls as (method, path), without the query. Git's requests aren't counted."""
@@ -77,7 +89,8 @@ class GitHub:
             "COUNTERSIGN_APP_KEY": self.app.key,
         }
 
-    def create_repo(self, name: str, files: Files, private: bool = True) -> Repo:
+    def create_repo(self, name: str, files: Files | None, private: bool = True) -> Repo:
+        """With None for `files`, it has no commit."""
         self.repos[name] = Repo(name, self.root / f"{name}.git", files, private)
         return self.repos[name]
 

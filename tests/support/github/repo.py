@@ -16,7 +16,7 @@ _BASE_ROLES = {"maintain": "write", "triage": "read"}
 
 
 class Repo:
-    def __init__(self, name: str, path: Path, files: Files, private: bool) -> None:
+    def __init__(self, name: str, path: Path, files: Files | None, private: bool) -> None:
         self.name = name
         self.owner = name.split("/")[0]
         self.path = path
@@ -27,6 +27,10 @@ class Repo:
         self.collaborators = {"owner": "admin"}
         self.merge_methods = {"merge", "squash", "rebase"}
         self.protected: set[str] = set()
+        self.labels: set[str] = set()
+        self.secrets: dict[str, str] = {}
+        """Actions secrets, decrypted."""
+        self.variables: dict[str, str] = {}
         self.pulls: list[Pull] = []
         self.issues: list[Issue] = []
         self.workflow_runs: list[WorkflowRun] = []
@@ -37,7 +41,8 @@ class Repo:
         path.mkdir(parents=True)
         self.git = Git(path)
         self.git.run("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
-        self.commit(self.default_branch, files)
+        if files is not None:
+            self.commit(self.default_branch, files)
 
     def permission(self, login: str) -> str:
         role = self.collaborators.get(login, "none" if self.private else "read")

@@ -87,7 +87,7 @@ def _authorise(hub: "GitHub", request: Request, needs: tuple[str, ...], repo: st
         hub.app.verify(token)
     elif token or ANYONE not in needs:
         grant = hub.app.grant(token)
-        if repo and repo not in grant.repositories:
+        if repo and not (repo in hub.repos and grant.reaches(repo)):
             raise Refusal(404, "Not Found")
         if ANYONE not in needs and not any(grant.allows(need) for need in needs):
             raise Refusal(403, "Resource not accessible by integration")

@@ -43,7 +43,8 @@ def create_token(call: Call, number: str) -> Response:
 
 @api.route("GET", "/users/{login}", ANYONE)
 def get_user(call: Call, login: str) -> Response:
-    return Response.of(call.show.profile(login))
+    kind = {"type": "Organization"} if login in call.hub.organisations else {}
+    return Response.of(call.show.profile(login) | kind)
 
 
 @api.route("GET", "/repos/{repo}", "metadata:read")

@@ -28,7 +28,7 @@ def serve_git(request: Request, app: App, repo: Repo | None, service: str) -> Re
     if is_push or repo is None or repo.private:
         if grant is None:
             raise _challenge()
-        if repo is None or repo.name not in grant.repositories:
+        if repo is None or not grant.reaches(repo.name):
             raise Refusal(404, "Repository not found.")
         if not grant.allows("contents:write" if is_push else "contents:read"):
             raise Refusal(403, "Write access to repository not granted.")
