@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.options import Json, day_of, new_app
+from bot.cli.options import Json, day_of, new_app, open_workspace
+from bot.errors import InputError
 
 app = new_app()
 
@@ -13,13 +14,44 @@ app = new_app()
 @app.command()
 def audit(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds strategy.md and data/.")],
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Holds strategy.md and data/.")
+    ] = None,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="By default, the day of the newest row.")
     ] = None,
+    evolver: Annotated[
+        bool, typer.Option("--evolver", help="Audit the Evolver's own record instead.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Judge a strategy's rules, week by week."""
+    if evolver and (folder or as_of):
+        remedy = "Leave out DIR and --as-of. To name a workspace, use -C."
+        raise InputError("--evolver audits the whole workspace as it is now", remedy=remedy)
+    if evolver:
+        _audit_evolver(context, as_json=as_json)
+    elif folder:
+        _audit_folder(context, folder, as_of, as_json=as_json)
+    else:
+        remedy = "Give a folder, as in `countersign audit domains/blog`, or --evolver."
+        raise InputError("there is nothing to audit", remedy=remedy)
+
+
+def _audit_evolver(context: typer.Context, *, as_json: bool) -> None:
+    from bot.cli import evolver_view, output
+    from bot.proposals.track_record import track_record
+
+    record = track_record(open_workspace(context))
+    if as_json:
+        output.show_json(record.to_json())
+    else:
+        output.say("\n".join(evolver_view.lines(record)))
+
+
+def _audit_folder(
+    context: typer.Context, folder: Path, as_of: str | None, *, as_json: bool
+) -> None:
     from bot.cli import output
     from bot.ops.folder import read_folder
     from bot.rules.audit import audit

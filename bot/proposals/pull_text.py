@@ -5,8 +5,16 @@ from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.record import Proposal
 from bot.text import escape
 
-# Each section's heading in the pull request. The first three are all that a decision needs.
-_SHOWN = {"Observation": "What is wrong", "Proposal": "The change", "Backtest": "Backtest"}
+DRIFT = "Drift"
+ELSEWHERE = "Other domains"
+# The sections that a decision needs, with their headings in the pull request. The rest are folded.
+_SHOWN = {
+    "Observation": "What is wrong",
+    "Proposal": "The change",
+    DRIFT: "Drift in earlier proposals",
+    ELSEWHERE: "In other domains",
+    "Backtest": "Backtest",
+}
 
 
 def marker(name: str) -> str:

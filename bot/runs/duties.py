@@ -6,7 +6,7 @@ from importlib import import_module
 
 from filelock import FileLock, Timeout
 
-from bot.errors import Refused
+from bot.errors import InputError, Refused
 from bot.runs.record import RunRecord, duty
 from bot.runs.schedule import is_due
 from bot.runs.wrapper import Options, Work, run
@@ -23,6 +23,7 @@ _ROLES = {
     "hunter": "bot.roles.hunter.role:hunt",
 }
 _WHOLE_WORKSPACE = ("gate", "hunter")
+_CONTENT_ROLES = ("observer", "strategist", "marketer", "publisher")
 
 
 class AlreadyRunning(Refused):
@@ -39,13 +40,18 @@ def targets(workspace: Workspace, role: str, only: str | None = None) -> list[st
     """The domains that the role runs on, or None for a role that serves the whole workspace."""
     if role in _WHOLE_WORKSPACE:
         return [] if only and role == "hunter" else [None]
-    return [domain.name for domain in workspace.domains(only)]
+    return [d.name for d in workspace.domains(only) if d.has_content or role not in _CONTENT_ROLES]
 
 
 def run_role(
     workspace: Workspace, role: str, only: str | None, options: Options
 ) -> Iterator[RunRecord]:
     """A scheduled start passes over each domain whose slot has had its run."""
+    if only and role in _CONTENT_ROLES and not workspace.domain(only).has_content:
+        raise InputError(
+            f"the domain {only} holds the hunter's rules, and has no articles for the {role}",
+            remedy="Name another domain, or leave --domain out.",
+        )
     for domain in targets(workspace, role, only):
         if not options.scheduled or _is_due(workspace, role, domain, options, retry_failed=True):
             yield run(workspace, role, domain, work_of(role), options)

@@ -19,6 +19,10 @@ from bot.text.decode import decode, decode_lines, read_document
 METRICS = "article-performance*.jsonl"
 PLAN_LOGS = "strategist-*.md"
 
+HUNTER = "hunter"
+"""The domain that holds the hunter's priorities and counts. It has no articles."""
+HUNTS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
+
 
 @dataclass(frozen=True)
 class Domain:
@@ -30,8 +34,17 @@ class Domain:
         return self.workspace_settings.domains.get(self.name) or content.Domain()
 
     @property
+    def has_content(self) -> bool:
+        return self.name != HUNTER
+
+    @property
     def counters(self) -> Counters:
-        return CONTENT
+        return CONTENT if self.has_content else HUNTS
+
+    @property
+    def least_sample(self) -> int:
+        """Below this, a ratio says nothing about whether a change had its effect."""
+        return 100 if self.has_content else 5
 
     @property
     def strategy_path(self) -> str:

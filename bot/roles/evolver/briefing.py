@@ -5,8 +5,13 @@ from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.locks import locked_sections
 from bot.proposals.mutes import muted_themes
 from bot.proposals.record import Proposal
+from bot.proposals.track_record import misses
+from bot.roles.evolver.context import closure
 from bot.roles.evolver.dossier import Dossier
 from bot.roles.evolver.evidence import cite
+from bot.roles.evolver.precedents import is_rejection
+from bot.roles.evolver.staleness import why_old
+from bot.rules.audit import Finding
 from bot.rules.backtest import summary
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
@@ -16,11 +21,12 @@ _RECENT_WEEKS = 8
 _RECENT_LOGS = 6
 _LOG_LENGTH = 3000
 _OTHER_PROPOSALS = 20
+_CLOSED_FIXES = 20
 
 
 def brief(dossier: Dossier, override: str | None) -> Prompt:
     history, day = dossier.history, dossier.day
-    rejected = [p for p in dossier.past if p.status in ("rejected", "reverted") and not p.reverts]
+    rejected = [p for p in dossier.past if is_rejection(p)]
     others = [p for p in dossier.past if p not in rejected][-_OTHER_PROPOSALS:]
     return render(
         "evolver",
@@ -34,9 +40,7 @@ def brief(dossier: Dossier, override: str | None) -> Prompt:
         muted=muted_themes(dossier.past),
         rules=[describe(evaluation) for evaluation in dossier.report.evaluations],
         findings=[
-            "\n   ".join(
-                [f"{number}. {finding.kind}: {finding.message}", *map(cite, finding.evidence)]
-            )
+            f"{number}. {_finding(finding, dossier)}"
             for number, finding in enumerate(dossier.report.findings, 1)
         ],
         performance=[
@@ -49,6 +53,13 @@ def brief(dossier: Dossier, override: str | None) -> Prompt:
         ],
         rejections=[_rejection(proposal) for proposal in rejected],
         others=[_heading(proposal) for proposal in others],
+        misses=[_miss(proposal) for proposal in misses(dossier.past)],
+        drift=[f"{drift.kind}: {drift.describe()}" for drift in dossier.drift],
+        rejected_elsewhere=[
+            f"In {p.domain}: {_rejection(p)}" for p in dossier.elsewhere if is_rejection(p)
+        ][-_OTHER_PROPOSALS:],
+        has_content=dossier.domain.has_content,
+        closed_fixes=[closure(fix) for fix in dossier.closed_fixes[-_CLOSED_FIXES:]],
     )
 
 
@@ -60,6 +71,18 @@ def describe(evaluation: Evaluation) -> str:
         for week in evaluation.weeks[-_RECENT_WEEKS:]
     ]
     return "\n   ".join([f"{rule.id}: {summary(evaluation)}.", *recent])
+
+
+def _finding(finding: Finding, dossier: Dossier) -> str:
+    old = why_old(finding, dossier.logs, dossier.day)
+    kind = f"{finding.kind} (OLD: {old})" if old else finding.kind
+    return "\n   ".join([f"{kind}: {finding.message}", *map(cite, finding.evidence)])
+
+
+def _miss(proposal: Proposal) -> str:
+    expected = proposal.expected
+    assert expected
+    return f"{_heading(proposal)}\nExpected: {expected.describe()}.\nMeasured: {expected.figures}"
 
 
 def _heading(proposal: Proposal) -> str:

@@ -26,7 +26,7 @@ def amend_starved_rules(drafter: Drafter) -> Submission:
     for number, finding in enumerate(drafter.dossier.report.findings, 1):
         if finding.kind != Kind.STARVED:
             left_out[finding.kind] += 1
-        elif idea := _best_idea(drafter, number, finding):
+        elif idea := best_idea(drafter, number, finding):
             ideas.append(idea)
         else:
             said.append(
@@ -42,7 +42,7 @@ def amend_starved_rules(drafter: Drafter) -> Submission:
     return Submission.model_construct(summary=" ".join(said), proposals=ideas)
 
 
-def _best_idea(drafter: Drafter, number: int, finding: Finding) -> Idea | None:
+def best_idea(drafter: Drafter, number: int, finding: Finding) -> Idea | None:
     dossier = drafter.dossier
     require_utf8(dossier.domain.strategy_path, dossier.base.content)
     assert finding.rule

@@ -4,14 +4,22 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from bot.errors import InputError
+from bot.fixes import record as fixes
+from bot.fixes.record import Fix
 from bot.git import Git
 from bot.proposals import registry
 from bot.proposals.base import Base, read_base
+from bot.proposals.drift import Drift
 from bot.proposals.record import Proposal
-from bot.rules.audit import Report, audit
+from bot.proposals.track_record import drift_of
+from bot.roles.evolver.precedents import Precedent, find_precedents
+from bot.roles.evolver.staleness import why_old
+from bot.rules.audit import Finding, Report, audit
+from bot.rules.carry import same_shape
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
+from bot.store.snapshot import Snapshot
 from bot.text.decode import decode
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
@@ -28,6 +36,24 @@ class Dossier:
     logs: list[DecisionLog]
     report: Report
     past: list[Proposal]
+    drift: list[Drift]
+    elsewhere: list[Proposal]
+    """The other domains' proposals."""
+    precedents: list[Precedent]
+    closed_fixes: list[Fix]
+    """Oldest first. Only the hunter's domain has any."""
+
+    def repairs_of(self, finding: Finding) -> list[Precedent]:
+        """Where another domain repairs this same finding, on a rule of the same shape."""
+        if why_old(finding, self.logs, self.day):
+            return []
+        return [
+            precedent
+            for rule in self.strategy.rules
+            if rule.id == finding.rule
+            for precedent in self.precedents
+            if finding.kind in precedent.answers and same_shape(precedent.revision.before, rule)
+        ]
 
 
 def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
@@ -44,6 +70,10 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
     strategy = domain.parse(decode(base.content, domain.strategy_path).text)
     state = workspace.store.read()
     history, logs = domain.history(state), domain.logs(state, until=day)
+    past = registry.in_domain(state, domain.name)
+    elsewhere = [
+        p for p in registry.everything(state) if p.kind == "strategy" and p.domain != domain.name
+    ]
     return Dossier(
         domain=domain,
         day=day,
@@ -53,5 +83,14 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
         history=history,
         logs=logs,
         report=audit(strategy, history, logs, day),
-        past=registry.in_domain(state, domain.name),
+        past=past,
+        drift=drift_of(workspace, past, day),
+        elsewhere=elsewhere,
+        precedents=find_precedents(workspace, state, strategy, elsewhere, day),
+        closed_fixes=[] if domain.has_content else _closed_fixes(state),
     )
+
+
+def _closed_fixes(state: Snapshot) -> list[Fix]:
+    every = (fix for key in state.folders("hunts/fixes") for fix in fixes.of_repo(state, key))
+    return sorted((f for f in every if f.status == "closed"), key=lambda f: f.decided or f.opened)

@@ -11,11 +11,12 @@ from bot.proposals.kinds import StrategyKind
 from bot.proposals.patch import Patch
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal, Status
 from bot.proposals.themes import themes_of
-from bot.roles.evolver import evidence
+from bot.roles.evolver import context, evidence
 from bot.roles.evolver.dossier import Dossier
 from bot.roles.evolver.grounding import Ground
 from bot.roles.evolver.submission import Edit, Forecast, Idea
 from bot.rules.backtest import Comparison, backtest
+from bot.rules.carry import revisions
 from bot.rules.expression import parse_metric
 from bot.text import escape
 from bot.text.secrets import contains_secret
@@ -55,7 +56,8 @@ class Drafter:
         status = self._status(change, idea)
         self._check_prose(idea)
         patch, comparisons = Patch.of(change), self.replay(change)
-        themes = themes_of(*self.kind.sides(change), patch)
+        sides = self.kind.sides(change)
+        themes, revised = themes_of(*sides, patch), revisions(*sides)
         expected = self._expectation(idea.expected, comparisons)
         return Proposal(
             domain=dossier.domain.name,
@@ -68,6 +70,7 @@ class Drafter:
             base_blob=dossier.base.blob,
             opened=dossier.now,
             expected=expected,
+            linked=[proposal.id for proposal in context.counterparts(dossier, revised)],
             patch=patch.content,
             sections={
                 "Observation": evidence.observation(idea, dossier),
@@ -75,6 +78,7 @@ class Drafter:
                 "Rationale": evidence.rationale(idea, self.sources),
                 "Expected impact": escape.markdown(f"Expected: {expected.describe()}."),
                 "Backtest": backtest_section(comparisons),
+                **context.sections(dossier, revised),
             },
         )
 

@@ -1,26 +1,42 @@
-"""One run of the Evolver: finish what is pending, audit, think, and file what passes."""
+"""One run of the Evolver: finish what is pending, follow up, audit, think, and file what passes."""
 
+from bot.errors import Refused
 from bot.proposals import filing, registry
 from bot.proposals.filing import Filed
 from bot.proposals.record import Proposal
 from bot.roles.evolver import dossier as dossiers
 from bot.roles.evolver.by_backtest import amend_starved_rules
 from bot.roles.evolver.by_model import ask_model
+from bot.roles.evolver.by_precedent import carried_ideas
 from bot.roles.evolver.drafting import Drafter
+from bot.roles.evolver.follow_up import follow_up
+from bot.roles.evolver.linking import link_back
 from bot.roles.shift import Shift
 
 
 def evolve(shift: Shift) -> None:
-    workspace = shift.workspace
-    shift.result["proposals"] = []
+    domain = shift.domain
+    shift.result.update(proposals=[], findings=[])
+    if not domain.has_content and not shift.workspace.store.read().list(domain.data):
+        shift.skip("never-hunted", "The hunter hasn't run yet, so its rules have nothing to judge.")
+        return
     if not shift.dry_run:
         _open_pending(shift)
+    follow_up(shift)
+    _propose(shift)
+    if not shift.dry_run:
+        link_back(shift)
+
+
+def _propose(shift: Shift) -> None:
+    workspace = shift.workspace
     dossier = dossiers.gather(workspace, shift.domain, shift.day)
     findings = dossier.report.findings
     shift.result["findings"] = [
         {"kind": f.kind, "rule": f.rule, "message": f.message} for f in findings
     ]
     shift.notes += [f"Found ({finding.kind}): {finding.message}" for finding in findings]
+    shift.notes += [f"Drift ({drift.kind}): {drift.describe()}" for drift in dossier.drift]
 
     drafter = Drafter(dossier)
     if workspace.settings.model.for_role("evolver"):
@@ -30,11 +46,28 @@ def evolve(shift: Shift) -> None:
     if submission is None:
         return
     shift.notes.append(submission.summary)
+    themes: set[str] = set()
     for idea in submission.proposals:
         with shift.isolated():
-            _file(shift, drafter.draft(idea))
-    if not submission.proposals:
+            draft = drafter.draft(idea)
+            themes.update(draft.themes)
+            _file(shift, draft)
+    carried = _carried_drafts(shift, drafter, themes)
+    for draft in carried:
+        with shift.isolated():
+            _file(shift, draft)
+    if not submission.proposals and not carried:
         shift.notes.append("Nothing to propose.")
+
+
+def _carried_drafts(shift: Shift, drafter: Drafter, taken: set[str]) -> list[Proposal]:
+    drafts = []
+    for idea in carried_ideas(drafter, taken):
+        try:
+            drafts.append(drafter.draft(idea))
+        except Refused as refusal:  # this domain's limits doing their job is no failure
+            shift.notes.append(f"Not carried over: {refusal}")
+    return drafts
 
 
 def _open_pending(shift: Shift) -> None:

@@ -1,0 +1,75 @@
+"""Carries another domain's repair over to the same finding here, whatever the model noticed."""
+
+from collections.abc import Collection, Iterator
+
+from bot.proposals.record import WEEKS_JUDGED
+from bot.roles.evolver.by_backtest import best_idea
+from bot.roles.evolver.drafting import Drafter
+from bot.roles.evolver.precedents import Precedent
+from bot.roles.evolver.submission import Edit, Forecast, Idea
+from bot.rules.audit import Finding, Kind
+from bot.rules.backtest import summary
+from bot.rules.carry import carry
+from bot.rules.evaluate import State, evaluate
+from bot.text import escape
+from bot.workspace.domain import Domain
+
+
+def carried_ideas(drafter: Drafter, taken: Collection[str]) -> Iterator[Idea]:
+    """At most one for each rule, and none for the themes in `taken`."""
+    dossier = drafter.dossier
+    waiting = (p for p in dossier.past if p.status in ("open", "postponed"))
+    done = {*taken, *(theme for proposal in waiting for theme in proposal.themes)}
+    tried = {name for p in dossier.past if p.status != "stale" for name in p.linked}
+    for number, finding in enumerate(dossier.report.findings, 1):
+        fresh = [each for each in dossier.repairs_of(finding) if each.proposal.id not in tried]
+        if not finding.rule or finding.rule in done or not fresh:
+            continue
+        idea = _carried(drafter, number, finding, fresh[-1])
+        if not idea and finding.kind == Kind.STARVED:
+            idea = best_idea(drafter, number, finding)  # the same flaw can need another cure here
+        if idea:
+            done.add(finding.rule)
+            yield idea
+
+
+def _carried(drafter: Drafter, number: int, finding: Finding, precedent: Precedent) -> Idea | None:
+    dossier, revision, source = drafter.dossier, precedent.revision, precedent.proposal
+    assert finding.rule
+    rule, keys = dossier.strategy.rule(finding.rule), revision.keys_for(finding.kind)
+    is_starved = finding.kind == Kind.STARVED
+    if not is_starved:
+        # No backtest can vouch for these keys, so they replace only what they replaced there.
+        language = Domain(source.domain, dossier.domain.workspace_settings).settings.language
+        differs = any(getattr(rule, key) != getattr(revision.before, key) for key in keys)
+        if differs or language != dossier.domain.settings.language:
+            return None
+    result = carry(keys, precedent.result, revision.after.id, dossier.strategy, rule.id)
+    if not result:
+        return None
+    was, now = (evaluate(r, dossier.history, dossier.day) for r in (rule, result.rule(rule.id)))
+    if is_starved and (now.judged <= was.judged or now.state == State.STARVED):
+        return None
+    idea = Idea(
+        title=escape.shorten(f"Repair {rule.id} as {source.id} does in {source.domain}", 100),
+        observation=escape.shorten(finding.message, 600),
+        proposal=f"Change {' and '.join(keys)} in the same way. The threshold stays as it is.",
+        rationale=(
+            f"A rule of the same shape was {finding.kind} in {source.domain}. With that repair, "
+            f"on this domain's own history, this one would have been {summary(now)}."
+        ),
+        edits=[Edit(old=dossier.strategy.text, new=result.text)],
+        findings=[number],
+        tags=[],
+        quotes=[],
+        sources=[],
+        expected=Forecast(
+            measure=WEEKS_JUDGED if is_starved else rule.metric.text,
+            tag="" if is_starved else rule.tag or "",
+            direction="up" if is_starved or rule.below is not None else "down",
+            within_weeks=min(max(rule.for_weeks, 4), 26),
+        ),
+        escalate=False,
+    )
+    drafter.ground.shown += [idea.title, idea.observation, idea.rationale]  # code wrote these
+    return idea

@@ -1,0 +1,91 @@
+"""Holds each applied proposal to the effect that it predicted."""
+
+import math
+from datetime import timedelta, tzinfo
+
+from bot.gate.remarks import say_once
+from bot.proposals import registry
+from bot.proposals.base import default_tip
+from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal
+from bot.proposals.sides import sides_of
+from bot.roles.shift import Shift
+from bot.rules import effect
+from bot.rules.effect import Period, Result
+from bot.rules.expression import parse_metric
+from bot.store.snapshot import Transaction
+from bot.text import escape
+from bot.workspace.workspace import Workspace
+
+_SHORTEST, _LONGEST = 2, 26  # weeks, as a forecast may name them
+
+
+def follow_up(shift: Shift) -> None:
+    workspace = shift.workspace
+    today = min(shift.day, workspace.today())  # a verdict is final, so no date can bring it forward
+    for proposal in registry.in_domain(workspace.store.read(), shift.domain.name):
+        expected, period = proposal.expected, trial_period(proposal, workspace.settings.zone)
+        if not expected or expected.outcome or not period or today < period.end:
+            continue
+        with shift.isolated():
+            result = _measure(shift, proposal, expected, period)
+            words = _words(proposal, expected, result)
+            if not shift.dry_run:
+                _record(workspace, proposal, result, words)
+            shift.notes.append(" ".join(words))
+            shift.result.setdefault("follow_ups", []).append(
+                {"id": proposal.id, "outcome": result.outcome, "figures": result.figures}
+            )
+
+
+def trial_period(proposal: Proposal, zone: tzinfo) -> Period | None:
+    """As long as it asked for, from the day on which it was applied."""
+    if proposal.status != "applied" or not proposal.expected or not proposal.decided:
+        return None
+    asked = proposal.expected.date - proposal.opened.astimezone(zone).date()
+    weeks = min(max(math.ceil(asked.days / 7), _SHORTEST), _LONGEST)
+    applied = proposal.decided.astimezone(zone).date()
+    return Period(applied, applied + timedelta(weeks=weeks))
+
+
+def _measure(shift: Shift, proposal: Proposal, expected: Expectation, period: Period) -> Result:
+    workspace, domain = shift.workspace, shift.domain
+    history = domain.history(workspace.store.read())
+    if expected.measure != WEEKS_JUDGED:
+        metric = parse_metric(expected.measure, domain.counters, proposal.id)
+        return effect.of_metric(
+            metric, expected.tag, history, period, expected.direction, domain.least_sample
+        )
+    default_tip(workspace.forge)  # brings the commit that merged it
+    if not (sides := sides_of(workspace, proposal)):
+        return Result("too little data", "The commit that applied it is no longer in the history.")
+    old, new = ([rule for rule in side.rules if rule.id in expected.rules] for side in sides)
+    return effect.of_verdicts(old, new, history, period, expected.direction)
+
+
+def _words(proposal: Proposal, expected: Expectation, result: Result) -> list[str]:
+    words = [
+        f"Follow-up on {proposal.id}: {result.outcome}.",
+        f"Expected: {expected.describe()}.",
+        result.figures,
+        "This compares before with after. It doesn't show what caused a difference.",
+    ]
+    if result.outcome == "missed":
+        words.append(f"To undo the change, run: countersign proposals revert {proposal.id}")
+    return words
+
+
+def _record(workspace: Workspace, proposal: Proposal, result: Result, words: list[str]) -> None:
+    """The comment goes first: until the record has an outcome, the next run comes back to it."""
+    markdown = escape.markdown("\n\n".join(words))
+    if proposal.pull and (pull := workspace.forge.find_pull(proposal.branch)):
+        say_once(workspace, pull, f"follow-up {proposal.id}", markdown)
+
+    def save(state: Transaction) -> None:
+        newest = registry.reload(state, proposal)
+        if newest.expected and not newest.expected.outcome:
+            newest.expected.outcome, newest.expected.figures = result.outcome, result.figures
+            newest.sections["Follow-up"] = markdown
+            registry.save(state, newest)
+            state.index.announce(f"follow-up {newest.id}", "\n".join(words), workspace.now())
+
+    workspace.store.transact(f"Follow up {proposal.id}", save)
