@@ -92,5 +92,5 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
 
 
 def _closed_fixes(state: Snapshot) -> list[Fix]:
-    every = (fix for key in state.folders("hunts/fixes") for fix in fixes.of_repo(state, key))
+    every = (fix for name in state.folders("hunts/fixes") for fix in fixes.in_folder(state, name))
     return sorted((f for f in every if f.status == "closed"), key=lambda f: f.decided or f.opened)

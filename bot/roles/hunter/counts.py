@@ -26,8 +26,8 @@ def record_counts(
     """`found` is the bugs newly found tonight, by key. A night without any still needs its 0."""
     domain = Domain(HUNTER, workspace.settings)
     known = {item.id: item.at(day) or {} for item in domain.history(state).items}
-    keys = sorted({*found, *state.folders("hunts/fixes")})
-    counts = _tally({key: fixes.of_repo(state, key) for key in keys}, day, workspace.settings.zone)
+    records = [fix for name in state.folders("hunts/fixes") for fix in fixes.in_folder(state, name)]
+    counts = _tally(records, day, workspace.settings.zone)
     for key, bugs in found.items():
         counts.setdefault((key, day), Counter())["found"] = bugs
 
@@ -61,17 +61,16 @@ def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
     return "\n".join([strategy.text.rstrip(), "", *verdict])
 
 
-def _tally(by_repo: Mapping[str, list[Fix]], day: date, zone: tzinfo) -> _Counts:
+def _tally(records: list[Fix], day: date, zone: tzinfo) -> _Counts:
     def day_of(moment: datetime) -> date:
         return moment.astimezone(zone).date()
 
     counts: _Counts = defaultdict(Counter)
-    for key, records in by_repo.items():
-        for fix in records:
-            if fix.status == "held" or day_of(fix.opened) > day:
-                continue
-            night = counts[key, day_of(fix.opened)]
-            night["proposed"] += 1
-            if fix.status != "open" and day_of(fix.decided or fix.opened) <= day:
-                night[fix.status] += 1
+    for fix in records:
+        if fix.status == "held" or day_of(fix.opened) > day:
+            continue
+        night = counts[fix.repo.key, day_of(fix.opened)]
+        night["proposed"] += 1
+        if fix.status != "open" and day_of(fix.decided or fix.opened) <= day:
+            night[fix.status] += 1
     return counts

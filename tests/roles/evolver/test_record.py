@@ -9,7 +9,7 @@ from bot.proposals.pull_text import pull_body
 from bot.store.store import Store
 from tests.support import samples
 from tests.support.model import submit
-from tests.support.samples import SATURDAY, STRATEGY, idea
+from tests.support.samples import PATH, SATURDAY, STRATEGY, idea
 
 NOTES = "domains/notes/strategy.md"
 OTHER = STRATEGY.replace("engagement-floor", "lively").replace("1.5%", "2%")

@@ -1,6 +1,5 @@
 import json
 from datetime import timedelta
-from unittest.mock import ANY
 
 import pytest
 
@@ -46,13 +45,9 @@ def fix(number, opened, status="open", **more):
 
 def night(site, found, *records):
     workspace = site.open()
-
-    def change(state):
-        for record in records:
-            fixes.save(state, record)
-        record_counts(state, workspace, workspace.today(), {"app": found})
-
-    workspace.store.transact("Count", change)
+    store, day = workspace.store, workspace.today()
+    store.transact("Land", lambda state: [fixes.save(state, record) for record in records])
+    store.transact("Count", lambda state: record_counts(state, workspace, day, {"app": found}))
     items = workspace.domain("hunter").history(site.state).items
     return [tuple(item.at(workspace.today()).values()) for item in items]
 
@@ -114,7 +109,12 @@ def test_a_rule_has_no_key_for_a_mode(site):
     [
         (fixing(), "pr-only", "app", ("proposed", "pr-only")),
         (fixing(), "auto-merge", "wallet", ("proposed", "name-guard")),
-        (f"echo '# Trust me' >> notes.py\n{verdict(1)}", "auto-merge", "app", ("reported", ANY)),
+        (
+            f"echo '# Trust me' >> notes.py\n{verdict(1)}",
+            "auto-merge",
+            "app",
+            ("proposed", "unproven"),
+        ),
     ],
     ids=["mode", "name-guard", "proof"],
 )
