@@ -1,5 +1,6 @@
 """The wheel carries what a new workspace is made from, whether built from git or from the sdist."""
 
+import os
 import subprocess
 import sys
 import tarfile
@@ -59,6 +60,25 @@ def test_an_installed_copy_finds_its_own_assets(wheel, tmp_path):
     code = "from bot.assets import asset; print(asset('requirements.txt'))"
     found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert Path(found.strip()).samefile(tmp_path / "bot/_assets/requirements.txt")
+
+
+def test_an_installed_copy_runs_the_demo_and_hands_itself_to_a_workspace(wheel, tmp_path):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "installed")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+    for command in ("demo", "init"):
+        arguments = [sys.executable, "-m", "bot", command, command]
+        subprocess.run(
+            arguments, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, check=True
+        )
+    action = tmp_path / "init/.github/actions/setup"
+    copy = contents(tmp_path / "init" / (action / "countersign.txt").read_text().strip())
+    original = contents(wheel)
+    assert copy.keys() == original.keys()
+    differing = {Path(name).name for name in copy if copy[name] != original[name]}
+    assert differing <= {"WHEEL", "RECORD"}
+    assert (action / "requirements.txt").read_bytes() == (ROOT / "requirements.txt").read_bytes()
+    assert "setup/countersign.txt" in (action / "action.yml").read_text()
 
 
 def test_the_sdist_builds_the_same_wheel(wheel, tmp_path):

@@ -1,0 +1,109 @@
+"""`countersign init`."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.options import new_app
+
+app = new_app()
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="By default, this folder.")
+    ] = None,
+    parts: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Any of evolver, content, hunter.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="By default, this machine's.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help='A model, or "none".')] = None,
+    repo: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A repository to hunt. Repeatable.")
+    ] = None,
+    money: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="One that handles money. Repeatable.")
+    ] = None,
+    copy_wheel: Annotated[
+        bool, typer.Option("--copy-wheel", help="Commit a wheel, though a git URL is known.")
+    ] = False,
+    github: Annotated[
+        bool, typer.Option("--github", help="Also create the repository, App, secrets and labels.")
+    ] = False,
+    repository: Annotated[
+        str | None, typer.Option(metavar="OWNER/NAME", help="The workspace's own, on GitHub.")
+    ] = None,
+    keys: Annotated[bool, typer.Option(help="Store the environment's keys as secrets.")] = True,
+    browser: Annotated[bool, typer.Option(help="Open the page that creates the App.")] = True,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="That page's port; 0 for any.")
+    ] = 0,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing: take defaults.")] = False,
+) -> None:
+    """Set up a workspace, or bring one up to date."""
+    from bot.cli.output import say
+    from bot.ops.init.apply import apply, require_top
+    from bot.ops.init.choices import Choices
+    from bot.ops.init.github import Setup, choose_repository, sign_in
+    from bot.ops.init.interview import complete, words
+    from bot.ops.init.plan import make_plan
+
+    root = (context.obj / (folder or "")).resolve()
+    if not folder:
+        require_top(root)
+    account = sign_in() if github else None
+    if account:
+        repository = choose_repository(root, account, repository)
+    may_ask = not yes and bool(sys.stdin and sys.stdin.isatty())
+    given = Choices(
+        words(parts or []), timezone, model, repo or [], words(money or []), repository, copy_wheel
+    )
+    plan = make_plan(root, complete(root, given, partial(_ask, may_ask)))
+    apply(plan, say)
+    say(f"Parts: {', '.join(sorted(plan.settings.parts))}. Time zone: {plan.settings.timezone}.")
+
+    if account and repository:
+        visit, may_store = partial(_visit, browser), partial(_may_store, keys, may_ask)
+        left = Setup(root, plan.settings, account, repository, say, visit, may_store, port).run()
+        say("\nLeft for you, unless it is done already:")
+        for number, step in enumerate(left, 1):
+            say(f"  {number}. {step}")
+    say(f"\nCheck it with `countersign doctor`, in {root}.")
+
+
+def _ask(may_ask: bool, question: str, default: str) -> str:
+    from bot.text.escape import terminal
+
+    if not may_ask:
+        return default
+    return str(
+        typer.prompt(terminal(question), default=default, show_default=bool(default))
+    ).strip()
+
+
+def _may_store(wanted: bool, may_ask: bool, names: Sequence[str]) -> bool:
+    from bot.cli.output import say
+
+    if not wanted:
+        return False
+    say(f"These go from your environment into the repository's secrets: {', '.join(names)}.")
+    return not may_ask or typer.confirm("Store them?", default=True)
+
+
+def _visit(open_browser: bool, url: str) -> None:
+    import threading
+    import webbrowser
+
+    from bot.cli.output import say
+
+    say(f"Create the App in a browser on this machine: {url}")
+    if open_browser:  # some browsers don't return until they are closed
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -1,0 +1,1 @@
+"""Sets a workspace up, and brings one up to date."""

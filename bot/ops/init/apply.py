@@ -1,0 +1,76 @@
+"""Carries a plan out, and commits what `init` wrote and nothing of the owner's."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bot import __version__
+from bot.errors import InputError
+from bot.git import BOT, Git
+from bot.ops.init.plan import Plan
+from bot.settings.load import FILE_NAME
+
+Say = Callable[[str], None]
+
+
+def require_top(root: Path) -> None:
+    """Guards against starting a second repository, by mistake, in a folder of the first."""
+    outer = next((folder for folder in root.parents if (folder / ".git").exists()), None)
+    if outer and not (root / ".git").exists():
+        raise InputError(
+            f"this folder is inside the repository {outer}",
+            where=str(root),
+            remedy="Run this at that repository's top, or name a folder for a new one.",
+        )
+
+
+def apply(plan: Plan, say: Say) -> None:
+    plan.root.mkdir(parents=True, exist_ok=True)
+    git = Git(plan.root)
+    if not (plan.root / ".git").exists():
+        git.run("init", "--quiet", "--initial-branch=main")
+    # Committing one of these would commit the owner's unfinished work with it.
+    unfinished = [
+        path
+        for path in dict.fromkeys([*plan.edits, FILE_NAME])
+        if path not in plan.files and _is_uncommitted(git, path)
+    ]
+    changes = plan.files | plan.edits
+    for path, content in changes.items():
+        if verb := _write(plan, path, content):
+            say(f"{verb:8}{path}")
+    for path, note in plan.kept.items():
+        say(f"kept    {path}: {note}")
+
+    ours = [path for path in changes if path not in unfinished and _is_uncommitted(git, path)]
+    if ours:
+        _commit(git, ours)
+    say(f"Committed in {plan.root}." if ours else "Nothing to commit: it is up to date.")
+    for path in unfinished:
+        say(f"{path} holds changes of your own, so it is left for you to commit.")
+
+
+def _write(plan: Plan, path: str, content: bytes | None) -> str | None:
+    present, file = plan.read(path), plan.root / path
+    if present == content:
+        return None
+    if content is None:
+        file.unlink()
+        return "removed"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    return "wrote" if present is None else "updated"
+
+
+def _is_uncommitted(git: Git, path: str) -> bool:
+    return bool(git.run("status", "--porcelain", "--ignored", "--untracked-files", "--", path))
+
+
+def _commit(git: Git, paths: list[str]) -> None:
+    if git.attempt("var", "GIT_COMMITTER_IDENT").returncode:  # a new machine has no identity yet
+        identity: dict[str, str] = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            identity |= {f"GIT_{role}_NAME": BOT.name, f"GIT_{role}_EMAIL": BOT.email}
+        git = Git(git.path, environment=identity)
+    # Unlike `add`, this takes a file that is ignored, as wheels often are, or already removed.
+    git.run("update-index", "--add", "--remove", "--", *paths)
+    git.run("commit", "--quiet", "--message", f"Set up Countersign {__version__}", "--", *paths)

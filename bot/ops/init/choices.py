@@ -1,0 +1,87 @@
+"""What the owner chose, and how it goes into the two files that hold their choices."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+from zoneinfo import available_timezones
+
+import tomlkit
+
+from bot.errors import InputError
+from bot.fixes.repos import Listed, parse_list, select
+from bot.settings.schema import Part
+
+PARTS: tuple[str, ...] = get_args(Part)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Whatever is None or empty stays as it is."""
+
+    parts: Sequence[str] = ()
+    timezone: str | None = None
+    model: str | None = None
+    repos: Sequence[str] = ()
+    money: Sequence[str] = ()
+    repository: str | None = None
+    copy_wheel: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := [part for part in self.parts if part not in PARTS]:
+            remedy = f"Choose from {', '.join(PARTS)}."
+            raise InputError(f"there is no part {unknown[0]!r}", remedy=remedy)
+
+
+def detect_timezone() -> str | None:
+    known = available_timezones() - {"localtime"}
+    names = (hint.strip().lstrip(":").rpartition("zoneinfo/")[2] for hint in _timezone_hints())
+    found = next((name for name in names if name in known), None)
+    return "UTC" if found == "Etc/UTC" else found
+
+
+def _timezone_hints() -> Iterator[str]:
+    yield os.environ.get("TZ", "")
+    link, name = Path("/etc/localtime"), Path("/etc/timezone")
+    if link.is_symlink():
+        yield str(link.readlink())
+    if name.is_file():
+        yield name.read_text()
+
+
+def edit_list(text: str, root: Path, repos: Sequence[str]) -> str:
+    """Adds each repository that isn't listed yet."""
+    for typed in repos:
+        line = shlex.quote(typed)
+        for new in parse_list(line, root):
+            if new.problem:
+                raise InputError(new.problem.partition(": ")[2])
+            if new.name.lower() not in {old.name.lower() for old in parse_list(text, root)}:
+                text = f"{text.rstrip()}\n{line}\n"
+    return text
+
+
+def edit_settings(text: str, choices: Choices, listed: Sequence[Listed]) -> str:
+    """Keeps the file's comments and order."""
+    document = tomlkit.parse(text)
+    if choices.timezone:
+        _set(document, "timezone", choices.timezone)
+    if choices.parts and set(choices.parts) != set(document.get("parts", PARTS)):
+        document["parts"] = [part for part in PARTS if part in choices.parts]
+    if choices.model:
+        _set(document.setdefault("model", {}), "name", choices.model)
+    if choices.repository:
+        _set(document.setdefault("github", {}), "repository", choices.repository)
+    if choices.money:
+        hunt = document.setdefault("hunt", {})
+        # A misspelt name would guard nothing, so each must be on the list.
+        named = [repo.name for name in choices.money for repo in select(listed, name)]
+        _set(hunt, "money_repos", list(dict.fromkeys([*hunt.get("money_repos", []), *named])))
+    return tomlkit.dumps(document)
+
+
+def _set(table: Any, key: str, value: object) -> None:
+    if table.get(key) != value:
+        table[key] = value

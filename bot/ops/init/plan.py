@@ -1,0 +1,125 @@
+"""Works out every change before any is made, so that bad input leaves nothing behind."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomlkit
+
+from bot.assets import asset
+from bot.fixes import repos
+from bot.ops.init import receipt
+from bot.ops.init.choices import PARTS, Choices, edit_list, edit_settings
+from bot.ops.init.receipt import Receipt, digest
+from bot.ops.init.workflows import crons_in, wanted_files, with_crons
+from bot.settings.load import FILE_NAME, parse_settings
+from bot.settings.schema import Settings
+from bot.text.decode import Document, read_document
+
+_BLOG = "domains/blog/strategy.md"
+_HUNTER = "domains/hunter/strategy.md"
+
+
+@dataclass
+class Plan:
+    root: Path
+    settings: Settings = field(default_factory=Settings)
+    files: dict[str, bytes | None] = field(default_factory=dict)
+    """Wholly ours, changed or not. None deletes."""
+    edits: dict[str, bytes] = field(default_factory=dict)
+    """The owner's, with the few lines changed that they asked for."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The owner's, and what they should know of each."""
+
+    def read(self, path: str) -> bytes | None:
+        return (self.root / path).read_bytes() if (self.root / path).exists() else None
+
+
+def make_plan(root: Path, choices: Choices) -> Plan:
+    plan, old = Plan(root), Receipt.read(root)
+    new = Receipt(starters=old.starters)
+    _plan_choices(plan, choices)
+    for path in _starters(root, plan.settings):
+        if path not in old.starters and plan.read(path) is None:
+            plan.files[path] = asset(path).read_bytes()
+            new.starters.append(path)
+
+    wanted = wanted_files(root, plan.settings, copy_wheel=choices.copy_wheel or old.has_wheel)
+    for path, content in wanted.items():
+        _plan_managed(plan, path, content, old, new)
+    for path in sorted(old.digests.keys() - wanted.keys()):
+        present = plan.read(path)
+        if present is None or old.vouches_for(path, present):
+            plan.files[path] = None
+        else:
+            plan.kept[path] = "no part needs it now, but you have changed it"
+            new.digests[path] = old.digests[path]
+    plan.files[receipt.PATH] = new.to_bytes()
+    return plan
+
+
+def _plan_choices(plan: Plan, choices: Choices) -> None:
+    the_list = _document(plan, repos.FILE_NAME) or read_document(asset(repos.FILE_NAME))
+    list_text = edit_list(the_list.text, plan.root, choices.repos)
+    settings = _document(plan, FILE_NAME) or _first_settings(plan.root, choices)
+    parse_settings(settings.text)  # a mistake of the owner's is reported at its own line
+    text = edit_settings(settings.text, choices, repos.parse_list(list_text, plan.root))
+    plan.settings = parse_settings(text)
+    _plan_document(plan, FILE_NAME, settings, text)
+    if choices.repos or "hunter" in plan.settings.parts:
+        _plan_document(plan, repos.FILE_NAME, the_list, list_text)
+
+
+def _document(plan: Plan, path: str) -> Document | None:
+    return read_document(plan.root / path) if (plan.root / path).exists() else None
+
+
+def _plan_document(plan: Plan, path: str, document: Document, text: str) -> None:
+    saved = ("\ufeff" * document.bom + text.replace("\n", document.newline)).encode(
+        document.encoding
+    )
+    if plan.read(path) is None:
+        plan.files[path] = saved
+    elif text != document.text:
+        plan.edits[path] = saved
+
+
+def _first_settings(root: Path, choices: Choices) -> Document:
+    shipped = tomlkit.parse(read_document(asset(FILE_NAME)).text)
+    if not _needs_a_domain(root, set(choices.parts or PARTS)):
+        del shipped["domains"]
+    return Document(tomlkit.dumps(shipped).rstrip() + "\n")
+
+
+def _starters(root: Path, settings: Settings) -> list[str]:
+    parts = set[str](settings.parts)
+    has_others = bool(settings.domains.keys() - {"blog", "hunter"})
+    wanted = {
+        _BLOG: _needs_a_domain(root, parts) and not has_others,
+        _HUNTER: {"hunter", "evolver"} <= parts,
+    }
+    return [path for path, is_wanted in wanted.items() if is_wanted]
+
+
+def _needs_a_domain(root: Path, parts: set[str]) -> bool:
+    """Beside the hunter, the Evolver has the hunter's strategy to work on."""
+    has_one = any(path != root / _HUNTER for path in root.glob("domains/*/strategy.md"))
+    return not has_one and ("content" in parts or parts == {"evolver"})
+
+
+def _plan_managed(plan: Plan, path: str, wanted: bytes, old: Receipt, new: Receipt) -> None:
+    present, crons = plan.read(path), crons_in(wanted)
+    if crons:
+        new.crons[path] = crons
+    if present is None or old.vouches_for(path, present) or digest(present) == digest(wanted):
+        plan.files[path] = wanted
+        new.digests[path] = digest(wanted)
+        return
+    plan.kept[path] = "it is yours; delete it and run again to get this version's"
+    if path in old.digests:
+        new.digests[path] = old.digests[path]
+    if crons and crons_in(present) != crons:
+        if crons_in(present) == old.crons.get(path):
+            plan.edits[path] = with_crons(present, crons)
+            plan.kept[path] = "it is yours, so only its cron lines were rewritten"
+        else:
+            plan.kept[path] = f"it is yours, but the schedule needs: {'; '.join(crons)}"

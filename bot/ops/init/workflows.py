@@ -1,0 +1,72 @@
+"""The files under `.github` that a workspace should have, for its settings and this version."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bot.assets import asset
+from bot.ops.init import source
+from bot.runs.cron import cron_lines, workflow_path, workflows_for
+from bot.settings.schema import Settings
+
+_ACTION = ".github/actions/setup"
+_SPARE_ACTION = ".github/actions/countersign"
+_OWN_INSTALL = "--requirement requirements.txt ."
+_CRON = re.compile(rb"""^( *- cron: )["']([^"'\n]+)["']([^\n]*\n)""", re.MULTILINE)
+
+
+def wanted_files(root: Path, settings: Settings, *, copy_wheel: bool) -> dict[str, bytes]:
+    folder = _action_folder(root)
+    files = _action(folder, copy_wheel)
+    for name in workflows_for(settings.parts):
+        shipped = _shipped(workflow_path(name)).replace(_ACTION, folder)
+        files[workflow_path(name)] = with_crons(shipped.encode(), cron_lines(settings, name))
+    return files
+
+
+def crons_in(workflow: bytes) -> list[str]:
+    return [found[2].decode(errors="replace") for found in _CRON.finditer(workflow)]
+
+
+def with_crons(workflow: bytes, lines: Sequence[str]) -> bytes:
+    first = _CRON.search(workflow)
+    if not first:
+        return workflow
+    block = b"".join(b'%b"%b"%b' % (first[1], line.encode(), first[3]) for line in lines)
+    return workflow[: first.start()] + block + _CRON.sub(b"", workflow[first.start() :])
+
+
+def secrets_read(settings: Settings) -> list[str]:
+    """The names of the secrets that these parts' workflows hand to a role."""
+    # `manage` is handed every secret, for `doctor`, whichever parts there are.
+    names = [name for name in workflows_for(settings.parts) if name != "manage"]
+    text = "".join(_shipped(workflow_path(name)) for name in names)
+    return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)))
+
+
+def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:
+    """The version stands in a file of its own, so an action that the owner edited follows it."""
+    lists = f"--requirement {folder}/requirements.txt --requirement {folder}/countersign.txt"
+    # The repository may be a Python project too, whose settings for uv aren't meant for us.
+    action = _shipped(f"{_ACTION}/action.yml").replace(_OWN_INSTALL, f"--no-config {lists}")
+    files = {
+        "action.yml": action.encode(),
+        "requirements.txt": _shipped("requirements.txt").encode(),
+    }
+    requirement = None if copy_wheel else source.git_requirement()
+    if not requirement:
+        requirement = f"./{folder}/{source.WHEEL_NAME}"
+        files[source.WHEEL_NAME] = source.wheel()
+    files["countersign.txt"] = f"{requirement}\n".encode()
+    return {f"{folder}/{name}": content for name, content in files.items()}
+
+
+def _action_folder(root: Path) -> str:
+    """Many a repository has an action called `setup` already."""
+    actions = (root / _ACTION).glob("action.y*ml")
+    is_taken = any(b"countersign" not in path.read_bytes().lower() for path in actions)
+    return _SPARE_ACTION if is_taken or (root / _SPARE_ACTION).exists() else _ACTION
+
+
+def _shipped(path: str) -> str:
+    return asset(path).read_text(encoding="utf-8")

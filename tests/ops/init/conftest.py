@@ -1,0 +1,14 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def desk(monkeypatch):
+    """No test asks `gh` for a token, or packs a wheel unless it means to."""
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.setattr("bot.ops.init.github.token_from_gh", lambda: None)
+    monkeypatch.setattr("bot.ops.init.source.wheel", lambda: b"a wheel")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "workspace"

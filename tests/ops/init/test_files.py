@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from bot.ops.init.workflows import crons_in
+from bot.settings.load import load_settings
+from tests.support.site import countersign, git, write_files
+
+HUNT = ".github/workflows/countersign-hunt.yml"
+GATE = ".github/workflows/countersign-gate.yml"
+
+
+def init(root, *flags, typing=None):
+    result = countersign("init", root, *flags, typing=typing)
+    assert result.code == 0, result.err
+    return result.out
+
+
+def test_with_no_terminal_it_sets_up_everything_and_a_second_run_changes_nothing(root, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    init(root)
+    assert crons_in((root / HUNT).read_bytes()) == ["7 17 * * *"]
+    assert {path.name for path in (root / "domains").iterdir()} == {"blog", "hunter"}
+    assert not (root / "prompts").exists()
+    monkeypatch.setenv("TZ", "UTC")
+    assert "up to date" in init(root)
+    assert git(root, "rev-list", "--count", "HEAD") == "1"
+    assert git(root, "status", "--porcelain") == ""
+
+
+def test_at_a_terminal_it_asks_for_parts_repositories_and_money(root):
+    init(root, typing="hunter\nnone\nacme/shop, acme/docs\nshop\n")
+    settings = load_settings(root / "countersign.toml")
+    assert (settings.parts, settings.domains, settings.model.name) == ({"hunter"}, {}, "none")
+    assert settings.hunt.money_repos == ("acme/shop",)
+    assert (root / "repos.txt").read_text().endswith("acme/shop\nacme/docs\n")
+    assert not (root / "domains").exists()
+    assert len(list((root / ".github/workflows").iterdir())) == 4
+
+
+def test_an_existing_repository_keeps_its_files_and_its_unfinished_work(root):
+    theirs = {".github/actions/setup/action.yml": "name: Node\n", GATE: "mine\n", "a.py": ""}
+    write_files(root, theirs | {".gitignore": "*.whl\n"})
+    git(root, "init", "-q")
+    git(root, "add", "a.py")
+    assert f"kept    {GATE}" in init(root)
+    assert {path: (root / path).read_text() for path in theirs} == theirs
+    committed = git(root, "ls-tree", "-r", "--name-only", "HEAD").split()
+    assert not set(committed) & set(theirs)
+    assert any(path.endswith(".whl") for path in committed)
+    assert "uses: ./.github/actions/countersign " in (root / HUNT).read_text()
+
+
+def test_an_upgrade_replaces_only_what_is_untouched_but_moves_every_cron_line(root, monkeypatch):
+    init(root)
+    (root / HUNT).write_text((root / HUNT).read_text() + "# mine\n")
+    git(root, "rm", "-q", "domains/blog/strategy.md")
+    git(root, "commit", "-qam", "Edit by hand")
+    monkeypatch.setattr("bot.ops.init.source.WHEEL_NAME", "countersign_bot-9-py3-none-any.whl")
+    said = init(root, "--timezone", "Europe/Lisbon", "--parts", "hunter,content")
+    assert f"kept    {HUNT}" in said
+    assert (root / HUNT).read_text().endswith("# mine\n")
+    assert crons_in((root / HUNT).read_bytes()) == ["7 1,2 * * *"]
+    assert [path.name for path in root.rglob("*.whl")] == ["countersign_bot-9-py3-none-any.whl"]
+    assert not (root / ".github/workflows/countersign-evolve.yml").exists()
+    assert not (root / "domains/blog").exists()
+    assert git(root, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("url", "is_pinned"), [("https://example.com/c.git", True), ("file:///src/c", False)]
+)
+def test_a_git_url_is_pinned_if_a_runner_can_reach_it(root, monkeypatch, url, is_pinned):
+    origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "a" * 40}})
+    monkeypatch.setattr("bot.ops.init.source._installed", lambda _: origin)
+    init(root)
+    line = (root / ".github/actions/setup/countersign.txt").read_text()
+    assert (line == f"countersign-bot @ git+{url}@{'a' * 40}\n") is is_pinned
+    assert any(root.rglob("*.whl")) is not is_pinned
+
+
+@pytest.mark.parametrize(
+    "flags", ["--parts hunt", "--timezone Mars", "--repo nonsense", "--money a/b", "--github"]
+)
+def test_bad_input_leaves_nothing_behind(root, flags):
+    assert countersign("init", root, *flags.split()).code == 2
+    assert not root.exists()

@@ -1,0 +1,113 @@
+import html
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import requests
+
+from bot.forge.github.tokens import Access
+from tests.support.site import countersign, git
+
+
+@pytest.fixture
+def forms(hub, monkeypatch):
+    """An owner with a token and no App. Gives the addresses that their browser has posted to."""
+    monkeypatch.setenv("GH_TOKEN", hub.owner_token)
+    monkeypatch.delenv("COUNTERSIGN_APP_ID")
+    monkeypatch.delenv("COUNTERSIGN_APP_KEY")
+    monkeypatch.setattr("bot.ops.init.page.PATIENCE_MINUTES", 1)
+    posted = []
+
+    def browse(_, url):
+        page = requests.get(url).text
+        action, manifest = map(html.unescape, re.findall(r'(?:action|value)="([^"]*)"', page))
+        home = url.rpartition("/")[0]
+        assert requests.get(home).status_code == 403
+        assert requests.get(f"{home}/created?code=other&state=stale").status_code == 403
+        posted.append(action)
+        requests.post(action, {"manifest": manifest}).raise_for_status()
+
+    monkeypatch.setattr("bot.cli.init._visit", browse)
+    return posted
+
+
+def init(root, *flags):
+    return countersign("init", root, "--github", *flags)
+
+
+def test_from_nothing_to_a_repository_and_again(hub, forms, root, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-dummy-model-key")
+    monkeypatch.setenv("DEVTO_API_KEY", "a-dummy-platform-key")
+    result = init(root, "--parts", "hunter")
+    assert result.code == 0, result.err
+    repo = hub.repos["owner/workspace"]
+    assert repo.private
+    assert repo.labels == {"evolve-approve", "evolve-reject"}
+    assert repo.variables == {"COUNTERSIGN_APP_ID": str(hub.app.id)}
+    keys = {"COUNTERSIGN_APP_KEY": hub.app.key, "ANTHROPIC_API_KEY": "a-dummy-model-key"}
+    assert repo.secrets == keys
+    assert b'repository = "owner/workspace"' in repo.read("countersign.toml")
+    assert repo.read("index.json", "countersign-state")
+    assert "/apps/countersign/installations/new" in result.out
+    [manifest] = hub.manifests.values()
+    assert manifest["default_permissions"] == Access.WRITE.permissions | {"metadata": "read"}
+    assert not manifest["hook_attributes"]["active"]
+
+    hub.requests.clear()
+    assert init(root).code == 0
+    assert {method for method, _ in hub.requests} == {"GET"}
+
+    repo.protect("main")
+    assert "/compare/countersign-setup-" in init(root, "--timezone", "Asia/Tokyo").out
+    assert repo.tip("main") == git(root, "rev-parse", "HEAD~")
+
+
+def test_a_key_that_could_not_be_stored_waits_outside_the_repository(hub, forms, root):
+    hub.organisations.add("acme")
+    hub.fail("PUT", "COUNTERSIGN_APP_KEY", 403)
+    result = init(root, "--repository", "acme/bots")
+    [held] = Path.home().rglob("*.json")
+    assert result.code == 1
+    assert str(held) in result.out
+    assert held.stat().st_mode & 0o077 == 0
+    assert not hub.repos["acme/bots"].variables
+
+    assert init(root).code == 0
+    assert hub.repos["acme/bots"].secrets == {"COUNTERSIGN_APP_KEY": hub.app.key}
+    assert not held.exists()
+    [action] = forms
+    assert "/organizations/acme/settings/apps/new" in action
+
+
+def test_a_repository_that_only_shares_the_folders_name_is_left_alone(hub, forms, root):
+    hub.create_repo("owner/workspace", {"README.md": "Something else"})
+    assert init(root).code == 2
+    assert not root.exists()
+
+
+def test_a_real_browser_creates_the_app(hub, forms, root, monkeypatch, needs_tool, tmp_path):
+    command = [
+        needs_tool("chromium"),
+        *"--headless --disable-gpu --disable-quic --no-first-run --disable-sync".split(),
+        *"--disable-background-networking --disable-component-update --no-proxy-server".split(),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
+    ]
+    opened = []
+
+    def browse(_, url):
+        opened.append(subprocess.Popen([*command, url], start_new_session=True))
+
+    monkeypatch.setattr("bot.cli.init._visit", browse)
+    try:
+        result = init(root)
+    finally:
+        for browser in opened:
+            os.killpg(browser.pid, signal.SIGKILL)
+            browser.wait()
+    assert result.code == 0, result.err
+    assert hub.repos["owner/workspace"].secrets == {"COUNTERSIGN_APP_KEY": hub.app.key}
