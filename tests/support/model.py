@@ -288,8 +288,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        """Stands in for the Actions runner's identity endpoint. The token names its request."""
-        if self.headers["Authorization"] == f"Bearer {IDENTITY_REQUEST_TOKEN}":
+        """Also stands in for the Actions runner's identity endpoint, whose token names its path."""
+        if self.path.startswith("/v1/models/"):
+            self._describe_model(self.path.rpartition("/")[2])
+        elif self.headers["Authorization"] == f"Bearer {IDENTITY_REQUEST_TOKEN}":
             self._send_json(200, {"value": f"jwt:{self.path}"})
         else:
             self._send_json(403, {})
@@ -310,6 +312,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args) -> None:
         """Keeps the tests' output clean."""
+
+    def _describe_model(self, name: str) -> None:
+        given = self.headers["X-Api-Key"] or self.headers.get("Authorization", "")
+        if given.removeprefix("Bearer ") not in (KEY, FEDERATED_TOKEN):
+            self._send_error(HttpError(401, "invalid credentials"))
+        elif not name.startswith("claude-"):
+            self._send_error(HttpError(404, f"model: {name}"))
+        else:
+            self._send_json(200, {"type": "model", "id": name})
 
     def _stream(self, reply: Reply, model_name: str) -> None:
         self._start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})

@@ -26,6 +26,8 @@ _ROUTES = {
     "GET /feed.xml": feed.rss,
     "GET /atom.xml": feed.atom,
     "POST /telegram/bot[^/]+/sendMessage": telegram.send,
+    "GET /telegram/bot[^/]+/getMe": telegram.get_me,
+    "GET /telegram/bot[^/]+/getChat": telegram.get_chat,
 }
 
 

@@ -1,0 +1,136 @@
+"""Reads how a repository is set up, as the App or as its owner. Changes nothing."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import PurePosixPath
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+import requests
+
+from bot.forge.github.owner import owner_token
+from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.tokens import API_VERSION, PUBLIC_API_URL, Access, App
+
+_WHY_DISABLED = {
+    "disabled_inactivity": "disabled by GitHub after 60 days without activity",
+    "disabled_manually": "disabled by hand",
+    "disabled_fork": "disabled because this repository is a fork",
+}
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Inspector:
+    repository: str
+    api_url: str
+    token: Callable[[Access], str]
+
+    @classmethod
+    def of(cls, repository: str, app: App | None) -> Self | None:
+        """By the App, or else the owner's token. None if there is neither."""
+        if app:
+            return cls(repository, app.api_url, lambda access: app.token(repository, access))
+        if not (token := owner_token()):
+            return None
+        api_url = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or PUBLIC_API_URL
+        return cls(repository, api_url, lambda _: token)
+
+    def is_private(self) -> bool:
+        return self._read("read the repository", "", itemgetter("private"))[0] is True
+
+    def default_branch(self) -> str:
+        return str(self._read("read the repository", "", itemgetter("default_branch"))[0])
+
+    def is_protected(self, branch: str) -> bool | None:
+        """None if there is no such branch."""
+        path = f"/branches/{quote(branch, safe='')}"
+        try:
+            return self._read(f"read {branch}", path, itemgetter("protected"))[0] is True
+        except RequestFailed as failure:
+            if failure.status == 404:
+                return None
+            raise
+
+    def knows_author(self, email: str) -> bool:
+        """Whether a commit here has this address, and GitHub ties it to an account."""
+        path = f"/commits?per_page=1&author={quote(email, safe='')}"
+        return self._read("list the commits", path, lambda page: any(c["author"] for c in page))[0]
+
+    def labels(self) -> set[str]:
+        return set(self._list("labels", "/labels", lambda page: [row["name"] for row in page]))
+
+    def stored_names(self, kind: Literal["secrets", "variables"]) -> set[str]:
+        """Only the owner may list these. An organisation's count where they are shared."""
+
+        def names(page: Any) -> list[str]:
+            return [row["name"] for row in page[kind]]
+
+        found = self._list(kind, f"/actions/{kind}", names)
+        if self._read("read the repository", "", _is_in_organisation)[0]:
+            found += self._list(f"shared {kind}", f"/actions/organization-{kind}", names)
+        return set(found)
+
+    def disabled_workflows(self) -> list[str]:
+        def disabled(page: Any) -> list[str]:
+            states = {PurePosixPath(row["path"]).name: row["state"] for row in page["workflows"]}
+            return [
+                f"{name} is {_WHY_DISABLED.get(state, state)}"
+                for name, state in states.items()
+                if name.startswith("countersign-") and state not in ("active", "deleted")
+            ]
+
+        return self._list("workflows", "/actions/workflows", disabled)
+
+    def _list(self, what: str, path: str, parse: Callable[[Any], list[T]]) -> list[T]:
+        found: list[T] = []
+        number, more = 0, True
+        while more:
+            number += 1
+            page = f"{path}?per_page=100&page={number}"
+            # Of the App's two kinds of token, only this one sees more than the contents.
+            rows, more = self._read(f"list the {what}", page, parse, Access.WRITE)
+            found += rows
+        return found
+
+    def _read(
+        self, doing: str, path: str, parse: Callable[[Any], T], access: Access = Access.READ
+    ) -> tuple[T, bool]:
+        """The answer, and whether another page follows. Not by PyGithub: it is slow to import."""
+        url, where = f"{self.api_url}/repos/{self.repository}{path}", self.repository
+        headers = {
+            "Authorization": f"Bearer {self.token(access)}",
+            "User-Agent": "countersign",
+            "X-GitHub-Api-Version": API_VERSION,
+        }
+
+        def send() -> tuple[T, bool]:
+            try:
+                answer = requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS)
+                if answer.ok:
+                    return parse(answer.json()), "next" in answer.links
+            except (requests.RequestException, LookupError, TypeError, ValueError) as error:
+                raise RequestFailed(doing, type(error).__name__, where=where) from None
+            said = None
+            with suppress(ValueError):
+                said = answer.json()
+            status = answer.status_code
+            raise RequestFailed(
+                doing, explanation(said), where=where, status=status, headers=answer.headers
+            )
+
+        return persist(send, repeatable=True)
+
+
+def disabled_workflows(repository: str, app: App | None) -> list[str] | None:
+    """Each of our workflows that isn't active, with why. None if there is no way to ask."""
+    inspector = Inspector.of(repository, app)
+    return inspector.disabled_workflows() if inspector else None
+
+
+def _is_in_organisation(repository: Any) -> bool:
+    return bool(repository["owner"]["type"] == "Organization")

@@ -1,0 +1,100 @@
+"""What the checks share: the workspace, where we are, and what GitHub has told us so far."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.errors import CountersignError
+from bot.fixes.repos import Listed, read_list
+from bot.forge.github.inspection import Inspector
+from bot.ops.doctor.findings import CannotCheck
+from bot.settings.schema import ModelRole, Part, Settings
+from bot.workspace.domain import Domain
+from bot.workspace.hosting import Hosting, on_actions
+from bot.workspace.workspace import Workspace
+
+ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
+SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
+
+_PART_OF: dict[ModelRole, Part] = {
+    "strategist": "content",
+    "marketer": "content",
+    "evolver": "evolver",
+    "hunter": "hunter",
+}
+
+
+@dataclass
+class Exam:
+    workspace: Workspace
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    @property
+    def hosting(self) -> Hosting:
+        try:
+            return self.workspace.hosting
+        except CountersignError:
+            raise CannotCheck("the forge is unknown", remedy="Mend `app` first.") from None
+
+    @property
+    def at_desk(self) -> bool:
+        """The work is done on Actions, and the keys are there."""
+        try:
+            hosting = self.hosting
+        except CannotCheck:
+            return False
+        return bool(hosting.repository) and not hosting.app and not on_actions()
+
+    @cached_property
+    def repos(self) -> list[Listed]:
+        """The sound lines of the list. The `repos` check reports the others."""
+        if "hunter" not in self.settings.parts:
+            return []
+        try:
+            return [repo for repo in read_list(self.workspace.root) if not repo.problem]
+        except CountersignError:
+            return []
+
+    @property
+    def content_domains(self) -> list[Domain]:
+        if "content" not in self.settings.parts:
+            return []
+        return [domain for domain in self.workspace.domains() if domain.has_content]
+
+    @property
+    def models(self) -> dict[ModelRole, str]:
+        roles = (role for role, part in _PART_OF.items() if part in self.settings.parts)
+        return {role: name for role in roles if (name := self.settings.model.for_role(role))}
+
+    @property
+    def github(self) -> Inspector:
+        """The workspace's repository, known to answer."""
+        if not self.inspector:
+            raise CannotCheck("there is no token to ask GitHub with", remedy=SIGN_IN)
+        if isinstance(self.privacy, CountersignError):
+            raise CannotCheck("the repository can't be read", remedy="Mend `app` first.")
+        return self.inspector
+
+    @cached_property
+    def inspector(self) -> Inspector | None:
+        repository = self.hosting.repository
+        return Inspector.of(repository, self.hosting.app) if repository else None
+
+    @cached_property
+    def privacy(self) -> bool | CountersignError | None:
+        """A failure is remembered too, so that an outage is waited for only once."""
+        try:
+            return self.inspector.is_private() if self.inspector else None
+        except CountersignError as error:
+            return error
+
+    @cached_property
+    def stored(self) -> set[str]:
+        """The names of the repository's secrets and variables."""
+        github = self.github
+        try:
+            return github.stored_names("secrets") | github.stored_names("variables")
+        except CountersignError as error:
+            raise CannotCheck(error.what, remedy=ON_ACTIONS) from None

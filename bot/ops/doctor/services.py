@@ -1,0 +1,122 @@
+"""The model, the platforms and Telegram, each by a call that is free and sends nothing."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from bot.ops.doctor.exam import Exam
+from bot.ops.doctor.findings import Findings, alone, failed, ok, warning
+from bot.platforms.http import Http, PlatformError, secret
+from bot.platforms.sources import devto, feed, ga4, qiita, zenn
+from bot.settings.content import Domain, Platforms
+
+_MODEL_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_FEDERATION_RULE_ID")
+_NO_MODEL = 'Or set [model] name = "none".'
+_TELEGRAM = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
+_APPRISE = "COUNTERSIGN_APPRISE_URLS"
+_GA4_TRIAL = {
+    "dateRanges": [{"startDate": "today", "endDate": "today"}],
+    "dimensions": [{"name": "pagePath"}, {"name": "date"}],
+    "metrics": [{"name": "screenPageViews"}],
+    "limit": 1,
+}
+
+
+def model(exam: Exam) -> Findings:
+    if not exam.models:
+        yield ok("none is configured")
+    for name in sorted(set(exam.models.values())):
+        trial = partial(_model, name)
+        yield from alone(_keyed, exam, _MODEL_KEYS, trial, _NO_MODEL)
+
+
+def platforms(exam: Exam) -> Findings:
+    for domain in exam.content_domains:
+        given = domain.settings
+        sources = {*given.metric_sources}
+        if given.publish != "off" and given.platform in ("devto", "qiita"):
+            sources.add(given.platform)
+        for source in sorted({"feed", "ga4"} if sources == {"ga4"} else sources):
+            trial = partial(_platform, exam.settings.platforms, domain.name, given, source)
+            if source in ("zenn", "feed"):
+                yield from alone(trial)
+            else:
+                key = "GA4_CREDENTIALS" if source == "ga4" else given.key_variable_for(source)
+                yield from alone(_keyed, exam, [key], trial)
+
+
+def telegram(exam: Exam) -> Findings:
+    held = {name for name in (*_TELEGRAM, _APPRISE) if _is_here(name)}
+    held |= exam.stored if exam.at_desk else set()
+    if held.intersection(_TELEGRAM):
+        for name in _TELEGRAM if exam.at_desk else ():
+            if name not in exam.stored:
+                yield failed(f"{name} isn't among the repository's secrets", _store(name))
+        if all(map(_is_here, _TELEGRAM)) or not exam.at_desk:
+            yield from _telegram(exam.settings.platforms)
+        elif exam.stored.issuperset(_TELEGRAM):
+            yield ok(f"{' and '.join(_TELEGRAM)} are stored in the repository")
+    elif _APPRISE in held:
+        yield ok("it isn't used: alerts go through apprise")
+    else:
+        remedy = f"Set {' and '.join(_TELEGRAM)}, or {_APPRISE}."
+        yield warning("nobody will be told when a run fails", remedy)
+
+
+def _keyed(
+    exam: Exam, names: Sequence[str], trial: Callable[[], Findings], hint: str = ""
+) -> Findings:
+    """Any one of `names` will do. At the desk it must be stored, and is tried only if here too."""
+    if any(map(_is_here, names)) or not exam.at_desk:
+        yield from alone(trial)
+    if not exam.at_desk:
+        return
+    if stored := exam.stored.intersection(names):
+        yield ok(f"{min(stored)} is stored in the repository")
+    else:
+        remedy = f"{_store(names[0])} {hint}".strip()
+        yield failed(f"{names[0]} isn't among the repository's secrets", remedy)
+
+
+def _model(name: str) -> Findings:
+    from bot.agent.probe import probe  # the SDK is slow to import
+
+    probe(name)
+    yield ok(f"{name} accepts the credentials")
+
+
+def _platform(urls: Platforms, name: str, domain: Domain, source: str) -> Findings:
+    if source == "devto":
+        devto.client(urls, domain).get("/articles/me/published", per_page=1)
+    elif source == "qiita":
+        qiita.client(urls, domain).get("/authenticated_user/items", per_page=1)
+    elif source == "ga4":
+        ga4.client(urls, domain.ga4_property or "").post("", _GA4_TRIAL, is_read=True)
+    elif source == "zenn":
+        zenn.articles(urls, domain.username or "")
+    else:
+        feed.articles(urls, domain.feed or "")
+    yield ok(f"{source} answers for {name}")
+
+
+def _telegram(urls: Platforms) -> Findings:
+    token, chat = (secret("Telegram", name) for name in _TELEGRAM)
+    http = Http("Telegram", urls.telegram_url, urls.timeout_seconds)
+    try:
+        http.get(f"/bot{token}/getMe")
+        http.get(f"/bot{token}/getChat", chat_id=chat)
+    except PlatformError as error:
+        if error.status in (401, 404):
+            error.remedy = "Set TELEGRAM_BOT_TOKEN to the token that BotFather gave you."
+        elif error.status in (400, 403):
+            error.remedy = "Check TELEGRAM_CHAT_ID, and send the bot a message from that chat."
+        raise
+    yield ok("the bot can see its chat")
+
+
+def _is_here(name: str) -> bool:
+    return bool(os.environ.get(name, "").strip())
+
+
+def _store(name: str) -> str:
+    return f"Run `gh secret set {name}`, or add it under Settings > Secrets and variables."

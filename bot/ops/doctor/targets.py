@@ -1,0 +1,123 @@
+"""The other repositories: those that are hunted, and those that articles are pushed to."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.fixes.leaks import refuse_leak
+from bot.fixes.repos import Listed
+from bot.forge.github.inspection import Inspector
+from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App
+from bot.git import Git
+from bot.ops.doctor.exam import ON_ACTIONS, SIGN_IN, Exam
+from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, ok, warning
+from bot.settings.table import Author
+from bot.workspace.hosting import github_name
+
+# What git makes up from a machine's name when it has been given no address.
+_MADE_UP = re.compile(r"@[^.]+$|\.(local|localdomain|lan|invalid|\(none\))$", re.IGNORECASE)
+_SET_AUTHOR = "Set [author] to the name and a verified address of your own account."
+
+
+@dataclass(frozen=True)
+class _Target:
+    name: str
+    path: Path | None
+    branch: str | None
+    author: Author
+    lands_alone: bool
+
+
+def access(exam: Exam) -> Findings:
+    for target in _targets(exam):
+        yield from alone(_reach, exam, target)
+
+
+def leaks(exam: Exam) -> Findings:
+    if exam.github.is_private():
+        yield ok("the workspace is private")
+        return
+    for repo in exam.repos:
+        yield from alone(_leak, exam, repo)
+
+
+def author(exam: Exam) -> Findings:
+    for target in _targets(exam):
+        yield from alone(_author, exam, target)
+
+
+def _targets(exam: Exam) -> Iterator[_Target]:
+    settings = exam.settings
+    for repo in exam.repos:
+        given = settings.hunt.for_repo(repo.names).author or settings.author
+        path = Path(repo.path) if repo.path else None
+        yield _Target(repo.name, path, repo.branch, given, repo.mode != "pr-only")
+    for site in (domain.settings for domain in exam.content_domains):
+        if site.publish != "off" and site.repository:
+            folder = exam.workspace.root / site.repository
+            if folder.exists():
+                yield _Target(site.repository, folder, site.branch, settings.author, True)
+            elif name := github_name(site.repository):
+                yield _Target(name, None, site.branch, settings.author, True)
+
+
+def _reach(exam: Exam, target: _Target) -> Findings:
+    if target.path:
+        ref = f"refs/heads/{target.branch}" if target.branch else "HEAD"
+        has_branch = bool(Git(target.path).resolve(ref))
+    elif exam.at_desk:
+        raise CannotCheck(f"reaching {target.name} needs the App's key", remedy=ON_ACTIONS)
+    elif app := _app(exam):
+        app.token(target.name, Access.WRITE)
+        github = _inspector(exam, target)
+        has_branch = not target.branch or github.is_protected(target.branch) is not None
+    elif any(repo.name == target.name for repo in exam.repos):
+        remedy = f"Set {ID_VARIABLE} and {KEY_VARIABLE}, or list a local clone."
+        yield failed(f"hunting {target.name} needs the App", remedy)
+        return
+    else:
+        remedy = "Try `git push --dry-run` in a clone of it."
+        raise CannotCheck(f"{target.name} is reached with git's own credentials", remedy=remedy)
+    if has_branch:
+        yield ok(f"{target.name} can be reached")
+    else:
+        message = f"{target.name} has no branch {target.branch or 'with a commit'}"
+        yield failed(message, "Name one of its branches.")
+
+
+def _leak(exam: Exam, repo: Listed) -> Findings:
+    refuse_leak(exam.workspace, repo)
+    yield ok(f"{repo.name} is public too")
+
+
+def _author(exam: Exam, target: _Target) -> Findings:
+    """Some hosts deploy only a known author's commits, and drop the others in silence."""
+    email = target.author.email
+    if not email and target.lands_alone:
+        message = f"commits land on {target.name} as the bot, and some hosts won't deploy those"
+        yield warning(message, _SET_AUTHOR)
+    elif not email:
+        yield ok("fixes are committed as the bot")
+    elif _MADE_UP.search(email):
+        yield failed(f"no account can have the address {email}", _SET_AUTHOR)
+    elif _is_known(exam, target, email):
+        yield ok(f"{email} is known to {target.name}")
+    else:
+        yield warning(f"{target.name} has no commit by an account with {email}", _SET_AUTHOR)
+
+
+def _is_known(exam: Exam, target: _Target, email: str) -> bool:
+    if target.path:
+        return bool(Git(target.path).run("log", "--all", "-1", "-F", "-i", f"--author=<{email}>"))
+    return _inspector(exam, target).knows_author(email)
+
+
+def _app(exam: Exam) -> App | None:
+    return exam.hosting.app or App.from_environment()
+
+
+def _inspector(exam: Exam, target: _Target) -> Inspector:
+    if inspector := Inspector.of(target.name, _app(exam)):
+        return inspector
+    raise CannotCheck(f"there is no token to read {target.name} with", remedy=SIGN_IN)

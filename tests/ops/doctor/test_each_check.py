@@ -1,0 +1,181 @@
+"""Each check, made to find its fault."""
+
+import re
+import shutil
+
+import pytest
+
+from bot.ops.doctor.checks import CHECKS
+from bot.sandbox import bubblewrap
+from tests.support import samples
+from tests.support.github.inspection_routes import disable_workflow
+from tests.support.site import PROJECT
+
+FAULTS = []
+
+
+def fault(check, status, says):
+    def register(cause):
+        FAULTS.append(pytest.param(check, status, says, cause, id=cause.__name__))
+        return cause
+
+    return register
+
+
+@fault("settings", "failed", "price of claude-next")
+def model_without_a_price(clinic):
+    clinic.configure(after='[model]\nname = "claude-next"')
+
+
+@fault("git", "warning", "too old")
+def old_git(clinic):
+    old, real = "echo git version 2.34.1", f'exec {shutil.which("git")} "$@"'
+    clinic.write({"bin/git": f'#!/bin/sh\ncase "$*" in *--version) {old};; *) {real};; esac\n'})
+    (clinic.site.root / "bin/git").chmod(0o755)
+    clinic.patch.setenv("PATH", str(clinic.site.root / "bin"), prepend=":")
+
+
+@fault("strategies", "failed", "strategy.md")
+def broken_rule(clinic):
+    clinic.write({samples.PATH: "```rule\nid: floor\nmetric: likes\n```\n"})
+
+
+@fault("repos", "failed", "no mode 'auto'")
+def unknown_mode(clinic):
+    clinic.write({"repos.txt": "owner/shop main auto\n"})
+
+
+@fault("repos", "warning", "owner/shopp in [hunt.repos]")
+def override_for_no_line(clinic):
+    clinic.configure(after='[hunt.repos."owner/shopp"]\nhas_ci = false')
+
+
+@fault("repos", "warning", "till in hunt.money_repos")
+def money_repo_on_no_line(clinic):
+    clinic.configure(after='[hunt]\nmoney_repos = ["till"]')
+
+
+@fault("app", "failed", "isn't an RSA private key")
+def mangled_key(clinic):
+    clinic.patch.setenv("COUNTERSIGN_APP_KEY", "dummy-mangled-key")
+
+
+@fault("app", "failed", "isn't installed")
+def app_not_on_the_workspace(clinic):
+    clinic.site.repo.installed = False
+
+
+@fault("access", "failed", "owner/shop: the GitHub App isn't installed")
+def app_not_on_a_hunted_repo(clinic):
+    clinic.site.hub.repos["owner/shop"].installed = False
+
+
+@fault("access", "failed", "no branch release/2")
+def missing_branch(clinic):
+    clinic.write({"repos.txt": "owner/shop release/2\n"})
+
+
+@fault("leaks", "failed", "owner/workspace is public")
+def public_workspace_hunts_private_repo(clinic):
+    clinic.site.repo.private = False
+
+
+@fault("labels", "failed", "lacks evolve-reject")
+def missing_label(clinic):
+    clinic.site.repo.labels.remove("evolve-reject")
+
+
+@fault("protection", "warning", "main isn't protected")
+def unprotected_branch(clinic):
+    clinic.site.repo.protected.clear()
+
+
+@fault("workflows", "failed", "countersign-hunt.yml is disabled by GitHub after 60 days")
+def s5_workflow_disabled_after_idle_days(clinic):
+    clinic.site.hub.max_page_size = 2
+    disable_workflow(clinic.site.repo, "countersign-hunt.yml")
+
+
+@fault("cron", "failed", "but the settings say 7 17 * * *")
+def time_zone_changed(clinic):
+    clinic.configure('timezone = "Asia/Tokyo"')
+
+
+@fault("cron", "failed", "isn't a workflow")
+def mangled_workflow(clinic):
+    clinic.write({".github/workflows/countersign-gate.yml": "jobs: 3\n"})
+
+
+@fault("author", "failed", "me@laptop.local")
+def h5_made_up_address(clinic):
+    clinic.configure(settings='[author]\nname = "Me"\nemail = "me@laptop.local"\n')
+
+
+@fault("author", "warning", "no commit by an account with me@example.com")
+def h5_unknown_address(clinic):
+    clinic.configure(settings='[author]\nname = "Me"\nemail = "me@example.com"\n')
+
+
+@fault("model", "failed", "answered 401")
+def wrong_model_key(clinic):
+    clinic.patch.setenv("ANTHROPIC_API_KEY", "dummy-wrong-key")
+
+
+@fault("model", "failed", "answered 404")
+def unknown_model(clinic):
+    clinic.configure(after='[model]\nevolver = "sonet"')
+
+
+@fault("platforms", "failed", "Dev.to: it answered 401")
+def wrong_platform_key(clinic):
+    clinic.patch.setenv("DEVTO_API_KEY", "dummy-wrong-key")
+
+
+@fault("telegram", "failed", "chat not found")
+def wrong_chat(clinic):
+    clinic.patch.setenv("TELEGRAM_CHAT_ID", "1")
+
+
+@fault("sandbox", "failed", "no working sandbox")
+def no_bubblewrap(clinic):
+    uncached = bubblewrap._program.__wrapped__
+    clinic.patch.setattr("bot.ops.doctor.machine.require_sandbox", uncached)
+    clinic.patch.setattr(bubblewrap, "_try", lambda *_: "user namespaces are off")
+
+
+@fault("dollars", "warning", "would cost $46.07")
+def caps_add_up_to_more_than_the_month(clinic):
+    clinic.configure(after="[budget]\nmonth = 40")
+
+
+@fault("dollars", "warning", "$35.00 was spent in 7 days, which makes $150.00")
+def recorded_pace_reaches_the_cap(clinic):
+    spend = {samples.SATURDAY: {"hunter": 35}}
+    clinic.site.open().store.transact("Spend", lambda state: state.index.spend.update(spend))
+
+
+@fault("minutes", "warning", "hunt 2,340")
+def six_repos_every_night(clinic):
+    clinic.write({"repos.txt": "".join(f"owner/shop branch-{n}\n" for n in range(6))})
+
+
+@pytest.mark.parametrize(("check", "status", "says", "cause"), FAULTS)
+def test_a_fault_is_found(clinic, check, status, says, cause):
+    clinic.patch.setattr("bot.ops.doctor.checks.CHECKS", [c for c in CHECKS if c.name == check])
+    cause(clinic)
+    checks = clinic.checks()
+    assert checks[check]["status"] == status
+    assert any(says in finding["message"] for finding in checks[check]["findings"]), checks[check]
+
+
+def test_one_fault_hides_no_other(clinic):
+    for cause in (mangled_key, broken_rule, wrong_model_key, wrong_chat):
+        cause(clinic)
+    failed = [name for name, status in clinic.problems().items() if status == "failed"]
+    assert failed == ["strategies", "app", "model", "telegram"]
+
+
+def test_each_check_has_a_fault_here_and_a_row_in_the_manual():
+    names = [check.name for check in CHECKS]
+    assert {each.values[0] for each in FAULTS} == set(names)
+    assert re.findall(r"^\| `(\w+)` \|", (PROJECT / "docs/doctor.md").read_text(), re.M) == names

@@ -1,0 +1,65 @@
+"""On a server, on Actions and at the owner's desk."""
+
+from bot.ops.doctor.checks import CHECKS
+from tests.support import samples
+
+
+def test_a_sound_workspace_passes_every_check_and_nothing_changes(clinic, model):
+    site, before = clinic.site, clinic.site.repo.git.run("for-each-ref")
+    statuses = {name: check["status"] for name, check in clinic.checks().items()}
+    assert statuses == {check.name: "ok" for check in CHECKS}
+    assert site.repo.git.run("for-each-ref") == before
+    assert all(method == "GET" or "access_tokens" in path for method, path in site.hub.requests)
+    assert not model.requests
+    assert not clinic.platforms.messages
+
+
+def test_on_actions_only_the_sandbox_is_left_to_the_hunt(clinic):
+    clinic.patch.setenv("GITHUB_ACTIONS", "true")
+    assert clinic.problems() == {"sandbox": "not checked"}
+
+
+def test_at_the_desk_keys_are_checked_by_name(clinic):
+    clinic.go_to_desk()
+    unchecked = dict.fromkeys(("app", "access", "sandbox"), "not checked")
+    assert clinic.problems() == unchecked
+    assert "`Countersign manage` with the action `doctor`" in clinic.site("doctor").out
+
+    for name in ("ANTHROPIC_API_KEY", "DEVTO_API_KEY", "TELEGRAM_CHAT_ID", "COUNTERSIGN_APP_KEY"):
+        del clinic.site.repo.secrets[name]
+    missing = dict.fromkeys(("app", "model", "platforms", "telegram"), "failed")
+    assert clinic.problems() == unchecked | missing
+
+
+def test_at_the_desk_with_no_token_nothing_is_called_broken(clinic):
+    clinic.go_to_desk()
+    clinic.patch.delenv("GH_TOKEN")
+    assert set(clinic.problems().values()) == {"not checked"}
+
+
+def test_an_outage_of_github_fails_the_checks_that_need_it_and_no_others(clinic):
+    clinic.site.hub.fail("GET", "^/repos/owner/workspace$", 503, times=99)
+    unchecked = dict.fromkeys(("leaks", "labels", "protection", "workflows"), "not checked")
+    assert clinic.problems() == {"app": "failed"} | unchecked
+
+
+def test_every_source_is_tried(clinic):
+    clinic.write({f"domains/{name}/strategy.md": "# Plan\n" for name in ("ja", "site")})
+    ja = '[domains.ja]\nplatform = "qiita"\n'
+    site = f'[domains.site]\nga4_property = "1"\nfeed = "{clinic.platforms.feed_url}"\n'
+    clinic.configure(after=ja + site)
+    said = [finding["message"] for finding in clinic.checks()["platforms"]["findings"]]
+    sources = ("devto", "blog"), ("qiita", "ja"), ("feed", "site"), ("ga4", "site")
+    assert said == [f"{source} answers for {domain}" for source, domain in sources]
+
+
+def test_only_the_checks_of_these_parts_and_this_forge_run(make_site):
+    result = make_site(settings='parts = ["evolver"]\n' + samples.NO_MODEL)("doctor", "--json")
+    names = [check["name"] for check in result.json["checks"]]
+    assert result.code == 0
+    assert names == ["settings", "git", "strategies", "model", "telegram", "dollars"]
+
+
+def test_unreadable_settings_are_bad_input(site):
+    site.commit({"countersign.toml": "timezone = \n"})
+    assert site("doctor").code == 2
