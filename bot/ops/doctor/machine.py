@@ -4,10 +4,9 @@ import re
 import shutil
 
 from bot.git import Git
-from bot.ops.doctor.exam import Exam
+from bot.ops.doctor.exam import ON_ACTIONS, Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, failed, ok, warning
 from bot.sandbox.bubblewrap import require_sandbox
-from bot.workspace.hosting import on_actions
 
 _LEAST_GIT = (2, 38)
 _INSTALL_GIT = "Install git 2.38 or later."
@@ -25,8 +24,7 @@ def git(exam: Exam) -> Findings:
 
 
 def sandbox(exam: Exam) -> Findings:
-    if exam.at_desk or on_actions():
-        remedy = "Start the workflow `Countersign hunt` as a dry run."
-        raise CannotCheck("the hunt's own job installs the sandbox", remedy=remedy)
+    if exam.at_desk:
+        raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
     require_sandbox()
     yield ok("bubblewrap starts")

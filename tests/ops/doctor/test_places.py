@@ -14,9 +14,9 @@ def test_a_sound_workspace_passes_every_check_and_nothing_changes(clinic, model)
     assert not clinic.platforms.messages
 
 
-def test_on_actions_only_the_sandbox_is_left_to_the_hunt(clinic):
+def test_on_actions_everything_is_checked(clinic):
     clinic.patch.setenv("GITHUB_ACTIONS", "true")
-    assert clinic.problems() == {"sandbox": "not checked"}
+    assert not clinic.problems()
 
 
 def test_at_the_desk_keys_are_checked_by_name(clinic):
