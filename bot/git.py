@@ -1,5 +1,6 @@
 """Runs real git, with no hooks, no prompts and no credentials on the command line."""
 
+import hashlib
 import os
 import subprocess
 import time
@@ -165,6 +166,12 @@ class Git:
         env["GIT_CONFIG_COUNT"] = str(first + len(config))
         fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         return env | fixed | dict(self.environment)
+
+
+def blob_id(content: bytes) -> str:
+    digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def _data(content: bytes) -> bytes:

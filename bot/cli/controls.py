@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from bot.cli import proposals, queue
+from bot.cli import proposals, queue, todo
 from bot.cli.options import new_app, open_workspace
 from bot.errors import InputError
 
@@ -41,6 +41,8 @@ def dispatch(context: typer.Context) -> None:
         "revert": lambda: proposals.revert(context, target, reason),
         "unmute": lambda: proposals.unmute(context, target),
         "cancel": lambda: queue.cancel(context, target),
+        "lock": lambda: todo.lock(context, target),
+        "unlock": lambda: todo.unlock(context, target),
         "pause": lambda: pause(context),
         "resume": lambda: resume(context),
     }

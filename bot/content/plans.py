@@ -23,6 +23,8 @@ class Topic(BaseModel):
     format: str | None = None
     tags: tuple[str, ...] = ()
     angle: str = ""
+    task: str | None = None
+    locked: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Drafts that wait for their slot, in `queue/`, and those that have left, in `queue/done/`."""
 
 import datetime as dt
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
 from bot.content.plans import Topic
+from bot.content.titles import slug
 from bot.errors import InputError
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
@@ -47,6 +48,13 @@ def since(state: Snapshot, domain: Domain, day: dt.date) -> list[Entry]:
     done = _paths(state, f"{domain.data}/queue/done")
     recent = _load(state, (path for path in done if PurePosixPath(path).name >= str(day)))
     return sorted([*waiting(state, domain), *recent], key=lambda entry: (entry.id[:10], entry.slot))
+
+
+def of_topics(state: Snapshot, domain: Domain, topic_ids: Collection[str]) -> list[Entry]:
+    """Of any age."""
+    paths = [*_paths(state, f"{domain.data}/queue"), *_paths(state, f"{domain.data}/queue/done")]
+    wanted = set(map(slug, topic_ids))
+    return _load(state, (path for path in paths if PurePosixPath(path).stem[11:] in wanted))
 
 
 def ever_written(state: Snapshot, domain: Domain) -> set[str]:

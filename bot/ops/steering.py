@@ -1,6 +1,7 @@
 """The owner's controls: approve, reject, unmute, pause and resume."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bot.errors import CountersignError, Refused
@@ -16,6 +17,8 @@ from bot.proposals.decisions import clean_reason, record_rejected
 from bot.proposals.kinds import kind_of
 from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
+from bot.tasks.machine import Actor
+from bot.workspace import todo
 from bot.workspace.workspace import Workspace
 
 
@@ -30,7 +33,8 @@ def approve(
             remedy=f"Review {proposal.url} and add the label {APPROVE_LABEL}.",
             reason="approve-on-github",
         )
-    name = require_terminal("approve a proposal")
+    with _logged(workspace, proposal, "approve"):
+        name = require_terminal("approve a proposal")
     if not proposal.url:
         proposal = filing.publish(workspace, proposal)
     forge = workspace.forge
@@ -52,7 +56,8 @@ def approve(
 def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
     """On one that is rejected already, this replaces the reason."""
     proposal = _with_status(workspace, typed_id, "open", "postponed", "rejected")
-    name = require_human(workspace, "reject a proposal")
+    with _logged(workspace, proposal, "reject"):
+        name = require_human(workspace, "reject a proposal")
     pull = pull_of(workspace.forge, proposal)
     if not (pull and pull.state == "merged"):
         proposal = workspace.store.transact(
@@ -86,6 +91,21 @@ def pause(workspace: Workspace) -> None:
 def resume(workspace: Workspace) -> None:
     require_human(workspace, "end a pause")
     _set_pause(workspace, None)
+
+
+@contextmanager
+def _logged(workspace: Workspace, proposal: Proposal, verb: str) -> Iterator[None]:
+    """An attempt to decide on a task without a human belongs in the tasks' log."""
+    try:
+        yield
+    except Refused as refusal:
+        if change := proposal.task:
+            what, details = f"REFUSED {verb} {change.action}", [proposal.id, refusal.reason]
+            workspace.store.transact(
+                "Task: refused",
+                lambda s: todo.log(s, workspace.now(), Actor("script"), what, change.id, details),
+            )
+        raise
 
 
 def _set_pause(workspace: Workspace, paused: str | None) -> None:

@@ -13,6 +13,10 @@ from bot.text.decode import decode
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
+class Stale(Refused):
+    """The base has moved on, so the change is no longer the one that was argued for."""
+
+
 @dataclass(frozen=True)
 class Change:
     path: str

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from bot.proposals import registry
 from bot.proposals.record import Proposal
+from bot.proposals.task_kind import follow
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.text.secrets import redact
@@ -33,6 +34,7 @@ def record_applied(
     newest.merge_commit, newest.patch, newest.note = commit, patch, note
     registry.save(state, newest, watch=False)
     state.index.listening.pop(newest.id, None)
+    follow(state, newest, at)
     told = f"Applied {newest.id}: {newest.title}\n{newest.url or newest.path}"
     state.index.announce(f"applied {newest.id}", told, at)
     if newest.reverts:
@@ -46,11 +48,13 @@ def record_rejected(
     state: Transaction, proposal: Proposal, *, at: datetime, by: str | None, reason: str | None
 ) -> Proposal:
     newest = registry.reload(state, proposal)
-    if newest.status in ("open", "postponed"):
+    if is_news := newest.status in ("open", "postponed"):
         newest.status, newest.decided, newest.decided_by = "rejected", at, by
     if newest.status == "rejected" and reason:
         newest.reason_if_rejected = reason.strip()
     registry.save(state, newest)
+    if is_news:
+        follow(state, newest, at)
     return newest
 
 
@@ -59,4 +63,5 @@ def record_stale(state: Transaction, proposal: Proposal, *, at: datetime, why: s
     if newest.status == "open":
         newest.status, newest.decided, newest.note = "stale", at, why
         registry.save(state, newest)
+        follow(state, newest, at)
     return newest

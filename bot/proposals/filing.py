@@ -8,8 +8,8 @@ from bot.proposals import patch as patches
 from bot.proposals import registry
 from bot.proposals.admission import Admission, admit, has_room
 from bot.proposals.base import default_tip
-from bot.proposals.change import Change
-from bot.proposals.kinds import Stale, kind_of
+from bot.proposals.change import Change, Stale
+from bot.proposals.kinds import kind_of
 from bot.proposals.pull_text import issue_body, marker, pull_body
 from bot.proposals.record import Proposal, iso_week
 from bot.proposals.themes import with_inherited
@@ -91,6 +91,8 @@ def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
     """The change as it was filed, on the commit that it was backtested against."""
     default_tip(workspace.forge)  # brings that branch's history
     before = workspace.forge.git.read(proposal.base_commit, proposal.path)
+    if not proposal.base_blob:  # it makes a new file
+        before = b""
     after = None if before is None else patches.apply(proposal.patch, proposal.path, before)
     if before is None or after is None:
         raise Stale("the commit that it was written for is gone", reason="does-not-apply")
@@ -125,10 +127,10 @@ def _push(workspace: Workspace, proposal: Proposal) -> None:
     change = intended_change(workspace, proposal)
     pushed = forge.tip(proposal.branch)
     if not pushed:
-        files = {change.path: change.after}
+        files = {change.path: change.after or None}
         commit = forge.git.commit(proposal.base_commit, files, proposal.headline, forge.author())
         forge.push(commit, proposal.branch)
-    elif forge.git.read(pushed, change.path) != change.after:
+    elif (forge.git.read(pushed, change.path) or b"") != change.after:
         raise Refused(
             f"the branch {proposal.branch} exists, and holds something else",
             remedy="Delete or rename that branch, then run again.",

@@ -5,18 +5,15 @@ from typing import Protocol
 
 from bot.errors import InputError, Refused
 from bot.proposals import patch as patches
-from bot.proposals.change import Change, require_utf8
+from bot.proposals.change import Change, Stale, require_utf8
 from bot.proposals.limits import broken_rule, check_limits
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
+from bot.proposals.task_kind import TaskKind
 from bot.proposals.themes import changed_rules
 from bot.rules.strategy import Strategy
 from bot.settings.schema import Settings
 from bot.workspace.domain import Domain
-
-
-class Stale(Refused):
-    """The base has moved on, so the change is no longer the one that was argued for."""
 
 
 class Kind(Protocol):
@@ -31,6 +28,8 @@ class Kind(Protocol):
 
 
 def kind_of(proposal: Proposal, settings: Settings) -> Kind:
+    if proposal.task:
+        return TaskKind(proposal.task.action)
     return StrategyKind(Domain(proposal.domain, settings), is_revert=bool(proposal.reverts))
 
 
@@ -52,6 +51,10 @@ class StrategyKind:
     def rebase(self, change: Change, current: bytes) -> Change:
         if current == change.before:
             return change
+        if not current:
+            raise Stale(f"{change.path} is gone from the default branch", reason="does-not-apply")
+        if patches.merge(change, current) == current:
+            raise Refused("the default branch has this change already", reason="already-on-base")
         result = patches.apply(Patch.of(change).content, change.path, current)
         if result is None:
             raise Stale("`git apply --check` fails on the current file", reason="does-not-apply")

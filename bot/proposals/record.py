@@ -8,12 +8,14 @@ from pydantic import Field, ValidationError
 
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.store.index import Stored, damaged
+from bot.tasks.machine import Action
+from bot.tasks.task import Task
 from bot.text import escape, frontmatter
 
 Status = Literal[
     "open", "postponed", "applied", "rejected", "stale", "muted", "escalated", "reverted"
 ]
-Kind = Literal["strategy"]
+Kind = Literal["strategy", "task"]
 WEEKS_JUDGED = "weeks-judged"
 DIFF = "Diff"
 # Fenced blocks are matched too, so that a heading quoted in one starts no section.
@@ -40,10 +42,19 @@ class Expectation(Stored):
         return f"{what}{scope} goes {self.direction} by {self.date}"
 
 
+class TaskChange(Stored):
+    id: str
+    action: Action
+    by: str
+    content: Task
+    """As it is to be afterwards, wherever it goes."""
+
+
 class Proposal(Stored):
     id: str = ""
     kind: Kind = "strategy"
     domain: str
+    """Empty for a task."""
     path: str
     title: str
     status: Status = "open"
@@ -66,6 +77,7 @@ class Proposal(Stored):
     unmuted: datetime | None = None
     """From then on, this rejection no longer counts towards a mute."""
     expected: Expectation | None = None
+    task: TaskChange | None = None
     linked: list[str] = []
     """Proposals in other domains for the same finding on a rule of the same shape."""
     pull: int | None = None

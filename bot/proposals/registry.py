@@ -40,6 +40,10 @@ def in_domain(state: Snapshot, domain: str) -> list[Proposal]:
     return load(state, _records_in(state, _folder(domain)))
 
 
+def of_task(state: Snapshot, task_id: str) -> list[Proposal]:
+    return [proposal for proposal in in_domain(state, "") if proposal.theme == task_id]
+
+
 def everything(state: Snapshot) -> list[Proposal]:
     return sorted(load(state, _all_paths(state)), key=lambda p: (p.opened, p.id))
 
@@ -66,7 +70,7 @@ def load(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
 
 
 def _all_paths(state: Snapshot) -> list[str]:
-    folders = [_folder(domain) for domain in state.folders("domains")]
+    folders = [_folder(domain) for domain in (*state.folders("domains"), "")]
     return [path for folder in folders for path in _records_in(state, folder)]
 
 
@@ -75,7 +79,7 @@ def _records_in(state: Snapshot, folder: str) -> list[str]:
 
 
 def _folder(domain: str) -> str:
-    return f"domains/{domain}/data/evolution"
+    return f"domains/{domain}/data/evolution" if domain else "todo/proposals"
 
 
 def _patch_path(path: str) -> str:

@@ -20,6 +20,9 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
     reason = clean_reason(reason or "") or None
     state = workspace.store.read()
     applied = registry.find(state, typed_id)
+    if applied.task:
+        remedy = "Use `countersign todo` to edit, lock or unlock it."
+        raise Refused(f"{applied.id} is about a task", remedy=remedy, reason="not-applied")
     if applied.status != "applied" or applied.reverts:
         what = "a revert itself" if applied.status == "applied" else applied.status
         remedy = "Only an applied change can be reverted."

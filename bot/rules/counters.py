@@ -17,3 +17,11 @@ class Counters:
 
 
 CONTENT = Counters(("views", "reactions", "comments", "articles"), "views", tally="articles")
+
+HUNTER = "hunter"
+"""The domain that holds the hunter's priorities and counts. It has no articles."""
+HUNTS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
+
+
+def counters_of(domain: str) -> Counters:
+    return HUNTS if domain == HUNTER else CONTENT

@@ -1,5 +1,6 @@
 """Makes text from a model, a repository or a platform inert at each destination."""
 
+import html
 import re
 
 # C0 and C1 controls other than tab and newline, the bidirectional overrides, and lone surrogates.
@@ -49,6 +50,11 @@ def markdown(text: str) -> str:
 def markdown_line(text: str, limit: int = 200) -> str:
     """As `markdown`, for a table cell, a heading or a list item."""
     return markdown(line(text, limit))
+
+
+def from_markdown(text: str) -> str:
+    """Undoes `markdown`, for showing our own files at a terminal."""
+    return html.unescape(re.sub(r"\\(.)", r"\1", text)).replace(_JOINER, "").strip()
 
 
 def markdown_link(url: str) -> str:

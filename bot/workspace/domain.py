@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 from bot.errors import InputError
-from bot.rules.counters import CONTENT, Counters
+from bot.rules.counters import HUNTER, Counters, counters_of
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog, parse_log
 from bot.rules.metrics import read_history
@@ -18,10 +19,6 @@ from bot.text.decode import decode, decode_lines, read_document
 
 METRICS = "article-performance*.jsonl"
 PLAN_LOGS = "strategist-*.md"
-
-HUNTER = "hunter"
-"""The domain that holds the hunter's priorities and counts. It has no articles."""
-HUNTS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
 
 
 @dataclass(frozen=True)
@@ -37,9 +34,17 @@ class Domain:
     def has_content(self) -> bool:
         return self.name != HUNTER
 
+    def with_content(self, asker: str) -> Self:
+        if not self.has_content:
+            raise InputError(
+                f"{self.name} holds the hunter's rules, and no articles for the {asker}",
+                remedy="Name another domain.",
+            )
+        return self
+
     @property
     def counters(self) -> Counters:
-        return CONTENT if self.has_content else HUNTS
+        return counters_of(self.name)
 
     @property
     def least_sample(self) -> int:

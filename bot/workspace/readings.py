@@ -63,7 +63,14 @@ def append(
     rows = sorted(news(stored, readings, imported=imported), key=lambda reading: reading.date)
     for month, group in groupby(rows, key=lambda reading: f"{reading.date:%Y-%m}"):
         _write(state, domain, month, [reading.to_line() for reading in group])
+    if imported and rows:
+        state.delete(strips_path(domain))
     return len(rows)
+
+
+def strips_path(domain: Domain) -> str:
+    """What `status` has worked out from the weeks that have ended."""
+    return f"{domain.data}/strips.json"
 
 
 def history_of_months(state: Snapshot, domain: Domain, months: Iterable[str]) -> History:

@@ -68,13 +68,18 @@ class Commission:
         faults = problems(self.article(submission), self.settings.platform)
         return [*faults, *self._departures(submission)]
 
+    def rewords_locked(self, submission: Submission) -> bool:
+        return self.topic.locked and escape.line(submission.title) != self.topic.title
+
     @property
     def _language(self) -> str:
         return self.settings.language.lower().partition("-")[0]
 
     def _departures(self, submission: Submission) -> Iterator[str]:
         planned = self.topic.title
-        if coverage(planned, submission.title) < _TITLE_KEPT:
+        if self.rewords_locked(submission):
+            yield f"the owner locked this topic: its title must be exactly “{planned}”"
+        elif coverage(planned, submission.title) < _TITLE_KEPT:
             yield f"the topic can't be changed: keep the title close to “{planned}”"
         if coverage(planned, submission.body) < _BODY_ON_TOPIC:
             yield f"the body isn't about “{planned}”"

@@ -8,13 +8,17 @@ from bot.content import drafts, queue
 from bot.content.plans import Plan, Topic, latest_plan, period_start
 from bot.content.queue import Entry
 from bot.content.titles import slug
+from bot.content.topic_tasks import as_now, topics_on, written_tasks
 from bot.errors import CountersignError, Refused
 from bot.platforms.article import Article
+from bot.proposals import registry
+from bot.proposals.task_desk import Desk
 from bot.roles.handoff import require_ended
 from bot.roles.marketer.checking import Commission
-from bot.roles.marketer.writing import write_article
+from bot.roles.marketer.writing import MARKETER, write_article
 from bot.roles.shift import Shift
 from bot.store.snapshot import Snapshot, Transaction
+from bot.tasks.machine import Operation
 from bot.text import escape
 
 # These are about one article. Anything else would fail the next one in the same way, at a price.
@@ -26,7 +30,8 @@ def write(shift: Shift) -> None:
     state = workspace.store.read()
     require_ended(shift, state, "strategist")
     plan = latest_plan(state, domain, shift.day)
-    topics = _unwritten(shift, state, plan) if plan else []
+    desk = Desk(workspace)
+    topics = _unwritten(shift, state, plan, desk) if plan else []
     shift.result["drafts"] = []
     if not workspace.settings.model.for_role("marketer"):
         shift.skip("no-model", "Writing needs a model, and the setting is none.")
@@ -36,10 +41,12 @@ def write(shift: Shift) -> None:
         what = f"the newest plan is from {plan.day}, and a newer one is due"
         raise Refused(what, remedy="Run `countersign plan` first.", reason="stale-plan")
     else:
-        _write_all(shift, plan, topics)
+        _write_all(shift, plan, topics, desk)
+    if not shift.dry_run:
+        _propose_completions(shift, desk)
 
 
-def _write_all(shift: Shift, plan: Plan, topics: list[Topic]) -> None:
+def _write_all(shift: Shift, plan: Plan, topics: list[Topic], desk: Desk) -> None:
     for topic in topics:
         if _is_full(shift, shift.workspace.store.read()):
             said = f"{shift.workspace.settings.marketer.max_waiting} drafts are waiting already."
@@ -49,8 +56,9 @@ def _write_all(shift: Shift, plan: Plan, topics: list[Topic]) -> None:
         if shift.dry_run:
             shift.notes.append(f"Would write: {topic.title}")
             continue
+        shift.progress(f"writing {topic.title}")
         try:
-            _write_one(shift, plan, topic)
+            _write_one(shift, plan, topic, desk)
         except CountersignError as error:
             error.where = error.where or f"“{topic.title}”"
             shift.failures.append(error)
@@ -58,19 +66,23 @@ def _write_all(shift: Shift, plan: Plan, topics: list[Topic]) -> None:
                 return
 
 
-def _write_one(shift: Shift, plan: Plan, topic: Topic) -> None:
+def _write_one(shift: Shift, plan: Plan, topic: Topic, desk: Desk) -> None:
     commission = Commission(topic, shift.domain.settings, plan.requirements, _address(topic.title))
-    submission = write_article(shift, commission)
+    submission = write_article(shift, commission, desk)
     article = commission.article(submission)
 
     def enqueue(state: Transaction) -> Entry | None:
-        if topic not in _unwritten(shift, state, plan) or _is_full(shift, state):
+        if topic not in _unwritten(shift, state, plan, desk) or _is_full(shift, state):
             return None
+        if topic.task and not topic.locked:
+            desk.apply(state, Operation(MARKETER, "done", topic.task, reason="drafted"))
         return _enqueue(shift, state, plan, topic, article, submission.sources)
 
     entry = shift.workspace.store.transact(f"Queue a draft for {shift.domain.name}", enqueue)
     if not entry:
-        shift.notes.append(f"Another run got there first, so this wasn't queued: {topic.title}")
+        shift.notes.append(
+            f"Another run got there first, or its task changed; not queued: {topic.title}"
+        )
         return
     shift.result["drafts"].append(entry.model_dump(mode="json", include={"id", "title", "slot"}))
     shift.notes.append(_announcement(shift, entry))
@@ -118,14 +130,33 @@ def _announcement(shift: Shift, entry: Entry) -> str:
     )
 
 
-def _unwritten(shift: Shift, state: Snapshot, plan: Plan) -> list[Topic]:
+def _unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[Topic]:
     """What this run may write, in priority order."""
     entries = queue.since(state, shift.domain, period_start(shift.domain, plan.day))
     written = {entry.topic.id for entry in entries}
-    topics = [topic for topic in plan.topics if topic.id not in written]
+    planned = as_now(plan.topics, desk.board(state), shift.domain.name)
+    done = written_tasks(state, shift.domain, planned)
+    topics = [topic for topic in planned if topic.id not in written and topic.task not in done]
     if shift.domain.settings.cadence == "weekly":
         return topics
     return [] if any(entry.id.startswith(str(shift.day)) for entry in entries) else topics[:1]
+
+
+def _propose_completions(shift: Shift, desk: Desk) -> None:
+    """A locked topic is done when its owner says so. Each is asked about once."""
+    state = shift.workspace.store.read()
+    locked = [topic for topic in topics_on(desk.board(state), shift.domain.name) if topic.locked]
+    done = written_tasks(state, shift.domain, locked) if locked else set()
+    for name in (topic.task for topic in locked if topic.task and topic.task in done):
+        asked = [p for p in registry.of_task(state, name) if p.status != "stale"]
+        if not any(p.status == "open" or (p.task and p.task.action == "complete") for p in asked):
+            with shift.isolated():
+                desk.perform(
+                    Operation(
+                        MARKETER, "propose", name, action="complete", reason="Its draft is written."
+                    )
+                )
+                shift.notes.append(f"Asked you to mark the locked task {name} as done.")
 
 
 def _is_full(shift: Shift, state: Snapshot) -> bool:

@@ -1,22 +1,35 @@
 """Has the model write one article."""
 
+from contextlib import suppress
+from typing import Any
+
 from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.agent.prompts import render
-from bot.agent.tools import web_fetch, web_search
+from bot.agent.tools import ServerTool, Tool, web_fetch, web_search
 from bot.content.stock import read_item, stock_files
-from bot.errors import ServiceError
+from bot.errors import Refused, ServiceError
 from bot.platforms.article import demands_of
+from bot.proposals.task_desk import Desk
 from bot.roles.marketer.checking import Commission, Submission
 from bot.roles.shift import Shift
+from bot.roles.todo_tools import for_domain
+from bot.tasks.machine import Actor, Operation
 from bot.text import escape
 
+MARKETER = Actor("marketer")
 _LONGEST_NOTES = 40_000
 # Any other error is about one page or one query, and the model can do without that.
 _OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
 
 
-def write_article(shift: Shift, commission: Commission) -> Submission:
+def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submission:
+    def check(submission: Submission) -> list[str]:
+        if commission.rewords_locked(submission):
+            with suppress(Refused):  # as the state machine will, and that puts it in the log
+                desk.perform(Operation(MARKETER, "edit", commission.topic.task or ""))
+        return commission.check(submission)
+
     workspace, domain, topic = shift.workspace, shift.domain, commission.topic
     limits = workspace.settings.marketer
     material = stock_files(workspace.root, domain.name).get(topic.id)
@@ -35,16 +48,16 @@ def write_article(shift: Shift, commission: Commission) -> Submission:
         platform=domain.settings.platform or "a blog",
         demands=demands_of(domain.settings.platform),
         patterns=[requirement.title_matches for requirement in commission.patterns],
+        locked=topic.task if topic.locked else None,
         searches=limits.max_searches,
         fetches=limits.max_fetches,
         topic="\n".join(f"{name}: {value}" for name, value in brief.items() if value),
         notes=escape.shorten(read_item(material).text, _LONGEST_NOTES) if material else "",
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
-    tools = [tool(uses) for tool, uses in web if uses]
-    task = Task(
-        prompt.system, prompt.prompt, Submission, commission.check, tools, sources=commission.seen
-    )
+    todo = for_domain(shift, desk).pick("todo_add", "todo_done", "todo_propose")
+    tools: list[Tool[Any] | ServerTool] = [*(tool(uses) for tool, uses in web if uses), *todo]
+    task = Task(prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen)
     budget = Budget(workspace.settings.budget.article, limits.max_turns, limits.minutes * 60)
     outcome = shift.consult("marketer", task, budget)
     submission = outcome.require()

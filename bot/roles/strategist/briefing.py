@@ -9,7 +9,7 @@ from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
 from bot.text import escape
 
-_STOCK_BYTES = 5500
+_STOCK_BYTES = 4500
 _EXCLUDED_BYTES = 1200
 _TAG_BYTES = 1100
 _ARTICLE_BYTES = 700
@@ -30,7 +30,9 @@ def brief(examiner: Examiner, override: str | None) -> Prompt:
         domain=situation.domain.name,
         language=situation.domain.settings.language,
         day=day,
-        count=len(examiner.best),
+        count=examiner.count,
+        locked=[f"{t.id} | {t.title} | {t.format or ''} | task {t.task}" for t in situation.locked],
+        errands=_within(_ARTICLE_BYTES, situation.errands),
         strategy=situation.strategy.text,
         rules=[describe(evaluation) for evaluation in situation.evaluations],
         performance=_within(_TAG_BYTES, tags),

@@ -13,6 +13,7 @@ from bot.roles.strategist.ranking import shortlist
 from bot.roles.strategist.selection import closest, total_shortfall
 from bot.roles.strategist.situation import Situation
 from bot.rules.requirement import Requirement, has_label
+from bot.tasks.machine import Verb
 from bot.text import escape
 
 
@@ -45,12 +46,17 @@ class Examiner:
     def best(self) -> list[StockItem]:
         """What code would pick. No plan may fall further short of the rules than this."""
         situation = self.situation
-        return closest(self.shortlist, situation.open_places, situation.kept, self._within_reach)
+        return closest(self.shortlist, situation.open_places, situation.fixed, self._within_reach)
+
+    @property
+    def count(self) -> int:
+        return len(self.situation.locked) + len(self.best)
 
     def own_submission(self) -> Submission:
+        picked: list[Topic | StockItem] = [*self.situation.locked, *self.best]
         choices = [
             Choice(stock=i.id, title=i.title, format=i.format or "", tags=[], angle="")
-            for i in self.best
+            for i in picked
         ]
         said = "Ranked by code, with no model. Left out: the strategy's prose, and any `then`."
         return Submission(topics=choices, explanation=said)
@@ -58,8 +64,10 @@ class Examiner:
     def topics(self, submission: Submission) -> list[Topic]:
         """The owner's own labels stand, so relabelling an item can't meet a rule."""
         items = {item.id: item for item in self.shortlist}
+        own = {topic.id: topic for topic in (*self.situation.locked, *self.situation.requested)}
         return [
-            Topic(
+            own.get(choice.stock)
+            or Topic(
                 id=choice.stock,
                 title=escape.line(choice.title),
                 format=items[choice.stock].format or escape.line(choice.format) or None,
@@ -70,10 +78,28 @@ class Examiner:
         ]
 
     def check(self, submission: Submission) -> list[str]:
-        if reasons := list(self._misfits(submission.topics)):
+        attempts = self.attempts_on_locked(submission)
+        reasons = [
+            f"{topic.id} is locked: it must stay in the plan as “{topic.title}”."
+            for topic, _ in attempts
+        ]
+        if reasons := reasons or list(self._misfits(submission.topics)):
             return reasons
         topics = self.topics(submission)
         return [*self._repeats(topics), *self._unmet([*self.situation.kept, *topics])]
+
+    def attempts_on_locked(self, submission: Submission) -> list[tuple[Topic, Verb]]:
+        """Each locked topic that it drops or changes, and the operation that this amounts to."""
+        attempts: list[tuple[Topic, Verb]] = []
+        for topic in self.situation.locked:
+            given = {
+                (c.title, c.format or topic.format)
+                for c in submission.topics
+                if c.stock == topic.id
+            }
+            if given != {(topic.title, topic.format)}:
+                attempts.append((topic, "edit" if given else "cancel"))
+        return attempts
 
     @cached_property
     def _within_reach(self) -> list[Requirement]:
@@ -84,9 +110,10 @@ class Examiner:
         ]
 
     def _misfits(self, choices: Sequence[Choice]) -> Iterator[str]:
-        items = {item.id: item for item in self.shortlist}
-        if len(choices) != len(self.best):
-            yield f"It has {len(choices)} topics, and needs exactly {len(self.best)}."
+        known: list[Topic | StockItem] = [*self.shortlist, *self.situation.locked]
+        items = {item.id: item for item in known}
+        if len(choices) != self.count:
+            yield f"It has {len(choices)} topics, and needs exactly {self.count}."
         for number, choice in enumerate(choices):
             item = items.get(choice.stock)
             if not item:
@@ -97,16 +124,16 @@ class Examiner:
                 yield f"{item.id} is a {item.format}, and can't be relabelled."
 
     def _repeats(self, topics: Sequence[Topic]) -> Iterator[str]:
-        earlier = [*self.situation.excluded, *(topic.title for topic in self.situation.kept)]
-        for topic in topics:
+        earlier = [*self.situation.excluded, *(topic.title for topic in self.situation.fixed)]
+        for topic in (each for each in topics if each not in self.situation.locked):
             if twin := repeated(topic.title, earlier):
                 yield f"“{topic.title}” repeats “{twin}”."
             earlier.append(topic.title)
 
     def _unmet(self, topics: Sequence[Topic]) -> Iterator[str]:
         required = self.situation.requirements
-        # Topics that are written already can't be retitled.
-        kept = self.situation.kept
+        # Topics that are written or locked can't be retitled.
+        kept = self.situation.fixed
         allowed = sum(
             total_shortfall([reach], [*filter(rule.counts, kept), *self.best])
             for rule, reach in zip(required.values(), self._within_reach, strict=True)

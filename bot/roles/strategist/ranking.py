@@ -16,20 +16,21 @@ _ALL_TAGS = 10_000
 
 
 def ranked(situation: Situation) -> list[StockItem]:
-    """Unused material first, then by how its tags did over three months, then by name."""
+    """The owner's requests, then unused material, by how its tags did over three months."""
     scores = _tag_scores(situation)
 
     def merit(item: StockItem) -> tuple[bool, float]:
         known = [scores.get(label_key(tag), 1) for tag in item.tags]
         return item.id in situation.used_before, -fmean(known or [1])
 
-    return sorted(situation.stock, key=merit)
+    asked_for = [StockItem(t.id, t.title, t.tags, t.format, t.angle) for t in situation.requested]
+    return [*asked_for, *sorted(situation.stock, key=merit)]
 
 
 def shortlist(situation: Situation, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
     """The best that isn't excluded, with enough of every kind that a rule could call for."""
-    taken = {topic.id for topic in (*situation.recent, *situation.kept)}
-    titles = [*situation.excluded, *(topic.title for topic in situation.kept)]
+    taken = {topic.id for topic in (*situation.recent, *situation.fixed)}
+    titles = [*situation.excluded, *(topic.title for topic in situation.fixed)]
     chosen: list[StockItem] = []
     kinds: Counter[object] = Counter()
     for item in ranked(situation):

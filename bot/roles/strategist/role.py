@@ -1,34 +1,47 @@
 """One run of the Strategist."""
 
+from contextlib import suppress
+
 from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.content.plans import Topic, log_path
 from bot.errors import Refused
+from bot.proposals.task_desk import Desk
 from bot.roles.handoff import require_ended
 from bot.roles.shift import Shift
 from bot.roles.strategist import log
 from bot.roles.strategist.briefing import brief
 from bot.roles.strategist.checking import Examiner, Submission
 from bot.roles.strategist.selection import lead_with_due
-from bot.roles.strategist.situation import Situation, gather, kept_topics
+from bot.roles.strategist.situation import Situation, fixed_topics, gather
+from bot.roles.strategist.tasks import STRATEGIST, as_tasks
+from bot.roles.todo_tools import for_domain
 from bot.rules.logs import Decision
 from bot.store.snapshot import Transaction
+from bot.tasks.machine import Operation
 
-_TURNS = 4  # a plan, two corrections, and one reminder to submit
+_TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on tasks
 
 
 def plan(shift: Shift) -> None:
     workspace, domain = shift.workspace, shift.domain
     state = workspace.store.read()
     require_ended(shift, state, "observer")
-    situation = gather(shift, state)
-    if not situation.open_places:
+    desk = Desk(workspace)
+    situation = gather(shift, state, desk.board(state))
+    if (
+        not situation.open_places
+        and not any(topic.locked for topic in situation.fixed)
+        and not situation.locked
+    ):
         shift.skip("all-written", "Every topic of this plan is written already.")
         return
     has_model = bool(workspace.settings.model.for_role("strategist"))
     examiner = Examiner(situation, can_retitle=has_model)
     submission = (
-        _ask_model(shift, examiner) if has_model and examiner.best else examiner.own_submission()
+        _ask_model(shift, examiner, desk)
+        if has_model and examiner.best
+        else examiner.own_submission()
     )
     if reasons := examiner.check(submission):
         raise Refused(" ".join(reasons), reason="submission-rejected")
@@ -42,17 +55,22 @@ def plan(shift: Shift) -> None:
     ]
     notes = [*warnings, *([submission.explanation] if examiner.best else [])]
 
-    def save(state: Transaction) -> None:
-        if kept_topics(state, domain, shift.day) != situation.kept:
-            what = "a topic was written while this plan was being made"
+    def save(state: Transaction) -> list[Topic]:
+        if fixed_topics(state, domain, shift.day, desk.board(state)) != (
+            situation.kept,
+            situation.locked,
+        ):
+            what = "a topic was written or locked while this plan was being made"
             raise Refused(what, remedy="Plan again.", reason="input-not-ready")
-        state.write(log_path(domain, shift.day), log.to_markdown(situation, topics, rules, notes))
+        planned = as_tasks(desk, state, domain.name, topics, situation.kept)
+        state.write(log_path(domain, shift.day), log.to_markdown(situation, planned, rules, notes))
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {shift.day}", text, workspace.now())
+        return planned
 
     if not shift.dry_run:
-        workspace.store.transact(f"Plan {domain.name} for {shift.day}", save)
+        topics = workspace.store.transact(f"Plan {domain.name} for {shift.day}", save)
     shift.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
     shift.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
     shift.notes += [
@@ -62,10 +80,17 @@ def plan(shift: Shift) -> None:
     shift.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
 
 
-def _ask_model(shift: Shift, examiner: Examiner) -> Submission:
+def _ask_model(shift: Shift, examiner: Examiner, desk: Desk) -> Submission:
+    def check(submission: Submission) -> list[str]:
+        for topic, verb in examiner.attempts_on_locked(submission) if not shift.dry_run else ():
+            with suppress(Refused):  # as the state machine will, and that puts it in the log
+                desk.perform(Operation(STRATEGIST, verb, topic.task or ""))
+        return examiner.check(submission)
+
     settings = shift.workspace.settings
     prompt = brief(examiner, shift.workspace.prompt_override("strategist"))
-    task = Task(prompt.system, prompt.prompt, Submission, examiner.check, tools=(), max_tokens=6000)
+    tools = for_domain(shift, desk).pick("todo_done", "todo_propose")
+    task = Task(prompt.system, prompt.prompt, Submission, check, tools, max_tokens=6000)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
     return shift.consult("strategist", task, budget).require()
 
@@ -74,6 +99,7 @@ def _in_order(situation: Situation, fresh: list[Topic]) -> list[Topic]:
     settings = situation.domain.settings
     if settings.cadence == "daily":
         required = [*situation.requirements.values()]
+        fresh = sorted(fresh, key=lambda topic: not topic.locked)
         fresh = lead_with_due(fresh, situation.recent, settings.topics, required)
     return [*situation.kept, *fresh]
 

@@ -6,12 +6,15 @@ from datetime import date, timedelta
 from bot.content import queue
 from bot.content.plans import Topic, period_start
 from bot.content.stock import StockItem, read_item, stock_files
+from bot.content.topic_tasks import topics_on, written_tasks
 from bot.roles.shift import Shift
+from bot.roles.todo_tools import errands
 from bot.rules.evaluate import Evaluation, evaluate
 from bot.rules.history import History
 from bot.rules.requirement import Requirement
 from bot.rules.strategy import Strategy
 from bot.store.snapshot import Snapshot
+from bot.tasks.machine import Board
 from bot.workspace.domain import Domain
 
 EXCLUSION = timedelta(days=30)
@@ -27,6 +30,11 @@ class Situation:
     stock: list[StockItem]
     kept: list[Topic]
     """Written already from this period's plan. They stay in it, and count towards its rules."""
+    locked: list[Topic]
+    """Locked by the owner and not yet written. Every plan holds them, unchanged."""
+    requested: list[Topic]
+    """Added by the owner, and not locked. They lead the stock."""
+    errands: list[str]
     recent: list[Topic]
     """Written in the last 30 days or still queued, oldest first."""
     excluded: list[str]
@@ -41,10 +49,14 @@ class Situation:
 
     @property
     def open_places(self) -> int:
-        return max(self.domain.settings.topics - len(self.kept), 0)
+        return max(self.domain.settings.topics - len(self.fixed), 0)
+
+    @property
+    def fixed(self) -> list[Topic]:
+        return [*self.kept, *self.locked]
 
 
-def gather(shift: Shift, state: Snapshot) -> Situation:
+def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
     domain, day = shift.domain, shift.day
     strategy = domain.strategy(shift.workspace.root)
     history = domain.history(state).until(day)
@@ -56,6 +68,9 @@ def gather(shift: Shift, state: Snapshot) -> Situation:
     published = [i for i in history.items if i.published and i.published >= day - EXCLUSION]
     published.sort(key=lambda item: item.published or day, reverse=True)
     queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]
+    kept, held = fixed_topics(state, domain, day, board)
+    mine = topics_on(board, domain.name)
+    by_hand = [t for t in mine if not board.open[t.task or ""].stock and t not in (*kept, *held)]
     return Situation(
         domain=domain,
         day=day,
@@ -63,13 +78,23 @@ def gather(shift: Shift, state: Snapshot) -> Situation:
         history=history,
         evaluations=[evaluate(rule, history, day) for rule in strategy.rules],
         stock=stock,
-        kept=kept_topics(state, domain, day),
+        kept=kept,
+        locked=held,
+        requested=by_hand,
+        errands=errands(board, domain.name),
         recent=[entry.topic for entry in entries],
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
         used_before=queue.ever_written(state, domain),
     )
 
 
-def kept_topics(state: Snapshot, domain: Domain, day: date) -> list[Topic]:
+def fixed_topics(
+    state: Snapshot, domain: Domain, day: date, board: Board
+) -> tuple[list[Topic], list[Topic]]:
+    """Those that are written, and those still to write that are locked or about to be."""
     start = period_start(domain, day)
-    return [e.topic for e in queue.since(state, domain, start) if start <= e.planned <= day]
+    held = [t for t in topics_on(board, domain.name) if t.locked or t.task in board.being_locked]
+    done = written_tasks(state, domain, held)
+    entries = (e for e in queue.since(state, domain, start) if start <= e.planned <= day)
+    kept = [e.topic for e in entries if all(e.topic.task != topic.task for topic in held)]
+    return [*kept, *(t for t in held if t.task in done)], [t for t in held if t.task not in done]

@@ -1,0 +1,159 @@
+"""`countersign todo …`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bot.cli.options import Json, new_app, open_workspace
+
+if TYPE_CHECKING:
+    from bot.tasks.machine import Action, Verb
+
+app = new_app("Tasks. A locked one changes only with a human's approval.")
+Id = Annotated[str, typer.Argument(metavar="ID", help="Such as T-0001.")]
+Title = Annotated[str | None, typer.Option(metavar="TEXT")]
+Notes = Annotated[str | None, typer.Option(metavar="TEXT")]
+Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="Of a topic.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="For the log.", show_default=False)]
+
+_DONE = {"add": "added", "edit": "changed", "done": "done", "cancel": "cancelled"}
+
+
+class Proposable(StrEnum):
+    UPDATE = "update"
+    COMPLETE = "complete"
+    CANCEL = "cancel"
+
+
+@app.command("list")
+def list_all(
+    context: typer.Context,
+    archived: Annotated[bool, typer.Option("--all", help="With the archive.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the tasks, the locked ones first."""
+    from bot.cli import output
+    from bot.ops.tasks import listing
+
+    rows = listing(open_workspace(context), archived=archived)
+    if as_json:
+        output.show_json({"tasks": rows})
+        return
+    for row in rows:
+        about = ", ".join(
+            filter(None, [row["kind"] != "task" and row["kind"], row["domain"], row["repo"]])
+        )
+        output.say(
+            f"{row['id']}  {row['layer']:<7}  {row['title']}" + (f" ({about})" if about else "")
+        )
+    if not rows:
+        output.say("No tasks.")
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    title: Annotated[str, typer.Argument(metavar="TITLE")],
+    domain: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Makes it a topic to write.")
+    ] = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Gives it to the hunter.")
+    ] = None,
+    format_name: Format = None,
+    notes: Notes = None,
+) -> None:
+    """Add a task."""
+    _perform(
+        context,
+        "add",
+        "",
+        {"title": title, "domain": domain, "repo": repo, "format": format_name, "notes": notes},
+    )
+
+
+@app.command()
+def edit(
+    context: typer.Context,
+    name: Id,
+    title: Title = None,
+    notes: Notes = None,
+    format_name: Format = None,
+) -> None:
+    """Change a task."""
+    _perform(context, "edit", name, {"title": title, "notes": notes, "format": format_name})
+
+
+@app.command()
+def done(context: typer.Context, name: Id, reason: Reason = "") -> None:
+    """Archive a task as done."""
+    _perform(context, "done", name, reason=reason)
+
+
+@app.command()
+def cancel(context: typer.Context, name: Id, reason: Reason = "") -> None:
+    """Archive a task as cancelled."""
+    _perform(context, "cancel", name, reason=reason)
+
+
+@app.command()
+def lock(context: typer.Context, name: Id) -> None:
+    """Put a task out of the agents' reach."""
+    _perform(context, "lock", name)
+
+
+@app.command()
+def unlock(context: typer.Context, name: Id) -> None:
+    """Hand a task back to the agents."""
+    _perform(context, "unlock", name)
+
+
+@app.command()
+def propose(
+    context: typer.Context,
+    name: Id,
+    action: Proposable,
+    title: Title = None,
+    notes: Notes = None,
+    reason: Reason = "",
+) -> None:
+    """Ask a human to change a locked task."""
+    _perform(context, "propose", name, {"title": title, "notes": notes}, action.value, reason)
+
+
+@app.command()
+def log(context: typer.Context, as_json: Json = False) -> None:
+    """Show every operation, refused ones too."""
+    from bot.cli import output
+    from bot.workspace.todo import read_log
+
+    entries = read_log(open_workspace(context).store.read())
+    if as_json:
+        output.show_json({"log": entries})
+        return
+    output.say("\n".join("  ".join(entry.values()).rstrip() for entry in entries) or "Nothing yet.")
+
+
+def _perform(
+    context: typer.Context,
+    verb: "Verb",
+    name: str,
+    fields: dict[str, Any] | None = None,
+    action: "Action | None" = None,
+    reason: str = "",
+) -> None:
+    from bot.cli import output, proposals
+    from bot.cli.proposal_view import how_to_approve
+    from bot.ops import tasks
+
+    workspace = open_workspace(context)
+    given = {key: value for key, value in (fields or {}).items() if value is not None}
+    receipt = tasks.perform(workspace, verb, name, given, action, reason)
+    if not receipt.proposal:
+        output.say(f"{receipt.id} is {_DONE[verb]}.")
+    elif verb == "propose" or workspace.hosting.repository:
+        output.say(f"{receipt.proposal.id} is open, and nothing has changed yet. To accept it:")
+        output.say(f"  {how_to_approve(workspace, receipt.proposal)}")
+    else:
+        proposals.approve(context, receipt.proposal.id)

@@ -1,0 +1,53 @@
+"""Tasks at the command line. Whoever can't be shown to be a human is taken for an agent."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from bot.errors import Refused
+from bot.fixes.repos import read_list, select
+from bot.ops.human import require_human
+from bot.proposals.task_desk import Desk, Receipt
+from bot.tasks.machine import Action, Actor, Operation, Verb
+from bot.workspace import todo
+from bot.workspace.workspace import Workspace
+
+
+def perform(
+    workspace: Workspace,
+    verb: Verb,
+    typed_id: str,
+    fields: Mapping[str, Any],
+    action: Action | None,
+    reason: str,
+) -> Receipt:
+    fields = dict(fields)
+    if "domain" in fields:
+        fields |= {
+            "domain": workspace.domain(fields["domain"]).with_content("task").name,
+            "kind": "topic",
+        }
+    if "repo" in fields:
+        fields["repo"] = select(read_list(workspace.root), fields["repo"])[0].name
+    short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
+    task_id = f"T-{int(short[1]):04}" if short else typed_id.strip()
+    return Desk(workspace).perform(
+        Operation(_actor(workspace), verb, task_id, fields, action, reason)
+    )
+
+
+def listing(workspace: Workspace, *, archived: bool) -> list[dict[str, Any]]:
+    state = workspace.store.read()
+    board = todo.read_board(workspace, state)
+    old = todo.read_archive(state) if archived else {}
+    tasks = board.open | {name: task for name, task in old.items() if name not in board.locked}
+    return [
+        {"id": n, "layer": board.layer_of(n), **t.model_dump(mode="json")} for n, t in tasks.items()
+    ]
+
+
+def _actor(workspace: Workspace) -> Actor:
+    try:
+        return Actor(require_human(workspace, "do this"), is_human=True)
+    except Refused:
+        return Actor("script")

@@ -1,0 +1,162 @@
+"""Carries out what the tasks' state machine allows, and logs all that is asked of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bot.errors import CountersignError, Refused
+from bot.git import blob_id
+from bot.proposals import filing, registry
+from bot.proposals.base import default_tip
+from bot.proposals.change import Change
+from bot.proposals.patch import Patch
+from bot.proposals.record import Proposal, TaskChange
+from bot.store.snapshot import Snapshot, Transaction
+from bot.tasks.machine import Archive, Ask, Board, Keep, Operation, step
+from bot.tasks.task import ID, Task
+from bot.text import escape
+from bot.text.decode import decode
+from bot.text.secrets import redact
+from bot.workspace import todo
+from bot.workspace.workspace import Workspace
+
+_EFFECTS = {
+    "lock": "Lock it, so that no agent can change, finish or drop it.",
+    "unlock": "Unlock it, and hand it back to the agents.",
+    "update": "Change it as below. It stays locked.",
+    "complete": "Archive it as done.",
+    "cancel": "Archive it as cancelled.",
+}
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    proposal: Proposal | None = None
+    refusal: CountersignError | None = None
+
+
+@dataclass
+class Desk:
+    """Sees the locked tasks as they were when it first looked. Make a new one to look again."""
+
+    workspace: Workspace
+
+    @cached_property
+    def locked(self) -> Mapping[str, Task]:
+        return todo.read_locked(self.workspace)
+
+    def board(self, state: Snapshot) -> Board:
+        return todo.board_of(state, self.locked)
+
+    def perform(self, operation: Operation) -> Receipt:
+        """Raises the refusal, once that is in the log."""
+        is_proposal = operation.verb == "lock" or operation.id in self.locked
+        base = self._base(operation.id) if is_proposal else None
+        receipt = self.workspace.store.transact(
+            f"Task: {operation.verb}", lambda state: self.apply(state, operation, base)
+        )
+        if receipt.refusal:
+            raise receipt.refusal
+        if receipt.proposal:
+            return replace(receipt, proposal=filing.publish(self.workspace, receipt.proposal))
+        return receipt
+
+    def apply(
+        self, state: Transaction, operation: Operation, base: tuple[str, bytes] | None = None
+    ) -> Receipt:
+        """For a transaction that is under way. Without `base`, nothing can be proposed."""
+        board = self.board(state)
+        if operation.verb == "add":
+            operation = self._named(state, board, operation)
+        try:
+            outcome = step(board, operation)
+            proposal = (
+                self._file(state, operation, outcome, base) if isinstance(outcome, Ask) else None
+            )
+        except CountersignError as refusal:
+            self.log_refusal(state, operation, refusal)
+            return Receipt(operation.id, refusal=refusal)
+        if isinstance(outcome, Keep):
+            todo.keep(state, operation.id, outcome.task)
+        elif isinstance(outcome, Archive):
+            todo.archive(state, operation.id, outcome.task)
+        what = f"propose {outcome.action}" if isinstance(outcome, Ask) else operation.verb
+        details = [proposal.id if proposal else None, outcome.task.title, operation.reason]
+        todo.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
+        return Receipt(operation.id, proposal)
+
+    def log_refusal(
+        self, state: Transaction, operation: Operation, refusal: CountersignError
+    ) -> None:
+        what = " ".join(filter(None, ["REFUSED", operation.verb, operation.action]))
+        details = [refusal.reason, refusal.what]
+        todo.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
+
+    def _named(self, state: Transaction, board: Board, operation: Operation) -> Operation:
+        while board.layer_of(task_id := state.index.take_id("T")):
+            pass  # someone gave a file that name by hand
+        origin = {"added_by": str(operation.actor), "added": self.workspace.today()}
+        return replace(operation, id=task_id, fields={**operation.fields, **origin})
+
+    def _base(self, task_id: str) -> tuple[str, bytes] | None:
+        """The default branch's commit, and the task's file on it."""
+        if not ID.fullmatch(task_id):
+            return None
+        forge = self.workspace.forge
+        tip = default_tip(forge)
+        return tip, forge.git.read(tip, todo.path_of("locked", task_id)) or b""
+
+    def _file(
+        self, state: Transaction, operation: Operation, ask: Ask, base: tuple[str, bytes] | None
+    ) -> Proposal:
+        assert base, "`perform` reads it for whatever could become a proposal"
+        commit, before = base
+        path = todo.path_of("locked", operation.id)
+        was = Task.parse(decode(before, path).text, path) if before else None
+        if was != self.locked.get(operation.id):
+            raise Refused(
+                f"{operation.id} has just changed",
+                remedy="Look at it again.",
+                reason="task-changed",
+            )
+        after = ask.task.to_markdown().encode() if ask.action in ("lock", "update") else b""
+        why = escape.markdown(escape.shorten(redact(operation.reason), 2000))
+        proposal = Proposal(
+            kind="task",
+            domain="",
+            path=path,
+            title=f"{ask.action.capitalize()} {operation.id}, {ask.task.title}",
+            theme=operation.id,
+            base_commit=commit,
+            base_blob=blob_id(before) if before else "",
+            opened=self.workspace.now(),
+            task=TaskChange(
+                id=operation.id, action=ask.action, by=str(operation.actor), content=ask.task
+            ),
+            patch=Patch.of(Change(path, before, after)).content,
+            sections={
+                "Observation": f"The {escape.markdown_line(str(operation.actor))} asks. {why}",
+                "Proposal": _EFFECTS[ask.action],
+            },
+        )
+        _admit(proposal, registry.of_task(state, operation.id), operation.actor.is_human)
+        proposal.id = state.index.take_id("TASK")
+        if ask.action == "lock":
+            state.index.locking[proposal.id] = operation.id
+        registry.save(state, proposal, watch=True)
+        return proposal
+
+
+def _admit(new: Proposal, earlier: list[Proposal], is_human: bool) -> None:
+    """An agent may have one request open on a task, and may not ask again for what was refused."""
+    for other in earlier:
+        assert other.task
+        assert new.task
+        is_same = (other.task.action, other.patch) == (new.task.action, new.patch)
+        if other.status == "open" and (is_same or not is_human):
+            remedy = f"Decide on {other.id} first."
+            raise Refused(f"{other.id} is open on this task", remedy=remedy, reason="already-open")
+        if other.status == "rejected" and is_same and not is_human:
+            said = other.reason_if_rejected or "no reason was given"
+            raise Refused(f"that was rejected as {other.id}: {said}", reason="already-rejected")

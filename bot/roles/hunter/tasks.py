@@ -1,0 +1,49 @@
+"""Named bugs become tasks, and a repository's tasks go into its night."""
+
+from dataclasses import replace
+
+from bot.errors import InputError, Refused
+from bot.fixes.repos import Listed
+from bot.proposals.task_desk import Desk
+from bot.roles.hunter.memory import NamedBug
+from bot.roles.hunter.night import Catch
+from bot.roles.shift import Shift
+from bot.roles.todo_tools import perform_own
+from bot.store.snapshot import Transaction
+from bot.tasks.machine import Actor, Board, Operation
+from bot.tasks.task import Task
+
+HUNTER = Actor("hunter")
+
+
+def is_for(repo: Listed, task: Task) -> bool:
+    return (task.repo or "").lower() in map(str.lower, repo.names)
+
+
+def tasks_for(board: Board, repo: Listed) -> list[str]:
+    return [name for name, task in board.open.items() if is_for(repo, task)]
+
+
+def add_named(desk: Desk, state: Transaction, repo: Listed, bugs: list[NamedBug]) -> list[NamedBug]:
+    """Gives each new bug its task, and returns those whose task is still open."""
+    for bug in bugs:
+        if not bug.task:
+            notes = "\n\n".join(filter(None, [bug.path, bug.detail]))
+            fields = {"title": bug.title, "kind": "bug", "repo": repo.name, "notes": notes}
+            bug.task = desk.apply(state, Operation(HUNTER, "add", fields=fields)).id
+    still_open = desk.board(state).open if bugs else {}
+    return [bug for bug in bugs if bug.task in still_open]
+
+
+def carry_out(shift: Shift, desk: Desk, repo: Listed, catch: Catch) -> None:
+    """The hunt has no store, so what its agent asked for is put to the state machine here."""
+    for operation in catch.operations:
+        board = desk.board(shift.workspace.store.read())
+        try:
+            # Whatever a job's file says of its actor, it speaks for an agent.
+            said = perform_own(
+                desk, board, replace(operation, actor=HUNTER), lambda task: is_for(repo, task)
+            )
+        except (Refused, InputError) as refusal:
+            said = f"Refused: {refusal}"
+        shift.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {said}")

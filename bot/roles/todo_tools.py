@@ -1,0 +1,117 @@
+"""The `todo_*` tools. Each role gets a fixed few, and they reach only its own tasks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from bot.agent.tools import Tool, ToolError
+from bot.errors import Refused
+from bot.proposals.task_desk import Desk
+from bot.roles.shift import Shift
+from bot.tasks.machine import Actor, Board, Operation
+from bot.tasks.task import Task
+from bot.text import escape
+
+MAX_OPERATIONS = 8
+_LISTED = 10
+
+
+class Add(BaseModel):
+    title: str
+    notes: str = ""
+
+
+class Close(BaseModel):
+    id: str
+    reason: str
+
+
+class Propose(BaseModel):
+    id: str
+    action: Literal["update", "complete", "cancel"]
+    reason: str
+    title: str | None = Field(default=None, description="For an update.")
+    notes: str | None = None
+
+
+@dataclass
+class TodoTools:
+    actor: Actor
+    scope: Mapping[str, str]
+    """The fields that a new task gets: its domain or its repository."""
+    perform: Callable[[Operation], str]
+    used: int = 0
+
+    def pick(self, *names: str) -> list[Tool[Any]]:
+        tools: list[Tool[Any]] = [
+            Tool("todo_add", "Adds a task for later.", Add, self._add),
+            Tool("todo_done", "Archives an unlocked task as done.", Close, self._done),
+            Tool("todo_propose", "Asks the owner to change a locked task.", Propose, self._propose),
+        ]
+        return [tool for tool in tools if tool.name in names]
+
+    def _add(self, call: Add) -> str:
+        return self._send(Operation(self.actor, "add", fields={**call.model_dump(), **self.scope}))
+
+    def _done(self, call: Close) -> str:
+        return self._send(Operation(self.actor, "done", call.id, reason=call.reason))
+
+    def _propose(self, call: Propose) -> str:
+        fields = call.model_dump(include={"title", "notes"}, exclude_none=True)
+        return self._send(
+            Operation(self.actor, "propose", call.id, fields, call.action, call.reason)
+        )
+
+    def _send(self, operation: Operation) -> str:
+        self.used += 1
+        if self.used > MAX_OPERATIONS:
+            raise ToolError("That is enough work on tasks for one run.")
+        return self.perform(operation)
+
+
+def for_domain(shift: Shift, desk: Desk) -> TodoTools:
+    def perform(operation: Operation) -> str:
+        if shift.dry_run:
+            return "This is a dry run, so nothing was done."
+        board = desk.board(shift.workspace.store.read())
+        return perform_own(desk, board, operation, lambda task: task.domain == shift.domain_name)
+
+    return TodoTools(Actor(shift.role), {"domain": shift.domain.name}, perform)
+
+
+def perform_own(
+    desk: Desk, board: Board, operation: Operation, is_own: Callable[[Task], bool]
+) -> str:
+    task = board.open.get(operation.id)
+    # A planned topic is finished by writing it: closing it by word would get round the rules.
+    is_planned = task and task.kind == "topic" and board.layer_of(operation.id) == "active"
+    if task and (is_planned or not is_own(task)):
+        refusal = Refused(f"{operation.id} isn't this role's to change", reason="out-of-scope")
+        desk.workspace.store.transact(
+            "Task: refused", lambda s: desk.log_refusal(s, operation, refusal)
+        )
+        raise refusal
+    receipt = desk.perform(operation)
+    if receipt.proposal:
+        return f"Proposed as {receipt.proposal.id}. Nothing changes unless the owner approves."
+    return f"Done: {receipt.id}."
+
+
+def describe(board: Board, ids: Sequence[str], length: int = 200) -> list[str]:
+    """For a prompt."""
+    tasks = board.open
+    return [
+        f"{name} ({board.layer_of(name)}): "
+        + escape.line(f"{tasks[name].title}. {tasks[name].notes}", length)
+        for name in ids[:_LISTED]
+    ]
+
+
+def errands(board: Board, domain: str) -> list[str]:
+    """A domain's open tasks, other than its topics."""
+    own = [
+        name for name, task in board.open.items() if task.domain == domain and task.kind != "topic"
+    ]
+    return describe(board, own, 100)

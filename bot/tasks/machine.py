@@ -1,0 +1,138 @@
+"""The one state machine that every change to a task goes through.
+
+`active` belongs to agents and humans alike. `locked` changes only by a proposal that a human
+approves. `archive` is only ever entered.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bot.errors import Refused
+from bot.tasks.task import Task
+
+Verb = Literal["add", "edit", "done", "cancel", "lock", "unlock", "propose"]
+Action = Literal["lock", "unlock", "update", "complete", "cancel"]
+Layer = Literal["active", "locked", "archive"]
+
+_AS_ACTION: dict[Verb, Action] = {
+    "edit": "update",
+    "done": "complete",
+    "cancel": "cancel",
+    "unlock": "unlock",
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    is_human: bool = False
+
+    def __str__(self) -> str:
+        return f"{'human' if self.is_human else 'agent'} {self.name}"
+
+
+@dataclass(frozen=True)
+class Board:
+    active: Mapping[str, Task]
+    locked: Mapping[str, Task]
+    archived: Collection[str]
+    being_locked: Collection[str] = ()
+
+    def layer_of(self, task_id: str) -> Layer | None:
+        if task_id in self.locked:
+            return "locked"
+        if task_id in self.archived:
+            return "archive"
+        return "active" if task_id in self.active else None
+
+    @property
+    def open(self) -> dict[str, Task]:
+        """The locked ones first."""
+        return {
+            **self.locked,
+            **{i: t for i, t in self.active.items() if self.layer_of(i) == "active"},
+        }
+
+
+@dataclass(frozen=True)
+class Operation:
+    actor: Actor
+    verb: Verb
+    id: str = ""
+    """For `add`, code gives the id."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    action: Action | None = None
+    """What is proposed."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Write this into `active`."""
+
+    task: Task
+
+
+@dataclass(frozen=True)
+class Archive:
+    task: Task
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Change nothing, and put this to a human."""
+
+    action: Action
+    task: Task
+    """As it would be afterwards."""
+
+
+def step(board: Board, operation: Operation) -> Keep | Archive | Ask:
+    """Raises Refused, or InputError if the task would not be valid."""
+    verb, layer = operation.verb, board.layer_of(operation.id)
+    if verb == "add":
+        if layer:
+            raise Refused(f"{operation.id} exists already", reason="id-taken")
+        return Keep(Task.checked(operation.fields))
+    if layer is None:
+        remedy = "`countersign todo list` shows the ids."
+        raise Refused(
+            f"there is no task {operation.id[:80]!r}", remedy=remedy, reason="no-such-task"
+        )
+    if layer == "archive":
+        raise Refused(f"{operation.id} is archived, and that is for good", reason="archived")
+    if verb in ("lock", "unlock") and not operation.actor.is_human:
+        remedy = "Do it yourself, at a terminal or from the Actions tab."
+        raise Refused(f"only a human can {verb} a task", remedy=remedy, reason="no-human")
+    if layer == "locked":
+        return _on_locked(board.locked[operation.id], operation)
+    if operation.id in board.being_locked:
+        raise Refused(f"a human has asked to lock {operation.id}", reason="being-locked")
+    return _on_active(board.active[operation.id], operation)
+
+
+def _on_active(task: Task, operation: Operation) -> Keep | Archive | Ask:
+    if operation.verb == "edit":
+        return Keep(task.changed(operation.fields))
+    if operation.verb in ("done", "cancel"):
+        return Archive(task)
+    if operation.verb == "lock":
+        return Ask("lock", task)
+    raise Refused(f"{operation.id} isn't locked", reason="not-locked")
+
+
+def _on_locked(task: Task, operation: Operation) -> Ask:
+    if operation.verb == "lock":
+        raise Refused(f"{operation.id} is locked already", reason="locked")
+    if operation.verb != "propose" and not operation.actor.is_human:
+        remedy = "An agent can only propose to update, complete or cancel it."
+        raise Refused(f"{operation.id} is locked", remedy=remedy, reason="locked")
+    action = _AS_ACTION.get(operation.verb, operation.action)
+    if operation.verb == "propose" and action not in ("update", "complete", "cancel"):
+        raise Refused("only update, complete and cancel can be proposed", reason="no-human")
+    assert action
+    after = task.changed(operation.fields) if action == "update" else task
+    if action == "update" and after == task:
+        raise Refused("that changes nothing", reason="no-change")
+    return Ask(action, after)

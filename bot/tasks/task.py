@@ -1,0 +1,79 @@
+"""A task, and its Markdown form. Its id is its file's name, and is nowhere inside it."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from bot.errors import InputError
+from bot.text import escape, frontmatter
+from bot.text.secrets import redact
+
+ID = re.compile(r"\w[\w-]{0,63}")
+EDITABLE = ("title", "notes", "format", "tags")
+
+Line = Annotated[str, Field(max_length=200), AfterValidator(lambda text: escape.line(redact(text)))]
+Notes = Annotated[
+    str, Field(max_length=20_000), AfterValidator(lambda text: escape.plain(redact(text)).strip())
+]
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+    )
+
+    title: Annotated[Line, Field(min_length=1)]
+    kind: Literal["task", "topic", "bug"] = "task"
+    domain: Line | None = None
+    repo: Line | None = None
+    stock: Line | None = None
+    """A topic's stock item."""
+    format: Line | None = None
+    tags: Annotated[tuple[Line, ...], Field(max_length=20)] = ()
+    added_by: Line | None = None
+    added: date | None = None
+    notes: Notes = ""
+
+    @classmethod
+    def checked(cls, fields: Mapping[str, Any], where: str = "") -> "Task":
+        try:
+            task = cls.model_validate(fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            what = f"the task's `{'.'.join(map(str, fault['loc']))}` is wrong: {fault['msg']}"
+            remedy = f"A task has: {', '.join(cls.model_fields)}."
+            raise InputError(
+                escape.line(what), where=where, remedy=remedy, reason="bad-task"
+            ) from None
+        if task.kind == "topic" and not task.domain:
+            raise InputError(
+                "a topic needs a `domain`", where=where, remedy="Add one.", reason="bad-task"
+            )
+        return task
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> "Task":
+        """One that was written by hand may be no more than a line of text."""
+        typed, body = frontmatter.split(text, source)
+        fields = {str(key).lower(): value for key, value in typed.items() if value is not None}
+        if isinstance(fields.get("tags"), str):
+            fields["tags"] = [tag for tag in fields["tags"].split(",") if tag.strip()]
+        first_line = escape.line(body.strip().partition("\n")[0].lstrip("# "))
+        return cls.checked({"title": first_line, **fields, "notes": body}, source)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Task":
+        if fixed := sorted(changes.keys() - set(EDITABLE)):
+            remedy = f"These can: {', '.join(EDITABLE)}."
+            raise InputError(f"`{fixed[0]}` can't be changed", remedy=remedy, reason="bad-task")
+        return self.checked(self.model_dump() | dict(changes))
+
+    def to_markdown(self) -> str:
+        fields = self.model_dump(mode="json", exclude={"notes"}, exclude_defaults=True)
+        return frontmatter.join(fields, f"{self.notes}\n" if self.notes else "")
