@@ -9,6 +9,7 @@ from pathlib import Path
 from bot.fixes.pull_text import commit_message
 from bot.fixes.record import Fix
 from bot.git import Git
+from bot.text.diffs import is_test, parse_patch
 
 _APPLY = ("apply", "--cached", "--whitespace=nowarn")
 
@@ -24,9 +25,9 @@ def real_patch(git: Git, base: str, tree: str) -> bytes:
     return git.output("diff-tree", "-p", "--binary", "--full-index", "--no-renames", base, tree)
 
 
-def is_on(git: Git, commit: str, patch: bytes, paths: list[str]) -> bool:
-    """Whether `commit` has the patch's changes to these paths already."""
-    only = [f"--include={path}" for path in paths]
+def is_on(git: Git, commit: str, patch: bytes) -> bool:
+    """Whether `commit` has the patch's changes already, whatever has become of its tests."""
+    only = [f"--include={each.path}" for each in parse_patch(patch) if not is_test(each.path)]
     with _index_of(git, commit) as scratch:
         return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
 

@@ -12,8 +12,13 @@ def twin_of(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
     ours = _source(new)
     for other in earlier:
         theirs = _source(other)
-        if _normalised(ours) == _normalised(theirs):
+        is_better = new.proof.proven and not other.proof.proven
+        if _normalised(ours) == _normalised(theirs) and not (
+            is_better and other.status != "closed"
+        ):
             return other
+        if is_better:
+            continue
         # Once a fix is merged, its lines may well hold another bug.
         overlaps = other.status != "merged" and any(_overlap(a, b) for a in ours for b in theirs)
         if overlaps and not _are_different_faults(new, other):

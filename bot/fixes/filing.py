@@ -1,6 +1,6 @@
 """Records a fix, within the caps and unless it is a duplicate, and opens its pull request."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.fixes import record as records
@@ -24,7 +24,7 @@ class Filed:
 
 def in_the_way(waiting: Sequence[Fix], repo: Listed, settings: Hunt) -> list[Fix]:
     """The fixes that fill the cap, those best reviewed first leading; none if there is room."""
-    own = [fix for fix in waiting if fix.repo.key == repo.key]
+    own = [fix for fix in waiting if fix.repo.is_same_as(repo)]
     for fixes, cap in (
         (own, settings.for_repo(repo.names).max_open),
         (waiting, settings.max_open_total),
@@ -34,13 +34,13 @@ def in_the_way(waiting: Sequence[Fix], repo: Listed, settings: Hunt) -> list[Fix
     return []
 
 
-def waiting_among(state: Snapshot, keys: Collection[str]) -> list[Fix]:
+def waiting_among(state: Snapshot, listed: Sequence[Listed]) -> list[Fix]:
     """A repository that has left the list no longer counts towards the cap."""
-    return [fix for fix in records.undecided(state) if fix.repo.key in keys]
+    return [fix for fix in records.undecided(state) if any(map(fix.repo.is_same_as, listed))]
 
 
 def consider(workspace: Workspace, state: Snapshot, draft: Fix) -> Filed:
-    earlier = records.of_repo(state, draft.repo.key)
+    earlier = records.of_repo(state, draft.repo)
     if twin := twin_of(draft, earlier):
         return Filed(twin, "duplicate")
     drafts = [f for f in earlier if not f.proof.proven and f.status in ("open", "held")]
@@ -55,6 +55,7 @@ def file(workspace: Workspace, draft: Fix) -> Filed:
         filed = consider(workspace, state, draft)
         if not filed.refusal:
             filed.fix.id = state.index.take_id("FIX")
+            state.index.count("fixed", filed.fix.proof.proven)
             records.save(state, filed.fix)
         return filed
 
@@ -100,7 +101,7 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
 
 
 def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:
-    waiting = waiting_among(state, {each.key for each in read_list(workspace.root)})
+    waiting = waiting_among(state, read_list(workspace.root))
     return not in_the_way(
         [f for f in waiting if f.status == "open"], fix.repo, workspace.settings.hunt
     )

@@ -9,10 +9,11 @@ _ANYWHERE = re.compile(
     r"|currenc(?<!concurrenc)|accounting|treasury|mortgage|bitcoin|remittance|pricing"
     r"|banco|bancari|pagament|pagos|factura|fatura|cobran|billetera|monedero|dinero|dinheiro"
     r"|carteira|cartera|boleto|contab|reembols|prestamo|emprestimo|nomina(?!l|t)|tesor(?:er|ar)ia"
+    r"|(?<!pro)pago(?!d)|(?<!ac)credit|(?<!c)cash(?!ew)|transferencia|cuentas|fin ?tech"
 )
 _WORDS = re.compile(
-    r"\b(?:bills?|cash|credits?|credito|debits?|debito|loans?|tax|taxes|trading|crypto|checkout"
-    r"|prices?|charges?|pago|pagar|cobros?|banca|pix|caja|caixa|saldo|precios?|precos?|moneda|moeda"
+    r"\b(?:bills?|contas|debits?|debito|loans?|tax|taxes|trading|crypto|checkout"
+    r"|prices?|charges?|pagar|cobros?|banca|pix|caja|caixa|saldo|precios?|precos?|moneda|moeda"
     r"|impuestos?|impostos?|tarjetas?|cartao)\b"
 )
 

@@ -52,7 +52,7 @@ class Fix(Stored):
 
     @property
     def path(self) -> str:
-        return f"hunts/fixes/{self.repo.key}/{self.id}.json"
+        return f"hunts/fixes/{self.repo.folder}/{self.id}.json"
 
 
 def save(state: Transaction, fix: Fix) -> None:
@@ -60,8 +60,8 @@ def save(state: Transaction, fix: Fix) -> None:
     state.write(_patch_path(fix.path), fix.patch)
     if fix.status in ("held", "open"):
         state.index.fixes[fix.id] = fix.path
-    else:
-        state.index.fixes.pop(fix.id, None)
+    elif state.index.fixes.pop(fix.id, None):
+        state.index.count(fix.status)
 
 
 def reload(state: Snapshot, fix: Fix) -> Fix:
@@ -73,11 +73,13 @@ def undecided(state: Snapshot) -> list[Fix]:
     return _load(state, [*state.index.fixes.values()])
 
 
-def of_repo(state: Snapshot, key: str) -> list[Fix]:
+def of_repo(state: Snapshot, repo: Listed) -> list[Fix]:
     """Oldest first."""
-    return _load(
-        state, [path for path in state.list(f"hunts/fixes/{key}") if path.endswith(".json")]
-    )
+    return [fix for fix in in_folder(state, repo.folder) if fix.repo.is_same_as(repo)]
+
+
+def in_folder(state: Snapshot, folder: str) -> list[Fix]:
+    return _load(state, [p for p in state.list(f"hunts/fixes/{folder}") if p.endswith(".json")])
 
 
 def _load(state: Snapshot, paths: list[str]) -> list[Fix]:

@@ -43,6 +43,15 @@ class Listed(BaseModel):
     problem: str | None = None
 
     @property
+    def folder(self) -> str:
+        """Holds its fixes. Unlike `key`, it doesn't depend on what else is listed."""
+        return _folder(self.name)
+
+    def is_same_as(self, other: "Listed") -> bool:
+        is_one_branch = self.branch == other.branch or None in (self.branch, other.branch)
+        return is_one_branch and (self.name.lower(), self.path) == (other.name.lower(), other.path)
+
+    @property
     def names(self) -> list[str]:
         """All that the owner might call it, on the command line and in the settings."""
         return [self.name, self.name.rpartition("/")[2], self.typed, self.key]
@@ -60,7 +69,7 @@ def parse_list(text: str, root: Path) -> list[Listed]:
         if not words:
             continue
         try:
-            listed.append(_distinct(_entry(number, words, root), listed))
+            listed.append(_first_of_its_kind(_entry(number, words, root), listed))
         except InputError as error:
             error.where = f"{FILE_NAME}:{number}"
             name = escape.line(redact(words[0]))
@@ -68,7 +77,7 @@ def parse_list(text: str, root: Path) -> list[Listed]:
             listed.append(
                 Listed(line=number, typed=name, name=name, key=f"line-{number}", problem=problem)
             )
-    return listed
+    return [_with_own_key(each, listed) for each in listed]
 
 
 def select(listed: Iterable[Listed], wanted: str) -> list[Listed]:
@@ -95,7 +104,7 @@ def _entry(number: int, words: list[str], root: Path) -> Listed:
         line=number,
         typed=redact(typed),
         name=name,
-        key=slug(name.lower().replace("/", "__")),
+        key=_folder(name),
         path=path,
         branch=branch or None,
         mode=MODES[_spelled(mode) or "pr-only"],
@@ -120,17 +129,19 @@ def _locate(typed: str, root: Path) -> tuple[str, str | None]:
     raise InputError(f"{typed!r} isn't a repository that can be hunted", remedy=remedy)
 
 
-def _distinct(new: Listed, earlier: list[Listed]) -> Listed:
-    """A second branch, or a second folder of the same name, gets a key of its own."""
+def _folder(name: str) -> str:
+    return slug(name.lower().replace("/", "__"))
+
+
+def _first_of_its_kind(new: Listed, earlier: list[Listed]) -> Listed:
     for other in earlier:
-        if (other.name.lower(), other.path, other.branch) == (
-            new.name.lower(),
-            new.path,
-            new.branch,
-        ):
+        if not other.problem and other.is_same_as(new):
             raise InputError(f"line {other.line} lists this already", remedy="Keep one of them.")
-    if any(other.key == new.key for other in earlier):
-        return new.model_copy(
-            update={"key": slug(f"{new.key} {new.branch} {new.path or new.name}")}
-        )
     return new
+
+
+def _with_own_key(repo: Listed, listed: list[Listed]) -> Listed:
+    """Two branches, or two folders of one name, are told apart whatever their order."""
+    if sum(other.key == repo.key for other in listed) == 1:
+        return repo
+    return repo.model_copy(update={"key": slug(f"{repo.key} {repo.branch} {repo.path}")})

@@ -1,7 +1,7 @@
 """What a patch touches, read from the patch itself and never from what is said of it. No I/O."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bot.fixes.money import money_word
 from bot.text.diffs import FileChange, is_test
@@ -41,8 +41,11 @@ _ASSIGNED_SECRET = re.compile(
 )
 
 
-def risks(changes: Sequence[FileChange], granted: Iterable[str] = ()) -> list[str]:
-    """`granted` are the values of variables that the settings let into the sandbox."""
+def risks(
+    changes: Sequence[FileChange], granted: Iterable[str] = (), before: Mapping[str, str] = {}
+) -> list[str]:
+    """`granted` are the values of variables that the settings let into the sandbox, and `before`
+    holds each changed file as it was, by path."""
     found = {
         name
         for name, pattern in _BY_PATH.items()
@@ -54,9 +57,8 @@ def risks(changes: Sequence[FileChange], granted: Iterable[str] = ()) -> list[st
         found.add("holds-secret")
     source = [change for change in changes if not is_test(change.path)]
     lines = [line for change in source for line in (*change.removed, *change.added)]
-    words = " ".join(
-        [*(c.path for c in changes), *(f"{line.section} {line.text}" for line in lines)]
-    )
+    around = [text for change in source for text in _enclosing(change, before.get(change.path, ""))]
+    words = " ".join([*(c.path for c in changes), *(line.text for line in lines), *around])
     facts = {
         "changes-money": money_word(words),
         "changes-auth": _AUTH.search(words.lower()),
@@ -64,3 +66,19 @@ def risks(changes: Sequence[FileChange], granted: Iterable[str] = ()) -> list[st
         "not-small": len(lines) > SMALL_LINES or len(source) > SMALL_FILES,
     }
     return sorted(found | {name for name, applies in facts.items() if applies})
+
+
+def _enclosing(change: FileChange, before: str) -> Iterator[str]:
+    """The lines that open each function, class or block around the change, told by indentation."""
+    rows = before.expandtabs().split("\n")
+    for line in (*change.removed, *change.added):
+        depth = _indent(line.text.expandtabs())
+        for row in reversed(rows[: line.number]):
+            # The `)` that ends a long signature stands as far out as the signature's name.
+            if re.search(r"\w", row) and not row.lstrip().startswith(")") and _indent(row) < depth:
+                depth = _indent(row)
+                yield row
+
+
+def _indent(row: str) -> int:
+    return len(row) - len(row.lstrip())

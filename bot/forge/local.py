@@ -13,6 +13,7 @@ from bot.forge.protocol import (
     Check,
     Comment,
     HeadMoved,
+    InTheWay,
     NotMergeable,
     Pull,
     Review,
@@ -168,6 +169,9 @@ class LocalForge:
     def find_issue(self, marker: str) -> str | None:
         return None
 
+    def edit_issue(self, url: str, body: str) -> bool:
+        return False
+
     def open_issue(self, title: str, body: str) -> str:
         """There is no tracker: the record itself is what the owner reads."""
         return ""
@@ -196,7 +200,7 @@ class LocalForge:
         else:
             done = self.git.attempt("update-ref", f"refs/heads/{branch}", new, old or "")
         if done.returncode:
-            raise NotMergeable(
+            raise InTheWay(
                 f"{branch} couldn't be moved: {done.stderr.decode(errors='replace').strip()}",
                 where=str(folder or self.path),
                 remedy="Commit or stash your changes, then run again.",

@@ -20,9 +20,13 @@ class HeadMoved(Refused):
 
 
 class NotMergeable(Refused):
-    """The forge declined: a conflict, a branch rule, or work in the way."""
+    """The forge declined: a conflict, or a rule of the branch."""
 
     reason = "not-mergeable"
+
+
+class InTheWay(NotMergeable):
+    """Unsaved work in a checkout would be overwritten. That passes."""
 
 
 @dataclass(frozen=True)
@@ -158,6 +162,9 @@ class Forge(Protocol):
 
     def find_issue(self, marker: str) -> str | None:
         """The address of our issue whose body starts with `marker`."""
+
+    def edit_issue(self, url: str, body: str) -> bool:
+        """False if the issue is gone."""
 
     def open_issue(self, title: str, body: str) -> str:
         """Returns its address."""

@@ -7,8 +7,8 @@ from bot.forge.protocol import APPROVE_LABEL, Forge, Pull
 from bot.gate.decide import Facts
 from bot.proposals import patch as patches
 from bot.proposals.base import default_tip
-from bot.proposals.change import Change
-from bot.proposals.kinds import Kind, Stale
+from bot.proposals.change import Change, Stale
+from bot.proposals.kinds import Kind
 from bot.proposals.record import Proposal
 
 
@@ -17,7 +17,7 @@ def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:
     if pull and pull.state == "merged" and not pull.number:
         # To git, a branch whose commit was taken off again looks just like a merged one.
         at_head = forge.git.resolve(f"{pull.head}:{proposal.path}")
-        if at_head == proposal.base_blob:
+        if (at_head or "") == proposal.base_blob:
             return replace(pull, state="open", merge_commit=None)
     return pull
 
@@ -55,15 +55,10 @@ def _on_current_base(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -
     tip = default_tip(forge)
     written = _actual_change(forge, proposal, pull, tip)
     kind.check(written)
-    current = forge.git.read(tip, proposal.path)
-    if current is None:
-        raise Stale(f"{proposal.path} is gone from the default branch", reason="does-not-apply")
-    if patches.merge(written, current) == current:
-        raise Refused("the default branch has this change already", reason="already-on-base")
-    change = kind.rebase(written, current)
-    if written.before != (tested := forge.git.read(proposal.base_commit, proposal.path)):
+    change = kind.rebase(written, forge.git.read(tip, proposal.path) or b"")
+    if written.before != (tested := forge.git.read(proposal.base_commit, proposal.path) or b""):
         # The base was merged into the branch, which must not hide what changed on it.
-        kind.check_premise(change, tested or b"")
+        kind.check_premise(change, tested)
     if change is not written:
         kind.check(change)
     return change
@@ -80,7 +75,8 @@ def _actual_change(forge: Forge, proposal: Proposal, pull: Pull, tip: str) -> Ch
     if not touched:
         raise Refused("it changes nothing", reason="no-change")
     old_mode, new_mode, *_ = touched.get(proposal.path, ":none missing").lstrip(":").split()
-    if touched.keys() != {proposal.path} or old_mode != new_mode:
+    comes_or_goes = proposal.task and {old_mode, new_mode} == {"000000", "100644"}
+    if touched.keys() != {proposal.path} or not (old_mode == new_mode or comes_or_goes):
         raise Refused(
             f"it may only change the text of {proposal.path}, and touches {', '.join(touched)}",
             remedy="Take the rest off the branch.",

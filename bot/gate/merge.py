@@ -30,7 +30,7 @@ def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
         is_open = registry.reload(workspace.store.read(), proposal).status == "open"
         if not is_open or decide(replace(facts, signatures=forge.signatures(pull))) != verdict:
             raise HeadMoved("the decision changed while this was being merged")
-        if forge.git.read(default_tip(forge), proposal.path) != checked.before:
+        if (forge.git.read(default_tip(forge), proposal.path) or b"") != checked.before:
             raise HeadMoved("the default branch changed while this was being merged")
         return forge.merge(pull, proposal.headline)
 

@@ -23,6 +23,7 @@ REASONS: dict[str, tuple[Outcome, str]] = {
     "does-not-apply": ("stale", "`git apply --check` fails on the default branch"),
     "lands-elsewhere": ("stale", "its lines would land in another section"),
     "rule-changed": ("stale", "a rule that it changes has changed since the backtest"),
+    "task-changed": ("stale", "the task has changed since this was proposed"),
     "not-ours": ("ignored", "the bot didn't open it"),
     "from-fork": ("ignored", "it comes from another repository"),
     "no-record": ("ignored", "no open proposal matches it"),
@@ -35,6 +36,10 @@ REASONS: dict[str, tuple[Outcome, str]] = {
     "hidden-text": ("refused", "it adds text that a reviewer could miss"),
     "holds-secret": ("refused", "it adds what looks like a secret"),
     "broken-rule": ("refused", "a rule block in the result doesn't parse"),
+    "bad-task": (
+        "refused",
+        "the result isn't a valid task, or isn't the action that was asked for",
+    ),
     "not-utf8": ("refused", "the result isn't UTF-8"),
     "not-mergeable": ("refused", "the forge declined to merge it"),
     "postponed": ("waiting", "it waits for a week with room"),

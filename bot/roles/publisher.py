@@ -1,7 +1,7 @@
 """The Publisher sends what is due, exactly once. It has no model."""
 
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import timedelta
 from functools import cached_property
 
 from bot.content import drafts, queue
@@ -29,10 +29,7 @@ def publish(shift: Shift) -> None:
     if domain.settings.publish == "off":
         shift.skip("publish-off", f"Publishing is off. Drafts waiting: {len(entries)}.")
         return
-    cutoff = shift.workspace.now()
-    if shift.day != shift.workspace.today():
-        cutoff = datetime.combine(shift.day, time.max, shift.workspace.settings.zone)
-    due = [entry for entry in entries if entry.slot <= cutoff or entry.status != "queued"]
+    due = [entry for entry in entries if entry.status != "queued" or _is_due(shift, entry)]
     if not due:
         shift.skip("nothing-due", f"Nothing is due. Drafts waiting: {len(entries)}.")
     shift.result["posts"] = []
@@ -40,6 +37,13 @@ def publish(shift: Shift) -> None:
     for entry in due:
         with shift.isolated():
             publisher.attend(entry)
+
+
+def _is_due(shift: Shift, entry: Entry) -> bool:
+    """Naming a day to come sends that day's draft early, and no other."""
+    day = entry.slot.astimezone(shift.workspace.settings.zone).date()
+    is_brought_forward = shift.is_replay and day == shift.day
+    return is_brought_forward or (day <= shift.day and entry.slot <= shift.workspace.now())
 
 
 @dataclass

@@ -6,7 +6,8 @@ from importlib import import_module
 
 from filelock import FileLock, Timeout
 
-from bot.errors import InputError, Refused
+from bot.errors import Refused
+from bot.fixes.repos import read_list
 from bot.runs.record import RunRecord, duty
 from bot.runs.schedule import is_due
 from bot.runs.wrapper import Options, Work, run
@@ -43,15 +44,25 @@ def targets(workspace: Workspace, role: str, only: str | None = None) -> list[st
     return [d.name for d in workspace.domains(only) if d.has_content or role not in _CONTENT_ROLES]
 
 
+def scheduled(workspace: Workspace, only: str | None = None) -> list[tuple[str, str | None]]:
+    """Each role and domain that is expected to run, in order."""
+    parts = workspace.settings.parts
+    wanted = {
+        "gate": True,
+        **dict.fromkeys(_CONTENT_ROLES, "content" in parts),
+        "evolver": "evolver" in parts,
+        "hunter": "hunter" in parts and bool(read_list(workspace.root)),
+    }
+    roles = (role for role in _ROLES if wanted[role])
+    return [(role, domain) for role in roles for domain in targets(workspace, role, only)]
+
+
 def run_role(
     workspace: Workspace, role: str, only: str | None, options: Options
 ) -> Iterator[RunRecord]:
     """A scheduled start passes over each domain whose slot has had its run."""
-    if only and role in _CONTENT_ROLES and not workspace.domain(only).has_content:
-        raise InputError(
-            f"the domain {only} holds the hunter's rules, and has no articles for the {role}",
-            remedy="Name another domain, or leave --domain out.",
-        )
+    if only and role in _CONTENT_ROLES:
+        workspace.domain(only).with_content(role)
     for domain in targets(workspace, role, only):
         if not options.scheduled or _is_due(workspace, role, domain, options, retry_failed=True):
             yield run(workspace, role, domain, work_of(role), options)
@@ -63,17 +74,15 @@ def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterato
         lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
     except Timeout:
         raise AlreadyRunning("Another `countersign run` is still at work.") from None
-    options = replace(options, scheduled=True)
     with lock:
-        for role in _ROLES:
-            for domain in targets(workspace, role, only):
-                # Cron may call this every few minutes, and a failure can cost money each time.
-                if not _is_due(workspace, role, domain, options, retry_failed=False):
-                    continue
-                yield run(workspace, role, domain, work_of(role), options)
-                if role == "publisher" and not options.day:
-                    evening = replace(options, scheduled=False)
-                    yield run(workspace, "observer", domain, work_of("observer"), evening)
+        for role, domain in scheduled(workspace, only):
+            # Cron may call this every few minutes, and a failure can cost money each time.
+            if not _is_due(workspace, role, domain, options, retry_failed=False):
+                continue
+            yield run(workspace, role, domain, work_of(role), options)
+            if role == "publisher" and not options.day:
+                evening = replace(options, scheduled=False)
+                yield run(workspace, "observer", domain, work_of("observer"), evening)
 
 
 def _is_due(
@@ -84,6 +93,9 @@ def _is_due(
     now = workspace.now()
     if last and last.reason == "paused" and not state.index.paused:
         return True
+    plan = state.index.last_runs.get(duty("strategist", domain))
+    if role == "marketer" and last and plan and plan.started > last.started:
+        return True  # a plan that came late, or was made again, has topics to write
     return is_due(
         workspace.settings, role, domain, last, now, day=options.day, retry_failed=retry_failed
     )

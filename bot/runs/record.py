@@ -25,6 +25,8 @@ class RunRecord(Stored):
     """The scheduled time that it stands for, however late it ran."""
     attempt: int
     dry_run: bool
+    job: str | None = None
+    """The id of the workflow run, on Actions."""
     started: dt.datetime
     owner: str | None = Field(default=None, exclude=True)
     ended: dt.datetime | None = None
@@ -36,6 +38,18 @@ class RunRecord(Stored):
     result: dict[str, Any] = {}
     model: str | None = None
     usage: dict[str, Any] = {}
+
+    @property
+    def heading(self) -> str:
+        return (
+            f"{' '.join(filter(None, [self.role, self.domain]))}, {self.date}: {self.result_line}"
+        )
+
+    @property
+    def result_line(self) -> str:
+        cost = f"{self.model}, ${self.usage['usd']:.2f}" if self.model else ""
+        said = "; ".join(filter(None, [self.reason, "dry run" if self.dry_run else "", cost]))
+        return f"{self.outcome} ({said})" if said else self.outcome
 
     @property
     def exit_code(self) -> int:
@@ -60,7 +74,9 @@ def save(state: Transaction, record: RunRecord) -> None:
     key = duty(record.role, record.domain)
     last = state.index.last_runs.get(key)
     is_replay = last is not None and (record.date, record.started) < (last.day, last.started)
-    if not record.dry_run and not is_replay:
+    # No zone is a day and more ahead. A date in the future would hide every run before it.
+    is_ahead = record.date > record.started.date() + dt.timedelta(1)
+    if not (record.dry_run or is_replay or is_ahead):
         state.index.last_runs[key] = LastRun(
             id=record.id,
             day=record.date,

@@ -1,6 +1,7 @@
 """Runs a role: its record, its dry run, and the promise that no failure is lost or spreads."""
 
 import itertools
+import os
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -69,6 +70,7 @@ def _new_record(workspace: Workspace, role: str, domain: str | None, options: Op
         slot=when.slot,
         attempt=1,
         dry_run=options.dry_run,
+        job=os.environ.get("GITHUB_RUN_ID"),
         started=now,
         owner=workspace.effects.owner.name,
     )

@@ -24,3 +24,15 @@ from bot.text.diffs import FileChange, Line
 def test_risks_are_read_from_the_patch(path, added, expected):
     lines = tuple(Line(1, text, "") for text in added.splitlines())
     assert risks([FileChange(path, "modified", added=lines)]) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [(5, ["changes-money"]), (8, ["changes-auth"]), (11, [])]
+)
+def test_what_encloses_a_change_counts_too(line, expected):
+    before = (
+        "class Order:\n    def refund(\n        self,\n    ):\n        return 1\n\n"
+        "    def check_password(self):\n        return 1\n\n    def size(self):\n        return 1\n"
+    )
+    change = FileChange("lib.py", "modified", removed=(Line(line, "        return 1", ""),))
+    assert risks([change], before={"lib.py": before}) == expected

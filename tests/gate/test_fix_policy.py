@@ -32,6 +32,11 @@ MONEY = [
     "cobranças",
     "pix-api",
     "paGo",
+    "mercadopago",
+    "creditcard",
+    "cashflow",
+    "fin-tech",
+    "transferencias",
 ]
 
 
@@ -106,4 +111,12 @@ def test_the_manual_lists_every_reason():
     table = asset("docs/hunter.md").read_text().partition("When a fix merges itself")[2]
     assert set(re.findall(r"^\| `([\w-]+)` \| (?:left|waits|merges)", table, re.MULTILINE)) == set(
         REASONS
+    )
+
+
+def test_with_no_ci_a_branch_that_has_moved_needs_a_human():
+    moved = replace(NOW, base_has_moved=True)
+    assert (decide(CASE, moved), decide(replace(CASE, has_ci=False), moved)) == (
+        "proven",
+        "base-moved",
     )

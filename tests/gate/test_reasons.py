@@ -3,7 +3,7 @@ import pytest
 from bot.gate.verdict import REASONS
 from tests.support.site import PROJECT
 
-TESTS = [*PROJECT.glob("tests/gate/*.py"), *PROJECT.glob("tests/proposals/*.py")]
+TESTS = [p for name in ("gate", "proposals", "tasks") for p in PROJECT.glob(f"tests/{name}/*.py")]
 TESTED = "".join(path.read_text() for path in [*TESTS, PROJECT / "tests/forge/test_local.py"])
 
 

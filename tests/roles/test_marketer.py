@@ -47,7 +47,7 @@ def test_each_topic_becomes_a_draft_with_a_slot_of_its_own(planned, model):
     assert [(t["name"], t.get("max_uses")) for t in request["tools"]] == [
         ("web_search", 5),
         ("web_fetch", 5),
-        ("submit", None),
+        *((name, None) for name in ("todo_add", "todo_done", "todo_propose", "submit")),
     ]
     assert all(
         text in json.dumps(request) for text in ("The index locked", "Every claim has a source")

@@ -180,3 +180,9 @@ def test_zenn_gets_a_commit_and_is_confirmed_by_reading(queued, platforms, artic
     assert "isn't on the site" in site("publish").err
     platforms.add("zenn", path=f"/me/articles/{slug}")
     assert (site("publish").code, waiting(site), len(pages(articles))) == (0, [], 1)
+
+
+def test_a_date_to_come_sends_only_that_days_draft(queued, platforms):
+    site = queued(wait=-48)
+    assert (site("publish", "--date", "2027-06-27").code, platforms.devto) == (0, [])
+    assert (site("publish", "--date", "2026-06-27").code, len(platforms.devto)) == (0, 1)

@@ -43,3 +43,20 @@ def test_a_daily_cron_line_plans_a_weekly_domain_once_a_week(make_site, monkeypa
         [("blog", "29"), ("news", "29")],
         [("news", "30")],
     ]
+
+
+def test_a_plan_that_comes_late_still_gets_its_articles(make_site, monkeypatch):
+    site = make_site(files=content.stock())
+    monkeypatch.setenv("COUNTERSIGN_CRON", "7 9 * * *")
+    site("write")
+    site.wait(hours=1)
+    site("plan")
+    assert roles(site("write", "--json")) == ["marketer"]
+
+
+def test_neither_a_future_date_nor_one_repository_passes_for_a_slots_run(site):
+    site.commit({"repos.txt": "no-such-place\n"})
+    site("evolve", "--date", "2027-06-26")
+    site("hunt", "--repo", "no-such-place")
+    assert {"evolver", "hunter"} <= set(roles(site("run", "--json")))
+    assert roles(site("run", "--json")) == []

@@ -15,6 +15,7 @@ REASONS: dict[str, tuple[Action, str]] = {
     "own-workspace": ("leave", "the workspace's own repository is always pr-only"),
     "unproven": ("leave", "the harness couldn't prove it"),
     "pr-only": ("leave", "the repository is pr-only, or is no longer listed"),
+    "unfinished": ("leave", "the agent was stopped before it gave a verdict"),
     "changes-money": ("leave", "it changes code about money"),
     "changes-dependencies": ("leave", "it changes dependencies"),
     "changes-ci": ("leave", "it changes how the code is built or checked"),
@@ -28,11 +29,19 @@ REASONS: dict[str, tuple[Action, str]] = {
     "no-checks": ("wait", "no check has run; if the repository has none, set has_ci = false"),
     "checks-failed": ("wait", "a check has failed"),
     "checks-pending": ("wait", "a check is still running"),
+    "base-moved": ("leave", "the branch has moved since the proof, and no CI would test the two"),
+    "work-in-the-way": ("wait", "it would overwrite unsaved work in a checkout"),
     "requires-review": ("leave", "its branch requires a review"),
     "not-mergeable": ("leave", "the forge declined to merge it"),
-    "proven": ("merge", "it is proven, and its checks have passed"),
+    "proven": ("merge", "it is proven, and nothing stands in its way"),
 }
-_IN_NO_MODE = ("changes-money", "changes-dependencies", "changes-ci", "not-plain-text")
+_IN_NO_MODE = (
+    "unfinished",
+    "changes-money",
+    "changes-dependencies",
+    "changes-ci",
+    "not-plain-text",
+)
 _NOT_TRIVIAL = ("not-small", "changes-auth", "changes-migrations")
 
 
@@ -57,6 +66,7 @@ class OnForge:
     signatures: Signatures
     checks: Sequence[Check]
     requires_review: bool
+    base_has_moved: bool = False
 
 
 def never(case: Case) -> str | None:
@@ -87,6 +97,7 @@ def decide(case: Case, now: OnForge) -> str:
         "checks-failed": "failed" in states,
         "checks-pending": case.has_ci and "pending" in states,
         "no-checks": case.has_ci and not states,
+        "base-moved": now.base_has_moved and not case.has_ci,
         "requires-review": now.requires_review,
     }
     return never(case) or _first(refusals) or "proven"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from bot.errors import CountersignError
 from bot.fixes import record as records
+from bot.fixes.commits import is_on
 from bot.fixes.forges import forge_of, is_workspace
 from bot.fixes.record import Fix
 from bot.fixes.repos import MODES, Mode, read_list
-from bot.forge.protocol import Forge, HeadMoved, NotMergeable, Pull
+from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull
 from bot.gate.endings import reason_given
 from bot.gate.fixes import policy
 from bot.gate.fixes.name_guard import guarded_because
@@ -31,21 +32,27 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
 
 def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = False) -> Verdict:
     pull = forge.find_pull(fix.branch)
-    if not pull or pull.state != "open":
-        verdict = Verdict.of("merged-by-hand" if pull and pull.state == "merged" else "closed")
+    tip = forge.tip(fix.repo.branch or "")
+    # A local squash leaves no trace of the branch, only of its lines.
+    is_squashed = fix.repo.path and tip and tip != fix.base and is_on(forge.git, tip, fix.patch)
+    if not pull or pull.state != "open" or is_squashed:
+        is_merged = is_squashed or (pull and pull.state == "merged")
+        verdict = Verdict.of("merged-by-hand" if is_merged else "closed")
         if not dry_run:
             is_closed = pull and pull.state == "closed"
             _record(
                 workspace, fix, verdict, reason_given(forge, pull) if pull and is_closed else None
             )
         return verdict
-    reason = _judge(workspace, forge, fix, pull) if fix.awaits_gate else fix.gate_reason
+    reason = _judge(workspace, forge, fix, pull, tip) if fix.awaits_gate else fix.gate_reason
     verdict = _verdict(reason)
     if dry_run:
         return verdict
     try:
         if verdict.outcome == "merged":
             _merge(workspace, forge, fix, pull)
+    except InTheWay as refusal:
+        verdict = Verdict("waiting", "work-in-the-way", str(refusal))
     except NotMergeable as refusal:
         verdict = Verdict("waiting", refusal.reason, str(refusal))
     except (Busy, HeadMoved) as error:
@@ -57,7 +64,7 @@ def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = Fals
 def case_of(workspace: Workspace, fix: Fix) -> Case:
     """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
     settings = workspace.settings.hunt
-    listed = (each for each in read_list(workspace.root) if each.key == fix.repo.key)
+    listed = (each for each in read_list(workspace.root) if each.is_same_as(fix.repo))
     modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
     return Case(
         mode=min(modes, key=list(MODES).index),
@@ -72,14 +79,14 @@ def case_of(workspace: Workspace, fix: Fix) -> Case:
     )
 
 
-def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> str:
+def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str | None) -> str:
     case = case_of(workspace, fix)
     if reason := policy.never(case):
         return reason
     # In this order: a check that ends between the two looks mustn't pass for a required review.
     checks = forge.checks(pull.head)
     return policy.decide(
-        case, OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull))
+        case, OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull), tip != fix.base)
     )
 
 

@@ -39,7 +39,9 @@ class Briefing:
             failing=self.checks.failing[:_LISTED],
             output=self.checks.output[-_OUTPUT:],
             pulls=self.assignment.pulls,
-            named=[f"{bug.title} ({bug.path})" for bug in self.assignment.memory.named[-_LISTED:]],
+            leads=self.assignment.leads,
+            tasks=self.assignment.tasks,
+            guidance=self.assignment.guidance,
         )
 
     def clean(self, text: str, limit: int) -> str:

@@ -15,9 +15,11 @@ from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.roles.hunter.briefing import Briefing
 from bot.roles.hunter.memory import NamedBug
 from bot.roles.hunter.night import Catch, Claim, HandedIn, Setback
+from bot.roles.todo_tools import TodoTools
 from bot.sandbox.editor import EditorCall, edit
 from bot.sandbox.tree import Tree
 from bot.settings.schema import Model
+from bot.tasks.machine import Actor, Operation
 from bot.text.diffs import parse_patch
 
 MAX_FIXES = 3
@@ -98,7 +100,12 @@ class _Desk:
             ),
             Tool("hand_in_fix", hand_in, Fixed, self.hand_in),
             Tool("name_bug", name_bug, Named, self.name_bug),
+            *TodoTools(Actor("hunter"), {}, self.note).pick("todo_done", "todo_propose"),
         ]
+
+    def note(self, operation: Operation) -> str:
+        self.catch.operations.append(operation)
+        return "Noted. It is checked, and done if it is allowed, when the night ends."
 
     def shell(self, call: Shell) -> str:
         if not call.command:

@@ -11,9 +11,10 @@ from datetime import date, datetime, tzinfo
 
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
+from bot.rules.counters import HUNTER, HUNTS
 from bot.rules.evaluate import evaluate
 from bot.store.snapshot import Snapshot, Transaction
-from bot.workspace.domain import HUNTER, HUNTS, Domain
+from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
 _Counts = dict[tuple[str, date], Counter[str]]

@@ -50,9 +50,13 @@ class Hunter:
     def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: Catch) -> None:
         repo, memory = assignment.repo, assignment.memory
         settings = self.settings.hunt.for_repo(repo.names)
-        if memory.is_exhausted and memory.base == base and not assignment.is_asked_for:
+        is_wanted = assignment.is_asked_for or not set(assignment.leads) <= set(memory.leads_seen)
+        if memory.is_exhausted and memory.base == base and not is_wanted:
             message = "It hasn't changed since its whole surface was covered."
-            catch.skipped = Setback(reason="unchanged", message=message)
+            if memory.failing is None:
+                catch.skipped = Setback(reason="unchanged", message=message)
+            else:  # a red branch is news every morning, and saying so costs nothing
+                catch.base_passes, catch.failing, catch.memory = False, memory.failing, memory
             return
         require_sandbox()
         self.progress(f"{repo.name}: setting up, and running its checks")
@@ -68,7 +72,12 @@ class Hunter:
             self._run_agent(
                 Briefing(assignment, settings, scope, checks, self.prompt_override), bench, catch
             )
-            catch.memory = scope.memory
+            catch.memory = scope.memory.model_copy(
+                update={
+                    "leads_seen": assignment.leads,
+                    "failing": None if checks.passed else checks.failing,
+                }
+            )
             for fix in catch.fixes:
                 self.progress(f"{repo.name}: proving {fix.title}")
                 _examine(fix, bench, checks, settings)
@@ -78,7 +87,7 @@ class Hunter:
         self.progress(f"{name}: hunting")
         with bench.checkout() as tree:
             if briefing.settings.agent_command:
-                transcript = run_outside(briefing, tree, catch)
+                transcript = run_outside(briefing, tree, catch, self.root)
             else:
                 transcript = run_built_in(briefing, tree, catch, self.settings.model)
         self.keep_transcript(name, transcript)

@@ -14,7 +14,7 @@ from bot.gate.fixes.reconcile import settle
 from bot.git import Author
 from bot.roles.hunter.night import Catch, HandedIn, Landed, Landing, Outcome
 from bot.roles.shift import Shift
-from bot.text.diffs import is_test, parse_patch
+from bot.text.diffs import parse_patch
 from bot.text.secrets import contains_secret, redact
 from bot.workspace.workspace import Workspace
 
@@ -36,16 +36,15 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn) -> Landed:
     if not handed.proof or (catch.failure and not handed.proof.proven):
         return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
     workspace, forge = shift.workspace, forge_of(shift.workspace, repo)
-    if catch.failure and not catch.model:  # an outside agent never said that this was finished
-        repo = repo.model_copy(update={"mode": "pr-only"})
     assert repo.branch
     assert catch.base
     tip = forge.tip(repo.branch)
     draft = _draft(workspace, forge, repo, catch.base, handed)
+    if catch.failure and not catch.model:  # an outside agent never said that this was finished
+        draft.risks.append("unfinished")
     for risk in NEVER_PUSHED.keys() & draft.risks:
         return _withheld(handed, risk)
-    source = [change.path for change in parse_patch(draft.patch) if not is_test(change.path)]
-    if tip and tip != catch.base and commits.is_on(forge.git, tip, draft.patch, source):
+    if tip and tip != catch.base and commits.is_on(forge.git, tip, draft.patch):
         return _landed(
             handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
@@ -69,6 +68,9 @@ def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: 
     changes = parse_patch(patch)
     binaries = (forge.git.read(tree, change.path) or b"" for change in changes if change.is_binary)
     hides_secret = any(contains_secret(content.decode("latin-1")) for content in binaries)
+    before = {
+        c.path: (forge.git.read(base, c.path) or b"").decode(errors="replace") for c in changes
+    }
     given = workspace.settings.hunt.for_repo(repo.names).author or workspace.settings.author
     return Fix(
         repo=repo,
@@ -77,7 +79,7 @@ def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: 
         remedy=handed.remedy,
         recommendation=handed.recommendation,
         proof=handed.proof,
-        risks=[*risks(changes), *(["holds-secret"] if hides_secret else [])],
+        risks=[*risks(changes, before=before), *(["holds-secret"] if hides_secret else [])],
         base=base,
         author=Author(given.name, given.email) if given.name and given.email else forge.author(),
         opened=workspace.now(),

@@ -12,6 +12,7 @@ class NamedBug(Stored):
     title: str
     path: str = ""
     detail: str = ""
+    task: str | None = None
     first_seen: dt.date | None = None
 
 
@@ -25,7 +26,11 @@ class Memory(Stored):
     """Changed files that no night has had room for yet."""
     failures_seen: str | None = None
     """The commit whose failing checks have had their night."""
+    failing: list[str] | None = None
+    """The tests that were red at `base`; None if its checks passed."""
     is_exhausted: bool = False
+    leads_seen: list[str] = []
+    """The locked tasks that led the last night that was covered."""
     named: list[NamedBug] = []
 
 

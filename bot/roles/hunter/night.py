@@ -12,6 +12,7 @@ from bot.fixes.repos import Listed, Mode
 from bot.proof.result import Proof
 from bot.roles.hunter.memory import Memory, NamedBug
 from bot.store.ledger import Reservation
+from bot.tasks.machine import Operation
 from bot.text.secrets import redact
 
 Outcome = Literal["clean", "reported", "proposed", "merged", "duplicate", "skipped", "failed"]
@@ -39,6 +40,11 @@ class Assignment(_Message):
     memory: Memory = Memory()
     pulls: list[str] = []
     """Its open and recently decided fixes, in words for the prompt."""
+    leads: list[str] = []
+    """Its locked tasks, which lead the scope."""
+    tasks: list[str] = []
+    guidance: str = ""
+    """The hunter's own strategy, and which of its rules are in force."""
     reservation: Reservation | None = None
     is_asked_for: bool = False
     """The owner named it, so it is hunted even if it hasn't changed."""
@@ -100,6 +106,7 @@ class Catch(_Message):
     claim: Claim = Claim()
     fixes: list[HandedIn] = []
     named: list[NamedBug] = []
+    operations: list[Operation] = []
     memory: Memory | None = None
     """As it will be, if tonight's scope counts as covered."""
     model: str | None = None

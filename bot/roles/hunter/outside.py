@@ -1,6 +1,7 @@
 """An outside agent. Its work is what it leaves in the checkout; its last line is its verdict."""
 
 import os
+from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -38,12 +39,16 @@ def parse_verdict(stdout: str) -> Claim:
         ) from None
 
 
-def run_outside(briefing: Briefing, tree: Tree, catch: Catch) -> dict[str, str]:
+def run_outside(briefing: Briefing, tree: Tree, catch: Catch, root: Path) -> dict[str, str]:
     """Gives the transcript."""
     settings, prompt = briefing.settings, briefing.prompt()
     text = f"{prompt.system}\n\n{prompt.prompt}".replace("\0", "")
     granted = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
-    command = [*settings.agent_command, text]
+    words = settings.agent_command
+    command = [
+        *(str(root / w) if w.startswith("./") and (root / w).is_file() else w for w in words),
+        text,
+    ]
     done = tree.run(command, settings.minutes * 60, network=settings.agent_network, env=granted)
     try:
         _take_work(briefing, done, tree, catch)

@@ -4,16 +4,22 @@ from bot.errors import CountersignError, Refused
 from bot.fixes import filing
 from bot.fixes import record as records
 from bot.fixes.forges import forge_of, is_workspace
+from bot.fixes.leaks import refuse_leak
 from bot.fixes.record import Fix
 from bot.fixes.repos import FILE_NAME, Listed, read_list, select
 from bot.gate.fixes.name_guard import guarded_because
 from bot.gate.fixes.reconcile import settle
+from bot.roles.hunter.counts import guidance
 from bot.roles.hunter.memory import recall
 from bot.roles.hunter.night import Assignment, Night, Setback
+from bot.roles.hunter.tasks import tasks_for
 from bot.roles.shift import Shift
+from bot.roles.todo_tools import describe
+from bot.settings.hunt import Hunt
 from bot.store import ledger
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
+from bot.workspace.todo import read_board
 
 _PULLS_SHOWN = 12
 
@@ -22,10 +28,22 @@ def plan_night(shift: Shift, only: str | None) -> Night:
     workspace = shift.workspace
     listed = read_list(workspace.root)
     chosen = select(listed, only) if only else listed
-    alerts: dict[str, str] = {}
+    alerts = _unlisted_settings(workspace.settings.hunt, listed)
+    if not chosen:
+        return Night(id=shift.run_id, day=shift.day)
     assignments = [_assignment(shift, repo, alerts) for repo in chosen]
     if not shift.dry_run:
-        _catch_up(shift, {repo.key for repo in listed})
+        _catch_up(shift, listed)
+
+    state = workspace.store.read()
+    board, advice = read_board(workspace, state), ""
+    with shift.isolated():  # a mistake in its strategy is reported, and costs no one their night
+        advice = guidance(workspace, state, shift.day)
+    for assignment in assignments:
+        own = tasks_for(board, assignment.repo)
+        assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
+        assignment.tasks = describe(board, [name for name in own if name not in board.locked])
+        assignment.guidance = advice
 
     def reserve(state: Transaction) -> Night:
         night = Night(
@@ -36,7 +54,7 @@ def plan_night(shift: Shift, only: str | None) -> Night:
         memories = recall(state, (repo.key for repo in chosen))
         for assignment in night.assignments:
             assignment.memory, assignment.is_asked_for = memories[assignment.repo.key], bool(only)
-        waiting = filing.waiting_among(state, {repo.key for repo in listed})
+        waiting = filing.waiting_among(state, listed)
         for assignment in night.to_hunt:
             _admit(shift, state, assignment, waiting)
         for key, alert in alerts.items() if not shift.dry_run else ():
@@ -45,6 +63,15 @@ def plan_night(shift: Shift, only: str | None) -> Night:
 
     shift.notes += alerts.values()
     return workspace.store.transact(f"Plan the hunt of {shift.day}", reserve)
+
+
+def _unlisted_settings(settings: Hunt, listed: list[Listed]) -> dict[str, str]:
+    known = {name.lower() for repo in listed for name in repo.names}
+    return {
+        name: f"The settings name {name}, which is on no line of {FILE_NAME}. Is it misspelt?"
+        for name in (*settings.repos, *settings.money_repos)
+        if name.lower() not in known
+    }
 
 
 def _assignment(shift: Shift, repo: Listed, alerts: dict[str, str]) -> Assignment:
@@ -61,16 +88,17 @@ def _assignment(shift: Shift, repo: Listed, alerts: dict[str, str]) -> Assignmen
             )
             repo = repo.model_copy(update={"mode": "pr-only"})
     try:
+        refuse_leak(workspace, repo)
         branch = repo.branch or forge_of(workspace, repo).default_branch()
     except CountersignError as error:
         return Assignment(repo=repo, failure=Setback.of(error))
     return Assignment(repo=repo.model_copy(update={"branch": branch}))
 
 
-def _catch_up(shift: Shift, keys: set[str]) -> None:
+def _catch_up(shift: Shift, listed: list[Listed]) -> None:
     """Learns what the owner merged or closed, which makes room for fixes that were held."""
     workspace = shift.workspace
-    waiting = filing.waiting_among(workspace.store.read(), keys)
+    waiting = filing.waiting_among(workspace.store.read(), listed)
     for fix in sorted(waiting, key=lambda fix: not fix.url):
         with shift.isolated():
             forge = forge_of(workspace, fix.repo)
@@ -111,5 +139,5 @@ def _pulls(state: Snapshot, repo: Listed) -> list[str]:
             if fix.reason_if_closed
             else ""
         )
-        for fix in records.of_repo(state, repo.key)[-_PULLS_SHOWN:]
+        for fix in records.of_repo(state, repo)[-_PULLS_SHOWN:]
     ]

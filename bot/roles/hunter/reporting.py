@@ -4,9 +4,12 @@ import json
 from collections.abc import Mapping
 
 from bot.errors import ServiceError
+from bot.proposals.task_desk import Desk
 from bot.roles.hunter import memory as memories
+from bot.roles.hunter.counts import record_counts
 from bot.roles.hunter.memory import Memory
 from bot.roles.hunter.night import Catch, Landing, Night, RepoVerdict
+from bot.roles.hunter.tasks import add_named, carry_out
 from bot.roles.hunter.verdicts import message_for, summary_of, verdict_of
 from bot.roles.shift import Shift
 from bot.store.snapshot import Transaction
@@ -22,21 +25,35 @@ def report(
         for key, assignment in zip(keys, night.assignments, strict=True)
     }
 
+    repos = {assignment.repo.key: assignment.repo for assignment in night.assignments}
+    desk = Desk(shift.workspace)
+    desk.board(shift.workspace.store.read())  # reads the forge now, as no transaction may
+    for key, catch in catches.items() if not shift.dry_run else ():
+        with shift.isolated():
+            carry_out(shift, desk, repos[key], catch)
+
     def save(state: Transaction) -> None:
         _settle(shift, state, night, catches)
         if shift.dry_run:
             return
-        for key, memory in memories.recall(state, keys).items():
-            memory = _remembered(night, memory, catches.get(key), verdicts[key])
-            verdicts[key].named = memory.named
+        found = {}
+        for key, before in memories.recall(state, keys).items():
+            memory = _remembered(night, before, catches.get(key), verdicts[key])
+            verdicts[key].named = add_named(desk, state, repos[key], memory.named)
             if key in catches:
                 state.write(memories.path_of(key), memory.to_json())
+                fixed = sum(fix.outcome != "duplicate" for fix in verdicts[key].fixes)
+                found[key] = fixed + len(memory.named) - len(before.named)
+            state.index.count("found", found.get(key, 0))
+            state.index.count("clean", verdicts[key].outcome == "clean")
             _keep(shift, state, night, key, verdicts[key])
+        record_counts(state, shift.workspace, night.day, found)
         summary = summary_of([*verdicts.values()])
         state.index.announce(f"hunt {shift.run_id}", summary, shift.workspace.now(), quiet=True)
 
     with shift.isolated():
         shift.workspace.store.transact(f"Report the hunt of {night.day}", save)
+    shift.result["night"] = night.id
     shift.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
     shift.notes += [*map(message_for, verdicts.values()), summary_of([*verdicts.values()])]
     for verdict in verdicts.values():

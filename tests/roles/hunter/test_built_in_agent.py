@@ -57,7 +57,15 @@ def test_each_fix_is_one_proof_and_one_pull_request(hunting, model):
     assert hunt.repo.read("lib.py", hunt.repo.pulls[1].branch).decode() == SECOND_FIX["lib.py"]
     assert (hunt.row["bugs_found"], hunt.row["bugs_fixed"], hunt.row["proven"]) == (3, 2, True)
     tools = [tool["name"] for tool in model.requests[0]["tools"]]
-    assert tools == ["bash", "str_replace_based_edit_tool", "hand_in_fix", "name_bug", "submit"]
+    assert tools == [
+        "bash",
+        "str_replace_based_edit_tool",
+        "hand_in_fix",
+        "name_bug",
+        "todo_done",
+        "todo_propose",
+        "submit",
+    ]
     assert [roles["hunter"] for roles in hunt.site.state.index.spend.values()] == [
         pytest.approx(hunt.row["usd"])
     ]

@@ -367,3 +367,53 @@ def test_any_output_gives_a_verdict_or_a_clear_error(noise, at):
     except ServiceError as error:
         reason = error.reason
     assert reason in ("auto-merge", "no-verdict")
+
+
+def test_a_fix_goes_by_its_own_line_though_another_folder_has_the_same_name(hunting, tmp_path):
+    hunt = hunting(fixing(), "auto-merge")
+    hunt.night()
+    other = make_repo(tmp_path / "other/app")
+    hunt.site.commit({"repos.txt": f"{other} main auto-merge\n{hunt.repo} main pr-only\n"})
+    hunt.use(fixing(), has_ci=False)
+    assert [row["outcome"] for row in hunt.site("hunt", "--json").json["repos"]] == [
+        "merged",
+        "duplicate",
+    ]
+    assert (hunt.repo / "lib.py").read_text() == BUGGY
+
+
+def test_an_unproven_attempt_does_not_block_the_proven_fix(hunting):
+    hunt = hunting(fixing({"lib.py": BUGGY.replace("items // size", "int(items / size)")}))
+    assert hunt.night() == ("proposed", "unproven")
+    hunt.use(fixing())
+    assert hunt.night() == ("proposed", "pr-only")
+
+
+def test_a_red_branch_is_reported_every_night_at_no_cost(hunting):
+    hunt = hunting(verdict(0), files=PYTHON | {"test_partial.py": NEW_TEST})
+    hunt.night()
+    hunt.night()
+    hunt.use("exit 1")
+    assert hunt.night() == ("reported", "checks-failing")
+
+
+def test_unsaved_work_only_delays_a_merge(hunting):
+    hunt = hunting(fixing(), "auto-merge", has_ci=False)
+    (hunt.repo / "lib.py").write_text("# unsaved")
+    assert (hunt.night(), (hunt.repo / "lib.py").read_text()) == (
+        ("proposed", "work-in-the-way"),
+        "# unsaved",
+    )
+    git(hunt.repo, "checkout", "lib.py")
+    assert hunt.site.gate()[1] == {"FIX-0001": ("merged", "proven")}
+
+
+def test_a_squashed_fix_is_merged_and_a_script_may_live_in_the_workspace(hunting):
+    hunt = hunting(fixing(), max_open=1)
+    hunt.night()
+    git(hunt.repo, "merge", "-q", "--squash", "countersign/FIX-0001")
+    git(hunt.repo, "commit", "-qm", "Squashed")
+    settings = table("hunt", agent_command=["sh", "./agent.sh"], max_open=1) + "[hunt.repos.ap]\n"
+    hunt.site.commit({"agent.sh": verdict(0), "countersign.toml": samples.NO_MODEL + settings})
+    assert (hunt.night()[0], hunt.site.state.index.tallies["merged"]) == ("clean", 1)
+    assert "name ap, which is on no line" in hunt.result.err

@@ -118,7 +118,8 @@ def test_the_strategist_has_no_web_tool_whatever_the_settings_say(make_site, mod
 
     assert site("plan").code == 0
     (request,) = model.requests
-    assert [(tool["name"], tool.get("type")) for tool in request["tools"]] == [("submit", None)]
+    assert [tool["name"] for tool in request["tools"]] == ["todo_done", "todo_propose", "submit"]
+    assert not any("type" in tool for tool in request["tools"])  # as every server tool has
     assert "mcp_servers" not in request
     site.commit({"countersign.toml": "[strategist]\nmax_searches = 9\n"})
     assert site("plan").code == 2
