@@ -7,17 +7,31 @@ from typing import Annotated
 import typer
 
 from bot import __version__
-from bot.cli import audit, controls, demo, hunt, importing, proposals, queue, roles
+from bot.cli import (
+    audit,
+    controls,
+    demo,
+    doctor,
+    hunt,
+    importing,
+    init,
+    proposals,
+    queue,
+    roles,
+    status,
+    todo,
+)
 from bot.cli.options import new_app
 from bot.errors import CountersignError
 
 __all__ = ["main"]
 
 app = new_app()
-for commands in (demo, audit, importing, roles, hunt, controls):
+for commands in (demo, init, doctor, status, audit, importing, roles, hunt, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
 app.add_typer(queue.app, name="queue")
+app.add_typer(todo.app, name="todo")
 
 
 def _show_version(asked: bool) -> None:

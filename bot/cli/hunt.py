@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.options import DryRun, Json, new_app, open_workspace
-from bot.cli.roles import run_options
+from bot.cli.roles import leave, run_options
 
 if TYPE_CHECKING:
     from bot.runs.wrapper import Work
@@ -42,20 +42,23 @@ def hunt(
 
     workspace = open_workspace(context)
     if step is Step.FETCH:
-        return jobs.fetch_job(workspace, batch)
+        jobs.fetch_job(workspace, batch)
+        return
     if step is Step.HUNT:
-        return jobs.hunt_job(workspace, batch, output.progress)
+        jobs.hunt_job(workspace, batch, output.progress)
+        return
     steps: dict[Step | None, tuple[str, Work]] = {
-        None: ("hunter", partial(role.hunt, only=repo)),
+        None: ("hunter-one" if repo else "hunter", partial(role.hunt, only=repo)),
         Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
         Step.LAND: ("hunter-land", jobs.land_job),
         Step.REPORT: ("hunter", jobs.report_job),
     }
     name, work = steps[step]
-    record = run(workspace, name, None, work, run_options(None, dry_run))
+    options = run_options(None, dry_run)
+    record = run(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})
         for note in record.notes:
             output.progress(note)
     show_run(record, failures_only=as_json)
-    raise typer.Exit(record.exit_code)
+    leave(workspace, options, [record])

@@ -52,7 +52,7 @@ def import_history(
 
     choices = Choices(day_of(day, "--date"), day_first, parse_chosen(column or ()), as_lifetime)
     workspace = open_workspace(context)
-    domain = workspace.domain(name)
+    domain = workspace.domain(name).with_content("import")
     listing = _located(context, articles) if articles else None
     source = read_source(workspace, domain, _located(context, file), choices, listing)
     if dry_run:

@@ -1,8 +1,8 @@
 """The commands that run a role."""
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
@@ -11,6 +11,7 @@ from bot.cli.options import Day, DomainName, DryRun, Json, day_of, new_app, open
 if TYPE_CHECKING:
     from bot.runs.record import RunRecord
     from bot.runs.wrapper import Options
+    from bot.workspace.workspace import Workspace
 
 app = new_app()
 
@@ -26,7 +27,8 @@ def _add_command(name: str, role: str, description: str) -> None:
     ) -> None:
         from bot.runs.duties import run_role
 
-        finish(run_role(open_workspace(context), role, domain, run_options(day, dry_run)), as_json)
+        workspace, options = open_workspace(context), run_options(day, dry_run)
+        finish(workspace, options, run_role(workspace, role, domain, options), as_json)
 
 
 _add_command("observe", "observer", "Read each domain's numbers from its platforms.")
@@ -43,7 +45,7 @@ def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False)
     from bot.runs.wrapper import run
 
     workspace, options = open_workspace(context), run_options(None, dry_run)
-    finish([run(workspace, "gate", None, work_of("gate"), options)], as_json)
+    finish(workspace, options, [run(workspace, "gate", None, work_of("gate"), options)], as_json)
 
 
 @app.command()
@@ -55,14 +57,17 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Do whatever is due, in order. One cron line drives a server."""
+    from dataclasses import replace
+
     from bot.cli import output
     from bot.runs.duties import AlreadyRunning, run_due
 
+    workspace, options = open_workspace(context), replace(run_options(day, dry_run), scheduled=True)
     try:
-        finish(run_due(open_workspace(context), domain, run_options(day, dry_run)), as_json)
+        finish(workspace, options, run_due(workspace, domain, options), as_json)
     except AlreadyRunning as busy:
         output.progress(str(busy))
-        finish([], as_json)
+        finish(workspace, replace(options, scheduled=False), [], as_json)
 
 
 def run_options(day: str | None, dry_run: bool) -> "Options":
@@ -73,7 +78,9 @@ def run_options(day: str | None, dry_run: bool) -> "Options":
     return Options(day_of(day, "--date"), dry_run, scheduled, output.progress)
 
 
-def finish(runs: Iterable["RunRecord"], as_json: bool) -> None:
+def finish(
+    workspace: "Workspace", options: "Options", runs: Iterable["RunRecord"], as_json: bool
+) -> None:
     """Shows each run as it ends, and exits with the worst status."""
     from bot.cli import output
     from bot.cli.run_view import show_run
@@ -86,4 +93,20 @@ def finish(runs: Iterable["RunRecord"], as_json: bool) -> None:
         output.show_json({"runs": [record.model_dump(mode="json") for record in records]})
     elif not records:
         output.say("Nothing was due.")
-    raise typer.Exit(max((record.exit_code for record in records), default=0))
+    leave(workspace, options, records)
+
+
+def leave(workspace: "Workspace", options: "Options", records: Sequence["RunRecord"]) -> NoReturn:
+    from bot.cli import output
+    from bot.ops.rounds import make_rounds, write_job_summary
+
+    for record in records:
+        write_job_summary(record)
+    codes = [record.exit_code for record in records]
+    if not options.dry_run:
+        for failure in make_rounds(
+            workspace, records, is_scheduled=options.scheduled, tell=output.progress
+        ):
+            output.complain(str(failure))
+            codes.append(failure.exit_code)
+    raise typer.Exit(max(codes, default=0))

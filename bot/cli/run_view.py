@@ -1,5 +1,6 @@
 """Shows what runs did."""
 
+from collections.abc import Sequence
 from textwrap import indent
 
 from bot.cli import output
@@ -8,17 +9,20 @@ from bot.runs.record import RunRecord
 
 def show_run(record: RunRecord, *, failures_only: bool = False) -> None:
     if not failures_only:
-        output.say(_heading(record))
+        output.say(record.heading)
         for note in record.notes:
             output.say(indent(note, "  "))
     for failure in record.failures:
         output.complain(failure.message)
 
 
-def _heading(record: RunRecord) -> str:
-    who = " ".join(filter(None, [record.role, record.domain]))
-    details = [record.reason, "dry run" if record.dry_run else ""]
+def show_transcripts(record: RunRecord, transcripts: Sequence[Sequence[tuple[str, str]]]) -> None:
     if record.model:
-        details.append(f"{record.model}, ${record.usage['usd']:.2f}")
-    said = "; ".join(filter(None, details))
-    return f"{who}, {record.date}: {record.outcome}" + (f" ({said})" if said else "")
+        used = (
+            f"{n:,} {name.replace('_', ' ')}" for name, n in record.usage.items() if name != "usd"
+        )
+        output.say(f"  Used: {', '.join(used)}.")
+        if not transcripts:
+            output.say("  There is no transcript: it is on another machine, or has expired.")
+    for who, text in (turn for transcript in transcripts for turn in transcript):
+        output.say(f"\n[{who}]\n{indent(text, '  ')}")

@@ -6,6 +6,7 @@ from datetime import UTC
 from pathlib import Path
 
 from bot.errors import InputError
+from bot.rules.counters import counters_of
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.metrics import read_history
@@ -28,8 +29,9 @@ def read_folder(folder: Path) -> DomainFolder:
     root = folder.resolve().parent.parent
     if folder.resolve().parent.name == "domains" and (root / "countersign.toml").is_file():
         return _from_workspace(root, folder)
-    strategy = parse_strategy(read_document(path).text, str(path))
-    return DomainFolder(strategy, read_history(_metrics(folder), UTC), _logs(folder))
+    counters = counters_of(folder.resolve().name)
+    strategy = parse_strategy(read_document(path).text, str(path), counters)
+    return DomainFolder(strategy, read_history(_metrics(folder), UTC, counters), _logs(folder))
 
 
 def metric_files(folder: Path) -> list[Path]:

@@ -76,9 +76,17 @@ class Index(Stored):
     """The same, for recent rejections whose reason may yet be written."""
     fixes: dict[str, str] = {}
     """The same, for the hunter's fixes that are open or held."""
+    locking: dict[str, str] = {}
+    """Proposal to task, for locks that wait for approval. Those tasks are frozen meanwhile."""
     numbers: dict[str, int] = {}
     """The last number given out, by prefix."""
+    tallies: dict[str, int] = {}
+    """The hunter's record since the start: found, fixed, merged, closed, and clean nights."""
     last_runs: dict[str, LastRun] = {}
+    watched: dict[str, datetime] = {}
+    """For each role and domain, the time up to which the watchdog has accounted for its slots."""
+    dashboard: tuple[str, str] | None = None
+    """The issue's address, and a digest of what it shows."""
     spend: dict[date, dict[str, float]] = {}
     """USD by day and role, counting what running work has reserved."""
     effects: dict[str, Effect] = {}
@@ -109,6 +117,9 @@ class Index(Stored):
         if key not in self.announced:
             self.announced[key] = at
             self.outbox[key] = Notice(text=redact(text), at=at, quiet=quiet)
+
+    def count(self, what: str, more: int = 1) -> None:
+        self.tallies[what] = self.tallies.get(what, 0) + more
 
     def take_id(self, prefix: str) -> str:
         self.numbers[prefix] = self.numbers.get(prefix, 0) + 1

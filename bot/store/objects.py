@@ -1,12 +1,11 @@
 """Reads trees and blobs from the store's clone. They never change, so each is read only once."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from bot.git import Git
+from bot.git import Git, blob_id
 
 _LARGEST_KEPT = 256_000
 _MOST_KEPT = 256
@@ -55,10 +54,9 @@ class Objects:
 
     def remember(self, content: bytes) -> str:
         """Gives the id that git will give it."""
-        digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
-        digest.update(content)
-        self._keep(digest.hexdigest(), content)
-        return digest.hexdigest()
+        blob = blob_id(content)
+        self._keep(blob, content)
+        return blob
 
     def _keep(self, blob: str, content: bytes) -> None:
         if len(self._blobs) >= _MOST_KEPT:

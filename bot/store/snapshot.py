@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from bot.git import blob_id
 from bot.store.index import INDEX_PATH, Index
 from bot.store.objects import Objects
 
@@ -45,6 +46,10 @@ class Snapshot:
         self._objects.fetch([*blobs.values()])
         for path, blob in blobs.items():
             yield path, self._objects.read([blob])[0]
+
+    def digest(self, paths: Iterable[str]) -> str:
+        """Changes when any of these stored files does, and reads none of them."""
+        return blob_id(repr(self._blobs(paths)).encode())
 
     def _listing(self, folder: str) -> dict[str, str]:
         return self._objects.folder(self.commit, folder).files

@@ -12,6 +12,7 @@ from bot.forge.github.checks import read_checks
 from bot.forge.github.clone import Clone
 from bot.forge.github.merging import is_blocked, merge_pinned
 from bot.forge.github.people import Account, People, is_human, login_of
+from bot.forge.github.retries import RequestFailed
 from bot.forge.github.signatures import read_signatures
 from bot.forge.github.tokens import Access, App
 from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, Signatures
@@ -145,6 +146,17 @@ class GitHubForge:
             return None
 
         return self._api.read("list our issues", read)
+
+    def edit_issue(self, url: str, body: str) -> bool:
+        number, body = int(url.rpartition("/")[2]), shorten(body, BODY_LIMIT)
+        try:
+            # Setting a text twice does no harm, so this may be retried as a read is.
+            self._api.read(f"edit #{number}", lambda: self._repo.get_issue(number).edit(body=body))
+        except RequestFailed as failure:
+            if failure.status in (404, 410):
+                return False
+            raise
+        return True
 
     def open_issue(self, title: str, body: str) -> str:
         title, body = shorten(title, TITLE_LIMIT), shorten(body, BODY_LIMIT)

@@ -62,10 +62,13 @@ class _Token:
         return cls(answer["token"], datetime.fromisoformat(answer["expires_at"]).timestamp())
 
 
+def api_url() -> str:
+    return (_address("GITHUB_API_URL") or PUBLIC_API_URL).rstrip("/")
+
+
 def server_url() -> str:
     """The web address of the GitHub that the environment names."""
-    api_url = (_address("GITHUB_API_URL") or PUBLIC_API_URL).rstrip("/")
-    return (_address("GITHUB_SERVER_URL") or _server_behind(api_url)).rstrip("/")
+    return (_address("GITHUB_SERVER_URL") or _server_behind(api_url())).rstrip("/")
 
 
 class App:
@@ -100,8 +103,7 @@ class App:
                 where=ID_VARIABLE,
                 remedy="Set it to the App ID shown on the App's settings page.",
             )
-        api_url = _address("GITHUB_API_URL") or PUBLIC_API_URL
-        return cls(app_id, _checked_key(key), api_url, _address("GITHUB_SERVER_URL"))
+        return cls(app_id, _checked_key(key), api_url(), _address("GITHUB_SERVER_URL"))
 
     def login(self, repository: str) -> str:
         """The account that the App acts as. Costs nothing once the repository has a token."""

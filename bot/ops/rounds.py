@@ -1,0 +1,69 @@
+"""What follows the roles' runs: the watchdog, the dashboard, the job summary and the heartbeat."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bot.errors import CountersignError
+from bot.notify.outbox import deliver
+from bot.ops.watchdog import watch
+from bot.runs.record import RunRecord
+from bot.text import escape
+from bot.workspace.workspace import Workspace
+
+_LONGEST_SUMMARY = 200_000  # characters; GitHub takes 1 MiB
+
+
+def make_rounds(
+    workspace: Workspace,
+    records: Sequence[RunRecord],
+    *,
+    is_scheduled: bool,
+    tell: Callable[[str], None],
+) -> list[CountersignError]:
+    """Each is tried whatever became of the others. Gives their failures."""
+    failures: list[CountersignError] = []
+
+    def keep_watch() -> None:
+        if alerts := watch(workspace):
+            tell("\n".join(alerts))
+            failures.extend(deliver(workspace.effects, workspace.settings.platforms))
+
+    def keep_current() -> None:
+        from bot.ops.status.dashboard import refresh
+
+        refresh(workspace)
+
+    is_idle_gate = all(
+        r.role == "gate" and not (r.result.get("proposals") or r.failures) for r in records
+    )
+    rounds: dict[Callable[[], None], object] = {
+        keep_watch: is_scheduled,
+        keep_current: records and (is_scheduled or (workspace.hosting.app and not is_idle_gate)),
+        lambda: _beat(workspace): is_scheduled,
+    }
+    for chore in (chore for chore, is_due in rounds.items() if is_due):
+        try:
+            chore()
+        except CountersignError as error:
+            failures.append(error)
+    return failures
+
+
+def write_job_summary(record: RunRecord) -> None:
+    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    parts = [f"### {escape.markdown_line(record.heading)}"]
+    parts += [f"**Failed:** {escape.markdown_line(each.message, 2000)}" for each in record.failures]
+    if record.notes:
+        parts.append(escape.code_block("\n".join(record.notes)[:_LONGEST_SUMMARY], "text"))
+    with Path(path).open("a", encoding="utf-8") as summary:
+        summary.write("\n\n".join(parts) + "\n\n")
+
+
+def _beat(workspace: Workspace) -> None:
+    """Says only that the schedule is alive. A run that failed has raised its own alert."""
+    if url := os.environ.get("COUNTERSIGN_HEARTBEAT_URL", "").strip():
+        from bot.platforms.http import Http
+
+        Http("the heartbeat", url, workspace.settings.platforms.timeout_seconds).request("GET", "")

@@ -1,0 +1,99 @@
+"""Keeps the status in one issue on GitHub."""
+
+import hashlib
+import re
+from contextlib import suppress
+
+from bot.errors import InputError
+from bot.forge.github.tokens import server_url
+from bot.ops.status.facts import Status, gather
+from bot.ops.status.strips import strips_of
+from bot.proposals.pull_text import marker
+from bot.rules.backtest import LEGEND
+from bot.store.snapshot import Transaction
+from bot.text import escape
+from bot.workspace.readings import strips_path
+from bot.workspace.workspace import Workspace
+
+TITLE = "Countersign: status"
+_MARKER = marker("dashboard")
+
+
+def refresh(workspace: Workspace) -> None:
+    """Asks nothing of GitHub unless the text has changed."""
+    workspace.store.transact("Keep the rules' strips", lambda state: _keep_strips(workspace, state))
+    if not workspace.hosting.repository:
+        return
+    state, forge = workspace.store.read(), workspace.forge
+    body = to_markdown(gather(workspace, state), server_url())
+    digest = hashlib.sha256(body.encode()).hexdigest()[:16]
+    url, shown = state.index.dashboard or (None, None)
+    if shown == digest:
+        return
+    if not (url and forge.edit_issue(url, body)):  # there is none yet, or it was deleted
+        url = workspace.effects.once(
+            f"open the dashboard after {url}",
+            look=lambda: forge.find_issue(_MARKER),
+            do=lambda: forge.open_issue(TITLE, body),
+        )
+        forge.edit_issue(url, body)
+
+    def note(state: Transaction) -> None:
+        state.index.dashboard = (url, digest)
+
+    workspace.store.transact("Update the dashboard", note)
+
+
+def to_markdown(status: Status, home_page: str) -> str:
+    text = escape.markdown_line
+    parts = [_MARKER, *(f"**{text(problem, 500)}**" for problem in status.problems)]
+    if status.paused:
+        parts.append(f"**Paused by {text(status.paused)}.**")
+    waiting = [
+        f"- {text(each.id)}: {text(each.title)} ({_link(each.where, home_page)})"
+        for each in status.waiting
+    ]
+    parts += ["### Waiting for you", "\n".join(waiting) or "Nothing."]
+    # A healthy gate is left out: it runs so often that its times alone would keep changing this.
+    roles = [r for r in status.roles if r.name != "gate" or r.is_overdue or r.outcome == "failed"]
+    rows = [
+        f"| {text(r.name)} | {f'{r.last:%a %d %b %H:%M}' if r.last else ''} | {text(r.health)} "
+        f"| {r.next:%a %d %b %H:%M} |"
+        for r in roles
+    ]
+    parts += [
+        "### Roles",
+        "\n".join(["| Role | Last run | Outcome | Next |", "|---|---|---|---|", *rows]),
+    ]
+    strips = [
+        f"{domain}/{r.id}: {r.state}\n{r.strip}"
+        for domain, rules in status.rules.items()
+        for r in rules
+    ]
+    if strips:
+        parts += ["### Rules", escape.code_block("\n".join([*strips, "", LEGEND]), "text")]
+    parts += ["### Record", hunter_line(status), text(spend_line(status), 500)]
+    return "\n\n".join(parts)
+
+
+def hunter_line(status: Status) -> str:
+    said = ", ".join(f"{count} {name}" for name, count in status.hunter.items())
+    return f"Hunter: {said} nights."
+
+
+def spend_line(status: Status) -> str:
+    roles = ", ".join(f"{role} ${usd:.2f}" for role, usd in status.spend.items())
+    total = f"This month: ${sum(status.spend.values()):.2f} of ${status.month_cap:g}"
+    return f"{total} ({roles})." if roles else f"{total}."
+
+
+def _link(where: str, home_page: str) -> str:
+    """Our own addresses may be links, even to pull requests."""
+    is_ours = where.startswith(f"{home_page}/") and re.fullmatch(r"[\w:/.%-]+", where)
+    return f"[open]({where})" if is_ours else escape.markdown_line(where)
+
+
+def _keep_strips(workspace: Workspace, state: Transaction) -> None:
+    for domain in workspace.domains():
+        with suppress(InputError):  # the status itself reports it
+            state.write(strips_path(domain), strips_of(workspace, state, domain).to_json())

@@ -1,0 +1,124 @@
+"""Gathers the status from the index and what is open, so its cost doesn't grow with the years."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from bot.content import queue
+from bot.errors import CountersignError
+from bot.fixes import record as fixes
+from bot.ops.status.strips import RuleStrip, strips_of
+from bot.proposals import registry
+from bot.runs.duties import scheduled
+from bot.runs.record import duty
+from bot.runs.schedule import slots_of
+from bot.store import ledger
+from bot.store.effects import LEASE
+from bot.store.index import Index
+from bot.store.snapshot import Snapshot
+from bot.workspace.workspace import Workspace
+
+TALLIES = ("found", "fixed", "merged", "closed", "clean")
+
+
+@dataclass(frozen=True)
+class RoleStatus:
+    name: str
+    last: datetime | None
+    last_run: str | None
+    outcome: str | None
+    reason: str
+    next: datetime
+    is_overdue: bool
+
+    @property
+    def health(self) -> str:
+        said = f"{self.outcome} ({self.reason})" if self.reason else self.outcome
+        return (
+            ", ".join(filter(None, ["OVERDUE" if self.is_overdue else None, said])) or "not run yet"
+        )
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: str
+    title: str
+    where: str
+
+
+@dataclass
+class Status:
+    paused: str | None
+    roles: list[RoleStatus]
+    hunter: dict[str, int]
+    spend: dict[str, float]
+    """This month's, by role."""
+    month_cap: float
+    rules: dict[str, list[RuleStrip]] = field(default_factory=dict)
+    waiting: list[Waiting] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def gather(workspace: Workspace, state: Snapshot) -> Status:
+    index, today = state.index, workspace.today()
+    spenders = sorted({role for roles in index.spend.values() for role in roles})
+    status = Status(
+        paused=index.paused,
+        roles=[_role(workspace, index, role, domain) for role, domain in scheduled(workspace)],
+        hunter={name: index.tallies.get(name, 0) for name in TALLIES},
+        spend={r: round(ledger.spent(index, today.replace(day=1), today, r), 4) for r in spenders},
+        month_cap=workspace.settings.budget.month,
+    )
+    for proposal in registry.load(state, index.open.values()):
+        if proposal.status == "open":
+            where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
+            status.waiting.append(Waiting(proposal.id, proposal.title, where or ""))
+    for fix in fixes.undecided(state):
+        status.waiting.append(Waiting(fix.id, f"{fix.repo.name}: {fix.title}", fix.url or "held"))
+    for domain in workspace.domains():
+        try:
+            status.rules[domain.name] = strips_of(workspace, state, domain).rules
+            for entry in queue.waiting(state, domain):
+                link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
+                status.waiting.append(
+                    Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
+                )
+        except CountersignError as error:
+            status.problems.append(str(error))
+    return status
+
+
+def disabled_workflows(workspace: Workspace) -> list[str]:
+    """GitHub turns schedules off after 60 idle days, and tells no one who is listening."""
+    if not workspace.hosting.repository:
+        return []
+    from bot.forge.github import inspection
+
+    try:
+        disabled = inspection.disabled_workflows(
+            workspace.hosting.repository, workspace.hosting.app
+        )
+    except CountersignError as error:
+        return [f"The workflows couldn't be checked: {error}"]
+    if disabled is None:
+        return ["The workflows weren't checked, since neither GH_TOKEN nor the App's key is set."]
+    return [f"A workflow is disabled: {each}. Enable it on the Actions tab." for each in disabled]
+
+
+def _role(workspace: Workspace, index: Index, role: str, domain: str | None) -> RoleStatus:
+    settings, now, name = workspace.settings, workspace.now(), duty(role, domain)
+    slots, last = slots_of(settings, role, domain), index.last_runs.get(name)
+    due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)
+    # Only a role that has been on a schedule can be late for it.
+    since = index.watched.get(name)
+    is_done = (
+        last and last.started >= due and (last.outcome != "running" or now - last.started < LEASE)
+    )
+    return RoleStatus(
+        name=name,
+        last=last.started.astimezone(settings.zone) if last else None,
+        last_run=last.id if last else None,
+        outcome=last.outcome if last else None,
+        reason=last.reason if last else "",
+        next=slots.next(now, settings.zone),
+        is_overdue=bool(since and since <= due and not is_done),
+    )

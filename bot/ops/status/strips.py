@@ -1,0 +1,56 @@
+"""Each rule's recent weeks. A week that has ended can't change, so they are worked out once."""
+
+from datetime import timedelta
+
+from bot.rules.backtest import strip
+from bot.rules.evaluate import evaluate
+from bot.store.index import Stored
+from bot.store.snapshot import Snapshot
+from bot.workspace.domain import METRICS, Domain
+from bot.workspace.readings import strips_path
+from bot.workspace.workspace import Workspace
+
+WEEKS = 26
+
+
+class RuleStrip(Stored):
+    id: str
+    state: str
+    in_force: bool
+    strip: str
+
+
+class Strips(Stored):
+    premise: list[str]
+    """All that they were worked out from."""
+    rules: list[RuleStrip]
+
+
+def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
+    """To the end of last week."""
+    rules, today = domain.strategy(workspace.root).rules, workspace.today()
+    sunday = today - timedelta(today.isoweekday())
+    # Only the Observer's file for the month can have grown without changing those weeks.
+    settled = [
+        p
+        for p in domain.files(state, METRICS)
+        if not f"{sunday:%Y-%m}" <= p.rpartition("performance-")[2][:7] <= f"{today:%Y-%m}"
+    ]
+    premise = [
+        str(sunday),
+        workspace.settings.timezone,
+        *(r.hash for r in rules),
+        state.digest(settled),
+    ]
+    content = state.read(strips_path(domain))
+    if content and (kept := Strips.from_json(content, strips_path(domain))).premise == premise:
+        return kept
+    history = domain.history(state) if rules else None
+    evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
+    return Strips(
+        premise=premise,
+        rules=[
+            RuleStrip(id=e.rule.id, state=e.state, in_force=e.in_force, strip=strip(e)[-WEEKS:])
+            for e in evaluations
+        ],
+    )
