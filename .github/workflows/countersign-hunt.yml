@@ -47,6 +47,7 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: ${{ !cancelled() }}
         with:
@@ -67,7 +68,8 @@ jobs:
       fail-fast: false
       max-parallel: 6
       matrix:
-        batch: ${{ fromJSON(needs.plan.outputs.batches) }}
+        # The fallback never runs. It is for act, which expands a matrix before it reads `if`.
+        batch: ${{ fromJSON(needs.plan.outputs.batches || '[0]') }}
     permissions:
       contents: read
       id-token: write # for identity federation, where it is used in place of a model key
@@ -198,3 +200,4 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}

@@ -48,6 +48,7 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}
       - run: countersign plan
         if: ${{ !cancelled() }}
         env:
@@ -66,6 +67,7 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}
       - run: countersign write
         if: ${{ !cancelled() }}
         env:
@@ -84,6 +86,7 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}
       # In a public repository, anyone can download these.
       - name: Keep the transcripts
         if: always()

@@ -47,6 +47,7 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}
       - run: countersign observe
         if: ${{ !cancelled() }}
         env:
@@ -61,3 +62,4 @@ jobs:
           TELEGRAM_BOT_TOKEN: ${{ secrets.TELEGRAM_BOT_TOKEN }}
           TELEGRAM_CHAT_ID: ${{ secrets.TELEGRAM_CHAT_ID }}
           COUNTERSIGN_APPRISE_URLS: ${{ secrets.COUNTERSIGN_APPRISE_URLS }}
+          COUNTERSIGN_HEARTBEAT_URL: ${{ secrets.COUNTERSIGN_HEARTBEAT_URL }}

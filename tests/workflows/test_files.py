@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from bot.forge.protocol import BRANCH_PREFIX, WORKFLOW_PREFIX
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PULL_REQUEST_EVENTS = {
     "issue_comment",
     "pull_request",
@@ -121,7 +121,7 @@ def test_secrets_and_inputs_reach_only_our_command_and_only_through_env(workflow
 
 @each("job", jobs_of(SHIPPED))
 def test_only_a_role_that_calls_a_model_gets_its_credentials(job):
-    if not MAY_CALL_A_MODEL & {step.get("run") for step in job["steps"]}:
+    if not (MAY_CALL_A_MODEL | {"countersign doctor"}) & {step.get("run") for step in job["steps"]}:
         assert not re.search("ANTHROPIC_|id-token", json.dumps(job))
 
 
@@ -136,6 +136,13 @@ def test_a_scheduled_run_avoids_the_hour_and_is_told_its_slot(workflow):
     for entry in workflow["on"].get("schedule", []):
         assert int(entry["cron"].split()[0]) > 0
         assert '"COUNTERSIGN_CRON": "${{ github.event.schedule }}"' in json.dumps(workflow)
+
+
+@each("workflow", SHIPPED)
+def test_a_scheduled_step_that_can_notify_can_send_the_heartbeat(workflow):
+    for step in steps_of(workflow["jobs"]).values():
+        if "schedule" in workflow["on"] and "TELEGRAM_BOT_TOKEN" in step.get("env", {}):
+            assert "secrets.COUNTERSIGN_HEARTBEAT_URL" in step["env"]["COUNTERSIGN_HEARTBEAT_URL"]
 
 
 @each("workflow", SHIPPED)
@@ -186,3 +193,9 @@ def test_the_step_that_runs_a_repositorys_code_holds_nothing_that_can_write():
     assert re.findall(r"secrets\.(\w+)", json.dumps(step)) == ["ANTHROPIC_API_KEY"]
     assert jobs["hunt"]["strategy"]["fail-fast"] is False
     assert "always()" in jobs["report"]["if"]
+
+
+def test_a_part_of_the_night_that_fails_does_not_stop_the_jobs_after_it():
+    jobs = SHIPPED[f"{WORKFLOW_PREFIX}hunt.yml"]["jobs"]
+    handover = jobs["plan"]["steps"][-1]
+    assert all("!cancelled()" in each["if"] for each in (handover, jobs["hunt"], jobs["land"]))
