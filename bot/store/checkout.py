@@ -5,7 +5,9 @@ import os
 from bot.errors import InputError
 from bot.git import Git
 from bot.store.index import INDEX_PATH
+from bot.store.snapshot import Snapshot
 
+_MONTHS_SHOWN_WHOLE = 6
 _EDITOR_LITTER = (".swp", ".swx", "~", ".DS_Store")
 
 
@@ -32,13 +34,30 @@ class Checkout:
             self._refuse_conflict(path, content, tip)
         return edited
 
-    def show(self, commit: str | None) -> None:
-        if not self._differs and self._shown.exists() and self._shown.read_text() == str(commit):
+    def show(self, state: Snapshot) -> None:
+        wanted = str(state.commit)
+        if not self._differs and self._shown.exists() and self._shown.read_text() == wanted:
             return
         self._shown.unlink(missing_ok=True)
-        if commit:
-            self._git.run("reset", "--hard", "--quiet", commit)
-        self._shown.write_text(str(commit))
+        if state.commit:
+            self._leave_out_old_months(sorted(state.folders("runs")))
+            self._git.run("reset", "--hard", "--quiet", state.commit)
+        self._shown.write_text(wanted)
+
+    def has_shown_a_commit(self) -> bool:
+        return bool(self._git.resolve("HEAD"))
+
+    def _leave_out_old_months(self, months: list[str]) -> None:
+        """Or a fresh clone would take longer every year. They are all still on the branch."""
+        if len(months) <= _MONTHS_SHOWN_WHOLE:
+            return
+        recent = [f"*{month}*" for month in months[-2:]]
+        kept = ["/domains/*/data/drafts/*", "/domains/*/data/queue/*.json"]
+        patterns = "\n".join(["/*", "!*20[0-9][0-9]-[0-9][0-9]*", *recent, *kept, ""])
+        path = self._git.path / ".git/info/sparse-checkout"
+        if not path.exists() or path.read_text() != patterns:
+            self._git.run("config", "core.sparseCheckout", "true")
+            path.write_text(patterns)
 
     def _refuse_conflict(self, path: str, content: bytes, tip: str | None) -> None:
         newest = self._git.read(tip, path) if tip else None

@@ -168,3 +168,13 @@ def test_fields_of_the_index_that_are_unknown_survive(clone):
     clone().transact("Add", lambda state: setattr(state.index, "later", [1]))
     put(clone(), "a", "x")
     assert json.loads(clone().read().read("index.json"))["later"] == [1]
+
+
+def test_after_half_a_year_old_months_stay_on_the_branch_but_off_the_disk(clone):
+    store, draft = clone(), "domains/blog/data/drafts/2026-01-05-a.md"
+    paths = [f"runs/2026-{month:02}/2026-{month:02}-01-gate-1.json" for month in range(1, 9)]
+    for path in [draft, *paths]:
+        put(store, path, "{}")
+
+    assert [path for path in paths if (store.path / path).exists()] == paths[-2:]
+    assert ((store.path / draft).exists(), all(map(store.read().exists, paths))) == (True, True)
