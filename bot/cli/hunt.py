@@ -38,6 +38,7 @@ def hunt(
     from bot.cli import output
     from bot.cli.run_view import show_run
     from bot.roles.hunter import jobs, role
+    from bot.runs.duties import is_owed
     from bot.runs.wrapper import run
 
     workspace = open_workspace(context)
@@ -55,6 +56,9 @@ def hunt(
     }
     name, work = steps[step]
     options = run_options(None, dry_run)
+    if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
+        output.progress("This slot has had its hunt.")  # as when the clocks change
+        leave(workspace, options, [])
     record = run(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

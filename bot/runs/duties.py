@@ -1,5 +1,6 @@
 """Which roles there are, which domains each one serves, and the order that they run in."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -83,6 +84,12 @@ def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterato
             if role == "publisher" and not options.day:
                 evening = replace(options, scheduled=False)
                 yield run(workspace, "observer", domain, work_of("observer"), evening)
+
+
+def is_owed(workspace: Workspace, role: str) -> bool:
+    """For a role that serves the whole workspace. A re-run of its job is the owner's own wish."""
+    is_rerun = os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
+    return is_rerun or _is_due(workspace, role, None, Options(), retry_failed=False)
 
 
 def _is_due(

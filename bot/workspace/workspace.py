@@ -43,7 +43,7 @@ class Workspace:
             raise InputError(
                 f"there is no {FILE_NAME} here or in a folder above",
                 where=str(start.resolve()),
-                remedy="Name a workspace with -C, or make one with `countersign demo`.",
+                remedy="Name a workspace with -C, or make one with `countersign init`.",
             )
         settings = load_settings(root / FILE_NAME)
         if not (root / ".git").exists():

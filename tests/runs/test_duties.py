@@ -60,3 +60,8 @@ def test_neither_a_future_date_nor_one_repository_passes_for_a_slots_run(site):
     site("hunt", "--repo", "no-such-place")
     assert {"evolver", "hunter"} <= set(roles(site("run", "--json")))
     assert roles(site("run", "--json")) == []
+
+
+def test_a_second_start_for_the_same_slot_does_not_hunt_again(site, monkeypatch):
+    monkeypatch.setenv("COUNTERSIGN_CRON", "7 2 * * *")
+    assert ["had its hunt" in site("hunt", "--step", "plan").err for _ in range(2)] == [False, True]

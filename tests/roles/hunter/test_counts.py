@@ -95,7 +95,7 @@ def test_the_content_roles_pass_over_it(site):
         assert targets(site.open(), role) == ["blog"]
     assert targets(site.open(), "evolver") == ["blog", "hunter"]
     result = site("plan", "--domain", "hunter")
-    assert (result.code, "has no articles" in result.err) == (2, True)
+    assert (result.code, "no articles" in result.err) == (2, True)
 
 
 def test_a_rule_has_no_key_for_a_mode(site):
