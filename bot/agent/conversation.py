@@ -8,12 +8,16 @@ from typing import Any, Literal
 from bot.agent.reply import Json
 from bot.text.secrets import redact
 
+_CACHED = {"type": "ephemeral"}
+
 
 class Conversation:
     """Encodes each message once, so a late turn takes no more work than an early one."""
 
     def __init__(self, model: str, system: str, tools: list[Json], prompt: str) -> None:
-        self._fixed = _encode({"model": model, "system": redact(system), "tools": tools})[1:-1]
+        # Marked here as well as at the end, so that the next article or repository can reuse it.
+        shared = [{"type": "text", "text": redact(system), "cache_control": _CACHED}]
+        self._fixed = _encode({"model": model, "system": shared, "tools": tools})[1:-1]
         self._messages: list[bytes] = []
         self.unread_bytes = len(self._fixed)
         """How much has been added since the model last replied."""
@@ -25,7 +29,7 @@ class Conversation:
         self.unread_bytes = self.unread_bytes + len(message) if role == "user" else 0
 
     def request(self, max_tokens: int) -> bytes:
-        options = {"max_tokens": max_tokens, "stream": True, "cache_control": {"type": "ephemeral"}}
+        options = {"max_tokens": max_tokens, "stream": True, "cache_control": _CACHED}
         return b"{%b,%b}" % (_encode(options)[1:-1], self._members())
 
     def transcript(self) -> Json:

@@ -162,7 +162,7 @@ def test_m4_no_secret_reaches_the_model_or_the_transcript(model):
     model.script(call("echo", text="x"), say(f"I guess {KEY}") + DONE)
     outcome = run(system=f"a {KEY}", prompt=f"b {KEY}", tools=[echo(lambda words: KEY)])
     assert KEY not in json.dumps([model.requests, outcome.transcript])
-    assert outcome.transcript["system"] == "a [secret]"
+    assert outcome.transcript["system"][0]["text"] == "a [secret]"
     assert len(outcome.transcript["messages"]) == 5
 
 

@@ -53,6 +53,7 @@ def test_each_topic_becomes_a_draft_with_a_slot_of_its_own(planned, model):
         text in json.dumps(request) for text in ("The index locked", "Every claim has a source")
     )
     assert request["system"] == model.requests[1]["system"]
+    assert "cache_control" in request["system"][-1]
     told = site.state.index.outbox[f"draft blog {entries[0].id}"].text
     assert all(
         part in told for part in ("2026-06-27 22:00", f"drafts/{entries[0].id}.md", "queue cancel")
