@@ -42,7 +42,11 @@ class Hosting:
             return Remote(str(self.root))
         if self.app or on_actions():
             return self.require_app().remote(self.repository, Access.WRITE)
-        # At the owner's desk, their own git credentials are enough to read the state.
+        # At the owner's desk, their own token or git credentials are enough for the state.
+        from bot.forge.github.owner import Account, owner_token
+
+        if token := owner_token():
+            return Account(token).remote(self.repository)
         return Remote(Git(self.root).run("remote", "get-url", "origin"))
 
     def forge(self, home: Path) -> Forge:

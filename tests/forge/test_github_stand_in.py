@@ -89,7 +89,8 @@ def test_every_route_answers_as_githubkit_expects(hub, repo):
         for method, path in hub.requests
         if method == route.method and route.pattern.fullmatch(path)
     }
-    assert reached == {route.handler for route in api.routes}
+    # The routes for setting up and inspecting are in modules of their own.
+    assert reached == {r.handler for r in api.routes if r.handler.__module__.endswith(".routes")}
 
 
 @pytest.mark.parametrize(
