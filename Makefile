@@ -2,10 +2,11 @@
 PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
+MINI := .tools/mini-swe-agent
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project --all-extras
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint bench lock
 
 demo: $(VENV)/.runtime
 	@$(BIN)/countersign demo
@@ -18,6 +19,15 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs bubblewrap and iproute2. It runs with no network but loopback. ONLY names some benchmarks.
+bench: $(VENV)/.dev $(MINI)/bin/mini
+	PATH="$(CURDIR)/$(BIN):$$PATH" unshare --map-root-user --net \
+		sh -c 'ip link set lo up && exec python -m benchmarks $(ONLY)'
+
+$(MINI)/bin/mini:
+	$(PYTHON) -m venv $(MINI)
+	$(MINI)/bin/python -m pip install --quiet --disable-pip-version-check mini-swe-agent==2.4.6
 
 # Needs uv. The exports are committed and uv.lock isn't: it names the registry that it was made from.
 lock:

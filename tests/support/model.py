@@ -274,6 +274,10 @@ def _split(block: dict) -> tuple[dict, list[dict]]:
     return block, []
 
 
+def as_stream(reply: Reply, model_name: str) -> bytes:
+    return b"".join(map(_sse, _events(reply, model_name)))
+
+
 def _sse(event: dict) -> bytes:
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
 
@@ -324,7 +328,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply: Reply, model_name: str) -> None:
         self._start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        self._chunk(b"".join(map(_sse, _events(reply, model_name))))
+        self._chunk(as_stream(reply, model_name))
         while reply.fault == "hang" and not self.server.stopped.wait(0.02):
             self._chunk(_sse({"type": "ping"}))
         if reply.fault == "drop":
