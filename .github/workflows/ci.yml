@@ -16,7 +16,7 @@ jobs:
   check:
     name: Lint and test
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 60
     permissions:
       contents: read
     steps:

@@ -13,7 +13,7 @@ app = new_app()
 
 @app.command()
 def pause(context: typer.Context) -> None:
-    """Stop the agents. Your own decisions still take effect."""
+    """Stop the agents; your own decisions still take effect."""
     from bot.cli import output
     from bot.ops import steering
 

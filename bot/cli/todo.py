@@ -10,7 +10,7 @@ from bot.cli.options import Json, new_app, open_workspace
 if TYPE_CHECKING:
     from bot.tasks.machine import Action, Verb
 
-app = new_app("Tasks. A locked one changes only with a human's approval.")
+app = new_app("Manage tasks, and lock them against the agents.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="Such as T-0001.")]
 Title = Annotated[str | None, typer.Option(metavar="TEXT")]
 Notes = Annotated[str | None, typer.Option(metavar="TEXT")]

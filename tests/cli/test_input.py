@@ -67,7 +67,9 @@ def test_audit_needs_no_workspace_and_findings_do_not_change_its_status(tmp_path
     assert [finding["kind"] for finding in result.json["findings"]] == ["starved"]
 
 
-@pytest.mark.parametrize("words", [["--help"], ["evolve"], ["audit", "domains/blog"]])
+@pytest.mark.parametrize(
+    "words", [["--help"], ["run"], ["status"], ["todo", "list"], ["audit", "domains/blog"]]
+)
 def test_commands_that_need_no_sdk_import_none(site, monkeypatch, words):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     process = spawn("-C", site.root, *words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
