@@ -8,6 +8,9 @@ from bot.content.titles import slug
 from bot.errors import InputError
 from bot.text import escape, frontmatter
 from bot.text.decode import read_document
+from bot.text.values import split_tags
+
+_KEYS = ("title", "tags", "format")
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,7 @@ def stock_files(root: Path, domain: str) -> dict[str, Path]:
 
 
 def read_item(path: Path) -> StockItem:
-    typed, text = frontmatter.split(read_document(path).text, str(path))
-    fields = {str(key).strip().lower(): value for key, value in typed.items()}
+    fields, text = frontmatter.split_typed(read_document(path).text, str(path), _KEYS)
     heading = re.match(r"\s*#+\s+(.+)", text)
     named = heading[1] if heading else re.sub(r"[-_]+", " ", path.stem)
     return StockItem(
@@ -42,7 +44,7 @@ def read_item(path: Path) -> StockItem:
 
 def read_tags(value: object, source: Path | str) -> tuple[str, ...]:
     """A list, or one text with commas."""
-    listed = value if isinstance(value, list) else re.split("[,;、]", _text(value, "tags", source))
+    listed = value if isinstance(value, list) else split_tags(_text(value, "tags", source))
     return tuple(filter(None, (_text(tag, "tags", source).lstrip("#") for tag in listed)))
 
 

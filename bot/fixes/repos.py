@@ -12,15 +12,19 @@ from bot.content.titles import slug
 from bot.errors import InputError
 from bot.rules.wording import suggestion
 from bot.text import escape
-from bot.text.decode import read_document
+from bot.text.decode import read_document, spellings_of
 from bot.text.secrets import redact
 from bot.workspace.hosting import github_name
 
 FILE_NAME = "repos.txt"
+MAX_LINES = 2_000
 Mode = Literal["pr-only", "auto-merge-trivial", "auto-merge"]
 MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 
-_WORD = re.compile(r"""#.*|"([^"]*)"|'([^']*)'|(\S+)""")
+_WORD = re.compile(r"""#.*|"([^"]*)"|'([^']*)'|([^\s,;]+)""")
+_TITLE = re.compile(
+    r"\b(?:url|repos?|repositor(?:y|ies)|reposit[oó]rios?)\b|リポジトリ|:$|^[-=]+$", re.IGNORECASE
+)
 _BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{|/\.|[/.]$|\.lock$")
 
 
@@ -58,11 +62,17 @@ class Listed(BaseModel):
 
 
 def read_list(root: Path) -> list[Listed]:
-    path = root / FILE_NAME
-    return parse_list(read_document(path).text, root) if path.exists() else []
+    paths = spellings_of(root / FILE_NAME)
+    if len(paths) > 1:
+        both = f"there is both {paths[0].name} and {paths[1].name}"
+        raise InputError(both, where=FILE_NAME, remedy="Join them in repos.txt.")
+    return parse_list(read_document(paths[0]).text, root) if paths else []
 
 
 def parse_list(text: str, root: Path) -> list[Listed]:
+    if text.rstrip().count("\n") >= MAX_LINES:
+        remedy = "Share the repositories among several workspaces."
+        raise InputError(f"it has over {MAX_LINES:,} lines", where=FILE_NAME, remedy=remedy)
     listed: list[Listed] = []
     for number, line in enumerate(text.split("\n"), 1):
         words = [word for groups in _WORD.findall(line) if (word := "".join(groups))]
@@ -71,6 +81,8 @@ def parse_list(text: str, root: Path) -> list[Listed]:
         try:
             listed.append(_first_of_its_kind(_entry(number, words, root), listed))
         except InputError as error:
+            if not listed and _is_title(words):
+                continue
             error.where = f"{FILE_NAME}:{number}"
             name = escape.line(redact(words[0]))
             problem = escape.plain(redact(str(error)))
@@ -92,7 +104,10 @@ def select(listed: Iterable[Listed], wanted: str) -> list[Listed]:
 def _entry(number: int, words: list[str], root: Path) -> Listed:
     typed, branch, mode, *extra = [*words, *[""] * (3 - len(words))]
     if extra:
-        raise InputError("it has more than URL BRANCH MODE", remedy="Quote a path with spaces.")
+        raise InputError(
+            "it has more than URL BRANCH MODE",
+            remedy="Quote a path with spaces, and start a remark with #.",
+        )
     if _spelled(branch) in MODES:
         raise InputError("its branch is missing", remedy=f"Write: {typed} main {branch}")
     if _BAD_BRANCH.search(branch):
@@ -111,6 +126,14 @@ def _entry(number: int, words: list[str], root: Path) -> Listed:
     )
 
 
+def _is_title(words: list[str]) -> bool:
+    """It must say so: a mistyped entry that passed for a title would never be hunted."""
+    line = " ".join(words)
+    has_values = {"main", "master", *MODES} & set(map(_spelled, words[1:]))
+    is_a_name = re.search(r"[/\\@]|\w[._-]\w", words[0])
+    return bool(_TITLE.search(line)) and not (has_values or is_a_name)
+
+
 def _spelled(mode: str) -> str:
     return mode.lower().replace("_", "-")
 
@@ -125,7 +148,7 @@ def _locate(typed: str, root: Path) -> tuple[str, str | None]:
         pass  # it can't be a path, so it must be an address
     if name := github_name(typed):
         return name, None
-    remedy = "Give a GitHub address, owner/name, or the path of a git repository."
+    remedy = "Give a GitHub address, owner/name or a git repository's path; start a remark with #."
     raise InputError(f"{typed!r} isn't a repository that can be hunted", remedy=remedy)
 
 

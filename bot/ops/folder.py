@@ -1,5 +1,6 @@
 """Reads a domain from a folder: `strategy.md`, and `data/` beside it or on the state branch."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC
@@ -11,7 +12,9 @@ from bot.rules.history import History
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.metrics import read_history
 from bot.rules.strategy import Strategy, parse_strategy
-from bot.text.decode import decode_lines, read_document
+from bot.text.decode import decode_lines, read_document, spellings_of
+
+_METRICS = re.compile(r"article-performance.*\.jsonl", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ def read_folder(folder: Path) -> DomainFolder:
     path = folder / "strategy.md"
     if not path.is_file():
         remedy = "Name a folder that holds strategy.md, with its metrics in data/."
+        if others := spellings_of(path):  # proposals patch it by its exact name
+            remedy = f"Rename {others[0].name} to strategy.md."
         raise InputError("there is no strategy.md here", where=str(folder), remedy=remedy)
     root = folder.resolve().parent.parent
     if folder.resolve().parent.name == "domains" and (root / "countersign.toml").is_file():
@@ -35,7 +40,7 @@ def read_folder(folder: Path) -> DomainFolder:
 
 
 def metric_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("data/article-performance*.jsonl"))
+    return sorted(path for path in folder.glob("data/*") if _METRICS.fullmatch(path.name))
 
 
 def log_files(folder: Path) -> list[Path]:

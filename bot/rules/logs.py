@@ -22,11 +22,11 @@ from bot.rules.evaluate import State
 from bot.rules.fields import Fields, canonical
 from bot.rules.requirement import Requirement
 from bot.text import escape, frontmatter
-from bot.text.values import parse_date
+from bot.text.values import parse_date, split_tags
 from bot.text.yaml import Located
 
 _NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
-_PLAN_KEY = re.compile(r"^(?:topics|rules):", re.IGNORECASE | re.MULTILINE)
+_PLAN_KEY = re.compile(r"^(?:topics|rules)[ \t]*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Decision(StrEnum):
@@ -52,7 +52,16 @@ def _date(value: object) -> datetime.date:
     try:
         return parse_date(value)
     except InputError as error:
-        raise ValueError(error.what) from None
+        raise ValueError(str(error).removesuffix(".")) from None
+
+
+def _word(value: object) -> object:
+    """`Not due` is `not-due`."""
+    return requirement.label_key(value) if isinstance(value, str) else value
+
+
+def _tags(value: object) -> object:
+    return split_tags(value) if isinstance(value, str) else value
 
 
 class _Entry(BaseModel):
@@ -71,7 +80,7 @@ class _Entry(BaseModel):
 class LoggedTopic(_Entry):
     title: str
     format: str | None = None
-    tags: tuple[str, ...] = ()
+    tags: Annotated[tuple[str, ...], BeforeValidator(_tags)] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -84,13 +93,13 @@ class LoggedRule(_Entry):
 
     id: str
     hash: str
-    state: State
+    state: Annotated[State, BeforeValidator(_word)]
     in_force: bool
     require: (
         Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(Requirement.to_json)]
         | None
     ) = None
-    decision: Decision
+    decision: Annotated[Decision, BeforeValidator(_word)]
 
 
 class PlanLog(_Entry):
@@ -123,12 +132,21 @@ def parse_log(name: str, text: str) -> DecisionLog:
     day = parse_date(dated[1], name)
     lines = tuple(text.removesuffix("\n").split("\n"))
     # Free text may open with anything, broken front matter too. Only a plan has to be sound.
-    header = frontmatter.split_located(text, name)[0] if _PLAN_KEY.search(text) else None
+    header = _header(text, name) if _PLAN_KEY.search(text) else None
     if header is None or not {"topics", "rules"} & set(map(canonical, header.data)):
         return DecisionLog(name, day, lines, None)
     plan = _plan(header, name, day)
     places = (header.line_of("rules", index, "decision") for index in range(len(plan.rules)))
     return DecisionLog(name, day, lines, plan, tuple(places))
+
+
+def _header(text: str, name: str) -> Located:
+    typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields)
+    lines = {
+        tuple(canonical(part) if isinstance(part, str) else part for part in path): line
+        for path, line in typed.lines.items()
+    }
+    return Located(typed.data, lines)
 
 
 def _plan(header: Located, name: str, day: datetime.date) -> PlanLog:

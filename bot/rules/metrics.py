@@ -23,6 +23,8 @@ __all__ = ["CONTENT", "Counters", "History", "Item", "read_history"]
 MAX_COUNT = 10**15
 
 _ONE_OBJECT = 'Each line must be one object, like {"date":"2026-05-14","id":"123","views":40}.'
+_NO_DATA = re.compile(r"|[\[\]]|```\w*|(?:#|//).*")
+_TITLE = re.compile(r'[^\W\d][^{}\[\]"]*')  # what is left of a damaged row has one of these
 
 
 def read_history(
@@ -63,7 +65,7 @@ class _Reader:
                 try:
                     row = validate(line)
                 except ValidationError:
-                    if not (row := _tidy(line, self.counters)):
+                    if not (row := _tidy(line, number, self.counters)):
                         continue
                 track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
                 if (described := describe(row)) != track.described:
@@ -109,12 +111,12 @@ def _validator(counters: Counters) -> SchemaValidator:
     return SchemaValidator(schema.typed_dict_schema(typed))
 
 
-def _tidy(line: str, counters: Counters) -> dict[str, Any] | None:
-    """The line as the store would have written it, or None if it is blank."""
+def _tidy(line: str, number: int, counters: Counters) -> dict[str, Any] | None:
+    """The line as the store would have written it, or None if it holds no data."""
     line = line.strip().removeprefix("\ufeff")  # files that were joined keep their marks
-    if not line:
+    if _NO_DATA.fullmatch(line) or (number == 1 and _TITLE.fullmatch(line)):
         return None
-    row = _object(line)
+    row = _object(line.removesuffix(","))
     for key in ("date", "id"):
         if type(row.get(key)) not in (str, int) or not str(row[key]).strip():
             raise InputError(f"the line has no usable `{key}`", remedy=_ONE_OBJECT)

@@ -14,6 +14,7 @@ MAX_SENTENCE_LENGTH = 1000  # the rest of a longer one isn't read
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<!\.\w\.)(?<=[.!?])\s+|(?<=[。！？])\s*")
 _WRAP_IN_JAPANESE = re.compile(r"(?<=[、-鿿]) (?=[、-鿿])")
+_ODD_SPACE_IN_HEADING = re.compile("^(#{1,6})[\u00a0\u3000]", re.MULTILINE)
 _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -27,7 +28,8 @@ class Sentence:
 
 def parse_markdown(text: str) -> list[Token]:
     """The block structure, as GitHub sees it. Inline markup is left as it was typed."""
-    return MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
+    spaced = _ODD_SPACE_IN_HEADING.sub(r"\1 ", text)
+    return MarkdownIt("commonmark").enable("table").disable("inline").parse(spaced)
 
 
 def sentences(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Sentence]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from bot.settings.table import Cap, Count, Name, Positive, Table, Url
+from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, OR_NONE, WHOLE
 
 Source = Literal["devto", "qiita", "zenn", "ga4"]
 Platform = Literal["devto", "qiita", "zenn", "site"]
@@ -15,17 +16,17 @@ _KEY_VARIABLES = {"devto": "DEVTO_API_KEY", "qiita": "QIITA_TOKEN"}
 
 
 class Domain(Table):
-    language: Name = "en"
-    cadence: Literal["weekly", "daily"] = "weekly"
-    topics: Annotated[int, Field(ge=1, le=20)] = 5
-    platform: Platform | None = None
-    sources: tuple[Source, ...] | None = None
-    publish: Literal["off", "draft", "live"] = "off"
+    language: Annotated[Name, ANY_CASE] = "en"
+    cadence: Annotated[Literal["weekly", "daily"], ANY_CASE] = "weekly"
+    topics: Annotated[int, Field(ge=1, le=20), WHOLE] = 5
+    platform: Annotated[Platform | None, ANY_CASE, OR_NONE] = None
+    sources: Annotated[tuple[Annotated[Source, ANY_CASE], ...], NAMES] | None = None
+    publish: Annotated[Literal["off", "draft", "live"], ANY_CASE] = "off"
     key_variable: SecretVariable | None = None
     username: Annotated[str, Field(pattern=r"^[\w.-]+$")] | None = None
     ga4_property: Annotated[str, Field(pattern=r"^\d+$")] | None = None
-    feed: Url | None = None
-    repository: Name | None = None
+    feed: Annotated[Url | None, OR_NONE] = None
+    repository: Annotated[Name | None, OR_NONE] = None
     branch: Name = "main"
     folder: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] = "content/posts"
 
@@ -85,4 +86,4 @@ class Marketer(Table):
     max_searches: Cap = 5
     max_fetches: Cap = 5
     max_waiting: Count = 10
-    notice_hours: Annotated[float, Field(ge=0, le=720)] = 6
+    notice_hours: Annotated[float, Field(ge=0, le=720), AMOUNT] = 6

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from bot.settings.table import Author, Count, Name, Positive, Table, Variable
+from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, WHOLE
 
 _NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
 
@@ -25,7 +26,8 @@ def _pattern(text: str) -> str:
     return text
 
 
-Granted = Annotated[Variable, AfterValidator(_grantable)]
+Granted = Annotated[tuple[Annotated[Variable, AfterValidator(_grantable)], ...], NAMES]
+Pattern = Annotated[Name, AfterValidator(_pattern)]
 
 
 class RepoHunt(Table):
@@ -33,16 +35,16 @@ class RepoHunt(Table):
     verify: Name | None = None
     service: Name | None = None
     service_ready: Name | None = None
-    install_env: tuple[Granted, ...] = ()
-    readable: tuple[Name, ...] = ()
-    agent_command: tuple[Name, ...] = ()
+    install_env: Granted = ()
+    readable: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
+    agent_command: Annotated[tuple[Name, ...], COMMAND] = ()
     agent_network: bool = False
-    agent_env: tuple[Granted, ...] = ()
+    agent_env: Granted = ()
     has_ci: bool = True
     minutes: Positive = 10
     setup_minutes: Positive = 10
     proof_minutes: Positive = 10
-    memory_mb: Annotated[int, Field(ge=64)] = 4096
+    memory_mb: Annotated[int, Field(ge=64), WHOLE] = 4096
     max_turns: Count = 100
     max_open: Count = 3
     author: Author | None = None
@@ -51,8 +53,8 @@ class RepoHunt(Table):
 class Hunt(RepoHunt):
     parallel: Count = 4
     max_open_total: Count = 8
-    money_patterns: tuple[Annotated[Name, AfterValidator(_pattern)], ...] = ()
-    money_repos: tuple[Name, ...] = ()
+    money_patterns: Annotated[tuple[Pattern, ...], ONE_OR_MORE] = ()
+    money_repos: Annotated[tuple[Name, ...], NAMES] = ()
     repos: dict[str, RepoHunt] = {}
 
     def for_repo(self, names: Iterable[str]) -> RepoHunt:

@@ -12,12 +12,20 @@ from pydantic_core import ErrorDetails
 
 from bot.errors import InputError
 from bot.settings.schema import Settings
-from bot.settings.table import Table
+from bot.settings.table import Table, fold_key
 from bot.text.decode import read_document
 
 FILE_NAME = "countersign.toml"
 _KEY_PART = re.compile(r"""["']([^"']*)["']|([\w-]+)""")
 _SECRET_KEY = re.compile(r"key|token|secret|password")
+_TOML_REMEDIES = {
+    r"[\u00a0\u3000]": "Type its spaces again: one is a no-break or full-width space.",
+    r"[“”‘’]": 'Use straight quotes, as in `key = "text"`.',
+    r"=\s*\$?\d[\d.]*(?:[,%]| [\d%])": "Write a number like 1500 or 1.5, or put it in quotes.",
+    r'"[^"]*\\': "Put text with a backslash in single quotes.",
+    r"^[^=:\[]*$": "Start a title or a remark with #.",
+    "": 'Write `key = "text"`, `key = 1.5` or `[table]`, each once.',
+}
 
 
 def load_settings(path: Path) -> Settings:
@@ -26,19 +34,29 @@ def load_settings(path: Path) -> Settings:
 
 def parse_settings(text: str, source: str = FILE_NAME) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(text))
+        return Settings.model_validate(_parse_toml(text, source))
+    except ValidationError as error:
+        raise _explain(error.errors()[0], text, source) from None
+
+
+def _parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         what, _, position = str(error).partition(" (at ")
-        line = re.search(r"line (\d+)", position)
+        rows = text.removesuffix("\n").split("\n")
+        named = re.search(r"line (\d+)", position)
+        line = min(int(named[1]), len(rows)) if named else len(rows)
+        row = rows[line - 1][:500]
         raise InputError(
             f"this isn't valid TOML: {what}",
-            where=f"{source}:{line[1] if line else len(text.splitlines())}",
-            remedy='Write `key = "text"`, `key = 1.5` or `[table]`, each once.',
+            where=f"{source}:{line}",
+            remedy=next(say for sign, say in _TOML_REMEDIES.items() if re.search(sign, row)),
         ) from None
     except RecursionError:
         raise InputError("it is nested too deeply", where=source, remedy="Flatten it.") from None
-    except ValidationError as error:
-        raise _explain(error.errors()[0], text, source) from None
+    except ValueError:
+        raise InputError("a number is too long", where=source, remedy="Correct it.") from None
 
 
 def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[str]:
@@ -96,7 +114,7 @@ def _suggest(path: Sequence[str]) -> str:
 
 def _line_of(path: Sequence[str], text: str) -> int:
     """The first line that names the most of `path`. tomllib keeps no positions."""
-    wanted = [_fold(part) for part in path]
+    wanted = [fold_key(part) for part in path]
     table: list[str] = []
     best_line, best_depth = 1, 0
     for number, row in enumerate(map(str.strip, text.split("\n")), 1):
@@ -113,8 +131,4 @@ def _line_of(path: Sequence[str], text: str) -> int:
 
 
 def _parts(dotted: str) -> list[str]:
-    return [_fold(quoted or bare) for quoted, bare in _KEY_PART.findall(dotted)]
-
-
-def _fold(key: str) -> str:
-    return key.lower().replace("-", "_")
+    return [fold_key(quoted or bare) for quoted, bare in _KEY_PART.findall(dotted)]

@@ -1,28 +1,43 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
+import re
 from typing import Annotated, Literal, get_args
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from bot.errors import InputError
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
 from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
+from bot.settings.typed import AMOUNT, ANY_CASE, NAMES
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 Part = Literal["evolver", "content", "hunter"]
 NO_MODEL = "none"
 DOMAIN_NAME = r"^\w[\w.-]{0,63}$"
 
+_ADDRESS = re.compile(
+    r"(?:(?:https?|ssh)://)?(?:git@|www\.)?github\.com[:/](.+?)(?:\.git)?/?", re.IGNORECASE
+)
+
 
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
+        typed = "_".join(name.lower().split())
+        for known in available_timezones():  # slow, so only for a name that is spelled otherwise
+            if known.lower() == typed:
+                return known
         raise ValueError('it must be an IANA time zone such as "Europe/Lisbon"') from None
     return name
+
+
+def _owner_and_name(address: object) -> object:
+    found = _ADDRESS.fullmatch(address.strip()) if isinstance(address, str) else None
+    return found[1] if found else address
 
 
 class Price(Table):
@@ -62,7 +77,7 @@ class Model(Table):
 
     def for_role(self, role: ModelRole) -> str | None:
         name: str = getattr(self, role) or self.name
-        return None if name.lower() == NO_MODEL else name
+        return None if name.strip().lower() == NO_MODEL else name
 
     def price_of(self, name: str) -> Price | None:
         if name in self.prices:
@@ -98,7 +113,7 @@ class Evolver(Table):
 
 
 class Gate(Table):
-    wait_minutes: Annotated[float, Field(ge=0, le=10)] = 3
+    wait_minutes: Annotated[float, Field(ge=0, le=10), AMOUNT] = 3
 
 
 class Watchdog(Table):
@@ -115,13 +130,15 @@ class Schedule(Table):
 
 
 class GitHub(Table):
-    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    repository: (
+        Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$"), BeforeValidator(_owner_and_name)] | None
+    ) = None
 
 
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
-    parts: frozenset[Part] = frozenset(get_args(Part))
-    forge: Literal["auto", "local", "github"] = "auto"
+    parts: Annotated[frozenset[Annotated[Part, ANY_CASE]], NAMES] = frozenset(get_args(Part))
+    forge: Annotated[Literal["auto", "local", "github"], ANY_CASE] = "auto"
     github: GitHub = Field(default_factory=GitHub)
     author: Author = Field(default_factory=Author)
     model: Model = Field(default_factory=Model)

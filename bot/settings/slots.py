@@ -17,8 +17,9 @@ class Slots:
     def parse(cls, text: object) -> "Slots":
         weekdays: set[int] = set()
         times: set[time] = set()
-        for word in str(text).lower().replace(",", " ").split():
-            named = [n for n, day in enumerate(_DAYS) if word in (day, day[:3], "daily")]
+        typed = " ".join(map(str, text)) if isinstance(text, list) else str(text)
+        for word in re.findall(r"[^\s,;]+", typed.lower()):
+            named = [n for n, day in enumerate(_DAYS) if word in (day, f"{day}s", day[:3], "daily")]
             if clock := _TIME.fullmatch(word):
                 times.add(time(int(clock[1]), int(clock[2])))
             elif named:

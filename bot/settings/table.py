@@ -1,20 +1,26 @@
 """The base of every table in the settings, and the kinds of value that they share."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from bot.settings.slots import Slots
+from bot.settings.typed import AMOUNT, SHARE, WHOLE
 
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
-Cap = Annotated[int, Field(ge=0)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), AMOUNT]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AMOUNT]
+Share = Annotated[float, Field(gt=0, le=1), SHARE]
+Count = Annotated[int, Field(ge=1), WHOLE]
+Cap = Annotated[int, Field(ge=0), WHOLE]
 Name = Annotated[str, Field(min_length=1)]
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 When = Annotated[Slots, PlainValidator(Slots.parse)]
+
+
+def fold_key(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
 class Table(BaseModel):
@@ -27,7 +33,7 @@ class Table(BaseModel):
     def _fold_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        folded = {key.lower().replace("-", "_"): value for key, value in given.items()}
+        folded = {fold_key(key): value for key, value in given.items()}
         if len(folded) < len(given):
             raise ValueError("it has the same key twice, in two spellings")
         return folded

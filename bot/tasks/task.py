@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from bot.errors import InputError
 from bot.text import escape, frontmatter
 from bot.text.secrets import redact
+from bot.text.values import parse_date, split_tags
 
 ID = re.compile(r"\w[\w-]{0,63}")
 EDITABLE = ("title", "notes", "format", "tags")
@@ -61,11 +62,19 @@ class Task(BaseModel):
     @classmethod
     def parse(cls, text: str, source: str) -> "Task":
         """One that was written by hand may be no more than a line of text."""
-        typed, body = frontmatter.split(text, source)
-        fields = {str(key).lower(): value for key, value in typed.items() if value is not None}
+        fields, body = frontmatter.split_typed(text, source, cls.model_fields)
         if isinstance(fields.get("tags"), str):
-            fields["tags"] = [tag for tag in fields["tags"].split(",") if tag.strip()]
+            fields["tags"] = split_tags(fields["tags"])
+        if isinstance(fields.get("kind"), str):
+            fields["kind"] = fields["kind"].lower()
+        if "added" in fields:
+            fields["added"] = parse_date(fields["added"], source)
         first_line = escape.line(body.strip().partition("\n")[0].lstrip("# "))
+        if not (first_line or fields.get("title")):
+            remedy = "Write a line that says what is to be done."
+            raise InputError(
+                "the task has no title", where=source, remedy=remedy, reason="bad-task"
+            )
         return cls.checked({"title": first_line, **fields, "notes": body}, source)
 
     def changed(self, changes: Mapping[str, Any]) -> "Task":

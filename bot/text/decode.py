@@ -42,6 +42,11 @@ class Document:
         return self.encoding == "utf-8"
 
 
+def spellings_of(path: Path) -> list[Path]:
+    """The files that have this name in any letter case, which is all one to Windows and macOS."""
+    return sorted(each for each in path.parent.glob("*") if each.name.lower() == path.name.lower())
+
+
 def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as stream:
@@ -69,7 +74,7 @@ def decode(data: bytes, source: str) -> Document:
     encoding = _detect(data, final=True)
     raw = _decode(codecs.getincrementaldecoder(encoding)(), data, source, 1, final=True)
     text = raw.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
-    _check_lengths(text.split("\n"), source, 1)
+    check_lengths(text.split("\n"), source, 1)
     pairs = raw.count("\r\n")
     ends = {"\n": raw.count("\n") - pairs, "\r\n": pairs, "\r": raw.count("\r") - pairs}
     return Document(text, encoding, raw.startswith(_BOM), max(ends, key=ends.__getitem__))
@@ -77,9 +82,22 @@ def decode(data: bytes, source: str) -> Document:
 
 def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
     """The lines of a file of any size, without their line ends."""
+    number, unfinished = 1, ""
+    for text in decode_pieces(stream, source):
+        lines = (unfinished + text).split("\n")
+        check_lengths(lines, source, number)
+        unfinished = lines.pop()
+        number += len(lines)
+        yield from lines
+    if unfinished:
+        yield unfinished
+
+
+def decode_pieces(stream: BinaryIO, source: str) -> Iterator[str]:
+    """The text of a file of any size, cut anywhere, and with no limit on a line's length."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None
-    number, unfinished = 1, ""
+    number = 1
     for index, (block, final) in enumerate(_blocks(stream)):
         # ASCII fits every encoding, so the choice waits for the first block that is more.
         if decoder is None and block.isascii() and b"\0" not in block:
@@ -88,13 +106,8 @@ def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
             decoder = decoder or codecs.getincrementaldecoder(_detect(block, final))()
             raw = _decode(decoder, block, source, number, final=final)
         text = newlines.decode(raw if index else raw.removeprefix(_BOM), final)
-        lines = (unfinished + text).split("\n")
-        _check_lengths(lines, source, number)
-        unfinished = lines.pop()
-        number += len(lines)
-        yield from lines
-    if unfinished:
-        yield unfinished
+        number += text.count("\n")
+        yield text
 
 
 def _blocks(stream: BinaryIO) -> Iterator[tuple[bytes, bool]]:
@@ -162,7 +175,7 @@ def _decode(
     return text
 
 
-def _check_lengths(lines: list[str], source: str, first_line: int) -> None:
+def check_lengths(lines: list[str], source: str, first_line: int = 1) -> None:
     longest = max(lines, key=len)
     if len(longest) > MAX_LINE_LENGTH:
         raise InputError(

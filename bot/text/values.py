@@ -94,6 +94,12 @@ def parse_date(
         raise _refusal(value, "is not a date", where, "Write it like 2026-05-14.") from None
 
 
+def split_tags(text: str) -> list[str]:
+    """`git, ci`, `git; ci` or `#git #ci`."""
+    tags = (tag.strip().lstrip("#") for tag in re.split(r"[,;、，]|\s#", text))
+    return [tag for tag in tags if tag]
+
+
 def _typed(value: object) -> str:
     """One spelling for full-width digits, the many spaces and the minus sign."""
     text = str(value)

@@ -24,6 +24,8 @@ _TAG = "tag:yaml.org,2002:"
 _TYPED = {_TAG + name for name in ("bool", "int", "float", "timestamp")}
 _UNTYPED = {_TAG + name for name in ("str", "map", "seq", "null", "merge", "value")}
 _SYNTAX = "Write one `key: value` on each line, and put quotes around a value with : or # in it."
+# Word processors and Japanese keyboards put these in, and YAML would take them for letters.
+_ODD_SPACE_AFTER_KEY = re.compile(r"^([\w -]+:)[\u00a0\u3000]", re.MULTILINE)
 
 KeyPath = tuple[str | int, ...]
 
@@ -45,7 +47,7 @@ class Located:
 def load_mapping(text: str, source: str, first_line: int = 1, *, as_text: bool = False) -> Located:
     """With `as_text`, values stay as typed, so that `1.000` or `007` isn't settled by YAML."""
     reader = _Reader(source, first_line, as_text)
-    root = reader.compose(text)
+    root = reader.compose(_ODD_SPACE_AFTER_KEY.sub(r"\1 ", text))
     if root is None:
         return Located({}, reader.lines)
     if not isinstance(root, MappingNode):

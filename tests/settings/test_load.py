@@ -1,8 +1,12 @@
+import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bot.assets import asset
 from bot.errors import InputError
@@ -67,3 +71,20 @@ def test_the_manual_lists_exactly_the_settings_that_exist():
     listed = re.findall(r"^\| `([\w.]+)` \|", page, re.MULTILINE)
     names = (name for name in setting_names() if not name.startswith("hunt.repos.*."))
     assert sorted(listed) == sorted(name.replace("*", "NAME") for name in names)
+
+
+SCALARS = (
+    st.text()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.booleans()
+    | st.sampled_from(["1,5", "80 %", "1.500", "None", "'", "(", "9e99", "daily", "Europe"])
+)
+
+
+@given(st.sampled_from([*setting_names()]), SCALARS | st.lists(SCALARS, max_size=3), st.text())
+def test_any_value_gives_settings_or_a_clear_error(name, value, noise):
+    line = f"{name.replace('*', 'a')} = {json.dumps(value, ensure_ascii=False)}\n"
+    for text in (line, line + noise):
+        with suppress(InputError):
+            parse_settings(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.errors import InputError
 from bot.ops.importing import json_file, table_file
 from bot.ops.importing.rows import Row
-from bot.text.decode import decode_lines
+from bot.text.decode import decode_pieces
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -42,7 +42,7 @@ def _text(path: Path) -> str:
             if stream.peek().startswith(_WORKBOOKS):
                 remedy = "Save the sheet as CSV."
                 raise InputError("this is a workbook or an archive", where=where, remedy=remedy)
-            return "\n".join(decode_lines(stream, where))
+            return "".join(decode_pieces(stream, where))
     except OSError as error:
         problem = f"the file can't be read ({error.strerror})"
         raise InputError(problem, where=where, remedy="Check its permissions.") from None

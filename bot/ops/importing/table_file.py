@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.errors import InputError
 from bot.ops.importing import columns
 from bot.ops.importing.rows import Period, Row
+from bot.text.decode import check_lengths
 
 MAX_LINES_ABOVE_HEADER = 5_000  # a GA4 export can open with many tables of other things
 
@@ -30,6 +31,7 @@ _Line = tuple[int, list[str]]
 
 def read(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     lines = text.split("\n")
+    check_lengths(lines, source)
     top, delimiter, header = _find_header(lines, source, chosen)
     # Titles are free text, so their quotes need not pair up.
     above = [(n, line.strip('"').split(delimiter)) for n, line in enumerate(lines[:top], 1)]

@@ -1,0 +1,217 @@
+"""Every file that an owner writes, as editors save it and people type it. The data is made up."""
+
+import json
+from datetime import date
+from fractions import Fraction
+
+import pytest
+
+from bot.content.stock import read_item, stock_files
+from bot.errors import InputError
+from bot.fixes.repos import read_list
+from bot.ops.folder import read_folder
+from bot.ops.importing.batch import Batch
+from bot.ops.importing.choices import Choices
+from bot.ops.importing.files import read_rows
+from bot.settings.load import load_settings, parse_settings
+from bot.tasks.task import Task
+from bot.text.decode import read_document
+from tests.support.site import write_files
+
+DAY = date(2026, 5, 14)
+METRICS = "data/article-performance.jsonl"
+LOG = "data/strategist-2026-05-14.md"
+ROW = {"date": "2026-05-14", "id": "a", "title": "Café", "views": 1500}
+
+CLEAN = {
+    "strategy.md": (
+        "# Café\n\n```rule\nid: a\nmetric: reactions / views\nbelow: 1.5%\nmin_views: 1500\n```\n"
+    ),
+    "repos.txt": "# Café\nowner/app main auto-merge\n",
+    "countersign.toml": '[author]\nname = "Café"\nemail = "a@example.com"\n[budget]\nday = 1.5\n',
+    "domains/blog/stock/a.md": "---\ntitle: Café\nformat: how-to\ntags: [git, ci]\n---\nText.\n",
+    "task.md": "---\nkind: bug\ntitle: Café\nadded: 2026-05-14\ntags: [git, ci]\n---\nText.\n",
+    LOG: (
+        "---\ndate: 2026-05-14\ntopics:\n- {title: Café, tags: [git]}\nrules:\n"
+        "- id: a\n  hash: h\n  state: fired\n  in_force: true\n  decision: not-due\n---\n"
+    ),
+    METRICS: json.dumps(ROW, ensure_ascii=False) + "\n",
+    "export.tsv": "date\tid\ttitle\tviews\n2026-05-14\ta\tCafé\t1500\n",
+}
+RIGHT = {
+    "strategy.md": ("Café", Fraction(3, 200), 1500),
+    "repos.txt": [("owner/app", "main", "auto-merge", None)],
+    "countersign.toml": ("Café", 1.5),
+    "domains/blog/stock/a.md": ("Café", "how-to", ("git", "ci")),
+    "task.md": ("Café", "bug", DAY, ("git", "ci")),
+    LOG: (DAY, "Café", ("git",), "fired", "not-due", "decision"),
+    METRICS: ("Café", [DAY], [1500]),
+    "export.tsv": [("Café", DAY, 1500)],
+}
+_, REPOS, SETTINGS, STOCK, TASK, _, _, EXPORT = CLEAN
+
+SAVED = {
+    "clean": str.encode,
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-unmarked": lambda text: text.encode("utf-16-le"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "no-last-newline": lambda text: text.rstrip().encode(),
+    "blank-lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+    "tabs": lambda text: text.replace(": ", ":\t").replace(" = ", "\t=\t").encode(),
+}
+TYPED = [
+    ("strategy.md", "below: 1.5%", "Below: 1,5 %"),
+    ("strategy.md", "below: 1.5%", 'BELOW: "0.015"'),
+    ("strategy.md", "min_views: 1500", "Min Views: 1.500"),
+    ("strategy.md", "1500", "１，５００"),
+    ("strategy.md", " ", "\u00a0"),
+    (REPOS, "# Café", "Repositories to hunt\n====="),
+    (REPOS, "# Café", "URL\tBranch\tMode"),
+    (REPOS, "# Café", "対象リポジトリ"),
+    (REPOS, " main auto-merge", ";main;Auto_Merge"),
+    (REPOS, " main auto-merge", ", main, auto-merge"),
+    (REPOS, "owner/app", "git@github.com:owner/app.git"),
+    (SETTINGS, "[budget]\nday = 1.5", '[Budget]\nDAY = "1,5"'),
+    (STOCK, "tags: [git, ci]", "Tags: git; ci"),
+    (STOCK, "tags: [git, ci]", 'TAGS: "#git #ci"'),
+    (STOCK, "---\ntitle: Café\n", "# Café\n\n---\n"),
+    (TASK, "kind: bug", "Kind: Bug"),
+    (TASK, "2026-05-14", "14/05/2026"),
+    (TASK, "2026-05-14", "2026年5月14日"),
+    (TASK, "[git, ci]", "git、ci"),
+    (TASK, "---\nkind", "My task\n---\nkind"),
+    (LOG, "---\ndate: 2026-05-14", "# Plan\n\n---\nDate: May 14, 2026"),
+    (LOG, "rules:", "Rules:"),
+    (LOG, "decision: not-due", "Decision: Not due"),
+    (LOG, "fired\n  in_force: true", "Fired\n  In force: yes"),
+    (LOG, "[git]", "git"),
+    (METRICS, '"views": 1500', '"Views": "1,500"'),
+    (METRICS, "2026-05-14", "14.5.2026"),
+    (METRICS, "{", "Metrics for May\n// exported\n{"),
+    (METRICS, "}", "},"),
+    (EXPORT, "date\t", "Export for May\n\nDATE\t"),
+    (EXPORT, "1500", "1 500"),
+]
+
+
+def read(root, name):
+    """What the product's own reader makes of the file, in the terms of RIGHT."""
+    path = root / name
+    if name == REPOS:
+        return [(r.name, r.branch, r.mode, r.problem) for r in read_list(root)]
+    if name == SETTINGS:
+        settings = load_settings(path)
+        return settings.author.name, settings.budget.day
+    if name == STOCK:
+        (item,) = map(read_item, stock_files(root, "blog").values())
+        return item.title, item.format, item.tags
+    if name == TASK:
+        task = Task.parse(read_document(path).text, name)
+        return task.title, task.kind, task.added, task.tags
+    if name == EXPORT:
+        batch = Batch(Choices())
+        batch.add(read_rows(path, {}))
+        return [(row.title, row.date, row.views) for row in batch.readings.values()]
+    folder = read_folder(root)
+    if name == METRICS:
+        (item,) = folder.history.items
+        return item.title, list(item.days), list(item.columns["views"])
+    if name == LOG:
+        (log,) = folder.logs
+        (topic,), (rule,), (line,) = log.plan.topics, log.plan.rules, log.decision_lines
+        key = log.lines[line - 1].partition(":")[0].strip().lower()
+        return log.plan.date, topic.title, topic.tags, rule.state, rule.decision, key
+    (rule,) = folder.strategy.rules
+    return folder.strategy.sections[-1].title, rule.below, rule.min_views
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_SERVER_URL", "https://github.com")  # only to read addresses
+
+    def write(name, content):
+        write_files(tmp_path, {"strategy.md": "", name: content})
+        return tmp_path
+
+    return write
+
+
+@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("name", CLEAN)
+def test_however_it_is_saved(save, name, form):
+    assert read(save(name, SAVED[form](CLEAN[name])), name) == RIGHT[name]
+
+
+@pytest.mark.parametrize(("name", "clean", "typed"), TYPED)
+def test_however_it_is_typed(save, name, clean, typed):
+    assert clean in CLEAN[name]
+    assert read(save(name, CLEAN[name].replace(clean, typed)), name) == RIGHT[name]
+
+
+@pytest.mark.parametrize("name", [REPOS, STOCK, LOG, METRICS])
+def test_with_an_upper_case_ending(save, name):
+    stem, _, ending = name.rpartition(".")
+    assert read(save(f"{stem}.{ending.upper()}", CLEAN[name]), name) == RIGHT[name]
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ('budget.alert_at = "75 %"', "budget.alert_at = 0.75"),
+        ('budget.month = "1.234,5"', "budget.month = 1234.5"),
+        ('hunt."Memory MB" = "8,192"', "hunt.memory_mb = 8192"),
+        ('domains.a.cadence = "Daily "', 'domains.a.cadence = "daily"'),
+        ('domains.a.language = "JA"', 'domains.a.language = "ja"'),
+        ('domains.a.platform = "None"', "[domains.a]"),
+        ('domains.a.sources = "DevTo"', 'domains.a.sources = ["devto"]'),
+        ('timezone = "america/new york"', 'timezone = "America/New_York"'),
+        ('timezone = "utc"', ""),
+        ('parts = "Hunter, evolver"', 'parts = ["hunter", "evolver"]'),
+        ('hunt.money_patterns = "a{1,2} b"', 'hunt.money_patterns = ["a{1,2} b"]'),
+        ("hunt.agent_command = \"run -p 'a b'\"", 'hunt.agent_command = ["run", "-p", "a b"]'),
+        ('hunt.has_ci = "No"', "hunt.has_ci = false"),
+        ('schedule.gate = ["Mondays", "9:00"]', 'schedule.gate = "monday 09:00"'),
+        ('github.repository = "git@github.com:o/a.git"', 'github.repository = "o/a"'),
+    ],
+)
+def test_a_setting_as_it_is_typed(typed, clean):
+    assert parse_settings(typed) == parse_settings(clean)
+
+
+def test_no_model_in_any_case():
+    assert parse_settings('model.name = "None"').model.for_role("evolver") is None
+
+
+def test_a_title_that_looks_like_a_number_is_kept_as_typed():
+    assert Task.parse("---\ntitle: 3.10\n---\n", "t").title == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("name", "clean", "typed", "says"),
+    [
+        ("strategy.md", "1.5%", "1,500", "Write 1500 or 1.5000"),
+        (SETTINGS, "1.5", '"1.500"', "Write 1500 or 1.5000"),
+        (SETTINGS, "1.5", '"80 %"', "not a percentage"),
+        (SETTINGS, "1.5", "true", "should be a number"),
+        (SETTINGS, "1.5", "1,5", "like 1500 or 1.5"),
+        (SETTINGS, '"Café"', "“Café”", "straight quotes"),
+        (SETTINGS, "[author]", "My settings\n[author]", "with #"),
+        (STOCK, "format:", "Title:", "appears twice"),
+        (TASK, "2026-05-14", "03/04/2026", "Write 2026-04-03 or 2026-03-04"),
+        (LOG, "2026-05-14", "03/04/2026", "Write 2026-04-03 or 2026-03-04"),
+        (METRICS, "2026-05-14", "03/04/2026", "Write 2026-04-03 or 2026-03-04"),
+        (METRICS, '{"date": "2026-05-14", "', "", "not valid JSON"),
+        (EXPORT, "2026-05-14", "03/04/2026", "--"),
+    ],
+)
+def test_what_cannot_be_told_says_what_settles_it(save, name, clean, typed, says):
+    with pytest.raises(InputError, match=says):
+        read(save(name, CLEAN[name].replace(clean, typed)), name)
+
+
+@pytest.mark.parametrize("line", ["myapp", "repo main", "my-repo", "https://example.com/repos"])
+def test_a_mistyped_first_repository_never_passes_for_a_title(save, line):
+    (repo,) = read_list(save(REPOS, line))
+    assert repo.problem.startswith("repos.txt:1: ")
