@@ -184,6 +184,11 @@ def test_no_model_in_any_case():
     assert parse_settings('model.name = "None"').model.for_role("evolver") is None
 
 
+def test_a_pasted_heading_names_the_same_section(save):
+    root = save("strategy.md", "#\u00a0Exit\u00a0criteria\n")
+    assert read_folder(root).strategy.sections[0].title == "Exit criteria"
+
+
 def test_a_title_that_looks_like_a_number_is_kept_as_typed():
     assert Task.parse("---\ntitle: 3.10\n---\n", "t").title == "3.10"
 

@@ -118,7 +118,7 @@ def _headings(tokens: Sequence[Token]) -> Iterator[tuple[str, int, int]]:
     """Title, level and line. A heading in a quote or a list starts no section."""
     for token, inline in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0:
-            yield inline.content, int(token.tag[1]), span(token).start + 1
+            yield inline.content.replace("\u00a0", " "), int(token.tag[1]), span(token).start + 1
 
 
 def _sections(headings: Sequence[tuple[str, int, int]], last_line: int) -> tuple[Section, ...]:
