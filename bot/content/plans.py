@@ -25,6 +25,7 @@ class Topic(BaseModel):
     angle: str = ""
     task: str | None = None
     locked: bool = False
+    """Or about to be."""
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,11 @@ def fields_of(topic: Topic) -> dict[str, object]:
 
 
 def written_tasks(state: Snapshot, domain: Domain, topics: Sequence[Topic]) -> set[str | None]:
-    """Which of these have a draft or a post, however old. A locked one stays open after that."""
+    """Which of these have a draft or a post, however old, that was written as they now stand."""
     entries = queue.of_topics(state, domain, {topic.id for topic in topics})
+    written = [(e.topic.task, fields_of(e.topic)) for e in entries if e.status != "cancelled"]
     return {
-        entry.topic.task for entry in entries if entry.topic.task and entry.status != "cancelled"
+        topic.task for topic in topics if topic.task and (topic.task, fields_of(topic)) in written
     }
 
 
@@ -50,5 +51,5 @@ def _topic(name: str, task: Task, board: Board) -> Topic:
         tags=task.tags,
         angle=task.notes,
         task=name,
-        locked=board.layer_of(name) == "locked",
+        locked=name in board.locked or name in board.being_locked,
     )

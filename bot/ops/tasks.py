@@ -30,10 +30,24 @@ def perform(
     if "repo" in fields:
         fields["repo"] = select(read_list(workspace.root), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
-    task_id = f"T-{int(short[1]):04}" if short else typed_id.strip()
-    return Desk(workspace).perform(
-        Operation(_actor(workspace), verb, task_id, fields, action, reason)
-    )
+    desk, task_id = Desk(workspace), typed_id.strip()
+    if short and not desk.board(workspace.store.read()).layer_of(task_id):
+        task_id = f"T-{int(short[1]):04}"
+    return desk.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))
+
+
+def unread(workspace: Workspace) -> list[str]:
+    """Why no role will ever see a task, for each task that is so. A broken file raises."""
+    locked = todo.read_locked(workspace)
+    domains = {domain.name for domain in workspace.domains()}
+    repos = {name.lower() for repo in read_list(workspace.root) for name in repo.names}
+    found = []
+    for name, task in locked.items():
+        if task.domain and task.domain not in domains:
+            found.append(f"the task {name} is for {task.domain}, which is no domain")
+        if task.repo and task.repo.lower() not in repos:
+            found.append(f"the task {name} is for {task.repo}, which isn't in repos.txt")
+    return found
 
 
 def listing(workspace: Workspace, *, archived: bool) -> list[dict[str, Any]]:

@@ -1,12 +1,13 @@
 """Accounts for every scheduled slot, and raises one alert for each that had no run."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from bot.runs import record as records
 from bot.runs.duties import scheduled
 from bot.runs.record import RunRecord
 from bot.runs.schedule import slots_of
+from bot.settings.slots import Slots
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace
 
@@ -19,40 +20,50 @@ def watch(workspace: Workspace) -> list[str]:
     until = now - timedelta(hours=workspace.settings.watchdog.grace_hours)
 
     def account(state: Transaction) -> list[str]:
-        alerts, watched = [], {}
+        alerts, watched, schedules = [], {}, {}
         for role, domain in duties:
             name = records.duty(role, domain)
-            since = state.index.watched.get(name, now)
-            slots = list(_slots(workspace, role, domain, max(since, now - _LOOK_BACK), until))
-            watched[name] = max([since, *slots])
-            if missed := [slot for slot in slots if not _had_run(state, role, domain, slot)]:
+            own = slots_of(workspace.settings, role, domain)
+            times = " ".join(f"{clock:%H:%M}" for clock in own.times)
+            schedules[name] = f"{sorted(own.weekdays)} {times} {workspace.settings.timezone}"
+            # A new schedule says nothing of what was owed under the old one.
+            is_same = state.index.schedules.get(name) == schedules[name]
+            since = state.index.watched.get(name, now) if is_same else now
+            slots = list(
+                _between(own, workspace.settings.zone, max(since, now - _LOOK_BACK), until)
+            )
+            watched[name] = max([since, *(slot for slot, _ in slots)])
+            if missed := [s for s, end in slots if not _had_run(state, role, domain, s, end)]:
                 alerts.append(_alert(name, missed))
                 state.index.announce(f"missed {name} {missed[-1]}", alerts[-1], now)
-        state.index.watched = watched
+        state.index.watched, state.index.schedules = watched, schedules
         return alerts
 
     return workspace.store.transact("Account for the scheduled slots", account)
 
 
-def _slots(
-    workspace: Workspace, role: str, domain: str | None, after: datetime, until: datetime
-) -> Iterator[datetime]:
-    slots, zone = slots_of(workspace.settings, role, domain), workspace.settings.zone
+def _between(
+    slots: Slots, zone: tzinfo, after: datetime, until: datetime
+) -> Iterator[tuple[datetime, datetime]]:
+    """Each slot, with the one that follows it."""
     while (after := slots.next(after, zone)) <= until:
-        yield after
+        yield after, slots.next(after, zone)
 
 
-def _had_run(state: Snapshot, role: str, domain: str | None, slot: datetime) -> bool:
-    """One that failed has raised an alert of its own. One that never ended has not."""
-    stem = records.path_of(records.run_id(slot.date(), role, domain, 1)).removesuffix("1.json")
-    paths = [path for path in state.list(stem.rpartition("/")[0]) if path.startswith(stem)]
+def _had_run(
+    state: Snapshot, role: str, domain: str | None, slot: datetime, following: datetime
+) -> bool:
+    """A run by hand serves too. One that failed has raised its own alert; one that died hasn't."""
+    days = (slot.date() + timedelta(n) for n in range((following.date() - slot.date()).days + 1))
+    stems = [
+        records.path_of(records.run_id(day, role, domain, 1)).removesuffix("1.json") for day in days
+    ]
+    paths = [p for stem in stems for p in state.list(stem.rpartition("/")[0]) if p.startswith(stem)]
     runs = (RunRecord.from_json(content, path) for path, content in state.read_all(paths).items())
     return any(
-        (run.role, run.domain) == (role, domain)
-        and run.ended
-        and run.ended >= slot
-        and not run.dry_run
+        run.slot == slot or slot <= run.started < following
         for run in runs
+        if (run.role, run.domain) == (role, domain) and run.ended and not run.dry_run
     )
 
 

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from filelock import FileLock, Timeout
 
-from bot.errors import Refused
+from bot.errors import InputError, Refused
 from bot.fixes.repos import read_list
 from bot.runs.record import RunRecord, duty
 from bot.runs.schedule import is_due
@@ -52,10 +52,17 @@ def scheduled(workspace: Workspace, only: str | None = None) -> list[tuple[str, 
         "gate": True,
         **dict.fromkeys(_CONTENT_ROLES, "content" in parts),
         "evolver": "evolver" in parts,
-        "hunter": "hunter" in parts and bool(read_list(workspace.root)),
+        "hunter": "hunter" in parts and _has_repositories(workspace),
     }
     roles = (role for role in _ROLES if wanted[role])
     return [(role, domain) for role in roles for domain in targets(workspace, role, only)]
+
+
+def _has_repositories(workspace: Workspace) -> bool:
+    try:
+        return bool(read_list(workspace.root))
+    except InputError:
+        return True  # the hunt will fail and say why, and hold up no other role
 
 
 def run_role(

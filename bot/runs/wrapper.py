@@ -35,6 +35,8 @@ def run(
     workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
 ) -> RunRecord:
     """A dry run changes nothing, and is recorded only if it spent money."""
+    if workspace.hosting.repository and not options.dry_run:
+        workspace.hosting.require_app()  # or it would half run, and use up the scheduled slot
     record = _new_record(workspace, role, domain, options)
     paused = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)

@@ -85,6 +85,8 @@ class Index(Stored):
     last_runs: dict[str, LastRun] = {}
     watched: dict[str, datetime] = {}
     """For each role and domain, the time up to which the watchdog has accounted for its slots."""
+    schedules: dict[str, str] = {}
+    """The schedule that each was watched under."""
     dashboard: tuple[str, str] | None = None
     """The issue's address, and a digest of what it shows."""
     spend: dict[date, dict[str, float]] = {}

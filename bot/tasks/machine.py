@@ -108,7 +108,9 @@ def step(board: Board, operation: Operation) -> Keep | Archive | Ask:
     if layer == "locked":
         return _on_locked(board.locked[operation.id], operation)
     if operation.id in board.being_locked:
-        raise Refused(f"a human has asked to lock {operation.id}", reason="being-locked")
+        remedy = "Approve or reject that first; `countersign proposals list` shows it."
+        what = f"a human has asked to lock {operation.id}"
+        raise Refused(what, remedy=remedy, reason="being-locked")
     return _on_active(board.active[operation.id], operation)
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from bot.errors import InputError
+from bot.git import Git
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Board, Layer
 from bot.tasks.task import ID, Task
@@ -23,14 +24,9 @@ def path_of(layer: Layer, task_id: str) -> str:
 
 
 def read_locked(workspace: Workspace) -> dict[str, Task]:
-    if workspace.hosting.repository and not workspace.hosting.app:
-        # At the owner's desk, with no key, their own checkout is all that there is to read.
-        paths = workspace.root.glob("todo/locked/*.md")
-        return _parsed({f"todo/locked/{path.name}": path.read_bytes() for path in paths})
-    forge = workspace.forge
-    tip = forge.tip(forge.default_branch())
-    files = forge.git.files(tip, "todo/locked", recursive=False) if tip else {}
-    contents = forge.git.read_blobs([*files.values()]) if files else ()
+    git, tip = _default_branch(workspace)
+    files = git.files(tip, "todo/locked", recursive=False) if tip else {}
+    contents = git.read_blobs([*files.values()]) if files else ()
     return _parsed(dict(zip(files, contents, strict=True)))
 
 
@@ -81,6 +77,18 @@ def read_log(state: Snapshot) -> list[dict[str, str]]:
     lines = (state.read(LOG) or b"").decode(errors="replace").split("\n")
     rows = (f"{line[2:]} ".split(" | ") for line in lines if line.startswith("- "))
     return [dict(zip(_COLUMNS, map(escape.from_markdown, row), strict=False)) for row in rows]
+
+
+def _default_branch(workspace: Workspace) -> tuple[Git, str | None]:
+    hosting = workspace.hosting
+    if hosting.repository and not hosting.app:
+        # At the owner's desk there is no key, and their checkout may not have been pulled.
+        from bot.forge.github.clone import Clone
+
+        clone = Clone(hosting.state_remote(), workspace.home / "repos" / hosting.repository)
+        return clone.git, clone.default_tip()
+    forge = workspace.forge
+    return forge.git, forge.tip(forge.default_branch())
 
 
 def _parsed(files: Mapping[str, bytes]) -> dict[str, Task]:

@@ -77,3 +77,18 @@ def test_the_heartbeat_is_sent_even_when_nothing_is_due_and_its_failure_is_loud(
         True,
         False,
     )
+
+
+def test_neither_a_new_schedule_nor_a_run_by_hand_raises_a_false_alert(
+    site, platforms, monkeypatch
+):
+    site.wait(hours=15)  # past the gate's slot, and past midnight
+    with monkeypatch.context() as by_hand:
+        by_hand.delenv("COUNTERSIGN_CRON")
+        site("gate")
+    site.commit(
+        {"countersign.toml": site.read("countersign.toml").decode() + 'evolver = "daily 12:00"\n'}
+    )
+    site.wait(hours=6)
+    site("gate")
+    assert alerts(platforms) == []

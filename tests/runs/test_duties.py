@@ -65,3 +65,9 @@ def test_neither_a_future_date_nor_one_repository_passes_for_a_slots_run(site):
 def test_a_second_start_for_the_same_slot_does_not_hunt_again(site, monkeypatch):
     monkeypatch.setenv("COUNTERSIGN_CRON", "7 2 * * *")
     assert ["had its hunt" in site("hunt", "--step", "plan").err for _ in range(2)] == [False, True]
+
+
+def test_an_unreadable_list_fails_the_hunt_and_no_other_role(site):
+    site.commit({"repos.txt": b"\x00\x01\x00\x00\xff\x81"})
+    failed = [r["role"] for r in site("run", "--json").json["runs"] if r["outcome"] == "failed"]
+    assert failed == ["hunter"]

@@ -168,3 +168,24 @@ def test_an_edit_on_the_branch_must_leave_a_valid_task(make_site):
     site("todo", "propose", "T-0001", "update", "--notes", "More")
     site.repo.commit("countersign/TASK-0001", {FILE: "---\ntitle: x\nkind: wish\n---\n"})
     assert site.gate() == (1, {"TASK-0001": ("refused", "bad-task")})
+
+
+def test_at_a_desk_with_no_key_a_lock_is_seen_unpulled_and_no_role_half_runs(
+    make_site, monkeypatch
+):
+    site = make_site("github")
+    site.repo.commit("main", {FILE: "Locked on GitHub\n"})
+    (site.root / "countersign.toml").write_text('[github]\nrepository = "owner/workspace"\n')
+    monkeypatch.setenv("GH_TOKEN", site.hub.owner_token)
+    for name in ("COUNTERSIGN_APP_ID", "COUNTERSIGN_APP_KEY"):
+        monkeypatch.delenv(name)
+
+    assert tasks(site) == [("locked", "Locked on GitHub")]
+    assert (site("run").code, site.state.index.last_runs) == (2, {})
+
+
+def test_an_exact_id_wins_over_the_short_form(make_site):
+    site = make_site(files={"todo/locked/001.md": "By hand\n"})
+    site("todo", "add", "Another")
+    site("todo", "done", "001", typing="y\n")
+    assert tasks(site) == [("active", "Another"), ("archive", "By hand")]

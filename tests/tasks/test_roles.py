@@ -127,3 +127,30 @@ def test_a_named_bug_is_a_task_and_a_locked_one_leads_the_night(
     assert scope.index("Zero size crashes") < scope.index("Changed recently")
     assert refused(site) == [("agent hunter", "REFUSED done", "T-0001")]
     assert (site.proposal("TASK-2").status, listed(site)["T-0001"][0]) == ("open", "locked")
+
+
+def test_a_topic_whose_lock_still_waits_cannot_be_reworded(make_site, model):
+    site = make_site(settings=content.settings(topics=1), files=stock())
+    site("plan")
+    site("todo", "lock", "1", typing="n\n")
+    model.script(writer(title=f"Never {titles(1)[0]}"), writer())
+    assert [d["title"] for d in site("write", "--json").run["result"]["drafts"]] == titles(1)
+    assert refused(site) == [("agent marketer", "REFUSED edit", "T-0001")]
+
+
+def test_a_written_topic_that_holds_a_place_is_named_and_can_be_had_again(make_site, model):
+    site = make_site(settings=content.settings(topics=1), files=stock())
+    site("plan")
+    site("todo", "lock", "1", typing="y\n")
+    model.always(writer())
+    site("write")
+    site("proposals", "reject", "TASK-2", "--reason", "Too thin", typing="")
+    site.wait(weeks=1)
+    assert "T-0001 is written, and holds a place" in site("plan").out
+
+    site("todo", "edit", "1", "--title", "A fuller account", typing="y\n")
+    site("plan")
+    assert [d["title"] for d in site("write", "--json").run["result"]["drafts"]] == [
+        "A fuller account"
+    ]
+    assert site.proposal("TASK-4").task.action == "complete"

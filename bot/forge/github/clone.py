@@ -34,6 +34,9 @@ class Clone:
     def tip(self, branch: str) -> str | None:
         return self._fetch(f"refs/heads/{branch}")
 
+    def default_tip(self) -> str | None:
+        return self._fetch("HEAD")
+
     def fetch_commit(self, commit: str) -> None:
         self._fetch(commit)
 

@@ -38,6 +38,7 @@ CHECKS = (
     Check("settings", files.settings),
     Check("git", machine.git),
     Check("strategies", files.strategies),
+    Check("tasks", files.tasks),
     Check("repos", files.repos, part="hunter"),
     Check("app", repository.app),
     Check("access", targets.access),

@@ -3,6 +3,7 @@
 from bot.fixes.repos import FILE_NAME, read_list
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import Findings, alone, failed, ok, warning
+from bot.ops.tasks import unread
 from bot.rules.wording import count, suggestion
 from bot.workspace.domain import Domain
 
@@ -25,6 +26,14 @@ def strategies(exam: Exam) -> Findings:
     for domain in domains:
         if exam.settings.parts - {"hunter"} or not domain.has_content:
             yield from alone(_strategy, exam, domain)
+
+
+def tasks(exam: Exam) -> Findings:
+    if any(exam.workspace.root.glob("todo/locked/*")):
+        problems = unread(exam.workspace)
+        yield from (warning(problem, "Correct it in todo/locked/.") for problem in problems)
+        if not problems:
+            yield ok("every locked task can be read")
 
 
 def repos(exam: Exam) -> Findings:

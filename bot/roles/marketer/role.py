@@ -12,6 +12,7 @@ from bot.content.topic_tasks import as_now, topics_on, written_tasks
 from bot.errors import CountersignError, Refused
 from bot.platforms.article import Article
 from bot.proposals import registry
+from bot.proposals.record import Proposal
 from bot.proposals.task_desk import Desk
 from bot.roles.handoff import require_ended
 from bot.roles.marketer.checking import Commission
@@ -19,6 +20,7 @@ from bot.roles.marketer.writing import MARKETER, write_article
 from bot.roles.shift import Shift
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
+from bot.tasks.task import Task
 from bot.text import escape
 
 # These are about one article. Anything else would fail the next one in the same way, at a price.
@@ -75,7 +77,9 @@ def _write_one(shift: Shift, plan: Plan, topic: Topic, desk: Desk) -> None:
         if topic not in _unwritten(shift, state, plan, desk) or _is_full(shift, state):
             return None
         if topic.task and not topic.locked:
-            desk.apply(state, Operation(MARKETER, "done", topic.task, reason="drafted"))
+            desk.apply(
+                state, Operation(MARKETER, "done", topic.task, reason="Its draft is written.")
+            )
         return _enqueue(shift, state, plan, topic, article, submission.sources)
 
     entry = shift.workspace.store.transact(f"Queue a draft for {shift.domain.name}", enqueue)
@@ -133,7 +137,8 @@ def _announcement(shift: Shift, entry: Entry) -> str:
 def _unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[Topic]:
     """What this run may write, in priority order."""
     entries = queue.since(state, shift.domain, period_start(shift.domain, plan.day))
-    written = {entry.topic.id for entry in entries}
+    # From the next day, a locked topic is written again if it changed or its draft was cancelled.
+    written = {e.topic.id for e in entries if not e.topic.locked or e.id.startswith(str(shift.day))}
     planned = as_now(plan.topics, desk.board(state), shift.domain.name)
     done = written_tasks(state, shift.domain, planned)
     topics = [topic for topic in planned if topic.id not in written and topic.task not in done]
@@ -145,11 +150,11 @@ def _unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[To
 def _propose_completions(shift: Shift, desk: Desk) -> None:
     """A locked topic is done when its owner says so. Each is asked about once."""
     state = shift.workspace.store.read()
-    locked = [topic for topic in topics_on(desk.board(state), shift.domain.name) if topic.locked]
+    board = desk.board(state)
+    locked = [t for t in topics_on(board, shift.domain.name) if t.task in board.locked]
     done = written_tasks(state, shift.domain, locked) if locked else set()
     for name in (topic.task for topic in locked if topic.task and topic.task in done):
-        asked = [p for p in registry.of_task(state, name) if p.status != "stale"]
-        if not any(p.status == "open" or (p.task and p.task.action == "complete") for p in asked):
+        if not any(_covers(asked, board.locked[name]) for asked in registry.of_task(state, name)):
             with shift.isolated():
                 desk.perform(
                     Operation(
@@ -157,6 +162,13 @@ def _propose_completions(shift: Shift, desk: Desk) -> None:
                     )
                 )
                 shift.notes.append(f"Asked you to mark the locked task {name} as done.")
+
+
+def _covers(asked: Proposal, task: Task) -> bool:
+    """Whether asking now would only repeat this proposal, or pile on top of it."""
+    assert asked.task
+    is_same = (asked.task.action, asked.task.content) == ("complete", task)
+    return asked.status == "open" or (asked.status == "rejected" and is_same)
 
 
 def _is_full(shift: Shift, state: Snapshot) -> bool:

@@ -15,8 +15,8 @@ from bot.roles.strategist.checking import Examiner, Submission
 from bot.roles.strategist.selection import lead_with_due
 from bot.roles.strategist.situation import Situation, fixed_topics, gather
 from bot.roles.strategist.tasks import STRATEGIST, as_tasks
+from bot.roles.strategist.warnings import warnings_on
 from bot.roles.todo_tools import for_domain
-from bot.rules.logs import Decision
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Operation
 
@@ -24,60 +24,52 @@ _TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on ta
 
 
 def plan(shift: Shift) -> None:
-    workspace, domain = shift.workspace, shift.domain
-    state = workspace.store.read()
+    workspace = shift.workspace
+    state, desk = workspace.store.read(), Desk(workspace)
     require_ended(shift, state, "observer")
-    desk = Desk(workspace)
     situation = gather(shift, state, desk.board(state))
-    if (
-        not situation.open_places
-        and not any(topic.locked for topic in situation.fixed)
-        and not situation.locked
-    ):
+    if not situation.open_places and not any(topic.locked for topic in situation.fixed):
         shift.skip("all-written", "Every topic of this plan is written already.")
         return
     has_model = bool(workspace.settings.model.for_role("strategist"))
     examiner = Examiner(situation, can_retitle=has_model)
-    submission = (
-        _ask_model(shift, examiner, desk)
-        if has_model and examiner.best
-        else examiner.own_submission()
-    )
+    submission = examiner.own_submission()
+    if has_model and examiner.best:
+        submission = _ask_model(shift, examiner, desk)
     if reasons := examiner.check(submission):
         raise Refused(" ".join(reasons), reason="submission-rejected")
 
     topics = _in_order(situation, examiner.topics(submission))
     rules = log.decisions(situation, topics, has_model=has_model)
-    warnings = _warnings(shift, situation, topics) + [
-        f"The stock leaves no way to meet {rule.id}; this is the closest plan."
-        for rule in rules
-        if rule.decision == Decision.UNSATISFIABLE
-    ]
+    warnings = list(warnings_on(situation, topics, rules))
     notes = [*warnings, *([submission.explanation] if examiner.best else [])]
 
     def save(state: Transaction) -> list[Topic]:
-        if fixed_topics(state, domain, shift.day, desk.board(state)) != (
-            situation.kept,
-            situation.locked,
-        ):
-            what = "a topic was written or locked while this plan was being made"
-            raise Refused(what, remedy="Plan again.", reason="input-not-ready")
+        _require_unchanged(situation, state, desk)
+        domain, day = situation.domain, situation.day
         planned = as_tasks(desk, state, domain.name, topics, situation.kept)
-        state.write(log_path(domain, shift.day), log.to_markdown(situation, planned, rules, notes))
+        state.write(log_path(domain, day), log.to_markdown(situation, planned, rules, notes))
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
-            state.index.announce(f"plan {domain.name} {shift.day}", text, workspace.now())
+            state.index.announce(f"plan {domain.name} {day}", text, workspace.now())
         return planned
 
     if not shift.dry_run:
-        topics = workspace.store.transact(f"Plan {domain.name} for {shift.day}", save)
+        topics = workspace.store.transact(f"Plan {shift.domain_name} for {shift.day}", save)
     shift.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
     shift.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
-    shift.notes += [
-        f"{number}. {topic.title}" + (f" ({topic.format})" if topic.format else "")
-        for number, topic in enumerate(topics, 1)
-    ]
+    for number, topic in enumerate(topics, 1):
+        shift.notes.append(
+            f"{number}. {topic.title}" + (f" ({topic.format})" if topic.format else "")
+        )
     shift.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
+
+
+def _require_unchanged(situation: Situation, state: Transaction, desk: Desk) -> None:
+    now = fixed_topics(state, situation.domain, situation.day, desk.board(state))
+    if now != (situation.kept, situation.locked):
+        what = "a topic was written or locked while this plan was being made"
+        raise Refused(what, remedy="Plan again.", reason="input-not-ready")
 
 
 def _ask_model(shift: Shift, examiner: Examiner, desk: Desk) -> Submission:
@@ -102,19 +94,3 @@ def _in_order(situation: Situation, fresh: list[Topic]) -> list[Topic]:
         fresh = sorted(fresh, key=lambda topic: not topic.locked)
         fresh = lead_with_due(fresh, situation.recent, settings.topics, required)
     return [*situation.kept, *fresh]
-
-
-def _warnings(shift: Shift, situation: Situation, topics: list[Topic]) -> list[str]:
-    warnings = []
-    settings, newest = situation.domain.settings, situation.history.last_day
-    limit = shift.workspace.settings.strategist.stale_after_days
-    if newest and (shift.day - newest).days > limit:
-        warnings.append(f"The metrics are stale: the newest are from {newest}.")
-    elif not newest and settings.metric_sources:
-        warnings.append("There are no metrics yet, so the stock is in name order.")
-    if len(topics) < settings.topics:
-        folder = f"domains/{situation.domain.name}/stock/"
-        warnings.append(
-            f"The stock has only {len(topics)} of {settings.topics} topics. Add to {folder}."
-        )
-    return warnings

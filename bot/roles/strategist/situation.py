@@ -93,7 +93,7 @@ def fixed_topics(
 ) -> tuple[list[Topic], list[Topic]]:
     """Those that are written, and those still to write that are locked or about to be."""
     start = period_start(domain, day)
-    held = [t for t in topics_on(board, domain.name) if t.locked or t.task in board.being_locked]
+    held = [t for t in topics_on(board, domain.name) if t.locked]
     done = written_tasks(state, domain, held)
     entries = (e for e in queue.since(state, domain, start) if start <= e.planned <= day)
     kept = [e.topic for e in entries if all(e.topic.task != topic.task for topic in held)]

@@ -34,7 +34,7 @@ def as_tasks(
     for dropped in existing.values():
         assert dropped.task
         is_ours = board.open[dropped.task].added_by == str(STRATEGIST)
-        if is_ours and not dropped.locked and dropped.task not in board.being_locked:
+        if is_ours and not dropped.locked:
             desk.apply(
                 state, Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
             )

@@ -40,6 +40,16 @@ def broken_rule(clinic):
     clinic.write({samples.PATH: "```rule\nid: floor\nmetric: likes\n```\n"})
 
 
+@fault("tasks", "failed", "todo/locked/a.md")
+def broken_task(clinic):
+    clinic.site.commit({"todo/locked/a.md": "---\npriority: high\n---\nDo it.\n"})
+
+
+@fault("tasks", "warning", "blgo, which is no domain")
+def task_for_no_domain(clinic):
+    clinic.site.commit({"todo/locked/a.md": "---\ndomain: blgo\n---\nDo it.\n"})
+
+
 @fault("repos", "failed", "no mode 'auto'")
 def unknown_mode(clinic):
     clinic.write({"repos.txt": "owner/shop main auto\n"})

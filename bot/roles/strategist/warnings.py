@@ -1,0 +1,27 @@
+"""What the owner must be told about a plan. No I/O."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.content.plans import Topic
+from bot.roles.strategist.situation import Situation
+from bot.rules.logs import Decision, LoggedRule
+
+
+def warnings_on(
+    situation: Situation, topics: Sequence[Topic], rules: Sequence[LoggedRule]
+) -> Iterator[str]:
+    domain, newest = situation.domain, situation.history.last_day
+    limit = domain.workspace_settings.strategist.stale_after_days
+    if newest and (situation.day - newest).days > limit:
+        yield f"The metrics are stale: the newest are from {newest}."
+    elif not newest and domain.settings.metric_sources:
+        yield "There are no metrics yet, so the stock is in name order."
+    if len(topics) < domain.settings.topics:
+        short = f"{len(topics)} of {domain.settings.topics} topics"
+        yield f"The stock has only {short}. Add to domains/{domain.name}/stock/."
+    for topic in situation.kept:
+        if topic.locked:
+            yield f"{topic.task} is written, and holds a place until you complete or change it."
+    for rule in rules:
+        if rule.decision == Decision.UNSATISFIABLE:
+            yield f"The stock leaves no way to meet {rule.id}; this is the closest plan."
