@@ -1,5 +1,6 @@
 """Arguments and display. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -57,6 +58,8 @@ def _global_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line, and ends by raising SystemExit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # under cron, it may take only ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="countersign")
     except (CountersignError, OSError) as error:

@@ -67,7 +67,7 @@ class Domain:
             raise InputError(
                 "this domain has no strategy",
                 where=self.strategy_path,
-                remedy=f"Write that file, or remove [domains.{self.name}] from countersign.toml.",
+                remedy=f"Write it under just that name, or remove the domain {self.name}.",
             )
         return self.parse(read_document(root / self.strategy_path).text)
 
@@ -90,4 +90,6 @@ class Domain:
         return [log for log in logs if until is None or log.date <= until]
 
     def files(self, state: Snapshot, pattern: str) -> list[str]:
-        return [p for p in state.list(self.data) if fnmatchcase(PurePosixPath(p).name, pattern)]
+        return [
+            p for p in state.list(self.data) if fnmatchcase(PurePosixPath(p).name.lower(), pattern)
+        ]

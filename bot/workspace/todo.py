@@ -95,10 +95,10 @@ def _parsed(files: Mapping[str, bytes]) -> dict[str, Task]:
     tasks = {}
     for path, content in sorted(files.items()):
         name = PurePosixPath(path)
-        if name.suffix != ".md" or name.stem.lower() == "readme":
+        if name.suffix.lower() != ".md" or name.stem.lower() == "readme":
             continue
-        if not ID.fullmatch(name.stem):
-            remedy = "Name it with letters, digits and dashes."
+        if name.suffix != ".md" or not ID.fullmatch(name.stem):
+            remedy = "Name it with letters, digits and dashes, and end it in .md."
             raise InputError("a task's id is its file's name", where=path, remedy=remedy)
         tasks[name.stem] = Task.parse(decode(content, path).text, path)
     return tasks

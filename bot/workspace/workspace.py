@@ -107,7 +107,10 @@ class Workspace:
 
     def domains(self, only: str | None = None) -> list[Domain]:
         """Each folder under `domains/` with a strategy, and each domain in the settings."""
-        folders = {path.parent.name for path in self.root.glob("domains/*/strategy.md")}
+        # In any letter case, so that a misnamed one is reported rather than passed over.
+        folders = {
+            p.parent.name for p in self.root.glob("domains/*/*") if p.name.lower() == "strategy.md"
+        }
         for name in folders:
             if not re.match(DOMAIN_NAME, name):
                 raise InputError(

@@ -76,3 +76,17 @@ def test_commands_that_need_no_sdk_import_none(site, monkeypatch, words):
     imported = {row.rpartition("|")[2].strip() for row in process.communicate()[1].splitlines()}
     assert (process.returncode, "typer" in imported) == (0, True)
     assert not imported & {"anthropic", "github", "githubkit"}
+
+
+def test_a_name_in_capitals_is_read_or_refused_but_never_passed_over(make_site):
+    files = {"domains/other/strategy.MD": "# Other\n", "todo/locked/a.MD": "Do it.\n"}
+    site = make_site(files=files, state={METRICS.replace("jsonl", "JSONL"): samples.starving()})
+    assert site("audit", "domains/blog", "--json").json["rules"][0]["state"] == "starved"
+    assert "domains/other/strategy.md" in site("evolve").err
+    assert "end it in .md" in site("todo", "list").err
+
+
+def test_an_ascii_terminal_gets_escapes_and_no_traceback(site, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    process = spawn("-C", site.root, "status", stdout=subprocess.PIPE)
+    assert ("\\xd7" in process.communicate()[0], process.returncode) == (True, 0)
