@@ -7,7 +7,7 @@ from bot.proposals.backtest_text import backtest_section
 from bot.proposals.base import read_base
 from bot.proposals.change import Change
 from bot.proposals.decisions import clean_reason
-from bot.proposals.filing import file
+from bot.proposals.filing import file, publish
 from bot.proposals.kinds import StrategyKind
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
@@ -27,6 +27,9 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
         what = "a revert itself" if applied.status == "applied" else applied.status
         remedy = "Only an applied change can be reverted."
         raise Refused(f"{applied.id} is {what}", remedy=remedy, reason="not-applied")
+    for earlier in registry.load(state, state.index.open.values()):
+        if earlier.reverts == applied.id and earlier.status == "open" and not earlier.url:
+            return publish(workspace, earlier)  # the run that filed it couldn't open it
     base = read_base(workspace.forge, applied.path)
     domain = workspace.domain(applied.domain)
     kind = StrategyKind(domain, is_revert=True)

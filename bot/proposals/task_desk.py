@@ -27,6 +27,7 @@ _EFFECTS = {
     "complete": "Archive it as done.",
     "cancel": "Archive it as cancelled.",
 }
+_VERBS = {"update": "edit", "complete": "done"}  # the other actions are named as their verbs
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Desk:
         self, state: Transaction, operation: Operation, base: tuple[str, bytes] | None = None
     ) -> Receipt:
         """For a transaction that is under way. Without `base`, nothing can be proposed."""
+        if unfinished := _asked_already(state, operation):
+            return Receipt(operation.id, unfinished)
         board = self.board(state)
         if operation.verb == "add":
             operation = self._named(state, board, operation)
@@ -146,6 +149,20 @@ class Desk:
             state.index.locking[proposal.id] = operation.id
         registry.save(state, proposal, watch=True)
         return proposal
+
+
+def _asked_already(state: Snapshot, operation: Operation) -> Proposal | None:
+    """A human who repeats a command carries on with its proposal, however far that had got."""
+    if not operation.actor.is_human:
+        return None
+    for proposal in registry.load(state, state.index.open.values()):
+        change = proposal.task
+        if proposal.status != "open" or not change or change.id != operation.id:
+            continue
+        has_fields = operation.fields.items() <= change.content.model_dump().items()
+        if _VERBS.get(change.action, change.action) == operation.verb and has_fields:
+            return proposal
+    return None
 
 
 def _admit(new: Proposal, earlier: list[Proposal], is_human: bool) -> None:

@@ -37,7 +37,7 @@ def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = Fals
     is_squashed = fix.repo.path and tip and tip != fix.base and is_on(forge.git, tip, fix.patch)
     if not pull or pull.state != "open" or is_squashed:
         is_merged = is_squashed or (pull and pull.state == "merged")
-        verdict = Verdict.of("merged-by-hand" if is_merged else "closed")
+        verdict = _after_merge(workspace, fix, pull) if is_merged else Verdict.of("closed")
         if not dry_run:
             is_closed = pull and pull.state == "closed"
             _record(
@@ -90,6 +90,13 @@ def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str | 
     )
 
 
+def _after_merge(workspace: Workspace, fix: Fix, pull: Pull | None) -> Verdict:
+    """The gate may have merged it, and died before it could write that down."""
+    has_begun = f"merge {fix.id}" in workspace.store.read().index.effects
+    is_ours = has_begun and pull and pull.state == "merged" and pull.head == fix.head
+    return _verdict("proven") if is_ours else Verdict.of("merged-by-hand")
+
+
 def _verdict(reason: str) -> Verdict:
     action, explanation = REASONS[reason]
     outcome: Outcome = "merged" if action == "merge" else "waiting"
@@ -119,7 +126,7 @@ def _record(workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | 
             newest.decided, newest.reason_if_closed, newest.awaits_gate = now, why_closed, False
         newest.gate_reason = verdict.reason
         records.save(state, newest)
-        if verdict.outcome == "merged" and fix.gate_reason:  # else tonight's report says so
+        if verdict.outcome == "merged":
             told = f"Merged {fix.id} into {fix.repo.name}: {fix.title}\n{fix.url}"
             state.index.announce(f"merged {fix.id}", told, now, quiet=True)
 

@@ -99,6 +99,9 @@ def _remembered(night: Night, memory: Memory, catch: Catch | None, verdict: Repo
 def _keep(shift: Shift, state: Transaction, night: Night, key: str, verdict: RepoVerdict) -> None:
     stored = {"version": 1, "run": shift.run_id, **verdict.model_dump(mode="json")}
     state.write(f"hunts/{night.day}/{key}.json", json.dumps(stored, indent=1) + "\n")
+    for fix in verdict.fixes:
+        if fix.outcome == "merged":  # the gate's own notice was in case this report never came
+            state.index.outbox.pop(f"merged {fix.id}", None)
     state.index.announce(
         f"hunt {shift.run_id} {key}", message_for(verdict), shift.workspace.now(), quiet=True
     )
