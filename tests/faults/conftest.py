@@ -1,0 +1,21 @@
+import importlib
+import pkgutil
+from types import SimpleNamespace
+
+import pytest
+
+import bot
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_imports():
+    """Commands import lazily, and each forked child would otherwise pay for that again."""
+    for module in pkgutil.walk_packages(bot.__path__, "bot."):
+        if module.name != "bot.__main__":
+            importlib.import_module(module.name)
+
+
+@pytest.fixture
+def no_pauses(monkeypatch, waits):
+    for module in ("store", "branch"):
+        monkeypatch.setattr(f"bot.store.{module}.time", SimpleNamespace(sleep=lambda seconds: None))

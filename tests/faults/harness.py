@@ -1,0 +1,171 @@
+"""Runs a command in a forked child, and harms it at one of its writing steps.
+
+The stand-ins stay in the parent, so they outlive the child as real services would.
+"""
+
+import io
+import multiprocessing
+import os
+import resource
+import subprocess
+import threading
+import traceback
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import partial
+from urllib.parse import urlsplit
+
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from bot.git import Git
+from tests.support.site import Result
+
+FORK = multiprocessing.get_context("fork")
+_KILLED = 137
+_GIT_WRITES = ("push", "update-ref", "merge")
+
+
+class Fault(StrEnum):
+    KILL = "kill"
+    ERROR_BEFORE = "error_before"
+    ERROR_AFTER = "error_after"
+    RATE_LIMIT = "rate_limit"
+    EXPIRED_TOKEN = "expired_token"
+    FULL_DISK = "full_disk"
+
+    def can_strike(self, step):
+        if self is Fault.EXPIRED_TOKEN:
+            return step.place == "github"
+        return self in (Fault.KILL, Fault.FULL_DISK) or step.place != "disk"
+
+
+@dataclass(frozen=True)
+class Step:
+    place: str
+    """`disk`, `github` or `platform`."""
+    what: str
+
+
+@dataclass
+class Run:
+    steps: list[Step] = field(default_factory=list)
+    result: Result | None = None
+    """None if it was killed."""
+
+
+def run_harmed(command, hub, fault=None, at=None):
+    """Calls `command` in a child, where `fault` strikes the step with the index `at`."""
+    ours, theirs = FORK.Pipe()
+    saboteur = _Saboteur(theirs, hub.url if hub else None, fault, at)
+    child = FORK.Process(target=saboteur.run, args=[command])
+    child.start()
+    theirs.close()
+    run = Run()
+    with ours:
+        for news in _until_closed(ours):
+            if isinstance(news, Step):
+                if fault is Fault.EXPIRED_TOKEN and len(run.steps) == at:
+                    hub.expire_tokens()
+                run.steps.append(news)
+                ours.send("go on")
+            else:
+                run.result = news
+    child.join()
+    assert not isinstance(run.result, str), run.result
+    assert child.exitcode == (_KILLED if fault is Fault.KILL else 0)
+    assert at is None or at < len(run.steps), "the step was never reached"
+    return run
+
+
+def _until_closed(pipe):
+    try:
+        while True:
+            yield pipe.recv()
+    except EOFError:
+        return
+
+
+class _Saboteur:
+    """Lives in the child, so nothing that it patches has to be put back."""
+
+    def __init__(self, parent, github_url, fault, at):
+        self._parent, self._github_url = parent, github_url
+        self._plan = {at: fault}
+        self._taken = 0
+        self._one_at_a_time = threading.Lock()
+
+    def run(self, command):
+        self._watch_git()
+        self._watch_requests()
+        try:
+            self._parent.send(command())
+        except BaseException:
+            self._parent.send(traceback.format_exc())
+        os._exit(0)  # pytest's captured streams are files, which a full disk couldn't flush
+
+    def _watch_git(self):
+        spawn = Git._spawn
+
+        def watched(git, args, stdin, *, renew):
+            perform = partial(spawn, git, args, stdin, renew=renew)
+            if args[0] not in _GIT_WRITES:
+                return perform()
+            step = Step("github" if args[0] == "push" else "disk", f"git {args[0]}")
+            return self._take(step, perform, _failed_push)
+
+        Git._spawn = watched
+
+    def _watch_requests(self):
+        send = HTTPAdapter.send
+
+        def watched(adapter, request, **options):
+            perform = partial(send, adapter, request, **options)
+            url = urlsplit(request.url)
+            if request.method == "GET" or url.path.endswith(("/access_tokens", "/oauth/token")):
+                return perform()
+            place = "github" if f"http://{url.netloc}" == self._github_url else "platform"
+            step = Step(place, f"{request.method} {url.path}")
+            return self._take(step, perform, partial(_failed_request, adapter, request))
+
+        HTTPAdapter.send = watched
+
+    def _take(self, step, perform, refuse):
+        with self._one_at_a_time:
+            self._parent.send(step)
+            self._parent.recv()
+            fault = self._plan.get(self._taken)
+            self._taken += 1
+        match fault:
+            case Fault.KILL:
+                perform()
+                os._exit(_KILLED)
+            case Fault.ERROR_BEFORE:
+                return refuse(503)
+            case Fault.ERROR_AFTER:
+                perform()
+                return refuse(502)
+            case Fault.RATE_LIMIT:
+                return refuse(429)
+            case Fault.FULL_DISK:
+                _fill_the_disk()
+        return perform()
+
+
+def _failed_push(status):
+    said = f"error: RPC failed; HTTP {status} curl 22 The requested URL returned error: {status}"
+    return subprocess.CompletedProcess(["git", "push"], 1, b"", said.encode())
+
+
+def _failed_request(adapter, request, status):
+    headers = {"Content-Type": "application/json"} | ({"Retry-After": "1"} if status == 429 else {})
+    body = io.BytesIO(b'{"message": "failed on purpose"}')
+    reply = urllib3.HTTPResponse(body, headers, status, preload_content=False)
+    return adapter.build_response(request, reply)
+
+
+def _fill_the_disk():
+    """Files can still be made, but stay empty, just as when no block is left."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    # Git inherits Python's indifference to SIGXFSZ, so it gets an error and not a signal.
+    subprocess.run = partial(subprocess.run, restore_signals=False)
