@@ -65,8 +65,9 @@ class Workspace:
         """Caches, locks and transcripts. It ignores itself, whatever .gitignore says."""
         home = self.root / ".countersign"
         home.mkdir(exist_ok=True)
-        if not (home / ".gitignore").exists():
-            (home / ".gitignore").write_text("*\n")
+        ignore = home / ".gitignore"
+        if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves it empty
+            ignore.write_text("*\n")
         return home
 
     @cached_property
