@@ -1,7 +1,8 @@
 """What follows the roles' runs: the watchdog, the dashboard, the job summary and the heartbeat."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bot.errors import CountersignError
@@ -24,29 +25,26 @@ def make_rounds(
     """Each is tried whatever became of the others. Gives their failures."""
     failures: list[CountersignError] = []
 
-    def keep_watch() -> None:
-        if alerts := watch(workspace):
-            tell("\n".join(alerts))
-            failures.extend(deliver(workspace.effects, workspace.settings.platforms))
-
-    def keep_current() -> None:
-        from bot.ops.status.dashboard import refresh
-
-        refresh(workspace)
-
-    is_idle_gate = all(
-        r.role == "gate" and not (r.result.get("proposals") or r.failures) for r in records
-    )
-    rounds: dict[Callable[[], None], object] = {
-        keep_watch: is_scheduled,
-        keep_current: records and (is_scheduled or (workspace.hosting.app and not is_idle_gate)),
-        lambda: _beat(workspace): is_scheduled,
-    }
-    for chore in (chore for chore, is_due in rounds.items() if is_due):
+    @contextmanager
+    def isolated() -> Iterator[None]:
         try:
-            chore()
+            yield
         except CountersignError as error:
             failures.append(error)
+
+    with isolated():
+        if is_scheduled and (alerts := watch(workspace)):
+            tell("\n".join(alerts))
+            failures += deliver(workspace.effects, workspace.settings.platforms)
+    with isolated():
+        has_news = not all(map(_is_idle_gate, records))
+        if records and (is_scheduled or (workspace.hosting.app and has_news)):
+            from bot.ops.status.dashboard import refresh
+
+            refresh(workspace)
+    with isolated():
+        if is_scheduled:
+            _beat(workspace)
     return failures
 
 
@@ -59,6 +57,10 @@ def write_job_summary(record: RunRecord) -> None:
         parts.append(escape.code_block("\n".join(record.notes)[:_LONGEST_SUMMARY], "text"))
     with Path(path).open("a", encoding="utf-8") as summary:
         summary.write("\n\n".join(parts) + "\n\n")
+
+
+def _is_idle_gate(record: RunRecord) -> bool:
+    return record.role == "gate" and not (record.result.get("proposals") or record.failures)
 
 
 def _beat(workspace: Workspace) -> None:
