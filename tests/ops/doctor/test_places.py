@@ -5,6 +5,7 @@ from tests.support import samples
 
 
 def test_a_sound_workspace_passes_every_check_and_nothing_changes(clinic, model):
+    clinic.site.commit({"todo/locked/a.md": "Renew the certificate.\n"})
     site, before = clinic.site, clinic.site.repo.git.run("for-each-ref")
     statuses = {name: check["status"] for name, check in clinic.checks().items()}
     assert statuses == {check.name: "ok" for check in CHECKS}

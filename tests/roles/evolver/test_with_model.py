@@ -162,7 +162,9 @@ def test_a_large_idea_is_escalated_as_one_issue(make_site, model):
     evolve(site, model, large)
     evolve(site, model, large)
 
-    assert (site.statuses(), len(site.repo.issues), site.repo.pulls) == (["escalated"], 1, [])
+    titles = [issue.title for issue in site.repo.issues]
+    assert titles == ["EVO-0001: Make a small change", "Countersign: status"]
+    assert (site.statuses(), site.repo.pulls) == (["escalated"], [])
 
 
 def test_a_failed_search_is_said_and_loses_no_proposal(site, model):
