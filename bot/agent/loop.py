@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -72,6 +73,11 @@ class Outcome(Generic[S]):
             assert self.failure
             raise self.failure
         return self.submission
+
+
+def warm_up() -> None:
+    """Starts importing the SDK, for a caller that has other things to wait for first."""
+    threading.Thread(target=import_module, args=("bot.agent.connection",), name="import").start()
 
 
 def run_agent(

@@ -1,5 +1,7 @@
 """Arguments and display. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -58,6 +60,10 @@ def _global_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line, and ends by raising SystemExit with its status."""
+    # Importing an SDK makes a great many objects that live to the end. There is no gain in scanning
+    # them over and over, or once more on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # under cron, it may take only ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -4,7 +4,6 @@ from functools import lru_cache
 
 from bot.errors import Refused, ServiceError
 from bot.fixes.repos import FILE_NAME, Listed
-from bot.forge.github.inspection import Inspector
 from bot.forge.github.tokens import App
 from bot.workspace.hosting import Hosting
 from bot.workspace.workspace import Workspace
@@ -35,6 +34,8 @@ def _is_private_workspace(hosting: Hosting) -> bool:
 
 
 def _is_private(repository: str, app: App | None) -> bool:
+    from bot.forge.github.inspection import Inspector  # PyGithub is slow to import
+
     unknown = f"a leak can't be ruled out without knowing whether {repository} is public"
     if not (inspector := Inspector.of(repository, app)):
         raise WouldLeak(unknown, remedy="Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY.")

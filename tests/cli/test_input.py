@@ -68,7 +68,8 @@ def test_audit_needs_no_workspace_and_findings_do_not_change_its_status(tmp_path
 
 
 @pytest.mark.parametrize(
-    "words", [["--help"], ["run"], ["status"], ["todo", "list"], ["audit", "domains/blog"]]
+    "words",
+    [["--help"], ["run"], ["hunt"], ["status"], ["todo", "list"], ["audit", "domains/blog"]],
 )
 def test_commands_that_need_no_sdk_import_none(site, monkeypatch, words):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
+from bot.agent.loop import warm_up
 from bot.errors import CountersignError
 from bot.fixes.forges import read_only
 from bot.fixes.repos import FILE_NAME, Listed
@@ -52,6 +53,8 @@ def hunt_all(
             return Catch(failure=Setback.of(error))
         return hunter.hunt(assignment, mirror, fetch=fetch)
 
+    if any(assignment.reservation for assignment in assignments):
+        warm_up()
     pool = ThreadPoolExecutor(workspace.settings.hunt.parallel)
     try:
         running = {pool.submit(hunt_one, each): each.repo for each in assignments}
