@@ -14,36 +14,62 @@ RULES = [
     "metric: comments / views\ntag: git",
     "metric: comments / articles\nbasis: gained\nfor_weeks: 4",
 ]
+FIRST = date(2023, 1, 2)
 
 
-def make_domain(folder, articles, days):
+def read_daily(articles, days):
+    """Every article on every day."""
+    for day in range(days):
+        for n in range(articles):
+            yield day, n, n * days // articles
+
+
+def read_while_new(articles, days):
+    """Each article ten times in its first month."""
+    for n in range(articles):
+        published = n * days // articles
+        for reading in range(10):
+            yield published + 3 * reading, n, published
+
+
+def make_domain(folder, readings):
     blocks = (
         f"```rule\nid: r{n}\nbelow: 1.5%\nthen: Act.\n{r}\n```\n" for n, r in enumerate(RULES)
     )
-    path, first = folder / "data/article-performance.jsonl", date(2023, 1, 2)
+    path = folder / "data/article-performance.jsonl"
     write_files(folder, {"strategy.md": "\n".join(blocks), path: ""})
     with path.open("w") as file:
-        for day in range(days):
-            for n in range(articles):
-                published = first + timedelta(n * days // articles)
-                row = samples.row(
-                    first + timedelta(day), str(n), 7 * day + n, day // 9, day // 40, published
-                )
-                file.write(json.dumps(row) + "\n")
+        for day, n, published in readings:
+            counters = 7 * day + n, day // 9, day // 40
+            row = samples.row(
+                FIRST + timedelta(day), str(n), *counters, FIRST + timedelta(published)
+            )
+            file.write(json.dumps(row) + "\n")
     return path
 
 
-def many_lines(folder):
-    small, large = folder / "small", folder / "large"
-    path = make_domain(small, articles=500, days=400)
-    make_domain(large, articles=2000, days=1000)
+def beside_the_bare_loop(work, folder, readings):
+    path = make_domain(folder, readings)
     ours, bare = in_turn(
-        lambda: run(*COUNTERSIGN, "audit", small), lambda: run(sys.executable, "-c", BARE, path)
+        lambda: run(*COUNTERSIGN, "audit", folder), lambda: run(sys.executable, "-c", BARE, path)
     )
-    (tenfold,) = in_turn(lambda: run(*COUNTERSIGN, "audit", large), times=3)
-    yield ratio(
-        "`audit`, 200,000 lines, 5 rules", ours.seconds, bare.seconds, 3, of=" for `json.loads`"
+    yield ratio(work, ours.seconds, bare.seconds, 3, of=" for `json.loads`")
+    yield memory(ours, 150)
+    return ours
+
+
+def memory(cost, most):
+    return Row("… its memory", f"{cost.megabytes:.0f} MB", f"< {most} MB", cost.megabytes < most)
+
+
+def many_lines(folder):
+    ours = yield from beside_the_bare_loop(
+        "`audit`, 200,000 lines, 5 rules", folder / "small", read_daily(500, 400)
     )
-    yield Row("… its memory", f"{ours.megabytes:.0f} MB", "< 150 MB", ours.megabytes < 150)
+    make_domain(folder / "large", read_daily(2000, 1000))
+    (tenfold,) = in_turn(lambda: run(*COUNTERSIGN, "audit", folder / "large"), times=3)
     yield ratio("`audit`, 2,000,000 lines", tenfold.seconds, ours.seconds, 12)
-    yield Row("… its memory", f"{tenfold.megabytes:.0f} MB", "< 600 MB", tenfold.megabytes < 600)
+    yield memory(tenfold, 600)
+    yield from beside_the_bare_loop(
+        "`audit`, 200,000 lines of 20,000 articles", folder / "wide", read_while_new(20_000, 1000)
+    )

@@ -7,10 +7,9 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
+from bot.rules.cohorts import Cohort, Column, cohort_of_one, merged
 from bot.rules.counters import Counters
-from bot.rules.weeks import week_of
-
-Column = list[int | None]
+from bot.rules.requirement import has_label
 
 
 class Details(NamedTuple):
@@ -42,36 +41,15 @@ class Item:
     def tags(self) -> tuple[str, ...]:
         return next((row.tags for row in reversed(self.details) if row.tags is not None), ())
 
-    @cached_property
-    def first_week(self) -> int:
-        return week_of(self.days[0])
-
     def at(self, day: date) -> dict[str, int | None] | None:
         """The counters of the latest row on or before the day, if there is such a row."""
         rows = bisect_right(self.days, day)
         return {name: column[rows - 1] for name, column in self.columns.items()} if rows else None
 
-    def by_week(self, name: str, first: int, length: int) -> Column:
-        """A counter at the end of each of some weeks. Before any row, as in the first row."""
-        weekly = self._weekly[name]
-        start = first - self.first_week
-        if 0 <= start <= len(weekly) - length:
-            return weekly[start : start + length]
-        early = [self.columns[name][0]] * min(-start, length)
-        known = early + weekly[max(start, 0) : max(start + length, 0)]
-        return known + [weekly[-1]] * (length - len(known))
-
     def until(self, day: date) -> "Item":
         rows = bisect_right(self.days, day)
         columns = {name: column[:rows] for name, column in self.columns.items()}
         return Item(self.id, self.days[:rows], self.details[:rows], columns)
-
-    @cached_property
-    def _weekly(self) -> dict[str, Column]:
-        weeks = range(self.first_week, week_of(self.days[-1]) + 1)
-        days = list(map(date.toordinal, self.days))
-        rows = [bisect_right(days, week * 7 + 7) - 1 for week in weeks]
-        return {name: [column[row] for row in rows] for name, column in self.columns.items()}
 
 
 @dataclass(frozen=True)
@@ -80,6 +58,9 @@ class History:
     items: tuple[Item, ...] = field(repr=False)
     days: tuple[date, ...] = field(repr=False)
     """The days on which anything was read, in order."""
+    _cohorts: dict[str | None, list[Cohort]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def first_day(self) -> date | None:
@@ -95,3 +76,15 @@ class History:
             return self
         items = tuple(item.until(day) for item in self.items if item.days[0] <= day)
         return History(self.counters, items, self.days[: bisect_right(self.days, day)])
+
+    def cohorts(self, tag: str | None) -> list[Cohort]:
+        """The items with that tag, or all of them. Rules and backtests share the result."""
+        if tag not in self._cohorts:
+            pairs = zip(self.items, self._weekly, strict=True)
+            chosen = (one for item, one in pairs if not tag or has_label(item.tags, tag))
+            self._cohorts[tag] = merged(chosen)
+        return self._cohorts[tag]
+
+    @cached_property
+    def _weekly(self) -> list[Cohort]:
+        return [cohort_of_one(item.published, item.days, item.columns) for item in self.items]

@@ -1,4 +1,5 @@
 import json
+import random
 from datetime import UTC, date, timedelta
 from fractions import Fraction
 
@@ -133,3 +134,23 @@ def test_it_agrees_with_a_naive_evaluator(checked, published, readings, as_of):
     assert [(w.state, w.value, w.views, w.streak) for w in weeks] == list(
         naive(checked, rows, as_of)
     )
+
+
+@settings(max_examples=40)
+@given(rules, st.integers())
+def test_articles_of_the_same_week_count_as_they_would_one_by_one(checked, seed):
+    """Most only ever gain, and so are added up first. A few fall, or have an unknown counter."""
+    dice, lines, rows = random.Random(seed), [], []
+    for item in map(str, range(30)):
+        published = date(2025, 12, 1) + timedelta(dice.randrange(14))
+        numbers, tags = [0, 0, 0], [dice.choice("ab")]
+        for age in (1, 9, 30):
+            numbers = [max(number + dice.randint(-1, 12), 0) for number in numbers]
+            seen = [number if dice.random() > 0.02 else None for number in numbers]
+            day = published + timedelta(age)
+            lines.append(row(day, item, None, *seen, tags=tags, published_at=str(published)))
+            rows.append(lines[-1] | {"day": day, "published": published})
+    read, as_of = history(lines), date(2026, 2, 15)
+    assert len(read.cohorts(None)) < len(read.items)
+    weeks = evaluate(checked, read, as_of).weeks
+    assert [(w.state, w.value, w.views, w.streak) for w in weeks] == [*naive(checked, rows, as_of)]
