@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bot import gitlocks
 from bot.errors import ServiceError
 from bot.text.secrets import redact
 
@@ -16,6 +17,7 @@ TIMEOUT_SECONDS = 300
 _ALWAYS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
+    "core.fsync": "committed",  # by default, a power cut can leave a branch on an empty object
     "core.quotePath": "false",
     "commit.gpgSign": "false",
     "gc.autoDetach": "false",
@@ -23,6 +25,9 @@ _ALWAYS = {
 }
 # Set when we are started from a hook; each would point git at another repository.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+# These never reach a remote, so a lock that they name is one of this repository's.
+_MOVE_REFS = ("update-ref", "branch", "merge", "switch")
+_MOST_LOCKS = 5
 _AUTH_FAILURES = ("Authentication failed", "could not read Username", "error: 401")
 
 
@@ -59,8 +64,15 @@ class Git:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        """Runs git and leaves the exit status to the caller. An expired token is renewed once."""
+        """Runs git and leaves the exit status to the caller.
+
+        An expired token is renewed once, and a ref's lock that a killed git left is removed.
+        """
         done = self._spawn(args, stdin, renew=False)
+        for _ in range(_MOST_LOCKS):
+            if not (done.returncode and args[0] in _MOVE_REFS and gitlocks.outwait(done.stderr)):
+                break
+            done = self._spawn(args, stdin, renew=False)
         refused = done.returncode and any(s.encode() in done.stderr for s in _AUTH_FAILURES)
         if refused and self.remote and self.remote.credentials:
             return self._spawn(args, stdin, renew=True)

@@ -50,5 +50,6 @@ def isolated(monkeypatch, tmp_path_factory):
     )
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_TEST_FSYNC", "0")  # no test outlives a power cut
     monkeypatch.setenv("ANTHROPIC_BASE_URL", NOWHERE)
     monkeypatch.setenv("GITHUB_API_URL", NOWHERE)

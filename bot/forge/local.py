@@ -200,10 +200,12 @@ class LocalForge:
         else:
             done = self.git.attempt("update-ref", f"refs/heads/{branch}", new, old or "")
         if done.returncode:
+            is_locked = b"index.lock" in done.stderr
+            remedy = "End git's other work there" if is_locked else "Commit or stash your changes"
             raise InTheWay(
                 f"{branch} couldn't be moved: {done.stderr.decode(errors='replace').strip()}",
                 where=str(folder or self.path),
-                remedy="Commit or stash your changes, then run again.",
+                remedy=f"{remedy}, then run again.",
             )
 
     def _work_tree_of(self, branch: str) -> Path | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from bot import gitlocks
 from bot.errors import InputError, ServiceError
 from bot.git import Git, Remote
 
@@ -49,9 +50,9 @@ class Mirror:
 
     def _recover(self) -> None:
         """Clears what a killed fetch left. We hold the lock, so none of it is in use."""
-        for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
-            for leftover in self.path.glob(pattern):
-                leftover.unlink()
+        gitlocks.clear_all(self.path)
+        for leftover in self.path.glob("objects/pack/tmp_*"):
+            leftover.unlink()
         self.git.run("init", "--quiet", "--bare", "--template=")
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from bot import gitlocks
 from bot.git import Git, GitError, Remote
 
 BRANCH = "countersign-state"
@@ -99,10 +100,7 @@ def _make_ready(path: Path) -> bool:
     """Gives whether the repository had to be made."""
     git_dir = path / ".git"
     if git_dir.is_dir():
-        # We hold the only lock that counts, so these were left by a git that was killed.
-        for pattern in ("*.lock", "refs/**/*.lock"):
-            for stale in git_dir.glob(pattern):
-                stale.unlink(missing_ok=True)
+        gitlocks.clear_all(git_dir)
         return False
     # Built aside and moved in whole: half a `.git` would send git to the workspace's own.
     aside = path.with_suffix(".new")

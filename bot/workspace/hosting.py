@@ -82,8 +82,12 @@ class Hosting:
 
     def _adopt_cloned_state(self) -> None:
         git = Git(self.root)
-        if not git.resolve(f"refs/heads/{BRANCH}"):
-            git.attempt("branch", "--no-track", BRANCH, f"refs/remotes/origin/{BRANCH}")
+        ours, cloned = f"refs/heads/{BRANCH}", f"refs/remotes/origin/{BRANCH}"
+        if git.resolve(ours) or not git.resolve(cloned):
+            return
+        done = git.attempt("branch", "--no-track", BRANCH, cloned)
+        if not git.resolve(ours):  # going on would start a second, empty state
+            raise git.failure("branch", done)
 
 
 def github_name(address: str) -> str | None:

@@ -24,10 +24,12 @@ from tests.support.site import Result
 FORK = multiprocessing.get_context("fork")
 _KILLED = 137
 _GIT_WRITES = ("push", "update-ref", "merge")
+_GIT_CHORES = ("init", "config", "fetch", "fast-import", "reset", "branch", "commit-tree")
 
 
 class Fault(StrEnum):
     KILL = "kill"
+    KILL_INSIDE_GIT = "kill_inside_git"
     ERROR_BEFORE = "error_before"
     ERROR_AFTER = "error_after"
     RATE_LIMIT = "rate_limit"
@@ -35,6 +37,10 @@ class Fault(StrEnum):
     FULL_DISK = "full_disk"
 
     def can_strike(self, step):
+        if self is Fault.KILL_INSIDE_GIT:
+            return step.place in ("disk", "chore")
+        if step.place == "chore":
+            return False
         if self is Fault.EXPIRED_TOKEN:
             return step.place == "github"
         return self in (Fault.KILL, Fault.FULL_DISK) or step.place != "disk"
@@ -43,7 +49,7 @@ class Fault(StrEnum):
 @dataclass(frozen=True)
 class Step:
     place: str
-    """`disk`, `github` or `platform`."""
+    """`disk`, `github`, `platform`, or `chore` for git's work on caches and loose objects."""
     what: str
 
 
@@ -55,7 +61,7 @@ class Run:
 
 
 def run_harmed(command, hub, fault=None, at=None):
-    """Calls `command` in a child, where `fault` strikes the step with the index `at`."""
+    """Calls `command` in a child. Of the steps that `fault` can strike, it takes number `at`."""
     ours, theirs = FORK.Pipe()
     saboteur = _Saboteur(theirs, hub.url if hub else None, fault, at)
     child = FORK.Process(target=saboteur.run, args=[command])
@@ -73,7 +79,7 @@ def run_harmed(command, hub, fault=None, at=None):
                 run.result = news
     child.join()
     assert not isinstance(run.result, str), run.result
-    assert child.exitcode == (_KILLED if fault is Fault.KILL else 0)
+    assert child.exitcode == (_KILLED if fault in (Fault.KILL, Fault.KILL_INSIDE_GIT) else 0)
     assert at is None or at < len(run.steps), "the step was never reached"
     return run
 
@@ -91,8 +97,9 @@ class _Saboteur:
 
     def __init__(self, parent, github_url, fault, at):
         self._parent, self._github_url = parent, github_url
-        self._plan = {at: fault}
+        self._fault, self._at = fault, at
         self._taken = 0
+        self._chores_seen = set()
         self._one_at_a_time = threading.Lock()
 
     def run(self, command):
@@ -109,10 +116,14 @@ class _Saboteur:
 
         def watched(git, args, stdin, *, renew):
             perform = partial(spawn, git, args, stdin, renew=renew)
-            if args[0] not in _GIT_WRITES:
+            if args[0] in _GIT_WRITES:
+                place = "github" if args[0] == "push" else "disk"
+            elif args[0] in _GIT_CHORES and (git.path, args[0]) not in self._chores_seen:
+                self._chores_seen.add((git.path, args[0]))
+                place = "chore"
+            else:
                 return perform()
-            step = Step("github" if args[0] == "push" else "disk", f"git {args[0]}")
-            return self._take(step, perform, _failed_push)
+            return self._take(Step(place, f"git {args[0]}"), perform, _failed_push)
 
         Git._spawn = watched
 
@@ -131,13 +142,19 @@ class _Saboteur:
         HTTPAdapter.send = watched
 
     def _take(self, step, perform, refuse):
+        if self._fault and not self._fault.can_strike(step):
+            return perform()
         with self._one_at_a_time:
             self._parent.send(step)
             self._parent.recv()
-            fault = self._plan.get(self._taken)
+            fault = self._fault if self._taken == self._at else None
             self._taken += 1
         match fault:
             case Fault.KILL:
+                perform()
+                os._exit(_KILLED)
+            case Fault.KILL_INSIDE_GIT:
+                _doom_the_next_write()
                 perform()
                 os._exit(_KILLED)
             case Fault.ERROR_BEFORE:
@@ -162,6 +179,12 @@ def _failed_request(adapter, request, status):
     body = io.BytesIO(b'{"message": "failed on purpose"}')
     reply = urllib3.HTTPResponse(body, headers, status, preload_content=False)
     return adapter.build_response(request, reply)
+
+
+def _doom_the_next_write():
+    """Git gets SIGXFSZ, which it doesn't catch, just after it has taken its first locks."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 
 
 def _fill_the_disk():

@@ -31,7 +31,7 @@ def faults_for(scenario):
         return [*Fault]
     if scenario.calls_a_platform:
         return [fault for fault in Fault if fault is not Fault.EXPIRED_TOKEN]
-    return [Fault.KILL, Fault.FULL_DISK]
+    return [Fault.KILL, Fault.KILL_INSIDE_GIT, Fault.FULL_DISK]
 
 
 def sample():
@@ -107,9 +107,9 @@ def steps_of(scenario, staged):
 
 def targets(scenario, fault, staged):
     dice = random.Random(scenario.__name__)
-    if scenario.forge == "github" and not EVERYTHING:
+    if scenario.forge == "github" and fault is not Fault.KILL_INSIDE_GIT and not EVERYTHING:
         return [dice.randrange(FEWEST_STEPS_ON_GITHUB)]
-    possible = [at for at, step in enumerate(steps_of(scenario, staged)) if fault.can_strike(step)]
+    possible = range(sum(map(fault.can_strike, steps_of(scenario, staged))))
     return possible if EVERYTHING else [dice.choice(possible)]
 
 
