@@ -8,44 +8,75 @@ from bot.store.index import INDEX_PATH
 from bot.store.snapshot import Snapshot
 
 _MONTHS_SHOWN_WHOLE = 6
+_BLOCK = 512
 _EDITOR_LITTER = (".swp", ".swx", "~", ".DS_Store")
 
 
 class Checkout:
     def __init__(self, git: Git) -> None:
         self._git = git
-        # Absent while files are being replaced: after a kill, what differs isn't the owner's work.
         self._shown = git.path / ".git/countersign-shown"
-        self._differs = False
+        # The commits whose files were being put on disk. It outlasts only a run that was cut off.
+        self._begun = git.path / ".git/countersign-begun"
+        self._seen: dict[str, bytes | None] = {}
 
     def edits(self, tip: str | None) -> dict[str, bytes]:
         """Files that someone added or changed on disk. A deleted file simply comes back."""
-        if not self._shown.exists():
-            return {}
-        listing = self._git.output("status", "--porcelain", "-z", "--no-renames", "-uall")
-        self._differs = bool(listing)
-        paths = [row[3:] for row in os.fsdecode(listing).split("\0") if row]
+        self._seen = self._differences()
         edited = {
-            path: (self._git.path / path).read_bytes()
-            for path in paths
-            if (self._git.path / path).is_file() and not path.endswith(_EDITOR_LITTER)
+            path: content
+            for path, content in self._seen.items()
+            if content is not None and not self._is_left_over(path, content)
         }
         for path, content in edited.items():
             self._refuse_conflict(path, content, tip)
         return edited
 
     def show(self, state: Snapshot) -> None:
+        """Comes after `edits`. If a file was saved since, all waits for the next transaction."""
         wanted = str(state.commit)
-        if not self._differs and self._shown.exists() and self._shown.read_text() == wanted:
+        is_shown = self._shown.exists() and self._shown.read_text() == wanted
+        if is_shown and not self._seen and not self._begun.exists():
             return
-        self._shown.unlink(missing_ok=True)
+        if self._differences() != self._seen:
+            return
         if state.commit:
+            with self._begun.open("a") as begun:
+                begun.write(f"\n{state.commit}")
             self._leave_out_old_months(sorted(state.folders("runs")))
             self._git.run("reset", "--hard", "--quiet", state.commit)
+            for path, content in self._seen.items():
+                # Git leaves a file that it doesn't track, and that would come back as an edit.
+                if content is not None and not state.exists(path):
+                    (self._git.path / path).unlink(missing_ok=True)
         self._shown.write_text(wanted)
+        self._begun.unlink(missing_ok=True)
 
     def has_shown_a_commit(self) -> bool:
         return bool(self._git.resolve("HEAD"))
+
+    def _differences(self) -> dict[str, bytes | None]:
+        """From the commit that was shown last. None stands for a file that is gone."""
+        if not (self._shown.exists() or self._begun.exists()):
+            return {}
+        listing = self._git.output("status", "--porcelain", "-z", "--no-renames", "-uall")
+        paths = (row[3:] for row in os.fsdecode(listing).split("\0") if row)
+        files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_LITTER)}
+        return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
+
+    def _is_left_over(self, path: str, content: bytes) -> bool:
+        """Whether git wrote this, whole or in part, in a run that was cut off."""
+        if not content and self._seen.get(INDEX_PATH) == b"":
+            return True  # a power cut empties all that was written just before it
+        if not self._begun.exists():
+            return False
+        versions = (self._git.read(commit, path) for commit in self._begun.read_text().split())
+        # A write that is cut off ends at a block's edge. An owner's cut can end anywhere.
+        is_torn = len(content) % _BLOCK == 0
+        return content == self._git.read("HEAD", path) or any(
+            version == content or (is_torn and version and version.startswith(content))
+            for version in versions
+        )
 
     def _leave_out_old_months(self, months: list[str]) -> None:
         """Or a fresh clone would take longer every year. They are all still on the branch."""

@@ -1,12 +1,15 @@
+import errno
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 
 from bot.errors import InputError, ServiceError
 from bot.forge.github.tokens import Access, App
+from bot.git import Git
 from bot.store.store import BRANCH, Store
-from tests.support.site import git
+from tests.support.site import git, write_files
 
 
 def put(store, path, content):
@@ -141,6 +144,69 @@ def test_what_a_killed_git_left_is_not_taken_for_an_edit(clone):
 
     assert clone().read().read("a.md") == b"whole"
     assert (store.path / "a.md").read_text() == "whole"
+
+
+def cut_off(store, files):
+    """A transaction that is stored, and whose run ends while its files are put on disk."""
+    run = Git.run
+
+    def dying(git, *args, **options):
+        if args[0] == "reset":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return run(git, *args, **options)
+
+    with patch.object(Git, "run", dying), pytest.raises(OSError, match="No space"):
+        store.transact("Write", lambda state: [state.write(*each) for each in files.items()])
+
+
+def test_after_a_run_was_cut_off_an_edit_is_told_from_what_git_left(clone):
+    store, long = clone(), "x" * 5000
+    put(store, "mine.md", "draft, too long")
+    cut_off(store, {"whole.md": "new", "torn.md": long, "gone.md": "new"})
+    left = {"whole.md": "new", "torn.md": long[:4096], "gone.md": "new"}
+    write_files(store.path, left | {"mine.md": "draft"})
+    clone("b").transact("Delete", lambda state: state.delete("gone.md"))
+
+    clone().read()
+
+    state = clone().read()
+    expected = {"whole.md": b"new", "torn.md": long.encode(), "mine.md": b"draft"}
+    assert state.read_all(path for path in state.list("") if path.endswith(".md")) == expected
+    assert {path.name: path.read_bytes() for path in store.path.glob("*.md")} == expected
+
+
+def test_files_that_a_power_cut_emptied_come_back(clone):
+    store = clone()
+    put(store, "metrics.jsonl", "rows")
+    write_files(store.path, {"metrics.jsonl": "", "index.json": ""})
+    assert clone().read().read("metrics.jsonl") == b"rows"
+    assert (store.path / "metrics.jsonl").read_text() == "rows"
+
+
+def test_an_edit_that_is_saved_during_a_transaction_is_kept(clone):
+    store = clone()
+    put(store, "a.md", "draft")
+
+    def change(state):
+        (store.path / "a.md").write_text("better")
+        state.write("b.md", "other")
+
+    store.transact("Write", change)
+    assert store.read().read_all(["a.md", "b.md"]) == {"a.md": b"better", "b.md": b"other"}
+    assert (store.path / "b.md").read_text() == "other"
+
+
+def test_a_change_is_flushed_to_the_disk(clone, tmp_path, monkeypatch):
+    put(clone(), "a.md", "first")
+    monkeypatch.delenv("GIT_TEST_FSYNC")
+    monkeypatch.setenv("GIT_TRACE2_PERF", str(tmp_path / "trace"))
+    monkeypatch.setenv("GIT_TRACE2_PERF_BRIEF", "1")
+    put(clone(), "a.md", "second")
+    runs = (tmp_path / "trace").read_text().split("| cmd_name")
+    flushed = {
+        run.splitlines()[0].split("|")[-1].split()[0] for run in runs if "hardware-flush" in run
+    }
+    assert {"unpack-objects", "update-ref"} <= flushed
 
 
 def test_a_deleted_branch_is_not_silently_started_over(clone, origin):
