@@ -10,7 +10,7 @@ from bot.errors import InputError
 from bot.fixes import repos
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import read_rows
+from bot.ops.importing.files import check_json_lines, read_rows
 from bot.ops.importing.folder import read_folder
 from bot.rules import strategy
 from bot.rules.metrics import read_history
@@ -25,10 +25,13 @@ STATED = {
     "A metric expression": "rules.expression:MAX_LENGTH",
     "`repos.txt`": "fixes.repos:MAX_LINES",
     "A rule block or front matter": "text.yaml:MAX_LENGTH",
+    "`countersign.toml`": "settings.load:MAX_LENGTH",
     "Nesting in YAML": "text.yaml:MAX_DEPTH",
+    "Nesting in TOML": "text.nesting:MAX_TOML_DEPTH",
+    "Nesting in JSON": "text.nesting:MAX_JSON_DEPTH",
     "YAML with its aliases expanded": "text.yaml:MAX_VALUES",
     "An imported file": "ops.importing.files:MAX_FILE_BYTES",
-    "One import": "ops.importing.batch:MAX_ROWS",
+    "One import": "ops.importing.rows:MAX_ROWS",
     "An imported folder": "ops.importing.folder:MAX_FILES",
     "A model's reply": "agent.connection:MAX_REPLY_BYTES",
     "A platform's reply": "platforms.http:MAX_REPLY_BYTES",
@@ -59,9 +62,10 @@ def test_the_manual_states_the_limits_that_hold():
         (lambda: yaml.load_mapping("x" * (yaml.MAX_LENGTH + 1), "f"), "500,000 char"),
         (lambda: yaml.load_mapping(ALIASES, "f"), "aliases expanded"),
         (lambda: repos.parse_list("o/a\n" * (repos.MAX_LINES + 1), PROJECT), "2,000 lines"),
-        (lambda: parse_settings(f"a = {DEEP}"), "nested too deeply"),
+        (lambda: parse_settings(f"a = {DEEP}"), "nested more than 20 deep"),
+        (lambda: parse_settings("a = 1\n" * 200_000), "1,000,000 char"),
         (lambda: parse_settings(f"a = {'9' * 5000}"), "number is too long"),
-        (lambda: read_history([("f", [DEEP])]), "not valid JSON"),
+        (lambda: read_history([("f", [DEEP])]), "not valid JSON|nested more than 200 deep"),
     ],
 )
 def test_what_is_past_a_limit_is_refused(read, says):
@@ -75,7 +79,7 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
     write_files(tmp_path, {"rows": table, "wide": wide, "deep": DEEP, "large": ""})
     with (tmp_path / "large").open("wb") as sparse:
         sparse.truncate(100_000_001)
-    monkeypatch.setattr("bot.ops.importing.batch.MAX_ROWS", 1)
+    monkeypatch.setattr("bot.ops.importing.rows.MAX_ROWS", 1)
     monkeypatch.setattr("bot.ops.importing.folder.MAX_FILES", 3)
     refusals = {"rows": "1 rows", "wide": "line is longer", "deep": "nested", "large": "100 MB"}
     for name, says in refusals.items():
@@ -83,6 +87,25 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
             imported(tmp_path / name)
     with pytest.raises(InputError, match="over 3 files"):
         read_folder(tmp_path)
+
+
+def test_the_rows_of_several_files_are_counted_before_any_is_read(tmp_path, monkeypatch):
+    write_files(tmp_path, {"a": "{}\n{}\n", "b": "{}"})
+    monkeypatch.setattr("bot.ops.importing.rows.MAX_ROWS", 2)
+    check_json_lines([tmp_path / "a"])
+    with pytest.raises(InputError, match="b: there are over 2 rows"):
+        check_json_lines([tmp_path / "a", tmp_path / "b"])
+
+
+def test_a_snapshot_past_the_nesting_limit_is_refused(tmp_path):
+    write_files(tmp_path, {"snapshot-2026-05-14.json": DEEP})
+    with pytest.raises(InputError, match="json:1: values are nested more than 200 deep"):
+        read_folder(tmp_path)
+
+
+def test_a_cell_may_be_as_long_as_a_line(tmp_path):
+    write_files(tmp_path, {"f": f"date,id,views,body\n2026-05-14,a,1,{'x' * 500_000}"})
+    assert [row.views for row in imported(tmp_path / "f").values()] == [1]
 
 
 def test_minified_json_may_be_longer_than_a_line(tmp_path):

@@ -149,7 +149,10 @@ def _locate(typed: str, root: Path) -> tuple[str, str | None]:
     if name := github_name(typed):
         return name, None
     remedy = "Give a GitHub address, owner/name or a git repository's path; start a remark with #."
-    raise InputError(f"{typed!r} isn't a repository that can be hunted", remedy=remedy)
+    raise InputError(
+        f"{escape.shorten(redact(typed), 200)!r} isn't a repository that can be hunted",
+        remedy=remedy,
+    )
 
 
 def _folder(name: str) -> str:

@@ -13,9 +13,12 @@ from pydantic_core import ErrorDetails
 from bot.errors import InputError
 from bot.settings.schema import Settings
 from bot.settings.table import Table, fold_key
+from bot.text import nesting
 from bot.text.decode import read_document
 
 FILE_NAME = "countersign.toml"
+MAX_LENGTH = 1_000_000
+
 _KEY_PART = re.compile(r"""["']([^"']*)["']|([\w-]+)""")
 _SECRET_KEY = re.compile(r"key|token|secret|password")
 _TOML_REMEDIES = {
@@ -40,6 +43,10 @@ def parse_settings(text: str, source: str = FILE_NAME) -> Settings:
 
 
 def _parse_toml(text: str, source: str) -> dict[str, Any]:
+    if len(text) > MAX_LENGTH:
+        problem = f"the settings are over {MAX_LENGTH:,} characters long"
+        raise InputError(problem, where=source, remedy="Check that this is the file you meant.")
+    nesting.check_toml(text, source)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -53,8 +60,6 @@ def _parse_toml(text: str, source: str) -> dict[str, Any]:
             where=f"{source}:{line}",
             remedy=next(say for sign, say in _TOML_REMEDIES.items() if re.search(sign, row)),
         ) from None
-    except RecursionError:
-        raise InputError("it is nested too deeply", where=source, remedy="Flatten it.") from None
     except ValueError:
         raise InputError("a number is too long", where=source, remedy="Correct it.") from None
 

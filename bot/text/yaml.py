@@ -6,9 +6,11 @@ import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.representer import SafeRepresenter
@@ -16,7 +18,7 @@ from ruamel.yaml.representer import SafeRepresenter
 from bot.errors import InputError
 from bot.text import escape
 
-MAX_LENGTH = 500_000
+MAX_LENGTH = 500_000  # of the text, and of its values with every alias expanded
 MAX_DEPTH = 20
 MAX_VALUES = 20_000  # counted with every alias expanded
 
@@ -73,20 +75,29 @@ class _Reader:
         self.first_line = first_line
         self.as_text = as_text
         self.lines: dict[KeyPath, int] = {(): first_line}
+        self.length = 0
         self.yaml = YAML(typ="safe", pure=True)
 
     def error(self, what: str, offset: int, remedy: str = _SYNTAX) -> InputError:
         return InputError(what, where=f"{self.source}:{self.first_line + offset}", remedy=remedy)
 
-    def too_deep(self, offset: int) -> InputError:
-        return self.error(f"values are nested more than {MAX_DEPTH} deep", offset, "Flatten them.")
+    def check_size(self, depth: int, values: int, offset: int) -> None:
+        if depth > MAX_DEPTH:
+            problem = f"values are nested more than {MAX_DEPTH} deep"
+            raise self.error(problem, offset, "Flatten them.")
+        if values > MAX_VALUES or self.length > MAX_LENGTH:
+            size = f"{MAX_VALUES:,} values" if values > MAX_VALUES else f"{MAX_LENGTH:,} characters"
+            problem = f"there are over {size}, with aliases expanded"
+            raise self.error(problem, offset, "Use fewer values or fewer aliases.")
 
     def compose(self, text: str) -> Any:
         if len(text) > MAX_LENGTH:
             raise self.error(f"the YAML is over {MAX_LENGTH:,} characters long", 0, "Shorten it.")
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Composer = partial(_BoundedComposer, self)  # type: ignore[assignment]
         try:
             with warnings.catch_warnings(action="ignore"):
-                return YAML(typ="safe", pure=True).compose(text)
+                return yaml.compose(text)
         except MarkedYAMLError as error:
             if "\t" in text:  # YAML forbids the tabs that editors put in
                 return self.compose(text.expandtabs(4))
@@ -94,8 +105,6 @@ class _Reader:
             line = min(mark.line if mark else 0, text.rstrip("\n").count("\n"))
             problem = escape.line(str(error.problem or error.context))
             raise self.error(f"this isn't valid YAML ({problem})", line) from None
-        except RecursionError:
-            raise self.too_deep(0) from None
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             line = text.count("\n", 0, getattr(error, "position", 0))
             problem = escape.line(str(error).partition("\n")[0])
@@ -104,14 +113,8 @@ class _Reader:
     def build(self, node: Node, path: KeyPath) -> Any:
         offset = node.start_mark.line
         self.lines.setdefault(path, self.first_line + offset)
-        if len(path) > MAX_DEPTH:
-            raise self.too_deep(offset)
-        if len(self.lines) > MAX_VALUES:
-            raise self.error(
-                f"there are over {MAX_VALUES:,} values, with aliases expanded",
-                offset,
-                "Use fewer values or fewer aliases.",
-            )
+        self.length += len(node.value) if isinstance(node, ScalarNode) else 0
+        self.check_size(len(path), len(self.lines), offset)
         if node.tag not in _TYPED and node.tag not in _UNTYPED:
             raise self.error("YAML tags aren't supported", offset, "Put the value in quotes.")
         if isinstance(node, MappingNode):
@@ -147,6 +150,23 @@ class _Reader:
                 node.start_mark.line,
                 "Correct it, or put it in quotes if it is text.",
             ) from None
+
+
+class _BoundedComposer(Composer):
+    """Stops at a limit without parsing the rest, which could take many seconds."""
+
+    def __init__(self, reader: _Reader, loader: YAML) -> None:
+        super().__init__(loader)
+        self.check_size = reader.check_size
+        self.levels = self.values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += index is not None  # a key has no index
+        self.check_size(self.levels, self.values, self.parser.peek_event().start_mark.line)
+        self.levels += 1
+        node = super().compose_node(parent, index)
+        self.levels -= 1
+        return node
 
 
 class _Representer(SafeRepresenter):

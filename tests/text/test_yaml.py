@@ -42,6 +42,8 @@ def test_tabs_aliases_and_nothing_at_all():
         ("a:\n" + "- " * 5000, "nested"),
         ("a: &a [*a]", "nested"),
         (BOMB, "aliases"),
+        (f"a: &a {'x' * 1000}\nb: [{'*a,' * 1000}]", "500,000 characters, with aliases"),
+        ("b: [" + "x," * 20_001 + "\n]]", "f:1: there are over 20,000 values"),
         ("a: " + "x" * 500_000, "characters long"),
     ],
     ids=lambda value: value[:20],

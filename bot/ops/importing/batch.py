@@ -10,11 +10,9 @@ from bot.ops.importing import columns
 from bot.ops.importing.articles import Article, identify, page_path
 from bot.ops.importing.cells import Cells
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.rows import Period, Row
+from bot.ops.importing.rows import Period, Row, check_row_count
 from bot.rules.wording import count, quoted, suggestion
 from bot.workspace.readings import Reading
-
-MAX_ROWS = 1_000_000
 
 Key = tuple[date, str]
 
@@ -124,9 +122,7 @@ class Batch:
             self._remarks["the same article and day again, where the last value counts"] += 1
             reading = reading.over(earlier)
         self.readings[key] = reading
-        if len(self.readings) > MAX_ROWS:
-            remedy = "Import them in parts."
-            raise InputError(f"there are over {MAX_ROWS:,} rows", where=where, remedy=remedy)
+        check_row_count(len(self.readings), where)
 
 
 def _add_up(table: dict[Key, tuple[Reading, str]], reading: Reading, where: str) -> None:

@@ -1,12 +1,12 @@
 """Opens a file of metrics, and tells its form by what it holds rather than by its name."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bot.errors import InputError
 from bot.ops.importing import json_file, table_file
-from bot.ops.importing.rows import Row
+from bot.ops.importing.rows import Row, check_row_count
 from bot.text.decode import decode_pieces
 
 MAX_FILE_BYTES = 100_000_000
@@ -15,6 +15,14 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # These lines are emptied, not removed, so that the others keep their numbers.
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*(?://|#).*", re.MULTILINE)
+
+
+def check_json_lines(paths: Sequence[Path]) -> None:
+    """Counts their rows ahead, as reading up to the limit would take about a minute."""
+    rows = 0
+    for path in paths:
+        rows += ("\n" + _text(path)).count("\n{")
+        check_row_count(rows, str(path))
 
 
 def read_rows(path: Path, chosen: Mapping[str, str]) -> Iterator[Row]:

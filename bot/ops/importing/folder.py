@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bot.errors import InputError
 from bot.rules.logs import is_log_name, parse_log
+from bot.text import nesting
 from bot.text.decode import read_document
 
 MAX_FILES = 20_000
@@ -59,9 +60,10 @@ def _checked(path: Path) -> str:
     if is_log_name(path.name):
         parse_log(str(path), text)
     elif path.suffix.lower() == ".json":
+        nesting.check_json(text, str(path))
         try:
             json.loads(text)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise InputError(
                 "the snapshot isn't valid JSON",
                 where=f"{path}:{getattr(error, 'lineno', 1)}",

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bot.errors import InputError
 from bot.ops.importing import columns
 from bot.ops.importing.rows import Period, Row
+from bot.text import nesting
 
 _WRAPPERS = columns.keys("articles, items, posts, results, data, rows, records")
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")  # files that were joined keep their marks
@@ -37,7 +38,7 @@ def is_json(text: str) -> bool:
 
 def read(text: str, source: str) -> Iterator[Row]:
     try:
-        for line, value in _values(text):
+        for line, value in _values(text, source):
             yield from _rows(value, source, line, [])
     except json.JSONDecodeError as error:
         raise InputError(
@@ -45,18 +46,24 @@ def read(text: str, source: str) -> Iterator[Row]:
             where=f"{source}:{error.lineno}",
             remedy="Correct it, or export the file again.",
         ) from None
-    except (RecursionError, ValueError):
-        problem = "the JSON is nested too deeply, or holds a number of thousands of digits"
+    except ValueError:
+        problem = "the JSON holds a number of thousands of digits"
         raise InputError(problem, where=source, remedy=_REMEDY) from None
 
 
-def _values(text: str) -> Iterator[tuple[int, object]]:
+def _values(text: str, source: str) -> Iterator[tuple[int, object]]:
     lines = _lines_of_objects(text)
     decoder = json.JSONDecoder(object_pairs_hook=lambda p: _Object(next(lines), p), strict=False)
     line, start, end = 1, 0, 0
     while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()
-        value, end = decoder.raw_decode(text, start)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            nesting.check_json(text[start:], source, line)
+            raise
+        # Checked afterwards, so that lines that were cut short are reported as what they are.
+        nesting.check_json(text[start:end], source, line)
         yield line, value
 
 

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.errors import InputError
+
+MAX_ROWS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Period:
@@ -21,3 +25,9 @@ class Row:
     values: Sequence[object]
     period: Period | None = None
     """Set if the row is GA4's, whose views are those of a period."""
+
+
+def check_row_count(rows: int, where: str) -> None:
+    if rows > MAX_ROWS:
+        remedy = "Import them in parts."
+        raise InputError(f"there are over {MAX_ROWS:,} rows", where=where, remedy=remedy)

@@ -7,7 +7,7 @@ from bot.errors import InputError
 from bot.ops.importing.articles import by_path
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import read_rows
+from bot.ops.importing.files import check_json_lines, read_rows
 from bot.ops.importing.folder import Folder, read_folder
 from bot.ops.importing.old_proposal import OldProposal, read_proposal
 from bot.text import escape
@@ -30,6 +30,7 @@ def read_source(
     choices = replace(choices, zone=workspace.settings.zone, platform=platform)
     folder = read_folder(path) if path.is_dir() else Folder(metrics=[path])
     listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
+    check_json_lines(folder.metrics)
     batch = Batch(choices, listed)
     for file in folder.metrics:
         batch.add(read_rows(file, choices.columns))

@@ -4,13 +4,15 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from bot.errors import InputError
 from bot.ops.importing import columns
-from bot.ops.importing.rows import Period, Row
-from bot.text.decode import check_lengths
+from bot.ops.importing.rows import Period, Row, check_row_count
+from bot.text.decode import MAX_LINE_LENGTH, check_lengths
 
 MAX_LINES_ABOVE_HEADER = 5_000  # a GA4 export can open with many tables of other things
+MAX_LENGTH_ABOVE_HEADER = 1_000_000
 
 _DELIMITERS = ",\t;|"
 _TOTALS = columns.keys(
@@ -44,7 +46,10 @@ def read(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
 def _find_header(
     lines: Sequence[str], source: str, chosen: Mapping[str, str]
 ) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines[:MAX_LINES_ABOVE_HEADER]):
+    above = accumulate(map(len, lines[:MAX_LINES_ABOVE_HEADER]), initial=0)
+    for index, (line, length) in enumerate(zip(lines, above, strict=False)):
+        if length > MAX_LENGTH_ABOVE_HEADER:
+            break
         for delimiter in (each for each in _DELIMITERS if each in line):
             cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=True))
             if _is_header(cells, chosen):
@@ -64,9 +69,12 @@ def _is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
 def _split(lines: Sequence[str], top: int, delimiter: str, source: str) -> Iterator[_Line]:
     rest = (f"{line.rstrip(' ')}\n" for line in lines[top:])
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = top + 1
+    csv.field_size_limit(MAX_LINE_LENGTH)  # a column that isn't read may hold whole articles
+    number, rows = top + 1, -1  # the header is not a row
     try:
         for cells in reader:
+            rows += any(cells)
+            check_row_count(rows, source)
             yield number, [cell.strip().lstrip("\ufeff") for cell in cells] or [""]
             number = top + reader.line_num + 1
     except csv.Error as error:
