@@ -19,6 +19,10 @@ _BOM = "\ufeff"
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
 # The kana of Shift-JIS would read as runs of ‚ and ƒ in Windows-1252, which no language has.
 _KANA = re.compile("[ぁ-ヶー]{2}|[一-龠][ぁ-ん][一-龠]")
+_TWO_JAPANESE = re.compile("(?=([ぁ-ヶー一-龠]{2}))")
+_COMMON_IN_SHIFT_JIS = re.compile(rb"(?:[\x82\x83\x88-\x98].){2}")
+# Curly quotes and dashes are the first bytes of common kanji too: “I’m would read as two.
+_WESTERN_PUNCTUATION = re.compile(rb"[\x91-\x97](?:[ -~][\x91-\x97].|.[\x91-\x97][ -~])")
 # Windows-1252 decodes almost anything, so look for what Western text never holds: a run of high
 # bytes (some other code page) or the commonest UTF-8 sequences (a damaged UTF-8 file).
 _NOT_WESTERN = re.compile(
@@ -139,11 +143,19 @@ def _detect(data: bytes, final: bool) -> str:
         return best if scores[best] >= 0.5 else "utf-8"
     if read_as("utf-8"):
         return "utf-8"
-    if _KANA.search(read_as("cp932")):
+    if _is_japanese(read_as("cp932")):
         return "cp932"
     if read_as("cp1252") and not _NOT_WESTERN.search(data):
         return "cp1252"
     return "utf-8"
+
+
+def _is_japanese(text: str) -> bool:
+    """Titles and headers may be all kanji, so kana aren't the only sign."""
+    pairs = (found[1].encode("cp932") for found in _TWO_JAPANESE.finditer(text))
+    return bool(_KANA.search(text)) or any(
+        _COMMON_IN_SHIFT_JIS.match(pair) and not _WESTERN_PUNCTUATION.match(pair) for pair in pairs
+    )
 
 
 def _plainness(text: str) -> float:

@@ -92,3 +92,14 @@ def test_any_bytes_give_text_or_a_clear_error(data):
     with contextlib.suppress(InputError):
         text = decode(data, "f").text
         assert "\n".join(lines_of(data)) == text.removesuffix("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp932") for text in ("Git入門\n", "日付,id,閲覧数\n", "Gitの話\n")),
+        *((text, "cp1252") for text in ("“I’m here\n", "“L’état\n", "‘A’—x\n", "ações\n")),
+    ],
+)
+def test_a_few_kanji_are_told_from_western_punctuation(text, encoding):
+    assert decode(text.encode(encoding), "f").text == text
