@@ -30,13 +30,37 @@ _MONTH_NAMES = (
 )
 _MONTHS = {name: month for month, row in enumerate(_MONTH_NAMES, 1) for name in row.split()}
 _FILLER = re.compile(
-    r"\b(?:de|of|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
-    r"|(?<=\d)(?:st|nd|rd|th)\b|[年月日]"
+    r"\b(?:del?|of|at|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)\b"
+    r"|\b(?:lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]bado|domingo)\b"
+    r"|\b(?:segunda|ter[cç]a|quarta|quinta|sexta)(?:-feira)?\b"
+    r"|(?<=\d)(?:st|nd|rd|th|o)\b|[年月火水木金土日曜]"
 )
 _CLOCK = re.compile(
     r"(?:t|(?<!\d))(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?"
-    r" ?(?P<utc>z|utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?$"
+    r" ?(?P<zone>z|utc|gmt|jst)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
+_OFFSETS = {None: "", "z": "Z", "utc": "Z", "gmt": "Z", "jst": "+09:00"}
+_RESPELLED = {
+    r"[‐‑–]": "-",
+    r"(?<![a-z])([ap])\. ?m\.?": r"\1m",
+    r"(\d)時(\d\d)分(?:\d\d?秒)?": r"\1:\2",
+    r"午前 ?([\d:]+)": r" \1am",
+    r"午後 ?([\d:]+)": r" \1pm",
+    r"([+-]\d{4}) \(.+\)$": r"\1",  # JavaScript names the zone after its offset
+    r"^(\D+\d\d?) (\d\d:.+) (\d{4})\b": r"\1 \3 \2",  # `date` and git put the year after the time
+}
+_EITHER_MARK = "is ambiguous: the mark may set off thousands or decimals"
+_CURLY_QUOTED = re.compile("“([^“”]*)”|‘([^‘’]*)’")
+
+
+class TypedFloat(float):
+    """A `parse_float` for JSON and TOML that keeps the spelling: `2.000` may not mean 2."""
+
+    def __init__(self, typed: str) -> None:
+        self._typed = typed
+
+    def __str__(self) -> str:
+        return self._typed
 
 
 class Ambiguous(InputError):
@@ -58,12 +82,7 @@ def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None 
         return min(numbers, key=abs) / 100
     if len(numbers) > 1 and not isinstance(value, float):
         whole, part = re.split("[.,]", digits)
-        raise _refusal(
-            value,
-            "is ambiguous: the mark may set off thousands or decimals",
-            where,
-            f"Write {whole}{part} or {whole}.{part}0.",
-        )
+        raise _refusal(value, _EITHER_MARK, where, f"Write {whole}{part} or {whole}.{part}0.")
     return min(numbers, key=abs)
 
 
@@ -71,6 +90,8 @@ def parse_count(value: object, where: str = "") -> int:
     """A whole number, zero or more. Counts have no decimals, so `1.500` is 1500 like `1,500`."""
     readings = _readings(_typed(value))
     if isinstance(value, float):
+        if grouped := re.fullmatch(r"([1-9]\d{0,2})\.000", str(value)):
+            raise _refusal(value, _EITHER_MARK, where, f"Write {grouped[1]}000 or {grouped[1]}.")
         readings.pop(",", None)
     elif "e" in _typed(value) and readings:  # before an exponent, a mark is a decimal one
         readings = {".": min(readings.values(), key=abs)}
@@ -91,13 +112,23 @@ def parse_date(
         moment = _iso_moment(text) or _spelled_moment(text, where, day_first)
         return (moment.astimezone(zone) if moment.tzinfo else moment).date()
     except (ValueError, OverflowError):
+        if re.fullmatch(r"[3-6]\d{4}(?:[.,]\d+)?", text):
+            problem = "is not a date, but may be a spreadsheet's count of days"
+            remedy = "Format it as a date, and save the file again."
+            raise _refusal(value, problem, where, remedy) from None
         raise _refusal(value, "is not a date", where, "Write it like 2026-05-14.") from None
 
 
 def split_tags(text: str) -> list[str]:
     """`git, ci`, `git; ci` or `#git #ci`."""
-    tags = (tag.strip().lstrip("#") for tag in re.split(r"[,;、，]|\s#", text))
+    tags = (unquoted(tag.strip()).lstrip("#") for tag in re.split(r"[,;、，；\t]|\s#", text))
     return [tag for tag in tags if tag]
+
+
+def unquoted(text: str) -> str:
+    """Without the curly quotes that a word processor makes of straight ones."""
+    found = _CURLY_QUOTED.fullmatch(text)
+    return found[1] or found[2] or "" if found else text
 
 
 def _typed(value: object) -> str:
@@ -134,6 +165,8 @@ def _iso_moment(text: str) -> datetime | None:
 
 
 def _spelled_moment(text: str, where: str, day_first: bool | None) -> datetime:
+    for spelling, plain in _RESPELLED.items():
+        text = re.sub(spelling, plain, text)
     clock = _CLOCK.search(text)
     day = _spelled_day(text[: clock.start()] if clock else text, where, day_first)
     if not clock:
@@ -141,12 +174,20 @@ def _spelled_moment(text: str, where: str, day_first: bool | None) -> datetime:
     hour = int(clock["hour"])
     if clock["half"]:
         hour = hour % 12 + (12 if clock["half"] == "pm" else 0)
-    offset = clock["offset"] or ("Z" if clock["utc"] else "")
+    offset = _OFFSETS[clock["zone"]]
+    if clock["sign"]:
+        offset = f"{clock['sign']}{clock['hours']:0>2}:{clock['minutes'] or '00'}"
     return datetime.combine(day, time.fromisoformat(f"{hour:02}:{clock['rest']}{offset}"))
 
 
 def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
     parts = re.findall(r"[^\s,./()-]+", _FILLER.sub(" ", text))
+    if "年" not in text and re.fullmatch(r"(?:(?:\d\d?|[^\d ]+) ){2}\d\d", " ".join(parts)):
+        # 26/05/14 is in 2026 in Japan and in 2014 in Europe. A month's name rules out the first.
+        if day_first is None and _MONTHS.keys().isdisjoint(parts):
+            problem = "is ambiguous: its year has two digits, so its order can't be told"
+            raise _refusal(text.strip(), problem, where, "Write it like 2026-05-14.")
+        parts[2] = f"20{parts[2]}"
     months = [_MONTHS[part] for part in parts if part in _MONTHS]
     years = [part for part in parts if len(part) == 4 and part.isdecimal()]
     if len(parts) != 3 or len(years) != 1 or parts[1] == years[0]:
@@ -166,4 +207,7 @@ def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
         )
     if day_first is None:
         day_first = first > 12
+    elif (second if day_first else first) > 12 >= min(numbers):
+        problem = f"is not a date with the {'day' if day_first else 'month'} first"
+        raise _refusal(text.strip(), problem, where, "Choose the other order, or correct it.")
     return date(year, second, first) if day_first else date(year, first, second)
