@@ -10,6 +10,7 @@ from bot.ops.importing.choices import Choices
 from bot.ops.importing.rows import Row
 from bot.platforms.sources.seen import page_of
 
+_SITE = re.compile(r"^\w+://[^/]*|^[\w.-]+\.[a-z]{2,}(?=/)", re.IGNORECASE)
 _QIITA_ITEM = re.compile(r"/items/([0-9a-f]{20})$")
 
 
@@ -22,7 +23,7 @@ class Article:
 
 
 def page_path(address: str) -> str:
-    return page_of("/" + re.sub(r"^\w+://[^/]*", "", address).lstrip("/"))
+    return page_of("/" + _SITE.sub("", address).lstrip("/"))
 
 
 def by_path(rows: Iterable[Row], choices: Choices) -> dict[str, Article]:
@@ -45,6 +46,8 @@ def identify(
     address: str, listed: Mapping[str, Article] | None, platform: str | None, where: str
 ) -> Article | None:
     """None for a page that is not an article."""
+    if address.startswith("("):  # such as (not set) and (other)
+        return None
     path = page_path(address)
     if listed is not None:
         return listed.get(path)

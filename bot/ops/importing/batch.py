@@ -10,6 +10,7 @@ from bot.ops.importing import columns
 from bot.ops.importing.articles import Article, identify, page_path
 from bot.ops.importing.cells import Cells
 from bot.ops.importing.choices import Choices
+from bot.ops.importing.marks import Marks
 from bot.ops.importing.rows import Period, Row, check_row_count
 from bot.rules.wording import count, quoted, suggestion
 from bot.workspace.readings import Reading
@@ -35,11 +36,13 @@ class Batch:
     def add(self, rows: Iterable[Row]) -> None:
         """One file's rows."""
         tables: dict[Period, dict[Key, tuple[Reading, str]]] = {}
+        marks = Marks()
         for row in rows:
             cells = Cells(row, self.choices)
             self._names.update(row.names)
             if not (reading := self._reading(cells)):
                 continue
+            marks.check(cells)
             if row.period:
                 _add_up(tables.setdefault(row.period, {}), reading, row.where)
             else:

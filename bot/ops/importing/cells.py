@@ -1,6 +1,7 @@
 """One row's values, each read as the type of its field."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -13,12 +14,18 @@ from bot.ops.importing.choices import Choices
 from bot.ops.importing.rows import Row
 from bot.rules.metrics import MAX_COUNT
 from bot.rules.wording import quoted
-from bot.text.values import parse_count
+from bot.text.values import Ambiguous, parse_count, split_tags
 
 MAX_TEXT_LENGTH = 2_000
 
 _UNKNOWN = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
-_FLAGS = {"true": True, "false": False}
+_NO_IDS = {"", "-", "–", "—", "n/a", "#n/a"}
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "1", "verdadero", "verdadeiro", "sí", "sim", "はい"), True),
+    **dict.fromkeys(("false", "no", "0", "falso", "não", "いいえ"), False),
+}
+# How a spreadsheet is told that digits are text.
+_GUARDED = re.compile(r'="(.*)"|\'(\d+)')
 # What a spreadsheet makes of a long number: 1.23E+19 has lost digits, and 316,344 gained a comma.
 _REFORMATTED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+|\d{1,3}([,. ]\d{3})+|\d+[.,]\d+", re.I)
 
@@ -41,7 +48,7 @@ class Cells:
 
     def value(self, field: str) -> object:
         """None if the row doesn't say."""
-        blanks = {""} if field in ("title", "id") else _UNKNOWN
+        blanks = {"title": {""}, "id": _NO_IDS}.get(field, _UNKNOWN)
         given = [
             (self.row.names[place], value)
             for place in self.fields.get(field, ())
@@ -61,24 +68,32 @@ class Cells:
         return None if value is None else self._text(field, value)
 
     def id(self) -> str | None:
-        text = self.text("id")
-        if text and (whole := re.fullmatch(r"(\d+)[.,]00?", text)):
-            return whole[1]
-        if text and _REFORMATTED.fullmatch(text):
+        text = (self.text("id") or "").strip("\u200b\ufeff")
+        if guarded := _GUARDED.fullmatch(text):
+            return guarded[1] or guarded[2]
+        if isinstance(number := self.value("id"), float) and number.is_integer():
+            text = repr(number)
+        if whole := re.fullmatch(r"(\d+)(?:[.,]00?)?", text):
+            return unicodedata.normalize("NFKC", whole[1])
+        if _REFORMATTED.fullmatch(text):
             raise self._error(
                 f"the id {quoted(text)} looks like a number that a spreadsheet has reformatted",
                 "Format that column as text, and export it again.",
             )
-        return text
+        return text or None
 
     def count(self, field: str) -> int | None:
         value = self.value(field)
         if value is None:
             return None
-        with suppress(InputError):
+        try:
             number = value if type(value) is int else _typed_count(value)
-            if 0 <= number <= MAX_COUNT:
-                return number
+        except Ambiguous as error:
+            raise self._error(error.what, error.remedy) from None
+        except InputError:
+            number = -1
+        if 0 <= number <= MAX_COUNT:
+            return number
         remedy = "Write a whole number of 0 or more, or nothing if it is unknown."
         raise self._error(f"`{field}` can't be {quoted(value)}", remedy)
 
@@ -101,13 +116,13 @@ class Cells:
             text = self._text("tags", value)
             if "{" in text:
                 raise self._error("`tags` is not a list of words", "Write it like python, mcp.")
-            value = [tag.strip(" '\"") for tag in re.split("[,;|、]", text.strip("[]"))]
+            value = [tag.strip(" '\"") for tag in split_tags(text.strip("[]").replace("|", ","))]
         tags = [self._text("tags", tag) for tag in value]
         self._text("tags", ",".join(tags))  # together, they are held to the same length
         return tuple(filter(None, tags))
 
     def _text(self, field: str, value: object) -> str:
-        if type(value) not in (str, int, float):
+        if type(value) not in (str, int) and not isinstance(value, float):
             raise self._error(f"`{field}` can't be {quoted(value)}", "Write it as text.")
         if len(text := str(value).strip()) > MAX_TEXT_LENGTH:
             problem = f"`{field}` is over {MAX_TEXT_LENGTH:,} characters long"
@@ -121,7 +136,7 @@ class Cells:
 def _typed_count(value: object) -> int:
     """Beside an exponent a mark is always decimal, and a figure like 1.23E+06 has lost digits."""
     text = str(value).strip()
-    if not re.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?", text):
+    if isinstance(value, float) or not re.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?", text):
         return parse_count(value)
     exact = f"{Decimal(text.replace(',', '.')):f}"
     if len(exact.replace(".", "")) > text.lower().index("e") - 1:

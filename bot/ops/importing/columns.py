@@ -59,7 +59,8 @@ FIELDS = tuple(_NAMES)
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """One spelling for `Page Views`, `page_views` and `pageViews`, with or without accents."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+    # A column called `Likes %` holds a rate, so it must not pass for `Likes`.
+    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKD", name).casefold())
 
 
 def keys(names: str) -> frozenset[str]:

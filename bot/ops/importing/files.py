@@ -33,7 +33,7 @@ def rows_of(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     text = _FENCE.sub("", text)
     if not text.strip():
         return iter(())
-    if json_file.is_json(bare := _COMMENT.sub("", text)):
+    if json_file.is_json(bare := json_file.without_titles(_COMMENT.sub("", text))):
         return json_file.read(bare, source)
     return table_file.read(text, source, chosen)
 

@@ -9,11 +9,14 @@ from bot.errors import InputError
 from bot.ops.importing import columns
 from bot.ops.importing.rows import Period, Row
 from bot.text import nesting
+from bot.text.values import TypedFloat
 
 _WRAPPERS = columns.keys("articles, items, posts, results, data, rows, records")
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")  # files that were joined keep their marks
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
 _OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
+# A line with a brace or a quoted key may be what is left of a damaged row, so it is no title.
+_TITLES = re.compile(r'(?:\s*+(?!.*(?:[{}]|":))[^\s\[].*\n){1,5}?(?=[\s\[]*\{\s*"[^"])')
 _REMEDY = 'Give one object for each article, like {"id":"123","views":40}.'
 
 
@@ -36,6 +39,12 @@ def is_json(text: str) -> bool:
     return bool(_OPENING.match(text))
 
 
+def without_titles(text: str) -> str:
+    """They are emptied, so that the other lines keep their numbers."""
+    titles = _TITLES.match(text)
+    return "\n" * titles[0].count("\n") + text[titles.end() :] if titles else text
+
+
 def read(text: str, source: str) -> Iterator[Row]:
     try:
         for line, value in _values(text, source):
@@ -53,7 +62,9 @@ def read(text: str, source: str) -> Iterator[Row]:
 
 def _values(text: str, source: str) -> Iterator[tuple[int, object]]:
     lines = _lines_of_objects(text)
-    decoder = json.JSONDecoder(object_pairs_hook=lambda p: _Object(next(lines), p), strict=False)
+    decoder = json.JSONDecoder(
+        object_pairs_hook=lambda p: _Object(next(lines), p), parse_float=TypedFloat, strict=False
+    )
     line, start, end = 1, 0, 0
     while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from bot.errors import InputError
 from bot.ops.importing import columns
@@ -16,7 +16,8 @@ MAX_LENGTH_ABOVE_HEADER = 1_000_000
 
 _DELIMITERS = ",\t;|"
 _TOTALS = columns.keys(
-    "total, totals, grand total, subtotal, sum, totales, total general, total geral, 合計, 総計"
+    "total, totals, grand total, subtotal, sum, totales, total general, total geral, totais,"
+    " suma, soma, average, promedio, 合計, 総計, 小計, 計, 平均"
 )
 _BOUNDS = {
     "start": columns.keys("start date, fecha de inicio, data de início, 開始日"),
@@ -25,6 +26,8 @@ _BOUNDS = {
         " data de conclusão, data final, 終了日"
     ),
 }
+# A footer opens with two words. With another delimiter in it, it may be a row that wasn't split.
+_FOOTER = re.compile(r"[^\W\d_]+:? [^\W\d_][^,;|\t]*$")
 _LABELLED = re.compile(r"#([^:：]*)[:：](.*)")
 _RANGE = re.compile(r"#\s*(\d{8})\s*-\s*(\d{8})")  # how an exploration gives its period
 
@@ -36,11 +39,13 @@ def read(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     check_lengths(lines, source)
     top, delimiter, header = _find_header(lines, source, chosen)
     # Titles are free text, so their quotes need not pair up.
-    above = [(n, line.strip('"').split(delimiter)) for n, line in enumerate(lines[:top], 1)]
+    above = [
+        (n, [line.rstrip(f"{delimiter} ").strip('"')]) for n, line in enumerate(lines[:top], 1)
+    ]
     table = list(_split(lines, top, delimiter, source))
     if columns.is_from_ga4(header) or any(_bounds(cells[0]) for _, cells in above):
         return _ga4_tables([*above, *table], source, chosen)
-    return _one_table(table, source, chosen)
+    return _plain_tables(table, source, chosen)
 
 
 def _find_header(
@@ -85,6 +90,20 @@ def _split(lines: Sequence[str], top: int, delimiter: str, source: str) -> Itera
         ) from None
 
 
+def _plain_tables(lines: list[_Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
+    """Files that were joined repeat their header, and not always with its columns in one order."""
+    names = set(map(columns.key, lines[0][1])) - {""}
+    starts = [
+        index
+        for index, (_, cells) in enumerate(lines)
+        if not index
+        or (columns.key(cells[0]) in names and _is_header(cells, chosen))
+        or cells == lines[0][1]
+    ]
+    for start, stop in pairwise([*starts, len(lines)]):
+        yield from _one_table(lines[start:stop], source, chosen)
+
+
 def _one_table(table: list[_Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     (_, header), *rest = table
     fields = columns.match(header, chosen)
@@ -92,12 +111,18 @@ def _one_table(table: list[_Line], source: str, chosen: Mapping[str, str]) -> It
     body = [
         (number, cells)
         for number, cells in rest
-        if any(cells) and cells != header and not _is_remark(cells)
-        if not _is_total(cells, identity)
+        if not (_is_empty(cells) or _is_remark(cells) or _is_total(cells, identity))
     ]
+    while body and not any(body[-1][1][1:]) and _FOOTER.match(body[-1][1][0]):
+        body.pop()
     if body and all(len(cells) == len(header) + 1 and not cells[-1] for _, cells in body):
         header = [*header, ""]  # every row ends with a delimiter
     return (_row(f"{source}:{number}", header, cells) for number, cells in body)
+
+
+def _is_empty(cells: Sequence[str]) -> bool:
+    """Or a line of dashes, as under the header of a Markdown table."""
+    return not "".join(cells).strip("-:=+")
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
@@ -105,9 +130,12 @@ def _is_remark(cells: Sequence[str]) -> bool:
 
 
 def _is_total(cells: Sequence[str], identity: int) -> bool:
-    """An article may be called Total, but then it has an id."""
+    """An article may be called Total, but then it has an id or a path."""
     labels = cells[identity : identity + 1]
-    return any(columns.key(cell) in _TOTALS for cell in (labels if any(labels) else cells))
+    return any(
+        not cell.startswith("/") and columns.key(cell.partition("(")[0]) in _TOTALS
+        for cell in (labels if any(labels) else cells)
+    )
 
 
 def _ga4_tables(lines: list[_Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:

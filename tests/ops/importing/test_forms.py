@@ -177,3 +177,55 @@ def test_any_input_gives_readable_rows_or_an_input_error(text):
         rows = read(text, day=DAY)
     history = read_history([("stored", [row.to_line().decode() for row in rows])])
     assert {item.id for item in history.items} == {row.id for row in rows}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Stats, May\n=====\n\n{"id":7,"views":1234}',
+        '2026 stats\n[\n {"id":7.0,"views":1.234e3}\n]',
+        "| id | views |\n|:--|--:|\n| 7 | 1234 |",
+        'id,views\n="7",1234',
+        "id,views\n'7,1234",
+        "id,views\n\u200b７,1234",
+        "id,views,Likes %\n7,1234,2",
+        "id,views\n7,1234\nTotal (1 post),1234\nAverage,1234\n計,1234\nExported on 14 May,",
+        "id,views\nVIEWS,ID\n1234,7",
+        "id,views,private\n7,1234,no\n8,1,yes\n9,1,VERDADERO",
+    ],
+)
+def test_what_stands_around_a_row_is_not_read_as_one(text):
+    assert read(text, day=DAY) == [Reading(DAY, "7", views=1234)]
+
+
+def test_pages_are_told_from_totals_and_sites():
+    rows = read("url,views\n/total,1\nexample.com/a,2\n(not set),3\nTotal,6", day=DAY)
+    assert [(row.id, row.views) for row in rows] == [("/total", 1), ("/a", 2)]
+
+
+@pytest.mark.parametrize("tags", ["#git #ci", "git，ci", "git|ci", "\"['git', 'ci']\""])
+def test_tags(tags):
+    assert read(f"id,views,tags\n7,1,{tags}", day=DAY)[0].tags == ("git", "ci")
+
+
+def test_ga4s_dates_may_hold_the_delimiter():
+    assert read('"# End date: May 14, 2026",\nPage path,Views\n/a,1') == [
+        Reading(DAY, "/a", views=1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ('{"id":7,"views":2.000}', "Write 2000 or 2"),
+        ("id,views,likes\n7,40.000,0.000", "f:2: `40.000` is ambiguous"),
+        ("id,views\n#N/A,1", "no id"),
+        ("date,id,views\n5/14/26,7,1", "--month-first"),
+        ("title,id,views\na,6,1\nMy post;7;1", "this row has 1"),
+        ("title,id,views\nMy broken\ntitle,7,1", "this row has 1"),
+        ('7,"views":1}\n{"id":8,"views":1}', "no line names"),
+    ],
+)
+def test_what_could_be_misread_is_refused(text, says):
+    with pytest.raises(InputError, match=says):
+        read(text, day=DAY)
