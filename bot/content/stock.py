@@ -8,7 +8,7 @@ from bot.content.titles import slug
 from bot.errors import InputError
 from bot.text import escape, frontmatter
 from bot.text.decode import read_document
-from bot.text.values import split_tags
+from bot.text.values import split_tags, unquoted
 
 _KEYS = ("title", "tags", "format")
 
@@ -33,10 +33,13 @@ def read_item(path: Path) -> StockItem:
     fields, text = frontmatter.split_typed(read_document(path).text, str(path), _KEYS)
     heading = re.match(r"\s*#+\s+(.+)", text)
     named = heading[1] if heading else re.sub(r"[-_]+", " ", path.stem)
+    tags = fields.get("tags")
+    if isinstance(tags, list) and len(tags) == 1 and isinstance(tags[0], str):
+        tags = tags if "," in tags[0] else tags[0]  # YAML splits [git; ci] only at commas
     return StockItem(
         id=slug(path.stem),
         title=_text(fields.get("title"), "title", path) or escape.line(named),
-        tags=read_tags(fields.get("tags"), path),
+        tags=read_tags(tags, path),
         format=_text(fields.get("format"), "format", path) or None,
         text=text.strip(),
     )
@@ -45,7 +48,7 @@ def read_item(path: Path) -> StockItem:
 def read_tags(value: object, source: Path | str) -> tuple[str, ...]:
     """A list, or one text with commas."""
     listed = value if isinstance(value, list) else split_tags(_text(value, "tags", source))
-    return tuple(filter(None, (_text(tag, "tags", source).lstrip("#") for tag in listed)))
+    return tuple(filter(None, (unquoted(_text(tag, "tags", source)).lstrip("#") for tag in listed)))
 
 
 def _text(value: object, key: str, source: Path | str) -> str:

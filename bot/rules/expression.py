@@ -12,6 +12,7 @@ from fractions import Fraction
 from bot.errors import InputError
 from bot.rules.counters import CONTENT, Counters
 from bot.rules.wording import quoted, suggestion
+from bot.text.values import parse_number
 
 MAX_LENGTH = 200
 MAX_TERMS = 12
@@ -22,6 +23,8 @@ _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] =
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+# Python would read 0,5 as two numbers, and 1.000 as one.
+_LOCAL_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d.]*,[\d.,]*\d|[1-9]\d{0,2}(?:\.000)+)(?![\w.])")
 _REMEDY = "Use counters, numbers, + - * / and brackets, like (reactions + comments) / views."
 
 
@@ -51,6 +54,7 @@ def parse_metric(typed: str, counters: Counters = CONTENT, where: str = "") -> M
             where=where,
             remedy=f"Keep it to {MAX_TERMS} terms and {MAX_LENGTH} characters.",
         )
+    text = _LOCAL_NUMBER.sub(lambda found: _in_python(parse_number(found[0], where)), text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval").body
@@ -68,6 +72,10 @@ def parse_metric(typed: str, counters: Counters = CONTENT, where: str = "") -> M
             remedy=suggestion(unknown[0], counters.names),
         )
     return Metric(ast.unparse(tree), names, tree)
+
+
+def _in_python(number: Fraction) -> str:
+    return str(number if number.denominator == 1 else float(number))
 
 
 def _is_arithmetic(node: ast.expr) -> bool:

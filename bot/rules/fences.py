@@ -8,7 +8,7 @@ from markdown_it.token import Token
 from bot.errors import InputError
 
 _LABEL = r"[ \t{.]*(?:ya?ml[ \t:,-]+)?rules?(?![\w-])"
-_OPENER = re.compile(rf"[\s>*+\d.)-]*(`{{2,}}|~{{2,}}|'{{3}}|[｀´]{{3}}){_LABEL}[^`]*$", re.I)
+_OPENER = re.compile(rf"[\s\u200b>*+\d.)-]*(`{{2,}}|~{{2,}}|'{{3}}|[｀´]{{3}}){_LABEL}[^`]*$", re.I)
 _RULE_KEY = re.compile(r"^[ \t]*(?:(metric)|below|above)[ \t]*:", re.I | re.M)
 _DATA_LABELS = ("", "yaml", "yml")
 _EXAMPLE_LABELS = ("text", "txt", "markdown", "md", "example")

@@ -53,6 +53,9 @@ class Fields:
         return first if first in self else second
 
     def text(self, name: str) -> str:
+        return values.unquoted(self.prose(name))
+
+    def prose(self, name: str) -> str:
         if name not in self:
             raise self.error(name, f"`{name}` is missing", f"Add a line `{name}: …`.")
         value = self._data[self._typed[name]]

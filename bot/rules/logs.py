@@ -27,6 +27,9 @@ from bot.text.yaml import Located
 
 _NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
 _PLAN_KEY = re.compile(r"^(?:topics|rules)[ \t]*:", re.IGNORECASE | re.MULTILINE)
+# YAML would make a number of a hash such as 12345e678901, or of the title 3.10.
+_TEXTS = ("id", "hash", "topics", "title", "format", "tags", *requirement.KEYS)
+_LOOSE_PLAN_KEY = re.compile(r"(?:topics|rules)[\"']?[ \t]*[:：]", re.IGNORECASE)
 
 
 class Decision(StrEnum):
@@ -74,7 +77,11 @@ class _Entry(BaseModel):
     def _tidy_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {canonical(key): value for key, value in data.items() if value is not None}
+        given = {key: value for key, value in data.items() if value is not None}
+        tidy = {canonical(key): value for key, value in given.items()}
+        if len(tidy) < len(given):
+            raise ValueError("it has the same key twice, in two spellings")
+        return tidy
 
 
 class LoggedTopic(_Entry):
@@ -131,17 +138,28 @@ def parse_log(name: str, text: str) -> DecisionLog:
         raise InputError("the log's name has no date", where=name, remedy=remedy)
     day = parse_date(dated[1], name)
     lines = tuple(text.removesuffix("\n").split("\n"))
-    # Free text may open with anything, broken front matter too. Only a plan has to be sound.
-    header = _header(text, name) if _PLAN_KEY.search(text) else None
-    if header is None or not {"topics", "rules"} & set(map(canonical, header.data)):
+    header = _header(text, name)
+    if header is None:
         return DecisionLog(name, day, lines, None)
     plan = _plan(header, name, day)
     places = (header.line_of("rules", index, "decision") for index in range(len(plan.rules)))
     return DecisionLog(name, day, lines, plan, tuple(places))
 
 
-def _header(text: str, name: str) -> Located:
-    typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields)
+def _header(text: str, name: str) -> Located | None:
+    """Free text may open with anything, broken front matter too. Only a plan has to be sound."""
+    if not _LOOSE_PLAN_KEY.search(text):
+        return None
+    try:
+        typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields, as_text=_TEXTS)
+    except InputError:
+        if _PLAN_KEY.search(text):
+            raise
+        return None
+    parts = [value for key, value in typed.data.items() if canonical(key) in ("topics", "rules")]
+    is_prose = all(isinstance(part, str) for part in parts)
+    if not parts or (is_prose and not text.lstrip().startswith("---")):
+        return None
     lines = {
         tuple(canonical(part) if isinstance(part, str) else part for part in path): line
         for path, line in typed.lines.items()
@@ -150,11 +168,12 @@ def _header(text: str, name: str) -> Located:
 
 
 def _plan(header: Located, name: str, day: datetime.date) -> PlanLog:
+    is_dated = any(canonical(key) == "date" and value for key, value in header.data.items())
     try:
-        return PlanLog.model_validate({"date": day, **header.data})
+        return PlanLog.model_validate(header.data | ({} if is_dated else {"date": day}))
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
+        key = ".".join(map(str, fault["loc"])) or "front matter"
         raise InputError(
             escape.line(f"`{key}` is wrong: {fault['msg'].removeprefix('Value error, ')}"),
             where=f"{name}:{header.line_of(*fault['loc'])}",

@@ -103,7 +103,7 @@ def parse_rule(block: Located, source: str, counters: Counters = CONTENT) -> Rul
         min_views=fields.count("min_views", range(10**12 + 1), Rule.min_views),
         tag=fields.optional_text("tag"),
         require=_requirement(fields),
-        then=fields.optional_text("then"),
+        then=fields.prose("then") if "then" in fields else None,
     )
     fields.one_of("below", "above")
     return rule

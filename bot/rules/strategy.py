@@ -79,6 +79,7 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT) -> Stra
         problem = f"the strategy is over {MAX_LENGTH:,} characters long"
         raise InputError(problem, where=source, remedy="Move background notes to another file.")
     page = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    page = page.replace("\n\ufeff", "\n")  # files that were joined keep their marks
     lines = page.removesuffix("\n").split("\n")
     tokens = prose.parse_markdown(page)
     blocks = tuple(_block(fence, source, counters) for fence in rule_fences(tokens, lines, source))

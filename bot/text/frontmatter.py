@@ -6,12 +6,18 @@ from typing import Any
 
 from bot.errors import InputError
 from bot.text import escape, yaml
+from bot.text.values import unquoted
 
-_OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
-_UNDER_A_TITLE = re.compile(r"\s*+(.+\n)\s*?^(?=---[ \t]*\n\s*([\w -]+):)", re.MULTILINE)
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n\n?|\Z)", re.MULTILINE)
+_OPENING = re.compile(r"[\s\ufeff]*(?<![^\n\ufeff])---[^\S\n]*\n")
+_TITLE = re.compile(r"\s*+((?:.++\n\s*+){1,3}?)^(?=---[^\S\n]*\n)", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n\n?|\Z)", re.MULTILINE)
 # A page may also open with a horizontal rule. Front matter starts with a key, or is empty.
 _FIELDS = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+(?:[ \t]*[\w-]+[ \t]*:|[\"'?{]|\S.*:(?:\s|\Z))")
+_FIRST_KEY = re.compile(r"\s*+([\w -]+)[:：]")
+# YAML would take `#git #ci`, and the end of `Bug #12 again`, for a comment.
+_NOT_A_COMMENT = re.compile(
+    r"^(tags[:：][ \t]*(?=#\w)|title[:：][ \t]*(?=(?:\w.* )?#\d))(.*)$(?!\n[ \t-])", re.I | re.M
+)
 
 
 def split(text: str, source: str) -> tuple[dict[str, Any], str]:
@@ -31,37 +37,63 @@ def split_typed(text: str, source: str, known: Collection[str]) -> tuple[dict[st
                 where=f"{source}:{typed.line_of(key)}",
                 remedy="Keep one of them.",
             )
-        fields[_folded(key)] = value
+        # Curly quotes may be part of a title. Around a label, they only stand for straight ones.
+        is_label = isinstance(value, str) and _folded(key) != "title"
+        fields[_folded(key)] = unquoted(value) if is_label else value
     return {key: value for key, value in fields.items() if value is not None}, body
 
 
 def split_located(
-    text: str, source: str, known: Collection[str] = (), *, as_text: bool = False
+    text: str, source: str, known: Collection[str] = (), *, as_text: yaml.AsText = False
 ) -> tuple[yaml.Located, str]:
     """As `split`, for a caller that reports the line of a field.
 
-    A title may stand above front matter that starts with a `known` key. It joins the body.
+    A title of up to three lines may stand above front matter with a `known` key. It joins the body.
     """
     absent = yaml.load_mapping("", source), text
-    title, opening = "", _OPENING.match(text)
-    titled = None if opening else _UNDER_A_TITLE.match(text)
-    if titled and _folded(titled[2]) in known and _CLOSING.search(text, titled.end(2)):
-        title, opening = f"{titled[1]}\n", _OPENING.match(text, titled.end())
-    if not opening:
+    if opening := _OPENING.match(text):
+        return _split_at(opening.end(), text, source, known, as_text) or absent
+    titled = _TITLE.match(text) if known else None
+    if not titled or not _CLOSING.search(text, start := text.index("\n", titled.end()) + 1):
         return absent
-    first_line = text.count("\n", 0, opening.end()) + 1
-    closing = _CLOSING.search(text, opening.end())
-    header = text[opening.end() : closing.start() if closing else None]
-    if header.strip() and not _FIELDS.match(header):
-        return absent
+    title = titled[1].rstrip()
+    try:
+        fields, body = _split_at(start, text, source, known, as_text) or absent
+    except InputError:
+        if "\n" not in title and _opens_with(known, text[start:]):
+            raise
+        return absent  # prose between two horizontal rules
+    is_known = any(_folded(key) in known for key in fields.data)
+    return (fields, f"{title}\n\n{body}") if is_known else absent
+
+
+def _split_at(
+    start: int, text: str, source: str, known: Collection[str], as_text: yaml.AsText
+) -> tuple[yaml.Located, str] | None:
+    first_line = text.count("\n", 0, start) + 1
+    closing = _CLOSING.search(text, start)
+    header = text[start : closing.start() if closing else None]
+    if header.strip() and not (_FIELDS.match(header) or _opens_with(known, header)):
+        return None
     if not closing:
         raise InputError(
             "the front matter is never closed",
             where=f"{source}:{first_line - 1}",
             remedy="End it with a line that holds only ---.",
         )
-    fields = yaml.load_mapping(header, source, first_line, as_text=as_text)
-    return fields, title + text[closing.end() :]
+    if as_text:
+        header = _NOT_A_COMMENT.sub(_in_quotes, header)
+    return yaml.load_mapping(header, source, first_line, as_text=as_text), text[closing.end() :]
+
+
+def _opens_with(known: Collection[str], header: str) -> bool:
+    key = _FIRST_KEY.match(header)
+    return key is not None and _folded(key[1]) in known
+
+
+def _in_quotes(field: re.Match[str]) -> str:
+    value = field[2].rstrip().replace("'", "''")
+    return f"{field[1]} '{value}'"
 
 
 def join(fields: Mapping[str, Any], body: str) -> str:

@@ -185,7 +185,7 @@ def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
     if "年" not in text and re.fullmatch(r"(?:(?:\d\d?|[^\d ]+) ){2}\d\d", " ".join(parts)):
         # 26/05/14 is in 2026 in Japan and in 2014 in Europe. A month's name rules out the first.
         if day_first is None and _MONTHS.keys().isdisjoint(parts):
-            problem = "is ambiguous: its year has two digits, so its order can't be told"
+            problem = "is ambiguous: its order can't be told, and a year in front needs four digits"
             raise _refusal(text.strip(), problem, where, "Write it like 2026-05-14.")
         parts[2] = f"20{parts[2]}"
     months = [_MONTHS[part] for part in parts if part in _MONTHS]

@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,8 +28,14 @@ _UNTYPED = {_TAG + name for name in ("str", "map", "seq", "null", "merge", "valu
 _SYNTAX = "Write one `key: value` on each line, and put quotes around a value with : or # in it."
 # Word processors and Japanese keyboards put these in, and YAML would take them for letters.
 _ODD_SPACE_AFTER_KEY = re.compile(r"^([\w -]+:)[\u00a0\u3000]", re.MULTILINE)
+# These start at the margin, so they never touch the lines of a block of text.
+_WIDE_COLON = re.compile(r"^([A-Za-z][A-Za-z_ -]*)：", re.MULTILINE)
+_ODD_INDENT = re.compile(r"^(?=-?[\u00a0\u3000])[^\S\n]*(?:-[^\S\n])?", re.MULTILINE)
+_IN_BRACKETS = re.compile(r"^\w[\w -]*: +[\[{].*", re.MULTILINE)
 
 KeyPath = tuple[str | int, ...]
+AsText = bool | Collection[str]
+"""All values, none, or those of some keys, which are given in lower case."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,13 @@ class Located:
         return self.lines[path]
 
 
-def load_mapping(text: str, source: str, first_line: int = 1, *, as_text: bool = False) -> Located:
+def load_mapping(
+    text: str, source: str, first_line: int = 1, *, as_text: AsText = False
+) -> Located:
     """With `as_text`, values stay as typed, so that `1.000` or `007` isn't settled by YAML."""
     reader = _Reader(source, first_line, as_text)
-    root = reader.compose(_ODD_SPACE_AFTER_KEY.sub(r"\1 ", text))
+    text = _ODD_SPACE_AFTER_KEY.sub(r"\1 ", text)
+    root = reader.compose(_tidied(text) if as_text else text)
     if root is None:
         return Located({}, reader.lines)
     if not isinstance(root, MappingNode):
@@ -69,8 +78,14 @@ def dump(data: Mapping[str, Any]) -> str:
     return stream.getvalue()
 
 
+def _tidied(text: str) -> str:
+    text = _WIDE_COLON.sub(r"\1: ", text)
+    text = _ODD_INDENT.sub(lambda found: re.sub(r"\s", " ", found[0]), text)
+    return _IN_BRACKETS.sub(lambda found: found[0].replace("\u00a0", " "), text)
+
+
 class _Reader:
-    def __init__(self, source: str, first_line: int, as_text: bool) -> None:
+    def __init__(self, source: str, first_line: int, as_text: AsText) -> None:
         self.source = source
         self.first_line = first_line
         self.as_text = as_text
@@ -121,7 +136,7 @@ class _Reader:
             return self.mapping(node, path)
         if isinstance(node, SequenceNode):
             return [self.build(child, (*path, index)) for index, child in enumerate(node.value)]
-        return self.scalar(node)
+        return self.scalar(node, path)
 
     def mapping(self, node: MappingNode, path: KeyPath) -> dict[str, Any]:
         data: dict[str, Any] = {}
@@ -136,10 +151,15 @@ class _Reader:
             data[key.value] = self.build(value, (*path, key.value))
         return data
 
-    def scalar(self, node: Node) -> Any:
+    def is_text(self, path: KeyPath) -> bool:
+        if isinstance(self.as_text, bool):
+            return self.as_text
+        return next(key for key in reversed(path) if isinstance(key, str)).lower() in self.as_text
+
+    def scalar(self, node: Node, path: KeyPath) -> Any:
         if node.tag == _TAG + "null":
             return None
-        if self.as_text or node.tag not in _TYPED:
+        if node.tag not in _TYPED or self.is_text(path):
             return node.value
         try:
             with warnings.catch_warnings(action="ignore"):

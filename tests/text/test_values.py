@@ -110,7 +110,7 @@ def test_a_mark_before_an_exponent_is_a_decimal_one():
 
 
 def test_a_year_of_two_digits_needs_the_order():
-    with pytest.raises(InputError, match="ambiguous: its year has two digits"):
+    with pytest.raises(InputError, match="ambiguous: its order can't be told"):
         parse_date("14/05/26")
     assert parse_date("14/05/26", day_first=True) == date(2026, 5, 14)
     assert parse_date("5/14/26 9:30", day_first=False) == date(2026, 5, 14)
