@@ -67,6 +67,30 @@ TYPED = [
     ("strategy.md", "min_views: 1500", "Min Views: 1.500"),
     ("strategy.md", "1500", "１，５００"),
     ("strategy.md", " ", "\u00a0"),
+    ("strategy.md", "below: 1.5%", "below：“1,5 %”"),
+    ("strategy.md", "```rule", "\ufeff```rule"),
+    (REPOS, "# Café", "Nightly hunt\nURL/path;Branch;Mode"),
+    (REPOS, "# Café", "sep=;\nWhat we hunt at night"),
+    (REPOS, " main auto-merge", " | “main” | auto–merge\u200b"),
+    (REPOS, "owner/app main", "\ufeffowner/app、main"),
+    (REPOS, "owner/app", "ssh://git@ssh.github.com:443/owner/app.git"),
+    (REPOS, "owner/app", "git+ssh://git@github.com:22/owner/app"),
+    (REPOS, "owner/app", "www.github.com/owner/app"),
+    (STOCK, "[git, ci]", "#git #ci"),
+    (STOCK, "[git, ci]", "[git、ci]"),
+    (STOCK, "[git, ci]", "[“git”,\u00a0“ci”]"),
+    (STOCK, "[git, ci]", "\n\u3000-\u3000git\n\u3000- ci"),
+    (STOCK, "how-to", "“how-to”"),
+    (STOCK, ": ", "："),
+    (STOCK, "---\n", "---\u00a0\n"),
+    (STOCK, "---\ntitle", "\ufeff\ufeff---\ntitle"),
+    (STOCK, "---\ntitle", "Notes\n=====\n\nBy me\n\n---\nauthor: me\ntitle"),
+    (LOG, "---\ndate", "# Plan\n\nBy me\n\n---\ndomain: blog\ndate"),
+    (
+        LOG,
+        "topics:\n- {title: Café, tags: [git]}\nrules:",
+        "topics：\n- {title: Café, tags: [git]}\nrules：",
+    ),
     (REPOS, "# Café", "Repositories to hunt\n====="),
     (REPOS, "# Café", "URL\tBranch\tMode"),
     (REPOS, "# Café", "対象リポジトリ"),
@@ -168,6 +192,13 @@ def test_with_an_upper_case_ending(save, name):
         ('domains.a.sources = "DevTo"', 'domains.a.sources = ["devto"]'),
         ('timezone = "america/new york"', 'timezone = "America/New_York"'),
         ('timezone = "utc"', ""),
+        ('budget.day = "$1,50"', "budget.day = 1.5"),
+        ("hunt.max_turns = 50.0", "hunt.max_turns = 50"),
+        ("domains.a.branch = 1.10", 'domains.a.branch = "1.10"'),
+        ('domains.a.language = "ｊａ"', 'domains.a.language = "ja"'),
+        ('hunt.money_repos = "git@github.com:o/a.git、b"', 'hunt.money_repos = ["o/a", "b"]'),
+        ('hunt.repos."https://github.com/o/a".minutes = 1', 'hunt.repos."o/a".minutes = 1'),
+        ('schedule.gate = "daily ９：００"', 'schedule.gate = "daily 09:00"'),
         ('parts = "Hunter, evolver"', 'parts = ["hunter", "evolver"]'),
         ('hunt.money_patterns = "a{1,2} b"', 'hunt.money_patterns = ["a{1,2} b"]'),
         ("hunt.agent_command = \"run -p 'a b'\"", 'hunt.agent_command = ["run", "-p", "a b"]'),
@@ -182,6 +213,57 @@ def test_a_setting_as_it_is_typed(typed, clean):
 
 def test_no_model_in_any_case():
     assert parse_settings('model.name = "None"').model.for_role("evolver") is None
+
+
+def test_a_model_and_its_price_in_any_case():
+    price = "{input = 7, output = 1, cache_read = 1, cache_write = 1}"
+    text = f'[model]\nname = "Claude-Opus-5-6"\nprices.CLAUDE-OPUS-5-6 = {price}'
+    model = parse_settings(text).model
+    assert model.for_role("evolver") == "claude-opus-5-6"
+    assert model.price_of("claude-opus-5-6").input == 7
+
+
+def test_a_bare_decimal_is_stored_as_a_plain_number():
+    assert type(parse_settings("budget.day = 1.50").budget.day) is float
+
+
+def test_a_domains_table_finds_its_folder_in_any_case(save):
+    save(STOCK, "")
+    root = save(SETTINGS, '[Domains.Blog]\nlanguage = "es"')
+    assert {k: v.language for k, v in load_settings(root / SETTINGS).domains.items()} == {
+        "blog": "es"
+    }
+    with pytest.raises(InputError, match="two tables"):
+        load_settings(save(SETTINGS, "[domains.Blog]\n[domains.blog]") / SETTINGS)
+
+
+def test_a_rule_with_a_decimal_comma_and_curly_quotes_is_the_same_rule(save):
+    def rule(metric, tag):
+        text = (
+            f"```rule\nid: a\nmetric: {metric}\nbelow: 1\nrequire: {{tag: {tag}, at_most: 1}}\n```"
+        )
+        return read_folder(save("strategy.md", text)).strategy.rules[0].hash
+
+    assert rule("views * 0,5", "“git”") == rule("views * 0.5", "git")
+
+
+@pytest.mark.parametrize(
+    ("typed", "title"), [("It's bug #12 again", "It's bug #12 again"), ("Bug # a remark", "Bug")]
+)
+def test_a_number_in_a_title_is_no_comment(save, typed, title):
+    assert read(save(STOCK, f"---\ntitle: {typed}\n---\n"), STOCK)[0] == title
+
+
+@pytest.mark.parametrize("typed", ["012345678901", "12345e678901"])
+def test_a_logged_hash_that_looks_like_a_number_is_kept(save, typed):
+    (log,) = read_folder(save(LOG, CLEAN[LOG].replace("hash: h", f"hash: {typed}"))).logs
+    assert log.plan.rules[0].hash == typed
+
+
+@pytest.mark.parametrize("prose", ["Summary: fine\nTopics: git and ci", "Note: a: b\nRules: none"])
+def test_prose_between_two_rules_is_no_plan(save, prose):
+    (log,) = read_folder(save(LOG, f"# Week 20\n\n---\n{prose}\n---\n")).logs
+    assert log.plan is None
 
 
 def test_a_pasted_heading_names_the_same_section(save):
@@ -203,6 +285,14 @@ def test_a_title_that_looks_like_a_number_is_kept_as_typed():
         (SETTINGS, "1.5", "1,5", "like 1500 or 1.5"),
         (SETTINGS, '"Café"', "“Café”", "straight quotes"),
         (SETTINGS, "[author]", "My settings\n[author]", "with #"),
+        (SETTINGS, "day = 1.5", "[hunt]\nmax_turns = 1.000", "Write 1000 or 1"),
+        (SETTINGS, "day = 1.5", "Has CI = false", "in quotes"),
+        (SETTINGS, "1.5", "False", "in lower case"),
+        (SETTINGS, "[budget]", "[domains.ブログ]", "in quotes"),
+        (SETTINGS, "[budget]", "[Author]", "'author' and 'Author'"),
+        ("strategy.md", "/ views", "/ views * 1.000", "Write 1000 or"),
+        ("strategy.md", "```rule", "\u200b```rule", "start of the line"),
+        (LOG, "  hash: h", "  hash: h\n  State: ok", "two spellings"),
         (STOCK, "format:", "Title:", "appears twice"),
         (TASK, "2026-05-14", "03/04/2026", "Write 2026-04-03 or 2026-03-04"),
         (LOG, "2026-05-14", "03/04/2026", "Write 2026-04-03 or 2026-03-04"),
@@ -216,7 +306,9 @@ def test_what_cannot_be_told_says_what_settles_it(save, name, clean, typed, says
         read(save(name, CLEAN[name].replace(clean, typed)), name)
 
 
-@pytest.mark.parametrize("line", ["myapp", "repo main", "my-repo", "https://example.com/repos"])
+@pytest.mark.parametrize(
+    "line", ["myapp", "repo main", "my-repo", "App dev pr only", "https://example.com/repos"]
+)
 def test_a_mistyped_first_repository_never_passes_for_a_title(save, line):
     (repo,) = read_list(save(REPOS, line))
     assert repo.problem.startswith("repos.txt:1: ")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args
 from urllib.parse import unquote
@@ -10,20 +11,23 @@ from pydantic import BaseModel, ConfigDict
 
 from bot.content.titles import slug
 from bot.errors import InputError
+from bot.forge.github.tokens import server_url
 from bot.rules.wording import suggestion
 from bot.text import escape
+from bot.text.addresses import repository_name
 from bot.text.decode import read_document, spellings_of
 from bot.text.secrets import redact
-from bot.workspace.hosting import github_name
 
 FILE_NAME = "repos.txt"
 MAX_LINES = 2_000
 Mode = Literal["pr-only", "auto-merge-trivial", "auto-merge"]
 MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 
-_WORD = re.compile(r"""#.*|"([^"]*)"|'([^']*)'|([^\s,;]+)""")
+_WORD = re.compile(r"""#.*|"([^"]*)"|'([^']*)'|“([^”]*)”|([^\s,;，、；]+)""")
+_INVISIBLE = re.compile("[\u200b\ufeff]")
 _TITLE = re.compile(
-    r"\b(?:url|repos?|repositor(?:y|ies)|reposit[oó]rios?)\b|リポジトリ|:$|^[-=]+$", re.IGNORECASE
+    r"\b(?:url|repos?|repositor(?:y|ies)|reposit[oó]rios?)\b|リポジトリ|:$|^[-=]+$|^sep=$",
+    re.IGNORECASE,
 )
 _BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{|/\.|[/.]$|\.lock$")
 
@@ -74,14 +78,12 @@ def parse_list(text: str, root: Path) -> list[Listed]:
         remedy = "Share the repositories among several workspaces."
         raise InputError(f"it has over {MAX_LINES:,} lines", where=FILE_NAME, remedy=remedy)
     listed: list[Listed] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        words = [word for groups in _WORD.findall(line) if (word := "".join(groups))]
-        if not words:
-            continue
+    rows = [(n, words) for n, line in enumerate(text.split("\n"), 1) if (words := _words(line))]
+    for (number, words), (_, below) in pairwise([*rows, (0, [])]):
         try:
             listed.append(_first_of_its_kind(_entry(number, words, root), listed))
         except InputError as error:
-            if not listed and _is_title(words):
+            if not listed and _is_title(words, below):
                 continue
             error.where = f"{FILE_NAME}:{number}"
             name = escape.line(redact(words[0]))
@@ -99,6 +101,11 @@ def select(listed: Iterable[Listed], wanted: str) -> list[Listed]:
         remedy = suggestion(wanted, [each.name for each in everything]) if everything else ""
         raise InputError(f"{wanted!r} isn't listed", where=FILE_NAME, remedy=remedy)
     return chosen
+
+
+def _words(line: str) -> list[str]:
+    found = _WORD.findall(_INVISIBLE.sub("", line))
+    return [word for groups in found if (word := "".join(groups)) not in ("", "|")]
 
 
 def _entry(number: int, words: list[str], root: Path) -> Listed:
@@ -126,16 +133,24 @@ def _entry(number: int, words: list[str], root: Path) -> Listed:
     )
 
 
-def _is_title(words: list[str]) -> bool:
-    """It must say so: a mistyped entry that passed for a title would never be hunted."""
-    line = " ".join(words)
-    has_values = {"main", "master", *MODES} & set(map(_spelled, words[1:]))
+def _is_title(words: list[str], below: list[str]) -> bool:
+    """It must show it: a mistyped entry that passed for a title would never be hunted."""
+    if _is_header(words):
+        return True
+    is_a_sentence = len(words) > 3 and words[0].istitle()
+    is_shown = _TITLE.search(" ".join(words)) or is_a_sentence or _is_header(below)
+    has_values = {"main", "master", "pr", "auto", *MODES} & set(map(_spelled, words[1:]))
     is_a_name = re.search(r"[/\\@]|\w[._-]\w", words[0])
-    return bool(_TITLE.search(line)) and not (has_values or is_a_name)
+    return bool(is_shown) and not (has_values or is_a_name)
+
+
+def _is_header(words: list[str]) -> bool:
+    """The names of the columns, or a title's underline."""
+    return bool(re.fullmatch(r"\S+ branch mode|[-=]{3,}", " ".join(words).lower()))
 
 
 def _spelled(mode: str) -> str:
-    return mode.lower().replace("_", "-")
+    return re.sub("[_‐‑–]", "-", mode.lower())
 
 
 def _locate(typed: str, root: Path) -> tuple[str, str | None]:
@@ -146,7 +161,7 @@ def _locate(typed: str, root: Path) -> tuple[str, str | None]:
             return folder.name.removesuffix(".git") or folder.parent.name, str(folder)
     except (OSError, ValueError, RuntimeError):
         pass  # it can't be a path, so it must be an address
-    if name := github_name(typed):
+    if name := repository_name(typed, server_url().partition("://")[2]):
         return name, None
     remedy = "Give a GitHub address, owner/name or a git repository's path; start a remark with #."
     raise InputError(

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from bot.settings.table import Author, Count, Name, Positive, Table, Variable
-from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, WHOLE
+from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, REPOSITORY, WHOLE, short_name
 
 _NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
 
@@ -50,12 +50,21 @@ class RepoHunt(Table):
     author: Author | None = None
 
 
+def _by_short_name(repos: dict[str, RepoHunt]) -> dict[str, RepoHunt]:
+    """So that an address need not be in the same form as in `repos.txt`."""
+    named: dict[str, RepoHunt] = {}
+    for typed, own in repos.items():
+        short = short_name(typed)
+        named[typed if short in repos or short in named else short] = own
+    return named
+
+
 class Hunt(RepoHunt):
     parallel: Count = 4
     max_open_total: Count = 8
     money_patterns: Annotated[tuple[Pattern, ...], ONE_OR_MORE] = ()
-    money_repos: Annotated[tuple[Name, ...], NAMES] = ()
-    repos: dict[str, RepoHunt] = {}
+    money_repos: Annotated[tuple[Annotated[Name, REPOSITORY], ...], NAMES] = ()
+    repos: Annotated[dict[str, RepoHunt], AfterValidator(_by_short_name)] = {}
 
     def for_repo(self, names: Iterable[str]) -> RepoHunt:
         """These settings, under the overrides for a repository that goes by any of `names`."""

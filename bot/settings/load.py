@@ -15,6 +15,7 @@ from bot.settings.schema import Settings
 from bot.settings.table import Table, fold_key
 from bot.text import nesting
 from bot.text.decode import read_document
+from bot.text.values import TypedFloat
 
 FILE_NAME = "countersign.toml"
 MAX_LENGTH = 1_000_000
@@ -25,6 +26,8 @@ _TOML_REMEDIES = {
     r"[\u00a0\u3000]": "Type its spaces again: one is a no-break or full-width space.",
     r"[“”‘’]": 'Use straight quotes, as in `key = "text"`.',
     r"=\s*\$?\d[\d.]*(?:[,%]| [\d%])": "Write a number like 1500 or 1.5, or put it in quotes.",
+    r"=\s*(?!true|false)(?i:true|false|yes|no)\s*(?:#|$)": "Write true or false, in lower case.",
+    r"^[^=\"'#]*(?:\w \w|[^\x00-\x7f])[^=]*[=\]]": "Put a key with such characters in quotes.",
     r'"[^"]*\\': "Put text with a backslash in single quotes.",
     r"^[^=:\[]*$": "Start a title or a remark with #.",
     "": 'Write `key = "text"`, `key = 1.5` or `[table]`, each once.',
@@ -32,7 +35,22 @@ _TOML_REMEDIES = {
 
 
 def load_settings(path: Path) -> Settings:
-    return parse_settings(read_document(path).text, str(path))
+    settings = parse_settings(read_document(path).text, str(path))
+    folders = [each.name for each in path.parent.glob("domains/*/")]
+    domains = {}
+    for typed, domain in settings.domains.items():
+        name = _folder_name(typed, folders)
+        if name in domains:
+            problem = f"the domain {name} has two tables, in two spellings"
+            raise InputError(problem, where=str(path), remedy="Keep one of them.")
+        domains[name] = domain
+    return settings.model_copy(update={"domains": domains})
+
+
+def _folder_name(typed: str, folders: Sequence[str]) -> str:
+    """Else `[domains.Blog]` would be a second domain, and `blog` would run on the defaults."""
+    alike = [name for name in folders if name.lower() == typed.lower()]
+    return alike[0] if len(alike) == 1 else typed
 
 
 def parse_settings(text: str, source: str = FILE_NAME) -> Settings:
@@ -48,7 +66,7 @@ def _parse_toml(text: str, source: str) -> dict[str, Any]:
         raise InputError(problem, where=source, remedy="Check that this is the file you meant.")
     nesting.check_toml(text, source)
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=TypedFloat)
     except tomllib.TOMLDecodeError as error:
         what, _, position = str(error).partition(" (at ")
         rows = text.removesuffix("\n").split("\n")

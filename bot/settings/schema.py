@@ -1,26 +1,21 @@
 """Every setting, with its type and default. `docs/settings.md` explains each one."""
 
-import re
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from bot.errors import InputError
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
 from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
-from bot.settings.typed import AMOUNT, ANY_CASE, NAMES
+from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, REPOSITORY
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 Part = Literal["evolver", "content", "hunter"]
 NO_MODEL = "none"
 DOMAIN_NAME = r"^\w[\w.-]{0,63}$"
-
-_ADDRESS = re.compile(
-    r"(?:(?:https?|ssh)://)?(?:git@|www\.)?github\.com[:/](.+?)(?:\.git)?/?", re.IGNORECASE
-)
 
 
 def _known_zone(name: str) -> str:
@@ -33,11 +28,6 @@ def _known_zone(name: str) -> str:
                 return known
         raise ValueError('it must be an IANA time zone such as "Europe/Lisbon"') from None
     return name
-
-
-def _owner_and_name(address: object) -> object:
-    found = _ADDRESS.fullmatch(address.strip()) if isinstance(address, str) else None
-    return found[1] if found else address
 
 
 class Price(Table):
@@ -77,11 +67,17 @@ class Model(Table):
 
     def for_role(self, role: ModelRole) -> str | None:
         name: str = getattr(self, role) or self.name
-        return None if name.strip().lower() == NO_MODEL else name
+        folded = name.strip().lower()
+        if folded == NO_MODEL:
+            return None
+        return folded if folded in _KNOWN_PRICES else name
 
     def price_of(self, name: str) -> Price | None:
         if name in self.prices:
             return self.prices[name]
+        for typed, price in self.prices.items():
+            if typed.strip().lower() == name.lower():
+                return price
         return Price.model_validate(_KNOWN_PRICES[name]) if name in _KNOWN_PRICES else None
 
     def require_price(self, name: str) -> Price:
@@ -130,9 +126,7 @@ class Schedule(Table):
 
 
 class GitHub(Table):
-    repository: (
-        Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$"), BeforeValidator(_owner_and_name)] | None
-    ) = None
+    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$"), REPOSITORY] | None = None
 
 
 class Settings(Table):

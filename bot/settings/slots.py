@@ -1,6 +1,7 @@
 """A role's times of the week, written as `daily 07:00` or `monday, thursday 09:00 18:00`."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
@@ -18,7 +19,7 @@ class Slots:
         weekdays: set[int] = set()
         times: set[time] = set()
         typed = " ".join(map(str, text)) if isinstance(text, list) else str(text)
-        for word in re.findall(r"[^\s,;]+", typed.lower()):
+        for word in re.findall(r"[^\s,;、]+", unicodedata.normalize("NFKC", typed).lower()):
             named = [n for n, day in enumerate(_DAYS) if word in (day, f"{day}s", day[:3], "daily")]
             if clock := _TIME.fullmatch(word):
                 times.add(time(int(clock[1]), int(clock[2])))

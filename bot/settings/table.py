@@ -33,10 +33,11 @@ class Table(BaseModel):
     def _fold_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        folded = {fold_key(key): value for key, value in given.items()}
-        if len(folded) < len(given):
-            raise ValueError("it has the same key twice, in two spellings")
-        return folded
+        spellings: dict[str, str] = {}
+        for key in given:
+            if (first := spellings.setdefault(fold_key(key), key)) != key:
+                raise ValueError(f"{first!r} and {key!r} are the same key twice, in two spellings")
+        return {name: given[key] for name, key in spellings.items()}
 
 
 class Author(Table):

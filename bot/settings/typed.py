@@ -5,22 +5,25 @@ Each of these runs before the setting's own check, and passes on whatever it doe
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable
+from typing import Any
 
 from pydantic import BeforeValidator
 
 from bot.errors import InputError
-from bot.text.values import parse_count, parse_number
+from bot.text.addresses import repository_name
+from bot.text.values import TypedFloat, parse_count, parse_number
 
 _NOTHING = ("", "none", "null")
 
 
-def _numeric(parse: Callable[[str], float]) -> BeforeValidator:
+def _numeric(parse: Callable[[Any], float], *bare: type) -> BeforeValidator:
     def read(value: object) -> object:
         if isinstance(value, bool):  # pydantic would take it for 0 or 1
             raise ValueError("it should be a number")
         try:
-            return parse(value) if isinstance(value, str) else value
+            return parse(value) if isinstance(value, (str, *bare)) else value
         except InputError as error:
             raise ValueError(str(error).removesuffix(".")) from None
 
@@ -30,23 +33,29 @@ def _numeric(parse: Callable[[str], float]) -> BeforeValidator:
 def _amount(text: str) -> float:
     if text.rstrip().endswith(("%", "％")):
         raise ValueError("it should be an amount, not a percentage")
-    return float(parse_number(text))
+    return float(parse_number(text.strip().removeprefix("$")))
 
 
 def _textual(read: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(lambda value: read(value.strip()) if isinstance(value, str) else value)
 
 
+def short_name(address: str) -> str:
+    """`owner/name` for a GitHub address. A path that looks like `owner/name.git` stays whole."""
+    return (repository_name(address) if "github.com" in address.lower() else None) or address
+
+
 def _names(text: str) -> list[str]:
-    return [] if text.lower() in _NOTHING else re.findall(r"[^\s,;]+", text)
+    return [] if text.lower() in _NOTHING else re.findall(r"[^\s,;、，；]+", text)
 
 
 AMOUNT = _numeric(_amount)
 SHARE = _numeric(lambda text: float(parse_number(text)))
-WHOLE = _numeric(parse_count)
-ANY_CASE = _textual(str.lower)
+WHOLE = _numeric(parse_count, TypedFloat)
+ANY_CASE = _textual(lambda text: unicodedata.normalize("NFKC", text).lower())
 OR_NONE = _textual(lambda text: None if text.lower() in _NOTHING else text)
 NAMES = _textual(_names)
+REPOSITORY = _textual(short_name)
 ONE_OR_MORE = _textual(lambda text: [text])
 """For paths and patterns, in which a comma or a space is not a separator."""
 COMMAND = _textual(shlex.split)
