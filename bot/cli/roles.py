@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from bot.cli.options import Day, DomainName, DryRun, Json, day_of, new_app, open_workspace
+from bot.errors import CountersignError
 
 if TYPE_CHECKING:
     from bot.runs.record import RunRecord
@@ -62,12 +63,19 @@ def run(
     from bot.cli import output
     from bot.runs.duties import AlreadyRunning, run_due
 
-    workspace, options = open_workspace(context), replace(run_options(day, dry_run), scheduled=True)
+    options = replace(run_options(day, dry_run), scheduled=True)
     try:
+        workspace = open_workspace(context)
         finish(workspace, options, run_due(workspace, domain, options), as_json)
     except AlreadyRunning as busy:
         output.progress(str(busy))
         finish(workspace, replace(options, scheduled=False), [], as_json)
+    except (CountersignError, OSError) as error:
+        if not dry_run:
+            from bot.ops.alarm import sound
+
+            sound(context.obj, error, output.progress)
+        raise
 
 
 def run_options(day: str | None, dry_run: bool) -> "Options":

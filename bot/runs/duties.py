@@ -12,6 +12,7 @@ from bot.fixes.repos import read_list
 from bot.runs.record import RunRecord, duty
 from bot.runs.schedule import is_due
 from bot.runs.wrapper import Options, Work, run
+from bot.store.index import Index
 from bot.workspace.workspace import Workspace
 
 # In the order of a day's work. Each is imported only when it runs, so commands start quickly.
@@ -26,6 +27,7 @@ _ROLES = {
 }
 _WHOLE_WORKSPACE = ("gate", "hunter")
 _CONTENT_ROLES = ("observer", "strategist", "marketer", "publisher")
+_READS_FROM = {"strategist": "observer", "marketer": "strategist"}
 
 
 class AlreadyRunning(Refused):
@@ -72,7 +74,9 @@ def run_role(
     if only and role in _CONTENT_ROLES:
         workspace.domain(only).with_content(role)
     for domain in targets(workspace, role, only):
-        if not options.scheduled or _is_due(workspace, role, domain, options, retry_failed=True):
+        if not options.scheduled or _is_due(
+            workspace, workspace.store.read().index, role, domain, options, retry_failed=True
+        ):
             yield run(workspace, role, domain, work_of(role), options)
 
 
@@ -83,31 +87,48 @@ def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterato
     except Timeout:
         raise AlreadyRunning("Another `countersign run` is still at work.") from None
     with lock:
+        index = workspace.store.read().index
         for role, domain in scheduled(workspace, only):
             # Cron may call this every few minutes, and a failure can cost money each time.
-            if not _is_due(workspace, role, domain, options, retry_failed=False):
+            if not _is_due(workspace, index, role, domain, options, retry_failed=False):
+                continue
+            if _must_wait(workspace, index, role, domain):
                 continue
             yield run(workspace, role, domain, work_of(role), options)
             if role == "publisher" and not options.day:
                 evening = replace(options, scheduled=False)
                 yield run(workspace, "observer", domain, work_of("observer"), evening)
+            index = workspace.store.read().index
 
 
 def is_owed(workspace: Workspace, role: str) -> bool:
     """For a role that serves the whole workspace. A re-run of its job is the owner's own wish."""
-    is_rerun = os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1"
-    return is_rerun or _is_due(workspace, role, None, Options(), retry_failed=False)
+    if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
+        return True
+    index = workspace.store.read().index
+    return _is_due(workspace, index, role, None, Options(), retry_failed=False)
+
+
+def _must_wait(workspace: Workspace, index: Index, role: str, domain: str | None) -> bool:
+    """For a run by hand of this role, or of the one that it reads from. Cron will call again."""
+    runs = (index.last_runs.get(duty(name, domain)) for name in {role, _READS_FROM.get(role, role)})
+    return any(map(workspace.effects.is_at_work, runs))
 
 
 def _is_due(
-    workspace: Workspace, role: str, domain: str | None, options: Options, *, retry_failed: bool
+    workspace: Workspace,
+    index: Index,
+    role: str,
+    domain: str | None,
+    options: Options,
+    *,
+    retry_failed: bool,
 ) -> bool:
-    state = workspace.store.read()
-    last = state.index.last_runs.get(duty(role, domain))
+    last = index.last_runs.get(duty(role, domain))
     now = workspace.now()
-    if last and last.reason == "paused" and not state.index.paused:
+    if last and last.reason == "paused" and not index.paused:
         return True
-    plan = state.index.last_runs.get(duty("strategist", domain))
+    plan = index.last_runs.get(duty("strategist", domain))
     if role == "marketer" and last and plan and plan.started > last.started:
         return True  # a plan that came late, or was made again, has topics to write
     return is_due(

@@ -29,6 +29,8 @@ class RunRecord(Stored):
     """The id of the workflow run, on Actions."""
     started: dt.datetime
     owner: str | None = Field(default=None, exclude=True)
+    is_replay: bool = Field(default=False, exclude=True)
+    """It was asked to run as on another day."""
     ended: dt.datetime | None = None
     outcome: Literal["running", "done", "skipped", "failed"] = "running"
     """A run that was killed stays `running`."""
@@ -73,10 +75,12 @@ def save(state: Transaction, record: RunRecord) -> None:
     state.write(path_of(record.id), record.to_json())
     key = duty(record.role, record.domain)
     last = state.index.last_runs.get(key)
-    is_replay = last is not None and (record.date, record.started) < (last.day, last.started)
+    is_overtaken = last and (
+        record.started < last.started or (record.is_replay and record.date < last.day)
+    )
     # No zone is a day and more ahead. A date in the future would hide every run before it.
     is_ahead = record.date > record.started.date() + dt.timedelta(1)
-    if not (record.dry_run or is_replay or is_ahead):
+    if not (record.dry_run or is_overtaken or is_ahead):
         state.index.last_runs[key] = LastRun(
             id=record.id,
             day=record.date,

@@ -41,9 +41,15 @@ def run(
     paused = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
     )
-    is_replay = options.day not in (None, workspace.today())
     shift = Shift(
-        workspace, record.id, role, domain, record.date, is_replay, record.dry_run, options.progress
+        workspace,
+        record.id,
+        role,
+        domain,
+        record.date,
+        record.is_replay,
+        record.dry_run,
+        options.progress,
     )
     if paused and role not in _NEVER_PAUSED:
         shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
@@ -75,6 +81,7 @@ def _new_record(workspace: Workspace, role: str, domain: str | None, options: Op
         job=os.environ.get("GITHUB_RUN_ID"),
         started=now,
         owner=workspace.effects.owner.name,
+        is_replay=options.day not in (None, workspace.today()),
     )
 
 

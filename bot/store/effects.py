@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.errors import Refused, ServiceError
-from bot.store.index import REMEMBERED, Effect
+from bot.store.index import REMEMBERED, Effect, LastRun
 from bot.store.owner import Owner
 from bot.store.snapshot import Transaction
 from bot.store.store import Store
@@ -49,6 +49,13 @@ class Effects:
             )
         self.store.transact(f"Finish {key}", lambda state: self._finish(state, key, result, record))
         return result
+
+    def is_at_work(self, run: LastRun | None) -> bool:
+        """A run that was killed stays `running`. Its process tells them apart, or else its age."""
+        if not run or run.outcome != "running":
+            return False
+        is_alive = self.owner.sees_alive(run.owner) if run.owner else None
+        return self.now() - run.started < LEASE if is_alive is None else is_alive
 
     def _claim(self, state: Transaction, key: str) -> Effect | None:
         """Takes the lease and gives None, or gives the entry that stands in the way."""

@@ -25,16 +25,22 @@ class Owner:
 
     def has_outlived(self, other: str) -> bool:
         """True only when `other` is known to have ended. Otherwise its lease must run out."""
+        return self.sees_alive(other) is False
+
+    def sees_alive(self, other: str) -> bool | None:
+        """None if that can't be told from here."""
         home, token, job_run, attempt = other.split("/")
         if job_run and job_run == self._job_run and int(attempt) < int(self._attempt):
-            return True
-        if home != self._home or token == self._token:
             return False
+        if home != self._home:
+            return None
+        if token == self._token:
+            return True
         try:
             with FileLock(self._folder / token, timeout=0):
-                return True
+                return False
         except Timeout:
-            return False
+            return True
 
     def leave(self) -> None:
         if self._lock.is_locked:

@@ -31,6 +31,16 @@ def find_root(start: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if (f / FILE_NAME).is_file()), None)
 
 
+def home_of(root: Path) -> Path:
+    """Caches, locks and transcripts. It ignores itself, whatever .gitignore says."""
+    home = root / ".countersign"
+    home.mkdir(exist_ok=True)
+    ignore = home / ".gitignore"
+    if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves it empty
+        ignore.write_text("*\n")
+    return home
+
+
 @dataclass
 class Workspace:
     root: Path
@@ -62,13 +72,7 @@ class Workspace:
 
     @cached_property
     def home(self) -> Path:
-        """Caches, locks and transcripts. It ignores itself, whatever .gitignore says."""
-        home = self.root / ".countersign"
-        home.mkdir(exist_ok=True)
-        ignore = home / ".gitignore"
-        if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves it empty
-            ignore.write_text("*\n")
-        return home
+        return home_of(self.root)
 
     @cached_property
     def hosting(self) -> Hosting:

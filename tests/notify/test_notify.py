@@ -18,6 +18,24 @@ def make(make_site, platforms, monkeypatch):
     return lambda forge="local": make_site(forge, samples.NO_MODEL + platforms.settings)
 
 
+@pytest.fixture
+def received(monkeypatch):
+    """What apprise has sent."""
+    messages = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("COUNTERSIGN_APPRISE_URLS", f"json://127.0.0.1:{server.server_port}/")
+        yield messages
+        server.shutdown()
+
+
 def texts(platforms):
     return [message["text"] for message in platforms.messages]
 
@@ -76,22 +94,10 @@ def test_a_long_message_is_split_and_a_rate_limit_is_obeyed(make, platforms):
     assert ([len(text) for text in texts(platforms)], 7 in platforms.waits) == ([2048, 952], True)
 
 
-def test_apprise_gets_it_even_when_telegram_is_down(make, platforms, monkeypatch):
-    received = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("COUNTERSIGN_APPRISE_URLS", f"json://127.0.0.1:{server.server_port}/")
-        site = make()
-        platforms.fail("POST", "sendMessage", 500)
-        codes = site("evolve").code, site("gate").code
-        server.shutdown()
+def test_apprise_gets_it_even_when_telegram_is_down(make, platforms, received):
+    site = make()
+    platforms.fail("POST", "sendMessage", 500)
+    codes = site("evolve").code, site("gate").code
 
     assert codes == (1, 0)
     assert sum("New proposal" in each["message"] for each in received) == 1
@@ -105,3 +111,21 @@ def test_spending_near_a_cap_raises_one_alert(make, platforms, model):
     site("evolve")
     site("evolve")
     assert texts(platforms) == ["Spending for 2026-06-27 is $0.40, and its cap is $3."]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "named"),
+    [
+        ("countersign.toml", "timezone = \n", "countersign.toml"),
+        ("domains/blog copy/strategy.md", "# Copy\n", "blog copy"),
+    ],
+)
+def test_what_stops_every_role_is_told_once_a_day(site, received, path, text, named):
+    site.commit({path: text})
+    told = []
+    for hours in (0, 1, 24):
+        site.wait(hours=hours)
+        assert site("run").code == 2
+        told.append(len(received))
+    assert told == [1, 1, 2]
+    assert named in received[0]["message"]

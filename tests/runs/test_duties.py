@@ -1,5 +1,11 @@
+from datetime import timedelta
+from unittest.mock import patch
+
+import pytest
 from filelock import FileLock
 
+from bot.errors import ServiceError
+from bot.roles.strategist.role import plan
 from tests.support import content, samples
 
 
@@ -71,3 +77,69 @@ def test_an_unreadable_list_fails_the_hunt_and_no_other_role(site):
     site.commit({"repos.txt": b"\x00\x01\x00\x00\xff\x81"})
     failed = [r["role"] for r in site("run", "--json").json["runs"] if r["outcome"] == "failed"]
     assert failed == ["hunter"]
+
+
+def tick(site, minutes=10):
+    site.wait(minutes=minutes)
+    return roles(site("run", "--json"))
+
+
+def interrupt_evolve(site):
+    with patch("bot.roles.evolver.role.evolve", side_effect=KeyboardInterrupt):
+        site("evolve")
+
+
+def publish_early(site):
+    site("publish", "--date", site.now.date() + timedelta(1))
+    site.wait(hours=13)
+
+
+def write_then_plan(site):
+    site("write")
+    site.wait(minutes=1)
+    site("plan")
+
+
+@pytest.mark.parametrize("by_hand", [interrupt_evolve, publish_early, write_then_plan])
+def test_nothing_done_by_hand_makes_cron_repeat_a_role(make_site, by_hand):
+    site = make_site(files=content.stock())
+    site.wait(days=3)  # Tuesday
+    site("run")
+    by_hand(site)
+    tick(site)
+    assert tick(site) == []
+
+
+@pytest.fixture
+def monday(make_site, model):
+    only_a_writer = '[model]\nstrategist = "none"\nevolver = "none"\n'
+    site = make_site(settings=content.settings(more=only_a_writer, topics=1), files=content.stock())
+    model.always(content.writer())
+    site.wait(days=2)
+    return site
+
+
+def drafts(site):
+    return len(site("queue", "list", "--json").json["queue"])
+
+
+def test_a_plan_made_by_hand_on_the_next_day_gets_its_articles(monday):
+    with patch("bot.roles.strategist.role.gather", side_effect=ServiceError("down")):
+        assert monday("run").code == 1
+    monday.wait(days=1)
+    monday("plan")
+    assert ("marketer" in tick(monday), drafts(monday)) == (True, 1)
+
+
+def test_cron_waits_for_a_run_by_hand_and_for_no_longer(monday):
+    meanwhile = []
+
+    def slowly(shift):
+        meanwhile.extend(tick(monday, minutes=90))  # past any lease
+        plan(shift)
+
+    with patch("bot.roles.strategist.role.plan", slowly):
+        assert monday("plan").code == 0
+    assert "observer" in meanwhile
+    assert not {"strategist", "marketer"} & set(meanwhile)
+    assert (tick(monday), drafts(monday)) == (["marketer"], 1)

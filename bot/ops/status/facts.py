@@ -12,7 +12,6 @@ from bot.runs.duties import scheduled
 from bot.runs.record import duty
 from bot.runs.schedule import slots_of
 from bot.store import ledger
-from bot.store.effects import LEASE
 from bot.store.index import Index
 from bot.store.snapshot import Snapshot
 from bot.workspace.workspace import Workspace
@@ -110,9 +109,8 @@ def _role(workspace: Workspace, index: Index, role: str, domain: str | None) -> 
     due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)
     # Only a role that has been on a schedule can be late for it.
     since = index.watched.get(name)
-    is_done = (
-        last and last.started >= due and (last.outcome != "running" or now - last.started < LEASE)
-    )
+    has_died = last and last.outcome == "running" and not workspace.effects.is_at_work(last)
+    is_done = last and last.started >= due and not has_died
     return RoleStatus(
         name=name,
         last=last.started.astimezone(settings.zone) if last else None,
