@@ -58,7 +58,7 @@ def of_topics(state: Snapshot, domain: Domain, topic_ids: Collection[str]) -> li
 
 
 def ever_written(state: Snapshot, domain: Domain) -> set[str]:
-    """Topic ids."""
+    """The slug of each topic's id."""
     return {PurePosixPath(path).stem[11:] for path in _paths(state, f"{domain.data}/queue/done")}
 
 

@@ -3,6 +3,7 @@
 from bot.content import queue
 from bot.content.queue import Entry
 from bot.errors import InputError
+from bot.roles.marketer.backlog import withdraw_completion
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
 
@@ -34,6 +35,8 @@ def cancel(workspace: Workspace, typed: str) -> Entry:
         domain, entry = found[0]
         entry.status = "cancelled"
         queue.save(state, domain, entry)
+        if entry.topic.task:
+            withdraw_completion(state, entry.topic.task, workspace.now())
         return entry
 
     return workspace.store.transact("Cancel a draft", withdraw)

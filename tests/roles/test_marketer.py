@@ -156,3 +156,21 @@ def test_s3_last_weeks_plan_is_not_written_in_place_of_this_weeks(planned, model
 
 def test_without_a_model_it_skips_and_says_so(site):
     assert site("write", "--json").run["reason"] == "no-model"
+
+
+@pytest.mark.parametrize(
+    "name", ["short", "how-we-moved-the-billing-database-to-postgres-in-one-weekend-flat"]
+)
+def test_a_note_that_comes_round_again_is_named_and_gets_a_new_title(planned, model, name):
+    site = planned({f"domains/blog/stock/{name}.md": "# Moving billing to Postgres\n"}, topics=1)
+    model.always(writer())
+    site("write")
+    (entry,), domain = waiting(site), site.open().domain("blog")
+    entry.status = "published"
+    site.open().store.transact("Publish", lambda state: queue.save(state, domain, entry))
+    site.wait(days=37)
+
+    assert "have been used before" in site("plan").out
+    model.script(writer(), writer(title="Moving billing to Postgres, a year on"))
+    assert site("write").code == 0
+    assert [entry.title for entry in waiting(site)] == ["Moving billing to Postgres, a year on"]

@@ -154,3 +154,19 @@ def test_a_written_topic_that_holds_a_place_is_named_and_can_be_had_again(make_s
         "A fuller account"
     ]
     assert site.proposal("TASK-4").task.action == "complete"
+
+
+def test_cancelling_a_locked_topics_draft_withdraws_the_request_to_complete_it(make_site, model):
+    site = make_site(settings=content.settings(topics=1), files=stock())
+    site("plan")
+    site("todo", "lock", "1", typing="y\n")
+    model.always(writer())
+    (draft,) = site("write", "--json").run["result"]["drafts"]
+
+    site("queue", "cancel", draft["id"])
+
+    assert site("proposals", "approve", "TASK-2", typing="y\n").code == 1
+    assert site.gate() == (0, {"TASK-0002": ("stale", "already-stale")})
+    site.wait(days=1)
+    site("write")
+    assert site.proposal("TASK-3").task.action == "complete"

@@ -1,14 +1,17 @@
 """What is left to write, and which locked topics are ready to be called done."""
 
+from datetime import datetime
+
 from bot.content import queue
 from bot.content.plans import Plan, Topic, period_start
 from bot.content.topic_tasks import as_now, topics_on, written_tasks
 from bot.proposals import registry
+from bot.proposals.decisions import record_stale
 from bot.proposals.record import Proposal
 from bot.proposals.task_desk import Desk
 from bot.roles.marketer.writing import MARKETER
 from bot.roles.shift import Shift
-from bot.store.snapshot import Snapshot
+from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
 from bot.tasks.task import Task
 
@@ -41,6 +44,13 @@ def propose_completions(shift: Shift, desk: Desk) -> None:
                     )
                 )
                 shift.notes.append(f"Asked you to mark the locked task {name} as done.")
+
+
+def withdraw_completion(state: Transaction, task: str, now: datetime) -> None:
+    """Once its draft is cancelled, approving that request would archive a topic with no article."""
+    for asked in registry.of_task(state, task):
+        if asked.task and (asked.task.action, asked.task.by) == ("complete", str(MARKETER)):
+            record_stale(state, asked, at=now, why="its draft was cancelled")
 
 
 def _covers(asked: Proposal, task: Task) -> bool:

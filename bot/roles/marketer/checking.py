@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from bot.content.plans import Topic
 from bot.content.titles import coverage
 from bot.platforms.article import Article, fit_tags, problems
-from bot.rules.requirement import Requirement
+from bot.rules.requirement import Requirement, has_label
 from bot.settings.content import Domain
 from bot.text import escape
 
@@ -38,6 +38,8 @@ class Commission:
     settings: Domain
     requirements: tuple[Requirement, ...]
     slug: str
+    taken: tuple[str, ...]
+    """The titles of earlier articles on this topic."""
     seen: dict[str, str] = field(default_factory=dict)
     """Address to title, for each page that search or fetch has returned."""
 
@@ -81,6 +83,8 @@ class Commission:
             yield f"the owner locked this topic: its title must be exactly “{planned}”"
         elif coverage(planned, submission.title) < _TITLE_KEPT:
             yield f"the topic can't be changed: keep the title close to “{planned}”"
+        elif not self.topic.locked and has_label(self.taken, escape.line(submission.title, 1000)):
+            yield "an earlier article has this very title: take a new angle, and a title to suit"
         if coverage(planned, submission.body) < _BODY_ON_TOPIC:
             yield f"the body isn't about “{planned}”"
         for requirement in self.patterns:

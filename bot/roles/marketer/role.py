@@ -1,5 +1,8 @@
 """One run of the Marketer. Each article is saved as soon as it is written."""
 
+from datetime import date
+
+from bot.content import queue
 from bot.content.plans import Plan, Topic, latest_plan, period_start
 from bot.content.queue import Entry
 from bot.errors import CountersignError, Refused
@@ -21,7 +24,7 @@ def write(shift: Shift) -> None:
     workspace, domain = shift.workspace, shift.domain
     state = workspace.store.read()
     require_ended(shift, state, "strategist")
-    plan = latest_plan(state, domain, shift.day)
+    plan = latest_plan(state, domain, _last_day_of_plans(shift))
     desk = Desk(workspace)
     topics = unwritten(shift, state, plan, desk) if plan else []
     shift.result["drafts"] = []
@@ -36,6 +39,13 @@ def write(shift: Shift) -> None:
         _write_all(shift, plan, topics, desk)
     if not shift.dry_run:
         propose_completions(shift, desk)
+
+
+def _last_day_of_plans(shift: Shift) -> date:
+    """A scheduled run stands for Monday's slot, even when the week's plan came on Tuesday."""
+    today = shift.workspace.today()
+    is_same_period = period_start(shift.domain, today) <= shift.day
+    return today if is_same_period and not shift.is_replay else shift.day
 
 
 def _write_all(shift: Shift, plan: Plan, topics: list[Topic], desk: Desk) -> None:
@@ -59,7 +69,11 @@ def _write_all(shift: Shift, plan: Plan, topics: list[Topic], desk: Desk) -> Non
 
 
 def _write_one(shift: Shift, plan: Plan, topic: Topic, desk: Desk) -> None:
-    commission = Commission(topic, shift.domain.settings, plan.requirements, address(topic.title))
+    earlier = queue.of_topics(shift.workspace.store.read(), shift.domain, [topic.id])
+    taken = tuple(entry.title for entry in earlier if entry.status != "cancelled")
+    commission = Commission(
+        topic, shift.domain.settings, plan.requirements, address(topic.title), taken
+    )
     submission = write_article(shift, commission, desk)
     article = commission.article(submission)
 

@@ -21,7 +21,7 @@ def ranked(situation: Situation) -> list[StockItem]:
 
     def merit(item: StockItem) -> tuple[bool, float]:
         known = [scores.get(label_key(tag), 1) for tag in item.tags]
-        return item.id in situation.used_before, -fmean(known or [1])
+        return situation.was_used(item.id), -fmean(known or [1])
 
     asked_for = [StockItem(t.id, t.title, t.tags, t.format, t.angle) for t in situation.requested]
     return [*asked_for, *sorted(situation.stock, key=merit)]

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from bot.content import queue
 from bot.content.plans import Topic, period_start
 from bot.content.stock import StockItem, read_item, stock_files
+from bot.content.titles import slug
 from bot.content.topic_tasks import topics_on, written_tasks
 from bot.roles.shift import Shift
 from bot.roles.todo_tools import errands
@@ -40,6 +41,9 @@ class Situation:
     excluded: list[str]
     """The titles of those and of all that was published in that time, newest first."""
     used_before: set[str]
+
+    def was_used(self, topic_id: str) -> bool:
+        return slug(topic_id) in self.used_before
 
     @property
     def requirements(self) -> dict[str, Requirement]:

@@ -16,9 +16,12 @@ def warnings_on(
         yield f"The metrics are stale: the newest are from {newest}."
     elif not newest and domain.settings.metric_sources:
         yield "There are no metrics yet, so the stock is in name order."
+    stock = f"domains/{domain.name}/stock/"
     if len(topics) < domain.settings.topics:
         short = f"{len(topics)} of {domain.settings.topics} topics"
-        yield f"The stock has only {short}. Add to domains/{domain.name}/stock/."
+        yield f"The stock has only {short}. Add to {stock}."
+    if again := [t.id for t in topics if t not in situation.fixed and situation.was_used(t.id)]:
+        yield f"These notes have been used before: {', '.join(again)}. Add to {stock}."
     for topic in situation.kept:
         if topic.locked:
             yield f"{topic.task} is written, and holds a place until you complete or change it."
