@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -184,6 +185,11 @@ def blob_id(content: bytes) -> str:
     digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
     digest.update(content)
     return digest.hexdigest()
+
+
+def only_paths(paths: Iterable[str]) -> list[str]:
+    """Options that limit `git apply` to these paths. It reads each as a glob, as in `[id].js`."""
+    return ["--include=" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in paths]
 
 
 def _data(content: bytes) -> bytes:

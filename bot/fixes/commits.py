@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.fixes.pull_text import commit_message
 from bot.fixes.record import Fix
-from bot.git import Git
+from bot.git import Git, only_paths
 from bot.text.diffs import is_test, parse_patch
 
 _APPLY = ("apply", "--cached", "--whitespace=nowarn")
@@ -27,7 +27,7 @@ def real_patch(git: Git, base: str, tree: str) -> bytes:
 
 def is_on(git: Git, commit: str, patch: bytes) -> bool:
     """Whether `commit` has the patch's changes already, whatever has become of its tests."""
-    only = [f"--include={each.path}" for each in parse_patch(patch) if not is_test(each.path)]
+    only = only_paths(each.path for each in parse_patch(patch) if not is_test(each.path))
     with _index_of(git, commit) as scratch:
         return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
 

@@ -1,4 +1,4 @@
-"""After a rejection or staleness: close the pull request, and get the human's reason."""
+"""After an ending: close the pull request, and get the human's reason for a rejection."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -21,18 +21,16 @@ _ASK = (
 
 def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
     """Safe to repeat. A rejection stays watched, since its reason may be written afterwards."""
-    if proposal.status not in ("rejected", "stale"):
-        return  # an overlapping run found it applied
     if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":
             why = escape.markdown_line(proposal.note or "", 500)
             text = f"This is stale: {why}. It doesn't count as a rejection."
             say_once(workspace, pull, "stale", text)
-        elif not proposal.reason_if_rejected:
+        elif proposal.status == "rejected" and not proposal.reason_if_rejected:
             say_once(workspace, pull, "why", _ASK)
         if pull.state == "open" or not pull.number:
             workspace.forge.close(pull)
-    if proposal.status == "stale" or not proposal.pull:
+    if proposal.status != "rejected" or not proposal.pull:
         registry.unwatch(workspace.store, proposal)
         return
 

@@ -1,8 +1,9 @@
 """Merges the head that was approved, and records what really landed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from bot.forge.protocol import HeadMoved
+from bot.forge.protocol import Forge, HeadMoved, Pull
 from bot.gate.decide import Facts, decide, standing_reviews
 from bot.gate.facts import landed
 from bot.gate.remarks import say_once
@@ -21,10 +22,6 @@ def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
     forge, pull, checked = workspace.forge, facts.pull, facts.change
     assert isinstance(checked, Change)
 
-    def look() -> str | None:
-        newest = forge.find_pull(pull.branch)
-        return newest.merge_commit if newest and newest.state == "merged" else None
-
     def do() -> str:
         # A forge pins only the head, so look at all the rest as late as possible.
         is_open = registry.reload(workspace.store.read(), proposal).status == "open"
@@ -34,7 +31,7 @@ def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
             raise HeadMoved("the default branch changed while this was being merged")
         return forge.merge(pull, proposal.headline)
 
-    commit = workspace.effects.once(f"merge {proposal.id}", look=look, do=do)
+    commit = merge_once(workspace, forge, proposal.id, pull, do)
     actual = landed(forge, proposal, commit)
     if actual.after != checked.after:
         note = f"the base moved in mid-merge, so read {proposal.path} at {commit[:12]}"
@@ -42,6 +39,22 @@ def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
         return Verdict.of("merged-differently", note, verdict.by)
     _record(workspace, proposal, checked, commit, verdict.by, _edit_note(proposal, checked))
     return verdict
+
+
+def merge_once(
+    workspace: Workspace, forge: Forge, name: str, pull: Pull, do: Callable[[], str]
+) -> str:
+    """Gives the merge commit, whichever run made it."""
+
+    def look() -> str | None:
+        newest = forge.find_pull(pull.branch)
+        return newest.merge_commit if newest and newest.state == "merged" else None
+
+    return workspace.effects.once(f"merge {name}", look=look, do=do)
+
+
+def has_begun_merging(workspace: Workspace, name: str) -> bool:
+    return f"merge {name}" in workspace.store.read().index.effects
 
 
 def record_found_applied(
@@ -54,16 +67,18 @@ def record_found_applied(
     commit = pull.merge_commit if pull.state == "merged" else None
     actual = landed(forge, proposal, commit) if commit else None
     by, note = verdict.by, verdict.explanation
-    if f"merge {proposal.id}" in workspace.store.read().index.effects and actual:
+    if actual and has_begun_merging(workspace, proposal.id):
         # An earlier gate run merged it, and died before it could write that down.
         approvers = (
             r.by.login for r in standing_reviews(facts.signatures) if r.state == "approved"
         )
         verdict = Verdict.of("approved", by=next(approvers, by))
         by, note = verdict.by, _edit_note(proposal, actual) or ""
-    _record(workspace, proposal, actual, commit, by, note or None)
-    if pull.state == "open" or not pull.number:
+    needs_closing = pull.state == "open" or not pull.number
+    _record(workspace, proposal, actual, commit, by, note or None, watch=needs_closing)
+    if needs_closing:
         forge.close(pull)
+        registry.unwatch(workspace.store, proposal)
     return verdict
 
 
@@ -83,11 +98,16 @@ def _record(
     commit: str | None,
     by: str | None,
     note: str | None,
+    *,
+    watch: bool = False,
 ) -> None:
+    """With `watch`, the gate comes back to it, in case its pull request isn't closed now."""
     patch = (Patch.of(actual).content if actual else None) or proposal.patch
 
     def write(state: Transaction) -> None:
         now = workspace.now()
         record_applied(state, proposal, at=now, by=by, commit=commit, patch=patch, note=note)
+        if watch:
+            state.index.open[proposal.id] = registry.path_of(proposal)
 
     workspace.store.transact(f"Apply {proposal.id}", write)

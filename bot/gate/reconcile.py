@@ -83,7 +83,9 @@ class Gate:
         while True:
             pull = pull_of(self.workspace.forge, proposal)
             if proposal.status != "open" and not (pull and pull.state == "merged"):
-                return self._end(proposal, pull, Verdict.of(f"already-{proposal.status}"))
+                is_applied = proposal.status in ("applied", "reverted")
+                ending = "already-on-base" if is_applied else f"already-{proposal.status}"
+                return self._end(proposal, pull, Verdict.of(ending))
             if not pull:
                 return self._end(proposal, None, Verdict.of("branch-gone"))
             kind = kind_of(proposal, self.workspace.settings)

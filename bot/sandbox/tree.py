@@ -1,7 +1,6 @@
 """One checkout, with its own dependencies, and the commands that run in it."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.errors import Refused
+from bot.git import only_paths
 from bot.sandbox import bubblewrap, changes, disk, environment, installed, service
 from bot.sandbox.baseline import Baseline
 from bot.sandbox.bubblewrap import MB, Completed
@@ -80,7 +80,7 @@ class Tree:
         """Applies all of `patch`, or its changes to the paths in `only`; or else nothing."""
         if not patch or (only is not None and not only):
             return
-        wanted = ["--include=" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in only or ()]
+        wanted = only_paths(only or ())
         # In the sandbox, like all that touches the checkout, but with a git folder that is ours.
         with tempfile.TemporaryDirectory(dir=self.root) as name:
             self.baseline.write_git_folder(Path(name), OBJECTS)

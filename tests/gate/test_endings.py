@@ -104,3 +104,11 @@ def test_a_bots_closing_is_no_rejection(site):
     propose(site).close(by="stale[bot]")
     assert reason(site) == "closed-by-other"
     assert site.statuses() == ["stale"]
+
+
+def test_an_applied_proposal_whose_closing_failed_is_closed_next_time(site, pull):
+    site.commit({PATH: edited(REPAIR)})
+    site.hub.fail("PATCH", r"/(pulls|issues)/\d+$", 502)
+    assert (site.gate()[0], site.statuses(), pull.state) == (1, ["applied"], "open")
+    assert reason(site) == "already-on-base"
+    assert (pull.state, len(remarks(pull)), site.state.index.open) == ("closed", 1, {})

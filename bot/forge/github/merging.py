@@ -39,6 +39,8 @@ def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str, keep_author
     except RequestFailed as failure:
         if failure.status == 409:
             raise _head_moved(pull) from None
+        if failure.status == 405 and "Base branch was modified" in failure.said:
+            raise HeadMoved(f"{pull.base} moved during the merge", where=pull.url) from None
         if failure.status == 405:
             raise NotMergeable(f"GitHub declined: {failure.said}", where=pull.url) from None
         raise

@@ -32,6 +32,7 @@ REASONS: dict[str, tuple[Action, str]] = {
     "base-moved": ("leave", "the branch has moved since the proof, and no CI would test the two"),
     "work-in-the-way": ("wait", "it would overwrite unsaved work in a checkout"),
     "requires-review": ("leave", "its branch requires a review"),
+    "paused": ("wait", "the agents are paused; `countersign resume` lets it merge"),
     "not-mergeable": ("leave", "the forge declined to merge it"),
     "proven": ("merge", "it is proven, and nothing stands in its way"),
 }
@@ -84,7 +85,7 @@ def never(case: Case) -> str | None:
     return _first(refusals)
 
 
-def decide(case: Case, now: OnForge) -> str:
+def decide(case: Case, now: OnForge, *, is_paused: bool = False) -> str:
     """Gives a key of REASONS."""
     pull, states = now.pull, {check.state for check in now.checks}
     objects = any(
@@ -99,6 +100,7 @@ def decide(case: Case, now: OnForge) -> str:
         "no-checks": case.has_ci and not states,
         "base-moved": now.base_has_moved and not case.has_ci,
         "requires-review": now.requires_review,
+        "paused": is_paused,
     }
     return never(case) or _first(refusals) or "proven"
 

@@ -13,7 +13,9 @@ from bot.gate.endings import reason_given
 from bot.gate.fixes import policy
 from bot.gate.fixes.name_guard import guarded_because
 from bot.gate.fixes.policy import REASONS, Case, OnForge
+from bot.gate.merge import has_begun_merging, merge_once
 from bot.gate.verdict import Outcome, Ruling, Verdict
+from bot.git import Git
 from bot.store.effects import Busy
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
@@ -33,10 +35,9 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
 def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = False) -> Verdict:
     pull = forge.find_pull(fix.branch)
     tip = forge.tip(fix.repo.branch or "")
-    # A local squash leaves no trace of the branch, only of its lines.
-    is_squashed = fix.repo.path and tip and tip != fix.base and is_on(forge.git, tip, fix.patch)
-    if not pull or pull.state != "open" or is_squashed:
-        is_merged = is_squashed or (pull and pull.state == "merged")
+    is_on_base = bool(fix.repo.path and tip and _has_landed(forge.git, fix, tip))
+    if not pull or pull.state != "open" or is_on_base:
+        is_merged = is_on_base or (pull and pull.state == "merged")
         verdict = _after_merge(workspace, fix, pull) if is_merged else Verdict.of("closed")
         if not dry_run:
             is_closed = pull and pull.state == "closed"
@@ -79,20 +80,27 @@ def case_of(workspace: Workspace, fix: Fix) -> Case:
     )
 
 
+def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
+    """In a local repository its branch may be deleted, and a squash leaves only its lines."""
+    if tip == fix.base:
+        return False
+    head = fix.head and git.resolve(f"{fix.head}^{{commit}}")
+    return bool(head and git.is_ancestor(head, tip)) or is_on(git, tip, fix.patch)
+
+
 def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str | None) -> str:
     case = case_of(workspace, fix)
     if reason := policy.never(case):
         return reason
     # In this order: a check that ends between the two looks mustn't pass for a required review.
     checks = forge.checks(pull.head)
-    return policy.decide(
-        case, OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull), tip != fix.base)
-    )
+    now = OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull), tip != fix.base)
+    return policy.decide(case, now, is_paused=bool(workspace.store.read().index.paused))
 
 
 def _after_merge(workspace: Workspace, fix: Fix, pull: Pull | None) -> Verdict:
     """The gate may have merged it, and died before it could write that down."""
-    has_begun = f"merge {fix.id}" in workspace.store.read().index.effects
+    has_begun = has_begun_merging(workspace, fix.id)
     is_ours = has_begun and pull and pull.state == "merged" and pull.head == fix.head
     return _verdict("proven") if is_ours else Verdict.of("merged-by-hand")
 
@@ -104,14 +112,10 @@ def _verdict(reason: str) -> Verdict:
 
 
 def _merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> None:
-    def look() -> str | None:
-        newest = forge.find_pull(fix.branch)
-        return newest.merge_commit if newest and newest.state == "merged" else None
-
     def do() -> str:
         return forge.merge(pull, pull.title, keep_author=fix.author != forge.author())
 
-    workspace.effects.once(f"merge {fix.id}", look=look, do=do)
+    merge_once(workspace, forge, fix.id, pull, do)
 
 
 def _record(workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | None) -> None:
