@@ -7,6 +7,7 @@ from bot import __version__
 from bot.errors import InputError
 from bot.git import BOT, Git
 from bot.ops.init.plan import Plan
+from bot.ops.init.writing import Journal, create_repository, replace_whole
 from bot.settings.load import FILE_NAME
 
 Say = Callable[[str], None]
@@ -27,14 +28,17 @@ def apply(plan: Plan, say: Say) -> None:
     plan.root.mkdir(parents=True, exist_ok=True)
     git = Git(plan.root)
     if not (plan.root / ".git").exists():
-        git.run("init", "--quiet", "--initial-branch=main")
+        create_repository(plan.root)
+    journal = Journal(git)
+    wholly_ours = journal.left_over() | plan.files
     # Committing one of these would commit the owner's unfinished work with it.
     unfinished = [
         path
         for path in dict.fromkeys([*plan.edits, FILE_NAME])
-        if path not in plan.files and _is_uncommitted(git, path)
+        if path not in wholly_ours and _is_uncommitted(git, path)
     ]
-    changes = plan.files | plan.edits
+    changes = wholly_ours | plan.edits
+    journal.begin({path: changes[path] for path in changes if path not in unfinished})
     for path, content in changes.items():
         if verb := _write(plan, path, content):
             say(f"{verb:8}{path}")
@@ -44,6 +48,7 @@ def apply(plan: Plan, say: Say) -> None:
     ours = [path for path in changes if path not in unfinished and _is_uncommitted(git, path)]
     if ours:
         _commit(git, ours)
+    journal.end()
     say(f"Committed in {plan.root}." if ours else "Nothing to commit: it is up to date.")
     for path in unfinished:
         say(f"{path} holds changes of your own, so it is left for you to commit.")
@@ -56,8 +61,7 @@ def _write(plan: Plan, path: str, content: bytes | None) -> str | None:
     if content is None:
         file.unlink()
         return "removed"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(content)
+    replace_whole(file, content)
     return "wrote" if present is None else "updated"
 
 

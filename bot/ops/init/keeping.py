@@ -30,8 +30,12 @@ class Keeping:
             raise InputError("it can't be read", where=str(self.path), remedy=remedy) from None
 
     def hold(self, app: Registration) -> None:
-        self.path.touch(mode=0o600)
-        self.path.write_text(json.dumps(asdict(app)))
+        """If the disk won't take it, storing it on GitHub at once is its only chance."""
+        try:
+            self.path.touch(mode=0o600)
+            self.path.write_text(json.dumps(asdict(app)))
+        except OSError:
+            self.release()
 
     def release(self) -> None:
         self.path.unlink(missing_ok=True)

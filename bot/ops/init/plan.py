@@ -38,9 +38,10 @@ def make_plan(root: Path, choices: Choices) -> Plan:
     plan, old = Plan(root), Receipt.read(root)
     new = Receipt(starters=old.starters)
     _plan_choices(plan, choices)
-    for path in _starters(root, plan.settings):
-        if path not in old.starters and plan.read(path) is None:
-            plan.files[path] = asset(path).read_bytes()
+    for path, is_wanted in _starters(root, plan.settings).items():
+        present, starter = plan.read(path), asset(path).read_bytes()
+        if path not in old.starters and (present == starter or (is_wanted and present is None)):
+            plan.files[path] = starter
             new.starters.append(path)
 
     wanted = wanted_files(root, plan.settings, copy_wheel=choices.copy_wheel or old.has_wheel)
@@ -90,14 +91,13 @@ def _first_settings(root: Path, choices: Choices) -> Document:
     return Document(tomlkit.dumps(shipped).rstrip() + "\n")
 
 
-def _starters(root: Path, settings: Settings) -> list[str]:
+def _starters(root: Path, settings: Settings) -> dict[str, bool]:
     parts = set[str](settings.parts)
     has_others = bool(settings.domains.keys() - {"blog", "hunter"})
-    wanted = {
+    return {
         _BLOG: _needs_a_domain(root, parts) and not has_others,
         _HUNTER: {"hunter", "evolver"} <= parts,
     }
-    return [path for path, is_wanted in wanted.items() if is_wanted]
 
 
 def _needs_a_domain(root: Path, parts: set[str]) -> bool:
