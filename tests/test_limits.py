@@ -65,7 +65,7 @@ def test_the_manual_states_the_limits_that_hold():
         (lambda: parse_settings(f"a = {DEEP}"), "nested more than 20 deep"),
         (lambda: parse_settings("a = 1\n" * 200_000), "1,000,000 char"),
         (lambda: parse_settings(f"a = {'9' * 5000}"), "number is too long"),
-        (lambda: read_history([("f", [DEEP])]), "not valid JSON|nested more than 200 deep"),
+        (lambda: read_history([("f", [DEEP])]), "nested more than 200 deep"),
     ],
 )
 def test_what_is_past_a_limit_is_refused(read, says):

@@ -82,13 +82,13 @@ def _edited(text: str, block: RuleBlock, changes: Mapping[str, str]) -> str:
     lines = text.split("\n")
     for key in changes.keys() & block.keys.keys():
         typed, number = block.keys[key]
-        value = rf"""({re.escape(typed)}["']?\s*:\s*["']?)\w+(?:[., ]\d+)*"""
+        value = rf"""({re.escape(typed)}["']?\s*[:：]\s*["']?)\w+(?:[., ]\d+)*"""
         lines[number - 1] = re.sub(value, rf"\g<1>{changes[key]}", lines[number - 1], count=1)
 
     # A new key goes just ahead of the threshold, which every rule has, and copies its indent.
     typed, number = block.keys.get("below") or block.keys["above"]
     line = lines[number - 1]
-    ahead = re.split(rf"""["']?{re.escape(typed)}["']?\s*:""", line, maxsplit=1)[0]
+    ahead = re.split(rf"""["']?{re.escape(typed)}["']?\s*[:：]""", line, maxsplit=1)[0]
     is_braced = "{" in ahead or lines[block.first_line].lstrip("> \t").startswith("{")
     separator = ", " if is_braced else ("\r\n" if line.endswith("\r") else "\n") + ahead
     added = "".join(f"{key}: {changes[key]}{separator}" for key in changes if key not in block.keys)

@@ -16,7 +16,8 @@ from bot.rules.counters import CONTENT, Counters
 from bot.rules.history import Details, History, Item
 from bot.rules.weeks import YEARS
 from bot.rules.wording import quoted
-from bot.text.values import parse_count, parse_date
+from bot.text import nesting
+from bot.text.values import parse_count, parse_date, split_tags
 
 __all__ = ["CONTENT", "Counters", "History", "Item", "read_history"]
 
@@ -24,7 +25,8 @@ MAX_COUNT = 10**15
 
 _ONE_OBJECT = 'Each line must be one object, like {"date":"2026-05-14","id":"123","views":40}.'
 _NO_DATA = re.compile(r"|[\[\]]|```\w*|(?:#|//).*")
-_TITLE = re.compile(r'[^\W\d][^{}\[\]"]*')  # what is left of a damaged row has one of these
+# What is left of a damaged row has a bracket or a quote, and a table's row a separator by a digit.
+_TITLE = re.compile(r'(?!.*[,;\t]\d)[^{}\[\]"]*')
 
 
 def read_history(
@@ -60,12 +62,13 @@ class _Reader:
         validate = _validator(self.counters).validate_json
         describe = itemgetter("title", "published_at", "tags")
         cells = itemgetter("date", "details", *self.counters.stored)
+        track = None
         for number, line in enumerate(lines, 1):
             try:
                 try:
                     row = validate(line)
                 except ValidationError:
-                    if not (row := _tidy(line, number, self.counters)):
+                    if not (row := _tidy(line, self.counters, is_top=not track)):
                         continue
                 track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
                 if (described := describe(row)) != track.described:
@@ -111,10 +114,10 @@ def _validator(counters: Counters) -> SchemaValidator:
     return SchemaValidator(schema.typed_dict_schema(typed))
 
 
-def _tidy(line: str, number: int, counters: Counters) -> dict[str, Any] | None:
+def _tidy(line: str, counters: Counters, *, is_top: bool) -> dict[str, Any] | None:
     """The line as the store would have written it, or None if it holds no data."""
     line = line.strip().removeprefix("\ufeff")  # files that were joined keep their marks
-    if _NO_DATA.fullmatch(line) or (number == 1 and _TITLE.fullmatch(line)):
+    if _NO_DATA.fullmatch(line) or (is_top and _TITLE.fullmatch(line)):
         return None
     row = _object(line.removesuffix(","))
     for key in ("date", "id"):
@@ -136,9 +139,10 @@ def _tidy(line: str, number: int, counters: Counters) -> dict[str, Any] | None:
 
 
 def _object(line: str) -> dict[str, Any]:
+    nesting.check_json(line)
     try:
         parsed = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError:
         raise InputError("the line is not valid JSON", remedy=_ONE_OBJECT) from None
     if not isinstance(parsed, dict):
         raise InputError("the line is not a JSON object", remedy=_ONE_OBJECT)
@@ -159,7 +163,7 @@ def _text(value: object) -> str | None:
 
 def _tags(value: object) -> list[str] | None:
     if isinstance(value, str):
-        return [tag.strip() for tag in re.split("[,;、]", value) if tag.strip()]
+        return split_tags(value)
     if isinstance(value, list) and all(type(tag) in (str, int) for tag in value):
         return list(map(str, value))
     if value is None:

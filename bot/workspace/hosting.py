@@ -13,6 +13,7 @@ from bot.forge.protocol import Forge
 from bot.git import Git, Remote
 from bot.settings.schema import Settings
 from bot.store.store import BRANCH
+from bot.text.addresses import repository_name
 
 
 def on_actions() -> bool:
@@ -92,10 +93,7 @@ class Hosting:
 
 def github_name(address: str) -> str | None:
     """`owner/name`, if the address is that, or its web or SSH form on our GitHub."""
-    host = re.escape(server_url().partition("://")[2])
-    prefix = rf"(?:(?:https?|ssh)://(?:[^@/]+@)?(?:www\.)?{host}/|(?:git@)?{host}[:/])?"
-    found = re.fullmatch(rf"{prefix}(\w[\w-]*/[\w.-]+?)(?:\.git)?/?", address, re.IGNORECASE)
-    return found[1] if found else None
+    return repository_name(address, server_url().partition("://")[2])
 
 
 def _repository_of_origin(root: Path) -> str:

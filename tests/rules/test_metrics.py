@@ -59,6 +59,23 @@ def test_an_untidy_line_reads_like_a_clean_one():
     assert read(untidy) == history([row(DAY, "7", views=1200, reactions=1000, comments=3)])
 
 
+@pytest.mark.parametrize("title", [["2026 metrics"], ["", "My metrics", "==========", ""]])
+def test_a_title_may_stand_above_the_first_row_and_nowhere_else(title):
+    line = json.dumps(row(DAY))
+    assert read(*title, line) == read(line)
+    with pytest.raises(InputError, match="JSON"):
+        read(line, *title)
+
+
+def test_a_table_under_the_wrong_name_is_not_taken_for_a_title():
+    with pytest.raises(InputError, match="not valid JSON"):
+        read("date,id,views", "2026-05-14,a,3")
+
+
+def test_tags_may_be_typed_as_hashtags():
+    assert history([row(DAY, tags="#git #ci")]).items[0].tags == ("git", "ci")
+
+
 def test_a_missing_counter_is_unknown():
     (item,) = read('{"date":"2026-05-14","id":"a","views":3}').items
     assert item.at(DAY) == {"views": 3, "reactions": None, "comments": None}
@@ -69,7 +86,7 @@ def test_a_missing_counter_is_unknown():
     ("line", "message"),
     [
         ('{"date": "2026-05-14", "id": "a", "vi', "not valid JSON"),
-        ("[" * 5000, "not valid JSON"),
+        ("[" * 5000, "nested more than 200 deep"),
         ("[1]", "not a JSON object"),
         ('{"date":"2026-05-14","id":"a"}', "no counters"),
         ('{"date":"2026-05-14","id":"a","views":1,"Views":2}', "two spellings"),
