@@ -1,10 +1,11 @@
 """Carries out what the tasks' state machine allows, and logs all that is asked of it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bot.errors import CountersignError, Refused
+from bot.errors import CountersignError, InputError, Refused
 from bot.git import blob_id
 from bot.proposals import filing, registry
 from bot.proposals.base import default_tip
@@ -71,7 +72,11 @@ class Desk:
             return Receipt(operation.id, unfinished)
         board = self.board(state)
         if operation.verb == "add":
-            operation = self._named(state, board, operation)
+            origin = {"added_by": str(operation.actor), "added": self.workspace.today()}
+            operation = replace(operation, fields={**operation.fields, **origin})
+            if same := _just_added(state, board, operation):
+                return Receipt(same)
+            operation = replace(operation, id=_free_id(state, board))
         try:
             outcome = step(board, operation)
             proposal = (
@@ -95,12 +100,6 @@ class Desk:
         what = " ".join(filter(None, ["REFUSED", operation.verb, operation.action]))
         details = [refusal.reason, refusal.what]
         todo.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
-
-    def _named(self, state: Transaction, board: Board, operation: Operation) -> Operation:
-        while board.layer_of(task_id := state.index.take_id("T")):
-            pass  # someone gave a file that name by hand
-        origin = {"added_by": str(operation.actor), "added": self.workspace.today()}
-        return replace(operation, id=task_id, fields={**operation.fields, **origin})
 
     def _base(self, task_id: str) -> tuple[str, bytes] | None:
         """The default branch's commit, and the task's file on it."""
@@ -149,6 +148,23 @@ class Desk:
             state.index.locking[proposal.id] = operation.id
         registry.save(state, proposal, watch=True)
         return proposal
+
+
+def _free_id(state: Transaction, board: Board) -> str:
+    while board.layer_of(task_id := state.index.take_id("T")):
+        pass  # someone gave a file that name by hand
+    return task_id
+
+
+def _just_added(state: Snapshot, board: Board, operation: Operation) -> str | None:
+    """The newest task, if this would add it again: a rerun can't know that the first arrived."""
+    newest = f"T-{state.index.numbers.get('T', 0):04}"
+    with suppress(InputError):  # the state machine refuses it, and that is logged
+        if board.layer_of(newest) == "active" and board.active[newest] == Task.checked(
+            operation.fields
+        ):
+            return newest
+    return None
 
 
 def _asked_already(state: Snapshot, operation: Operation) -> Proposal | None:

@@ -6,6 +6,8 @@ import pytest
 
 import bot
 
+pytest.register_assert_rewrite("tests.faults.scenarios", "tests.faults.by_hand")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def warm_imports():

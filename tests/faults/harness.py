@@ -13,6 +13,7 @@ import traceback
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import urllib3
@@ -23,7 +24,7 @@ from tests.support.site import Result
 
 FORK = multiprocessing.get_context("fork")
 _KILLED = 137
-_GIT_WRITES = ("push", "update-ref", "merge")
+_GIT_WRITES = ("push", "update-ref", "merge", "update-index", "commit")
 _GIT_CHORES = ("init", "config", "fetch", "fast-import", "reset", "branch", "commit-tree")
 
 
@@ -43,13 +44,13 @@ class Fault(StrEnum):
             return False
         if self is Fault.EXPIRED_TOKEN:
             return step.place == "github"
-        return self in (Fault.KILL, Fault.FULL_DISK) or step.place != "disk"
+        return self in (Fault.KILL, Fault.FULL_DISK) or step.place in ("github", "platform")
 
 
 @dataclass(frozen=True)
 class Step:
     place: str
-    """`disk`, `github`, `platform`, or `chore` for git's work on caches and loose objects."""
+    """`github`, `platform`, `file`, `disk` for git's changes, or `chore` for its other writes."""
     what: str
 
 
@@ -60,11 +61,12 @@ class Run:
     """None if it was killed."""
 
 
-def run_harmed(command, hub, fault=None, at=None):
-    """Calls `command` in a child. Of the steps that `fault` can strike, it takes number `at`."""
+def run_harmed(scene, fault=None, at=None):
+    """Runs the scene in a child. Of the steps that `fault` can strike, it takes number `at`."""
     ours, theirs = FORK.Pipe()
+    hub = scene.hub
     saboteur = _Saboteur(theirs, hub.url if hub else None, fault, at)
-    child = FORK.Process(target=saboteur.run, args=[command])
+    child = FORK.Process(target=saboteur.run, args=[scene])
     child.start()
     theirs.close()
     run = Run()
@@ -102,14 +104,24 @@ class _Saboteur:
         self._chores_seen = set()
         self._one_at_a_time = threading.Lock()
 
-    def run(self, command):
+    def run(self, scene):
+        if scene.writes_files:
+            self._watch_files()
         self._watch_git()
         self._watch_requests()
         try:
-            self._parent.send(command())
+            self._parent.send(scene.run())
         except BaseException:
             self._parent.send(traceback.format_exc())
         os._exit(0)  # pytest's captured streams are files, which a full disk couldn't flush
+
+    def _watch_files(self):
+        write = Path.write_bytes
+
+        def watched(path, content):
+            return self._take(Step("file", path.name), partial(write, path, content), None)
+
+        Path.write_bytes = watched
 
     def _watch_git(self):
         spawn = Git._spawn
@@ -117,7 +129,9 @@ class _Saboteur:
         def watched(git, args, stdin, *, renew):
             perform = partial(spawn, git, args, stdin, renew=renew)
             if args[0] in _GIT_WRITES:
-                place = "github" if args[0] == "push" else "disk"
+                place = (
+                    "disk" if args[0] != "push" else "github" if self._github_url else "platform"
+                )
             elif args[0] in _GIT_CHORES and (git.path, args[0]) not in self._chores_seen:
                 self._chores_seen.add((git.path, args[0]))
                 place = "chore"

@@ -1,4 +1,4 @@
-"""Each writing command: what comes before it, and what must be true once it has done its work."""
+"""Each scheduled command: what comes before it, and what must be true once it has done its work."""
 
 import json
 
@@ -9,7 +9,7 @@ from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals import registry
 from tests.support import content, hunting, samples
 from tests.support.content import DATA
-from tests.support.site import git, write_files
+from tests.support.site import git
 
 REPAIRED = samples.STRATEGY.replace("basis: published", "basis: gained")
 
@@ -19,11 +19,13 @@ class Scenario:
     command = ()
     typing = None
     calls_a_platform = False
+    writes_files = False
+    is_long = False
     refuses_a_repeat = False
-    """Once the work is done, the command says so and exits 1."""
+    """Once the work is done, the command says so and fails."""
 
     def __init__(self, stage):
-        self.platforms, self.model = stage.platforms, stage.model
+        self.hub, self.platforms, self.model = stage.hub, stage.platforms, stage.model
         self.prepare(stage)
 
     def prepare(self, stage):
@@ -35,6 +37,9 @@ class Scenario:
 
     def run(self):
         return self.site(*self.command, typing=self.typing)
+
+    def run_again(self):
+        return self.run()
 
     def first(self, *command, typing=None):
         result = self.site(*command, typing=typing)
@@ -56,6 +61,10 @@ class Scenario:
     def waiting(self):
         return queue.waiting(self.site.state, self.site.open().domain("blog"))
 
+    def tasks(self):
+        listed = self.site("todo", "list", "--all", "--json").json["tasks"]
+        return [(task["layer"], task["title"]) for task in listed]
+
     def stored_views(self):
         state = self.site.state
         files = [path for path in state.list(DATA) if "article-performance" in path]
@@ -64,7 +73,7 @@ class Scenario:
 
 
 class Evolve(Scenario):
-    forge, command = "github", ["evolve"]
+    forge, command, is_long = "github", ["evolve"], True
 
     def prepare(self, stage):
         self.site = stage.site(samples.NO_MODEL + self.platforms.settings)
@@ -79,7 +88,7 @@ class Evolve(Scenario):
 
 
 class GateMerge(Scenario):
-    forge, command = "github", ["gate"]
+    forge, command, is_long = "github", ["gate"], True
 
     def prepare(self, stage):
         self.site = stage.site(samples.NO_MODEL + self.platforms.settings)
@@ -99,7 +108,7 @@ class GateMerge(Scenario):
 
 
 class GateReject(Scenario):
-    forge, command = "github", ["gate"]
+    forge, command, is_long = "github", ["gate"], True
 
     def prepare(self, stage):
         self.site = stage.site()
@@ -118,26 +127,45 @@ class GateReject(Scenario):
 
 
 class Hunt(Scenario):
-    forge, command = "github", ["hunt"]
+    forge, command, is_long = "github", ["hunt"], True
 
     def prepare(self, stage):
+        self.site = stage.site(self.settings(), {"repos.txt": "owner/app main auto-merge"})
+        self.repo = self.site.hub.create_repo("owner/app", hunting.NODE)
+
+    def settings(self):
         script = f"if grep -q floor lib.js; then\n{hunting.fixing(hunting.NODE_FIX)}else\n"
         script += f"{hunting.verdict(fixed=0)}fi\n"
         table = hunting.table("hunt", agent_command=hunting.agent(script), has_ci=False)
-        self.site = stage.site(samples.NO_MODEL + table, {"repos.txt": "owner/app main auto-merge"})
-        self.repo = self.site.hub.create_repo("owner/app", hunting.NODE)
+        return samples.NO_MODEL + table
 
-    def check(self):
-        state = self.site.state
+    def check_repository(self):
         (pull,) = self.repo.pulls
-        (fix,) = fixes.of_repo(state, *read_list(self.site.root))
-        assert (fix.status, fix.gate_reason, state.index.fixes) == ("merged", "proven", {})
         assert pull.merge_commit == self.repo.tip("main")
         assert self.repo.read("lib.js").decode() == hunting.NODE_FIX["lib.js"]
+
+    def check(self):
+        self.check_repository()
+        state = self.site.state
+        (fix,) = fixes.of_repo(state, *read_list(self.site.root))
+        assert (fix.status, fix.gate_reason, state.index.fixes) == ("merged", "proven", {})
         assert (state.index.tallies["fixed"], state.index.tallies["merged"]) == (1, 1)
         # With no channel set up, what the owner is to be told stays in the outbox.
         news = [notice.text for notice in state.index.outbox.values()]
         assert sum(fix.url in text and "merged" in text.lower() for text in news) == 1, news
+
+
+class LocalHunt(Hunt):
+    forge = "local"
+
+    def prepare(self, stage):
+        self.repo = hunting.make_repo(stage.folder / "app", hunting.NODE)
+        self.site = stage.site(self.settings(), {"repos.txt": f"{self.repo} main auto-merge"})
+
+    def check_repository(self):
+        assert (self.repo / "lib.js").read_text() == hunting.NODE_FIX["lib.js"]
+        assert git(self.repo, "rev-list", "--count", "--merges", "main") == "1"
+        assert git(self.repo, "status", "--porcelain") == ""
 
 
 class Observe(Scenario):
@@ -152,21 +180,6 @@ class Observe(Scenario):
         assert self.stored_views() == [10, 20]
         snapshot = self.site.state.read(f"{DATA}/snapshot-{samples.SATURDAY}.json")
         assert json.loads(snapshot)["total_views"] == 30
-
-
-class Import(Scenario):
-    def prepare(self, stage):
-        self.site = stage.site(state={})
-        diff = "@@ -9,9 +9,9 @@\n-Keep titles short.\n+Keep titles long.\n"
-        old = {
-            "data/article-performance.jsonl": samples.starving(weeks=3),
-            "data/evolution/EVO-0001.md": f"Status: rejected\n\n## Diff\n\n```diff\n{diff}```\n",
-        }
-        write_files(stage.folder / "old", old)
-        self.command = ["import", stage.folder / "old", "--domain", "blog"]
-
-    def check(self):
-        assert (self.stored_views(), self.site.statuses()) == ([100, 200, 300], ["rejected"])
 
 
 class Plan(Scenario):
@@ -197,67 +210,61 @@ class Write(Scenario):
 
 
 class Publish(Scenario):
-    command, calls_a_platform = ["publish"], True
+    command, calls_a_platform, platform = ["publish"], True, "devto"
 
-    def prepare(self, stage):
-        settings = content.settings(self.platforms, platform="devto", publish="live", topics=1)
-        self.site = stage.site(settings, content.stock(1))
+    def prepare(self, stage, **keys):
+        keys |= {"platform": self.platform, "publish": "live", "topics": 1}
+        self.site = stage.site(content.settings(self.platforms, **keys), content.stock(1))
         self.model.always(content.writer())
         self.first("plan")
         self.first("write")
         self.site.wait(hours=13)
 
+    def posts(self):
+        return [article["title"] for article in self.platforms.devto]
+
     def check(self):
-        assert [article["title"] for article in self.platforms.devto] == content.titles(1)
-        assert self.waiting() == []
+        assert (self.posts(), self.waiting()) == (content.titles(1), [])
 
 
-class Approve(Scenario):
-    command, typing, refuses_a_repeat = ["proposals", "approve", "1"], "y\n", True
+class PublishOnQiita(Publish):
+    platform = "qiita"
+
+    def posts(self):
+        return [article["title"] for article in self.platforms.qiita]
+
+
+class PublishByPush(Publish):
+    platform = "site"
 
     def prepare(self, stage):
-        self.site = stage.site()
-        self.first("evolve")
+        self.articles = hunting.make_repo(stage.folder / "articles", {"README.md": "Articles"})
+        git(self.articles, "switch", "-q", "--detach")
+        super().prepare(stage, repository=str(self.articles))
 
-    def check(self):
-        proposal = self.site.proposal()
-        assert (proposal.status, proposal.note) == ("applied", None)
-        assert proposal.decided_by
-        assert proposal.merge_commit == git(self.site.root, "rev-parse", "main")
-        assert (self.site.read().decode(), self.merges(), self.branches()) == (REPAIRED, 1, "")
-        assert git(self.site.root, "status", "--porcelain") == ""
+    def posts(self):
+        titles = git(self.articles, "grep", "-h", "^title:", "main").splitlines()
+        return [line.removeprefix("title: ") for line in titles]
 
 
-class Revert(Scenario):
-    command, refuses_a_repeat = ["proposals", "revert", "1"], True
+class Run(Scenario):
+    """A Monday under cron: every role but the hunter has something to do."""
 
-    def prepare(self, stage):
-        self.site = stage.site()
-        self.first("evolve")
-        self.first("proposals", "approve", "1", typing="y\n")
-
-    def check(self):
-        assert self.site.statuses() == ["applied", "open"]
-        assert self.branches() == "countersign/EVO-0002"
-        assert "opened EVO-0002" in self.site.state.index.outbox
-
-
-class Lock(Scenario):
-    command, typing, refuses_a_repeat = ["todo", "lock", "1"], "y\n", True
+    command, is_long = ["run"], True
 
     def prepare(self, stage):
-        self.site = stage.site()
-        self.first("todo", "add", "First")
+        roles = '[model]\nstrategist = "none"\nevolver = "none"\n'
+        self.site = stage.site(content.settings(more=roles, topics=1), content.stock(2))
+        self.model.always(content.writer())
+        self.site.wait(days=2)
 
     def check(self):
-        state = self.site.state
-        assert b"First" in self.site.read("todo/locked/T-0001.md")
-        assert not state.list("todo/active")
-        assert (state.index.locking, state.index.open, state.index.numbers["TASK"]) == ({}, {}, 1)
-        assert (self.merges(), self.branches()) == (1, "")
+        assert [entry.title for entry in self.waiting()] == content.titles(1)
+        assert (self.site.statuses(), self.branches()) == (["open"], "countersign/EVO-0001")
+        assert self.site("run", "--json").json["runs"] == []
 
 
 SCENARIOS = [
-    *(Evolve, GateMerge, GateReject, Hunt),
-    *(Observe, Import, Plan, Write, Publish, Approve, Revert, Lock),
+    *(Evolve, GateMerge, GateReject, Hunt, LocalHunt),
+    *(Observe, Plan, Write, Publish, PublishOnQiita, PublishByPush, Run),
 ]

@@ -13,16 +13,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.faults import by_hand, scenarios
 from tests.faults.harness import Fault, run_harmed
-from tests.faults.scenarios import SCENARIOS, Hunt
+from tests.faults.scenarios import Hunt
 from tests.support import samples
 from tests.support.github.hub import GitHub
 from tests.support.model import Model
 from tests.support.platforms.server import Platforms
 from tests.support.site import Site
 
+SCENARIOS = [*scenarios.SCENARIOS, *by_hand.SCENARIOS]
 EVERYTHING = bool(os.environ.get("ALL_FAULTS"))
-FEWEST_STEPS_ON_GITHUB = 8  # counting them takes a whole run, which the sample can't afford there
+FEWEST_STEPS_IF_LONG = 8  # counting them takes a whole run, which the sample can't afford
 _steps_by_scenario = {}
 
 
@@ -78,7 +80,7 @@ def staged(tmp_path, platforms, model, no_pauses):
     @contextmanager
     def stage_for(scenario):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        for memory in (platforms.devto, platforms.titles_used, platforms.messages):
+        for memory in (platforms.devto, platforms.qiita, platforms.titles_used, platforms.messages):
             memory.clear()
         with ExitStack() as stack:
             patch = stack.enter_context(pytest.MonkeyPatch.context())
@@ -98,7 +100,7 @@ def steps_of(scenario, staged):
     """Learnt from a run that nothing harms."""
     if scenario not in _steps_by_scenario:
         with staged(scenario) as scene:
-            run = run_harmed(scene.run, scene.site.hub)
+            run = run_harmed(scene)
             assert run.result.code == 0, run.result.err
             scene.check()
         _steps_by_scenario[scenario] = run.steps
@@ -107,28 +109,28 @@ def steps_of(scenario, staged):
 
 def targets(scenario, fault, staged):
     dice = random.Random(scenario.__name__)
-    if scenario.forge == "github" and fault is not Fault.KILL_INSIDE_GIT and not EVERYTHING:
-        return [dice.randrange(FEWEST_STEPS_ON_GITHUB)]
+    if scenario.is_long and fault is not Fault.KILL_INSIDE_GIT and not EVERYTHING:
+        return [dice.randrange(FEWEST_STEPS_IF_LONG)]
     possible = range(sum(map(fault.can_strike, steps_of(scenario, staged))))
     return possible if EVERYTHING else [dice.choice(possible)]
 
 
 @pytest.mark.parametrize(("scenario", "fault"), MATRIX if EVERYTHING else sample())
 def test_a_rerun_leaves_the_work_done_once(scenario, fault, staged, subtests, request):
-    if scenario is Hunt:
+    if issubclass(scenario, Hunt):
         request.getfixturevalue("needs_sandbox")
         request.getfixturevalue("needs_tool")("node")
     for at in targets(scenario, fault, staged):
         with subtests.test(step=at), staged(scenario) as scene:
-            harmed = run_harmed(scene.run, scene.site.hub, fault, at).result
+            harmed = run_harmed(scene, fault, at).result
             if harmed and harmed.code == 0:
                 scene.check()
             elif harmed:
                 assert harmed.err.strip(), "it failed without a word"
-            again = scene.run()
-            assert again.code in ((0, 1) if scenario.refuses_a_repeat else (0,)), again.err
+            again = scene.run_again()
+            assert again.code == 0 or scenario.refuses_a_repeat, again.err
             scene.check()
-            if scene.site.repo:
+            if scene.hub:
                 assert len(scene.site.repo.issues) <= 1, "there is a second dashboard"
 
 
