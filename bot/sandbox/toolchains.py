@@ -23,6 +23,10 @@ _REQUIREMENTS = re.compile(
     r"((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?\.txt"
     r"|requirements/(base|common|dev|tests?|testing)\.txt|tests?/requirements\.txt"
 )
+_PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
+_NODE_TEST = re.compile(r"(^tests?/.*|[._-]test)\.[cm]?js$")
+_VENDORED = re.compile(r"(^|/)(vendor|node_modules|third_party)/")
+_OTHER_RUNNER = re.compile(r"\b(node|np[mx]|pnpm|yarn|go|cargo)\b")
 _TEST_GROUPS = ("dev", "test", "tests", "testing")
 _NODE_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 
@@ -41,7 +45,7 @@ def detect(
     has_pytest: Callable[[], bool] = lambda: False,
 ) -> Commands:
     """`has_pytest` says whether the machine has it, and is asked only if nothing is installed."""
-    found = _detect(files, read, lambda: bool(settings.verify) or has_pytest())
+    found = _detect(files, read, settings.verify, has_pytest)
     verify = settings.verify or found.verify
     if not verify:
         raise InputError(
@@ -55,8 +59,14 @@ def detect(
     return Commands(found.language, setup, verify)
 
 
-def _detect(files: Collection[str], read: Read, has_pytest: Callable[[], bool]) -> Commands:
-    if setup := _python_setup(files, read):
+def _detect(
+    files: Collection[str], read: Read, verify: str | None, has_pytest: Callable[[], bool]
+) -> Commands:
+    # Projects in any language keep a requirements.txt for their docs, or a script or two.
+    tests_python = any(_PYTHON_TEST.search(p) and not _VENDORED.search(p) for p in files)
+    may_run_python = tests_python or (verify and not _OTHER_RUNNER.search(verify))
+    setup = _python_setup(files, read)
+    if setup and may_run_python:
         return Commands("python", setup, _PYTEST)
     if "go.mod" in files:
         needs_modules = "require" in read("go.mod") and "vendor/modules.txt" not in files
@@ -67,14 +77,17 @@ def _detect(files: Collection[str], read: Read, has_pytest: Callable[[], bool]) 
         # Even with no dependencies: the lock file that it makes would otherwise be in every patch.
         return Commands("rust", "cargo fetch", "cargo test --no-fail-fast")
     has_python = any(path.endswith(".py") for path in files)
-    if "package.json" in files:
-        package = _parsed(json.loads, read("package.json"))
-        if _has_test_script(package) or not has_python:
-            return _node(files, package)
+    package = _parsed(json.loads, read("package.json")) if "package.json" in files else {}
+    if (
+        _has_test_script(package)
+        or ("package.json" in files and not has_python)
+        or (any(map(_NODE_TEST.search, files)) and not tests_python)
+    ):
+        return _node(files, package)
+    if setup:
+        return Commands("python", setup, _PYTEST)
     if has_python:
-        return Commands("python", None, _PYTEST if has_pytest() else _unittest(files))
-    if any(re.search(r"(^tests?/.*|[._-]test)\.[cm]?js$", path) for path in files):
-        return _node(files, {})
+        return Commands("python", None, _PYTEST if verify or has_pytest() else _unittest(files))
     return Commands("other", None, "")
 
 

@@ -7,6 +7,7 @@ from bot.settings.hunt import RepoHunt
 NODE = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "*"}}'
 PYTEST = "python -m pytest"
 CARGO = "cargo test --no-fail-fast"
+DOCS = {"requirements.txt": "mkdocs", "docs/conf.py": ""}
 
 
 def commands(files, **settings):
@@ -35,6 +36,12 @@ def commands(files, **settings):
         ),
         ({"go.mod": "module x"}, "go", None, "go test ./..."),
         ({"Cargo.toml": "[dependencies]"}, "rust", "cargo fetch", CARGO),
+        (DOCS | {"package.json": NODE}, "node", "npm install", "npm test"),
+        (DOCS | {"package.json": "{}", "a.test.js": ""}, "node", None, "node --test"),
+        (DOCS | {"go.mod": "module x", "vendor/x/test_a.py": ""}, "go", None, "go test ./..."),
+        (DOCS | {"Cargo.toml": "", "uv.lock": ""}, "rust", "cargo fetch", CARGO),
+        (DOCS | {"package.json": NODE, "tests/test_a.py": ""}, "python", "-r require", PYTEST),
+        (DOCS | {"package.json": "{}"}, "python", "-r requirements.txt", PYTEST),
     ],
 )
 def test_detection(files, language, setup, verify):
@@ -52,6 +59,11 @@ def test_settings_override():
     assert commands(files, setup="", verify="make check") == Commands("node", None, "make check")
     assert commands(files, setup="make deps").setup == "make deps"
     assert commands(files, setup="pip install six").setup.startswith("python3 -m venv")
+
+
+@pytest.mark.parametrize(("verify", "language"), [("make check", "python"), ("npm run ci", "node")])
+def test_a_verify_command_that_may_need_the_requirements_gets_them(verify, language):
+    assert commands(DOCS | {"package.json": NODE}, verify=verify).language == language
 
 
 def test_an_unknown_project_needs_a_verify_command():
