@@ -26,6 +26,6 @@ def baseline(bench: Bench, seconds: float) -> Checks:
             reason="tests-cannot-start",
         )
     # Some runners exit with an error when there is nothing to run, which is no fault to hunt.
-    if not run.checks.tests and symptoms.found_no_tests(run.log):
+    if run.checks.no_tests and not run.checks.tests:
         return run.checks.model_copy(update={"passed": True})
     return run.checks

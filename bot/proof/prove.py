@@ -62,7 +62,10 @@ class _Trial:
 
         while isinstance(step := judge(self.base, anatomy, self.runs), Stage):
             with self.bench.checkout() as tree:
-                self._apply_half(tree, anatomy, step, old)
+                try:
+                    self._apply_half(tree, anatomy, step, old)
+                except Refused:
+                    return Objection("bad-patch")
                 self._run(step, tree)
         return step
 
@@ -110,7 +113,8 @@ def _proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: floa
         proven=isinstance(verdict, Proven),
         reason=reason,
         explanation=explain(reason, about),
-        tests_pass=bool(after and after.passed),
+        tests_pass=bool(after and after.passed and not after.no_tests),
+        no_tests=(after or base).no_tests,
         turned_green=turned.turned_green,
         known_tests=turned.known,
         already_failing=tuple(name for name in base.failing if name in still_red),

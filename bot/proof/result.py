@@ -17,6 +17,8 @@ class Checks(BaseModel):
     output: str = ""
     """The end of it, with secrets removed."""
     timed_out: bool = False
+    no_tests: bool = False
+    """The runner found none, or skipped them all, so `passed` says nothing of the code."""
 
     @property
     def failing(self) -> list[str]:
@@ -32,6 +34,8 @@ class Proof(BaseModel):
     explanation: str
     tests_pass: bool = False
     """Whether the whole verify command passed with the patch."""
+    no_tests: bool = False
+    """There were none to pass or fail."""
     turned_green: tuple[str, ...] = ()
     known_tests: tuple[str, ...] = ()
     """Those of `turned_green` that the base had already."""

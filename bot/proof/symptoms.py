@@ -21,6 +21,11 @@ _CANNOT_START = re.compile(
 )
 _RUNNER_CRASHED = re.compile(r"^INTERNALERROR>", re.MULTILINE)
 _NO_TESTS = re.compile(r"^NO TESTS RAN|^No tests found|^No test files found|no tests ran", re.M)
+_RAN_NONE = re.compile(
+    r"^Ran 0 tests|^running 0 tests|^\S tests 0$|\[no (test files|tests to run)\]|^\s*0 passing",
+    re.MULTILINE,
+)
+_RAN_SOME = re.compile(r"^(Ran|running|\S tests) [1-9]|^ok\s(?!.*\[no tests)", re.MULTILINE)
 _UNLOADABLE = re.compile(
     r"""
     ImportError | ModuleNotFoundError | SyntaxError | IndentationError
@@ -55,6 +60,11 @@ def why_not_started(output: str, code: int, *, ran_tests: bool) -> str | None:
 
 def found_no_tests(output: str) -> bool:
     return _NO_TESTS.search(output) is not None
+
+
+def counted_no_tests(output: str) -> bool:
+    """These runners exit with 0 then, and print the same for one empty package among many."""
+    return bool(_RAN_NONE.search(output)) and not _RAN_SOME.search(output)
 
 
 def failed_to_load(output: str) -> bool:

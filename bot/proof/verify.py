@@ -4,6 +4,8 @@ import re
 import shlex
 from importlib.resources import files
 
+from bot.errors import ServiceError
+from bot.proof import symptoms
 from bot.proof.judge import Run
 from bot.proof.reports import read_cases
 from bot.proof.result import Checks
@@ -44,6 +46,13 @@ exit $status
 def verify(tree: Tree, command: str, seconds: float) -> tuple[Run, int]:
     """What the run showed, and its exit status."""
     done = tree.run(_script(command), seconds)
+    # A service is the repository's own code, so a patch may be why that didn't start.
+    if done.code and not (done.timed_out or tree.settings.service or _text(tree, "root")):
+        raise ServiceError(
+            f"the sandbox didn't get as far as `{command}` ({redact(done.output).strip()[-300:]})",
+            remedy="Check the machine's free space and memory, then run again.",
+            reason="tests-cannot-start",
+        )
     log = _COLOUR.sub("", _text(tree, "log") or done.output)
     reports = {
         name: tree.read_report(name) or b""
@@ -52,12 +61,18 @@ def verify(tree: Tree, command: str, seconds: float) -> tuple[Run, int]:
     }
     cases = read_cases(reports, log, root=_text(tree, "root").strip())
     red = {name: case.message for name, case in cases.items() if case.state in ("failed", "error")}
+    passed = done.code == 0 and not done.timed_out and not red
+    if cases:
+        no_tests = passed and all(case.state == "skipped" for case in cases.values())
+    else:
+        no_tests = symptoms.found_no_tests(log) or (passed and symptoms.counted_no_tests(log))
     checks = Checks(
         command=command,
-        passed=done.code == 0 and not done.timed_out and not red,
+        passed=passed,
         tests={name: case.state for name, case in cases.items()},
         output=redact(log)[-_KEPT_CHARACTERS:],
         timed_out=done.timed_out,
+        no_tests=no_tests,
     )
     return Run(checks, red, log), done.code
 

@@ -58,10 +58,14 @@ class Bench:
 
     @contextmanager
     def checkout(self) -> Iterator[Tree]:
+        """Raises at the end if the disk is full: what was seen in it can't then be believed."""
         tree = replace(self._seed, root=self._seed.root.with_name(uuid.uuid4().hex))
         try:
             disk.copy(tree.seed, tree.root)
-            yield tree
+            try:
+                yield tree
+            finally:
+                disk.require_room(tree.root.parent)
         finally:
             disk.remove(tree.root)
 

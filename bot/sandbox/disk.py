@@ -3,9 +3,12 @@
 import os
 import stat
 import subprocess
+import tempfile
 from pathlib import Path
 
 from bot.errors import ServiceError
+
+_ROOM = 1024 * 1024
 
 
 def read_regular(path: Path, limit: int) -> bytes | None:
@@ -27,7 +30,16 @@ def read_regular(path: Path, limit: int) -> bytes | None:
 def copy(source: Path, target: Path) -> None:
     """Shares blocks where the file system can. Hard links would share later writes too."""
     if fault := _call("cp", "-a", "--reflink=auto", "--", source, target):
-        raise ServiceError(f"The checkout can't be copied: {fault}", remedy="Check the free space.")
+        raise _no_room(f"The checkout can't be copied: {fault}", target.parent)
+
+
+def require_room(folder: Path) -> None:
+    """On a full disk a command fails like a test or a patch does, so its result shows nothing."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(_ROOM))
+    except OSError as error:
+        raise _no_room(f"The sandbox can't write: {error.strerror}", folder) from None
 
 
 def unlock(folder: Path) -> None:
@@ -42,6 +54,11 @@ def remove(path: Path) -> None:
         unlock(path)
         if fault := _call("rm", "-rf", "--", path):
             raise ServiceError(f"The checkout can't be removed: {fault}")
+
+
+def _no_room(what: str, folder: Path) -> ServiceError:
+    remedy = "Check the free space, then run again."
+    return ServiceError(what, where=str(folder), remedy=remedy, reason="system-error")
 
 
 def _call(*argv: str | Path) -> str:

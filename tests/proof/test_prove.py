@@ -87,7 +87,7 @@ def test_a_new_function_is_not_a_fixed_bug(repo, test):
 
 def test_the_first_test_of_a_repository(repo):
     empty = repo({"calc.py": BUG})
-    assert empty.base.passed
+    assert (empty.base.passed, empty.base.no_tests) == (True, True)
     assert empty.prove({"calc.py": FIXED, "test_calc.py": OLD + NEW}).proven
 
 
