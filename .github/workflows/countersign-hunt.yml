@@ -165,7 +165,10 @@ jobs:
   report:
     name: Report
     needs: [plan, hunt, land]
-    if: vars.COUNTERSIGN_APP_ID != '' && always() && needs.plan.outputs.planned == 'true'
+    # Also after a plan that died, to give back the dollars that it had reserved.
+    if: >-
+      vars.COUNTERSIGN_APP_ID != '' && always()
+      && (needs.plan.outputs.planned == 'true' || needs.plan.result != 'success')
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -193,6 +196,7 @@ jobs:
           merge-multiple: true
       - run: countersign hunt --step report
         env:
+          COUNTERSIGN_HUNT_RESULT: ${{ needs.hunt.result }}
           COUNTERSIGN_APP_ID: ${{ vars.COUNTERSIGN_APP_ID }}
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}
           COUNTERSIGN_CRON: ${{ github.event.schedule }}

@@ -37,7 +37,7 @@ def hunt(
     """Hunt for bugs in each repository of repos.txt."""
     from bot.cli import output
     from bot.cli.run_view import show_run
-    from bot.roles.hunter import jobs, role
+    from bot.roles.hunter import handover, jobs, role
     from bot.runs.duties import is_owed
     from bot.runs.wrapper import run
 
@@ -46,8 +46,10 @@ def hunt(
         jobs.fetch_job(workspace, batch)
         return
     if step is Step.HUNT:
-        jobs.hunt_job(workspace, batch, output.progress)
-        return
+        failures = jobs.hunt_job(workspace, batch, output.progress)
+        for failure in failures:
+            output.complain(str(failure))
+        raise typer.Exit(1 if failures else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
         None: ("hunter-one" if repo else "hunter", partial(role.hunt, only=repo)),
         Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
@@ -59,6 +61,10 @@ def hunt(
     if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
         output.progress("This slot has had its hunt.")  # as when the clocks change
         leave(workspace, options, [])
+    if step is Step.PLAN:
+        handover.clear(
+            workspace
+        )  # even if it plans nothing, no later step may take up an old night
     record = run(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

@@ -39,8 +39,14 @@ def waiting_among(state: Snapshot, listed: Sequence[Listed]) -> list[Fix]:
     return [fix for fix in records.undecided(state) if any(map(fix.repo.is_same_as, listed))]
 
 
+def filed_as(earlier: Sequence[Fix], origin: str | None) -> Fix | None:
+    return next((fix for fix in earlier if origin and fix.origin == origin), None)
+
+
 def consider(workspace: Workspace, state: Snapshot, draft: Fix) -> Filed:
     earlier = records.of_repo(state, draft.repo)
+    if own := filed_as(earlier, draft.origin):
+        return Filed(own)
     if twin := twin_of(draft, earlier):
         return Filed(twin, "duplicate")
     drafts = [f for f in earlier if not f.proof.proven and f.status in ("open", "held")]
@@ -53,7 +59,7 @@ def consider(workspace: Workspace, state: Snapshot, draft: Fix) -> Filed:
 def file(workspace: Workspace, draft: Fix) -> Filed:
     def record(state: Transaction) -> Filed:
         filed = consider(workspace, state, draft)
-        if not filed.refusal:
+        if not filed.fix.id:
             filed.fix.id = state.index.take_id("FIX")
             state.index.count("fixed", filed.fix.proof.proven)
             records.save(state, filed.fix)

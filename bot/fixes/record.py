@@ -39,6 +39,8 @@ class Fix(Stored):
     awaits_gate: bool = True
     """False once it is known that only a human can merge it."""
     gate_reason: str = ""
+    origin: str | None = None
+    """The catch that it came from and its place there, so a rerun knows its own record."""
 
     patch: bytes = Field(default=b"", exclude=True)
 

@@ -55,6 +55,17 @@ class Notice(Stored):
     """Worth reading, but not worth a sound at night."""
 
 
+class Hold(Stored):
+    """Dollars that a night reserved for one repository, until it is known what that cost."""
+
+    day: date
+    usd: float
+    run: str
+    """The run that planned the night."""
+    job: str | None = None
+    """Its workflow run and attempt, on Actions."""
+
+
 class LastRun(Stored):
     id: str
     day: date
@@ -91,6 +102,8 @@ class Index(Stored):
     """The issue's address, and a digest of what it shows."""
     spend: dict[date, dict[str, float]] = {}
     """USD by day and role, counting what running work has reserved."""
+    holds: dict[str, dict[str, Hold]] = {}
+    """The hunt's part of that which is not yet settled, by night and repository."""
     effects: dict[str, Effect] = {}
     outbox: dict[str, Notice] = {}
     """What the owner has yet to be told. It is written with the change that it tells of."""

@@ -50,6 +50,11 @@ def reserve(index: Index, budget: Budget, role: str, today: date, wanted: float)
         )
     reservation = Reservation(today, role, min(wanted, max(remaining, 0)))
     index.spend = {day: roles for day, roles in index.spend.items() if day > today - _KEPT}
+    index.holds = {
+        night: holds
+        for night, holds in index.holds.items()
+        if any(hold.day in index.spend for hold in holds.values())
+    }
     _add(index, reservation, reservation.usd)
     return reservation
 

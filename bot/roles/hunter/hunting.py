@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bot.errors import CountersignError
+from bot.errors import InputError
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.proof.baseline import baseline
 from bot.proof.prove import prove
@@ -16,7 +16,7 @@ from bot.proof.result import Checks, Proof
 from bot.roles.hunter import scope as scopes
 from bot.roles.hunter.briefing import Briefing, granted_values
 from bot.roles.hunter.built_in import run_built_in
-from bot.roles.hunter.night import Assignment, Catch, Claim, HandedIn, Setback
+from bot.roles.hunter.night import Assignment, Catch, Claim, HandedIn, Setback, unchanged
 from bot.roles.hunter.outside import run_outside
 from bot.sandbox.bench import Bench
 from bot.sandbox.bubblewrap import require_sandbox
@@ -35,6 +35,8 @@ class Hunter:
     prompt_override: str | None
     progress: Callable[[str], None]
     keep_transcript: Callable[[str, dict[str, Any]], None]
+    begin: Callable[[str], None]
+    """Is told a repository's key before a cent is spent on it."""
 
     def hunt(self, assignment: Assignment, mirror: Mirror, *, fetch: bool) -> Catch:
         """Never raises: whatever happens here, the other repositories still get their night."""
@@ -45,16 +47,17 @@ class Hunter:
             self._hunt(assignment, mirror, catch.base, catch)
         except Exception as error:
             catch.failure = catch.failure or Setback.of(error)
+            for fix in catch.fixes:
+                if not fix.proof:  # it may not have been searched for secrets either
+                    fix.patch = b""
         return catch
 
     def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: Catch) -> None:
         repo, memory = assignment.repo, assignment.memory
         settings = self.settings.hunt.for_repo(repo.names)
-        is_wanted = assignment.is_asked_for or not set(assignment.leads) <= set(memory.leads_seen)
-        if memory.is_exhausted and memory.base == base and not is_wanted:
-            message = "It hasn't changed since its whole surface was covered."
+        if assignment.may_rest and memory.base == base:
             if memory.failing is None:
-                catch.skipped = Setback(reason="unchanged", message=message)
+                catch.skipped = unchanged()
             else:  # a red branch is news every morning, and saying so costs nothing
                 catch.base_passes, catch.failing, catch.memory = False, memory.failing, memory
             return
@@ -63,6 +66,7 @@ class Hunter:
         with Bench.open(mirror, base, settings, hidden=[self.root]) as bench:
             checks = baseline(bench, settings.proof_minutes * 60)
             catch.base_passes, catch.failing = checks.passed, checks.failing
+            catch.no_tests = checks.no_tests
             if not (settings.agent_command or assignment.reservation):
                 said = "With no model, only the checks were run; nothing was read or fixed."
                 catch.claim = Claim(summary=said)
@@ -89,20 +93,24 @@ class Hunter:
             if briefing.settings.agent_command:
                 transcript = run_outside(briefing, tree, catch, self.root)
             else:
+                self.begin(briefing.assignment.repo.key)
                 transcript = run_built_in(briefing, tree, catch, self.settings.model)
-        self.keep_transcript(name, transcript)
+            self.keep_transcript(name, transcript)
 
 
 def _examine(fix: HandedIn, bench: Bench, checks: Checks, settings: RepoHunt) -> None:
+    """Only a fault of the patch leaves it unproven. The harness's own failure is raised."""
     try:
-        found = risks(parse_patch(fix.patch), granted_values(settings))
-        fix.withheld = next((risk for risk in NEVER_PUSHED if risk in found), None)
-        if fix.withheld:
-            fix.patch = b""
-        else:
-            fix.proof = prove(bench, checks, fix.patch, settings.proof_minutes * 60)
-    except CountersignError as error:
+        changes = parse_patch(fix.patch)
+    except InputError as error:
         fix.proof = Proof(proven=False, reason=error.reason, explanation=str(error))
+        return
+    found = risks(changes, granted_values(settings))
+    fix.withheld = next((risk for risk in NEVER_PUSHED if risk in found), None)
+    if fix.withheld:
+        fix.patch = b""
+    else:
+        fix.proof = prove(bench, checks, fix.patch, settings.proof_minutes * 60)
 
 
 def _changed(mirror: Mirror, since: str | None, base: str) -> list[str]:

@@ -1,27 +1,27 @@
-"""The four steps as separate jobs, which hand each other files in `.countersign/night/`."""
+"""The four steps as separate jobs. The job in which something failed is the one that goes red,
+after it has handed on what it has, so that "Re-run failed jobs" repairs the night.
+"""
 
 import json
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from bot.errors import CountersignError, InputError
-from bot.fixes.repos import FILE_NAME
+from bot.errors import CountersignError, ServiceError
+from bot.fixes.repos import FILE_NAME, Listed
+from bot.roles.hunter import dollars, handover, retries
+from bot.roles.hunter.journal import Journal
 from bot.roles.hunter.landing import land
-from bot.roles.hunter.night import Assignment, Catch, Landing, Night, Setback
+from bot.roles.hunter.night import Assignment, Catch, Night, Setback, new_id
 from bot.roles.hunter.planning import plan_night
 from bot.roles.hunter.reporting import report
 from bot.roles.hunter.role import hunt_all, hunter_for, mirror_of
 from bot.roles.shift import Shift
+from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
 
 MAX_JOBS = 256  # in one matrix
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def plan_job(shift: Shift, only: str | None) -> None:
@@ -29,68 +29,120 @@ def plan_job(shift: Shift, only: str | None) -> None:
     if not night.assignments:
         shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
         return
-    _write(shift.workspace, "plan", "night", night)
+    journal = Journal.of(shift.workspace, night.key)
+    journal.discard()  # from here on, any machine may be spending
+    try:
+        handover.write(shift.workspace, "plan", "night", night)
+    except OSError:
+        journal.open()
+        raise
     batches = list(range(min(len(night.to_hunt), MAX_JOBS)))
     shift.notes.append(f"{len(night.to_hunt)} of {len(night.assignments)} are to be hunted.")
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         with Path(outputs).open("a") as file:
             file.write(f"planned=true\nbatches={json.dumps(batches) if batches else ''}\n")
+    for assignment in night.assignments:
+        if assignment.failure and not assignment.repo.problem:  # no re-run mends a bad line
+            shift.failures.append(_error(assignment.repo, assignment.failure))
 
 
 def fetch_job(workspace: Workspace, batch: int) -> None:
-    """The only part of a hunt's job that is given the App's key, and it mints read access alone."""
-    for assignment in _batch(workspace, batch):
-        repo = assignment.repo
-        try:
-            mirror_of(workspace, repo, online=True).fetch(repo.branch or "")
-        except CountersignError as error:
-            _write(workspace, "catches", repo.key, Catch(failure=Setback.of(error)))
+    """The only part of a hunt's job that is given the App's key, and it mints read access alone.
+
+    It leaves its failures to the next step, which a workflow would skip if this one failed.
+    """
+    night = handover.read_night(workspace)
+    again = [each.repo.key for each in _batch(night, batch) if each.reservation]
+    if night.job == dollars.this_job():
+        begun = handover.read_catches(workspace, night, "begun")
+        caught = handover.read_catches(workspace, night)
+        again = [key for key in again if key in begun or key in caught]
+    refused = retries.refusals(workspace, night, again)
+    for repo in (assignment.repo for assignment in _batch(night, batch)):
+        if failure := refused.get(repo.key) or _fetch(workspace, repo):
+            catch = Catch(id=new_id(), night=night.token, failure=failure)
+            handover.write(workspace, "unfetched", repo.key, catch)
+        else:
+            handover.remove(workspace, "unfetched", repo.key)
 
 
-def hunt_job(workspace: Workspace, batch: int, progress: Callable[[str], None]) -> None:
-    unfetched = _read_all(workspace, "catches", Catch)
-    todo = [each for each in _batch(workspace, batch) if each.repo.key not in unfetched]
+def _fetch(workspace: Workspace, repo: Listed) -> Setback | None:
+    try:
+        mirror_of(workspace, repo, online=True).fetch(repo.branch or "")
+    except CountersignError as error:
+        return Setback.of(error)
+    return None
+
+
+def hunt_job(
+    workspace: Workspace, batch: int, progress: Callable[[str], None]
+) -> list[CountersignError]:
+    """Hunts those of the batch that have no sound catch yet. Gives the failures."""
+    night, failures = handover.read_night(workspace), []
+    earlier = handover.read_catches(workspace, night)
+    unfetched = handover.read_catches(workspace, night, "unfetched")
+    begun = handover.read_catches(workspace, night, "begun")
+
+    def begin(key: str) -> None:
+        handover.write(workspace, "begun", key, Catch(night=night.token))
+
+    def hand_on(repo: Listed, catch: Catch) -> None:
+        catch.is_retry = repo.key in begun or night.job != dollars.this_job()
+        handover.write(workspace, "catches", repo.key, catch)
+        if catch.failure:
+            failures.append(_error(repo, catch.failure))
+
+    todo = []
+    for assignment in _batch(night, batch):
+        key = assignment.repo.key
+        if key in earlier and not earlier[key].failure:
+            continue
+        if key in unfetched:
+            hand_on(assignment.repo, unfetched[key])
+        else:
+            todo.append(assignment)
+
     transcripts: list[Any] = []
-    for repo, catch in hunt_all(
-        workspace, hunter_for(workspace, progress, transcripts), todo, fetch=False
-    ):
-        _write(workspace, "catches", repo.key, catch)
-        workspace.keep_transcripts(f"{_night(workspace).id}.{batch}", transcripts)
+    hunter = hunter_for(workspace, progress, transcripts, begin)
+    for repo, catch in hunt_all(workspace, hunter, night, todo, fetch=False):
+        hand_on(repo, catch)
+        workspace.keep_transcripts(f"{night.id}.{batch}", transcripts)
+    return failures
 
 
 def land_job(shift: Shift) -> None:
-    catches = _read_all(shift.workspace, "catches", Catch)
-    for repo in (assignment.repo for assignment in _night(shift.workspace).to_hunt):
-        if repo.key in catches:
-            _write(shift.workspace, "landings", repo.key, land(shift, repo, catches[repo.key]))
+    night = handover.read_night(shift.workspace)
+    catches = handover.read_catches(shift.workspace, night)
+    for repo in (each.repo for each in night.to_hunt if each.repo.key in catches):
+        landing = land(shift, repo, catches[repo.key])
+        handover.write(shift.workspace, "landings", repo.key, landing)
+        shift.failures += [
+            ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
+            for fix in landing.fixes
+            if fix.outcome == "failed"
+        ]
 
 
 def report_job(shift: Shift) -> None:
     workspace = shift.workspace
-    catches = _read_all(workspace, "catches", Catch)
-    report(shift, _night(workspace), catches, _read_all(workspace, "landings", Landing))
+    if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
+        workspace.store.transact("Give back the dollars of a night that never began", _give_back)
+    night = handover.read_night(workspace)
+    catches = handover.read_catches(workspace, night)
+    report(shift, night, catches, handover.read_landings(workspace, catches))
 
 
-def _batch(workspace: Workspace, batch: int) -> list[Assignment]:
-    return _night(workspace).to_hunt[batch::MAX_JOBS]
+def _give_back(state: Transaction) -> None:
+    """This attempt started no hunt job. Its plan may have died before it could hand anything on."""
+    job = dollars.this_job()
+    for night_key, holds in [*state.index.holds.items()]:
+        if job and any(each.job == job for each in holds.values()):
+            dollars.give_back(state.index, night_key)
 
 
-def _night(workspace: Workspace) -> Night:
-    for night in _read_all(workspace, "plan", Night).values():
-        return night
-    raise InputError("the night has no plan", remedy="Run `countersign hunt --step plan` first.")
+def _batch(night: Night, batch: int) -> list[Assignment]:
+    return night.to_hunt[batch::MAX_JOBS]
 
 
-def _write(workspace: Workspace, kind: str, name: str, message: BaseModel) -> None:
-    folder = workspace.home / "night" / kind
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}.json").write_text(message.model_dump_json(), encoding="utf-8")
-
-
-def _read_all(workspace: Workspace, kind: str, model: type[M]) -> dict[str, M]:
-    """A file that can't be read is as good as missing, which the report counts as a failure."""
-    found = {}
-    for path in (workspace.home / "night" / kind).glob("*.json"):
-        with suppress(ValidationError):
-            found[path.stem] = model.model_validate_json(path.read_bytes())
-    return found
+def _error(repo: Listed, failure: Setback) -> CountersignError:
+    return ServiceError(failure.message, where=repo.name, reason=failure.reason)

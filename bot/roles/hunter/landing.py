@@ -3,14 +3,18 @@
 It holds write access to one repository at a time, and runs none of that repository's code.
 """
 
+from dataclasses import replace
+
 from bot.errors import CountersignError
 from bot.fixes import commits, filing
+from bot.fixes import record as records
 from bot.fixes.forges import forge_of
 from bot.fixes.record import Fix
 from bot.fixes.repos import Listed
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
 from bot.gate.fixes.reconcile import settle
+from bot.gate.verdict import Verdict
 from bot.git import Author
 from bot.roles.hunter.night import Catch, HandedIn, Landed, Landing, Outcome
 from bot.roles.shift import Shift
@@ -20,26 +24,39 @@ from bot.workspace.workspace import Workspace
 
 
 def land(shift: Shift, repo: Listed, catch: Catch) -> Landing:
-    landing = Landing()
-    for handed in catch.fixes:
+    landing = Landing(catch=catch.id)
+    for place, handed in enumerate(catch.fixes):
+        origin = f"{catch.id}/{place}" if catch.id and not shift.dry_run else None
         try:
-            landing.fixes.append(_land(shift, repo, catch, handed))
+            landing.fixes.append(_land(shift, repo, catch, handed, origin))
         except (CountersignError, OSError) as error:
             reason = error.reason if isinstance(error, CountersignError) else "system-error"
             landing.fixes.append(_landed(handed, "failed", reason, redact(str(error))))
     return landing
 
 
-def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn) -> Landed:
+def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict | None]:
+    """Takes a filed fix as far as it can go, from wherever an earlier run left it."""
+    if fix.status == "held":
+        fix = filing.release(workspace, fix)
+    if fix.status == "open" and not fix.url:
+        fix = filing.publish(workspace, forge, fix)
+    return fix, settle(workspace, forge, fix) if fix.status == "open" else None
+
+
+def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: str | None) -> Landed:
     if handed.withheld:
         return _withheld(handed, handed.withheld)
     if not handed.proof or (catch.failure and not handed.proof.proven):
         return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
     workspace, forge = shift.workspace, forge_of(shift.workspace, repo)
+    if own := filing.filed_as(records.of_repo(workspace.store.read(), repo), origin):
+        return _carry_on(workspace, forge, handed, own)
     assert repo.branch
     assert catch.base
     tip = forge.tip(repo.branch)
     draft = _draft(workspace, forge, repo, catch.base, handed)
+    draft.origin = origin
     if catch.failure and not catch.model:  # an outside agent never said that this was finished
         draft.risks.append("unfinished")
     for risk in NEVER_PUSHED.keys() & draft.risks:
@@ -51,10 +68,21 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn) -> Landed:
     if shift.dry_run:
         return _describe(handed, filing.consider(workspace, workspace.store.read(), draft))
     filed = filing.file(workspace, draft)
-    if filed.refusal or filed.fix.status == "held":
-        return _describe(handed, filed)
-    fix = filing.publish(workspace, forge, filed.fix)
-    verdict = settle(workspace, forge, fix)
+    if not filed.refusal:
+        return _carry_on(workspace, forge, handed, filed.fix)
+    if filed.fix.status == "open" and not filed.fix.url:  # "open already" has to be true
+        filed = replace(filed, fix=advance(workspace, forge, filed.fix)[0])
+    return _describe(handed, filed)
+
+
+def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn, fix: Fix) -> Landed:
+    fix, verdict = advance(workspace, forge, fix)
+    if fix.status == "merged":
+        return _landed(handed, "merged", fix.gate_reason, f"It is merged, as {fix.id}.", fix)
+    if fix.status == "closed" or (verdict and verdict.outcome == "rejected"):
+        return _landed(handed, "duplicate", "already-rejected", f"{fix.id} was closed.", fix)
+    if not verdict:
+        return _describe(handed, filing.Filed(fix))
     said = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
     return _landed(
         handed, "merged" if verdict.outcome == "merged" else "proposed", verdict.reason, said, fix

@@ -1,6 +1,7 @@
 """What each step hands to the next. On Actions these cross between jobs as JSON."""
 
 import datetime as dt
+import uuid
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -34,6 +35,15 @@ class Setback(_Message):
         return cls(reason=reason, message=redact(repr(error)))
 
 
+def unchanged() -> Setback:
+    message = "It hasn't changed since its whole surface was covered."
+    return Setback(reason="unchanged", message=message)
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
 class Assignment(_Message):
     repo: Listed
     """With its mode after the guard, and its branch resolved."""
@@ -55,13 +65,27 @@ class Assignment(_Message):
     def is_on(self) -> bool:
         return not (self.skipped or self.failure)
 
+    @property
+    def may_rest(self) -> bool:
+        """Whether an agent has nothing to do here, so long as the branch hasn't moved."""
+        has_new_leads = not set(self.leads) <= set(self.memory.leads_seen)
+        return self.memory.is_exhausted and not (self.is_asked_for or has_new_leads)
+
 
 class Night(_Message):
     id: str
-    """Of the run that planned it."""
+    """Of the run that planned it. A dry run may leave its id to the next run."""
+    token: str = ""
+    """No other night has it."""
+    job: str | None = None
+    """The workflow run and attempt that planned it, on Actions."""
     day: dt.date
     assignments: list[Assignment] = []
     """In the list's order."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.id}-{self.token}"
 
     @property
     def to_hunt(self) -> list[Assignment]:
@@ -96,12 +120,19 @@ class HandedIn(_Message):
 class Catch(_Message):
     """All that the hunt of one repository brought back."""
 
+    id: str = ""
+    """Each try at a repository has its own."""
+    night: str = ""
+    """The night's token."""
+    is_retry: bool = False
+    """An earlier try may have spent the reservation."""
     base: str | None = None
     skipped: Setback | None = None
     failure: Setback | None = None
     remark: Setback | None = None
     """Where the agent's words and its work disagree."""
     base_passes: bool | None = None
+    no_tests: bool = False
     failing: list[str] = []
     claim: Claim = Claim()
     fixes: list[HandedIn] = []
@@ -124,6 +155,8 @@ class Landed(_Message):
 
 
 class Landing(_Message):
+    catch: str = ""
+    """The id of the catch that was landed."""
     fixes: list[Landed] = []
 
 

@@ -1,11 +1,14 @@
 """Step four: settles the reservations, and stores and tells one verdict for every line."""
 
+import datetime as dt
 import json
 from collections.abc import Mapping
 
 from bot.errors import ServiceError
 from bot.proposals.task_desk import Desk
+from bot.roles.hunter import dollars
 from bot.roles.hunter import memory as memories
+from bot.roles.hunter.account import Account, Entry, gist_of
 from bot.roles.hunter.counts import record_counts
 from bot.roles.hunter.memory import Memory
 from bot.roles.hunter.night import Catch, Landing, Night, RepoVerdict
@@ -18,7 +21,10 @@ from bot.store.snapshot import Transaction
 def report(
     shift: Shift, night: Night, catches: Mapping[str, Catch], landings: Mapping[str, Landing]
 ) -> None:
-    """Both mappings are by key. A repository that is missing from them has failed."""
+    """Both mappings are by key. A repository that is missing from them has failed.
+
+    Run again, it gives every verdict, and counts and tells only what has changed.
+    """
     keys = [assignment.repo.key for assignment in night.assignments]
     verdicts = {
         key: verdict_of(assignment, catches.get(key), landings.get(key))
@@ -26,30 +32,41 @@ def report(
     }
 
     repos = {assignment.repo.key: assignment.repo for assignment in night.assignments}
-    desk = Desk(shift.workspace)
-    desk.board(shift.workspace.store.read())  # reads the forge now, as no transaction may
-    for key, catch in catches.items() if not shift.dry_run else ():
+    sent = {assignment.repo.key for assignment in night.to_hunt}
+    desk, known = Desk(shift.workspace), shift.workspace.store.read()
+    desk.board(known)  # reads the forge now, as no transaction may
+    reported = Account.read(known, night)
+    unreported = {key: catch for key, catch in catches.items() if not reported.has(key, catch)}
+    for key, catch in unreported.items() if not shift.dry_run else ():
         with shift.isolated():
             carry_out(shift, desk, repos[key], catch)
 
-    def save(state: Transaction) -> None:
-        _settle(shift, state, night, catches)
-        if shift.dry_run:
-            return
+    def tell(state: Transaction, account: Account) -> None:
         found = {}
         for key, before in memories.recall(state, keys).items():
-            memory = _remembered(night, before, catches.get(key), verdicts[key])
-            verdicts[key].named = add_named(desk, state, repos[key], memory.named)
-            if key in catches:
+            catch, verdict, entry = catches.get(key), verdicts[key], account.entry(key)
+            is_news = entry.told != gist_of(verdict, catch)
+            has_moved_on = is_news and key in sent
+            memory = _remembered(night, before, catch, verdict) if has_moved_on else before
+            verdict.named = add_named(desk, state, repos[key], memory.named)
+            if has_moved_on:
                 state.write(memories.path_of(key), memory.to_json())
-                fixed = sum(fix.outcome != "duplicate" for fix in verdicts[key].fixes)
-                found[key] = fixed + len(memory.named) - len(before.named)
-            state.index.count("found", found.get(key, 0))
-            state.index.count("clean", verdicts[key].outcome == "clean")
-            _keep(shift, state, night, key, verdicts[key])
-        record_counts(state, shift.workspace, night.day, found)
-        summary = summary_of([*verdicts.values()])
-        state.index.announce(f"hunt {shift.run_id}", summary, shift.workspace.now(), quiet=True)
+            if is_news:
+                entry.told = gist_of(verdict, catch)
+                found[key] = _count(state, entry, verdict, len(memory.named) - len(before.named))
+                _keep(shift, state, night, key, verdict)
+        if found:
+            hunted = {key: bugs for key, bugs in found.items() if key in catches}
+            record_counts(state, shift.workspace, night.day, hunted)
+            summary = summary_of([*verdicts.values()])
+            state.index.announce(f"hunt {shift.run_id}", summary, shift.workspace.now(), quiet=True)
+
+    def save(state: Transaction) -> None:
+        account = Account.read(state, night)
+        _charge(shift, state, night, catches, account)
+        if not shift.dry_run:
+            tell(state, account)
+        account.save(state, night)
 
     with shift.isolated():
         shift.workspace.store.transact(f"Report the hunt of {night.day}", save)
@@ -61,26 +78,42 @@ def report(
             shift.failures.append(
                 ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
             )
-    for catch in catches.values():
+    for catch in unreported.values():
         shift.model, shift.usage = catch.model or shift.model, shift.usage + catch.usage
 
 
-def _settle(shift: Shift, state: Transaction, night: Night, catches: Mapping[str, Catch]) -> None:
+def _charge(
+    shift: Shift, state: Transaction, night: Night, catches: Mapping[str, Catch], account: Account
+) -> None:
     """A job that vanished may have spent its whole reservation, so that stays charged."""
-    if not any(assignment.reservation for assignment in night.assignments):
-        return
-    if f"settled {night.id}" in state.index.announced and not shift.dry_run:
-        return  # this step is being run again
-    state.index.announced[f"settled {night.id}"] = shift.workspace.now()
     for assignment in night.assignments:
-        catch = catches.get(assignment.repo.key)
-        if assignment.reservation and catch:
-            shift.settle(state, assignment.reservation, catch.usage.usd)
+        key = assignment.repo.key
+        catch = catches.get(key)
+        if not catch or account.has(key, catch):
+            continue
+        if assignment.reservation:
+            held = dollars.covering(state.index, shift.workspace.today(), night, key, catch)
+            shift.settle(state, held, catch.usage.usd)
+        if assignment.reservation or not shift.dry_run:
+            account.entry(key).catches.append(catch.id)
+            account.entry(key).has_failed = bool(catch.failure)
+
+
+def _count(state: Transaction, entry: Entry, verdict: RepoVerdict, newly_named: int) -> int:
+    """Adds to the tallies what they lack of this night. Gives the bugs found."""
+    fixes = max(entry.fixes, sum(fix.outcome != "duplicate" for fix in verdict.fixes))
+    is_clean = verdict.outcome == "clean"
+    state.index.count("found", fixes - entry.fixes + newly_named)
+    state.index.count("clean", is_clean - entry.is_clean)
+    entry.fixes, entry.is_clean = fixes, is_clean
+    return fixes + newly_named
 
 
 def _remembered(night: Night, memory: Memory, catch: Catch | None, verdict: RepoVerdict) -> Memory:
+    # It has had its turn whatever came of it, or it would be first in line for ever.
+    turn = {"last_hunted": max(night.day, memory.last_hunted or dt.date.min)}
     if not catch or catch.skipped:
-        return memory
+        return memory.model_copy(update=turn)
     # A scope is covered by a night that ends well and brings no new fix: where there was one bug,
     # it looks once more.
     has_news = any(
@@ -93,7 +126,7 @@ def _remembered(night: Night, memory: Memory, catch: Catch | None, verdict: Repo
         else memory.model_copy(update={"is_exhausted": False})
     )
     named = memories.with_new(memory.named, catch.named, night.day)
-    return after.model_copy(update={"last_hunted": night.day, "named": named})
+    return after.model_copy(update={**turn, "named": named})
 
 
 def _keep(shift: Shift, state: Transaction, night: Night, key: str, verdict: RepoVerdict) -> None:

@@ -9,8 +9,9 @@ from bot.errors import CountersignError
 from bot.fixes.forges import read_only
 from bot.fixes.repos import FILE_NAME, Listed
 from bot.roles.hunter.hunting import Hunter
+from bot.roles.hunter.journal import Journal
 from bot.roles.hunter.landing import land
-from bot.roles.hunter.night import Assignment, Catch, Setback
+from bot.roles.hunter.night import Assignment, Catch, Night, Setback, new_id
 from bot.roles.hunter.planning import plan_night
 from bot.roles.hunter.reporting import report
 from bot.roles.shift import Shift
@@ -24,25 +25,35 @@ def hunt(shift: Shift, only: str | None = None) -> None:
         shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
         return
     catches, landings = {}, {}
-    hunter = hunter_for(shift.workspace, shift.progress, shift.transcripts)
-    for repo, catch in hunt_all(shift.workspace, hunter, night.to_hunt, fetch=True):
+    journal = Journal.of(shift.workspace, night.key)
+    hunter = hunter_for(shift.workspace, shift.progress, shift.transcripts, journal.begin)
+    for repo, catch in hunt_all(shift.workspace, hunter, night, night.to_hunt, fetch=True):
         catches[repo.key], landings[repo.key] = catch, land(shift, repo, catch)
     report(shift, night, catches, landings)
+    if not shift.failures:  # otherwise its holds may be unsettled, and the next plan sees to them
+        journal.discard()
 
 
 def hunter_for(
-    workspace: Workspace, progress: Callable[[str], None], transcripts: list[Any]
+    workspace: Workspace,
+    progress: Callable[[str], None],
+    transcripts: list[Any],
+    begin: Callable[[str], None],
 ) -> Hunter:
     def keep(name: str, transcript: dict[str, Any]) -> None:
         transcripts.append({"repo": name, **transcript})
 
-    return Hunter(
-        workspace.settings, workspace.root, workspace.prompt_override("hunter"), progress, keep
-    )
+    override = workspace.prompt_override("hunter")
+    return Hunter(workspace.settings, workspace.root, override, progress, keep, begin)
 
 
 def hunt_all(
-    workspace: Workspace, hunter: Hunter, assignments: Sequence[Assignment], *, fetch: bool
+    workspace: Workspace,
+    hunter: Hunter,
+    night: Night,
+    assignments: Sequence[Assignment],
+    *,
+    fetch: bool,
 ) -> Iterator[tuple[Listed, Catch]]:
     """Gives each repository as it ends."""
 
@@ -59,7 +70,9 @@ def hunt_all(
     try:
         running = {pool.submit(hunt_one, each): each.repo for each in assignments}
         for future in as_completed(running):
-            yield running[future], future.result()
+            catch = future.result()
+            catch.id, catch.night = new_id(), night.token
+            yield running[future], catch
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
 

@@ -37,7 +37,7 @@ def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | N
         proven=bool(proofs) and all(proof.proven for proof in proofs),
         bugs_found=catch.claim.bugs_found,
         bugs_fixed=catch.claim.bugs_fixed,
-        tests_pass=all(proof.tests_pass for proof in proofs) if proofs else catch.base_passes,
+        tests_pass=_tests_pass(catch),
         claimed_tests_pass=catch.claim.tests_pass,
         summary=catch.claim.summary or why.message,
         recommendation=catch.claim.recommendation if has_run else None,
@@ -45,6 +45,13 @@ def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | N
         error=" ".join(errors) or None,
         usd=catch.usage.usd,
     )
+
+
+def _tests_pass(catch: Catch) -> bool | None:
+    """None where no test ran."""
+    if proofs := [fix.proof for fix in catch.fixes if fix.proof and not fix.proof.no_tests]:
+        return all(proof.tests_pass for proof in proofs)
+    return None if catch.no_tests else catch.base_passes
 
 
 def _outcome(
@@ -71,6 +78,9 @@ def _outcome(
         return "reported", Setback(
             reason="bugs-named", message="It named bugs and left them alone."
         )
+    if catch.no_tests:
+        message = "No test ran. If it has tests, set `verify` for it in countersign.toml."
+        return "reported", Setback(reason="no-tests", message=message)
     return "clean", Setback(reason="nothing-found" if catch.memory else "checks-pass", message="")
 
 
