@@ -1,3 +1,4 @@
+import errno
 import html
 import os
 import re
@@ -80,6 +81,31 @@ def test_a_key_that_could_not_be_stored_waits_outside_the_repository(hub, forms,
     assert not held.exists()
     [action] = forms
     assert "/organizations/acme/settings/apps/new" in action
+
+
+@pytest.mark.parametrize(("status", "after"), [(503, False), (502, True), (429, False)])
+def test_every_write_may_fail_once(hub, forms, root, monkeypatch, waits, status, after):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-dummy-model-key")
+    posts = ["/user/repos", "git-receive-pack", "/labels", "/variables"]
+    writes = [*(("POST", path) for path in posts), ("PUT", "API_KEY"), ("PUT", "APP_KEY")]
+    for method, path in writes:
+        hub.fail(method, f"{path}$", status, after=after)
+
+    assert any(init(root).code == 0 for _ in range(len(writes) + 1))
+
+    repo = hub.repos["owner/workspace"]
+    assert (repo.tip("main"), len(forms)) == (git(root, "rev-parse", "HEAD"), 1)
+    assert (len(repo.labels), len(repo.secrets), len(repo.variables)) == (2, 2, 1)
+    assert repo.read("index.json", "countersign-state")
+
+
+def test_a_key_that_the_disk_cannot_hold_still_reaches_github(hub, forms, root, monkeypatch):
+    def full(*args, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "touch", full)
+    assert init(root).code == 0
+    assert hub.repos["owner/workspace"].secrets == {"COUNTERSIGN_APP_KEY": hub.app.key}
 
 
 def test_a_repository_that_only_shares_the_folders_name_is_left_alone(hub, forms, root):
