@@ -8,7 +8,8 @@ import pytest
 
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
-from bot.fixes.repos import read_list
+from bot.fixes.repos import Listed, read_list
+from bot.gate.fixes.name_guard import guarded_because
 from bot.ops.folder import read_folder
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
@@ -84,8 +85,8 @@ TYPED = [
     (STOCK, ": ", "："),
     (STOCK, "---\n", "---\u00a0\n"),
     (STOCK, "---\ntitle", "\ufeff\ufeff---\ntitle"),
-    (STOCK, "---\ntitle", "Notes\n=====\n\nBy me\n\n---\nauthor: me\ntitle"),
-    (LOG, "---\ndate", "# Plan\n\nBy me\n\n---\ndomain: blog\ndate"),
+    (STOCK, "---\ntitle", "Notes\n=====\n\nBy me\n\n---\ntitle"),
+    (LOG, "---\ndate", "# Plan\n\nBy me\n\n---\ndate"),
     (
         LOG,
         "topics:\n- {title: Café, tags: [git]}\nrules:",
@@ -196,8 +197,6 @@ def test_with_an_upper_case_ending(save, name):
         ("hunt.max_turns = 50.0", "hunt.max_turns = 50"),
         ("domains.a.branch = 1.10", 'domains.a.branch = "1.10"'),
         ('domains.a.language = "ｊａ"', 'domains.a.language = "ja"'),
-        ('hunt.money_repos = "git@github.com:o/a.git、b"', 'hunt.money_repos = ["o/a", "b"]'),
-        ('hunt.repos."https://github.com/o/a".minutes = 1', 'hunt.repos."o/a".minutes = 1'),
         ('schedule.gate = "daily ９：００"', 'schedule.gate = "daily 09:00"'),
         ('parts = "Hunter, evolver"', 'parts = ["hunter", "evolver"]'),
         ('hunt.money_patterns = "a{1,2} b"', 'hunt.money_patterns = ["a{1,2} b"]'),
@@ -227,14 +226,32 @@ def test_a_bare_decimal_is_stored_as_a_plain_number():
     assert type(parse_settings("budget.day = 1.50").budget.day) is float
 
 
-def test_a_domains_table_finds_its_folder_in_any_case(save):
-    save(STOCK, "")
-    root = save(SETTINGS, '[Domains.Blog]\nlanguage = "es"')
-    assert {k: v.language for k, v in load_settings(root / SETTINGS).domains.items()} == {
-        "blog": "es"
-    }
-    with pytest.raises(InputError, match="two tables"):
-        load_settings(save(SETTINGS, "[domains.Blog]\n[domains.blog]") / SETTINGS)
+@pytest.mark.parametrize("typed", ["o/a", "git@github.com:o/a.git", "https://github.com/O/a"])
+@pytest.mark.parametrize("listed", ["o/a", "github.com/o/a"])
+def test_a_setting_finds_its_repository_in_any_form(typed, listed):
+    text = f'[hunt]\nmoney_repos = "{typed}、b"\nrepos."{typed}".minutes = 1'
+    hunt, repo = parse_settings(text).hunt, Listed(line=1, typed=listed, name=listed, key="k")
+    assert (bool(guarded_because(repo, hunt)), hunt.for_repo(repo.names).minutes) == (True, 1)
+    assert hunt.unmatched(repo.names) == [("hunt.money_repos", "b")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fix the login\nIt broke.\n\n---\n\nRepo: acme/web\nSteps: open it\n\n---\n\nMore.",
+        "Fix the login\n\nIt broke.\n\n---\nNotes: ask first\n---\n\nMore.",
+        "Fix the login\n---\nOwner: me\nRepo: acme/web\n---\nMore.",
+        "Fix the login\nA post starts so:\n```\n---\ntitle: Hello\n---\n```",
+    ],
+)
+def test_prose_between_two_rules_stays_in_a_task(text):
+    assert Task.parse(text, "t.md") == Task(title="Fix the login", notes=text)
+
+
+def test_curly_quotes_in_a_pattern_are_part_of_it(save):
+    require = "{tag: a, at_least: 1, title_matches: “.+”}"
+    text = f"```rule\nid: a\nmetric: views\nbelow: 1\nrequire: {require}\n```"
+    assert read_folder(save("strategy.md", text)).strategy.rules[0].require.title_matches == "“.+”"
 
 
 def test_a_rule_with_a_decimal_comma_and_curly_quotes_is_the_same_rule(save):
@@ -260,9 +277,18 @@ def test_a_logged_hash_that_looks_like_a_number_is_kept(save, typed):
     assert log.plan.rules[0].hash == typed
 
 
-@pytest.mark.parametrize("prose", ["Summary: fine\nTopics: git and ci", "Note: a: b\nRules: none"])
-def test_prose_between_two_rules_is_no_plan(save, prose):
-    (log,) = read_folder(save(LOG, f"# Week 20\n\n---\n{prose}\n---\n")).logs
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Week 20\n\n---\nSummary: fine\nTopics: git and ci\n---\n",
+        "# Week 20\n\n---\nNote: a: b\nRules: none\n---\n",
+        "# Week 20\n\nOn Monday.\n\n---\nRules:\n- the floor: put off\n---\n",
+        "# Week 20\n\nOn Monday.\n\n---\n\nTopics:\n- Caching\n\n---\n",
+        "---\nTopics：キャッシュ\nRules：来週に持ち越し\n---\n",
+    ],
+)
+def test_prose_between_two_rules_is_no_plan(save, text):
+    (log,) = read_folder(save(LOG, text)).logs
     assert log.plan is None
 
 

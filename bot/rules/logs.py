@@ -29,6 +29,7 @@ _NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
 _PLAN_KEY = re.compile(r"^(?:topics|rules)[ \t]*:", re.IGNORECASE | re.MULTILINE)
 # YAML would make a number of a hash such as 12345e678901, or of the title 3.10.
 _TEXTS = ("id", "hash", "topics", "title", "format", "tags", *requirement.KEYS)
+_OPENS_LIKE_A_PLAN = re.compile(r"\s*+(?:---|.++\s++---)")
 _LOOSE_PLAN_KEY = re.compile(r"(?:topics|rules)[\"']?[ \t]*[:：]", re.IGNORECASE)
 
 
@@ -138,24 +139,24 @@ def parse_log(name: str, text: str) -> DecisionLog:
         raise InputError("the log's name has no date", where=name, remedy=remedy)
     day = parse_date(dated[1], name)
     lines = tuple(text.removesuffix("\n").split("\n"))
-    header = _header(text, name)
-    if header is None:
+    try:
+        header = _header(text, name)
+        plan = _plan(header, name, day) if header else None
+    except InputError:
+        # Free text may open with anything, broken front matter too. Only a plan has to be sound.
+        if _PLAN_KEY.search(text) and _OPENS_LIKE_A_PLAN.match(text):
+            raise
+        header = plan = None
+    if not (header and plan):
         return DecisionLog(name, day, lines, None)
-    plan = _plan(header, name, day)
     places = (header.line_of("rules", index, "decision") for index in range(len(plan.rules)))
     return DecisionLog(name, day, lines, plan, tuple(places))
 
 
 def _header(text: str, name: str) -> Located | None:
-    """Free text may open with anything, broken front matter too. Only a plan has to be sound."""
     if not _LOOSE_PLAN_KEY.search(text):
         return None
-    try:
-        typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields, as_text=_TEXTS)
-    except InputError:
-        if _PLAN_KEY.search(text):
-            raise
-        return None
+    typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields, as_text=_TEXTS)
     parts = [value for key, value in typed.data.items() if canonical(key) in ("topics", "rules")]
     is_prose = all(isinstance(part, str) for part in parts)
     if not parts or (is_prose and not text.lstrip().startswith("---")):

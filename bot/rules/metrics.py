@@ -25,8 +25,8 @@ MAX_COUNT = 10**15
 
 _ONE_OBJECT = 'Each line must be one object, like {"date":"2026-05-14","id":"123","views":40}.'
 _NO_DATA = re.compile(r"|[\[\]]|```\w*|(?:#|//).*")
-# What is left of a damaged row has a bracket or a quote, and a table's row a separator by a digit.
-_TITLE = re.compile(r'(?!.*[,;\t]\d)[^{}\[\]"]*')
+_TITLE = re.compile(r'[^{}\[\]"]*')  # what is left of a damaged row has one of these
+_TABLE_ROW = re.compile(r"[,;\t]\d")
 
 
 def read_history(
@@ -68,7 +68,7 @@ class _Reader:
                 try:
                     row = validate(line)
                 except ValidationError:
-                    if not (row := _tidy(line, self.counters, is_top=not track)):
+                    if not (row := _tidy(line, self.counters, 0 if track else number)):
                         continue
                 track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
                 if (described := describe(row)) != track.described:
@@ -114,10 +114,14 @@ def _validator(counters: Counters) -> SchemaValidator:
     return SchemaValidator(schema.typed_dict_schema(typed))
 
 
-def _tidy(line: str, counters: Counters, *, is_top: bool) -> dict[str, Any] | None:
-    """The line as the store would have written it, or None if it holds no data."""
+def _tidy(line: str, counters: Counters, from_top: int) -> dict[str, Any] | None:
+    """The line as the store would have written it, or None if it holds no data.
+
+    `from_top` is its number if it is above the first row, where a title may stand.
+    """
     line = line.strip().removeprefix("\ufeff")  # files that were joined keep their marks
-    if _NO_DATA.fullmatch(line) or (is_top and _TITLE.fullmatch(line)):
+    may_be_title = from_top == 1 or (from_top and not _TABLE_ROW.search(line))
+    if _NO_DATA.fullmatch(line) or (may_be_title and _TITLE.fullmatch(line)):
         return None
     row = _object(line.removesuffix(","))
     for key in ("date", "id"):

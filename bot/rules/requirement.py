@@ -87,7 +87,7 @@ def label_key(label: str) -> str:
 
 
 def _pattern(fields: Fields) -> str:
-    pattern = fields.text("title_matches")
+    pattern = fields.prose("title_matches")
     if len(pattern) > MAX_PATTERN_LENGTH:
         remedy = f"Keep it to {MAX_PATTERN_LENGTH} characters."
         raise fields.error("title_matches", "the pattern is too long", remedy)

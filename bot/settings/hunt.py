@@ -1,13 +1,13 @@
 """The bug hunter's settings. None of them can weaken the name guard or the proof."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from bot.settings.table import Author, Count, Name, Positive, Table, Variable
-from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, REPOSITORY, WHOLE, short_name
+from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, WHOLE, short_name
 
 _NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
 
@@ -50,27 +50,27 @@ class RepoHunt(Table):
     author: Author | None = None
 
 
-def _by_short_name(repos: dict[str, RepoHunt]) -> dict[str, RepoHunt]:
-    """So that an address need not be in the same form as in `repos.txt`."""
-    named: dict[str, RepoHunt] = {}
-    for typed, own in repos.items():
-        short = short_name(typed)
-        named[typed if short in repos or short in named else short] = own
-    return named
+def is_among(name: str, names: Iterable[str]) -> bool:
+    """In any letter case, and whichever form of its address each side has."""
+    return short_name(name).lower() in (short_name(each).lower() for each in names)
 
 
 class Hunt(RepoHunt):
     parallel: Count = 4
     max_open_total: Count = 8
     money_patterns: Annotated[tuple[Pattern, ...], ONE_OR_MORE] = ()
-    money_repos: Annotated[tuple[Annotated[Name, REPOSITORY], ...], NAMES] = ()
-    repos: Annotated[dict[str, RepoHunt], AfterValidator(_by_short_name)] = {}
+    money_repos: Annotated[tuple[Name, ...], NAMES] = ()
+    repos: dict[str, RepoHunt] = {}
 
-    def for_repo(self, names: Iterable[str]) -> RepoHunt:
+    def for_repo(self, names: Collection[str]) -> RepoHunt:
         """These settings, under the overrides for a repository that goes by any of `names`."""
-        wanted = {name.lower() for name in names}
         values = {key: getattr(self, key) for key in RepoHunt.model_fields}
         for name, own in self.repos.items():
-            if name.lower() in wanted:
+            if is_among(name, names):
                 values |= {key: getattr(own, key) for key in own.model_fields_set}
         return RepoHunt.model_validate(values)
+
+    def unmatched(self, names: Collection[str]) -> list[tuple[str, str]]:
+        """Each setting that names a repository by none of `names`, with what it says."""
+        given = {"[hunt.repos]": self.repos, "hunt.money_repos": self.money_repos}
+        return [(key, name) for key in given for name in given[key] if not is_among(name, names)]

@@ -35,22 +35,7 @@ _TOML_REMEDIES = {
 
 
 def load_settings(path: Path) -> Settings:
-    settings = parse_settings(read_document(path).text, str(path))
-    folders = [each.name for each in path.parent.glob("domains/*/")]
-    domains = {}
-    for typed, domain in settings.domains.items():
-        name = _folder_name(typed, folders)
-        if name in domains:
-            problem = f"the domain {name} has two tables, in two spellings"
-            raise InputError(problem, where=str(path), remedy="Keep one of them.")
-        domains[name] = domain
-    return settings.model_copy(update={"domains": domains})
-
-
-def _folder_name(typed: str, folders: Sequence[str]) -> str:
-    """Else `[domains.Blog]` would be a second domain, and `blog` would run on the defaults."""
-    alike = [name for name in folders if name.lower() == typed.lower()]
-    return alike[0] if len(alike) == 1 else typed
+    return parse_settings(read_document(path).text, str(path))
 
 
 def parse_settings(text: str, source: str = FILE_NAME) -> Settings:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from bot.errors import InputError
@@ -13,7 +14,7 @@ _TITLE = re.compile(r"\s*+((?:.++\n\s*+){1,3}?)^(?=---[^\S\n]*\n)", re.MULTILINE
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n\n?|\Z)", re.MULTILINE)
 # A page may also open with a horizontal rule. Front matter starts with a key, or is empty.
 _FIELDS = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+(?:[ \t]*[\w-]+[ \t]*:|[\"'?{]|\S.*:(?:\s|\Z))")
-_FIRST_KEY = re.compile(r"\s*+([\w -]+)[:：]")
+_FIRST_KEY = re.compile(r"\s*+([\w -]+)([:：])")
 # YAML would take `#git #ci`, and the end of `Bug #12 again`, for a comment.
 _NOT_A_COMMENT = re.compile(
     r"^(tags[:：][ \t]*(?=#\w)|title[:：][ \t]*(?=(?:\w.* )?#\d))(.*)$(?!\n[ \t-])", re.I | re.M
@@ -48,7 +49,7 @@ def split_located(
 ) -> tuple[yaml.Located, str]:
     """As `split`, for a caller that reports the line of a field.
 
-    A title of up to three lines may stand above front matter with a `known` key. It joins the body.
+    A title may stand above front matter that has `known` keys. It joins the body.
     """
     absent = yaml.load_mapping("", source), text
     if opening := _OPENING.match(text):
@@ -57,14 +58,26 @@ def split_located(
     if not titled or not _CLOSING.search(text, start := text.index("\n", titled.end()) + 1):
         return absent
     title = titled[1].rstrip()
-    try:
-        fields, body = _split_at(start, text, source, known, as_text) or absent
-    except InputError:
-        if "\n" not in title and _opens_with(known, text[start:]):
-            raise
-        return absent  # prose between two horizontal rules
-    is_known = any(_folded(key) in known for key in fields.data)
-    return (fields, f"{title}\n\n{body}") if is_known else absent
+    if "\n" not in title and _opens_with(known, text[start:], ":"):
+        found = _split_at(start, text, source, known, as_text)
+    else:
+        found = None if "```" in title else _only_fields_at(start, text, source, known, as_text)
+    return (found[0], f"{title}\n\n{found[1]}") if found else absent
+
+
+def _only_fields_at(
+    start: int, text: str, source: str, known: Collection[str], as_text: yaml.AsText
+) -> tuple[yaml.Located, str] | None:
+    """Further down a page, `Cause: …` between two horizontal rules is most likely prose."""
+    closing = _CLOSING.search(text, start)
+    if not closing or not all(map(str.strip, text[start : closing.start()].splitlines())):
+        return None
+    with suppress(InputError):
+        found = _split_at(start, text, source, known, as_text)
+        keys = set(map(_folded, found[0].data)) if found else set()
+        if keys and keys <= set(known) - {"notes"}:
+            return found
+    return None
 
 
 def _split_at(
@@ -86,9 +99,9 @@ def _split_at(
     return yaml.load_mapping(header, source, first_line, as_text=as_text), text[closing.end() :]
 
 
-def _opens_with(known: Collection[str], header: str) -> bool:
+def _opens_with(known: Collection[str], header: str, colons: str = ":：") -> bool:
     key = _FIRST_KEY.match(header)
-    return key is not None and _folded(key[1]) in known
+    return key is not None and key[2] in colons and _folded(key[1]) in known
 
 
 def _in_quotes(field: re.Match[str]) -> str:

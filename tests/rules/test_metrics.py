@@ -59,7 +59,9 @@ def test_an_untidy_line_reads_like_a_clean_one():
     assert read(untidy) == history([row(DAY, "7", views=1200, reactions=1000, comments=3)])
 
 
-@pytest.mark.parametrize("title", [["2026 metrics"], ["", "My metrics", "==========", ""]])
+@pytest.mark.parametrize(
+    "title", [["2026 metrics"], ["Export of 1,204 rows"], ["", "My metrics", "==========", ""]]
+)
 def test_a_title_may_stand_above_the_first_row_and_nowhere_else(title):
     line = json.dumps(row(DAY))
     assert read(*title, line) == read(line)

@@ -4,7 +4,7 @@ import re
 
 from bot.fixes.money import money_word
 from bot.fixes.repos import Listed
-from bot.settings.hunt import Hunt
+from bot.settings.hunt import Hunt, is_among
 
 
 def guarded_because(repo: Listed, settings: Hunt) -> str | None:
@@ -16,6 +16,6 @@ def guarded_because(repo: Listed, settings: Hunt) -> str | None:
         for pattern in settings.money_patterns:
             if re.search(pattern, name, re.IGNORECASE):
                 return f"its name matches {pattern} in hunt.money_patterns"
-    if {name.lower() for name in settings.money_repos} & {name.lower() for name in repo.names}:
+    if any(is_among(name, repo.names) for name in settings.money_repos):
         return "it is in hunt.money_repos"
     return None

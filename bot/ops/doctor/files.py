@@ -46,13 +46,10 @@ def repos(exam: Exam) -> Findings:
     elif not listed:
         yield warning("there is nothing to hunt", f"Add a line `URL BRANCH MODE` to {FILE_NAME}.")
 
-    hunt, names = exam.settings.hunt, [repo.name for repo in exam.repos]
-    known = {name.lower() for repo in listed for name in repo.names}
-    for setting, given in (("[hunt.repos]", hunt.repos), ("hunt.money_repos", hunt.money_repos)):
-        for name in given:
-            if name.lower() not in known:
-                remedy = suggestion(name, names) if names else "List it, or remove the setting."
-                yield warning(f"{name} in {setting} matches no line of {FILE_NAME}", remedy)
+    names, known = [repo.name for repo in exam.repos], [n for repo in listed for n in repo.names]
+    for setting, name in exam.settings.hunt.unmatched(known):
+        remedy = suggestion(name, names) if names else "List it, or remove the setting."
+        yield warning(f"{name} in {setting} matches no line of {FILE_NAME}", remedy)
 
 
 def _strategy(exam: Exam, domain: Domain) -> Findings:

@@ -90,11 +90,9 @@ def plan_night(shift: Shift, only: str | None) -> Night:
 
 
 def _unlisted_settings(settings: Hunt, listed: list[Listed]) -> dict[str, str]:
-    known = {name.lower() for repo in listed for name in repo.names}
     return {
         name: f"The settings name {name}, which is on no line of {FILE_NAME}. Is it misspelt?"
-        for name in (*settings.repos, *settings.money_repos)
-        if name.lower() not in known
+        for _, name in settings.unmatched([name for repo in listed for name in repo.names])
     }
 
 
