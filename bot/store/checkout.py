@@ -19,6 +19,8 @@ class Checkout:
         # The commits whose files were being put on disk. It outlasts only a run that was cut off.
         self._begun = git.path / ".git/countersign-begun"
         self._seen: dict[str, bytes | None] = {}
+        self.taken: dict[str, bytes] = {}
+        """Edits that have been committed since the files were last shown."""
 
     def edits(self, tip: str | None) -> dict[str, bytes]:
         """Files that someone added or changed on disk. A deleted file simply comes back."""
@@ -26,20 +28,22 @@ class Checkout:
         edited = {
             path: content
             for path, content in self._seen.items()
-            if content is not None and not self._is_left_over(path, content)
+            if content is not None
+            and content != self.taken.get(path)
+            and not self._is_left_over(path, content)
         }
         for path, content in edited.items():
             self._refuse_conflict(path, content, tip)
         return edited
 
-    def show(self, state: Snapshot) -> None:
-        """Comes after `edits`. If a file was saved since, all waits for the next transaction."""
+    def show(self, state: Snapshot) -> bool:
+        """Comes after `edits`. If a file was saved since, this does nothing and gives False."""
         wanted = str(state.commit)
         is_shown = self._shown.exists() and self._shown.read_text() == wanted
         if is_shown and not self._seen and not self._begun.exists():
-            return
+            return True
         if self._differences() != self._seen:
-            return
+            return False
         if state.commit:
             with self._begun.open("a") as begun:
                 begun.write(f"\n{state.commit}")
@@ -51,6 +55,8 @@ class Checkout:
                     (self._git.path / path).unlink(missing_ok=True)
         self._shown.write_text(wanted)
         self._begun.unlink(missing_ok=True)
+        self.taken = {}
+        return True
 
     def has_shown_a_commit(self) -> bool:
         return bool(self._git.resolve("HEAD"))
@@ -96,7 +102,7 @@ class Checkout:
             return
         if path == INDEX_PATH:
             problem = "this file was edited by hand, but only Countersign may change it"
-        elif newest != self._git.read("HEAD", path):
+        elif newest != self.taken.get(path, self._git.read("HEAD", path)):
             problem = "this file was edited here, and has also changed on the state branch"
         else:
             return

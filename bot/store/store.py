@@ -4,12 +4,13 @@ import random
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock
 
-from bot.errors import ServiceError
+from bot.errors import InputError, ServiceError
 from bot.git import Git, Remote
 from bot.store.branch import BRANCH, OUTAGES, branch_at
 from bot.store.checkout import Checkout
@@ -21,6 +22,7 @@ __all__ = ["BRANCH", "Store"]
 
 _REMEMBERED_TRANSACTIONS = 200
 _RACES = 60
+_SAVES = 3
 
 T = TypeVar("T")
 
@@ -48,8 +50,7 @@ class Store:
         with FileLock(self.path.with_suffix(".lock")):
             self._branch.prepare()
             result, tip = self._apply(self._take_owners_edits(self._tip()), message, change)
-            if self._checkout:
-                self._checkout.show(Snapshot(self._objects, tip))
+            self._show(tip)
             return result
 
     def _apply(
@@ -91,11 +92,24 @@ class Store:
         if not checkout:
             return tip
 
-        def take(state: Transaction) -> None:
-            for path, content in checkout.edits(state.commit).items():
+        def take(state: Transaction) -> dict[str, bytes]:
+            edited = checkout.edits(state.commit)
+            for path, content in edited.items():
                 state.write(path, content)
+            return edited
 
-        return self._apply(tip, "Keep edits made by hand", take)[1] if checkout.edits(tip) else tip
+        if checkout.edits(tip):
+            edited, tip = self._apply(tip, "Keep edits made by hand", take)
+            checkout.taken |= edited
+        return tip
+
+    def _show(self, tip: str | None) -> None:
+        """What the owner saved during the transaction is committed first."""
+        with suppress(InputError):  # our change is made, so a conflict is the next one's to report
+            for _ in range(_SAVES):
+                if not self._checkout or self._checkout.show(Snapshot(self._objects, tip)):
+                    return
+                tip = self._take_owners_edits(tip)
 
     def _tip(self) -> str | None:
         tip = self._branch.tip()

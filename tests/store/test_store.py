@@ -186,14 +186,28 @@ def test_files_that_a_power_cut_emptied_come_back(clone):
 def test_an_edit_that_is_saved_during_a_transaction_is_kept(clone):
     store = clone()
     put(store, "a.md", "draft")
+    write_files(store.path, {"a.md": "good", "done.md": "by hand"})
 
     def change(state):
         (store.path / "a.md").write_text("better")
         state.write("b.md", "other")
+        state.delete("done.md")
 
     store.transact("Write", change)
-    assert store.read().read_all(["a.md", "b.md"]) == {"a.md": b"better", "b.md": b"other"}
-    assert (store.path / "b.md").read_text() == "other"
+
+    expected, state = {"a.md": b"better", "b.md": b"other"}, clone().read()
+    assert state.read_all(path for path in state.list("") if path.endswith(".md")) == expected
+    assert {path.name: path.read_bytes() for path in store.path.glob("*.md")} == expected
+
+
+def test_an_edit_to_what_a_transaction_is_changing_loses_neither_side(clone):
+    store = clone()
+    put(store, "a.md", "draft")
+    mine = store.path / "a.md"
+    store.transact("Write", lambda state: (mine.write_text("mine"), state.write("a.md", "theirs")))
+    with pytest.raises(InputError, match="also changed"):
+        clone().read()
+    assert (mine.read_text(), clone("b").read().read("a.md")) == ("mine", b"theirs")
 
 
 def test_a_change_is_flushed_to_the_disk(clone, tmp_path, monkeypatch):
