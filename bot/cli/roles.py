@@ -1,6 +1,7 @@
 """The commands that run a role."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -71,7 +72,7 @@ def run(
         output.progress(str(busy))
         finish(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
-        if not dry_run:
+        if not (dry_run or (sys.stdin and sys.stdin.isatty())):  # a human there has seen it
             from bot.ops.alarm import sound
 
             sound(context.obj, error, output.progress)

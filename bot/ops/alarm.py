@@ -3,6 +3,8 @@
 The outbox is in the state, which may be what is broken, so the message is sent directly.
 """
 
+import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,19 +19,21 @@ from bot.workspace import workspace as workspaces
 
 
 def sound(start: Path, error: Exception, tell: Callable[[str], None]) -> None:
-    """Once a day on each channel, since cron meets the same failure every few minutes."""
+    """Once a day for the same failure, which cron meets every few minutes."""
     if not (root := workspaces.find_root(start)):
         return
     text = f"`countersign run` can't work in {root}:\n{escape.shorten(redact(str(error)), 600)}"
     today = workspaces.utc_now().date()
+    kind = zlib.crc32(re.sub(r"\w*\d\w*", "", text).encode(errors="replace"))  # ids and times vary
     for channel in channels(_platforms(root)):
         try:
             # An empty file, which even a full disk can usually take.
-            sent = workspaces.home_of(root) / f"alarm-{channel.name}-{today}"
+            sent = workspaces.home_of(root) / f"alarm-{today}-{channel.name}-{kind}"
             if not sent.exists():
                 channel.send(escape.plain(text), False)
-                for earlier in sent.parent.glob(f"alarm-{channel.name}-*"):
-                    earlier.unlink()
+                for earlier in sent.parent.glob("alarm-*"):
+                    if not earlier.name.startswith(f"alarm-{today}"):
+                        earlier.unlink()
                 sent.touch()
         except (CountersignError, OSError) as failure:
             tell(f"The owner couldn't be told: {failure}")

@@ -129,3 +129,12 @@ def test_what_stops_every_role_is_told_once_a_day(site, received, path, text, na
         told.append(len(received))
     assert told == [1, 1, 2]
     assert named in received[0]["message"]
+
+
+def test_one_alarm_does_not_silence_another_and_a_terminal_needs_none(site, received):
+    site("run", "--domain", "typo", typing="")
+    assert received == []
+    site("run", "--domain", "typo")
+    site.commit({"countersign.toml": "timezone = \n"})
+    site("run")
+    assert len(received) == 2
