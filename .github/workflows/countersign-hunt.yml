@@ -36,7 +36,7 @@ jobs:
           ref: ${{ github.event.repository.default_branch }}
           persist-credentials: false
       - uses: ./.github/actions/setup # zizmor: ignore[self-repository] the default branch's copy
-      - run: countersign hunt --step plan
+      - run: countersign hunt --step plan --strict
         id: plan
         env:
           COUNTERSIGN_APP_ID: ${{ vars.COUNTERSIGN_APP_ID }}
@@ -94,7 +94,7 @@ jobs:
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}
           COUNTERSIGN_BATCH: ${{ matrix.batch }}
       # Add here any variable that `install_env` or `agent_env` names.
-      - run: countersign hunt --step hunt
+      - run: countersign hunt --step hunt --strict
         env:
           COUNTERSIGN_BATCH: ${{ matrix.batch }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -146,7 +146,7 @@ jobs:
           pattern: catches*
           path: .countersign/night/catches/
           merge-multiple: true
-      - run: countersign hunt --step land
+      - run: countersign hunt --step land --strict
         env:
           COUNTERSIGN_APP_ID: ${{ vars.COUNTERSIGN_APP_ID }}
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}

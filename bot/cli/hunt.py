@@ -32,6 +32,9 @@ def hunt(
     dry_run: DryRun = False,
     as_json: Json = False,
     step: Annotated[Step | None, typer.Option(help="One step alone, as a workflow's job.")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail that step too if a repository fails in it.")
+    ] = False,
     batch: Annotated[int, typer.Option(envvar="COUNTERSIGN_BATCH", hidden=True)] = 0,
 ) -> None:
     """Hunt for bugs in each repository of repos.txt."""
@@ -49,11 +52,11 @@ def hunt(
         failures = jobs.hunt_job(workspace, batch, output.progress)
         for failure in failures:
             output.complain(str(failure))
-        raise typer.Exit(1 if failures else 0)
+        raise typer.Exit(1 if failures and strict else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
         None: ("hunter-one" if repo else "hunter", partial(role.hunt, only=repo)),
-        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
-        Step.LAND: ("hunter-land", jobs.land_job),
+        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo, strict=strict)),
+        Step.LAND: ("hunter-land", partial(jobs.land_job, strict=strict)),
         Step.REPORT: ("hunter", jobs.report_job),
     }
     name, work = steps[step]
@@ -61,10 +64,8 @@ def hunt(
     if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
         output.progress("This slot has had its hunt.")  # as when the clocks change
         leave(workspace, options, [])
-    if step is Step.PLAN:
-        handover.clear(
-            workspace
-        )  # even if it plans nothing, no later step may take up an old night
+    if step is Step.PLAN:  # even if it plans nothing, no later step may take up an old night
+        handover.clear(workspace)
     record = run(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

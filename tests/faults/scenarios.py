@@ -9,7 +9,7 @@ from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals import registry
 from tests.support import content, hunting, samples
 from tests.support.content import DATA
-from tests.support.site import git
+from tests.support.site import Result, git
 
 REPAIRED = samples.STRATEGY.replace("basis: published", "basis: gained")
 
@@ -155,6 +155,26 @@ class Hunt(Scenario):
         assert sum(fix.url in text and "merged" in text.lower() for text in news) == 1, news
 
 
+class HuntInJobs(Hunt):
+    """As on Actions: later jobs follow one that failed, and a re-run starts at that one."""
+
+    JOBS = (["plan"], ["fetch", "hunt"], ["land"], ["report"])
+
+    def prepare(self, stage):
+        super().prepare(stage)
+        self.green = stage.folder / "green"  # empty files, since the disk may be full
+        self.green.mkdir()
+
+    def run(self):
+        results = []
+        for number, steps in enumerate(self.JOBS):
+            if not (self.green / str(number)).exists():
+                results += [self.site("hunt", "--step", step, "--strict") for step in steps]
+                if not any(result.code for result in results):
+                    (self.green / str(number)).touch()
+        return max(results or [Result(0, "", "")], key=lambda result: result.code)
+
+
 class LocalHunt(Hunt):
     forge = "local"
 
@@ -265,6 +285,6 @@ class Run(Scenario):
 
 
 SCENARIOS = [
-    *(Evolve, GateMerge, GateReject, Hunt, LocalHunt),
+    *(Evolve, GateMerge, GateReject, Hunt, HuntInJobs, LocalHunt),
     *(Observe, Plan, Write, Publish, PublishOnQiita, PublishByPush, Run),
 ]

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from bot import __version__
 from bot.errors import InputError
+from bot.files import replace_whole
 from bot.git import BOT, Git
 from bot.ops.init.plan import Plan
-from bot.ops.init.writing import Journal, create_repository, replace_whole
+from bot.ops.init.writing import Journal, create_repository
 from bot.settings.load import FILE_NAME
 
 Say = Callable[[str], None]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from bot.files import replace_whole
 from bot.git import Git
 from bot.ops.init.receipt import digest
 
@@ -17,19 +18,6 @@ def create_repository(root: Path) -> None:
     Git(root).run("init", "--quiet", "--initial-branch=main", aside.name)
     (aside / ".git").rename(root / ".git")
     aside.rmdir()
-
-
-def replace_whole(file: Path, content: bytes) -> None:
-    file = file.resolve()  # a link stays a link
-    file.parent.mkdir(parents=True, exist_ok=True)
-    aside = file.with_name(f".{file.name}.new")
-    try:
-        aside.write_bytes(content)
-        if file.exists():
-            shutil.copymode(file, aside)
-        aside.replace(file)
-    finally:
-        aside.unlink(missing_ok=True)
 
 
 class Journal:

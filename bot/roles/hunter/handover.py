@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from bot.errors import InputError
+from bot.files import replace_whole
 from bot.roles.hunter.night import Catch, Landing, Night
 from bot.sandbox import disk
 from bot.workspace.workspace import Workspace
@@ -22,12 +23,7 @@ def clear(workspace: Workspace) -> None:
 
 
 def write(workspace: Workspace, kind: Kind, name: str, message: BaseModel) -> None:
-    """Whole or not at all, so a kill or a full disk can't spoil what an earlier try left."""
-    path = _path(workspace, kind, name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_text(message.model_dump_json(), encoding="utf-8")
-    partial.replace(path)
+    replace_whole(_path(workspace, kind, name), message.model_dump_json().encode())
 
 
 def remove(workspace: Workspace, kind: Kind, name: str) -> None:

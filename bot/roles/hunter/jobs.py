@@ -1,5 +1,7 @@
-"""The four steps as separate jobs. The job in which something failed is the one that goes red,
-after it has handed on what it has, so that "Re-run failed jobs" repairs the night.
+"""The four steps as separate jobs. A repository's failure always fails the report.
+
+With `strict` it also fails its own job, once that has handed on what it has, so that
+"Re-run failed jobs" repairs the night.
 """
 
 import json
@@ -24,7 +26,7 @@ from bot.workspace.workspace import Workspace
 MAX_JOBS = 256  # in one matrix
 
 
-def plan_job(shift: Shift, only: str | None) -> None:
+def plan_job(shift: Shift, only: str | None, *, strict: bool) -> None:
     night = plan_night(shift, only)
     if not night.assignments:
         shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
@@ -41,7 +43,7 @@ def plan_job(shift: Shift, only: str | None) -> None:
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         with Path(outputs).open("a") as file:
             file.write(f"planned=true\nbatches={json.dumps(batches) if batches else ''}\n")
-    for assignment in night.assignments:
+    for assignment in night.assignments if strict else ():
         if assignment.failure and not assignment.repo.problem:  # no re-run mends a bad line
             shift.failures.append(_error(assignment.repo, assignment.failure))
 
@@ -110,7 +112,7 @@ def hunt_job(
     return failures
 
 
-def land_job(shift: Shift) -> None:
+def land_job(shift: Shift, *, strict: bool) -> None:
     night = handover.read_night(shift.workspace)
     catches = handover.read_catches(shift.workspace, night)
     for repo in (each.repo for each in night.to_hunt if each.repo.key in catches):
@@ -119,7 +121,7 @@ def land_job(shift: Shift) -> None:
         shift.failures += [
             ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
             for fix in landing.fixes
-            if fix.outcome == "failed"
+            if strict and fix.outcome == "failed"
         ]
 
 

@@ -93,6 +93,12 @@ def _charge(
             continue
         if assignment.reservation:
             held = dollars.covering(state.index, shift.workspace.today(), night, key, catch)
+            # A night that an earlier release planned has no holds, and was settled as a whole.
+            is_settled = (
+                f"settled {night.id}" in state.index.announced or account.entry(key).catches
+            )
+            if not (night.token or is_settled):
+                held = assignment.reservation
             shift.settle(state, held, catch.usage.usd)
         if assignment.reservation or not shift.dry_run:
             account.entry(key).catches.append(catch.id)

@@ -1,5 +1,6 @@
 """A night that is harmed somewhere and run again: nothing lost, nothing twice, no cap passed."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -42,7 +43,7 @@ def die(*args, **keywords):
 def steps(site, *names, flags=()):
     """The last one's result. Those before it must succeed."""
     for name in names:
-        result = site("hunt", "--step", name, "--json", *flags)
+        result = site("hunt", "--step", name, "--strict", "--json", *flags)
         assert name == names[-1] or result.code == 0, (name, result.err)
     return result
 
@@ -265,3 +266,22 @@ def test_requirements_for_the_docs_do_not_hide_red_node_tests(hunting, needs_too
 def test_no_tests_are_not_passing_tests(hunting):
     hunt = hunting(verdict(fixed=0), files={"lib.py": BUGGY})
     assert (hunt.night(), hunt.row["tests_pass"]) == (("reported", "no-tests"), None)
+
+
+def test_without_strict_a_repositorys_failure_fails_only_the_report(several, needs_sandbox):
+    site = several(1, room=1)
+    site.commit({"repos.txt": f"{site.repos[0]} no-such-branch\n"})
+    assert [site("hunt", "--step", name).code for name in ALL] == [0, 0, 0, 0, 1]
+
+
+def test_a_night_that_the_first_release_planned_is_charged_once(several, needs_sandbox):
+    site = several(1, room=1)
+    steps(site, "plan")
+    plan = site.root / ".countersign/night/plan/night.json"
+    fields = json.loads(plan.read_text())
+    plan.write_text(json.dumps({key: fields[key] for key in ("id", "day", "assignments")}))
+    site.open().store.transact("Forget", lambda state: state.index.holds.clear())
+
+    (row,) = steps(site, "fetch", "hunt", "land", "report", "report").json["repos"]
+
+    assert spent(site) == pytest.approx(row["usd"], abs=1e-4)
