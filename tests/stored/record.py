@@ -1,7 +1,7 @@
-"""Writes `format-N/`: the two branches of a workspace that holds every kind of record.
+"""Writes a folder with the two branches of a workspace that holds every kind of record.
 
-Run it once for each new format, with `pytest tests/stored/record.py`, which lends it the tests'
-stand-ins. A folder that has been released is never written again. All of the data is made up.
+When a release stores something new, give FOLDER a new name and run `pytest tests/stored/record.py`,
+which lends it the tests' stand-ins. A released folder is never written again. All data is made up.
 """
 
 import re
@@ -14,7 +14,7 @@ from tests.support import content, hunting, samples
 from tests.support.model import submit
 from tests.support.site import git, write_files
 
-FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}b"
 HUNT = hunting.table("hunt", agent_command=hunting.agent(hunting.fixing(found=2)))
 MODELS = '[model]\nstrategist = "none"\n[gate]\nwait_minutes = 0\n'
 SHOP = '[domains.shop]\nga4_property = "1"\nfeed = "{}"\n'
@@ -52,23 +52,61 @@ def publish_articles(site, model):
     run(site, "publish", "--domain", "blog")
 
 
-def evolve(site, model):
-    def propose(*ideas):
-        model.script(submit(summary="Two things could be better.", proposals=ideas))
-        run(site, "evolve", "--domain", "blog")
+def propose(site, model, *ideas):
+    model.script(submit(summary="Some things could be better.", proposals=ideas))
+    run(site, "evolve", "--domain", "blog")
 
-    propose(samples.idea(findings=[1]), samples.idea("Skip holidays.", "Skip weekends."))
+
+def evolve(site, model):
+    propose(
+        site, model, samples.idea(findings=[1]), samples.idea("Skip holidays.", "Skip weekends.")
+    )
     repair, timing = site.repo.pulls
     approve(site, repair)
     timing.label("evolve-reject")
     run(site, "gate")
     site.wait(weeks=1)
     propose(
+        site,
+        model,
         samples.idea("Keep titles short.", "Keep titles plain."),
         samples.idea("Keep a list of ideas.", "Keep a list of questions."),
     )
     site.commit({samples.PATH: site.read().decode().replace("titles short", "titles brief")})
     run(site, "gate")
+
+
+def end_in_the_other_ways(site, model, monkeypatch):
+    """Reverted, muted, escalated and postponed."""
+    dispatch(site, monkeypatch, "revert", "EVO-0001")
+    approve(site, site.repo.pulls[-1])
+    for timing in ("Write at dawn.", "Post on Fridays only."):
+        site.wait(weeks=1)
+        propose(site, model, samples.idea("Mornings are best.", timing))
+        site.repo.pulls[-1].label("evolve-reject")
+        run(site, "gate")
+    site.wait(weeks=1)
+    propose(
+        site,
+        model,
+        samples.idea("Mornings are best.", "Try noon."),
+        samples.idea("Review these every quarter.", "More.\n" * 30, escalate=True),
+    )
+    site.commit({samples.PATH: site.read().decode() + "\n## Images\n\nUse one.\n"})
+    propose(
+        site,
+        model,
+        samples.idea("Use one.", "Draw a diagram."),
+        samples.idea("Avoid questions.", "Ask what readers ask."),
+        samples.idea("for_weeks: 4", "for_weeks: 3"),
+    )
+
+
+def hunt(site):
+    """One whole night, and the plan of another with the built-in agent, which holds dollars."""
+    run(site, "hunt")
+    site.commit({"countersign.toml": site.read("countersign.toml").decode().replace(HUNT, "")})
+    run(site, "hunt", "--step", "plan")
 
 
 def lock_tasks(site, monkeypatch):
@@ -105,8 +143,9 @@ def test_record(make_site, model, platforms, monkeypatch, tmp_path, needs_sandbo
 
     publish_articles(site, model)
     evolve(site, model)
+    end_in_the_other_ways(site, model, monkeypatch)
     lock_tasks(site, monkeypatch)
-    run(site, "hunt")
+    hunt(site)
     watch(site.open())
     run(site, "status")
     dispatch(site, monkeypatch, "pause")

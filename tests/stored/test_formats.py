@@ -7,6 +7,7 @@ import json
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from pydantic import BaseModel
@@ -15,7 +16,8 @@ from bot.content import drafts, queue, stock
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_list
 from bot.ops.status.strips import Strips
-from bot.proposals.record import Proposal
+from bot.proposals.record import Proposal, Status
+from bot.roles.hunter.account import Account
 from bot.roles.hunter.memory import Memory
 from bot.roles.hunter.night import RepoVerdict
 from bot.roles.observer import followed
@@ -30,7 +32,12 @@ from bot.workspace import todo
 from tests.support.site import Site, git
 
 HERE = Path(__file__).parent
-FORMATS = [HERE / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+FORMATS = sorted(HERE.glob("format-*"))
+STATUSES = {
+    "format-1": "applied rejected stale open applied open",
+    "format-1b": "reverted rejected stale open applied rejected rejected muted escalated "
+    "open open postponed applied open",
+}
 
 
 def files_in(folder):
@@ -105,6 +112,7 @@ class Readers:
             "todo/log.md": self.task_log,
             "hunts/repos/*.json": self.record(Memory),
             "hunts/fixes/*.json": self.record(Fix),
+            "hunts/nights/*.json": self.record(Account),
             "hunts/2*/*.json": self.verdict,
             "*.patch": self.patch,
         }
@@ -177,7 +185,8 @@ def test_every_file_has_a_reader_that_keeps_every_field(site, stored):
         assert len(matching) == 1, path
         assert_kept(*readers[matching[0]](path, content.decode()), path)
         used.update(matching)
-    assert used == readers.keys()
+    is_newest = files == files_in(FORMATS[-1] / BRANCH)
+    assert readers.keys() - used == (set() if is_newest else {"hunts/nights/*.json"})
     assert all(json.loads(files[INDEX_PATH]).values())
 
 
@@ -194,13 +203,19 @@ def test_every_file_of_the_default_branch_is_read(site, stored):
     assert read == stored[0].keys()
 
 
-def test_the_commands_show_what_is_stored(site):
+def test_the_newest_recording_is_of_this_format_and_has_every_field_and_status():
+    index = json.loads((FORMATS[-1] / BRANCH / INDEX_PATH).read_bytes())
+    assert (index["version"], index.keys()) == (FORMAT_VERSION, Index.model_fields.keys())
+    assert set(STATUSES[FORMATS[-1].name].split()) == set(get_args(Status))
+
+
+def test_the_commands_show_what_is_stored(site, request):
     def shown(*args):
         result = site(*args)
         assert result.code == 0, result
         return result.out
 
-    assert site.statuses() == ["applied", "rejected", "stale", "open", "applied", "open"]
+    assert site.statuses() == STATUSES[request.node.callspec.id].split()
     assert "EVO-0004" in shown("status")
     assert "evolver" in shown("logs")
     assert "TASK-0002" in shown("proposals", "list")
