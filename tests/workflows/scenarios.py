@@ -161,3 +161,27 @@ def test_a_plan_that_fails_in_part_and_leaves_nothing_to_hunt_is_still_reported(
 
     assert run.jobs == {"plan": FAILED, "report": FAILED}
     assert verdicts(site) == {"owner/app": "failed"}
+
+
+def test_a_repository_that_fails_turns_its_own_job_red_and_holds_up_no_other(set_up):
+    settings = samples.NO_MODEL + table("hunt", agent_command=agent(fixing()))
+    site, runner = set_up(settings, {"repos.txt": "owner/app main\nowner/other no-such-branch\n"})
+    for name in ("app", "other"):
+        site.hub.create_repo(f"owner/{name}", PYTHON)
+
+    run = runner.schedule("hunt")
+
+    # Once one job of a matrix has failed, act gives that result to those that end later too.
+    assert "failure" in run.jobs.pop("hunt")
+    assert run.log.count("Success - Main countersign hunt --step hunt") == 1
+    assert run.jobs == {"plan": OK, "land": OK, "report": FAILED}
+    assert verdicts(site) == {"owner/app": "proposed", "owner/other": "failed"}
+
+
+def test_a_plan_that_hands_nothing_on_is_followed_by_the_report(set_up):
+    _, runner = set_up(files={"repos.txt": "owner/app main\n"})
+
+    run = runner.dispatch("hunt", repo="misspelt")
+
+    assert run.jobs == {"plan": FAILED, "report": FAILED}
+    assert "the night has no plan" in run.log
