@@ -26,7 +26,6 @@ MAX_COUNT = 10**15
 _ONE_OBJECT = 'Each line must be one object, like {"date":"2026-05-14","id":"123","views":40}.'
 _NO_DATA = re.compile(r"|[\[\]]|```\w*|(?:#|//).*")
 _TITLE = re.compile(r'[^{}\[\]"]*')  # what is left of a damaged row has one of these
-_TABLE_ROW = re.compile(r"[,;\t]\d")
 
 
 def read_history(
@@ -120,7 +119,8 @@ def _tidy(line: str, counters: Counters, from_top: int) -> dict[str, Any] | None
     `from_top` is its number if it is above the first row, where a title may stand.
     """
     line = line.strip().removeprefix("\ufeff")  # files that were joined keep their marks
-    may_be_title = from_top == 1 or (from_top and not _TABLE_ROW.search(line))
+    # After the first line, one with a digit is more likely a row of some table.
+    may_be_title = from_top == 1 or (from_top and not re.search(r"\d", line))
     if _NO_DATA.fullmatch(line) or (may_be_title and _TITLE.fullmatch(line)):
         return None
     row = _object(line.removesuffix(","))

@@ -69,9 +69,10 @@ def test_a_title_may_stand_above_the_first_row_and_nowhere_else(title):
         read(line, *title)
 
 
-def test_a_table_under_the_wrong_name_is_not_taken_for_a_title():
+@pytest.mark.parametrize("gap", [",", "\t", " ", " | "])
+def test_a_table_under_the_wrong_name_is_not_taken_for_a_title(gap):
     with pytest.raises(InputError, match="not valid JSON"):
-        read("date,id,views", "2026-05-14,a,3")
+        read(gap.join(["date", "id", "views"]), gap.join(["2026-05-14", "a", "3"]))
 
 
 def test_tags_may_be_typed_as_hashtags():
