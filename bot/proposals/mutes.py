@@ -37,13 +37,18 @@ def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
     for name in chosen:
         domain, _, theme = name.partition("/")
         for proposal in _rejections_in_a_row([p for p in proposals if p.domain == domain], theme):
+            proposal.still_counts_for = [t for t in _counts_for(proposal) if t != theme]
             proposal.unmuted = now
             registry.save(state, proposal)
     return chosen
 
 
+def _counts_for(proposal: Proposal) -> list[str]:
+    return proposal.still_counts_for if proposal.unmuted else proposal.themes
+
+
 def _rejections_in_a_row(past: Sequence[Proposal], theme: str) -> list[Proposal]:
-    decided = [p for p in past if theme in p.themes and not p.reverts and not p.unmuted]
+    decided = [p for p in past if theme in _counts_for(p) and not p.reverts]
     streak: list[Proposal] = []
     for proposal in sorted(decided, key=lambda p: (p.reverted or p.decided or p.opened, p.id)):
         if proposal.status in ("rejected", "reverted"):

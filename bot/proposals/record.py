@@ -76,6 +76,8 @@ class Proposal(Stored):
     reverted: datetime | None = None
     unmuted: datetime | None = None
     """From then on, this rejection no longer counts towards a mute."""
+    still_counts_for: list[str] = []
+    """The exceptions to that: its other themes, which nobody has unmuted."""
     expected: Expectation | None = None
     task: TaskChange | None = None
     linked: list[str] = []

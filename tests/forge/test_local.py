@@ -3,10 +3,12 @@
 import os
 import pty
 import subprocess
+from contextlib import closing
 
 import pytest
 
-from tests.proposals.drafts import REPAIR, TITLES, TOPICS, edited, propose
+from bot.proposals import registry
+from tests.proposals.drafts import REPAIR, TITLES, TOPICS, draft, edited, propose
 from tests.support.samples import PATH, STRATEGY
 from tests.support.site import countersign, git, spawn, write_files
 
@@ -127,4 +129,21 @@ def test_a_revert_keeps_the_record_and_counts_towards_a_mute_until_unmuted(site)
     assert muted() == ["blog/engagement-floor"]
     assert site("proposals", "unmute", "engagement-floor").code == 1
     assert site("proposals", "unmute", "engagement-floor", typing="").code == 0
+    assert muted() == []
+
+
+def test_unmuting_one_theme_leaves_another_that_was_rejected_with_it(site):
+    def muted():
+        return site("proposals", "list", "--json").json["muted"]
+
+    def reject_thrice(state):
+        for number in (7, 8, 9):
+            registry.save(state, draft(REPAIR, TITLES, id=f"EVO-000{number}", status="rejected"))
+
+    with closing(site.open()) as workspace:
+        workspace.store.transact("Reject three", reject_thrice)
+    assert muted() == ["blog/engagement-floor", "blog/titles"]
+    site("proposals", "unmute", "titles", typing="")
+    assert muted() == ["blog/engagement-floor"]
+    site("proposals", "unmute", "engagement-floor", typing="")
     assert muted() == []
