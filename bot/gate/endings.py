@@ -12,7 +12,7 @@ from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
-WAIT_FOR_REASON = timedelta(days=30)
+LISTEN_FOR = timedelta(days=30)
 _ASK = (
     "Recorded as rejected. What was wrong with it? Answer in a comment here: the Evolver reads "
     "every reason before it proposes again. I won't ask twice."
@@ -20,7 +20,7 @@ _ASK = (
 
 
 def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
-    """Safe to repeat. A rejection stays watched, since its reason may be written afterwards."""
+    """Safe to repeat. The gate keeps listening for a late reason, or a merge by hand."""
     if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":
             why = escape.markdown_line(proposal.note or "", 500)
@@ -30,7 +30,7 @@ def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
             say_once(workspace, pull, "why", _ASK)
         if pull.state == "open" or not pull.number:
             workspace.forge.close(pull)
-    if proposal.status != "rejected" or not proposal.pull:
+    if proposal.status not in ("rejected", "stale") or not proposal.pull:
         registry.unwatch(workspace.store, proposal)
         return
 
@@ -38,7 +38,7 @@ def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
         state.index.open.pop(proposal.id, None)
         state.index.listening[proposal.id] = registry.path_of(proposal)
 
-    workspace.store.transact(f"Listen for the reason on {proposal.id}", listen)
+    workspace.store.transact(f"Listen for more on {proposal.id}", listen)
 
 
 def reason_given(forge: Forge, pull: Pull) -> str | None:
@@ -68,9 +68,14 @@ def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> 
         ]
         if late := _joined(_by_writers(forge, fresh)):
             updated.append(_add_reason(workspace, proposal, f"{known}\n\n{late}"))
-        if now - (proposal.decided or now) > WAIT_FOR_REASON:
-            _stop_listening(workspace, proposal)
     return updated
+
+
+def forget_old(workspace: Workspace, ended: Iterable[Proposal]) -> None:
+    now = workspace.now()
+    for proposal in ended:
+        if now - (proposal.decided or now) > LISTEN_FOR:
+            _stop_listening(workspace, proposal)
 
 
 def _says(reason: str, comment: Comment) -> bool:

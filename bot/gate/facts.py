@@ -22,9 +22,14 @@ def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:
     return pull
 
 
-def is_on_base(forge: Forge, proposal: Proposal) -> bool:
-    """Whether the default branch holds its lines. This asks only git, never the API."""
-    current = forge.git.read(default_tip(forge), proposal.path) or b""
+def may_have_landed(forge: Forge, proposal: Proposal) -> bool:
+    """Whether the default branch holds its commit or its lines. This never asks the API."""
+    tip = default_tip(forge)
+    if _commits_named_after(forge, proposal, tip):
+        return True
+    if proposal.status == "stale":  # it may be filed again, so the lines may be its successor's
+        return False
+    current = forge.git.read(tip, proposal.path) or b""
     return patches.apply(proposal.patch, proposal.path, current, reverse=True) is not None
 
 
@@ -45,10 +50,15 @@ def landed(forge: Forge, proposal: Proposal, commit: str) -> Change:
     """What the merge that ended in `commit` did to the proposal's file."""
     default_tip(forge)
     # A rebase or a fast-forward lands our commit first, and then each edit that a human made.
-    ours = ("--first-parent", f"--grep=^{proposal.id}: ", commit, f"^{proposal.base_commit}")
-    first = [commit, *forge.git.attempt("rev-list", *ours).stdout.decode().split()][-1]
+    first = [commit, *_commits_named_after(forge, proposal, commit, "--first-parent")][-1]
     before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{first}^", commit))
     return Change(proposal.path, before, after)
+
+
+def _commits_named_after(forge: Forge, proposal: Proposal, tip: str, *options: str) -> list[str]:
+    """Newest first."""
+    ours = (f"--grep=^{proposal.id}: ", tip, f"^{proposal.base_commit}")
+    return forge.git.attempt("rev-list", *options, *ours).stdout.decode().split()
 
 
 def _on_current_base(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Change:

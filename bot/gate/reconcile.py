@@ -8,7 +8,7 @@ from bot.errors import CountersignError
 from bot.forge.protocol import HeadMoved, NotMergeable, Pull
 from bot.gate import endings
 from bot.gate.decide import Facts, decide, foreign
-from bot.gate.facts import gather, is_on_base, pull_of
+from bot.gate.facts import gather, may_have_landed, pull_of
 from bot.gate.merge import merge, record_found_applied
 from bot.gate.remarks import say_once
 from bot.gate.verdict import Ruling, Verdict
@@ -56,17 +56,19 @@ class Gate:
             return Verdict.of(error.reason)
 
     def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
-        """After a rejection, the owner may give a reason, or reopen it and merge it after all."""
-        forge, rejected = self.workspace.forge, []
+        """The owner may give a rejection's reason late, or reopen what ended and merge it."""
+        forge, ended = self.workspace.forge, []
         for proposal in registry.load(state, state.index.listening.values()):
-            pull = pull_of(forge, proposal) if is_on_base(forge, proposal) else None
+            pull = pull_of(forge, proposal) if may_have_landed(forge, proposal) else None
             if pull and pull.state == "merged":
                 yield self._isolated(state, proposal.id, registry.path_of(proposal))
             else:
-                rejected.append(proposal)
+                ended.append(proposal)
+        rejected = [proposal for proposal in ended if proposal.status == "rejected"]
         for proposal in endings.collect_late_reasons(self.workspace, rejected):
             verdict = Verdict.of("reason-added", f"its reason: {proposal.reason_if_rejected}")
             yield Ruling(proposal.id, verdict, proposal.url)
+        endings.forget_old(self.workspace, ended)
 
     def _isolated(self, state: Snapshot, name: str, path: str) -> Ruling:
         try:

@@ -84,7 +84,7 @@ class Index(Stored):
     open: dict[str, str] = {}
     """Id to path, for each record that the gate still has to look at."""
     listening: dict[str, str] = {}
-    """The same, for recent rejections whose reason may yet be written."""
+    """The same, for recent endings: a merge by hand, or a rejection's reason, may yet follow."""
     fixes: dict[str, str] = {}
     """The same, for the hunter's fixes that are open or held."""
     locking: dict[str, str] = {}

@@ -71,6 +71,30 @@ def test_a_rejected_proposal_that_is_reopened_and_merged_is_applied_after_all(si
     assert site.statuses() == ["applied"]
 
 
+@pytest.mark.parametrize("method", ["squash", "merge", "rebase"])
+@pytest.mark.parametrize("closer", ["owner", "stale[bot]"])
+def test_one_that_ended_and_is_reopened_amended_and_merged_is_applied(site, pull, closer, method):
+    pull.close(by=closer)
+    site.gate()
+    pull.reopen()
+    site.repo.commit(pull.branch, {PATH: edited(TITLES)})
+    pull.merge(method=method)
+    assert [reason(site), reason(site)] == ["merged-by-hand", None]
+    assert site.statuses() == ["applied"]
+    assert f"+{TITLES[1]}" in site.proposal().diff
+
+
+def test_a_stale_proposal_takes_no_reason_and_is_forgotten_after_a_month(site, pull):
+    pull.close(by="stale[bot]")
+    site.gate()
+    pull.comment("A pity")
+    site.commit({PATH: edited(REPAIR)})
+    assert (reason(site), site.statuses()) == (None, ["stale"])
+    site.wait(days=31)
+    site.gate()
+    assert not site.state.index.listening
+
+
 def test_the_same_edit_made_by_hand_is_applied_and_an_overlapping_gate_agrees(site, pull):
     as_first_read = site.proposal()
     site.commit({PATH: edited(REPAIR)})
