@@ -22,9 +22,8 @@ def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:
     return pull
 
 
-def may_have_landed(forge: Forge, proposal: Proposal) -> bool:
-    """Whether the default branch holds its commit or its lines. This never asks the API."""
-    tip = default_tip(forge)
+def may_have_landed(forge: Forge, proposal: Proposal, tip: str) -> bool:
+    """Whether `tip` holds its commit or its lines. This never asks the API."""
     if _commits_named_after(forge, proposal, tip):
         return True
     if proposal.status == "stale":  # it may be filed again, so the lines may be its successor's

@@ -13,6 +13,7 @@ from bot.gate.merge import merge, record_found_applied
 from bot.gate.remarks import say_once
 from bot.gate.verdict import Ruling, Verdict
 from bot.proposals import filing, registry
+from bot.proposals.base import default_tip
 from bot.proposals.decisions import record_rejected, record_stale
 from bot.proposals.kinds import kind_of
 from bot.proposals.record import Proposal
@@ -57,9 +58,12 @@ class Gate:
 
     def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
         """The owner may give a rejection's reason late, or reopen what ended and merge it."""
+        if not state.index.listening:
+            return
         forge, ended = self.workspace.forge, []
+        tip = default_tip(forge)
         for proposal in registry.load(state, state.index.listening.values()):
-            pull = pull_of(forge, proposal) if may_have_landed(forge, proposal) else None
+            pull = pull_of(forge, proposal) if may_have_landed(forge, proposal, tip) else None
             if pull and pull.state == "merged":
                 yield self._isolated(state, proposal.id, registry.path_of(proposal))
             else:
