@@ -112,10 +112,11 @@ def test_rejecting_needs_a_human_and_keeps_the_reason(site):
     assert site.gate() == (0, {})
 
 
-def test_a_revert_keeps_the_record_and_counts_towards_a_mute_until_unmuted(site):
-    def muted():
-        return site("proposals", "list", "--json").json["muted"]
+def muted(site):
+    return site("proposals", "list", "--json").json["muted"]
 
+
+def test_a_revert_keeps_the_record_and_counts_towards_a_mute_until_unmuted(site):
     approve(site)
     assert site("proposals", "revert", "1").code == 0
     assert site("proposals", "revert", "1").code == 1
@@ -126,24 +127,21 @@ def test_a_revert_keeps_the_record_and_counts_towards_a_mute_until_unmuted(site)
         site.wait(weeks=1)
         propose(site, ("min_views: 100", f"min_views: {number}"))
         site("proposals", "reject", number, "--reason", "No", typing="")
-    assert muted() == ["blog/engagement-floor"]
+    assert muted(site) == ["blog/engagement-floor"]
     assert site("proposals", "unmute", "engagement-floor").code == 1
     assert site("proposals", "unmute", "engagement-floor", typing="").code == 0
-    assert muted() == []
+    assert muted(site) == []
 
 
 def test_unmuting_one_theme_leaves_another_that_was_rejected_with_it(site):
-    def muted():
-        return site("proposals", "list", "--json").json["muted"]
-
     def reject_thrice(state):
         for number in (7, 8, 9):
             registry.save(state, draft(REPAIR, TITLES, id=f"EVO-000{number}", status="rejected"))
 
     with closing(site.open()) as workspace:
         workspace.store.transact("Reject three", reject_thrice)
-    assert muted() == ["blog/engagement-floor", "blog/titles"]
+    assert muted(site) == ["blog/engagement-floor", "blog/titles"]
     site("proposals", "unmute", "titles", typing="")
-    assert muted() == ["blog/engagement-floor"]
+    assert muted(site) == ["blog/engagement-floor"]
     site("proposals", "unmute", "engagement-floor", typing="")
-    assert muted() == []
+    assert muted(site) == []
