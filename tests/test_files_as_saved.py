@@ -17,6 +17,7 @@ from bot.ops.importing.files import read_rows
 from bot.settings.load import load_settings, parse_settings
 from bot.tasks.task import Task
 from bot.text.decode import read_document
+from bot.workspace.binding import Binding
 from tests.support.site import write_files
 
 DAY = date(2026, 5, 14)
@@ -125,12 +126,13 @@ def read(root, name):
     """What the product's own reader makes of the file, in the terms of RIGHT."""
     path = root / name
     if name == REPOS:
-        return [(r.name, r.branch, r.mode, r.problem) for r in read_list(root)]
+        return [(r.name, r.branch, r.mode, r.problem) for r in read_list(Binding(root))]
     if name == SETTINGS:
         settings = load_settings(path)
         return settings.author.name, settings.budget.day
     if name == STOCK:
-        (item,) = map(read_item, stock_files(root, "blog").values())
+        (path,) = stock_files(Binding(root), "blog").values()
+        item = read_item(Binding(root), path)
         return item.title, item.format, item.tags
     if name == TASK:
         task = Task.parse(read_document(path).text, name)
@@ -336,5 +338,5 @@ def test_what_cannot_be_told_says_what_settles_it(save, name, clean, typed, says
     "line", ["myapp", "repo main", "my-repo", "App dev pr only", "https://example.com/repos"]
 )
 def test_a_mistyped_first_repository_never_passes_for_a_title(save, line):
-    (repo,) = read_list(save(REPOS, line))
+    (repo,) = read_list(Binding(save(REPOS, line)))
     assert repo.problem.startswith("repos.txt:1: ")

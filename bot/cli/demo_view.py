@@ -29,7 +29,7 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     workspace, domain = demo.workspace, demo.domain
     origin = f"the data in {source}" if source else "made-up sample data"
     output.say(f"Made a workspace in {workspace.root}, from {origin}.\n")
-    strategy = workspace.domain(DOMAIN).strategy(workspace.root)
+    strategy = workspace.domain(DOMAIN).strategy(workspace.binding)
     show_report(output.console(), audit(strategy, domain.history, domain.logs, demo.day))
 
     options = Options(demo.day, progress=output.progress)

@@ -7,8 +7,8 @@ from pathlib import Path
 from bot.content.titles import slug
 from bot.errors import InputError
 from bot.text import escape, frontmatter
-from bot.text.decode import read_document
 from bot.text.values import split_tags, unquoted
+from bot.workspace.binding import Binding
 
 _KEYS = ("title", "tags", "format")
 
@@ -22,15 +22,15 @@ class StockItem:
     text: str
 
 
-def stock_files(root: Path, domain: str) -> dict[str, Path]:
+def stock_files(binding: Binding, domain: str) -> dict[str, Path]:
     """By id, in name order."""
-    paths = sorted((root / "domains" / domain / "stock").glob("*"))
+    paths = map(Path, binding.glob(f"domains/{domain}/stock/*"))
     wanted = (p for p in paths if p.suffix.lower() == ".md" and p.stem.lower() != "readme")
     return {slug(path.stem): path for path in wanted if not path.name.startswith(".")}
 
 
-def read_item(path: Path) -> StockItem:
-    fields, text = frontmatter.split_typed(read_document(path).text, str(path), _KEYS)
+def read_item(binding: Binding, path: Path) -> StockItem:
+    fields, text = frontmatter.split_typed(binding.document(str(path)).text, str(path), _KEYS)
     heading = re.match(r"\s*#+\s+(.+)", text)
     named = heading[1] if heading else re.sub(r"[-_]+", " ", path.stem)
     tags = fields.get("tags")

@@ -107,7 +107,7 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
 
 
 def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:
-    waiting = waiting_among(state, read_list(workspace.root))
+    waiting = waiting_among(state, read_list(workspace.binding))
     return not in_the_way(
         [f for f in waiting if f.status == "open"], fix.repo, workspace.settings.hunt
     )

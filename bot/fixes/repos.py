@@ -15,8 +15,8 @@ from bot.forge.github.tokens import server_url
 from bot.rules.wording import suggestion
 from bot.text import escape
 from bot.text.addresses import repository_name
-from bot.text.decode import read_document, spellings_of
 from bot.text.secrets import redact
+from bot.workspace.binding import Binding
 
 FILE_NAME = "repos.txt"
 MAX_LINES = 2_000
@@ -65,12 +65,12 @@ class Listed(BaseModel):
         return [self.name, self.name.rpartition("/")[2], self.typed, self.key]
 
 
-def read_list(root: Path) -> list[Listed]:
-    paths = spellings_of(root / FILE_NAME)
+def read_list(binding: Binding) -> list[Listed]:
+    paths = [path for path in binding.glob("*") if path.lower() == FILE_NAME]
     if len(paths) > 1:
-        both = f"there is both {paths[0].name} and {paths[1].name}"
+        both = f"there is both {paths[0]} and {paths[1]}"
         raise InputError(both, where=FILE_NAME, remedy="Join them in repos.txt.")
-    return parse_list(read_document(paths[0]).text, root) if paths else []
+    return parse_list(binding.document(paths[0]).text, binding.root) if paths else []
 
 
 def parse_list(text: str, root: Path) -> list[Listed]:

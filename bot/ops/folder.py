@@ -54,7 +54,7 @@ def _from_workspace(root: Path, folder: Path) -> DomainFolder:
 
     workspace = Workspace(root, load_settings(root / "countersign.toml"))
     domain = workspace.domain(folder.resolve().name)
-    strategy = domain.strategy(root)
+    strategy = domain.strategy(workspace.binding)
     if (root / ".git").exists():
         state = workspace.store.read()
         if state.list(domain.data):

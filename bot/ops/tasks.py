@@ -28,7 +28,7 @@ def perform(
             "kind": "topic",
         }
     if "repo" in fields:
-        fields["repo"] = select(read_list(workspace.root), fields["repo"])[0].name
+        fields["repo"] = select(read_list(workspace.binding), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
     desk, task_id = Desk(workspace), typed_id.strip()
     if short and not desk.board(workspace.store.read()).layer_of(task_id):
@@ -40,7 +40,7 @@ def unread(workspace: Workspace) -> list[str]:
     """Why no role will ever see a task, for each task that is so. A broken file raises."""
     locked = todo.read_locked(workspace)
     domains = {domain.name for domain in workspace.domains()}
-    repos = {name.lower() for repo in read_list(workspace.root) for name in repo.names}
+    repos = {name.lower() for repo in read_list(workspace.binding) for name in repo.names}
     found = []
     for name, task in locked.items():
         if task.domain and task.domain not in domains:

@@ -62,7 +62,7 @@ def scheduled(workspace: Workspace, only: str | None = None) -> list[tuple[str, 
 
 def _has_repositories(workspace: Workspace) -> bool:
     try:
-        return bool(read_list(workspace.root))
+        return bool(read_list(workspace.binding))
     except InputError:
         return True  # the hunt will fail and say why, and hold up no other role
 

@@ -133,6 +133,7 @@ class Settings(Table):
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     parts: Annotated[frozenset[Annotated[Part, ANY_CASE]], NAMES] = frozenset(get_args(Part))
     forge: Annotated[Literal["auto", "local", "github"], ANY_CASE] = "auto"
+    public: bool = False
     github: GitHub = Field(default_factory=GitHub)
     author: Author = Field(default_factory=Author)
     model: Model = Field(default_factory=Model)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from bot.errors import InputError
 from bot.git import Git, blob_id
 
 _LARGEST_KEPT = 256_000
@@ -24,6 +25,8 @@ class Objects:
         self._git = git
         self._partial = partial
         self._blobs: dict[str, bytes] = {}
+        self.unreadable: dict[str, InputError] = {}
+        """The files that were set aside, by where their fault is."""
         self._tree = lru_cache(_MOST_KEPT)(self._list)
 
     def folder(self, commit: str | None, path: str) -> Folder:

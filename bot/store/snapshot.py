@@ -1,11 +1,15 @@
 """The state at one commit, and the changes that a transaction makes to it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
+from bot.errors import InputError
 from bot.git import blob_id
-from bot.store.index import INDEX_PATH, Index
+from bot.store.index import INDEX_PATH, RESTORE, Index
 from bot.store.objects import Objects
+
+T = TypeVar("T")
 
 
 class Snapshot:
@@ -39,6 +43,28 @@ class Snapshot:
         """Many small files, in one round trip."""
         blobs = self._blobs(paths)
         return dict(zip(blobs, self._objects.read([*blobs.values()]), strict=True))
+
+    def require(self, path: str) -> bytes:
+        """Reads a file that another record or the index refers to."""
+        content = self.read(path)
+        if content is None:
+            raise InputError("this stored file is missing", where=path, remedy=RESTORE)
+        return content
+
+    def load_each(self, paths: Iterable[str], load: Callable[[str], T]) -> dict[str, T]:
+        """Calls `load` on each path. A file that can't be read is left out, and set aside."""
+        loaded = {}
+        for path in paths:
+            try:
+                loaded[path] = load(path)
+            except InputError as error:
+                error.where = error.where or path
+                self.set_aside(error)
+        return loaded
+
+    def set_aside(self, error: InputError) -> None:
+        """Notes a file that work went on without. The command reports it when it ends."""
+        self._objects.unreadable[error.where] = error
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Large files, with only one in memory at a time."""

@@ -28,9 +28,20 @@ T = TypeVar("T")
 
 
 class Store:
-    """The state branch of `remote`. With `show_files`, it is also checked out at `path`."""
+    """The state branch of `remote`. With `show_files`, it is also checked out at `path`.
 
-    def __init__(self, path: Path, remote: Remote, *, show_files: bool = True) -> None:
+    `before_write` is called before each commit, and raises to refuse it.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        remote: Remote,
+        *,
+        show_files: bool = True,
+        before_write: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._before_write = before_write
         self.path = path
         self._remote = remote
         self._branch = branch_at(path, remote)
@@ -64,6 +75,7 @@ class Store:
             result = change(state)
             if not state.changes and state.index.model_dump() == index_before:
                 return result, tip
+            self._before_write()
             commit = self._commit(state, name, message)
             if not (failure := self._branch.advance(tip, commit)):
                 if commit.startswith("00"):  # now and then is enough

@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Self
 
 from bot.errors import InputError
@@ -15,7 +15,8 @@ from bot.rules.metrics import read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.settings import content, schema
 from bot.store.snapshot import Snapshot
-from bot.text.decode import decode, decode_lines, read_document
+from bot.text.decode import decode, decode_lines
+from bot.workspace.binding import Binding
 
 METRICS = "article-performance*.jsonl"
 PLAN_LOGS = "strategist-*.md"
@@ -61,15 +62,14 @@ class Domain:
         """On the state branch."""
         return f"domains/{self.name}/data"
 
-    def strategy(self, root: Path) -> Strategy:
-        """As it stands in the work tree."""
-        if not (root / self.strategy_path).is_file():
+    def strategy(self, binding: Binding) -> Strategy:
+        if not binding.has(self.strategy_path):
             raise InputError(
                 "this domain has no strategy",
                 where=self.strategy_path,
                 remedy=f"Write it under just that name, or remove the domain {self.name}.",
             )
-        return self.parse(read_document(root / self.strategy_path).text)
+        return self.parse(binding.document(self.strategy_path).text)
 
     def parse(self, text: str) -> Strategy:
         return parse_strategy(text, self.strategy_path, self.counters)

@@ -17,7 +17,7 @@ from bot.settings.schema import DOMAIN_NAME, Settings
 from bot.store.effects import Effects
 from bot.store.owner import Owner
 from bot.store.store import Store
-from bot.text.decode import read_document
+from bot.workspace.binding import Binding
 from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
 
@@ -79,6 +79,14 @@ class Workspace:
         return Hosting.find(self.root, self.settings)
 
     @cached_property
+    def binding(self) -> Binding:
+        return Binding(self.root)
+
+    def refresh(self) -> None:
+        """Reads the default branch again, for work that must see what has just been merged."""
+        self.__dict__.pop("binding", None)
+
+    @cached_property
     def store(self) -> Store:
         return Store(self.home / "state", self.hosting.state_remote(), show_files=not on_actions())
 
@@ -107,15 +115,14 @@ class Workspace:
         (folder / f"{name}.json").write_text(json.dumps(transcripts, indent=1))
 
     def prompt_override(self, name: str) -> str | None:
-        path = self.root / "prompts" / f"{name}.md"
-        return read_document(path).text if path.is_file() else None
+        path = f"prompts/{name}.md"
+        return self.binding.document(path).text if self.binding.has(path) else None
 
     def domains(self, only: str | None = None) -> list[Domain]:
         """Each folder under `domains/` with a strategy, and each domain in the settings."""
         # In any letter case, so that a misnamed one is reported rather than passed over.
-        folders = {
-            p.parent.name for p in self.root.glob("domains/*/*") if p.name.lower() == "strategy.md"
-        }
+        files = map(Path, self.binding.glob("domains/*/*"))
+        folders = {path.parent.name for path in files if path.name.lower() == "strategy.md"}
         for name in folders:
             if not re.match(DOMAIN_NAME, name):
                 raise InputError(

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from bot.content.stock import read_item
+from bot.workspace.binding import Binding
 
 
 @pytest.mark.parametrize(
@@ -17,5 +20,5 @@ from bot.content.stock import read_item
 )
 def test_a_note_is_read_as_people_write_it(tmp_path, content, expected):
     (tmp_path / "my-note.md").write_bytes(content)
-    item = read_item(tmp_path / "my-note.md")
+    item = read_item(Binding(tmp_path), Path("my-note.md"))
     assert (item.title, item.tags, item.format) == expected

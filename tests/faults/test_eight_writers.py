@@ -38,7 +38,7 @@ def fix(workspace, writer):
     path = f"lib{writer}.py"
     patch = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-bad\n+good\n"
     found = fixes.Fix(
-        repo=read_list(workspace.root)[writer % 2],
+        repo=read_list(workspace.binding)[writer % 2],
         title=f"Writer {writer}",
         bug="It is wrong.",
         remedy="Put it right.",

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.fixes.repos import parse_list, read_list
+from bot.workspace.binding import Binding
 from tests.support.hunting import make_repo
 
 NOWHERE = Path("/nonexistent")
@@ -40,7 +41,7 @@ def test_every_form_of_an_address_names_the_same_repository(address):
 def test_a_local_path_may_have_spaces_and_the_file_any_encoding(tmp_path):
     make_repo(tmp_path / "my app")
     (tmp_path / "repos.txt").write_bytes('# mine\r\n\r\n"my app"'.encode("utf-16"))
-    (repo,) = read_list(tmp_path)
+    (repo,) = read_list(Binding(tmp_path))
     assert (repo.line, repo.name, repo.branch, repo.mode) == (3, "my app", None, "pr-only")
 
 

@@ -193,12 +193,12 @@ def test_every_file_has_a_reader_that_keeps_every_field(site, stored):
 def test_every_file_of_the_default_branch_is_read(site, stored):
     workspace = site.open()
     read = {"countersign.toml", "repos.txt"}
-    assert [repo.problem for repo in read_list(site.root)] == [None]
+    assert [repo.problem for repo in read_list(site.open().binding)] == [None]
     for domain in map(workspace.domain, ("blog", "shop", "hunter")):
-        read.add(domain.strategy(site.root).source)
-        for path in stock.stock_files(site.root, domain.name).values():
-            assert stock.read_item(path).tags
-            read.add(path.relative_to(site.root).as_posix())
+        read.add(domain.strategy(site.open().binding).source)
+        for path in stock.stock_files(site.open().binding, domain.name).values():
+            assert stock.read_item(site.open().binding, path).tags
+            read.add(path.as_posix())
     read.update(todo.path_of("locked", name) for name in todo.read_locked(workspace))
     assert read == stored[0].keys()
 

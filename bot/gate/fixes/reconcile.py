@@ -65,7 +65,7 @@ def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = Fals
 def case_of(workspace: Workspace, fix: Fix) -> Case:
     """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
     settings = workspace.settings.hunt
-    listed = (each for each in read_list(workspace.root) if each.is_same_as(fix.repo))
+    listed = (each for each in read_list(workspace.binding) if each.is_same_as(fix.repo))
     modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
     return Case(
         mode=min(modes, key=list(MODES).index),

@@ -53,7 +53,7 @@ class Exam:
         if "hunter" not in self.settings.parts:
             return []
         try:
-            return [repo for repo in read_list(self.workspace.root) if not repo.problem]
+            return [repo for repo in read_list(self.workspace.binding) if not repo.problem]
         except CountersignError:
             return []
 

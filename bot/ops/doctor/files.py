@@ -37,7 +37,7 @@ def tasks(exam: Exam) -> Findings:
 
 
 def repos(exam: Exam) -> Findings:
-    listed = read_list(exam.workspace.root)
+    listed = read_list(exam.workspace.binding)
     for repo in listed:
         if repo.problem:
             yield failed(repo.problem, f"Mend or remove line {repo.line} of {FILE_NAME}.")
@@ -53,7 +53,7 @@ def repos(exam: Exam) -> Findings:
 
 
 def _strategy(exam: Exam, domain: Domain) -> Findings:
-    strategy = domain.strategy(exam.workspace.root)
+    strategy = domain.strategy(exam.workspace.binding)
     yield ok(f"{domain.name} has {count(len(strategy.rules), 'rule')}")
     for line in strategy.unmarked:
         message = f"{strategy.source}:{line} reads like a rule, but isn't marked as one"

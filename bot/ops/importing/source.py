@@ -36,7 +36,7 @@ def read_source(
         batch.add(read_rows(file, choices.columns))
     proposals = []
     if folder.proposals:
-        strategy, now = domain.strategy(workspace.root), workspace.now()
+        strategy, now = domain.strategy(workspace.binding), workspace.now()
         proposals = [
             read_proposal(p, domain.name, strategy, choices, now) for p in folder.proposals
         ]

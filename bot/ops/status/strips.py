@@ -28,7 +28,7 @@ class Strips(Stored):
 
 def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
     """To the end of last week."""
-    rules, today = domain.strategy(workspace.root).rules, workspace.today()
+    rules, today = domain.strategy(workspace.binding).rules, workspace.today()
     sunday = today - timedelta(today.isoweekday())
     # Only the Observer's file for the month can have grown without changing those weeks.
     settled = [

@@ -57,7 +57,9 @@ class Dossier:
 
 
 def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
-    domain.strategy(workspace.root)  # a mistake is best reported in the copy that is being edited
+    domain.strategy(
+        workspace.binding
+    )  # a mistake is best reported in the copy that is being edited
     if Git(workspace.root).run(
         "--no-optional-locks", "status", "--porcelain", "--", domain.strategy_path
     ):

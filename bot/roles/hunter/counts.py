@@ -50,9 +50,9 @@ def record_counts(
 def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
     """Words for the hunter's prompt, and nothing else: no code acts on them."""
     domain = Domain(HUNTER, workspace.settings)
-    if not (workspace.root / domain.strategy_path).is_file():
+    if not workspace.binding.has(domain.strategy_path):
         return ""
-    strategy, history = domain.strategy(workspace.root), domain.history(state)
+    strategy, history = domain.strategy(workspace.binding), domain.history(state)
     in_force = [
         f"- {rule.id}: {rule.describe()} {rule.then or ''}".rstrip()
         for rule in strategy.rules

@@ -35,7 +35,7 @@ _ASKED_AT_ONCE = 8
 def plan_night(shift: Shift, only: str | None) -> Night:
     """Leaves the night's journal open, to be discarded when it is reported or handed on."""
     workspace = shift.workspace
-    listed = read_list(workspace.root)
+    listed = read_list(workspace.binding)
     chosen = select(listed, only) if only else listed
     alerts = _unlisted_settings(workspace.settings.hunt, listed)
     if not chosen:

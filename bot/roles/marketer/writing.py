@@ -32,7 +32,7 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
 
     workspace, domain, topic = shift.workspace, shift.domain, commission.topic
     limits = workspace.settings.marketer
-    material = stock_files(workspace.root, domain.name).get(topic.id)
+    material = stock_files(workspace.binding, domain.name).get(topic.id)
     brief = {
         "Title": topic.title,
         "Format": topic.format,
@@ -42,7 +42,7 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
     prompt = render(
         "marketer",
         workspace.prompt_override("marketer"),
-        strategy=domain.strategy(workspace.root).text,
+        strategy=domain.strategy(workspace.binding).text,
         language=domain.settings.language,
         day=shift.day,
         platform=domain.settings.platform or "a blog",
@@ -52,7 +52,9 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
         searches=limits.max_searches,
         fetches=limits.max_fetches,
         topic="\n".join(f"{name}: {value}" for name, value in brief.items() if value),
-        notes=escape.shorten(read_item(material).text, _LONGEST_NOTES) if material else "",
+        notes=escape.shorten(read_item(workspace.binding, material).text, _LONGEST_NOTES)
+        if material
+        else "",
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
     todo = for_domain(shift, desk).pick("todo_add", "todo_done", "todo_propose")

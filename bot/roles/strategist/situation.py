@@ -62,13 +62,13 @@ class Situation:
 
 def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
     domain, day = shift.domain, shift.day
-    strategy = domain.strategy(shift.workspace.root)
+    strategy = domain.strategy(shift.workspace.binding)
     history = domain.history(state).until(day)
     entries = queue.since(state, domain, day - EXCLUSION)
     stock = []
-    for path in stock_files(shift.workspace.root, domain.name).values():
+    for path in stock_files(shift.workspace.binding, domain.name).values():
         with shift.isolated():  # one unreadable note doesn't cost the week its plan
-            stock.append(read_item(path))
+            stock.append(read_item(shift.workspace.binding, path))
     published = [i for i in history.items if i.published and i.published >= day - EXCLUSION]
     published.sort(key=lambda item: item.published or day, reverse=True)
     queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]

@@ -9,7 +9,7 @@ from tests.support.site import git
 
 
 def status(site):
-    (fix,) = records.of_repo(site.state, *read_list(site.root))
+    (fix,) = records.of_repo(site.state, *read_list(site.open().binding))
     return fix.status
 
 
