@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot import gitlocks
-from bot.errors import ServiceError
+from bot.errors import InputError, ServiceError
 from bot.text.secrets import redact
 
 TIMEOUT_SECONDS = 300
+DEFAULT_BRANCH_KEY = "countersign.defaultBranch"
 _ALWAYS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -29,6 +30,7 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTOR
 # These never reach a remote, so a lock that they name is one of this repository's.
 _MOVE_REFS = ("update-ref", "branch", "merge", "switch")
 _MOST_LOCKS = 5
+_OUR_BRANCHES = ("countersign/", "countersign-state", "countersign-setup-")
 _AUTH_FAILURES = ("Authentication failed", "could not read Username", "error: 401")
 
 
@@ -179,6 +181,51 @@ class Git:
         env["GIT_CONFIG_COUNT"] = str(first + len(config))
         fixed = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         return env | fixed | dict(self.environment)
+
+
+def default_branch(git: Git) -> str:
+    """Names the default branch of a repository on this disk, whatever is checked out there.
+
+    The first of these that exists counts: the recorded name, a bare repository's HEAD, origin's
+    default, `main`, `master`, git's `init.defaultBranch`, and the owner's only branch.
+    """
+    refs = ("refs/heads", "refs/remotes/origin/HEAD")
+    rows = git.run("for-each-ref", "--format=%(refname) %(symref) %(HEAD)", *refs).splitlines()
+    fields = {name: rest for name, *rest in map(str.split, rows)}
+    cloned = "".join(fields.pop(refs[1], [])).removeprefix("refs/remotes/origin/")
+    heads = {name.removeprefix("refs/heads/"): rest == ["*"] for name, rest in fields.items()}
+    branches = [name for name in heads if not name.startswith(_OUR_BRANCHES)]
+    if cloned.startswith(_OUR_BRANCHES):  # it was cloned while a proposal was checked out
+        cloned = ""
+    if len(branches) == 1 and cloned in ("", *branches):
+        return branches[0]
+
+    entries = git.run("config", "--null", "--list").split("\0")
+    config = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
+    is_bare = config.get("core.bare") == "true"
+    candidates = [
+        config.get(DEFAULT_BRANCH_KEY.lower()),
+        *(name for name in branches if is_bare and heads[name]),
+        cloned,
+        "main",
+        "master",
+        config.get("init.defaultbranch"),
+    ]
+    for name in candidates:
+        if name and name in branches:
+            return name
+    if not branches and not cloned:
+        raise InputError(
+            "this repository has no branch with a commit on it",
+            where=str(git.path),
+            remedy="Commit its files to main.",
+        )
+    missing = f"Run `git branch {cloned} origin/{cloned}`, or name" if cloned else "Name"
+    raise InputError(
+        f"its default branch isn't known (it has {', '.join(branches[:10]) or 'none of yours'})",
+        where=str(git.path),
+        remedy=f"{missing} it there with `git config {DEFAULT_BRANCH_KEY} NAME`.",
+    )
 
 
 def blob_id(content: bytes) -> str:
