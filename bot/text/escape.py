@@ -11,6 +11,14 @@ _BLOCK_START = re.compile(r"^(\d*)([#+=-]|(?<=\d)[.)](?=\s|$))", re.MULTILINE)
 _REFERENCE = re.compile(
     r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)|/(?=(?:issues|pull)/\d)", re.IGNORECASE
 )
+# What CI services, GitHub and release tools obey in a commit message. Each match ends inside
+# the word that acts: `[skip ci]`, `[no ci]`, `***NO_CI***`, and trailers such as `skip-checks:`.
+_DIRECTIVE = re.compile(
+    r"sk(?=ip[^\[\]\n]{0,40}\])|(?<=\[)n(?=o[ _-]ci\])|(?<=\*)N(?=O_CI\*)"
+    r"|\b(?:(?:skip|request)-check(?=s ?:)|(?:co-authored|signed-off)-b(?=y ?:)"
+    r"|on-behalf-o(?=f ?:)|release-a(?=s ?:))|(?-i:BREAKING[ -]CHANG(?=E))",
+    re.IGNORECASE,
+)
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#\[)", re.MULTILINE)
 _JOINER = "\u2060"  # invisible, and it breaks the token that it stands in
 
@@ -35,8 +43,12 @@ def terminal(text: str) -> str:
 
 
 def unlinked(text: str) -> str:
-    """For titles and commit messages: no mentions, issue references or closing keywords."""
-    return _REFERENCE.sub(rf"\g<0>{_JOINER}", plain(text))
+    """Text for a title or a commit message, in which nothing acts.
+
+    Mentions, issue references, closing keywords, `[skip ci]` and trailers still read the same.
+    Add the program's own trailers afterwards.
+    """
+    return _DIRECTIVE.sub(rf"\g<0>{_JOINER}", _REFERENCE.sub(rf"\g<0>{_JOINER}", plain(text)))
 
 
 def markdown(text: str) -> str:

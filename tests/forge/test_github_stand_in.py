@@ -166,3 +166,40 @@ def test_a_callback_that_fails_fails_the_test(tmp_path):
 
     with pytest.raises(ZeroDivisionError):
         visit()
+
+
+def test_a_renamed_repository_keeps_its_id_and_its_old_name_redirects(hub, repo, app, tmp_path):
+    remote = app.remote("owner/site", Access.WRITE)
+    token = app.token("owner/site", Access.WRITE)
+    before = get(hub, "/repos/Owner/Site", token).json()["id"]
+    hub.rename_repo("owner/site", "owner/blog")
+
+    answer = get(hub, "/repos/owner/site", token)
+
+    assert [step.status_code for step in answer.history] == [301]
+    assert (answer.json()["id"], answer.json()["full_name"]) == (before, "owner/blog")
+    assert repo.tip("main") in Git(tmp_path, remote).run("ls-remote", remote.url)
+
+
+def test_a_renamed_default_branch_takes_its_open_pull_requests_along(repo):
+    pull = repo.open_pull("topic", files={"a": "1"})
+
+    repo.rename_branch("main", "trunk")
+
+    assert (repo.default_branch, pull.base, repo.tip("main")) == ("trunk", "trunk", None)
+
+
+@pytest.mark.parametrize("why", ["archived", "workflows"])
+def test_a_push_is_refused_when_archived_or_behind_on_a_workflow(repo, app, tmp_path, why):
+    old = repo.commit("main", {".github/workflows/ci.yml": "on: push\n"})
+    remote = app.remote("owner/site", Access.WRITE)
+    git = Git(tmp_path, remote)
+    git.run("clone", "--bare", remote.url, ".")
+    commit = git.commit(old, {"a": b"1"}, "A change")
+    if why == "archived":
+        repo.archived = True
+    else:
+        repo.commit("main", {".github/workflows/ci.yml": "on: pull_request\n"})
+
+    with pytest.raises(GitError, match=why):
+        git.run("push", remote.url, f"{commit}:refs/heads/topic")

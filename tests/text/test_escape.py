@@ -62,3 +62,20 @@ def test_a_terminal_gets_no_codes_or_commands():
 def test_line():
     assert escape.line(" a\r\n\tb ") == "a b"
     assert escape.line("abcdef", 4) == "abc…"
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        *("[skip ci]", "[CI SKIP]", "[no ci]", "[skip actions]", "[actions skip]", "[skip-ci]"),
+        *("[skip netlify]", "[CF-Pages-Skip]", "***NO_CI***", "skip-checks: true"),
+        *("skip-checks:true", "Co-authored-by: A <a.b>", "Signed-off-by: A", "Release-As: 9.0.0"),
+        "BREAKING CHANGE: all",
+    ],
+)
+def test_a_directive_in_a_commit_message_stays_text(directive):
+    shown = escape.unlinked(f"Fix it\n\n{directive}")
+
+    assert directive not in shown
+    assert escape.unlinked(shown) == shown
+    assert shown.replace("\u2060", "") == f"Fix it\n\n{directive}"

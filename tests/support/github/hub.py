@@ -57,6 +57,7 @@ class GitHub:
         self.manifests: dict[str, dict] = {}
         """Each App manifest that a browser has posted, by its code."""
         self.repos: dict[str, Repo] = {}
+        self._former_names: dict[str, Repo] = {}
         self.requests: list[tuple[str, str]] = []
         """API calls as (method, path), without the query. Git's requests aren't counted."""
         self.max_page_size = 100
@@ -91,8 +92,24 @@ class GitHub:
 
     def create_repo(self, name: str, files: Files | None, private: bool = True) -> Repo:
         """With None for `files`, it has no commit."""
-        self.repos[name] = Repo(name, self.root / f"{name}.git", files, private)
+        path = self.root / f"{name}.git"
+        while path.exists():  # a repository that had this name was renamed
+            path = path.with_suffix(".new.git")
+        self.repos[name] = Repo(name, path, files, private)
         return self.repos[name]
+
+    def rename_repo(self, old: str, new: str) -> Repo:
+        """Renames or transfers a repository. The old name redirects until another takes it."""
+        repo = self.repos[new] = self._former_names[old.lower()] = self.repos.pop(old)
+        repo.name = new
+        for grant in self.app.grants:
+            grant.repositories = [new if name == old else name for name in grant.repositories]
+        return repo
+
+    def find_repo(self, name: str) -> Repo | None:
+        """The repository that has, or once had, this name in any letter case."""
+        current = {known.lower(): repo for known, repo in self.repos.items()}
+        return (self._former_names | current).get(name.lower())
 
     def expire_tokens(self) -> None:
         for grant in self.app.grants:
@@ -137,7 +154,11 @@ class GitHub:
     def _handle(self, request: Request) -> Response:
         try:
             if git := GIT_PATH.fullmatch(request.path):
-                return serve_git(request, self.app, self.repos.get(git[1]), service=git[2])
+                repo = self.find_repo(git[1])
+                if repo and repo.name.lower() != git[1].lower() and request.method == "GET":
+                    moved = f"{self.url}/{repo.name}.git{git[2]}?{request.query_string}"
+                    return Response(301, headers={"Location": moved})
+                return serve_git(request, self.app, repo, service=git[2])
             with self._lock:
                 return api.dispatch(self, request)
         except Refusal as refusal:

@@ -20,7 +20,7 @@ _REPO_LINKS = """archive assignees blobs branches collaborators comments commits
     releases ssh stargazers statuses subscribers subscription svn tags teams trees"""
 _REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count size
     stargazers_count subscribers_count watchers watchers_count"""
-_REPO_FLAGS = "archived disabled fork has_discussions has_pages has_projects has_wiki"
+_REPO_FLAGS = "disabled fork has_discussions has_pages has_projects has_wiki"
 _PULL_LINKS = "comments commits review_comment review_comments statuses"
 
 
@@ -100,7 +100,7 @@ class Payloads:
         full_name = f"{owner or repo.owner}/{name}"
         url = f"{self.url}/repos/{full_name}"
         return {
-            **_node(id_of("fork" if owner else "repo", full_name), url),
+            **_node(id_of("fork", full_name) if owner else repo.id, url),
             **_links(url, _REPO_LINKS),
             **_times(LONG_AGO),
             **_each(_REPO_COUNTS, 0),
@@ -114,7 +114,9 @@ class Payloads:
             "default_branch": repo.default_branch,
             "html_url": f"{self.url}/{full_name}",
             "clone_url": f"{self.url}/{full_name}.git",
-            "has_issues": True,
+            "visibility": "private" if repo.private else "public",
+            "archived": repo.archived,
+            "has_issues": repo.has_issues,
             "pushed_at": _time(LONG_AGO),
         }
 
@@ -155,7 +157,7 @@ class Payloads:
             "_links": _each(f"{_PULL_LINKS} self html issue", {"href": url}),
             "issue_url": self._api(repo, "issues", pull.number),
             "head": self._branch(repo, pull.branch, pull.head, pull.author if pull.fork else None),
-            "base": self._branch(repo, pull.base, repo.tip(pull.base)),
+            "base": self._branch(repo, pull.base, repo.tip(pull.base) or pull.head),
             "draft": pull.draft,
             "merged_at": _last_time(pull, "merged"),
             "auto_merge": None,

@@ -1,6 +1,7 @@
 """A hosted repository: real git objects, and what GitHub keeps beside them."""
 
 import itertools
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,9 +19,12 @@ _BASE_ROLES = {"maintain": "write", "triage": "read"}
 class Repo:
     def __init__(self, name: str, path: Path, files: Files | None, private: bool) -> None:
         self.name = name
-        self.owner = name.split("/")[0]
+        self.id = zlib.crc32(f"repo {name} {path.name}".encode())
+        """Stays the same through a rename or a transfer."""
         self.path = path
         self.private = private
+        self.archived = False
+        self.has_issues = True
         self.default_branch = "main"
         self.installed = True
         """Whether the App is installed here."""
@@ -43,6 +47,10 @@ class Repo:
         self.git.run("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
         if files is not None:
             self.commit(self.default_branch, files)
+
+    @property
+    def owner(self) -> str:
+        return self.name.split("/")[0]
 
     def permission(self, login: str) -> str:
         role = self.collaborators.get(login, "none" if self.private else "read")
@@ -73,6 +81,19 @@ class Repo:
         for pull in self._open_pulls_from(branch):
             pull.close(by)
         self.git.run("update-ref", "-d", f"refs/heads/{branch}")
+
+    def rename_branch(self, old: str, new: str) -> None:
+        """Retargets open pull requests into the branch, and closes those that come from it."""
+        self.git.run("update-ref", f"refs/heads/{new}", self.tip(old), "")
+        for pull in self.pulls:
+            if pull.state == "open" and pull.base == old:
+                pull.base = new
+        if old in self.protected:
+            self.protected ^= {old, new}
+        if old == self.default_branch:
+            self.default_branch = new
+            self.git.run("symbolic-ref", "HEAD", f"refs/heads/{new}")
+        self.delete_branch(old)
 
     def follow_branches(self) -> None:
         for pull in self.pulls:

@@ -71,14 +71,38 @@ class Router:
         return register
 
     def dispatch(self, hub: "GitHub", request: Request) -> Response:
+        path = _by_name(hub, request.path)
         for route in self.routes:
-            if route.method == request.method and (found := route.pattern.fullmatch(request.path)):
+            if route.method == request.method and (found := route.pattern.fullmatch(path)):
                 arguments = found.groupdict()
                 name = arguments.pop("repo", None)
-                _authorise(hub, request, route.needs, name)
-                return route.handler(Call(hub, request, hub.repos.get(name)), **arguments)
+                repo = hub.find_repo(name) if name else None
+                _authorise(hub, request, route.needs, repo.name if repo else name)
+                if repo and repo.name.lower() != name.lower():
+                    return _redirect(hub, request, repo, name)
+                if repo and repo.archived and request.method != "GET":
+                    raise Refusal(403, "Repository was archived so is read-only.")
+                return route.handler(Call(hub, request, repo), **arguments)
         # Not a 404, which the product could take for a fact.
         raise NotImplementedError(f"no route for {request.method} {request.path}")
+
+
+def _by_name(hub: "GitHub", path: str) -> str:
+    """Turns `/repositories/ID/...`, where redirects lead, into `/repos/OWNER/NAME/...`."""
+    if not (found := re.fullmatch(r"/repositories/(\d+)(.*)", path)):
+        return path
+    for repo in hub.repos.values():
+        if repo.id == int(found[1]):
+            return f"/repos/{repo.name}{found[2]}"
+    raise Refusal(404, "Not Found")
+
+
+def _redirect(hub: "GitHub", request: Request, repo: Repo, old_name: str) -> Response:
+    """The answer under a former name: 301, or 307 for a write, which keeps its method and body."""
+    url = f"{hub.url}/repositories/{repo.id}{request.path.removeprefix(f'/repos/{old_name}')}"
+    url += f"?{request.query_string}" if request.query_string else ""
+    status = 301 if request.method == "GET" else 307
+    return Response.of({"message": "Moved Permanently", "url": url}, status, {"Location": url})
 
 
 def _authorise(hub: "GitHub", request: Request, needs: tuple[str, ...], repo: str | None) -> None:

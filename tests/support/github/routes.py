@@ -27,17 +27,20 @@ def get_installation(call: Call) -> Response:
 @api.route("POST", "/app/installations/{number}/access_tokens", APP)
 def create_token(call: Call, number: str) -> Response:
     installed = {
-        repo.name.split("/")[1]: repo.name
+        repo.name.split("/")[1].lower(): repo
         for repo in call.hub.repos.values()
         if repo.installed and id_of("installation", repo.owner) == int(number)
     }
     if not installed:
         raise Refusal(404, "Not Found")
-    names = call.request.json.get("repositories") or installed
+    by_id = {repo.id: name for name, repo in installed.items()}
+    names = [name.lower() for name in call.request.json.get("repositories", ())]
+    names += [by_id.get(wanted) for wanted in call.request.json.get("repository_ids", ())]
+    names = names or list(installed)
     if not set(names) <= set(installed):
         raise Refusal(422, "There is at least one repository that is not accessible.")
     permissions = call.request.json.get("permissions") or call.hub.app.permissions
-    grant = call.hub.app.mint([installed[name] for name in names], dict(permissions))
+    grant = call.hub.app.mint([installed[name].name for name in names], dict(permissions))
     return Response.of(call.show.token(grant), 201)
 
 
@@ -132,6 +135,8 @@ def list_issues(call: Call) -> Response:
 
 @api.route("POST", "/repos/{repo}/issues", "issues:write")
 def create_issue(call: Call) -> Response:
+    if not call.repo.has_issues:
+        raise Refusal(410, "Issues has been disabled in this repository.")
     form = call.request.json
     issue = call.repo.open_issue(form["title"], form.get("body", ""), by=call.hub.app.login)
     return Response.of(call.show.issue(issue), 201)
@@ -194,7 +199,8 @@ def list_workflow_runs(call: Call) -> Response:
 
 
 def _threads(call: Call) -> list[Issue | Pull]:
-    return [*call.repo.issues, *call.repo.pulls]
+    """With Issues turned off, only the pull requests."""
+    return [*(call.repo.issues if call.repo.has_issues else ()), *call.repo.pulls]
 
 
 def _find(threads: list, number: str):

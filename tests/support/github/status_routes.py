@@ -4,11 +4,13 @@ import io
 import zipfile
 
 from tests.support.github.routes import _find, api
-from tests.support.github.wire import Response
+from tests.support.github.wire import Refusal, Response
 
 
 @api.route("PATCH", "/repos/{repo}/issues/{number}", "issues:write")
 def update_issue(call, number):
+    if not call.repo.has_issues:
+        raise Refusal(410, "Issues are disabled for this repo")
     issue = _find(call.repo.issues, number)
     issue.body = call.request.json["body"]
     return Response.of(call.show.issue(issue))

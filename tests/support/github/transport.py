@@ -32,6 +32,9 @@ def serve_git(request: Request, app: App, repo: Repo | None, service: str) -> Re
             raise Refusal(404, "Repository not found.")
         if not grant.allows("contents:write" if is_push else "contents:read"):
             raise Refusal(403, "Write access to repository not granted.")
+    if is_push and repo.archived:
+        said = b"This repository was archived so it is read-only.\n"
+        return Response(403, said, {"Content-Type": "text/plain"})
 
     response = _backend(request, repo, service, bool(grant and grant.allows("workflows:write")))
     if service == "/git-receive-pack":
