@@ -35,11 +35,23 @@ def new_app(description: str | None = None) -> typer.Typer:
 
 
 def open_workspace(context: typer.Context) -> "Workspace":
+    """Opens the command's workspace. When the command ends, files that it set aside are named."""
     from bot.workspace.workspace import Workspace
 
     workspace = Workspace.open(context.obj)
     context.call_on_close(workspace.close)
+    context.call_on_close(lambda: _report_set_aside(workspace))
+    if context.params.get("dry_run"):
+        context.with_resource(workspace.store.dry_run())
     return workspace
+
+
+def _report_set_aside(workspace: "Workspace") -> None:
+    from bot.cli import output
+
+    if "store" in vars(workspace):  # opening the store only to ask could fail
+        for error in workspace.store.take_set_aside(only_new=True):
+            output.progress(f"warning: left out {error}")
 
 
 def day_of(typed: str | None, option: str) -> date | None:

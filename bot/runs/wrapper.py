@@ -4,8 +4,10 @@ import itertools
 import os
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from datetime import date
+from functools import partial
 
 from bot.errors import CountersignError, ServiceError
 from bot.notify.outbox import deliver
@@ -37,6 +39,13 @@ def run(
     """A dry run changes nothing, and is recorded only if it spent money."""
     if workspace.hosting.repository and not options.dry_run:
         workspace.hosting.require_app()  # or it would half run, and use up the scheduled slot
+    with workspace.store.dry_run() if options.dry_run else nullcontext():
+        return _run(workspace, role, domain, work, options)
+
+
+def _run(
+    workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
+) -> RunRecord:
     record = _new_record(workspace, role, domain, options)
     paused = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
@@ -54,7 +63,9 @@ def run(
     if paused and role not in _NEVER_PAUSED:
         shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
-        _attempt(work, shift)
+        _attempt(partial(_work_on_what_binds_now, work), shift)
+    named = {failure.where for failure in shift.failures}
+    shift.failures += [e for e in workspace.store.take_set_aside() if e.where not in named]
     _conclude(record, shift)
     _attempt(lambda shift: _keep(record, shift), shift)
     known = len(shift.failures)
@@ -93,6 +104,11 @@ def _begin(state: Transaction, record: RunRecord, *, save: bool) -> str | None:
     if save:
         records.save(state, record)
     return state.index.paused
+
+
+def _work_on_what_binds_now(work: Work, shift: Shift) -> None:
+    shift.workspace.refresh()  # the gate may have merged something since the command began
+    work(shift)
 
 
 def _attempt(work: Work, shift: Shift) -> None:

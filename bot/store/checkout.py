@@ -1,6 +1,8 @@
 """The state as files on disk, for people to read and edit. The store itself reads commits."""
 
 import os
+import re
+import shlex
 
 from bot.errors import InputError
 from bot.git import Git
@@ -10,6 +12,7 @@ from bot.store.snapshot import Snapshot
 _MONTHS_SHOWN_WHOLE = 6
 _BLOCK = 512
 _EDITOR_LITTER = (".swp", ".swx", "~", ".DS_Store")
+_DRAFT = re.compile(r"(domains/[^/]+/data)/drafts/[^/]+")
 
 
 class Checkout:
@@ -19,11 +22,14 @@ class Checkout:
         # The commits whose files were being put on disk. It outlasts only a run that was cut off.
         self._begun = git.path / ".git/countersign-begun"
         self._seen: dict[str, bytes | None] = {}
-        self.taken: dict[str, bytes] = {}
+        self.taken: dict[str, bytes | None] = {}
         """Edits that have been committed since the files were last shown."""
 
-    def edits(self, tip: str | None) -> dict[str, bytes]:
-        """Files that someone added or changed on disk. A deleted file simply comes back."""
+    def edits(self, tip: str | None) -> dict[str, bytes | None]:
+        """Files that someone added or changed on disk, and None for each draft that they deleted.
+
+        Any other deleted file simply comes back.
+        """
         self._seen = self._differences()
         edited = {
             path: content
@@ -34,7 +40,8 @@ class Checkout:
         }
         for path, content in edited.items():
             self._refuse_conflict(path, content, tip)
-        return edited
+        gone = (path for path, content in self._seen.items() if content is None)
+        return edited | dict.fromkeys(filter(self._is_deleted_draft, gone))
 
     def show(self, state: Snapshot) -> bool:
         """Comes after `edits`. If a file was saved since, this does nothing and gives False."""
@@ -69,6 +76,21 @@ class Checkout:
         paths = (row[3:] for row in os.fsdecode(listing).split("\0") if row)
         files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_LITTER)}
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
+
+    def _is_deleted_draft(self, path: str) -> bool:
+        """Whether the owner removed this missing file, and neither a wipe nor a cut-off git did."""
+        draft = _DRAFT.fullmatch(path)
+        if not draft or not self._seen.get(INDEX_PATH, True):
+            return False
+        data = self._git.path / draft[1]
+        if not data.is_dir() or not any(data.iterdir()):
+            return False
+        # Git removes a file before it writes the next version, and leaves the others alone.
+        if not self._shown.exists():
+            return False
+        commits = self._shown.read_text().split()
+        commits += self._begun.read_text().split() if self._begun.exists() else []
+        return len({self._git.resolve(f"{commit}:{path}") for commit in commits}) == 1
 
     def _is_left_over(self, path: str, content: bytes) -> bool:
         """Whether git wrote this, whole or in part, in a run that was cut off."""
@@ -106,8 +128,8 @@ class Checkout:
             problem = "this file was edited here, and has also changed on the state branch"
         else:
             return
-        raise InputError(
-            problem,
-            where=str(self._git.path / path),
-            remedy="Move your copy out of the way and run again; the branch's copy will return.",
-        )
+        remedy = "Move your copy out of the way and run again; the branch's copy will return."
+        if _DRAFT.fullmatch(path) and self._git.resolve(f"HEAD:{path}"):
+            undo = shlex.join(["git", "-C", str(self._git.path), "checkout", "HEAD", "--", path])
+            remedy = f"Copy your text elsewhere and run `{undo}`. Deleting the draft cancels it."
+        raise InputError(problem, where=str(self._git.path / path), remedy=remedy)

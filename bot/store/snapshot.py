@@ -40,7 +40,7 @@ class Snapshot:
         return self._objects.read([blob])[0] if blob else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Many small files, in one round trip."""
+        """Many small files, in one round trip. A missing file is left out, and set aside."""
         blobs = self._blobs(paths)
         return dict(zip(blobs, self._objects.read([*blobs.values()]), strict=True))
 
@@ -48,7 +48,7 @@ class Snapshot:
         """Reads a file that another record or the index refers to."""
         content = self.read(path)
         if content is None:
-            raise InputError("this stored file is missing", where=path, remedy=RESTORE)
+            raise _missing(path)
         return content
 
     def load_each(self, paths: Iterable[str], load: Callable[[str], T]) -> dict[str, T]:
@@ -64,7 +64,7 @@ class Snapshot:
 
     def set_aside(self, error: InputError) -> None:
         """Notes a file that work went on without. The command reports it when it ends."""
-        self._objects.unreadable[error.where] = error
+        self._objects.unreadable.setdefault(error.where or error.what, error)
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Large files, with only one in memory at a time."""
@@ -81,7 +81,13 @@ class Snapshot:
         return self._objects.folder(self.commit, folder).files
 
     def _blobs(self, paths: Iterable[str]) -> dict[str, str]:
-        return {path: self._listing(_folder_of(path))[path] for path in paths}
+        blobs = {}
+        for path in paths:
+            if blob := self._listing(_folder_of(path)).get(path):
+                blobs[path] = blob
+            else:
+                self.set_aside(_missing(path))
+        return blobs
 
 
 class Transaction(Snapshot):
@@ -110,11 +116,17 @@ class Transaction(Snapshot):
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
         wanted = tuple(paths)
-        stored = super().read_all(path for path in wanted if path not in self.changes)
-        return {path: stored.get(path) or self.changes.get(path) or b"" for path in wanted}
+        files = super().read_all(path for path in wanted if path not in self.changes) | self.changes
+        return {path: content for path in wanted if (content := files.get(path)) is not None}
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        return ((path, self.read(path) or b"") for path in paths)
+        return (file for path in paths for file in self.read_all([path]).items())
+
+    def digest(self, paths: Iterable[str]) -> str:
+        wanted = tuple(paths)
+        stored = super().digest(path for path in wanted if path not in self.changes)
+        changed = [(path, self.changes[path]) for path in wanted if path in self.changes]
+        return blob_id(repr((stored, changed)).encode()) if changed else stored
 
     def _change(self, path: str, content: bytes | None) -> None:
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):
@@ -123,6 +135,10 @@ class Transaction(Snapshot):
         blob = None if content is None else self._objects.remember(content)
         if self._listing(_folder_of(path)).get(path) == blob:
             del self.changes[path]
+
+
+def _missing(path: str) -> InputError:
+    return InputError("this stored file is missing", where=path, remedy=RESTORE)
 
 
 def _folder_of(path: str) -> str:

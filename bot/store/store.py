@@ -3,8 +3,8 @@
 import random
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,10 +47,30 @@ class Store:
         self._branch = branch_at(path, remote)
         self._objects = Objects(self._branch.git, partial=self._branch.is_partial)
         self._checkout = Checkout(Git(path, remote)) if show_files else None
+        self._is_dry = False
+        self._reported: set[str] = set()
 
     def read(self) -> Snapshot:
         """The newest state."""
-        return self.transact("", lambda state: Snapshot(self._objects, state.commit))
+        return self.transact("", self._view)
+
+    @contextmanager
+    def dry_run(self) -> Iterator[None]:
+        """Meanwhile, edits in the checkout are read in place, and are not committed or undone."""
+        before, self._is_dry = self._is_dry, True
+        try:
+            yield
+        finally:
+            self._is_dry = before
+
+    def take_set_aside(self, *, only_new: bool = False) -> list[InputError]:
+        """Gives the files that were set aside since the last call, for the caller to report.
+
+        With `only_new`, a file that an earlier call gave is left out.
+        """
+        found, self._objects.unreadable = self._objects.unreadable, {}
+        known, self._reported = self._reported, self._reported | found.keys()
+        return [error for where, error in found.items() if not (only_new and where in known)]
 
     def transact(self, message: str, change: Callable[[Transaction], T]) -> T:
         """Applies `change` to the newest state, exactly once.
@@ -63,6 +83,13 @@ class Store:
             result, tip = self._apply(self._take_owners_edits(self._tip()), message, change)
             self._show(tip)
             return result
+
+    def _view(self, state: Transaction) -> Snapshot:
+        if self._is_dry and self._checkout and (edits := self._checkout.edits(state.commit)):
+            preview = Transaction(self._objects, state.commit)
+            preview.changes = edits
+            return preview
+        return Snapshot(self._objects, state.commit)
 
     def _apply(
         self, tip: str | None, message: str, change: Callable[[Transaction], T]
@@ -101,13 +128,16 @@ class Store:
 
     def _take_owners_edits(self, tip: str | None) -> str | None:
         checkout = self._checkout
-        if not checkout:
+        if not checkout or self._is_dry:
             return tip
 
-        def take(state: Transaction) -> dict[str, bytes]:
+        def take(state: Transaction) -> dict[str, bytes | None]:
             edited = checkout.edits(state.commit)
             for path, content in edited.items():
-                state.write(path, content)
+                if content is None:
+                    state.delete(path)
+                else:
+                    state.write(path, content)
             return edited
 
         if checkout.edits(tip):
@@ -117,9 +147,11 @@ class Store:
 
     def _show(self, tip: str | None) -> None:
         """What the owner saved during the transaction is committed first."""
+        if not self._checkout or self._is_dry:
+            return
         with suppress(InputError):  # our change is made, so a conflict is the next one's to report
             for _ in range(_SAVES):
-                if not self._checkout or self._checkout.show(Snapshot(self._objects, tip)):
+                if self._checkout.show(Snapshot(self._objects, tip)):
                     return
                 tip = self._take_owners_edits(tip)
 
