@@ -10,11 +10,11 @@ _TELLING = 8  # a shorter line, such as `}` or `return`, is the same all over a 
 
 def twin_of(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
     ours = _source(new)
-    for other in earlier:
+    for other in (fix for fix in earlier if fix.status != "stale"):
         theirs = _source(other)
         is_better = new.proof.proven and not other.proof.proven
         if _normalised(ours) == _normalised(theirs) and not (
-            is_better and other.status != "closed"
+            is_better and other.status not in ("closed", "dropped")
         ):
             return other
         if is_better:

@@ -13,14 +13,18 @@ from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
 
+FOLDER = "hunts/fixes"
 Recommendation = Literal["needs-review", "auto-merge"]
 
 
 class Fix(Stored):
     id: str = ""
     repo: Listed
-    status: Literal["held", "open", "merged", "closed"] = "open"
-    """`held`: it waits for room under the cap on open pull requests."""
+    status: Literal["held", "open", "merged", "closed", "stale", "dropped"] = "open"
+    """`closed` and `dropped` are the owner's rejections, of a pull request and of a held fix.
+    `stale` is nobody's: a bot closed it, or it no longer applies. It may be filed again."""
+    held_for: list[str] = []
+    """Why a human must read it before it is pushed. A held fix with none waits for room."""
     title: str
     bug: str
     remedy: str
@@ -45,6 +49,10 @@ class Fix(Stored):
     patch: bytes = Field(default=b"", exclude=True)
 
     @property
+    def is_undecided(self) -> bool:
+        return self.status in ("held", "open")
+
+    @property
     def branch(self) -> str:
         return BRANCH_PREFIX + self.id
 
@@ -54,25 +62,46 @@ class Fix(Stored):
 
     @property
     def path(self) -> str:
-        return f"hunts/fixes/{self.repo.folder}/{self.id}.json"
+        return f"{FOLDER}/{self.repo.folder}/{self.id}.json"
 
 
 def save(state: Transaction, fix: Fix) -> None:
+    """Writes the record and its patch, and keeps the index and the tallies in step."""
+    stored = state.read(fix.path)
+    before = Fix.from_json(stored, fix.path) if stored else None
     state.write(fix.path, fix.to_json())
     state.write(_patch_path(fix.path), fix.patch)
-    if fix.status in ("held", "open"):
+    if fix.is_undecided:
         state.index.fixes[fix.id] = fix.path
-    elif state.index.fixes.pop(fix.id, None):
-        state.index.count(fix.status)
+    else:
+        state.index.fixes.pop(fix.id, None)
+    if before and before.status != fix.status:
+        for each, change in ((before, -1), (fix, 1)):
+            if not each.is_undecided:
+                state.index.count(each.status, change)
 
 
 def reload(state: Snapshot, fix: Fix) -> Fix:
-    return _load(state, [fix.path])[0]
+    return load(state, fix.path)
+
+
+def load(state: Snapshot, path: str) -> Fix:
+    """Reads one fix. Raises if its record or its patch is missing or damaged."""
+    fix = Fix.from_json(state.require(path), path)
+    fix.patch = state.require(_patch_path(path))
+    return fix
+
+
+def find(state: Snapshot, fix_id: str) -> Fix | None:
+    """The fix with this id, decided or not. Raises if it is there and can't be read."""
+    paths = (f"{FOLDER}/{folder}/{fix_id}.json" for folder in state.folders(FOLDER))
+    path = state.index.fixes.get(fix_id) or next(filter(state.exists, paths), None)
+    return load(state, path) if path else None
 
 
 def undecided(state: Snapshot) -> list[Fix]:
-    """Open or held, oldest first."""
-    return _load(state, [*state.index.fixes.values()])
+    """The fixes that are open or held, oldest first. An unreadable one is set aside."""
+    return _load_each(state, [*state.index.fixes.values()])
 
 
 def of_repo(state: Snapshot, repo: Listed) -> list[Fix]:
@@ -81,15 +110,24 @@ def of_repo(state: Snapshot, repo: Listed) -> list[Fix]:
 
 
 def in_folder(state: Snapshot, folder: str) -> list[Fix]:
-    return _load(state, [p for p in state.list(f"hunts/fixes/{folder}") if p.endswith(".json")])
+    return _load_each(state, [p for p in state.list(f"{FOLDER}/{folder}") if p.endswith(".json")])
 
 
-def _load(state: Snapshot, paths: list[str]) -> list[Fix]:
-    files = state.read_all([*paths, *map(_patch_path, paths)])
-    fixes = [Fix.from_json(files[path], path) for path in paths]
-    for fix, path in zip(fixes, paths, strict=True):
-        fix.patch = files[_patch_path(path)]
-    return fixes
+def everything(state: Snapshot) -> list[Fix]:
+    """Every fix that can be read, oldest first."""
+    fixes = [fix for folder in state.folders(FOLDER) for fix in in_folder(state, folder)]
+    return sorted(fixes, key=lambda fix: (len(fix.id), fix.id))
+
+
+def _load_each(state: Snapshot, paths: list[str]) -> list[Fix]:
+    files = state.read_all(filter(state.exists, [*paths, *map(_patch_path, paths)]))
+
+    def parse(path: str) -> Fix:
+        fix = Fix.from_json(files.get(path) or state.require(path), path)
+        fix.patch = files.get(_patch_path(path)) or state.require(_patch_path(path))
+        return fix
+
+    return [*state.load_each(paths, parse).values()]
 
 
 def _patch_path(path: str) -> str:

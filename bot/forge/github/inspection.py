@@ -1,6 +1,5 @@
 """Reads how a repository is set up, as the App or as its owner. Changes nothing."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import requests
 
 from bot.forge.github.owner import owner_token
 from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
-from bot.forge.github.tokens import API_VERSION, PUBLIC_API_URL, Access, App
+from bot.forge.github.tokens import API_VERSION, Access, App, api_url, server_url
 
 _WHY_DISABLED = {
     "disabled_inactivity": "disabled by GitHub after 60 days without activity",
@@ -37,8 +36,7 @@ class Inspector:
             return cls(repository, app.api_url, lambda access: app.token(repository, access))
         if not (token := owner_token()):
             return None
-        api_url = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or PUBLIC_API_URL
-        return cls(repository, api_url, lambda _: token)
+        return cls(repository, api_url(), lambda _: token)
 
     def is_private(self) -> bool:
         return self._read("read the repository", "", itemgetter("private"))[0] is True
@@ -124,6 +122,32 @@ class Inspector:
             )
 
         return persist(send, repeatable=True)
+
+
+def is_public(repository: str, app: App | None) -> bool:
+    """Whether everyone can read the repository."""
+    if app and (held := app.held_token(repository)):  # so that none is minted for this alone
+        return not Inspector(repository, app.api_url, lambda _: held).is_private()
+    inspector = Inspector.of(repository, app)
+    return not inspector.is_private() if inspector else _can_be_cloned_by_a_stranger(repository)
+
+
+def _can_be_cloned_by_a_stranger(repository: str) -> bool:
+    """Makes a clone's first request, unsigned. Unlike the API, it has no hourly limit."""
+    url = f"{server_url()}/{repository}.git/info/refs?service=git-upload-pack"
+    doing = "ask who can read it"
+
+    def send() -> bool:
+        try:
+            # An `auth` that adds nothing keeps requests from signing it with ~/.netrc.
+            answer = requests.get(url, auth=lambda bare: bare, timeout=TIMEOUT_SECONDS)
+        except requests.RequestException as error:
+            raise RequestFailed(doing, type(error).__name__, where=repository) from None
+        if answer.status_code not in (200, 401, 404):
+            raise RequestFailed(doing, answer.reason, where=repository, status=answer.status_code)
+        return answer.ok
+
+    return persist(send, repeatable=True)
 
 
 def disabled_workflows(repository: str, app: App | None) -> list[str] | None:

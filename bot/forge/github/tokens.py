@@ -117,6 +117,11 @@ class App:
                 held = self._tokens[repository, access] = self._mint(repository, access)
             return held.value
 
+    def held_token(self, repository: str) -> str | None:
+        """The write token, if this repository has been given one already. Else None."""
+        has_one = (repository, Access.WRITE) in self._tokens
+        return self.token(repository, Access.WRITE) if has_one else None
+
     def remote(self, repository: str, access: Access) -> Remote:
         url = f"{self.server_url}/{_checked_name(repository)}.git"
 

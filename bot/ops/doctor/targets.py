@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.fixes.leaks import refuse_leak
 from bot.fixes.repos import Listed
 from bot.forge.github.inspection import Inspector
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App
@@ -14,6 +13,7 @@ from bot.ops.doctor.exam import ON_ACTIONS, SIGN_IN, Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, ok, warning
 from bot.settings.table import Author
 from bot.workspace.hosting import github_name
+from bot.workspace.visibility import Visibility
 
 # What git makes up from a machine's name when it has been given no address.
 _MADE_UP = re.compile(r"@[^.]+$|\.(local|localdomain|lan|invalid|\(none\))$", re.IGNORECASE)
@@ -38,6 +38,7 @@ def leaks(exam: Exam) -> Findings:
     if exam.github.is_private():
         yield ok("the workspace is private")
         return
+    yield from alone(_public_state, exam)
     for repo in exam.repos:
         yield from alone(_leak, exam, repo)
 
@@ -86,8 +87,13 @@ def _reach(exam: Exam, target: _Target) -> Findings:
         yield failed(message, "Name one of its branches.")
 
 
+def _public_state(exam: Exam) -> Findings:
+    Visibility(exam.hosting, exam.settings.public).refuse_write()
+    yield ok("`public = true`: everyone can read the state. Security findings stay out of it")
+
+
 def _leak(exam: Exam, repo: Listed) -> Findings:
-    refuse_leak(exam.workspace, repo)
+    Visibility(exam.hosting, exam.settings.public).refuse_hunt(repo.name, is_local=bool(repo.path))
     yield ok(f"{repo.name} is public too")
 
 

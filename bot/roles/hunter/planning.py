@@ -7,7 +7,6 @@ from bot.errors import CountersignError
 from bot.fixes import filing
 from bot.fixes import record as records
 from bot.fixes.forges import forge_of, is_workspace, read_only
-from bot.fixes.leaks import refuse_leak
 from bot.fixes.record import Fix
 from bot.fixes.repos import FILE_NAME, Listed, read_list, select
 from bot.gate.fixes.name_guard import guarded_because
@@ -26,6 +25,7 @@ from bot.settings.schema import Settings
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
 from bot.workspace.todo import read_board
+from bot.workspace.visibility import Visibility
 from bot.workspace.workspace import Workspace
 
 _PULLS_SHOWN = 12
@@ -109,8 +109,9 @@ def _assignment(shift: Shift, repo: Listed, alerts: dict[str, str]) -> Assignmen
                 f"but {why}. It is hunted as pr-only."
             )
             repo = repo.model_copy(update={"mode": "pr-only"})
+    visibility = Visibility(workspace.hosting, workspace.settings.public)
     try:
-        refuse_leak(workspace, repo)
+        visibility.refuse_hunt(repo.name, is_local=bool(repo.path))
         branch = repo.branch or forge_of(workspace, repo).default_branch()
     except CountersignError as error:
         return Assignment(repo=repo, failure=Setback.of(error))

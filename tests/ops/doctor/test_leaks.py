@@ -1,10 +1,12 @@
 import pytest
 
 from bot.errors import Refused
-from bot.fixes.leaks import refuse_leak
-from bot.fixes.repos import Listed
+from bot.workspace.hosting import Hosting
+from bot.workspace.visibility import Visibility
 
-SHOP = Listed(line=1, typed="owner/shop", name="owner/shop", key="shop")
+
+def visibility_of(site, public=True):
+    return Visibility(site.open().hosting, public)
 
 
 @pytest.fixture
@@ -16,9 +18,9 @@ def public(make_site):
 
 
 def test_public_may_hunt_public_and_is_asked_about_once(public):
-    workspace = public.open()
-    refuse_leak(workspace, SHOP)
-    refuse_leak(workspace, SHOP)
+    visibility = visibility_of(public)
+    visibility.refuse_hunt("owner/shop", is_local=False)
+    visibility.refuse_hunt("owner/shop", is_local=False)
     assert public.hub.requests.count(("GET", "/repos/owner/workspace")) == 1
 
 
@@ -26,14 +28,24 @@ def test_public_may_hunt_public_and_is_asked_about_once(public):
 def test_private_local_and_unknown_are_refused(public, case):
     public.hub.repos["owner/shop"].private = case == "private"
     public.hub.fail("GET", f"^/repos/{case}$", 500, times=99)
-    repo = SHOP.model_copy(update={"path": str(public.root)}) if case == "local" else SHOP
     with pytest.raises(Refused) as refused:
-        refuse_leak(public.open(), repo)
+        visibility_of(public).refuse_hunt("owner/shop", is_local=case == "local")
     assert refused.value.reason == "would-leak"
     assert refused.value.remedy
 
 
 def test_the_local_forge_asks_nothing(make_site, hub):
     site = make_site(settings='forge = "local"\n')
-    refuse_leak(site.open(), SHOP)
+    visibility_of(site, public=False).refuse_write()
+    visibility_of(site).refuse_hunt("owner/shop", is_local=False)
     assert not hub.requests
+
+
+def test_a_desk_with_no_token_asks_as_a_stranger(public, monkeypatch):
+    monkeypatch.delenv("COUNTERSIGN_APP_ID")
+    monkeypatch.delenv("COUNTERSIGN_APP_KEY")
+    desk = Hosting(public.root, "owner/workspace")
+    with pytest.raises(Refused, match="public = true"):
+        Visibility(desk, False).refuse_write()
+    public.repo.private = True
+    Visibility(desk, False).refuse_write()
