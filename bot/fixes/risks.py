@@ -1,9 +1,11 @@
 """What a patch touches, read from the patch itself and never from what is said of it. No I/O."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from bot.fixes.build_files import build_risks
 from bot.fixes.money import money_word
+from bot.fixes.security import is_security_patch
 from bot.text.diffs import FileChange, is_test
 from bot.text.secrets import contains_secret
 
@@ -14,22 +16,14 @@ NEVER_PUSHED = {
     "holds-secret": "it holds what looks like a secret",
     "changes-workflows": "it changes a workflow",
 }
+# CI would run such a patch with the repository's secrets, so a human reads it before it is pushed.
+HELD = {
+    "changes-ci": "it changes how the code is built or checked",
+    "changes-dependencies": "it changes dependencies",
+    "changes-harness": "it changes how the tests are set up or run",
+}
 _BY_PATH = {
     "changes-workflows": r"^\.(github|gitea|forgejo)/(workflows|actions)(/|$)|^\.github$",
-    "changes-ci": (
-        r"^\.(github|circleci|buildkite|woodpecker|husky|githooks|ci)/|^ci/"
-        r"|(^|/)(\.gitlab-ci|\.travis|\.drone|azure-pipelines|bitbucket-pipelines|cloudbuild"
-        r"|\.pre-commit-config|(docker-)?compose)[^/]*\.ya?ml$"
-        r"|(^|/)(jenkinsfile|dockerfile[^/]*|makefile|codeowners|\.gitattributes|tox\.ini"
-        r"|noxfile\.py|vercel\.json|netlify\.toml|fly\.toml|procfile)$"
-    ),
-    "changes-dependencies": (
-        r"(^|/)((requirements|constraints)[^/]*\.(txt|in)|requirements/.*|pyproject\.toml"
-        r"|setup\.(py|cfg)|pipfile|package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-[^/]*\.yaml"
-        r"|\.npmrc|go\.(mod|sum|work)|cargo\.toml|gemfile|pom\.xml|build\.gradle[^/]*"
-        r"|composer\.json|environment\.ya?ml|\.gitmodules|[^/]*\.lockb?)$"
-        r"|(^|/)(vendor|node_modules|third_party)/"
-    ),
     "changes-migrations": r"migrat|(^|/)alembic/|(^|/)schema\.|\.(sql|prisma)$",
 }
 _AUTH = re.compile(
@@ -42,16 +36,25 @@ _ASSIGNED_SECRET = re.compile(
 
 
 def risks(
-    changes: Sequence[FileChange], granted: Iterable[str] = (), before: Mapping[str, str] = {}
+    changes: Sequence[FileChange],
+    granted: Iterable[str] = (),
+    before: Mapping[str, str] = {},
+    scripts: Collection[str] = (),
 ) -> list[str]:
-    """`granted` are the values of variables that the settings let into the sandbox, and `before`
-    holds each changed file as it was, by path."""
+    """The names of a patch's risks.
+
+    `granted` are the values of variables that the settings let into the sandbox, `before` holds
+    each changed file as it was, by path, and `scripts` are the repository's `ci_scripts`.
+    """
     found = {
         name
         for name, pattern in _BY_PATH.items()
         for c in changes
         if re.search(pattern, c.path.lower())
     }
+    for change in changes:
+        text = "\n".join([before.get(change.path, ""), *(line.text for line in change.added)])
+        found |= build_risks(change.path, text)
     added = "\n".join(text for c in changes for text in (c.path, *(line.text for line in c.added)))
     if contains_secret(added) or _ASSIGNED_SECRET.search(added) or any(v in added for v in granted):
         found.add("holds-secret")
@@ -60,6 +63,8 @@ def risks(
     around = [text for change in source for text in _enclosing(change, before.get(change.path, ""))]
     words = " ".join([*(c.path for c in changes), *(line.text for line in lines), *around])
     facts = {
+        "changes-ci": any(change.path in scripts for change in changes),
+        "security": is_security_patch(changes),
         "changes-money": money_word(words),
         "changes-auth": _AUTH.search(words.lower()),
         "not-plain-text": any(c.is_binary or c.is_link or c.mode_changed for c in changes),

@@ -1,0 +1,157 @@
+"""Tells the files that build, install and test a repository from its ordinary source. No I/O."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from bot.text.diffs import is_test
+
+_JS = r"\.[cm]?[jt]s"
+_CONFIG = r"\.([cm]?[jt]s|json[5c]?|ya?ml|toml)"
+_CI_SERVICE = re.compile(
+    r"^\.(github|gitea|forgejo|gitlab|circleci|buildkite|woodpecker|azure-pipelines|ci)/|^ci/"
+    r"|(^|/)(\.gitlab-ci|\.travis|\.drone|\.cirrus|\.?appveyor|azure-pipelines|bitbucket-pipelines"
+    r"|cloudbuild|buildspec|\.woodpecker)[^/]*\.ya?ml$|(^|/)jenkinsfile$"
+)
+_BY_NAME = {
+    "changes-ci": re.compile(
+        rf"""
+        ^\.(husky|githooks|devcontainer|mise|semaphore)/ | (^|/)(xtask|magefiles|\.cargo)/
+        | (^|/)(
+            (gnu)?makefile(\.(am|in|inc|common|win))? | [^/]*\.(mk|cmake|just|bzl|bazel|gypi?|nix)
+          | \.?justfile | taskfile[^/]*\.ya?ml | rakefile | earthfile | tiltfile | procfile
+          | cmakelists\.txt | meson\.build | configure(\.ac)? | sconstruct | \.bazelrc
+          | ([^/]*\.)?(docker|container)file([.-](?!(go|py|rs|md|[jt]sx?)$)[^/]*)?
+          | ((docker-)?compose|\.pre-commit-config|\.?lefthook|\.?goreleaser|\.?readthedocs
+             |\.golangci|\.?codecov|mkdocs|serverless|render)([.-][^/]*)?\.ya?ml
+          | (vercel|turbo|nx|lerna|angular|firebase|[jt]sconfig[^/]*)\.json
+          | (netlify|fly|wrangler|\.?mise|hatch|pixi|tox|makefile|cross)\.toml
+          | codeowners | \.gitattributes | \.envrc | \.tool-versions | \.nvmrc
+          | \.(python|node|go)-version | rust-toolchain(\.toml)?
+          | tox\.ini | manifest\.in | docs?/(source/)?conf\.py
+          | (noxfile|toxfile|fabfile|dodo|pavement|duties|hatch_build|pdm_build)\.py
+          | magefile\.go | (gulp|grunt|jake)file(\.babel)?{_JS}
+          | (webpack|rollup|rolldown|rspack|vite|esbuild|tsup|tsdown|babel|next|nuxt|astro|svelte
+             |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release|build)
+            (\.[^/]+)?\.conf(ig)?(\.[^/]+)?{_CONFIG}
+          | webpack\.(common|base|dev|prod|mix){_JS}
+          | \.(babel|swc|eslint|release|lintstaged)rc({_CONFIG})?
+        )$
+        """,
+        re.VERBOSE,
+    ),
+    "changes-dependencies": re.compile(
+        rf"""
+        ^(vendor|third_party)/ | (^|/)(node_modules|\.yarn)/ | (^|/)patches/[^/]*\.patch$
+        | (^|/)(
+            [^/]*(requirements|constraints)[^/]*\.(txt|in|pip) | requirements/.*\.(txt|in|pip)
+          | pyproject\.toml | setup\.cfg | pipfile | (uv|poetry|pdm|pylock[^/]*)\.toml | pip\.conf
+          | environment[^/]*\.ya?ml | package(-lock)?\.json | npm-shrinkwrap\.json
+          | pnpm-[^/]*\.yaml | \.pnpmfile{_JS} | \.npmrc | \.yarnrc(\.yml)? | bunfig\.toml
+          | deno\.jsonc? | go\.(mod|sum|work(\.sum)?) | cargo\.toml | gemfile | [^/]*\.gemspec
+          | pom\.xml | [^/]*\.gradle(\.kts)? | composer\.json | \.gitmodules | [^/]*\.lockb?
+        )$
+        """,
+        re.VERBOSE,
+    ),
+    "changes-harness": re.compile(
+        rf"""
+        (^|/)(
+            (conftest|sitecustomize|usercustomize|run_?tests)\.py | [^/]*\.pth
+          | \.?pytest\.(ini|toml) | \.coveragerc | nose2\.cfg | nextest\.toml | mocha\.opts
+          | (jest|vitest|ava|karma|playwright|cypress|wdio|web-test-runner)
+            ([.-][^/]+)?[.-](conf|config|setup|teardown|preset|workspace|polyfills)
+            (\.(?!test\.|spec\.)[^/]+)?({_CONFIG}|\.[jt]sx)
+          | (setup[._-]?(tests?|jest|vitest)|tests?[._-]?setup|global[._-]?(setup|teardown)){_JS}x?
+          | (tests?|__tests__|spec)/(setup|teardown|bootstrap){_JS}x?
+          | \.(mocha|nyc|c8|tap)rc({_CONFIG})? | jasmine\.json
+        )$
+        """,
+        re.VERBOSE,
+    ),
+}
+# Names that ordinary source has too, such as a Celery `tasks.py`: (risk, name, what it then says).
+_BY_CONTENT = (
+    ("changes-dependencies", r"(^|/)setup\.py$", r"\b(setuptools|distutils|skbuild)\b"),
+    ("changes-ci", r"(^|/)tasks(/[^/]*)?\.py$", r"(from|import) invoke\b"),
+    ("changes-ci", r"\.go$", r"//(go:build| \+build) (mage|tools)\b"),
+)
+_AT_ROOT = {"setup.py": "changes-dependencies"}
+_BUILD_SCRIPT = re.compile(rf"(scripts/)?build(\.py|\.sh|{_JS})|(?!(.*/)?src/)(.*/)?build\.rs")
+_TEST_DATA = re.compile(r"(^|/)(testdata|__fixtures__|(tests?|__tests__)/(.*/)?fixtures?)/")
+
+_RUNNERS = re.compile(r"(^|/)((gnu)?makefile|\.?justfile|taskfile\.ya?ml|package\.json|tox\.ini)$")
+_RUN = re.compile(
+    r"""
+    (?: (?<![\w.-])(?:(?:ba|z)?sh|source|pwsh|python[\d.]*|node|tsx|ts-node|zx|ruby|perl
+                     |(?:uv|go|deno|bun|poetry|pipenv|pdm)\ run|bun|PYTHON[)}])
+        (?:[ \t]+-[\w=-]+)* [ \t]+
+      | (?:^|run:|[;&|(]|":)[ \t@"'-]* (?=[\w.${}-]*/)
+    )
+    ["']?(?:\$\{\{[^}]*\}\}/|\$[({]?\w+[)}]?/)?(?P<path>[\w./-]+)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+# How a developer starts the product itself, which CI doesn't do.
+_STARTS_THE_PRODUCT = re.compile(
+    r'^\s*"(start|dev|serve|watch|debug)[^"]*":.*|^(run|start|dev|serve)\b[^:\n]*:.*(\n[ \t].*)*',
+    re.MULTILINE,
+)
+
+
+def build_risks(path: str, text: str = "") -> set[str]:
+    """The risks of changing the file at `path`, which holds `text`. Ordinary source has none."""
+    name = path.lower()
+    if _CI_SERVICE.search(name) and not _TEST_DATA.search(name):
+        return {"changes-ci"}
+    if _TEST_DATA.search(name) and not name.endswith("/conftest.py"):
+        return set()
+    found = {risk for risk, pattern in _BY_NAME.items() if pattern.search(name)}
+    found |= {
+        r for r, named, says in _BY_CONTENT if re.search(named, name) and re.search(says, text)
+    }
+    if name in _AT_ROOT:
+        found.add(_AT_ROOT[name])
+    if _BUILD_SCRIPT.fullmatch(name):
+        found.add("changes-ci")
+    return found
+
+
+def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> set[str]:
+    """The files that a repository's workflows and task runners run, directly or through a script.
+
+    `paths` are all of the repository's files, and `read` gives the content of one. A file that is
+    only handed to a tool, as in `ruff check app.py`, isn't run, and a test is no script.
+    """
+    known = set(paths)
+    callers = [
+        path
+        for path in known
+        if (_CI_SERVICE.search(path.lower()) or _RUNNERS.search(path.lower()))
+        and not _TEST_DATA.search(path)
+        and "node_modules/" not in path
+    ]
+    scripts: set[str] = set()
+    while callers:
+        caller = callers.pop()
+        text = (read(caller) or b"").decode(errors="replace")
+        for script in known.intersection(_run_by(caller, text)) - scripts:
+            is_shell = posixpath.splitext(script)[1] in ("", ".sh", ".bash")
+            if is_shell or not is_test(script):
+                scripts.add(script)
+            if is_shell:
+                callers.append(script)
+    return scripts
+
+
+def _run_by(caller: str, text: str) -> Iterator[str]:
+    """Each path that a command in `text` may mean, from each folder that it may run in."""
+    moves = re.findall(r"""(?:working-directory:|\bcd)[ \t]+["']?([\w./-]+)""", text)
+    folders = {"", posixpath.dirname(caller), *moves}
+    for command in _RUN.finditer(_STARTS_THE_PRODUCT.sub("", text)):
+        named = command["path"]
+        names = [named, f"{named}.js", f"{named}/main.go"]
+        if " -m " in command[0]:
+            names = [f"{named.replace('.', '/')}.py"]
+        for folder in folders:
+            yield from (posixpath.normpath(posixpath.join(folder, name)) for name in names)

@@ -1,0 +1,102 @@
+"""Tells a security fix from its words and its patch. No I/O. In doubt, the answer is yes."""
+
+import re
+from collections.abc import Sequence
+
+from bot.fixes.words import spaced
+from bot.text.diffs import FileChange, is_test
+
+_ENGLISH = r"""
+    \b(security|insecure\w*|vulns?|vulnerab\w+|exploit\w*|attack\w*|malicious\w*|untrusted
+      |crafted|cve|cwe|ghsa|rustsec|xss|csrf|xsrf|ssrf|xxe|ssti|sqli|rce|idor|redos|re\ do\ s|mitm
+      |toctou|clickjack\w*|spoof\w*|hijack\w*|smuggl\w+|impersonat\w+|tamper\w*|forged|forgery
+      |unauthori[sz]ed|unauthenticated|unsanitized|brute\ ?forc\w+|backdoor)\b
+    | \b(sql|command|shell|code|html|script|header|crlf|template|ldap|xpath|log|argument|prompt
+        |csv|formula|query|regex|option)\ injections?\b
+    | \b(path|directory|dir)\ traversal | \b(zip|tar)\ ?slip | \b(zip|decompression|xml)\ bomb
+    | \bcross\ site | \bopen\ redirect | \bprototype\ pollution | \bdenial\ of\ service
+    | \b(buffer|heap)\ over(flow|run|read) | \buse\ after\ free | \bdouble\ free
+    | \bout\ of\ bounds\ (read|write) | \b(remote|arbitrary)\ (code|commands?|files?)\b
+    | \bprivilege\w*\ escalat | \bescalat\w+\ (\w+\ )?privilege | \bsession\ fixation
+    | \baccount\ takeover | \bsandbox\ escape | \bconstant\ time\ compar | \bcatastrophic\ backtrack
+    | \b(any(one|body)|any\ user|other\ users?|another\ user|non\ admins?|anonymous\ users?)
+      \ (\w+\ ){0,2}(can|could)\ (read|see|view|access|delete|edit|log|download|change|reset)
+    | \bwithout\ (\w+\ ){0,2}(authenticat|authori[sz]|logging\ in|password|permission\ check)
+"""
+_SPANISH_AND_PORTUGUESE = r"""
+    \b(seguridad|seguranca|insegur[oa]s?|vulnerave\w+|atacantes?|ataques?|malicios[oa]s?
+      |suplantacion|falsificac\w+)\b
+    | \b(inyeccion|injecao)\ (?!de\ dependencia) | \b(denegacion|negacao)\ de\ servi
+    | \b(escala\w+|elevac\w+)\ de\ privilegio | \b(no|nao)\ (autorizad|autenticad)
+    | \b(sin|sem)\ (autentica|autoriza|contrasena|senha) | \b(ejecucion|execucao)\ remota
+    | \b(recorrido|salto|travessia)\ de\ (directorio|diretorio|ruta|caminho)
+"""
+_JAPANESE = r"""
+    脆弱|ぜい弱|セキュリティ|攻撃|悪意|悪用|インジェクション|トラバーサル|クロスサイト|なりすま|改ざん|改竄
+    |権限昇格|不正(アクセス|ログイン)|漏洩|漏えい|乗っ取|任意の?(コード|コマンド|ファイル)|オープンリダイレクト
+    |(認証|認可|権限).{0,8}(回避|バイパス|迂回|なしで|せずに|漏れ|すり抜)
+"""
+_NAMED = re.compile("|".join((_ENGLISH, _SPANISH_AND_PORTUGUESE, _JAPANESE)), re.VERBOSE)
+# Each pair is a hole only where one sentence has both: what is protected, and what befell it.
+_PAIRS = (
+    (
+        r"\b(auth|authenticat\w+|authori[sz]\w+|log ?in|permissions?|access control|acl|passwords?"
+        r"|signatures?|certificates?|2fa|mfa|jwt|autentica\w+|autoriza\w+|permisos?|permiss\w+"
+        r"|contrasenas?|senhas?)\b",
+        r"\b(bypass\w*|circumvent\w*|(not|never|t) (checked|verified|enforced|validated)|unchecked"
+        r"|missing (\w+ ){1,2}check|elu[ds]\w+|eva[ds]i\w+|salta\w*|omision|burla\w*|contorn\w+)\b",
+    ),
+    (
+        r"\b(passwords?|secrets?|credentials?|(api|private) keys?|(access|auth|api|session) tokens?"
+        r"|sensitive|contrasenas?|senhas?|credencia\w+|secretos?|segredos?)\b",
+        r"\b(leak\w*|expos\w+|disclos\w+|logged|logs|plain ?text|clear ?text|redact\w*|hard ?coded"
+        r"|fuga|filtra\w+|expon\w+|expuest\w+|expo[es]\w*|vaza\w*)\b",
+    ),
+    (
+        r"\b(expired|revoked|invalid|wrong|empty|unsigned|any) (\w+ )?(jwt|password|signature"
+        r"|certificate|session)s?\b|\b(expired|revoked|unsigned) (\w+ )?tokens?\b",
+        r"\b(accept\w*|reject\w*|still (valid|works?))\b",
+    ),
+)
+_PAYLOAD = re.compile(
+    r"""'\s*or\s+'?\d'?\s*=\s*'?\d|;\s*drop\s+table|union\s+select|<script>\s*alert|onerror\s*="""
+    r"|javascript:alert|/etc/(passwd|shadow)|__proto__|169\.254\.169\.254|[;&|]\s*rm -rf"
+    r"|<!entity|\bevil\.(com|example)",
+    re.IGNORECASE,
+)
+_DANGEROUS = re.compile(
+    r"shell\s*=\s*True|verify\s*=\s*False|\bos\.system\(|(?<![\w.])eval\(|\byaml\.load\("
+    r"|\bpickle\.loads?\(|\.innerHTML\b|dangerouslySetInnerHTML|InsecureSkipVerify|mark_safe\("
+    r"|rejectUnauthorized:\s*false|\bmktemp\(|\.extractall\("
+    r"""|(?i:["'`](select|insert|update|delete)\b.*\b(where|values)\b.*(\{|["']\s*[+%]))"""
+)
+_PROTECTIVE = re.compile(
+    r"compare_digest|timingSafeEqual|ConstantTimeCompare|safe_load|defusedxml|shlex\.quote"
+    r"|secure_filename|safe_join|DOMPurify|html\.escape|html\.EscapeString|escapeHtml"
+    r"|login_required|permission_required"
+)
+
+
+def is_security_text(text: str) -> bool:
+    """Whether a title or description speaks of a security hole, in English, Spanish, Portuguese
+    or Japanese."""
+    sentences = [spaced(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
+    return any(_NAMED.search(s) or _has_pair(s) for s in sentences) or bool(_PAYLOAD.search(text))
+
+
+def is_security_patch(changes: Sequence[FileChange]) -> bool:
+    """Whether a patch names a hole, tests with an attack, or trades a dangerous call for a safe
+    one."""
+    added = [text for c in changes for text in (c.path, *(line.text for line in c.added))]
+    source = [change for change in changes if not is_test(change.path)]
+    old = "\n".join(line.text for change in source for line in change.removed)
+    new = "\n".join(line.text for change in source for line in change.added)
+    return (
+        any(is_security_text(text) for text in added)
+        or len(_DANGEROUS.findall(old)) > len(_DANGEROUS.findall(new))
+        or len(_PROTECTIVE.findall(new)) > len(_PROTECTIVE.findall(old))
+    )
+
+
+def _has_pair(sentence: str) -> bool:
+    return any(re.search(one, sentence) and re.search(other, sentence) for one, other in _PAIRS)
