@@ -1,5 +1,6 @@
 """Finds the files that ship with the code: prompts, workflows and a new workspace's starters."""
 
+import shlex
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -13,3 +14,13 @@ def asset(relative: str) -> Path:
     them in `bot/_assets`, under the same names.
     """
     return (_BUNDLED if _BUNDLED.is_dir() else _PACKAGE.parent) / relative
+
+
+def extra_advice(extra: str) -> str:
+    """Says how to install one of this package's extras, from a path.
+
+    No registry has this package, so advice that named it would install a stranger's.
+    """
+    if _BUNDLED.is_dir():
+        return f"In your clone of Countersign, run `pip install '.[{extra}]'`."
+    return f"Run `pip install -e {shlex.quote(f'{_PACKAGE.parent}[{extra}]')}`."

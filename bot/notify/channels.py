@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from bot.assets import extra_advice
 from bot.errors import ServiceError
 from bot.settings.content import Platforms
 
@@ -63,8 +64,7 @@ def _apprise(number: int, url: str) -> Channel:
         try:
             import apprise
         except ImportError:
-            remedy = "Install Countersign with its extra: pip install '.[apprise]'."
-            raise ServiceError("apprise isn't installed", remedy=remedy) from None
+            raise ServiceError("apprise isn't installed", remedy=extra_advice("apprise")) from None
         sender = apprise.Apprise()
         if not sender.add(f"{url}{'&' if '?' in url else '?'}overflow=split"):
             raise ServiceError("apprise doesn't know this kind of address", where=name)
