@@ -186,8 +186,8 @@ class Git:
 def default_branch(git: Git) -> str:
     """Names the default branch of a repository on this disk, whatever is checked out there.
 
-    The first of these that exists counts: the recorded name, a bare repository's HEAD, origin's
-    default, `main`, `master`, git's `init.defaultBranch`, and the owner's only branch.
+    The first of these counts: the owner's only branch, the recorded name, a bare repository's HEAD,
+    origin's default, `main`, `master`, and git's `init.defaultBranch`.
     """
     refs = ("refs/heads", "refs/remotes/origin/HEAD")
     rows = git.run("for-each-ref", "--format=%(refname) %(symref) %(HEAD)", *refs).splitlines()
@@ -203,13 +203,12 @@ def default_branch(git: Git) -> str:
     entries = git.run("config", "--null", "--list").split("\0")
     config = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
     is_bare = config.get("core.bare") == "true"
+    # A clone that lacks origin's default branch may well have an old `master`.
+    usual = [cloned] if cloned else ["main", "master", config.get("init.defaultbranch")]
     candidates = [
         config.get(DEFAULT_BRANCH_KEY.lower()),
         *(name for name in branches if is_bare and heads[name]),
-        cloned,
-        "main",
-        "master",
-        config.get("init.defaultbranch"),
+        *usual,
     ]
     for name in candidates:
         if name and name in branches:

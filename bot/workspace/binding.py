@@ -1,24 +1,169 @@
-"""What binds the agents: the files of the default branch as it is now."""
+"""What binds the agents: the files of the default branch as it is now, whatever is checked out.
 
-from dataclasses import dataclass
+A file is read from disk wherever the checkout agrees with that branch, so links, submodules and
+ignored notes work as they do for the owner. Any other file is read from the branch's commit.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from bot.text.decode import Document, read_document
+from bot.errors import InputError
+from bot.git import Git, default_branch
+from bot.text.decode import Document, decode, read_document
+
+_LINK = "120000"
+_WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*"}
+
+
+class _Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class Tip:
+    """The default branch's newest commit, and a repository that holds it."""
+
+    branch: str
+    commit: str
+    git: Git
+
+    def read_folder(self, folder: str) -> dict[str, bytes]:
+        """The committed files directly in `folder`, by path."""
+        files = self.git.files(self.commit, folder, recursive=False)
+        contents = self.git.read_blobs([*files.values()]) if files else ()
+        return dict(zip(files, contents, strict=True))
+
+
+def local_tip(root: Path) -> Tip | None:
+    """The tip of the default branch on this disk; None before the repository's first commit."""
+    git = Git(root)
+    try:
+        branch = default_branch(git)
+    except InputError:
+        if git.resolve("HEAD"):
+            raise
+        return None
+    return Tip(branch, git.run("rev-parse", f"refs/heads/{branch}"), git)
 
 
 @dataclass(frozen=True)
 class Binding:
-    """Reads rules, settings, prompts, stock and `repos.txt`. Paths are relative to `root`."""
+    """Reads rules, settings, prompts, stock and `repos.txt`. Paths are relative to `root`.
+
+    Made from `root` alone, it reads the folder as it stands.
+    """
 
     root: Path
+    tip: Tip | None = None
+    differing: Mapping[str, _Entry | None] = field(default_factory=dict)
+    """The tip's version of each file that mustn't be read from disk; None if the tip has none."""
+    edited: frozenset[str] = frozenset()
+    """The differing files that also have uncommitted edits on the default branch."""
+
+    @classmethod
+    def at(cls, root: Path, tip: Tip | None) -> Self:
+        """Compares the checkout with `tip`. Uncommitted edits count only on the default branch."""
+        if not tip:
+            return cls(root)
+        git = Git(root)
+        found = git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+        head, ref = found.stdout.decode().split() if not found.returncode else (None, None)
+        is_on_branch = ref == f"refs/heads/{tip.branch}"
+        if is_on_branch and head == tip.commit:
+            return cls(root, tip)
+        here, there = _entries(git, head) if head else {}, _entries(tip.git, tip.commit)
+        changed = {path for path in here | there if here.get(path) != there.get(path)}
+        unsaved = _uncommitted(git)
+        differing = {
+            path: there.get(path) for path in (changed if is_on_branch else changed | unsaved)
+        }
+        return cls(root, tip, differing, frozenset(changed & unsaved if is_on_branch else ()))
 
     def has(self, path: str) -> bool:
+        target = self._followed(path)
+        if target in self.differing:
+            return self.differing[target] is not None
         return (self.root / path).is_file()
 
-    def document(self, path: str) -> Document:
-        return read_document(self.root / path)
-
     def glob(self, pattern: str) -> list[str]:
-        """The paths of the files that match `pattern`, in name order."""
-        found = (path for path in self.root.glob(pattern) if not path.is_dir())
-        return sorted(path.relative_to(self.root).as_posix() for path in found)
+        """The paths of the files that match `pattern`, in name order. It may hold `*` and `**/`."""
+        on_disk = (path for path in self.root.glob(pattern) if not path.is_dir())
+        parts = re.split(r"(\*\*/|\*)", pattern)
+        matches = re.compile("".join(_WILDCARDS.get(part, re.escape(part)) for part in parts))
+        found = {path.relative_to(self.root).as_posix() for path in on_disk}
+        found |= set(filter(matches.fullmatch, self.differing))
+        return sorted(path for path in found if self.differing.get(path, True))
+
+    def document(self, path: str) -> Document:
+        target = self._followed(path)
+        if not self.tip or target not in self.differing:
+            return read_document(self.root / path)
+        entry, branch = self.differing[target], self.tip.branch
+        if not entry:
+            remedy = "Get it onto that branch: only what is there binds the agents."
+            raise InputError(f"it isn't on {branch}", where=path, remedy=remedy)
+        if entry.mode == _LINK:
+            remedy = f"Check out {branch} here, and bring it up to date."
+            raise InputError(f"it is a link on {branch}, but not here", where=path, remedy=remedy)
+        content = self.tip.git.output("cat-file", "blob", entry.blob)
+        if target in self.edited:
+            content = self._with_edits(target, content, branch)
+        return decode(content, self.source(path))
+
+    def is_edited(self, path: str) -> bool:
+        """Whether `path` has uncommitted edits that count, as those on the default branch do."""
+        if path in self.differing:
+            return path in self.edited
+        return path in _uncommitted(Git(self.root), path)
+
+    def source(self, path: str) -> str:
+        """Names the copy of `path` that is read, for messages."""
+        if self.tip and self._followed(path) in self.differing:
+            return f"{self.tip.branch}:{path}"
+        return str(self.root / path)
+
+    def _followed(self, path: str) -> str:
+        """Gives the file in this checkout that `path` links to, or else `path`."""
+        if not self.differing or path in self.differing:
+            return path
+        target = Path(os.path.realpath(self.root / path))
+        return (
+            target.relative_to(self.root).as_posix() if target.is_relative_to(self.root) else path
+        )
+
+    def _with_edits(self, path: str, newest: bytes, branch: str) -> bytes:
+        """Merges the owner's uncommitted edits of `path` into the branch's newest version."""
+        git = Git(self.root)
+        base = git.attempt("cat-file", "--filters", f"HEAD:{path}").stdout
+        with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
+            files = {"base": base, "newest": newest}
+            if (self.root / path).is_file():
+                files["edited"] = (self.root / path).read_bytes()
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content.replace(b"\r\n", b"\n"))
+            merged = Git(Path(folder)).attempt("merge-file", "--stdout", "edited", "base", "newest")
+        if merged.returncode:
+            raise InputError(
+                f"its uncommitted edits here conflict with what {branch} has gained",
+                where=str(self.root / path),
+                remedy="Stash or discard the edits, and run `git pull`.",
+            )
+        return merged.stdout
+
+
+def _entries(git: Git, commit: str) -> dict[str, _Entry]:
+    listing = os.fsdecode(git.output("ls-tree", "-rz", commit))
+    rows = (row.split("\t", 1) for row in listing.split("\0") if row)
+    return {path: _Entry(meta[:6], meta.split()[2]) for meta, path in rows if " blob " in meta}
+
+
+def _uncommitted(git: Git, *paths: str) -> set[str]:
+    status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules")
+    listing = os.fsdecode(git.output("--no-optional-locks", *status, "--", *paths))
+    return {row[3:] for row in listing.split("\0") if row}

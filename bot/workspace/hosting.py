@@ -14,6 +14,7 @@ from bot.git import Git, Remote
 from bot.settings.schema import Settings
 from bot.store.store import BRANCH
 from bot.text.addresses import repository_name
+from bot.workspace.binding import Tip, local_tip
 
 
 def on_actions() -> bool:
@@ -37,17 +38,35 @@ class Hosting:
         named = settings.github.repository or os.environ.get("GITHUB_REPOSITORY")
         return cls(root, named or _repository_of_origin(root), app)
 
+    def default_tip(self, home: Path, access: Access = Access.WRITE) -> Tip | None:
+        """Reads the default branch's tip afresh; None before a local repository's first commit."""
+        if not self.repository or (on_actions() and not self.app):
+            # The step that runs a hunted repository's code is given no key to ask GitHub with.
+            # Its job has just checked out the default branch.
+            return local_tip(self.root)
+        from bot.forge.github.clone import Clone
+
+        clone = Clone(self._remote(self.repository, access), home / "repos" / self.repository)
+        branch, commit = clone.head(self.root)
+        if (own := Git(self.root)).resolve("HEAD") == commit:
+            return Tip(branch, commit, own)
+        clone.fetch_commit(commit)
+        return Tip(branch, commit, clone.git)
+
     def state_remote(self) -> Remote:
         if not self.repository:
             self._adopt_cloned_state()
             return Remote(str(self.root))
+        return self._remote(self.repository, Access.WRITE)
+
+    def _remote(self, repository: str, access: Access) -> Remote:
         if self.app or on_actions():
-            return self.require_app().remote(self.repository, Access.WRITE)
-        # At the owner's desk, their own token or git credentials are enough for the state.
+            return self.require_app().remote(repository, access)
+        # At the owner's desk, their own token or git credentials are enough.
         from bot.forge.github.owner import Account, owner_token
 
         if token := owner_token():
-            return Account(token).remote(self.repository)
+            return Account(token).remote(repository)
         return Remote(Git(self.root).run("remote", "get-url", "origin"))
 
     def forge(self, home: Path) -> Forge:

@@ -3,21 +3,22 @@
 import difflib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bot.errors import InputError
+from bot.forge.github.tokens import Access
 from bot.forge.protocol import Forge
 from bot.git import Author
-from bot.settings.load import FILE_NAME, load_settings
+from bot.settings.load import FILE_NAME, parse_settings
 from bot.settings.schema import DOMAIN_NAME, Settings
 from bot.store.effects import Effects
 from bot.store.owner import Owner
 from bot.store.store import Store
-from bot.workspace.binding import Binding
+from bot.workspace.binding import Binding, Tip, local_tip
 from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
 
@@ -27,8 +28,29 @@ def utc_now() -> datetime:
 
 
 def find_root(start: Path) -> Path | None:
-    folder = start.resolve()
-    return next((f for f in (folder, *folder.parents) if (f / FILE_NAME).is_file()), None)
+    """Finds the workspace around `start`, even if the branch that is checked out lacks settings."""
+    for folder in (start.resolve(), *start.resolve().parents):
+        has_run = (folder / ".countersign").is_dir() and (folder / ".git").exists()
+        if has_run or (folder / FILE_NAME).is_file():
+            return folder
+    return None
+
+
+def _require_root(start: Path) -> Path:
+    root = find_root(start) if start.is_dir() else None
+    if not root:
+        raise InputError(
+            f"there is no {FILE_NAME} here or in a folder above",
+            where=str(start.resolve()),
+            remedy="Name a workspace with -C, or make one with `countersign init`.",
+        )
+    if not (root / ".git").exists():
+        raise InputError(
+            "a workspace must be the top of a git repository",
+            where=str(root),
+            remedy="Run `git init` there and commit its files.",
+        )
+    return root
 
 
 def home_of(root: Path) -> Path:
@@ -41,28 +63,57 @@ def home_of(root: Path) -> Path:
     return home
 
 
+def _settings_in(binding: Binding) -> Settings:
+    return parse_settings(binding.document(FILE_NAME).text, binding.source(FILE_NAME))
+
+
+def _settings_on_this_disk(root: Path) -> Settings:
+    """Reads this disk's copy of the default branch's settings, which say where its forge is."""
+    try:
+        tip = local_tip(root)
+    except InputError:
+        tip = None  # GitHub may know the default branch, though this checkout doesn't
+    return _settings_in(Binding.at(root, tip))
+
+
 @dataclass
 class Workspace:
+    """Made from `root` and `settings` alone, it reads the folder as it stands, until `refresh`."""
+
     root: Path
     settings: Settings
+    access: Access = Access.WRITE
+    """Of the token that reads the default branch. Most commands go on to write with it."""
+    binding: Binding = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.binding = Binding(self.root)
 
     @classmethod
-    def open(cls, start: Path) -> "Workspace":
-        root = find_root(start) if start.is_dir() else None
-        if not root:
-            raise InputError(
-                f"there is no {FILE_NAME} here or in a folder above",
-                where=str(start.resolve()),
-                remedy="Name a workspace with -C, or make one with `countersign init`.",
-            )
-        settings = load_settings(root / FILE_NAME)
-        if not (root / ".git").exists():
-            raise InputError(
-                "a workspace must be the top of a git repository",
-                where=str(root),
-                remedy="Run `git init` there and commit its files.",
-            )
-        return cls(root, settings)
+    def open(cls, start: Path, access: Access = Access.WRITE) -> "Workspace":
+        """Opens the workspace around `start`, with what its default branch holds now."""
+        root = _require_root(start)
+        try:
+            settings = _settings_on_this_disk(root)
+        except InputError:
+            settings = Settings()  # they may have been mended on GitHub; if not, `refresh` says so
+        workspace = cls(root, settings, access)
+        workspace.refresh()
+        return workspace
+
+    @classmethod
+    def open_offline(cls, start: Path) -> "Workspace":
+        """Opens the workspace around `start` without asking its forge anything."""
+        root = _require_root(start)
+        return cls(root, _settings_on_this_disk(root))
+
+    def refresh(self) -> None:
+        """Reads the default branch again, for work that must see what has just been merged."""
+        binding = Binding.at(self.root, self.default_tip())
+        self.settings, self.binding = _settings_in(binding), binding
+
+    def default_tip(self) -> Tip | None:
+        return self.hosting.default_tip(self.home, self.access)
 
     def now(self) -> datetime:
         return utc_now()
@@ -77,14 +128,6 @@ class Workspace:
     @cached_property
     def hosting(self) -> Hosting:
         return Hosting.find(self.root, self.settings)
-
-    @cached_property
-    def binding(self) -> Binding:
-        return Binding(self.root)
-
-    def refresh(self) -> None:
-        """Reads the default branch again, for work that must see what has just been merged."""
-        self.__dict__.pop("binding", None)
 
     @cached_property
     def store(self) -> Store:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from filelock import FileLock
 
-from bot.errors import ServiceError
+from bot.errors import InputError, ServiceError
 from bot.forge.github.retries import RequestFailed, persist
 from bot.git import TIMEOUT_SECONDS, Git, Remote
 
@@ -37,6 +38,25 @@ class Clone:
     def default_tip(self) -> str | None:
         return self._fetch("HEAD")
 
+    def head(self, checkout: Path) -> tuple[str, str]:
+        """Asks for the default branch's name and newest commit, and fetches nothing.
+
+        Git runs in `checkout`, whose settings may be what lets the owner in.
+        """
+
+        def attempt() -> str:
+            git = Git(checkout, self._remote)
+            done = git.attempt("ls-remote", "--symref", "--", self._remote.url, "HEAD")
+            if done.returncode:
+                raise self._failure(git, "ls-remote", done)
+            return done.stdout.decode(errors="replace")
+
+        listing = persist(attempt, repeatable=True)
+        if not (found := re.match(r"ref: refs/heads/(\S+)\tHEAD\n(\w+)\tHEAD", listing)):
+            remedy = "Push the workspace there, as `countersign init --github` does."
+            raise InputError("it has no default branch", where=self._remote.url, remedy=remedy)
+        return found[1], found[2]
+
     def fetch_commit(self, commit: str) -> None:
         self._fetch(commit)
 
@@ -57,15 +77,18 @@ class Clone:
                 )
                 if not done.returncode:
                     return git.run("rev-parse", "--verify", ref)
-            said = done.stderr.decode(errors="replace")
-            if "couldn't find remote ref" in said:
+            if b"couldn't find remote ref" in done.stderr:
                 return None
-            if trouble := _HTTP_TROUBLE.search(said):
-                status = int(trouble[1])
-                raise RequestFailed(f"fetch {source}", said, where=self._remote.url, status=status)
-            raise git.failure("fetch", done)
+            raise self._failure(git, f"fetch {source}", done)
 
         return persist(attempt, repeatable=True)
+
+    def _failure(self, git: Git, doing: str, done: CompletedProcess[bytes]) -> ServiceError:
+        """Gives the error for a failed command. One with an HTTP status can be tried again."""
+        said = done.stderr.decode(errors="replace")
+        if trouble := _HTTP_TROUBLE.search(said):
+            return RequestFailed(doing, said, where=self._remote.url, status=int(trouble[1]))
+        return git.failure(doing, done)
 
     def _create(self) -> None:
         """Builds it aside and renames it, so that a kill can't leave half a repository."""
