@@ -21,6 +21,7 @@ from bot.store.store import Store
 from bot.workspace.binding import Binding, Tip, local_tip
 from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
+from bot.workspace.visibility import Visibility
 
 
 def utc_now() -> datetime:
@@ -130,8 +131,17 @@ class Workspace:
         return Hosting.find(self.root, self.settings)
 
     @cached_property
+    def visibility(self) -> Visibility:
+        return Visibility(self.hosting, self.settings.public)
+
+    @cached_property
     def store(self) -> Store:
-        return Store(self.home / "state", self.hosting.state_remote(), show_files=not on_actions())
+        return Store(
+            self.home / "state",
+            self.hosting.state_remote(),
+            show_files=not on_actions(),
+            before_write=self.visibility.refuse_write,
+        )
 
     @cached_property
     def forge(self) -> Forge:
@@ -163,16 +173,7 @@ class Workspace:
 
     def domains(self, only: str | None = None) -> list[Domain]:
         """Each folder under `domains/` with a strategy, and each domain in the settings."""
-        # In any letter case, so that a misnamed one is reported rather than passed over.
-        files = map(Path, self.binding.glob("domains/*/*"))
-        folders = {path.parent.name for path in files if path.name.lower() == "strategy.md"}
-        for name in folders:
-            if not re.match(DOMAIN_NAME, name):
-                raise InputError(
-                    "a domain's name may hold only letters, digits, dots and dashes",
-                    where=f"domains/{name}",
-                    remedy="Rename the folder.",
-                )
+        folders = {name for name in self._domain_folders() if re.match(DOMAIN_NAME, name)}
         names = sorted(folders | self.settings.domains.keys())
         if only is not None and only not in names:
             close = difflib.get_close_matches(only, names, n=1)
@@ -183,3 +184,20 @@ class Workspace:
 
     def domain(self, name: str) -> Domain:
         return self.domains(name)[0]
+
+    def misnamed_domains(self) -> list[InputError]:
+        """Gives an error for each folder that `domains` leaves out because of its name."""
+        return [
+            InputError(
+                "a domain's name may hold only letters, digits, dots and dashes",
+                where=f"domains/{name}",
+                remedy="Rename the folder.",
+            )
+            for name in sorted(self._domain_folders())
+            if not re.match(DOMAIN_NAME, name)
+        ]
+
+    def _domain_folders(self) -> set[str]:
+        # In any letter case, so that a misnamed strategy is reported rather than passed over.
+        files = map(Path, self.binding.glob("domains/*/*"))
+        return {path.parent.name for path in files if path.name.lower() == "strategy.md"}
