@@ -29,13 +29,7 @@ def render(name: str, /, override: str | None, **values: object) -> Prompt:
     # template stays on its first line, so that an error's line is the line in the file.
     sources = {part: _block(part, "") for part in _PARTS}
     sources[built_in] = "{% extends _layout %}" + asset(own).read_text(encoding="utf-8")
-    environment = ImmutableSandboxedEnvironment(
-        loader=FunctionLoader(lambda key: (sources[key], key, None) if key in sources else None),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["quoted"] = quoted
+    environment = _environment(sources)
     top = built_in if override is None else own
     try:
         if override is not None:
@@ -53,11 +47,32 @@ def render(name: str, /, override: str | None, **values: object) -> Prompt:
     return Prompt(**parts)
 
 
+def check_override(name: str, override: str) -> None:
+    """Raises the error that `render` would for an override's syntax or its blocks."""
+    own, environment = f"prompts/{name}.md", _environment({})
+    try:
+        blocks = _as_blocks(override, environment.parse(override, own, own), own)
+        environment.compile(blocks, own, own)
+    except TemplateSyntaxError as error:
+        raise _located(error, (own,), own) from error
+
+
 def quoted(text: object, tag: str) -> str:
     """Wraps untrusted text in a tag that it can't close. All else is kept, to be quoted exactly."""
     lookalike = re.compile(rf"<(?=[\s/]*{re.escape(tag)}(?![\w-]))", re.IGNORECASE)
     inert = lookalike.sub("&lt;", str(text)).removesuffix("\n")
     return f"<{tag}>\n{inert}\n</{tag}>"
+
+
+def _environment(sources: dict[str, str]) -> ImmutableSandboxedEnvironment:
+    environment = ImmutableSandboxedEnvironment(
+        loader=FunctionLoader(lambda key: (sources[key], key, None) if key in sources else None),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["quoted"] = quoted
+    return environment
 
 
 def _block(name: str, body: str) -> str:
