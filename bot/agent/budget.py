@@ -5,6 +5,9 @@ from dataclasses import astuple, dataclass, replace
 from bot.settings.schema import Price
 
 _MILLION = 1_000_000
+FEWEST_TOKENS = 512  # with less room than this, a reply would be paid for and then cut off
+WEB_RESULT_TOKENS = 8_000  # about what a search adds to the prompt, and the most that a page may
+_SUBMISSION_TOKENS = 8_000  # a long article, and some thought
 _BYTES_PER_TOKEN = 3  # English has about four; a guess should err towards the dearer side
 
 
@@ -28,6 +31,10 @@ class Usage:
     request_bytes: int = 0
     usd: float = 0.0
 
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
@@ -37,36 +44,90 @@ def guess_tokens(size: int) -> int:
     return size // _BYTES_PER_TOKEN
 
 
-def priced(call: Usage, price: Price) -> Usage:
-    """One call's usage with its cost filled in. Not for a sum: the rate depends on the prompt."""
+def priced(call: Usage, price: Price, prompt_tokens: int | None = None) -> Usage:
+    """One call's usage with its cost filled in.
+
+    The rate depends on the prompt's size. Give `prompt_tokens` where `call` sums several prompts.
+    """
     tokens = (
         call.input_tokens * price.input
         + call.output_tokens * price.output
         + call.cache_read_tokens * price.cache_read
         + call.cache_write_tokens * price.cache_write
     )
-    usd = tokens * _factor(call, price) / _MILLION + call.searches * price.search / 1000
-    return replace(call, usd=usd)
+    factor = _factor(prompt_tokens or call.prompt_tokens, price)
+    return replace(call, usd=tokens * factor / _MILLION + call.searches * price.search / 1000)
 
 
-def next_prompt(last: Usage, added_bytes: int) -> Usage:
-    """The likely input of the call after `last`: what was cached is read, the rest is written."""
+def last_prompt(first: Usage, total: Usage, server_turns: int) -> Usage:
+    """The last prompt that the model read in a call, whose first prompt was about `first`.
+
+    The server has the model read the whole prompt again after each search or fetch, and reports
+    only the `total`. The prompt is taken to have grown by equal steps.
+    """
+    if server_turns <= 1:
+        return replace(total, output_tokens=0, searches=0)
+    mean = total.prompt_tokens // server_turns
+    size = max(2 * mean - first.prompt_tokens, mean)
+    read = min(first.cache_read_tokens, total.cache_read_tokens)
+    cached = min(size, read + total.cache_write_tokens)
+    return Usage(cache_read_tokens=cached, input_tokens=size - cached)
+
+
+def next_prompt(last: Usage, added_tokens: int) -> Usage:
+    """The likely prompt after `last`: what was cached is read, and the rest is written."""
     return Usage(
         cache_read_tokens=last.cache_read_tokens + last.cache_write_tokens,
-        cache_write_tokens=last.input_tokens + last.output_tokens + guess_tokens(added_bytes),
+        cache_write_tokens=last.input_tokens + added_tokens,
     )
 
 
-def affordable_output(usd: float, prompt: Usage, price: Price, wanted: int) -> int:
-    """How many of the `wanted` output tokens `usd` buys, once `prompt` is paid for."""
-    left = usd - priced(prompt, price).usd
-    each = price.output * _factor(prompt, price) / _MILLION
-    if left < 0:
+@dataclass(frozen=True)
+class Allowance:
+    """What the next call may write."""
+
+    max_tokens: int
+    is_last: bool
+    """No further call could be paid for, so this one has to submit."""
+
+
+def allowance(budget: Budget, spent: float, prompt: Usage, price: Price, most: int) -> Allowance:
+    """Spends what is left on one reply of at most `most` tokens, less the cost of a submission."""
+    left = budget.usd - spent - priced(prompt, price).usd
+    rate = _factor(prompt.prompt_tokens, price) / _MILLION
+    submission = _submission_usd(budget, price, rate)
+    reread = priced(next_prompt(prompt, 0), price).usd
+    if (spare := left - reread - submission) >= submission:
+        # A reply is paid for twice: as output, and as part of the next prompt.
+        return Allowance(_bought(spare, (price.output + price.cache_write) * rate, most), False)
+    return Allowance(_bought(left, price.output * rate, most), True)
+
+
+def affordable_web_uses(budget: Budget, prompt_tokens: int, price: Price, wanted: int) -> int:
+    """How many of the `wanted` searches and fetches leave enough of the budget to submit.
+
+    The count holds even if nothing is cached, since no call can be stopped once it is sent.
+    """
+    for uses in range(wanted, 0, -1):
+        size = prompt_tokens + uses * WEB_RESULT_TOKENS
+        read = (uses + 1) * (prompt_tokens + size) // 2
+        research = Usage(input_tokens=read, cache_write_tokens=size, searches=uses)
+        submission = _submission_usd(budget, price, _factor(size, price) / _MILLION)
+        if priced(research, price, size).usd + submission <= budget.usd:
+            return uses
+    return 0
+
+
+def _submission_usd(budget: Budget, price: Price, rate: float) -> float:
+    return min(_SUBMISSION_TOKENS * price.output * rate, budget.usd / 4)
+
+
+def _bought(usd: float, each: float, most: int) -> int:
+    if usd < 0:
         return 0
-    return wanted if wanted * each <= left else int(left / each)
+    return most if most * each <= usd else int(usd / each)
 
 
-def _factor(call: Usage, price: Price) -> float:
-    prompt = call.input_tokens + call.cache_read_tokens + call.cache_write_tokens
-    is_long = price.long_prompt_tokens is not None and prompt > price.long_prompt_tokens
+def _factor(prompt_tokens: int, price: Price) -> float:
+    is_long = price.long_prompt_tokens is not None and prompt_tokens > price.long_prompt_tokens
     return price.long_prompt_factor if is_long else 1

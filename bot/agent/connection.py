@@ -9,19 +9,10 @@ import httpx2
 from anthropic import AnthropicError, APIConnectionError, APIStatusError, AsyncStream
 
 from bot.agent.credentials import make_client
-from bot.agent.failures import AgentFailed, Reason, Unavailable
+from bot.agent.failures import AgentFailed, Unavailable, http_failure
 from bot.agent.reply import Reply
 
 MAX_REPLY_BYTES = 16_000_000  # half of the largest request, and a reply goes back in the next one
-
-_PASSING = (408, 409, 429)
-_LASTING: dict[int, Reason] = {
-    401: "bad-credentials",
-    402: "bad-credentials",
-    403: "bad-credentials",
-    404: "unknown-model",
-    413: "context-full",
-}
 
 
 class Connection:
@@ -39,7 +30,10 @@ class Connection:
         except TimeoutError:
             raise AgentFailed("deadline", "time ran out while waiting for the model") from None
         except APIStatusError as error:
-            raise _explain(error) from None
+            wait = error.response.headers.get("retry-after", "")
+            raise http_failure(
+                error.status_code, error.api_message or error.message, wait
+            ) from None
         except (APIConnectionError, httpx2.HTTPError) as error:
             raise Unavailable(f"the connection to the model failed: {error}") from None
         except AnthropicError as error:
@@ -74,14 +68,3 @@ async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         if size > MAX_REPLY_BYTES:
             raise AgentFailed("reply-too-large", f"a reply went past {MAX_REPLY_BYTES:,} bytes")
         yield chunk
-
-
-def _explain(error: APIStatusError) -> AgentFailed:
-    status = error.status_code
-    what = f"the model's API answered {status}: {error.api_message or error.message}"
-    if status >= 500 or status in _PASSING:
-        wait = error.response.headers.get("retry-after", "")
-        return Unavailable(what, retry_after=float(wait) if wait.isdecimal() else None)
-    if "prompt is too long" in what:
-        return AgentFailed("context-full", what)
-    return AgentFailed(_LASTING.get(status, "request-refused"), what)

@@ -19,6 +19,7 @@ class Conversation:
         shared = [{"type": "text", "text": redact(system), "cache_control": _CACHED}]
         self._fixed = _encode({"model": model, "system": shared, "tools": tools})[1:-1]
         self._messages: list[bytes] = []
+        self._sent = 0
         self.unread_bytes = len(self._fixed)
         """How much has been added since the model last replied."""
         self.add("user", redact(prompt))
@@ -28,8 +29,22 @@ class Conversation:
         self._messages.append(message)
         self.unread_bytes = self.unread_bytes + len(message) if role == "user" else 0
 
-    def request(self, max_tokens: int) -> bytes:
+    def tell(self, text: str) -> None:
+        """Adds `text` to the user message that is about to be sent, or else to a new one."""
+        if len(self._messages) == self._sent or not self.unread_bytes:
+            return self.add("user", text)
+        message = self._messages.pop()
+        self.unread_bytes -= len(message)
+        content = json.loads(message)["content"]
+        if isinstance(content, str):
+            return self.add("user", f"{content}\n\n{text}")
+        return self.add("user", [*content, {"type": "text", "text": text}])
+
+    def request(self, max_tokens: int, effort: str | None = None) -> bytes:
+        self._sent = len(self._messages)
         options = {"max_tokens": max_tokens, "stream": True, "cache_control": _CACHED}
+        if effort:
+            options["output_config"] = {"effort": effort}
         return b"{%b,%b}" % (_encode(options)[1:-1], self._members())
 
     def transcript(self) -> Json:

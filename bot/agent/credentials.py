@@ -36,6 +36,10 @@ def make_client() -> AsyncAnthropic:
         raise AgentFailed("model-unavailable", f"the API's address is wrong: {error}") from None
     if not (client.api_key or client.auth_token or client.credentials):
         raise AgentFailed("no-credentials", "a model is configured, but there are no credentials")
+    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()
+    # A federated token is made for one workspace, and takes no such header.
+    if workspace and (client.api_key or client.auth_token):
+        return client.with_options(default_headers={"anthropic-workspace-id": workspace})
     return client
 
 

@@ -1,5 +1,6 @@
 """Every way in which a run can end without a submission, and what to do about each."""
 
+import re
 from typing import Literal
 
 from bot.errors import ServiceError
@@ -35,13 +36,13 @@ REMEDIES: dict[Reason, str] = {
     ),
     "bad-credentials": "Check the key or the federation rule, and the account's access and credit.",
     "unknown-model": "Check the model's name in countersign.toml, and ANTHROPIC_BASE_URL if set.",
-    "request-refused": "If it names web search, turn that on for your organisation in the Console.",
+    "request-refused": "Check the settings under [model] against the API's message.",
     "model-unavailable": "Check the provider's status and ANTHROPIC_BASE_URL, then run again.",
     "cost-cap": "Raise this role's dollar cap, or choose a cheaper model.",
     "turn-cap": "Read the transcript for a loop; if there is none, allow this role more turns.",
     "deadline": "Run again, or allow this role more time.",
     "empty-reply": _AGAIN,
-    "reply-cut-off": _AGAIN,
+    "reply-cut-off": "Lower model.effort, or raise model.max_tokens.",
     "reply-too-large": _AGAIN,
     "context-full": "Give the role less to read, or choose a model with a larger context window.",
     "model-refused": "Read the transcript for what drew the refusal, or choose another model.",
@@ -52,13 +53,36 @@ REMEDIES: dict[Reason, str] = {
     "tool-crashed": "This is a bug in Countersign. Please report it, with the transcript.",
 }
 
+_ADD_CREDIT = "Add credit to the account, under Billing in the Console."
+# The API gives all of these one status and one type of error, so only its words tell them apart.
+_REMEDIES_BY_WORDS = {
+    r"credit balance|billing": _ADD_CREDIT,
+    r"usage limits?|spend(ing)? (limit|cap)": "Raise the spend limit in the Console, or wait.",
+    r"workspace.id": "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that the key can use.",
+    r"web.(search|fetch)": (
+        "Turn web search and fetch on for your organisation in the Console, "
+        "or set this role's max_searches and max_fetches to 0."
+    ),
+    r"\beffort\b": "Remove model.effort, or give it a level that this model has.",
+    r"max_tokens": "Set model.max_tokens to what this model allows.",
+}
+_PASSING = (408, 409, 429)
+_LASTING: dict[int, Reason] = {
+    401: "bad-credentials",
+    402: "bad-credentials",
+    403: "bad-credentials",
+    404: "unknown-model",
+    413: "context-full",
+}
+
 
 class AgentFailed(ServiceError):
     """A run ended without a submission. This is never the same as finding nothing."""
 
-    def __init__(self, reason: Reason, what: str) -> None:
+    def __init__(self, reason: Reason, what: str, remedy: str | None = None) -> None:
+        remedy = remedy or REMEDIES[reason]
         # `what` often quotes the model or the API, and ends up in logs and run records.
-        super().__init__(escape.line(redact(what), 600), remedy=REMEDIES[reason], reason=reason)
+        super().__init__(escape.line(redact(what), 600), remedy=remedy, reason=reason)
 
 
 class Unavailable(AgentFailed):
@@ -67,3 +91,15 @@ class Unavailable(AgentFailed):
     def __init__(self, what: str, retry_after: float | None = None) -> None:
         super().__init__("model-unavailable", what)
         self.retry_after = retry_after
+
+
+def http_failure(status: int, message: str, retry_after: str = "") -> AgentFailed:
+    """The failure that an error from the API stands for, with the remedy for its cause."""
+    what = f"the model's API answered {status}: {message}"
+    if status >= 500 or status in _PASSING:
+        return Unavailable(what, float(retry_after) if retry_after.isdecimal() else None)
+    if "prompt is too long" in message:
+        return AgentFailed("context-full", what)
+    named = (r for words, r in _REMEDIES_BY_WORDS.items() if re.search(words, message.lower()))
+    remedy = _ADD_CREDIT if status == 402 else next(named, None)
+    return AgentFailed(_LASTING.get(status, "request-refused"), what, remedy)

@@ -11,12 +11,24 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from bot.agent.budget import Budget, Usage, affordable_output, next_prompt, priced
+from bot.agent.budget import (
+    FEWEST_TOKENS,
+    WEB_RESULT_TOKENS,
+    Allowance,
+    Budget,
+    Usage,
+    affordable_web_uses,
+    allowance,
+    guess_tokens,
+    last_prompt,
+    next_prompt,
+    priced,
+)
 from bot.agent.conversation import Conversation
 from bot.agent.failures import AgentFailed, Reason, Unavailable
 from bot.agent.reply import Json, Reply
-from bot.agent.tools import Result, ServerTool, Tool, ToolError
-from bot.settings.schema import Price
+from bot.agent.tools import Result, ServerTool, Tool, ToolError, share_uses
+from bot.settings.schema import Model, Price
 
 if TYPE_CHECKING:
     from bot.agent.connection import Connection
@@ -24,17 +36,21 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=BaseModel)
 
 RETRY_SECONDS: Sequence[float] = (2, 8, 30)
-FEWEST_TOKENS = 512  # with less room than this, a reply would be paid for and then cut off
+MOST_CUT_OFF = 2
 SUBMIT = "submit"
 SUBMIT_DESCRIPTION = (
     "Hand in your result. This is the only way to finish: nothing else that you write is used. "
     "Code checks the result, and if it is turned down you are told why and can submit again."
 )
 REMINDER = f"You have not called `{SUBMIT}`, so nothing is recorded. Call it now with your result."
+LAST_CALL = (
+    f"This is your last turn. Use no other tool, and call `{SUBMIT}` now with what you have."
+)
+NO_MORE_RESEARCH = "The budget allows no more searches or fetches. Finish with what you have."
+CUT_OFF = "Your reply ran past its length limit and was lost. Think less, and give it again."
 
 _GOES_ON = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
 _ENDS: dict[str | None, tuple[Reason, str]] = {
-    "max_tokens": ("reply-cut-off", "the model's reply was cut off at its token limit"),
     "refusal": ("model-refused", "the model refused"),
     "model_context_window_exceeded": ("context-full", "the model's context window is full"),
     "schema_enforcement_failed": ("schema-failed", "the model couldn't keep to a tool's schema"),
@@ -86,11 +102,18 @@ def run_agent(
     price: Price,
     budget: Budget,
     on_progress: Callable[[str], None] | None = None,
+    *,
+    settings: Model | None = None,
 ) -> Outcome[S]:
-    """Never raises for a fault of the model or the API: the money spent must reach the record."""
+    """Runs a task with one model, at the `effort` and `max_tokens` of `settings`.
+
+    Never raises for a fault of the model or the API: the money spent must reach the record.
+    """
     from bot.agent.connection import Connection
 
-    run = _Run(task, model_name, price, budget, on_progress or (lambda line: None))
+    run = _Run(
+        task, model_name, price, budget, settings or Model(), on_progress or (lambda _: None)
+    )
     failure = None
     try:
         with closing(Connection()) as connection:
@@ -103,26 +126,58 @@ def run_agent(
 
 class _Run(Generic[S]):
     def __init__(
-        self, task: Task[S], model: str, price: Price, budget: Budget, tell: Callable[[str], None]
+        self,
+        task: Task[S],
+        model: str,
+        price: Price,
+        budget: Budget,
+        settings: Model,
+        tell: Callable[[str], None],
     ) -> None:
         self.task, self.price, self.budget, self.tell = task, price, budget, tell
+        self.settings = settings
         self.deadline = time.monotonic() + budget.seconds
         submit = Tool(SUBMIT, SUBMIT_DESCRIPTION, task.submission, self._accept, strict=True)
         self.tools = {tool.name: tool for tool in (*task.tools, submit)}
-        definitions = [tool.definition() for tool in self.tools.values()]
-        self.conversation = Conversation(model, task.system, definitions, task.prompt)
-        self.usage = self.last_call = Usage()
+        self.conversation = self._open(model)
+        self.usage = Usage()
+        self.history = Usage()
+        """The prompt that the conversation makes, up to the model's last reply."""
+        self.awaits_server = False
+        self.told: set[str] = set()
         self.accepted: S | None = None
         self.submission: S | None = None
-        self.rejections = 0
+        self.rejections = self.cut_off = 0
         self.search_errors: list[str] = []
+
+    def _open(self, model: str) -> Conversation:
+        """Starts the conversation, with no more searches and fetches than the budget pays for."""
+
+        def opening() -> Conversation:
+            definitions = [tool.definition() for tool in self.tools.values()]
+            return Conversation(model, self.task.system, definitions, self.task.prompt)
+
+        conversation = opening()
+        web = [tool for tool in self.tools.values() if isinstance(tool, ServerTool)]
+        wanted, size = sum(t.max_uses for t in web), guess_tokens(conversation.unread_bytes)
+        if (uses := affordable_web_uses(self.budget, size, self.price, wanted)) < wanted:
+            web = share_uses(web, uses)
+            self.tools |= {tool.name: tool for tool in web}
+            fewer = " and ".join(f"{tool.max_uses} of {tool.name}" for tool in web)
+            self.tell(f"the cap of ${self.budget.usd:.2f} pays for fewer uses: {fewer}")
+            conversation = opening()
+            conversation.tell(f"The budget allows only this many uses: {fewer}.")
+        return conversation
 
     def converse(self, connection: "Connection") -> None:
         reminded = False
         for turn in range(1, self.budget.turns + 1):
             self.tell(f"turn {turn}: asking the model (${self.usage.usd:.2f} so far)")
+            self._warn_of_limits(turn)
             reply = self._ask_patiently(connection)
-            if calls := reply.calls():
+            if reply.stop_reason == "max_tokens":
+                self._say(CUT_OFF)
+            elif calls := reply.calls():
                 self._answer(calls)
                 if self.submission is not None:
                     return
@@ -132,6 +187,24 @@ class _Run(Generic[S]):
                 reminded = True
                 self.conversation.add("user", REMINDER)
         raise AgentFailed("turn-cap", f"the model had not submitted in {self.budget.turns} turns")
+
+    def _warn_of_limits(self, turn: int) -> None:
+        """Tells the model, once each, when it must stop its research and when it must submit."""
+        left = replace(self.budget, usd=self.budget.usd - self.usage.usd)
+        has_web = any(isinstance(tool, ServerTool) for tool in self.tools.values())
+        if self._allowance().is_last or turn == self.budget.turns:
+            warning = LAST_CALL
+        elif has_web and not affordable_web_uses(left, self._prompt().prompt_tokens, self.price, 1):
+            warning = NO_MORE_RESEARCH
+        else:
+            return
+        if warning not in self.told:
+            self._say(warning)
+
+    def _say(self, text: str) -> None:
+        if not self.awaits_server:
+            self.conversation.tell(text)
+            self.told.add(text)
 
     def _ask_patiently(self, connection: "Connection") -> Reply:
         for backoff in RETRY_SECONDS:
@@ -146,23 +219,45 @@ class _Run(Generic[S]):
         return self._ask(connection)
 
     def _ask(self, connection: "Connection") -> Reply:
-        seconds, max_tokens = self._seconds_left(), self._tokens_left()
-        request, reply = self.conversation.request(max_tokens), Reply()
+        seconds, max_tokens = self._seconds_left(), self._allowance().max_tokens
+        if max_tokens < min(FEWEST_TOKENS, self.settings.max_tokens):
+            raise self._out_of_money()
+        request, reply = self.conversation.request(max_tokens, self.settings.effort), Reply()
         try:
             connection.send(request, reply, seconds)
         finally:
-            call = priced(replace(reply.usage(), calls=1, request_bytes=len(request)), self.price)
-            self.usage += call
+            call = replace(reply.usage(), calls=1, request_bytes=len(request))
+            read = last_prompt(self._prompt(), call, reply.server_turns())
+            self.usage += priced(call, self.price, read.prompt_tokens)
         if reply.has_broken_input and reply.stop_reason in _GOES_ON:
             raise Unavailable("the model's reply holds a tool call that can't be read")
-        self.last_call = call
+        if reply.stop_reason == "max_tokens":
+            self._salvage(reply, read, max_tokens)
+        else:
+            self._record(reply, read, call.output_tokens)
+            _require_usable(reply)
+        return reply
+
+    def _record(self, reply: Reply, read: Usage, written_tokens: int) -> None:
         self.conversation.add("assistant", reply.content)
+        added = written_tokens + reply.unread_results() * WEB_RESULT_TOKENS
+        self.history, self.awaits_server = next_prompt(read, added), reply.awaits_server()
         self.task.sources.update(reply.sources())
         self.search_errors += reply.search_errors()
-        if reply.stop_reason == "max_tokens" and max_tokens < self.task.max_tokens:
-            raise self._out_of_money()
-        _require_usable(reply)
-        return reply
+
+    def _salvage(self, reply: Reply, read: Usage, max_tokens: int) -> None:
+        """Readies the conversation for asking again after a reply was cut off."""
+        reply.keep_only_research()
+        if reply.content:
+            self._record(reply, read, 0)
+        else:
+            self.history, self.conversation.unread_bytes = next_prompt(read, 0), 0
+        self.cut_off += 1
+        if self.cut_off > MOST_CUT_OFF:
+            if max_tokens < self.settings.max_tokens:
+                raise self._out_of_money()
+            what = f"{self.cut_off} replies were cut off at {max_tokens:,} tokens"
+            raise AgentFailed("reply-cut-off", what)
 
     def _answer(self, calls: list[Json]) -> None:
         results = []
@@ -203,13 +298,12 @@ class _Run(Generic[S]):
             raise AgentFailed("deadline", f"the run's {self.budget.seconds:g} seconds ran out")
         return left
 
-    def _tokens_left(self) -> int:
-        prompt = next_prompt(self.last_call, self.conversation.unread_bytes)
-        usd = self.budget.usd - self.usage.usd
-        tokens = affordable_output(usd, prompt, self.price, self.task.max_tokens)
-        if tokens < min(FEWEST_TOKENS, self.task.max_tokens):
-            raise self._out_of_money()
-        return tokens
+    def _prompt(self) -> Usage:
+        return self.history + Usage(cache_write_tokens=guess_tokens(self.conversation.unread_bytes))
+
+    def _allowance(self) -> Allowance:
+        most = self.settings.max_tokens
+        return allowance(self.budget, self.usage.usd, self._prompt(), self.price, most)
 
     def _out_of_money(self) -> AgentFailed:
         spent = f"${self.usage.usd:.2f} of ${self.budget.usd:.2f} is spent"

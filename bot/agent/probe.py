@@ -7,7 +7,7 @@ import httpx2
 from anthropic import AnthropicError, APIConnectionError, APIStatusError
 
 from bot.agent.credentials import make_client
-from bot.agent.failures import AgentFailed, Unavailable
+from bot.agent.failures import AgentFailed, Unavailable, http_failure
 
 TIMEOUT_SECONDS = 30
 
@@ -17,12 +17,8 @@ def probe(model: str) -> None:
     try:
         asyncio.run(asyncio.wait_for(_retrieve(model), TIMEOUT_SECONDS))
     except APIStatusError as error:
-        what = f"asked about {model}, the model's API answered {error.status_code}"
-        if error.status_code in (401, 402, 403):
-            raise AgentFailed("bad-credentials", what) from None
-        if error.status_code == 404:
-            raise AgentFailed("unknown-model", what) from None
-        raise Unavailable(what) from None
+        said = f"{error.api_message or error.message} (asked about {model})"
+        raise http_failure(error.status_code, said) from None
     except (TimeoutError, APIConnectionError, httpx2.HTTPError) as error:
         raise Unavailable(f"the model's API gave no answer ({type(error).__name__})") from None
     except (AnthropicError, LookupError, ValueError) as error:

@@ -7,9 +7,10 @@ cut short for complete. This one keeps plain JSON, which goes back to the API as
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby, takewhile
 from typing import Any
 
-from bot.agent.budget import Usage, guess_tokens
+from bot.agent.budget import WEB_RESULT_TOKENS, Usage, guess_tokens
 
 Json = dict[str, Any]
 
@@ -19,6 +20,7 @@ _TEXT_DELTAS = {
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
+_WEB_RESULTS = ("web_search_tool_result", "web_fetch_tool_result")
 _THOUGHTS = ("thinking", "redacted_thinking")
 
 
@@ -49,29 +51,54 @@ class Reply:
                 self.stop_details = event["delta"].get("stop_details") or {}
 
     def usage(self) -> Usage:
-        """A stream that broke never gave its totals, but is billed: guess them from what came."""
-        output = self._counts.get("output_tokens", 0)
-        searches = self._counts.get("web_search_requests", 0)
-        if self.stop_reason is None:
-            output = max(output, guess_tokens(self._streamed_bytes))
-            searches = sum(use.get("name") == "web_search" for use in self._of("server_tool_use"))
-        return Usage(
+        """What the reply is billed for, summed over the server's turns.
+
+        A stream that broke gave only its first prompt's size, so the rest is guessed.
+        """
+        counted = Usage(
             input_tokens=self._counts.get("input_tokens", 0),
-            output_tokens=output,
+            output_tokens=self._counts.get("output_tokens", 0),
             cache_read_tokens=self._counts.get("cache_read_input_tokens", 0),
             cache_write_tokens=self._counts.get("cache_creation_input_tokens", 0),
-            searches=searches,
+            searches=self._counts.get("web_search_requests", 0),
         )
+        if self.stop_reason is not None:
+            return counted
+        added, rereads = len(self._of(*_WEB_RESULTS)) * WEB_RESULT_TOKENS, self.server_turns() - 1
+        return counted + Usage(
+            output_tokens=max(guess_tokens(self._streamed_bytes) - counted.output_tokens, 0),
+            cache_read_tokens=rereads * (counted.prompt_tokens + added // 2),
+            cache_write_tokens=added,
+            searches=sum(use.get("name") == "web_search" for use in self._of("server_tool_use")),
+        )
+
+    def server_turns(self) -> int:
+        """How often the model read the prompt: it wrote one run of blocks each time."""
+        runs = groupby(self.content, key=lambda block: block["type"] in _WEB_RESULTS)
+        return max(sum(not is_result for is_result, _ in runs), 1)
+
+    def unread_results(self) -> int:
+        """How many results of searches and fetches the reply ends with."""
+        return len(list(takewhile(lambda b: b["type"] in _WEB_RESULTS, reversed(self.content))))
+
+    def awaits_server(self) -> bool:
+        """Whether the server has yet to go on with this turn, so that no text may follow it."""
+        answered = {result.get("tool_use_id") for result in self._of(*_WEB_RESULTS)}
+        is_unanswered = any(use.get("id") not in answered for use in self._of("server_tool_use"))
+        return is_unanswered or self.stop_reason == "pause_turn"
+
+    def keep_only_research(self) -> None:
+        """Shortens a reply that was cut off to its finished searches and fetches."""
+        self.content = list(takewhile(lambda block: block["type"] != "tool_use", self.content))
+        while self.content and (not self.unread_results() or self.awaits_server()):
+            self.content.pop()
 
     def calls(self) -> list[Json]:
         """The tool calls that are ours to answer."""
         return self._of("tool_use")
 
     def is_empty(self) -> bool:
-        return all(
-            block["type"] in _THOUGHTS or (block["type"] == "text" and not block["text"].strip())
-            for block in self.content
-        )
+        return all(block["type"] in _THOUGHTS for block in self.content)
 
     def sources(self) -> Iterator[tuple[str, str]]:
         """The address and title of each page that a search or a fetch returned."""
@@ -84,7 +111,7 @@ class Reply:
         return [result["error_code"] for result in self._web_results() if "error_code" in result]
 
     def _web_results(self) -> Iterator[Json]:
-        for block in self._of("web_search_tool_result", "web_fetch_tool_result"):
+        for block in self._of(*_WEB_RESULTS):
             found = block.get("content") or []
             yield from found if isinstance(found, list) else [found]
 
@@ -116,6 +143,6 @@ class Reply:
         self._pieces.clear()
         if block["type"] in ("tool_use", "server_tool_use"):
             self.has_broken_input |= not block.keys() >= {"id", "name", "input"}
-        # The API can send an empty text block, but refuses to take one back.
-        if block["type"] != "text" or block["text"]:
+        # The API can send a blank text block, but refuses to take one back.
+        if block["type"] != "text" or block["text"].strip():
             self.content.append(block)

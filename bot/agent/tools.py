@@ -1,18 +1,18 @@
 """The tools that a role can hand to the model: ours, and those that the API's server runs."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from bot.agent.budget import WEB_RESULT_TOKENS
 from bot.errors import CountersignError
 from bot.text.secrets import redact
 
 T = TypeVar("T", bound=BaseModel)
 
 MAX_OUTPUT_CHARACTERS = 30_000
-MAX_PAGE_TOKENS = 20_000
 
 
 class ToolError(CountersignError):
@@ -68,22 +68,31 @@ class Tool(Generic[T]):
 class ServerTool:
     name: str
     api_type: str
+    max_uses: int
+    """The API counts these for each request; the budget bounds the run."""
     options: Mapping[str, int]
 
     def definition(self) -> dict[str, Any]:
         # Any other caller would bring code execution with it.
-        direct = {"allowed_callers": ["direct"]}
-        return {"type": self.api_type, "name": self.name, **direct, **self.options}
+        limits = {"allowed_callers": ["direct"], "max_uses": self.max_uses}
+        return {"type": self.api_type, "name": self.name, **limits, **self.options}
 
 
 def web_search(max_uses: int) -> ServerTool:
-    """The API counts `max_uses` for each request; the budget bounds the run."""
-    return ServerTool("web_search", "web_search_20260318", {"max_uses": max_uses})
+    return ServerTool("web_search", "web_search_20260318", max_uses, {})
 
 
 def web_fetch(max_uses: int) -> ServerTool:
-    options = {"max_uses": max_uses, "max_content_tokens": MAX_PAGE_TOKENS}
-    return ServerTool("web_fetch", "web_fetch_20260318", options)
+    options = {"max_content_tokens": WEB_RESULT_TOKENS}
+    return ServerTool("web_fetch", "web_fetch_20260318", max_uses, options)
+
+
+def share_uses(tools: Sequence[ServerTool], total: int) -> list[ServerTool]:
+    """The tools with `total` uses between them. Each keeps one, since the API allows no fewer."""
+    uses = [tool.max_uses for tool in tools]
+    while sum(uses) > max(total, len(uses)):
+        uses[max(reversed(range(len(uses))), key=uses.__getitem__)] -= 1
+    return [replace(tool, max_uses=count) for tool, count in zip(tools, uses, strict=True)]
 
 
 def _fit(output: str) -> str:

@@ -70,7 +70,7 @@ class Shift:
             lambda state: ledger.reserve(state.index, settings.budget, role, today, budget.usd),
         )
         granted = Budget(usd=held.usd, turns=budget.turns, seconds=budget.seconds)
-        outcome = run_agent(task, name, price, granted, self.progress)
+        outcome = run_agent(task, name, price, granted, self.progress, settings=settings.model)
         self.model, cost = name, outcome.usage.usd
         self.usage += outcome.usage
         self.transcripts.append(outcome.transcript)

@@ -10,10 +10,11 @@ from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
 from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
-from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, REPOSITORY
+from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, OR_NONE, REPOSITORY
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 Part = Literal["evolver", "content", "hunter"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 NO_MODEL = "none"
 DOMAIN_NAME = r"^\w[\w.-]{0,63}$"
 
@@ -42,18 +43,25 @@ class Price(Table):
     long_prompt_factor: Positive = 1
 
 
-_KNOWN_PRICES: dict[str, dict[str, float]] = {
-    # Sonnet's cache prices aren't published: these are the dearer of its predecessor's.
-    "claude-sonnet-5-6": {"input": 2, "output": 10, "cache_read": 0.2, "cache_write": 2.5},
-    "claude-opus-5-6": {"input": 4, "output": 20, "cache_read": 0.2, "cache_write": 5},
-    "claude-haiku-5-5": {
-        "input": 0.1,
-        "output": 0.5,
-        "cache_read": 0.01,
-        "cache_write": 0.125,
-        "long_prompt_tokens": 100_000,
-        "long_prompt_factor": 5,
-    },
+def _price(input: float, output: float, cache_read: float, **more: float) -> dict[str, float]:
+    cache = {"cache_read": cache_read, "cache_write": input * 1.25}
+    return {"input": input, "output": output, **cache, **more}
+
+
+_KNOWN_PRICES = {
+    name: price
+    for names, price in {
+        "fable-5-1 mythos-5-1": _price(10, 50, 0.25),
+        "fable-5 mythos-5": _price(10, 50, 1),
+        "opus-5-6 opus-5-5": _price(4, 20, 0.2),
+        "opus-5 opus-4-8 opus-4-7 opus-4-6 opus-4-5 opus-4-5-20251101": _price(5, 25, 0.5),
+        # Sonnet 5.6's cache prices aren't published: these are the dearer of those given for 5.5.
+        "sonnet-5-6 sonnet-5-5 sonnet-5": _price(2, 10, 0.2),
+        "sonnet-4-6": _price(3, 15, 0.3),
+        "haiku-5-5": _price(0.1, 0.5, 0.01, long_prompt_tokens=100_000, long_prompt_factor=5),
+        "haiku-4-5 haiku-4-5-20251001": _price(1, 5, 0.1),
+    }.items()
+    for name in (f"claude-{short}" for short in names.split())
 }
 
 
@@ -63,6 +71,8 @@ class Model(Table):
     marketer: Name | None = None
     evolver: Name | None = None
     hunter: Name | None = None
+    effort: Annotated[Effort | None, ANY_CASE, OR_NONE] = None
+    max_tokens: Count = 64_000
     prices: dict[str, Price] = {}
 
     def for_role(self, role: ModelRole) -> str | None:
@@ -93,7 +103,7 @@ class Model(Table):
 
 class Budget(Table):
     plan: Dollars = 0.25
-    article: Dollars = 0.50
+    article: Dollars = 1.50
     evolve: Dollars = 1
     repo_night: Dollars = 1
     day: Dollars = 12

@@ -109,7 +109,7 @@ def test_m1_an_empty_reply_is_a_failure(model, reply):
     ],
 )
 def test_the_calls_of_a_reply_that_stopped_badly_are_not_run(model, reply, reason):
-    model.script(reply)
+    model.always(reply)
     checked = []
     assert run(check=checked.append).failure.reason == reason
     assert not checked

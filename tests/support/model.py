@@ -19,8 +19,11 @@ import pytest
 KEY = "dummy-model-key"
 IDENTITY_REQUEST_TOKEN = "dummy-request-token"
 FEDERATED_TOKEN = "dummy-federated-token"
+SEARCH_TOKENS = 8_000
+PAGE_TOKENS = 9_000
 THOUGHT = {"type": "thinking", "thinking": "Let me see.", "signature": "c2lnbmVk"}
 
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _ids = itertools.count(1)
 
 
@@ -31,6 +34,8 @@ class Reply:
     stop_details: dict | None = None
     usage: dict = field(default_factory=lambda: {"input_tokens": 100, "output_tokens": 20})
     fault: str | None = None
+    first_turn: dict | None = None
+    """The usage that the stream opens with, where `usage` is a sum over the server's turns."""
 
     def using(self, **usage) -> "Reply":
         """Sets token counts, by the API's names for them."""
@@ -55,6 +60,8 @@ class HttpError:
     message: str
     retry_after: int | None = None
 
+
+_NO_WORKSPACE = HttpError(400, "anthropic-workspace-id is required with this key")
 
 Step = Reply | HttpError | Callable[[dict], Reply | HttpError]
 
@@ -112,6 +119,43 @@ def fetched(url: str, title: str, then: Reply | None = None) -> Reply:
     return _served("web_fetch", {"url": url}, result, then)
 
 
+def researched(searches: int, fetches: int, then: Step, *, cached: bool = False) -> Step:
+    """Searches and fetches in one reply, as far as the request allows, and reports usage as the
+    API does: the prompt is read again after each result, and the readings are added up."""
+
+    def step(body: dict) -> Reply:
+        tools = {tool["name"]: tool for tool in body["tools"]}
+        found = min(searches, tools["web_search"]["max_uses"])
+        read = min(fetches, tools["web_fetch"]["max_uses"])
+        page = min(PAGE_TOKENS, tools["web_fetch"].get("max_content_tokens", PAGE_TOKENS))
+        reply = then(body) if callable(then) else then
+        for number in range(read):
+            reply = fetched(f"https://example.com/{number}", "A page", reply)
+        for number in range(found):
+            reply = searched([f"https://example.com/{number}"], reply)
+        growth = [len(json.dumps(body)) // 4, *[SEARCH_TOKENS] * found, *[page] * read]
+        *earlier, last = itertools.accumulate(growth)
+        first, total = {"input_tokens": growth[0]}, {"input_tokens": sum(earlier) + last}
+        if cached:
+            first = {"input_tokens": 0, "cache_creation_input_tokens": growth[0]}
+            total = first | {"cache_creation_input_tokens": last}
+            total["cache_read_input_tokens"] = sum(earlier)
+        return replace(reply.using(**total), first_turn=first)
+
+    return step
+
+
+def thinking(tokens: int, then: Step) -> Step:
+    """Thinks for that many tokens first, and is cut off where the request allows fewer."""
+
+    def step(body: dict) -> Reply:
+        if body["max_tokens"] < tokens:
+            return think().stopping("max_tokens").using(output_tokens=body["max_tokens"])
+        return (then(body) if callable(then) else then).using(output_tokens=tokens)
+
+    return step
+
+
 def http_error(status: int, message: str = "scripted", retry_after: int | None = 0) -> HttpError:
     return HttpError(status, message, retry_after)
 
@@ -132,6 +176,8 @@ class Model(ThreadingHTTPServer):
         self.exchanges: list[dict] = []
         """The bodies of identity federation's token requests."""
         self.refusals: list[str] = []
+        self.workspace_id: str | None = None
+        """If set, the key can act on several workspaces, and each request must name this one."""
         self.connections = 0
         self.stopped = threading.Event()
         self._steps: deque[Step] = deque()
@@ -188,6 +234,10 @@ def objections(body: dict) -> Iterator[str]:
         yield "forced tool_choice is not supported"
     if body.get("max_tokens", 0) < 1 or not body.get("stream"):
         yield "max_tokens must be positive, and this server only streams"
+    if body.get("output_config", {}).get("effort", "low") not in _EFFORTS:
+        yield "effort is not one of the known levels"
+    if any(tool.get("max_uses", 1) < 1 for tool in body.get("tools", [])):
+        yield "max_uses must be positive"
     schemas = [tool["input_schema"] for tool in body.get("tools", []) if tool.get("strict")]
     nodes = [node for schema in schemas for node in _schema_nodes(schema)]
     for node in nodes:
@@ -202,8 +252,8 @@ def objections(body: dict) -> Iterator[str]:
 
 def _history_objections(messages: list[dict]) -> Iterator[str]:
     for message, following in itertools.pairwise([*messages, {"content": []}]):
-        if not message["content"] or any(not text["text"] for text in _blocks(message, "text")):
-            yield "messages and text blocks must be non-empty"
+        if not message["content"] or any(not t["text"].strip() for t in _blocks(message, "text")):
+            yield "messages and text blocks must contain non-whitespace text"
         if any(thought != THOUGHT for thought in _blocks(message, "thinking")):
             yield "thinking blocks can't be modified"
         asked = [use["id"] for use in _blocks(message, "tool_use")]
@@ -227,7 +277,7 @@ def _schema_nodes(schema: dict) -> Iterator[dict]:
 
 
 def _events(reply: Reply, model_name: str) -> Iterator[dict]:
-    at_start = {name: count for name, count in reply.usage.items() if name != "server_tool_use"}
+    at_start = reply.first_turn or {k: n for k, n in reply.usage.items() if k != "server_tool_use"}
     message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "content": []}
     message |= {"model": model_name, "usage": at_start | {"output_tokens": 1}}
     yield {"type": "message_start", "message": message}
@@ -246,7 +296,7 @@ def _events(reply: Reply, model_name: str) -> Iterator[dict]:
         yield {
             "type": "message_delta",
             "delta": delta,
-            "usage": reply.usage | {"input_tokens": None},
+            "usage": reply.usage | ({} if reply.first_turn else {"input_tokens": None}),
         }
         yield {"type": "message_stop"}
 
@@ -309,6 +359,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_error(HttpError(404, "not found"))
         elif not (self.headers["X-Api-Key"] or self.headers["Authorization"]):
             self._send_error(HttpError(401, "no credentials"))
+        elif self._lacks_workspace():
+            self._send_error(_NO_WORKSPACE)
         elif isinstance(answer := self.server.answer(body), HttpError):
             self._send_error(answer)
         else:
@@ -317,10 +369,15 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args) -> None:
         """Keeps the tests' output clean."""
 
+    def _lacks_workspace(self) -> bool:
+        return self.headers["anthropic-workspace-id"] != self.server.workspace_id
+
     def _describe_model(self, name: str) -> None:
         given = self.headers["X-Api-Key"] or self.headers.get("Authorization", "")
         if given.removeprefix("Bearer ") not in (KEY, FEDERATED_TOKEN):
             self._send_error(HttpError(401, "invalid credentials"))
+        elif self._lacks_workspace():
+            self._send_error(_NO_WORKSPACE)
         elif not name.startswith("claude-"):
             self._send_error(HttpError(404, f"model: {name}"))
         else:
