@@ -13,6 +13,15 @@ DryRun = Annotated[
     bool,
     typer.Option("--dry-run", envvar="COUNTERSIGN_DRY_RUN", help="Only say what would be done."),
 ]
+PaidDryRun = Annotated[
+    bool,
+    typer.Option(
+        "--dry-run",
+        envvar="COUNTERSIGN_DRY_RUN",
+        help="Show what would be done. The model is still called and paid for, and only that "
+        "spending is recorded.",
+    ),
+]
 DomainName = Annotated[
     str | None,
     typer.Option("--domain", metavar="NAME", envvar="COUNTERSIGN_DOMAIN", help="Only this domain."),

@@ -1,10 +1,12 @@
-"""The owner's controls: approve, reject, unmute, pause and resume."""
+"""The owner's controls: approve, reject, unmute, pause, resume and start over."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from bot.errors import CountersignError, Refused
+from bot.fixes.forges import read_only
+from bot.fixes.repos import read_list
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
 from bot.gate.facts import gather, pull_of
@@ -19,6 +21,7 @@ from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor
 from bot.workspace import todo
+from bot.workspace.traces import branch_names, git_names, highest_ids, thread_names
 from bot.workspace.workspace import Workspace
 
 
@@ -91,6 +94,26 @@ def pause(workspace: Workspace) -> None:
 def resume(workspace: Workspace) -> None:
     require_human(workspace, "end a pause")
     _set_pause(workspace, None)
+
+
+def start_over(workspace: Workspace, tell: Callable[[str], None]) -> bool:
+    """Gives up a lost state, which ends its pause too. Gives False if the state isn't lost."""
+    require_human(workspace, "start the state over")
+    return workspace.store.start_over(lambda: highest_ids(_used_names(workspace, tell)))
+
+
+def _used_names(workspace: Workspace, tell: Callable[[str], None]) -> list[str]:
+    """The branches, commits and threads that carry an id, here and in the hunted repositories."""
+    hosting = workspace.hosting
+    names = [*git_names(hosting.state_remote()), *thread_names(hosting.app, hosting.repository)]
+    for repo in read_list(workspace.binding):
+        try:
+            if not repo.problem:
+                names += branch_names(read_only(workspace, repo))
+                names += thread_names(hosting.app, None if repo.path else repo.name)
+        except CountersignError as error:
+            tell(f"The ids of the fixes in {repo.name} couldn't be read: {error}")
+    return names
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import shutil
 import time
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from bot import gitlocks
 from bot.git import Git, GitError, Remote
@@ -13,12 +13,22 @@ BRANCH = "countersign-state"
 OUTAGES = 3
 _HEAD = f"refs/heads/{BRANCH}"
 _FETCHED = f"refs/remotes/origin/{BRANCH}"
+# It sorts after the branch, so a git that is killed between the two leaves it behind, never ahead.
+LAST = f"refs/last/{BRANCH}"
+"""Moves with every commit of ours. It is no branch, so it outlives a deletion or a reset."""
+_NARROW = ("--quiet", "--no-tags", "--no-auto-gc", "--filter=blob:none")
+
+
+class Tips(NamedTuple):
+    branch: str | None
+    last: str | None
+    """The newest commit that Countersign put on the branch."""
 
 
 class Branch(Protocol):
     @property
     def git(self) -> Git:
-        """Holds the commits that `tip` gives and `advance` takes."""
+        """Holds the commits that `tips` gives and `advance` takes."""
 
     @property
     def is_partial(self) -> bool:
@@ -27,8 +37,11 @@ class Branch(Protocol):
     def prepare(self) -> None:
         """Makes the store's own repository ready. The store's lock is held."""
 
-    def tip(self) -> str | None:
-        """Read afresh; None if there is no such branch."""
+    def tips(self) -> Tips:
+        """Read afresh."""
+
+    def deepen(self) -> None:
+        """Brings the history of the commits that `tips` gave."""
 
     def advance(self, old: str | None, new: str) -> GitError | None:
         """Gives the failure, which doesn't prove that the branch stayed where it was."""
@@ -53,11 +66,15 @@ class _Nearby:
         if not link.exists() or link.read_text() != self._objects:  # the workspace may have moved
             link.write_text(self._objects)
 
-    def tip(self) -> str | None:
-        return self.git.resolve(_HEAD)
+    def tips(self) -> Tips:
+        return _resolve(self.git, _HEAD)
+
+    def deepen(self) -> None:
+        """The history is all here."""
 
     def advance(self, old: str | None, new: str) -> GitError | None:
-        done = self.git.attempt("update-ref", _HEAD, new, old or "")
+        moves = f"update {_HEAD} {new} {old or '0' * len(new)}\nupdate {LAST} {new}\n"
+        done = self.git.attempt("update-ref", "--stdin", stdin=moves.encode())
         return self.git.failure("update-ref", done) if done.returncode else None
 
     @cached_property
@@ -80,20 +97,35 @@ class _Hosted:
             self.git.run("config", "remote.origin.url", self._url)
             self._is_configured = True
 
-    def tip(self) -> str | None:
-        narrow = ("--no-tags", "--no-auto-gc", "--depth=1", "--filter=blob:none")
-        for outage in range(OUTAGES):
-            time.sleep(outage / 2)
-            done = self.git.attempt("fetch", "--quiet", *narrow, "origin", f"+{_HEAD}:{_FETCHED}")
-            if done.returncode == 0:
-                return self.git.resolve(_FETCHED)
-            if b"couldn't find remote ref" in done.stderr:
-                return None
-        raise self.git.failure("fetch", done)
+    def tips(self) -> Tips:
+        return _resolve(self.git, _FETCHED) if self._fetch("--depth=1") else Tips(None, None)
+
+    def deepen(self) -> None:
+        self._fetch("--depth=2147483647")  # what --unshallow stands for
 
     def advance(self, old: str | None, new: str) -> GitError | None:
-        done = self.git.attempt("push", "--quiet", "origin", f"{new}:{_HEAD}")
+        refs = f"{new}:{_HEAD}", f"+{new}:{LAST}"
+        done = self.git.attempt("push", "--quiet", "--atomic", "origin", *refs)
         return self.git.failure("push", done) if done.returncode else None
+
+    def _fetch(self, depth: str) -> bool:
+        """Gives False if the server has neither ref."""
+        # As patterns, because git fails on a plain name that the server doesn't have.
+        refs = f"+{_HEAD}*:{_FETCHED}*", f"+{LAST}*:{LAST}*"
+        for outage in range(OUTAGES):
+            time.sleep(outage / 2)
+            done = self.git.attempt("fetch", *_NARROW, "--prune", depth, "origin", *refs)
+            if done.returncode == 0:
+                return True
+            if done.returncode == 1 and not done.stderr:
+                return False
+        raise self.git.failure("fetch", done)
+
+
+def _resolve(git: Git, branch: str) -> Tips:
+    listing = git.run("for-each-ref", "--format=%(refname) %(objectname)", branch, LAST)
+    found = dict(row.split() for row in listing.splitlines())
+    return Tips(found.get(branch), found.get(LAST))
 
 
 def _make_ready(path: Path) -> bool:

@@ -65,8 +65,9 @@ class Checkout:
         self.taken = {}
         return True
 
-    def has_shown_a_commit(self) -> bool:
-        return bool(self._git.resolve("HEAD"))
+    def shown_commit(self) -> str | None:
+        shown = self._shown.read_text() if self._shown.exists() else ""
+        return shown if re.fullmatch("[0-9a-f]{40,}", shown) else None
 
     def _differences(self) -> dict[str, bytes | None]:
         """From the commit that was shown last. None stands for a file that is gone."""

@@ -17,6 +17,10 @@ REMEMBERED = timedelta(days=35)
 RESTORE = "Restore the file from the history of the branch countersign-state."
 
 
+class NewerFormat(InputError):
+    """A later release wrote the state."""
+
+
 class Stored(BaseModel):
     """A record in the state. Fields that it doesn't know are kept, not dropped."""
 
@@ -118,8 +122,10 @@ class Index(Stored):
             if version <= FORMAT_VERSION:
                 return cls.model_validate_json(content)
         except ValidationError as error:
-            raise damaged(error, INDEX_PATH) from None
-        raise InputError(
+            failure = damaged(error, INDEX_PATH)
+            failure.remedy = "Run `countersign restore-state` to bring back its last good version."
+            raise failure from None
+        raise NewerFormat(
             f"the state has format {version}, and this release reads up to {FORMAT_VERSION}",
             where=INDEX_PATH,
             remedy="Upgrade Countersign. Nothing was changed.",

@@ -1,9 +1,10 @@
 """Reads trees and blobs from the store's clone. They never change, so each is read only once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from bot.errors import InputError
 from bot.git import Git, blob_id
@@ -27,6 +28,7 @@ class Objects:
         self._blobs: dict[str, bytes] = {}
         self.unreadable: dict[str, InputError] = {}
         """The files that were set aside, by where their fault is."""
+        self.derived: dict[Hashable, Any] = {}
         self._tree = lru_cache(_MOST_KEPT)(self._list)
 
     def folder(self, commit: str | None, path: str) -> Folder:

@@ -1,6 +1,6 @@
 """The state at one commit, and the changes that a transaction makes to it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -31,6 +31,12 @@ class Snapshot:
     def folders(self, folder: str) -> tuple[str, ...]:
         """The names of the folders directly in `folder`."""
         return tuple(self._objects.folder(self.commit, folder).folders)
+
+    def walk(self, folder: str) -> Iterator[str]:
+        """The paths of the files in `folder`, at any depth."""
+        yield from self.list(folder)
+        for name in self.folders(folder):
+            yield from self.walk(f"{folder}/{name}".lstrip("/"))
 
     def exists(self, path: str) -> bool:
         return path in self._listing(_folder_of(path))
@@ -72,6 +78,20 @@ class Snapshot:
         self._objects.fetch([*blobs.values()])
         for path, blob in blobs.items():
             yield path, self._objects.read([blob])[0]
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        """Brings these files in one round trip, for a caller that will read them all."""
+        blobs = (self._listing(_folder_of(path)).get(path) for path in paths)
+        self._objects.fetch([*filter(None, blobs)])
+
+    def derive(self, folder: str, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Gives the result of `work_out`, and reuses it until a file in `folder` changes."""
+        parent, _, name = folder.rpartition("/")
+        tree = self._objects.folder(self.commit, parent).folders.get(name)
+        if (folder, tree, key) not in self._objects.derived:
+            self._objects.derived[folder, tree, key] = work_out()
+        result: T = self._objects.derived[folder, tree, key]
+        return result
 
     def digest(self, paths: Iterable[str]) -> str:
         """Changes when any of these stored files does, and reads none of them."""
@@ -127,6 +147,10 @@ class Transaction(Snapshot):
         stored = super().digest(path for path in wanted if path not in self.changes)
         changed = [(path, self.changes[path]) for path in wanted if path in self.changes]
         return blob_id(repr((stored, changed)).encode()) if changed else stored
+
+    def derive(self, folder: str, key: Hashable, work_out: Callable[[], T]) -> T:
+        is_changed = any(path.startswith(f"{folder}/") for path in self.changes)
+        return work_out() if is_changed else super().derive(folder, key, work_out)
 
     def _change(self, path: str, content: bytes | None) -> None:
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):

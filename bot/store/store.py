@@ -3,10 +3,10 @@
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
@@ -16,6 +16,7 @@ from bot.store.branch import BRANCH, OUTAGES, branch_at
 from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH
 from bot.store.objects import Objects
+from bot.store.recovery import Recovery
 from bot.store.snapshot import Snapshot, Transaction
 
 __all__ = ["BRANCH", "Store"]
@@ -23,6 +24,7 @@ __all__ = ["BRANCH", "Store"]
 _REMEMBERED_TRANSACTIONS = 200
 _RACES = 60
 _SAVES = 3
+_SPENDING = {"spend", "holds", "outbox", "announced"}  # a cap that is nearly reached is announced
 
 T = TypeVar("T")
 
@@ -30,7 +32,8 @@ T = TypeVar("T")
 class Store:
     """The state branch of `remote`. With `show_files`, it is also checked out at `path`.
 
-    `before_write` is called before each commit, and raises to refuse it.
+    `before_write` is called before each commit, and raises to refuse it. `traces` is asked only if
+    there is no state, and names whatever shows that there once was.
     """
 
     def __init__(
@@ -40,6 +43,7 @@ class Store:
         *,
         show_files: bool = True,
         before_write: Callable[[], None] = lambda: None,
+        traces: Callable[[], Sequence[str]] = tuple,
     ) -> None:
         self._before_write = before_write
         self.path = path
@@ -47,6 +51,7 @@ class Store:
         self._branch = branch_at(path, remote)
         self._objects = Objects(self._branch.git, partial=self._branch.is_partial)
         self._checkout = Checkout(Git(path, remote)) if show_files else None
+        self._recovery = Recovery(self._branch, self._objects, self._checkout, remote.url, traces)
         self._is_dry = False
         self._reported: set[str] = set()
 
@@ -56,7 +61,10 @@ class Store:
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
-        """Meanwhile, edits in the checkout are read in place, and are not committed or undone."""
+        """Meanwhile, edits in the checkout are read in place, and are not committed or undone.
+
+        A transaction may then write only what was spent, and the record of the run that spent it.
+        """
         before, self._is_dry = self._is_dry, True
         try:
             yield
@@ -77,12 +85,35 @@ class Store:
 
         `change` may be called several times, so it must touch nothing but the transaction.
         """
+        with self._locked():
+            result, tip = self._apply(
+                self._take_owners_edits(self._recovery.intact_tip()), message, change
+            )
+            self._show(tip)
+            return result
+
+    def restore(self) -> str | None:
+        """Puts a lost state back. Gives the commit that it came from, or None if none was lost."""
+        with self._locked():
+            self._before_write()
+            return self._recovery.restore()
+
+    def start_over(self, used: Callable[[], Mapping[str, int]]) -> bool:
+        """Gives up a lost state, and numbers on from `used`. Gives False if none was lost."""
+        with self._locked():
+            self._before_write()
+            if not self._recovery.start_over(used):
+                return False
+            if self._checkout and self._checkout.shown_commit():  # it may be the last copy
+                self.path.rename(self.path.with_name(f"state-given-up-{uuid.uuid4().hex[:8]}"))
+            return True
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")):
             self._branch.prepare()
-            result, tip = self._apply(self._take_owners_edits(self._tip()), message, change)
-            self._show(tip)
-            return result
+            yield
 
     def _view(self, state: Transaction) -> Snapshot:
         if self._is_dry and self._checkout and (edits := self._checkout.edits(state.commit)):
@@ -102,6 +133,8 @@ class Store:
             result = change(state)
             if not state.changes and state.index.model_dump() == index_before:
                 return result, tip
+            if self._is_dry:
+                _refuse_all_but_spending(state, index_before)
             self._before_write()
             commit = self._commit(state, name, message)
             if not (failure := self._branch.advance(tip, commit)):
@@ -109,7 +142,7 @@ class Store:
                     self._branch.git.attempt("gc", "--auto", "--quiet")
                 return result, commit
             time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + outages)
-            tip = self._tip()
+            tip = self._recovery.intact_tip()
             if name in Snapshot(self._objects, tip).index.transactions:
                 return result, tip  # the push arrived, and only its answer was lost
             outages += tip == state.commit
@@ -155,12 +188,10 @@ class Store:
                     return
                 tip = self._take_owners_edits(tip)
 
-    def _tip(self) -> str | None:
-        tip = self._branch.tip()
-        if not tip and self._checkout and self._checkout.has_shown_a_commit():
-            raise ServiceError(
-                f"the branch {BRANCH} is gone, though it was there before",
-                where=self._remote.url,
-                remedy=f"Restore the branch, or move {self.path} away to start with no state.",
-            )
-        return tip
+
+def _refuse_all_but_spending(state: Transaction, index_before: Mapping[str, Any]) -> None:
+    index = state.index.model_dump()
+    changed = [key for key in index.keys() - _SPENDING if index[key] != index_before.get(key)]
+    changed += [path for path in state.changes if not path.startswith("runs/")]
+    if changed:
+        raise RuntimeError(f"a dry run may not change {', '.join(sorted(changed))}")
