@@ -1,6 +1,7 @@
-"""Pausing, and the one command behind the workflow that an owner starts from a phone."""
+"""Pausing, mending the state, and the command behind the workflow `Countersign manage`."""
 
 import os
+from typing import Annotated
 
 import typer
 
@@ -9,6 +10,7 @@ from bot.cli.options import new_app, open_workspace
 from bot.errors import InputError
 
 app = new_app()
+_NOT_LOST = "The state isn't lost, so nothing was changed."
 
 
 @app.command()
@@ -29,6 +31,48 @@ def resume(context: typer.Context) -> None:
 
     steering.resume(open_workspace(context))
     output.say("The agents will run again.")
+
+
+@app.command()
+def restore_state(context: typer.Context) -> None:
+    """Put back a state branch that was deleted, reset or damaged."""
+    from bot.cli import output
+
+    commit = open_workspace(context).store.restore()
+    output.say(f"The state is restored from {commit[:12]}." if commit else _NOT_LOST)
+
+
+@app.command()
+def start_over(context: typer.Context) -> None:
+    """Go on without a state that is lost. No id is used twice."""
+    from bot.cli import output
+    from bot.ops import steering
+
+    if steering.start_over(open_workspace(context), output.progress):
+        output.say("The state starts over. Close any pull request that is left from before.")
+    else:
+        output.say(_NOT_LOST)
+
+
+@app.command()
+def move_domain(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The name that it had.")],
+    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="Its folder now.")] = None,
+    retire: Annotated[
+        bool,
+        typer.Option("--retire", help="It was deleted: keep its state, and stop reporting it."),
+    ] = False,
+) -> None:
+    """Move a renamed domain's history, queue and proposals."""
+    from bot.cli import output
+    from bot.ops import moving
+
+    if bool(new) == retire:
+        raise InputError("give either the new name or --retire")
+    workspace = open_workspace(context)
+    for line in moving.move(workspace, old, new) if new else moving.retire(workspace, old):
+        output.say(line)
 
 
 @app.command(hidden=True)

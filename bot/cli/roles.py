@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from bot.cli.options import Day, DomainName, DryRun, Json, day_of, new_app, open_workspace
+from bot.cli.options import (
+    Day,
+    DomainName,
+    DryRun,
+    Json,
+    PaidDryRun,
+    day_of,
+    new_app,
+    open_workspace,
+)
 from bot.errors import CountersignError
 
 if TYPE_CHECKING:
@@ -18,8 +27,7 @@ if TYPE_CHECKING:
 app = new_app()
 
 
-def _add_command(name: str, role: str, description: str) -> None:
-    @app.command(name, help=description)
+def _add_command(name: str, role: str, description: str, *, has_model: bool = False) -> None:
     def command(
         context: typer.Context,
         domain: DomainName = None,
@@ -32,12 +40,16 @@ def _add_command(name: str, role: str, description: str) -> None:
         workspace, options = open_workspace(context), run_options(day, dry_run)
         finish(workspace, options, run_role(workspace, role, domain, options), as_json)
 
+    if has_model:
+        command.__annotations__["dry_run"] = PaidDryRun
+    app.command(name, help=description)(command)
+
 
 _add_command("observe", "observer", "Read each domain's numbers from its platforms.")
-_add_command("plan", "strategist", "Choose the next topics.")
-_add_command("write", "marketer", "Write the planned topics, and queue the drafts.")
+_add_command("plan", "strategist", "Choose the next topics.", has_model=True)
+_add_command("write", "marketer", "Write the planned topics, and queue the drafts.", has_model=True)
 _add_command("publish", "publisher", "Send the drafts that are due.")
-_add_command("evolve", "evolver", "Audit each strategy and propose small fixes.")
+_add_command("evolve", "evolver", "Audit each strategy and propose small fixes.", has_model=True)
 
 
 @app.command()
@@ -55,7 +67,7 @@ def run(
     context: typer.Context,
     domain: DomainName = None,
     day: Day = None,
-    dry_run: DryRun = False,
+    dry_run: PaidDryRun = False,
     as_json: Json = False,
 ) -> None:
     """Do whatever is due, in order. One cron line drives a server."""
@@ -118,4 +130,8 @@ def leave(workspace: "Workspace", options: "Options", records: Sequence["RunReco
         ):
             output.complain(str(failure))
             codes.append(failure.exit_code)
+    if any(record.domain for record in records) or not workspace.domains():
+        for misnamed in workspace.misnamed_domains():  # no role has served it
+            output.complain(str(misnamed))
+            codes.append(misnamed.exit_code)
     raise typer.Exit(max(codes, default=0))

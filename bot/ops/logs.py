@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from bot.errors import InputError
 from bot.runs import record as records
 from bot.runs.record import RunRecord
@@ -20,10 +22,7 @@ def recent(state: Snapshot) -> list[RunRecord]:
     paths = [
         path for month in sorted(state.folders("runs"))[-2:] for path in state.list(f"runs/{month}")
     ]
-    runs = [
-        RunRecord.from_json(content, path)
-        for path, content in state.read_all(paths[-2 * _LISTED :]).items()
-    ]
+    runs = records.load(state, paths[-2 * _LISTED :])
     return sorted(runs, key=lambda run: run.started)[-_LISTED:]
 
 
@@ -35,10 +34,10 @@ def find(state: Snapshot, typed: str) -> RunRecord:
         if typed in (name, name.partition("/")[0])
     ]
     name = max(lasts, key=lambda run: run.started).id if lasts else typed
-    content = state.read(records.path_of(name)) if re.fullmatch(r"\d{4}-[\w.-]+", name) else None
-    if content is None:
+    path = records.path_of(name)
+    if not lasts and not (re.fullmatch(r"\d{4}-[\w.-]+", name) and state.exists(path)):
         raise InputError(f"there is no run {typed!r}", remedy="`countersign logs` lists them.")
-    return RunRecord.from_json(content, records.path_of(name))
+    return RunRecord.from_json(state.require(path), path)
 
 
 def transcripts(workspace: Workspace, run: RunRecord) -> list[dict[str, Any]]:
@@ -52,7 +51,7 @@ def transcripts(workspace: Workspace, run: RunRecord) -> list[dict[str, Any]]:
         from bot.forge.github.artifacts import transcript_files
 
         files = transcript_files(workspace.hosting.repository, workspace.hosting.app, run.job)
-    wanted = (json.loads(content) for name, content in files.items() if _is_of(run, name))
+    wanted = (_parsed(name, content) for name, content in files.items() if _is_of(run, name))
     return [transcript for listed in wanted for transcript in listed]
 
 
@@ -73,6 +72,14 @@ def turns(transcript: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield "result", redact(_text(block.get("content", "")))
             elif block["type"] == "text":
                 yield "told" if message["role"] == "user" else "says", redact(block["text"])
+
+
+def _parsed(name: str, content: bytes) -> list[dict[str, Any]]:
+    try:
+        return TypeAdapter(list[dict[str, Any]]).validate_python(json.loads(content))
+    except ValueError:
+        remedy = "Delete it from .countersign/transcripts to see the run's other transcripts."
+        raise InputError("this transcript can't be read", where=name, remedy=remedy) from None
 
 
 def _text(content: Any) -> str:

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta, tzinfo
 
 from bot.runs import record as records
 from bot.runs.duties import scheduled
-from bot.runs.record import RunRecord
 from bot.runs.schedule import slots_of
 from bot.settings.slots import Slots
 from bot.store.snapshot import Snapshot, Transaction
@@ -59,10 +58,9 @@ def _had_run(
         records.path_of(records.run_id(day, role, domain, 1)).removesuffix("1.json") for day in days
     ]
     paths = [p for stem in stems for p in state.list(stem.rpartition("/")[0]) if p.startswith(stem)]
-    runs = (RunRecord.from_json(content, path) for path, content in state.read_all(paths).items())
     return any(
         run.slot == slot or slot <= run.started < following
-        for run in runs
+        for run in records.load(state, paths)
         if (run.role, run.domain) == (role, domain) and run.ended and not run.dry_run
     )
 

@@ -14,7 +14,7 @@ from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal, TaskChange
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Archive, Ask, Board, Keep, Operation, step
-from bot.tasks.task import ID, Task
+from bot.tasks.task import ID, Task, UnreadableTask
 from bot.text import escape
 from bot.text.decode import decode
 from bot.text.secrets import redact
@@ -45,7 +45,7 @@ class Desk:
     workspace: Workspace
 
     @cached_property
-    def locked(self) -> Mapping[str, Task]:
+    def locked(self) -> Mapping[str, Task | UnreadableTask]:
         return todo.read_locked(self.workspace)
 
     def board(self, state: Snapshot) -> Board:

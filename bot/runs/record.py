@@ -1,12 +1,13 @@
 """One file for every run: `runs/YYYY-MM/<run id>.json`."""
 
 import datetime as dt
+from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from bot.store.index import LastRun, Stored
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import Snapshot, Transaction
 
 
 class Failure(Stored):
@@ -21,13 +22,13 @@ class RunRecord(Stored):
     role: str
     domain: str | None
     date: dt.date
-    slot: dt.datetime | None
+    slot: AwareDatetime | None
     """The scheduled time that it stands for, however late it ran."""
     attempt: int
     dry_run: bool
     job: str | None = None
     """The id of the workflow run, on Actions."""
-    started: dt.datetime
+    started: AwareDatetime
     owner: str | None = Field(default=None, exclude=True)
     is_replay: bool = Field(default=False, exclude=True)
     """It was asked to run as on another day."""
@@ -49,7 +50,7 @@ class RunRecord(Stored):
 
     @property
     def result_line(self) -> str:
-        cost = f"{self.model}, ${self.usage['usd']:.2f}" if self.model else ""
+        cost = f"{self.model}, ${self.usage.get('usd', 0):.2f}" if self.model else ""
         said = "; ".join(filter(None, [self.reason, "dry run" if self.dry_run else "", cost]))
         return f"{self.outcome} ({said})" if said else self.outcome
 
@@ -69,6 +70,12 @@ def path_of(run: str) -> str:
 def duty(role: str, domain: str | None) -> str:
     """The key under which the index keeps a last run."""
     return f"{role}/{domain}" if domain else role
+
+
+def load(state: Snapshot, paths: Iterable[str]) -> list[RunRecord]:
+    """A record that can't be read is left out, and set aside."""
+    files = state.read_all(path for path in paths if path.endswith(".json"))
+    return [*state.load_each(files, lambda path: RunRecord.from_json(files[path], path)).values()]
 
 
 def save(state: Transaction, record: RunRecord) -> None:

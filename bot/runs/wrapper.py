@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import traceback
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -9,15 +10,17 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from functools import partial
 
-from bot.errors import CountersignError, ServiceError
+from bot.errors import CountersignError, InputError, ServiceError
 from bot.notify.outbox import deliver
 from bot.roles.shift import Shift
 from bot.runs import record as records
 from bot.runs.record import Failure, RunRecord
 from bot.runs.schedule import occasion, slots_of
 from bot.store.snapshot import Transaction
+from bot.tasks.task import UnreadableTask
 from bot.text import escape
 from bot.text.secrets import redact
+from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
 Work = Callable[[Shift], None]
@@ -64,8 +67,7 @@ def _run(
         shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
         _attempt(partial(_work_on_what_binds_now, work), shift)
-    named = {failure.where for failure in shift.failures}
-    shift.failures += [e for e in workspace.store.take_set_aside() if e.where not in named]
+    _report_set_aside(shift)
     _conclude(record, shift)
     _attempt(lambda shift: _keep(record, shift), shift)
     known = len(shift.failures)
@@ -108,7 +110,38 @@ def _begin(state: Transaction, record: RunRecord, *, save: bool) -> str | None:
 
 def _work_on_what_binds_now(work: Work, shift: Shift) -> None:
     shift.workspace.refresh()  # the gate may have merged something since the command began
+    if shift.domain_name or shift.role == "gate":
+        _mind_orphans(shift)
     work(shift)
+
+
+def _mind_orphans(shift: Shift) -> None:
+    """Reports state whose domain is gone, and stops a domain that may be its new name."""
+    workspace = shift.workspace
+    for orphan in find_orphans(workspace, workspace.store.read()):
+        if shift.domain_name in orphan.heirs:
+            raise orphan.error()
+        shift.notes.append(str(orphan.error()))
+
+
+def _report_set_aside(shift: Shift) -> None:
+    """A file that was left out fails the run, unless it is plainly another domain's or role's."""
+    named = {failure.where for failure in shift.failures}
+    for error in shift.workspace.store.take_set_aside():
+        if error.where in named:
+            continue
+        if _concerns(error, shift):
+            shift.failures.append(error)
+        else:
+            shift.notes.append(f"Left out {error}")
+
+
+def _concerns(error: InputError, shift: Shift) -> bool:
+    domain = shift.domain_name
+    if isinstance(error, UnreadableTask):
+        return error.may_bind(domain=domain) if domain else not error.is_only_outside("repo")
+    folder = re.match(r"domains/([^/]+)/", error.where)
+    return not (domain and folder) or folder[1] == domain
 
 
 def _attempt(work: Work, shift: Shift) -> None:

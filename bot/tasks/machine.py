@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bot.errors import Refused
-from bot.tasks.task import Task
+from bot.tasks.task import Task, UnreadableTask
 
 Verb = Literal["add", "edit", "done", "cancel", "lock", "unlock", "propose"]
 Action = Literal["lock", "unlock", "update", "complete", "cancel"]
@@ -38,13 +38,23 @@ class Board:
     locked: Mapping[str, Task]
     archived: Collection[str]
     being_locked: Collection[str] = ()
+    unreadable_active: Mapping[str, UnreadableTask] = field(default_factory=dict)
+    unreadable_locked: Mapping[str, UnreadableTask] = field(default_factory=dict)
+
+    def require_readable(
+        self, *, domain: str | None = None, repo_names: Collection[str] = ()
+    ) -> None:
+        """Raises if a locked task that may bind this domain or repository can't be read."""
+        for error in self.unreadable_locked.values():
+            if error.may_bind(domain=domain, repo_names=repo_names):
+                raise error
 
     def layer_of(self, task_id: str) -> Layer | None:
-        if task_id in self.locked:
+        if task_id in self.locked or task_id in self.unreadable_locked:
             return "locked"
         if task_id in self.archived:
             return "archive"
-        return "active" if task_id in self.active else None
+        return "active" if task_id in self.active or task_id in self.unreadable_active else None
 
     @property
     def open(self) -> dict[str, Task]:
@@ -102,6 +112,9 @@ def step(board: Board, operation: Operation) -> Keep | Archive | Ask:
         )
     if layer == "archive":
         raise Refused(f"{operation.id} is archived, and that is for good", reason="archived")
+    unreadable = board.unreadable_locked if layer == "locked" else board.unreadable_active
+    if operation.id in unreadable:
+        raise unreadable[operation.id]
     if verb in ("lock", "unlock") and not operation.actor.is_human:
         remedy = "Do it yourself, at a terminal or from the Actions tab."
         raise Refused(f"only a human can {verb} a task", remedy=remedy, reason="no-human")

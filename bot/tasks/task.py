@@ -1,7 +1,7 @@
 """A task, and its Markdown form. Its id is its file's name, and is nowhere inside it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -14,6 +14,8 @@ from bot.text.values import parse_date, split_tags
 
 ID = re.compile(r"\w[\w-]{0,63}")
 EDITABLE = ("title", "notes", "format", "tags")
+_TITLE_LINE = re.compile(r"^(title[ \t]*:)[ \t]*(\S.*)$(?!\n[ \t-]+[^\s-])", re.I | re.M)
+_SCOPE_LINE = re.compile(r"^[ \t]*(domain|repo|kind)[ \t]*[:：](.*)$", re.I | re.M)
 
 Line = Annotated[str, Field(max_length=200), AfterValidator(lambda text: escape.line(redact(text)))]
 Notes = Annotated[
@@ -62,7 +64,11 @@ class Task(BaseModel):
     @classmethod
     def parse(cls, text: str, source: str) -> "Task":
         """One that was written by hand may be no more than a line of text."""
-        fields, body = frontmatter.split_typed(text, source, cls.model_fields)
+        try:
+            fields, body = frontmatter.split_typed(text, source, cls.model_fields)
+        except InputError:
+            quoted = _TITLE_LINE.sub(_quote_title, text, count=1)
+            fields, body = frontmatter.split_typed(quoted, source, cls.model_fields)
         if isinstance(fields.get("tags"), str):
             fields["tags"] = split_tags(fields["tags"])
         if isinstance(fields.get("kind"), str):
@@ -86,3 +92,40 @@ class Task(BaseModel):
     def to_markdown(self) -> str:
         fields = self.model_dump(mode="json", exclude={"notes"}, exclude_defaults=True)
         return frontmatter.join(fields, f"{self.notes}\n" if self.notes else "")
+
+
+class UnreadableTask(InputError):
+    """A task's file that can't be read, with as much of its scope as its lines still tell."""
+
+    def __init__(self, cause: InputError, text: str = "") -> None:
+        super().__init__(cause.what, where=cause.where, remedy=cause.remedy, reason="bad-task")
+        self._scope: dict[str, set[str]] = {}
+        for key, value in _SCOPE_LINE.findall(text):
+            self._scope.setdefault(key.lower(), set()).add(value.strip(" \t\r\"'").lower())
+
+    def may_bind(self, *, domain: str | None = None, repo_names: Collection[str] = ()) -> bool:
+        """Whether the task could be for this domain, or for the repository of these names."""
+        key, names = ("domain", [domain]) if domain else ("repo", repo_names)
+        return not self.is_only_outside(key) and (
+            not self._is_told(key) or any(name.lower() in self._scope[key] for name in names)
+        )
+
+    def is_only_outside(self, key: str) -> bool:
+        """Whether the task is plainly not for any `domain`, or not for any `repo`."""
+        other, other_kind = ("repo", "bug") if key == "domain" else ("domain", "topic")
+        is_for_other = self._is_told(other) or self._scope.get("kind") == {other_kind}
+        return key not in self._scope and is_for_other
+
+    def _is_told(self, key: str) -> bool:
+        return all(re.fullmatch(r"[\w./-]+", value) for value in self._scope.get(key, [""]))
+
+
+def _quote_title(line: re.Match[str]) -> str:
+    """Puts a title such as `Postgres: what went wrong` in the quotes that YAML wants.
+
+    A line that goes on with another of a task's keys may be two fields, and is left alone.
+    """
+    title = line[2].rstrip()
+    if re.search(rf"\b({'|'.join(Task.model_fields)}):\s", title):
+        return line[0]
+    return "{} '{}'".format(line[1], title.replace("'", "''"))

@@ -5,13 +5,13 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from bot.errors import InputError
-from bot.git import Git
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Board, Layer
-from bot.tasks.task import ID, Task
+from bot.tasks.task import ID, Task, UnreadableTask
 from bot.text import escape
 from bot.text.decode import decode
 from bot.text.secrets import redact
+from bot.workspace.orphans import former_domains
 from bot.workspace.workspace import Workspace
 
 LOG = "todo/log.md"
@@ -23,19 +23,21 @@ def path_of(layer: Layer, task_id: str) -> str:
     return f"todo/{layer}/{task_id}.md"
 
 
-def read_locked(workspace: Workspace) -> dict[str, Task]:
-    git, tip = _default_branch(workspace)
-    files = git.files(tip, "todo/locked", recursive=False) if tip else {}
-    contents = git.read_blobs([*files.values()]) if files else ()
-    return _parsed(dict(zip(files, contents, strict=True)))
+def read_locked(workspace: Workspace) -> dict[str, Task | UnreadableTask]:
+    tip = workspace.default_tip()
+    return _parsed(tip.read_folder("todo/locked")) if tip else {}
 
 
-def board_of(state: Snapshot, locked: Mapping[str, Task]) -> Board:
+def board_of(state: Snapshot, locked: Mapping[str, Task | UnreadableTask]) -> Board:
+    active, bad_active = _sorted_out(state, _parsed(state.read_all(state.list("todo/active"))))
+    binding, bad_locked = _sorted_out(state, locked)
     return Board(
-        active=_parsed(state.read_all(state.list("todo/active"))),
-        locked=locked,
+        active=active,
+        locked=binding,
         archived={PurePosixPath(path).stem for path in state.list("todo/archive")},
         being_locked={*state.index.locking.values()},
+        unreadable_active=bad_active,
+        unreadable_locked=bad_locked,
     )
 
 
@@ -44,7 +46,7 @@ def read_board(workspace: Workspace, state: Snapshot) -> Board:
 
 
 def read_archive(state: Snapshot) -> dict[str, Task]:
-    return _parsed(state.read_all(state.list("todo/archive")))
+    return _sorted_out(state, _parsed(state.read_all(state.list("todo/archive"))))[0]
 
 
 def keep(state: Transaction, task_id: str, task: Task) -> None:
@@ -79,26 +81,36 @@ def read_log(state: Snapshot) -> list[dict[str, str]]:
     return [dict(zip(_COLUMNS, map(escape.from_markdown, row), strict=False)) for row in rows]
 
 
-def _default_branch(workspace: Workspace) -> tuple[Git, str | None]:
-    hosting = workspace.hosting
-    if hosting.repository and not hosting.app:
-        # At the owner's desk there is no key, and their checkout may not have been pulled.
-        from bot.forge.github.clone import Clone
-
-        clone = Clone(hosting.state_remote(), workspace.home / "repos" / hosting.repository)
-        return clone.git, clone.default_tip()
-    forge = workspace.forge
-    return forge.git, forge.tip(forge.default_branch())
-
-
-def _parsed(files: Mapping[str, bytes]) -> dict[str, Task]:
-    tasks = {}
+def _parsed(files: Mapping[str, bytes]) -> dict[str, Task | UnreadableTask]:
+    tasks: dict[str, Task | UnreadableTask] = {}
     for path, content in sorted(files.items()):
-        name = PurePosixPath(path)
+        name, text = PurePosixPath(path), ""
         if name.suffix.lower() != ".md" or name.stem.lower() == "readme":
             continue
-        if name.suffix != ".md" or not ID.fullmatch(name.stem):
-            remedy = "Name it with letters, digits and dashes, and end it in .md."
-            raise InputError("a task's id is its file's name", where=path, remedy=remedy)
-        tasks[name.stem] = Task.parse(decode(content, path).text, path)
+        try:
+            text = decode(content, path).text
+            if name.suffix != ".md" or not ID.fullmatch(name.stem):
+                remedy = "Name it with letters, digits and dashes, and end it in .md."
+                raise InputError("a task's id is its file's name", where=path, remedy=remedy)
+            tasks[name.stem] = Task.parse(text, path)
+        except InputError as error:
+            error.where = error.where or path
+            tasks[name.stem if name.suffix == ".md" else name.name] = UnreadableTask(error, text)
     return tasks
+
+
+def _sorted_out(
+    state: Snapshot, tasks: Mapping[str, Task | UnreadableTask]
+) -> tuple[dict[str, Task], dict[str, UnreadableTask]]:
+    """Gives the readable tasks, each under its domain's present name, and sets the others aside."""
+    moved = former_domains(state)
+    readable, unreadable = {}, {}
+    for name, task in tasks.items():
+        if isinstance(task, UnreadableTask):
+            unreadable[name] = task
+            state.set_aside(task)
+        elif task.domain and (domain := moved.get(task.domain)):
+            readable[name] = task.model_copy(update={"domain": domain})
+        else:
+            readable[name] = task
+    return readable, unreadable

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from bot.errors import InputError
 from bot.rules.backtest import strip
 from bot.rules.evaluate import evaluate
 from bot.store.index import Stored
@@ -26,6 +27,17 @@ class Strips(Stored):
     rules: list[RuleStrip]
 
 
+def kept_strips(state: Snapshot, domain: Domain) -> Strips | None:
+    """None if there are none, or if the file is damaged: they are then worked out again."""
+    path = strips_path(domain)
+    try:
+        return Strips.from_json(state.require(path), path) if state.exists(path) else None
+    except InputError as error:
+        error.remedy = "It is only a cache, and the next scheduled run writes it again."
+        state.set_aside(error)
+        return None
+
+
 def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
     """To the end of last week."""
     rules, today = domain.strategy(workspace.binding).rules, workspace.today()
@@ -42,8 +54,7 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
         *(r.hash for r in rules),
         state.digest(settled),
     ]
-    content = state.read(strips_path(domain))
-    if content and (kept := Strips.from_json(content, strips_path(domain))).premise == premise:
+    if (kept := kept_strips(state, domain)) and kept.premise == premise:
         return kept
     history = domain.history(state) if rules else None
     evaluations = [evaluate(rule, history, sunday) for rule in rules if history]

@@ -1,0 +1,78 @@
+import pytest
+
+from bot.errors import InputError
+from bot.tasks.task import Task, UnreadableTask
+from tests.support import content, samples
+from tests.support.content import stock
+
+BAD = "---\npriority: high\n{}---\nDo it.\n"
+
+
+@pytest.fixture
+def site(make_site):
+    files = stock() | stock(domain="shop") | {"domains/shop/strategy.md": samples.STRATEGY}
+    return make_site(settings=content.settings(topics=2), files=files)
+
+
+def plans(site):
+    """For each domain, its run's outcome and whether it planned anything."""
+    runs = site("plan", "--json").json["runs"]
+    return {run["domain"]: (run["outcome"], bool(run["result"].get("topics"))) for run in runs}
+
+
+def test_a_title_with_a_colon_is_simply_read(site):
+    task = "---\ntitle: Postgres: what went wrong\nkind: topic\ndomain: blog\n---\n"
+    site.commit({"todo/locked/postgres.md": task})
+    result = site("plan")
+    assert (result.code, "Postgres: what went wrong" in result.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["A: b: c", "[WIP] It's late", '"Done" is a lie', "`git gc` hangs", "@types broke", "Why:"],
+)
+def test_a_title_that_yaml_refuses_is_read_as_typed(title):
+    assert Task.parse(f"---\ntitle: {title}\ndomain: blog\n---\n", "a.md").title == title
+
+
+def test_a_title_that_may_be_two_fields_is_refused():
+    with pytest.raises(InputError, match=r"a\.md:2"):
+        Task.parse("---\ntitle: Postgres domain: blog\n---\n", "a.md")
+
+
+def test_an_unreadable_active_task_fails_alone_and_by_name(site):
+    site.put({"todo/active/T-0001.md": BAD.format("domain: blog\n")})
+
+    assert plans(site) == {"blog": ("failed", True), "shop": ("done", True)}
+
+    listing, doctor = site("todo", "list"), site("doctor")
+    assert ("T-0002" in listing.out, listing.err.count("todo/active/T-0001.md")) == (True, 1)
+    assert (doctor.code, "todo/active/T-0001.md" in doctor.out) == (1, True)
+    assert "todo/active/T-0001.md" in site("todo", "done", "1").err
+    assert site.state.read("todo/active/T-0001.md").startswith(b"---\npriority")
+
+
+def test_an_unreadable_locked_task_stops_only_what_it_may_bind(site):
+    site.commit({"todo/locked/a.md": BAD.format("domain: blog\n")})
+    assert plans(site) == {"blog": ("failed", False), "shop": ("done", True)}
+    site.commit({"todo/locked/a.md": BAD.format("")})
+    assert plans(site) == {"blog": ("failed", False), "shop": ("failed", False)}
+
+
+@pytest.mark.parametrize(
+    ("lines", "bound"),
+    [
+        ("", "blog shop app lib"),
+        ("Domain: 'Blog'\r\n", "blog"),
+        ("repo: owner/app\n", "app"),
+        ("domain: blog\nrepo: owner/app\n", "blog app"),
+        ("kind: topic\n", "blog shop"),
+        ("domain: [blog, shop\n", "blog shop app lib"),
+        ("domain: blog\ndomain: shop\n", "blog shop"),
+    ],
+)
+def test_what_an_unreadable_task_may_bind(lines, bound):
+    task = UnreadableTask(InputError("bad"), BAD.format(lines))
+    domains = [name for name in ("blog", "shop") if task.may_bind(domain=name)]
+    repos = [name for name in ("app", "lib") if task.may_bind(repo_names=[f"Owner/{name}"])]
+    assert domains + repos == bound.split()
