@@ -20,7 +20,10 @@ def carried_ideas(drafter: Drafter, taken: Collection[str]) -> Iterator[Idea]:
     dossier = drafter.dossier
     waiting = (p for p in dossier.past if p.status in ("open", "postponed"))
     done = {*taken, *(theme for proposal in waiting for theme in proposal.themes)}
-    tried = {name for p in dossier.past if p.status != "stale" for name in p.linked}
+    standing = {p.id: p for p in dossier.past if p.status != "stale"}
+    tried = {name for proposal in standing.values() for name in proposal.linked}
+    if standing:
+        tried |= {p.id for p in dossier.elsewhere if not standing.keys().isdisjoint(p.linked)}
     for number, finding in enumerate(dossier.report.findings, 1):
         fresh = [each for each in dossier.repairs_of(finding) if each.proposal.id not in tried]
         if not finding.rule or finding.rule in done or not fresh:

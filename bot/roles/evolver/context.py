@@ -35,7 +35,7 @@ def sections(dossier: Dossier, revised: Sequence[Revision]) -> dict[str, str]:
         if is_rejection(each.proposal)
         and any(same_shape(each.revision.before, revision.before) for revision in revised)
     ]
-    links = [link_to(proposal) for proposal in counterparts(dossier, revised)]
+    links = [link_to(proposal) for proposal in counterparts(dossier, revised)[-_MOST_SHOWN:]]
     lines = {
         DRIFT: _bullets(drift.describe() for drift in dossier.drift),
         ELSEWHERE: [*links, *_bullets(rejections[-_MOST_SHOWN:])],

@@ -6,13 +6,12 @@ from datetime import date, datetime
 from bot.errors import InputError
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
-from bot.git import Git
 from bot.proposals import registry
 from bot.proposals.base import Base, read_base
 from bot.proposals.drift import Drift
 from bot.proposals.record import Proposal
 from bot.proposals.track_record import drift_of
-from bot.roles.evolver.precedents import Precedent, find_precedents
+from bot.roles.evolver.precedents import Precedent, find_precedents, proposals_elsewhere
 from bot.roles.evolver.staleness import why_old
 from bot.rules.audit import Finding, Report, audit
 from bot.rules.carry import same_shape
@@ -57,12 +56,8 @@ class Dossier:
 
 
 def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
-    domain.strategy(
-        workspace.binding
-    )  # a mistake is best reported in the copy that is being edited
-    if Git(workspace.root).run(
-        "--no-optional-locks", "status", "--porcelain", "--", domain.strategy_path
-    ):
+    domain.strategy(workspace.binding)  # a mistake is best reported in the copy being edited
+    if workspace.binding.is_edited(domain.strategy_path):
         raise InputError(
             "it has changes that aren't committed, and a proposal would be written without them",
             where=domain.strategy_path,
@@ -73,9 +68,7 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
     state = workspace.store.read()
     history, logs = domain.history(state), domain.logs(state, until=day)
     past = registry.in_domain(state, domain.name)
-    elsewhere = [
-        p for p in registry.everything(state) if p.kind == "strategy" and p.domain != domain.name
-    ]
+    elsewhere = proposals_elsewhere(state, domain.name)
     return Dossier(
         domain=domain,
         day=day,

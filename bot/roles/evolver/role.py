@@ -74,9 +74,10 @@ def _open_pending(shift: Shift) -> None:
     """Last week's postponed proposals go first, with any that a killed run left unopened."""
     workspace = shift.workspace
     state = workspace.store.read()
-    for proposal in registry.load(state, state.index.open.values()):
-        if proposal.domain != shift.domain_name:
-            continue
+    own = f"{shift.domain.data}/"
+    for proposal in registry.load(
+        state, (p for p in state.index.open.values() if p.startswith(own))
+    ):
         with shift.isolated():
             if proposal.status == "postponed":
                 _report(shift, filing.resume(workspace, proposal, shift.day))
