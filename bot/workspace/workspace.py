@@ -21,6 +21,7 @@ from bot.store.store import Store
 from bot.workspace.binding import Binding, Tip, local_tip
 from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
+from bot.workspace.traces import find_traces
 from bot.workspace.visibility import Visibility
 
 
@@ -141,6 +142,7 @@ class Workspace:
             self.hosting.state_remote(),
             show_files=not on_actions(),
             before_write=self.visibility.refuse_write,
+            traces=lambda: find_traces(self.hosting),
         )
 
     @cached_property
