@@ -35,9 +35,6 @@ class Clone:
     def tip(self, branch: str) -> str | None:
         return self._fetch(f"refs/heads/{branch}")
 
-    def default_tip(self) -> str | None:
-        return self._fetch("HEAD")
-
     def head(self, checkout: Path) -> tuple[str, str]:
         """Asks for the default branch's name and newest commit, and fetches nothing.
 
