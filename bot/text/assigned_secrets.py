@@ -1,0 +1,152 @@
+"""Finds the passwords and keys that a note or an article spells out, such as `PGPASSWORD=…`.
+
+This is for prose that is to be published. It judges a value by the name that it is given, which
+would refuse the fixtures of ordinary code, so patches and logs use `secrets` alone.
+"""
+
+import re
+from collections.abc import Iterator
+
+from bot.text.secrets import redact
+
+REMOVED = "[secret]"
+
+_PASSWORD = (
+    r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pw)|(?<=[_.-])pass|(?-i:\bPASS(?==)|[a-z]Pass)"
+    r"|dbpass|secret|secret[_-]?key(?:_base)?|contraseña|senha|パスワード"
+)
+_KEY = (
+    r"token|credentials?|(?<![a-z])auth|session_?id|(?-i:(?<=[A-Z0-9]_)KEY)|トークン|APIキー"
+    r"|(?:api|access|private|signing|encryption|master|account|licen[cs]e|auth|app|client|admin"
+    r"|subscription|shared)[ _-]?key"
+)
+# `DB_PASSWORD_PROD` is a password; `PASSWORD_FILE` and `token_url` are not.
+_NAME = (
+    rf"(?:(?P<password>{_PASSWORD})|{_KEY})(?:[_-](?:prod\w{{0,6}}|live|staging|dev|old|new|\d))?"
+)
+_QUOTED = r"(?P<quote>[\"'`“‘])(?P<quoted>[^\n]{1,300}?)(?:(?P=quote)|[”’])"
+_VALUE = rf"(?:{_QUOTED}|(?P<bare>[^\s\"'`、。「」（）]{{1,2000}}))"
+_BLANK = r"[^\S\n]{0,40}"
+_ASSIGNED = (
+    rf"[\"'`*\]]{{0,2}}(?::{_BLANK}str(?:ing)?(?= =))?"
+    rf"(?P<sign>{_BLANK}(?::=|=>|=(?!=)|[:：＝](?!:))(?:\*\*(?= ))?{_BLANK})"
+)
+_TOLD = r"(?P<verb>(?: (?:for|of|to) [^\n.]{1,40}?)?(?: (?:is|was|es|é):? |は ?「?))"
+_PLACES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_NAME}(?:{_ASSIGNED}|{_TOLD}|[\"']?\n[ \t]*value: *){_VALUE}",
+        rf"(?:--|(?-i:\bENV ))(?<![\w-]--)[\w-]{{0,40}}?{_NAME} +(?!-){_VALUE}",
+        rf"<{_NAME}>(?P<bare>[^<\s]{{1,300}})</",
+        rf"(?:authorization[\"']?: *[\"']?(?:basic|token|bot|apikey)|\bbearer) +{_VALUE}",
+        rf"authorization[\"']?: *{_VALUE}",
+        r"cookie: *[\w.-]{1,60}=(?P<bare>[^\s;\"'`]{1,2000})",
+        r"(?P<password>://)[^/\s:@]{0,100}:(?P<bare>[^/\s]{1,200})@",
+        r"://(?P<bare>\w{20,200})@",
+        rf"(?P<password>identified (?:with \w+ )?by|(?-i:PASSWORD)|with password) "
+        rf"(?=['\"]){_VALUE}",
+        r"(?P<password>\bcurl\b)[^\n]{0,300}? (?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:"
+        r"(?P<bare>[^\s\"'`]{1,200})",
+        rf"(?P<password>\b(?:mysql|mariadb)\w*)[^\n]{{0,200}}? (?-i:-p)(?! ){_VALUE}",
+        rf"(?P<password>\bsshpass|\bdocker login[^\n]{{0,200}}?) (?-i:-p) ?{_VALUE}",
+        rf"(?P<password>\bredis-cli[^\n]{{0,200}}? -a|\brequirepass) {_VALUE}",
+        r"(?:hooks\.slack\.com/services/\w+/\w+|discord\.com/api/webhooks/\d+)/(?P<bare>[\w-]+)",
+        r"(?-i:\b(?P<bare>eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{20,}|(?:sk-|glpat-|hf_)[\w-]{20,}))",
+    )
+]
+
+_STANDS_IN = re.compile(
+    r"your|example|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy|x{3}|\*{3}|\.{3}|…"
+    r"|[_-]here$|^(?:tu|su|seu|sua)[_-]|^\[.*\]$|^[<{%]|^\$(?:[({]|[a-z_]+$|(?-i:[A-Z_][A-Z_0-9]*\b))|\{\{"
+    r"|^(?:\.{0,2}|~)/[\w./-]*$|^\w+://|^!\w+$|^(.)\1*$|^[\u3040-\u9fff]",
+    re.IGNORECASE,
+)
+# A value made of nothing but these words names a secret, a type or a well-known default.
+_WORDS = (
+    "a access admin an api app auth bar baz bearer bool boolean bytes char client correct database "
+    "db default dev empty false fake foo guest hash hashed hidden insert int invalid key local "
+    "long my mysql name new nil no none not null number of old optional pass passwd password "
+    "phrase postgres pwd random required root sample secret secure some str string strong "
+    "test text the this token true undefined user value varchar word wrong yes "
+    "argument flag option"
+)
+_ONLY_WORDS = re.compile(rf"(?:{'|'.join(sorted(_WORDS.split(), key=len)[::-1])}|[\W_])++", re.I)
+_EXPRESSION = re.compile(
+    r"[&*@]?[a-z_]\w*(?:(?:\??\.|::|->)[a-z_]\w*)*[(\[<]|[(\[]|[a-z_]+(?:\??\.[a-z_]\w*)+!?$", re.I
+)
+_VARIABLE = re.compile(
+    r"[A-Z]+(?:_[A-Z]+)+|[a-z]\w*(?:_|(?=[A-Z]))(?i:pass(?:word)?|pwd?|secret|token|key)"
+)
+
+
+def without_secrets(text: str) -> str:
+    """The text with each assigned secret replaced, and all that `redact` removes."""
+    kept, position = [], 0
+    for start, end in sorted(_spans(text)):
+        if start >= position:
+            kept += [text[position:start], REMOVED]
+        position = max(position, end)
+    return redact("".join([*kept, text[position:]]))
+
+
+def first_secret_line(text: str) -> int | None:
+    """The number of the first line on which a secret is assigned."""
+    first = min(_spans(text), default=None)
+    return text.count("\n", 0, first[0]) + 1 if first else None
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    for place in _PLACES:
+        position = 0
+        while found := place.search(text, position):
+            group = "quoted" if found.groupdict().get("quoted") else "bare"
+            start, position = found.start(group), max(found.start(group), found.start() + 1)
+            value = found[group] if group == "quoted" else _trimmed(found[group])
+            if _is_secret(value, found):
+                yield start, start + len(value)
+                position = start + len(value)
+
+
+def _trimmed(value: str) -> str:
+    """An unquoted value without the next parameter, and without the punctuation after it."""
+    return re.split(r"[&;,][\w ]+=|\\n|</", value)[0].rstrip(".,;:)}\\")
+
+
+def _is_secret(value: str, found: re.Match[str]) -> bool:
+    parts = found.groupdict()
+    if len(value) < 4 or _STANDS_IN.search(value) or value.startswith(REMOVED):
+        return False
+    if _ONLY_WORDS.fullmatch(value) or (_VARIABLE.fullmatch(value) and not _has_digit(value)):
+        return False
+    if parts["bare"] and _EXPRESSION.match(value):
+        return False
+    if not parts.get("password"):
+        return _looks_generated(value)
+    if " " in value:  # a label or a message, unless it is assigned as in a shell or is all words
+        return parts.get("sign") == "=" or bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,}", value))
+    return _has_digit(value) or not _may_be_prose_or_code(value, found)
+
+
+def _looks_generated(value: str) -> bool:
+    if len(value) < 8 or not value.isascii() or re.search(r"\s|\]\(", value):
+        return False
+    is_one_long_word = re.fullmatch("[a-z]{16,}|[A-Z]{16,}", value)
+    return bool(_has_digit(value) or is_one_long_word or len(re.findall("[a-z][A-Z]", value)) > 4)
+
+
+def _may_be_prose_or_code(value: str, found: re.Match[str]) -> bool:
+    """Whether a value with no digit may be the next word of a sentence, or a variable."""
+    parts = found.groupdict()
+    if parts.get("verb"):
+        return parts.get("quote") not in ('"', "“")
+    if not parts.get("sign") or parts["quoted"]:
+        return False
+    end = found.start("bare") + len(value)
+    rest = found.string[end : end + 200].partition("\n")[0]
+    if parts["sign"] == "=":  # as in a shell, unless it is a call's argument
+        return rest.startswith((",", ")"))
+    return not re.fullmatch(r"\s*(?:#.*)?", rest)
+
+
+def _has_digit(value: str) -> bool:
+    return any(map(str.isdigit, value))

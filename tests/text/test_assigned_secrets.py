@@ -1,0 +1,88 @@
+import pytest
+
+from bot.text.assigned_secrets import first_secret_line, without_secrets
+from bot.text.secrets import contains_secret
+
+TOKEN = "f3a9" * 6
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("PGPASSWORD=@ psql -h db", "swordfish"),
+        ('export DB_PASS="@"', "two words"),
+        ("MYSQL_PWD=@ mysql", "MySecretPass9!"),
+        ("DB_PASSWORD_PROD=@", "correct-horse-battery"),
+        ("DB_PASSWORD=@", "$uperS3cret"),
+        ("db:\n  password: @\n", "swordfish"),
+        ("db:\n  password: @ # rotate\n", "p@ss(w0rd)x"),
+        ('{"clientSecret": "@", "a": 1}', "opensesame"),
+        ("password: str = '@'", "swordfish"),
+        ("- **Password:** `@`", "swordfish"),
+        ("The password for staging is @.", "hunter2"),
+        ("パスワード：@", "hunter2"),
+        ("contraseña: @", "girasoles"),
+        ("- name: DB_PASSWORD\n  value: @", "hunter2"),
+        ("<password>@</password>", "swordfish"),
+        ("ENV ADMIN_PASSWORD @", "hunter2"),
+        ("Server=db;Password=@;Encrypt=true", "hunter2"),
+        ("Server=db;Password=@;Encrypt=true", "swordfish"),
+        ("redis://:@" + "\0cache:6379", "swordfish"),
+        ("tool --password @ --verbose", "swordfish"),
+        ("tool --db-password=@ run", "swordfish"),
+        ("mysql -u root -p@ shop", "swordfish"),
+        ("curl -s -u admin:@ https://host", "swordfish"),
+        ("CREATE USER app WITH PASSWORD '@';", "swordfish"),
+        ('curl -H "Authorization: Bearer @"', TOKEN),
+        ("X-Api-Key: @", TOKEN),
+        ("https://host/a?access_token=@&page=2", TOKEN),
+        ("STRIPE_KEY=@", TOKEN),
+        ("API_TOKEN=@", "kqzjwhvmbnrtplxc"),
+        ("aws_secret_access_key = @", "wJ4lr/K7MDENG+bPxRfi"),
+        ("https://hooks.slack.com/services/T1/B2/@", TOKEN),
+    ],
+)
+def test_an_assigned_secret_is_removed(text, value):
+    def holding(inner):
+        return text.replace("@", inner).replace("\0", "@")
+
+    assert without_secrets(holding(value)) == holding("[secret]")
+    assert first_secret_line(f"\n{holding(value)}") >= 2
+    assert first_secret_line(holding("[secret]")) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "API_KEY=your-key-here",
+        "PGPASSWORD=$DB_PASSWORD psql",
+        'PGPASSWORD="$(pass show db)" psql',
+        "password: ${{ secrets.DB_PASSWORD }}",
+        "password: <your-password>",
+        "password: ********",
+        "POSTGRES_PASSWORD=postgres",
+        "-e POSTGRES_PASSWORD=mysecretpassword",
+        'token = os.environ["GITHUB_TOKEN"]',
+        "const password = process.env.DB_PASSWORD;",
+        "password = getpass()",
+        "connect(user=user, password=pw_from_vault)",
+        "password: string;",
+        "max_tokens = 100000000",
+        "PASSWORD_FILE=/run/secrets/db1",
+        "Forgot your password: click the link.",
+        "The password is stored as a hash.",
+        "The secret is consistency.",
+        "Second pass: optimisation",
+        "docker login --password-stdin -u me",
+        "The --password flag shows in `ps`.",
+        "Authorization: Bearer YOUR_TOKEN",
+        "id-token: write",
+        'label = {"password": "Enter a password"}',
+    ],
+)
+def test_placeholders_code_and_prose_are_left_alone(text):
+    assert (without_secrets(text), first_secret_line(text)) == (text, None)
+
+
+def test_a_patch_may_still_hold_a_test_password():
+    assert not contains_secret('login(password="hunter2")')
