@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from bot.content.privacy import withholds
 from bot.content.stock import read_tags
 from bot.platforms.article import Article
 from bot.text import frontmatter
 from bot.text.decode import decode
+
+_KEYS = ("title", "description", "tags", "emoji", "sources")
 
 
 def to_markdown(article: Article, sources: Sequence[str]) -> str:
@@ -20,9 +23,8 @@ def to_markdown(article: Article, sources: Sequence[str]) -> str:
 
 
 def parse(content: bytes, path: str, slug: str) -> Article:
-    """Only these fields are read. A `published` written here, by anyone, has no effect."""
-    typed, body = frontmatter.split(decode(content, path).text, path)
-    fields = {str(key).lower(): value for key, value in typed.items()}
+    """Reads the article. No other field reaches a platform, so `published: true` has no effect."""
+    fields, body = _split(content, path)
     return Article(
         slug=slug,
         title=str(fields.get("title") or "").strip(),
@@ -31,3 +33,13 @@ def parse(content: bytes, path: str, slug: str) -> Article:
         description=str(fields.get("description") or ""),
         emoji=str(fields.get("emoji") or ""),
     )
+
+
+def hold(content: bytes, path: str) -> str | None:
+    """The field by which the owner holds this draft back. `to_markdown` writes no such field."""
+    fields, _ = _split(content, path)
+    return next((f"{key}: {value}" for key, value in fields.items() if withholds(key, value)), None)
+
+
+def _split(content: bytes, path: str) -> tuple[dict[str, object], str]:
+    return frontmatter.split_typed(decode(content, path).text, path, _KEYS)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bot.content.titles import slug
+from bot.errors import InputError
 from bot.rules.logs import is_log_name, parse_log
 from bot.rules.requirement import Requirement
+from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
 from bot.text.decode import decode
 from bot.workspace.domain import PLAN_LOGS, Domain
@@ -49,14 +51,28 @@ def period_start(domain: Domain, day: date) -> date:
 
 
 def latest_plan(state: Snapshot, domain: Domain, day: date) -> Plan | None:
-    """The newest structured plan on or before `day`."""
+    """The newest structured plan on or before `day`. One that can't be read is set aside."""
     for path in reversed(domain.files(state, PLAN_LOGS)):
         name = PurePosixPath(path).name
         if not is_log_name(name) or name[:21] > f"strategist-{day}":
             continue
-        log = parse_log(name, decode(state.read(path) or b"", path).text)
-        if log.plan:
-            topics = [{"id": slug(each.title)} | each.model_dump() for each in log.plan.topics]
-            required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
-            return Plan(log.date, tuple(map(Topic.model_validate, topics)), tuple(required))
+        if plan := state.load_each([path], lambda path: _read_plan(state, path)).get(path):
+            return plan
     return None
+
+
+def _read_plan(state: Snapshot, path: str) -> Plan | None:
+    try:
+        log = parse_log(PurePosixPath(path).name, decode(state.require(path), path).text)
+    except InputError as error:
+        error.where = path + "".join(error.where.partition(":")[1:])
+        raise
+    if not log.plan:
+        return None
+    fields = [{"id": slug(each.title)} | each.model_dump() for each in log.plan.topics]
+    try:
+        topics = tuple(map(Topic.model_validate, fields))
+    except ValidationError as error:
+        raise damaged(error, path) from None
+    required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
+    return Plan(log.date, topics, tuple(required))

@@ -28,6 +28,12 @@ class Entry(Stored):
     slug: str
     tried: list[str] = []
     """Each title that it was sent under, noted first, so a rerun knows what to look for."""
+    attempted: dt.datetime | None = None
+    """When sending it last began."""
+    excerpts: list[str] = []
+    """Pieces of the body that was sent then. The post is recognised by them."""
+    lookalikes: list[str] = []
+    """The ids of posts that had those pieces before it was sent."""
     url: str | None = None
     sent: dt.datetime | None = None
     mode: str | None = None
@@ -39,27 +45,36 @@ def draft_path(domain: Domain, entry_id: str) -> str:
 
 
 def waiting(state: Snapshot, domain: Domain) -> list[Entry]:
-    """In slot order."""
-    return sorted(_load(state, _paths(state, f"{domain.data}/queue")), key=lambda e: e.slot)
+    """In slot order. An entry whose draft was deleted is `cancelled`, and is yet to be moved."""
+    entries = _load(state, domain, _paths(state, f"{domain.data}/queue"))
+    return sorted(entries, key=lambda entry: entry.slot)
 
 
 def since(state: Snapshot, domain: Domain, day: dt.date) -> list[Entry]:
     """All that is waiting, and all that was written on or after `day`; oldest first."""
-    done = _paths(state, f"{domain.data}/queue/done")
-    recent = _load(state, (path for path in done if PurePosixPath(path).name >= str(day)))
-    return sorted([*waiting(state, domain), *recent], key=lambda entry: (entry.id[:10], entry.slot))
+    entries = _load(state, domain, _paths_since(state, domain, day))
+    return sorted(entries, key=lambda entry: (entry.id[:10], entry.slot))
 
 
 def of_topics(state: Snapshot, domain: Domain, topic_ids: Collection[str]) -> list[Entry]:
     """Of any age."""
-    paths = [*_paths(state, f"{domain.data}/queue"), *_paths(state, f"{domain.data}/queue/done")]
     wanted = set(map(slug, topic_ids))
-    return _load(state, (path for path in paths if PurePosixPath(path).stem[11:] in wanted))
+    paths = (path for path in _paths_since(state, domain) if _topic_of(path) in wanted)
+    return _load(state, domain, paths)
+
+
+def unreadable_topics(
+    state: Snapshot, domain: Domain, topic_ids: Collection[str], day: dt.date = dt.date.min
+) -> set[str]:
+    """The topics that have an unreadable entry since `day`, and so may be out already."""
+    by_slug = {slug(topic_id): topic_id for topic_id in topic_ids}
+    paths = [path for path in _paths_since(state, domain, day) if _topic_of(path) in by_slug]
+    return {by_slug[_topic_of(path)] for path in set(paths) - _read(state, paths).keys()}
 
 
 def ever_written(state: Snapshot, domain: Domain) -> set[str]:
     """The slug of each topic's id."""
-    return {PurePosixPath(path).stem[11:] for path in _paths(state, f"{domain.data}/queue/done")}
+    return set(map(_topic_of, _paths(state, f"{domain.data}/queue/done")))
 
 
 def find(state: Snapshot, domain: Domain, entry_id: str) -> Entry | None:
@@ -81,19 +96,61 @@ def free_slot(domain: Domain, taken: Sequence[Entry], now: dt.datetime) -> dt.da
     slot = now + dt.timedelta(hours=settings.marketer.notice_hours)
     while True:
         slot = settings.schedule.publisher.next(slot, settings.zone)
-        if all(entry.slot != slot for entry in taken):
+        if all(entry.slot != slot or entry.status == "cancelled" for entry in taken):
             return slot
+
+
+def later_slots(
+    domain: Domain, entries: Sequence[Entry], passed_over: Collection[str], now: dt.datetime
+) -> dict[str, dt.datetime]:
+    """New slots by id, once the current slot is used: one for each entry, in the same order.
+
+    An entry that was passed over, being held or faulty, waits for the next slot and moves no other.
+    """
+    settings = domain.workspace_settings
+    slots, previous, moved = settings.schedule.publisher, now, {}
+    for entry in (entry for entry in entries if entry.status == "queued"):
+        is_in_line = entry.id not in passed_over
+        after = previous if is_in_line else now
+        if entry.slot <= after:
+            moved[entry.id] = slots.next(after, settings.zone)
+        if is_in_line:
+            previous = moved.get(entry.id, entry.slot)
+    return moved
 
 
 def _paths(state: Snapshot, folder: str) -> list[str]:
     return [path for path in state.list(folder) if path.endswith(".json")]
 
 
-def _load(state: Snapshot, paths: Iterable[str]) -> list[Entry]:
-    entries = []
-    for path, content in state.read_all(paths).items():
-        entries.append(Entry.from_json(decode(content, path).text.encode(), path))
-        if entries[-1].id != PurePosixPath(path).stem or not entries[-1].slot.tzinfo:
-            remedy = "Keep `id` as the file's name, and give `slot` an offset such as Z."
-            raise InputError("this queue entry can't be read", where=path, remedy=remedy)
+def _paths_since(state: Snapshot, domain: Domain, day: dt.date = dt.date.min) -> list[str]:
+    done = _paths(state, f"{domain.data}/queue/done")
+    recent = (path for path in done if PurePosixPath(path).name >= str(day))
+    return [*_paths(state, f"{domain.data}/queue"), *recent]
+
+
+def _topic_of(path: str) -> str:
+    return PurePosixPath(path).stem[11:]
+
+
+def _load(state: Snapshot, domain: Domain, paths: Iterable[str]) -> list[Entry]:
+    entries = list(_read(state, paths).values())
+    for entry in entries:
+        if entry.status == "queued" and not state.exists(draft_path(domain, entry.id)):
+            entry.status = "cancelled"
     return entries
+
+
+def _read(state: Snapshot, paths: Iterable[str]) -> dict[str, Entry]:
+    """By path. An entry that can't be read is set aside."""
+    contents = state.read_all(paths)
+    return state.load_each(contents, lambda path: _parse(contents[path], path))
+
+
+def _parse(content: bytes, path: str) -> Entry:
+    entry = Entry.from_json(decode(content, path).text.encode(), path)
+    times = filter(None, (entry.slot, entry.attempted, entry.sent))
+    if entry.id != PurePosixPath(path).stem or not all(time.tzinfo for time in times):
+        remedy = "Keep `id` as the file's name, and give each time an offset such as Z."
+        raise InputError("this queue entry can't be read", where=path, remedy=remedy)
+    return entry

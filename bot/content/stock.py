@@ -1,12 +1,16 @@
-"""The owner's raw material: `stock/*.md`, with optional `title`, `tags` and `format`."""
+"""The owner's raw material: Markdown notes under `stock/`, in any folders."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
+from bot.content.privacy import is_private_name, is_private_text, unmarked_name
 from bot.content.titles import slug
 from bot.errors import InputError
 from bot.text import escape, frontmatter
+from bot.text.assigned_secrets import without_secrets
 from bot.text.values import split_tags, unquoted
 from bot.workspace.binding import Binding
 
@@ -22,27 +26,102 @@ class StockItem:
     text: str
 
 
+@dataclass(frozen=True)
+class Stock:
+    """A domain's notes. Nothing of a private note is given out, and no secret from any note."""
+
+    binding: Binding
+    domain: str
+
+    @property
+    def folder(self) -> str:
+        return f"domains/{self.domain}/stock"
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """Every note's file by id, in name order, the private ones too."""
+        by_id: dict[str, Path] = {}
+        for name in reversed([name for name in self._names if _is_note(name)]):
+            note_id = slug(str(name.with_suffix("")))
+            while note_id in by_id:  # as with `a.md` and `a.MD`
+                note_id = slug(f"{note_id}{name.suffix}")
+            by_id[note_id] = Path(self.folder, name)
+        return dict(reversed(by_id.items()))
+
+    @property
+    def unread(self) -> list[str]:
+        """The names of the files that aren't Markdown."""
+        others = (name for name in self._names if name.suffix.lower() != ".md")
+        return [str(name) for name in others if not is_private_name(name)]
+
+    def read(self, note_id: str) -> StockItem | None:
+        """Gives None if there is no such note, or if the note is private."""
+        if note_id not in self.files or self.is_private(note_id):
+            return None
+        path = self.files[note_id]
+        return read_item(self.binding, path, note_id, path.relative_to(self.folder))
+
+    def is_private(self, note_id: str) -> bool:
+        """Whether this note is marked private, or has been moved into a private folder."""
+        if not (path := self.files.get(note_id)):
+            return note_id in self._moved
+        name = PurePosixPath(path.relative_to(self.folder))
+        return is_private_name(name) or is_private_text(self.binding.document(str(path)).text)
+
+    def private_among(self, note_ids: Iterable[str]) -> set[str]:
+        """The private ones. A file that can't be opened is left for `read` to report."""
+        private = set()
+        for note_id in note_ids:
+            try:
+                private |= {note_id} if self.is_private(note_id) else set()
+            except InputError:
+                continue
+        return private
+
+    @cached_property
+    def _moved(self) -> set[str]:
+        """The ids that the notes with private names may have had before."""
+        names = [unmarked_name(name) for name in self._names if is_private_name(name)]
+        return {slug(form) for name in names for form in (name, name.rpartition("/")[2])}
+
+    @cached_property
+    def _names(self) -> list[PurePosixPath]:
+        # `**` alone wouldn't enter a folder that is a link.
+        paths = (p for glob in ("*", "*/**/*") for p in self.binding.glob(f"{self.folder}/{glob}"))
+        names = (PurePosixPath(path).relative_to(self.folder) for path in sorted(paths))
+        return [name for name in names if not any(part.startswith(".") for part in name.parts)]
+
+
 def stock_files(binding: Binding, domain: str) -> dict[str, Path]:
-    """By id, in name order."""
-    paths = map(Path, binding.glob(f"domains/{domain}/stock/*"))
-    wanted = (p for p in paths if p.suffix.lower() == ".md" and p.stem.lower() != "readme")
-    return {slug(path.stem): path for path in wanted if not path.name.startswith(".")}
+    return Stock(binding, domain).files
 
 
-def read_item(binding: Binding, path: Path) -> StockItem:
-    fields, text = frontmatter.split_typed(binding.document(str(path)).text, str(path), _KEYS)
+def read_item(
+    binding: Binding, path: Path, note_id: str = "", name: Path | None = None
+) -> StockItem:
+    """Reads one note, with its secrets removed. `name` is its path inside `stock/`."""
+    fields, body = frontmatter.split_typed(binding.document(str(path)).text, str(path), _KEYS)
+    text = without_secrets(body)
     heading = re.match(r"\s*#+\s+(.+)", text)
-    named = heading[1] if heading else re.sub(r"[-_]+", " ", path.stem)
+    stem = name.with_suffix("").as_posix() if name else path.stem
+    title = _text(fields.get("title"), "title", path)
     tags = fields.get("tags")
     if isinstance(tags, list) and len(tags) == 1 and isinstance(tags[0], str):
         tags = tags if "," in tags[0] else tags[0]  # YAML splits [git; ci] only at commas
     return StockItem(
-        id=slug(path.stem),
-        title=_text(fields.get("title"), "title", path) or escape.line(named),
+        id=note_id or slug(stem),
+        title=escape.line(
+            without_secrets(title) or (heading[1] if heading else re.sub(r"[-_/]+", " ", stem))
+        ),
         tags=read_tags(tags, path),
         format=_text(fields.get("format"), "format", path) or None,
         text=text.strip(),
     )
+
+
+def _is_note(name: PurePosixPath) -> bool:
+    """A README describes the stock itself at the top. In a folder, it is often the chapter."""
+    return name.suffix.lower() == ".md" and str(name).lower() != "readme.md"
 
 
 def read_tags(value: object, source: Path | str) -> tuple[str, ...]:

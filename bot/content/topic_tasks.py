@@ -12,6 +12,7 @@ from bot.workspace.domain import Domain
 
 def topics_on(board: Board, domain: str) -> list[Topic]:
     """The domain's open topics, the locked ones first."""
+    board.require_readable(domain=domain)
     own = (
         (name, task)
         for name, task in board.open.items()

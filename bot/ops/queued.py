@@ -1,10 +1,12 @@
 """The owner's view of the queue."""
 
-from bot.content import queue
+from bot.content import drafts, queue
 from bot.content.queue import Entry
+from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.roles.marketer.backlog import withdraw_completion
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import Snapshot, Transaction
+from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
 
@@ -13,14 +15,25 @@ def listing(workspace: Workspace, only: str | None = None) -> list[dict[str, str
     return [
         {
             "id": f"{domain.name}/{entry.id}",
-            "status": entry.status,
+            "status": _status(workspace, state, domain, entry),
             "slot": entry.slot.isoformat(),
             "title": entry.title,
             "edit": workspace.hosting.edit_link(queue.draft_path(domain, entry.id)),
         }
         for domain in workspace.domains(only)
         for entry in queue.waiting(state, domain)
+        if entry.status != "cancelled"
     ]
+
+
+def _status(workspace: Workspace, state: Snapshot, domain: Domain, entry: Entry) -> str:
+    """The entry's status, or `held` while its draft or its note says not to publish it."""
+    if entry.status != "queued":
+        return entry.status
+    path = queue.draft_path(domain, entry.id)
+    holds = state.load_each([path], lambda path: drafts.hold(state.require(path), path))
+    is_private = Stock(workspace.binding, domain.name).private_among([entry.topic.id])
+    return "held" if holds.get(path) or is_private else "queued"
 
 
 def cancel(workspace: Workspace, typed: str) -> Entry:

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from bot.content.stock import read_item
+from bot.content.stock import Stock, read_item
+from bot.content.titles import slug
 from bot.workspace.binding import Binding
+from tests.support.site import write_files
 
 
 @pytest.mark.parametrize(
@@ -22,3 +24,25 @@ def test_a_note_is_read_as_people_write_it(tmp_path, content, expected):
     (tmp_path / "my-note.md").write_bytes(content)
     item = read_item(Binding(tmp_path), Path("my-note.md"))
     assert (item.title, item.tags, item.format) == expected
+
+
+def test_each_note_has_an_id_of_its_own_and_those_at_the_top_keep_theirs(tmp_path):
+    names = ["a-b.md", "a-b.MD", "a/b.md", "a/README.md", "c/b.md", "My Note.md"]
+    skipped = ["README.md", ".obsidian/x.md", "a/b.txt", "private/c.txt"]
+    write_files(tmp_path / "domains/blog/stock", {name: name for name in [*names, *skipped]})
+    stock = Stock(Binding(tmp_path), "blog")
+
+    ids = {stock.read(note_id).text: note_id for note_id in stock.files}
+
+    assert (sorted(ids), stock.unread) == (sorted(names), ["a/b.txt"])
+    assert (ids["a-b.md"], ids["My Note.md"]) == ("a-b", slug("My Note"))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_private"),
+    [("Private/a.md", 1), ("x/_private/a.md", 1), ("a.private.md", 1), ("private-cloud.md", 0)],
+)
+def test_a_note_can_be_private_by_its_path(tmp_path, name, is_private):
+    write_files(tmp_path / "domains/blog/stock", {name: "Text"})
+    stock = Stock(Binding(tmp_path), "blog")
+    assert [stock.read(note_id) is None for note_id in stock.files] == [is_private]

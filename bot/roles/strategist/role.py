@@ -5,6 +5,7 @@ from contextlib import suppress
 from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.content.plans import Topic, log_path
+from bot.content.titles import slug
 from bot.errors import Refused
 from bot.proposals.task_desk import Desk
 from bot.roles.handoff import require_ended
@@ -15,7 +16,7 @@ from bot.roles.strategist.checking import Examiner, Submission
 from bot.roles.strategist.selection import lead_with_due
 from bot.roles.strategist.situation import Situation, fixed_topics, gather
 from bot.roles.strategist.tasks import STRATEGIST, as_tasks
-from bot.roles.strategist.warnings import warnings_on
+from bot.roles.strategist.warnings import left_out_of_stock, warnings_on
 from bot.roles.todo_tools import for_domain
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Operation
@@ -42,7 +43,8 @@ def plan(shift: Shift) -> None:
     topics = _in_order(situation, examiner.topics(submission))
     rules = log.decisions(situation, topics, has_model=has_model)
     warnings = list(warnings_on(situation, topics, rules))
-    notes = [*warnings, *([submission.explanation] if examiner.best else [])]
+    left_out = list(left_out_of_stock(situation))
+    notes = [*warnings, *left_out, *([submission.explanation] if examiner.best else [])]
 
     def save(state: Transaction) -> list[Topic]:
         _require_unchanged(situation, state, desk)
@@ -52,6 +54,9 @@ def plan(shift: Shift) -> None:
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {day}", text, workspace.now())
+        for remark in left_out:  # told when it changes, not with every plan
+            key = f"stock {domain.name} {slug(remark)}"
+            state.index.announce(key, f"{domain.name}: {remark}", workspace.now(), quiet=True)
         return planned
 
     if not shift.dry_run:
@@ -66,7 +71,7 @@ def plan(shift: Shift) -> None:
 
 
 def _require_unchanged(situation: Situation, state: Transaction, desk: Desk) -> None:
-    now = fixed_topics(state, situation.domain, situation.day, desk.board(state))
+    now = fixed_topics(state, situation.domain, situation.day, desk.board(state), situation.private)
     if now != (situation.kept, situation.locked):
         what = "a topic was written or locked while this plan was being made"
         raise Refused(what, remedy="Plan again.", reason="input-not-ready")
@@ -82,7 +87,7 @@ def _ask_model(shift: Shift, examiner: Examiner, desk: Desk) -> Submission:
     settings = shift.workspace.settings
     prompt = brief(examiner, shift.workspace.prompt_override("strategist"))
     tools = for_domain(shift, desk).pick("todo_done", "todo_propose")
-    task = Task(prompt.system, prompt.prompt, Submission, check, tools, max_tokens=6000)
+    task = Task(prompt.system, prompt.prompt, Submission, check, tools)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
     return shift.consult("strategist", task, budget).require()
 

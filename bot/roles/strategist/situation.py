@@ -1,11 +1,12 @@
 """The facts that a plan is made from. Code works them out; the model is only told them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from bot.content import queue
 from bot.content.plans import Topic, period_start
-from bot.content.stock import StockItem, read_item, stock_files
+from bot.content.stock import Stock, StockItem
 from bot.content.titles import slug
 from bot.content.topic_tasks import topics_on, written_tasks
 from bot.roles.shift import Shift
@@ -41,6 +42,10 @@ class Situation:
     excluded: list[str]
     """The titles of those and of all that was published in that time, newest first."""
     used_before: set[str]
+    private: frozenset[str] = frozenset()
+    """The ids of private notes. No other field holds anything of them, and they are never shown."""
+    unread: tuple[str, ...] = ()
+    """The files in the stock that aren't notes."""
 
     def was_used(self, topic_id: str) -> bool:
         return slug(topic_id) in self.used_before
@@ -65,15 +70,23 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
     strategy = domain.strategy(shift.workspace.binding)
     history = domain.history(state).until(day)
     entries = queue.since(state, domain, day - EXCLUSION)
-    stock = []
-    for path in stock_files(shift.workspace.binding, domain.name).values():
+    mine = topics_on(board, domain.name)
+    notes = Stock(shift.workspace.binding, domain.name)
+    # A note that was moved into a private folder is still known to tasks and drafts by its old id.
+    gone = {topic.id for topic in (*mine, *(e.topic for e in entries))} - notes.files.keys()
+    stock, private = [], notes.private_among(gone)
+    for note_id in notes.files:
         with shift.isolated():  # one unreadable note doesn't cost the week its plan
-            stock.append(read_item(shift.workspace.binding, path))
+            if item := notes.read(note_id):
+                stock.append(item)
+            else:
+                private.add(note_id)
+    in_doubt = queue.unreadable_topics(state, domain, notes.files, day - EXCLUSION)
+    entries = [entry for entry in entries if entry.topic.id not in private]
     published = [i for i in history.items if i.published and i.published >= day - EXCLUSION]
     published.sort(key=lambda item: item.published or day, reverse=True)
     queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]
-    kept, held = fixed_topics(state, domain, day, board)
-    mine = topics_on(board, domain.name)
+    kept, held = fixed_topics(state, domain, day, board, private)
     by_hand = [t for t in mine if not board.open[t.task or ""].stock and t not in (*kept, *held)]
     return Situation(
         domain=domain,
@@ -81,7 +94,7 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
         strategy=strategy,
         history=history,
         evaluations=[evaluate(rule, history, day) for rule in strategy.rules],
-        stock=stock,
+        stock=[item for item in stock if item.id not in in_doubt],
         kept=kept,
         locked=held,
         requested=by_hand,
@@ -89,16 +102,19 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
         recent=[entry.topic for entry in entries],
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
         used_before=queue.ever_written(state, domain),
+        private=frozenset(private),
+        unread=tuple(notes.unread),
     )
 
 
 def fixed_topics(
-    state: Snapshot, domain: Domain, day: date, board: Board
+    state: Snapshot, domain: Domain, day: date, board: Board, private: Collection[str]
 ) -> tuple[list[Topic], list[Topic]]:
     """Those that are written, and those still to write that are locked or about to be."""
     start = period_start(domain, day)
-    held = [t for t in topics_on(board, domain.name) if t.locked]
+    held = [t for t in topics_on(board, domain.name) if t.locked and t.id not in private]
     done = written_tasks(state, domain, held)
-    entries = (e for e in queue.since(state, domain, start) if start <= e.planned <= day)
+    usable = (e for e in queue.since(state, domain, start) if e.topic.id not in private)
+    entries = (e for e in usable if start <= e.planned <= day)
     kept = [e.topic for e in entries if all(e.topic.task != topic.task for topic in held)]
     return [*kept, *(t for t in held if t.task in done)], [t for t in held if t.task not in done]

@@ -6,6 +6,8 @@ from bot.content.plans import Topic
 from bot.roles.strategist.situation import Situation
 from bot.rules.logs import Decision, LoggedRule
 
+_MOST_NAMED = 20
+
 
 def warnings_on(
     situation: Situation, topics: Sequence[Topic], rules: Sequence[LoggedRule]
@@ -28,3 +30,17 @@ def warnings_on(
     for rule in rules:
         if rule.decision == Decision.UNSATISFIABLE:
             yield f"The stock leaves no way to meet {rule.id}; this is the closest plan."
+
+
+def left_out_of_stock(situation: Situation) -> Iterator[str]:
+    """Says which files weren't used. Private notes are only counted: a name can tell too much."""
+    if unread := situation.unread:
+        more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""
+        names = ", ".join(sorted(unread, key=_is_picture)[:_MOST_NAMED])
+        yield f"Only .md files in the stock are read, so these weren't: {names}{more}."
+    if situation.private:
+        yield f"Notes left out as private or marked not to publish: {len(situation.private)}."
+
+
+def _is_picture(name: str) -> bool:
+    return name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"))

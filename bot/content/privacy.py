@@ -1,0 +1,100 @@
+"""The ways in which an owner says that a note or a draft is not for publishing.
+
+A note's marks are looked for in its raw text, so they count even if its front matter is broken.
+"""
+
+import re
+import unicodedata
+from pathlib import PurePosixPath
+
+from markdown_it import MarkdownIt
+
+_YES = {"true", "yes", "y", "on", "1", "si", "sí", "sim", "はい"}
+_NO = {"false", "no", "n", "off", "0", "never", "não", "nao", "いいえ"}
+_PRIVATE = (
+    r"private|confidential|privad[oa]|confidencial|非公開|社外秘|機密"
+    r"|(?:do[ _-]?not|don[’']?t|no|never|not[ _-]for)[ _-]?(?:publish(?:ing)?|publication|share)"
+)
+_HIDING_KEY = re.compile(
+    rf"(?:is)?(?:{_PRIVATE}|secret|sensitive|internal|hidden|draft|hold|unpublished|ignorepublish)"
+)
+_SHOWING_KEY = re.compile(r"(?:is|dg)?(?:publish(?:ed)?|public|shared?|公開)")
+_STATE_KEY = re.compile(r"visibility|access|privacy|classification|sensitivity|status|publish")
+_HIDDEN_STATE = re.compile(rf"{_PRIVATE}|secret|internal|restricted|hidden|draft|(?:on.)?hold")
+
+_FRONT_MATTER = re.compile(
+    r"\s*+(?:.*+\n\s*+){0,3}?(?:-{3,}|\+{3}|[—–]+-?)[^\S\n]*\n(?s:.*?)(?:^(?:---|\+{3}|\.{3})|\Z)",
+    re.MULTILINE,
+)
+_FIELD = re.compile(
+    r"(?:^|\{|,(?=[^:\n]{1,40}: ?[^\s,}]{1,20} ?[,}])|<!--|%%)"
+    r"[ \t>*-]{0,20}[\"']?(\w[\w -]{0,30}?)[\"'*]{0,2}[ \t]*(?:::?|=)\**[ \t]*"
+    r"(?=([^\n,}#]{0,80}))",
+    re.MULTILINE,
+)
+_TAGS = re.compile(
+    r"\b(?:tags?|categor(?:y|ies)|labels)[\"']?[ \t]*(?:::?|=)[ \t]*"
+    r"(\[[^\]]{0,2000}|.*(?:\n[ \t]*- .*)*)",
+    re.IGNORECASE,
+)
+_HASHTAG = re.compile(rf"(?<!\S)#(?:{_PRIVATE})(?![\w-])", re.IGNORECASE)
+_MARKS = r"[^\w\n]{0,20}"
+_NOTICE = rf"{_MARKS}(?:{_PRIVATE})(?:{_MARKS}(?:{_PRIVATE}|notes?\b|and))*{_MARKS}"
+_NOTICE_LINE = re.compile(rf"^{_NOTICE}$", re.IGNORECASE | re.MULTILINE)
+_COMMENT = re.compile(rf"(?:<!--|%%){_NOTICE}(?:-->|%%)", re.IGNORECASE)
+_LABELLED_TITLE = re.compile(
+    rf"^(?:#+|title:)[ \t\"']*(?:.*[\[(【](?:{_PRIVATE})[\])】]"
+    r"|(?-i:PRIVATE|CONFIDENTIAL)[ \t]*[:—-])",
+    re.IGNORECASE | re.MULTILINE,
+)
+_IN_NAME = re.compile(rf"(?:^|(?<=/))_?(?:{_PRIVATE})(?:/|$)|\.(?:{_PRIVATE})$", re.IGNORECASE)
+_OPENING_LINES = 3
+
+
+def withholds(key: str, value: object) -> bool:
+    """Whether this front matter field says not to publish: `private: true`, `published: no`…"""
+    name, said = re.sub(r"[\s_-]", "", key.lower()), _word(value)
+    if _HIDING_KEY.fullmatch(name):
+        return said not in {*_NO, "", "null", "~"}
+    if _SHOWING_KEY.fullmatch(name) and said in _NO:
+        return True
+    return bool(_STATE_KEY.fullmatch(name) and _HIDDEN_STATE.fullmatch(said))
+
+
+def unmarked_name(name: PurePosixPath) -> str:
+    """A note's path without its extension, and without `private/` or `.private`."""
+    return _IN_NAME.sub("", str(name.with_suffix("")))
+
+
+def is_private_name(name: PurePosixPath) -> bool:
+    return unmarked_name(name) != str(name.with_suffix(""))
+
+
+def is_private_text(note: str) -> bool:
+    text = unicodedata.normalize("NFKC", note).replace("\ufeff", "")
+    header = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+    prose = _without_code(text[len(header) :])
+    opening = "\n".join([*filter(str.strip, prose.split("\n"))][:_OPENING_LINES])
+    top = f"{header}\n{opening}"
+    # Further down, `Private: only the class sees it` is prose, and `private: true` still a mark.
+    plain = [(key, value) for key, value in _FIELD.findall(prose) if _word(value) in _YES | _NO]
+    tags = (tag for listed in _TAGS.findall(top) for tag in re.split(r"[,;、\n]|\s#", listed))
+    return (
+        any(withholds(key, value) for key, value in [*_FIELD.findall(top), *plain])
+        or any(re.fullmatch(_PRIVATE, _word(tag)) for tag in tags)
+        or any(mark.search(f"{header}\n{prose}") for mark in (_HASHTAG, _COMMENT))
+        or any(mark.search(top) for mark in (_NOTICE_LINE, _LABELLED_TITLE))
+    )
+
+
+def _word(value: object) -> str:
+    return str(value).lower().strip(" \t\r\"'“”‘’[]#*%.!>-")
+
+
+def _without_code(markdown: str) -> str:
+    """A `package.json` in a note says `"private": true` of something else."""
+    lines = markdown.split("\n")
+    for token in MarkdownIt().disable("inline").parse(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            lines[slice(*token.map)] = [""] * (token.map[1] - token.map[0])
+    return re.sub(r"`[^`\n]*`", "code", "\n".join(lines))
