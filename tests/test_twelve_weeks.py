@@ -36,8 +36,10 @@ def test_a_rule_fires_on_time_and_changes_what_is_published(make_site, model, pl
     for week in range(12):
         plans.append(site("plan", "--json").run)
         assert site("write").code == 0
-        site.wait(days=1, hours=8)
-        assert (site("publish").code, site("publish").code) == (0, 0)
+        site.wait(hours=22)
+        for _ in range(5):
+            site.wait(hours=2)
+            assert site("publish").code == 0
         read(platforms, week)
         site.wait(days=5)
         assert site("observe").code == 0

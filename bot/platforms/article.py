@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from bot.platforms.templating import has_stray_liquid
+from bot.text.assigned_secrets import first_secret_line
 from bot.text.secrets import contains_secret
 
 
@@ -35,8 +37,10 @@ _DEMANDS = {
     "qiita": Demands(fewest_tags=1, most_tags=5),
     "zenn": Demands(70, 80_000, most_tags=5, tag_length=18, not_in_tags=r"[\W_]", needs_emoji=True),
 }
-_EMOJI_PART = r"[\U0001f000-\U0001faff\u2190-\u2bff][\ufe0f\U0001f3fb-\U0001f3ff]?"
-_ONE_EMOJI = re.compile(rf"{_EMOJI_PART}(\u200d{_EMOJI_PART})*")
+# Where symbols are refused, dropping them would file both C# and C++ under `c`.
+_SPELLED_OUT = {r"(?<=\w)[#♯]": "sharp", r"(?<=\w)\+\+": "pp", r"^\.(?=net)": "dot"}
+_ANY_ARTICLE_EMOJI = "📝"
+_NEWEST_EMOJI = 15  # a version of Unicode that Zenn's validator is sure to know
 
 
 def demands_of(platform: str | None) -> Demands:
@@ -47,16 +51,36 @@ def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le", errors="replace")) // 2
 
 
+def spell_tags(tags: Iterable[str], platform: str | None) -> tuple[str, ...]:
+    """Each tag once, without the characters that the platform refuses."""
+    refused = demands_of(platform).not_in_tags
+    spelled = []
+    for tag in (unicodedata.normalize("NFKC", tag) for tag in tags):
+        for symbol, word in _SPELLED_OUT.items() if re.search(refused, "#") else ():
+            tag = re.sub(symbol, word, tag, flags=re.IGNORECASE)
+        spelled.append(re.sub(refused, "", tag))
+    return tuple({tag.lower(): tag for tag in spelled if tag}.values())
+
+
 def fit_tags(tags: Iterable[str], platform: str | None) -> tuple[str, ...]:
-    """The first of these tags, spelled as the platform allows."""
+    """As many of the first tags as the platform takes, spelled as it allows."""
     demands = demands_of(platform)
-    spelled = (re.sub(demands.not_in_tags, "", unicodedata.normalize("NFKC", t)) for t in tags)
-    unique = dict.fromkeys(tag.lower() for tag in spelled if 0 < len(tag) <= demands.tag_length)
-    return tuple(unique)[: demands.most_tags]
+    spelled = (tag.lower() for tag in spell_tags(tags, platform))
+    return tuple(tag for tag in spelled if len(tag) <= demands.tag_length)[: demands.most_tags]
+
+
+def fit_emoji(text: str) -> str:
+    """The first emoji in `text`, or a neutral one. Symbols such as ★ and → aren't emoji."""
+    import emoji  # slow to load, and only Zenn needs it
+
+    found = (each["emoji"] for each in emoji.emoji_list(text))
+    return next((one for one in found if emoji.version(one) <= _NEWEST_EMOJI), _ANY_ARTICLE_EMOJI)
 
 
 def problems(article: Article, platform: str | None) -> list[str]:
     demands, tags = demands_of(platform), article.tags
+    labels = "\n".join([article.title, article.description, *tags])
+    secret_line = first_secret_line(article.body)
     faults = {
         f"the title must be one line of 1 to {demands.title_length} characters": (
             not 0 < utf16_length(article.title) <= demands.title_length or "\n" in article.title
@@ -74,10 +98,16 @@ def problems(article: Article, platform: str | None) -> list[str]:
         f"a tag is over {demands.tag_length} characters, or has a space or symbol": any(
             len(tag) > demands.tag_length or re.search(demands.not_in_tags, tag) for tag in tags
         ),
-        "it needs exactly one emoji": demands.needs_emoji
-        and not _ONE_EMOJI.fullmatch(article.emoji),
-        "it holds what looks like a secret": contains_secret(
-            "\n".join([article.title, article.body, article.description, *tags])
+        "it needs exactly one emoji, and a symbol such as ★ isn't one": (
+            demands.needs_emoji and fit_emoji(article.emoji) != article.emoji
         ),
+        "`{{` or `{%` stands outside code, where Dev.to runs it; look for a lone backtick": (
+            platform == "devto" and has_stray_liquid(article.body)
+        ),
+        "it holds what looks like a secret": (
+            contains_secret(f"{labels}\n{article.body}") or bool(first_secret_line(labels))
+        ),
+        f"line {secret_line} of the body holds what looks like a secret: "
+        "put a placeholder such as <your-password> there": bool(secret_line),
     }
     return [fault for fault, applies in faults.items() if applies]

@@ -1,42 +1,66 @@
-"""The Publisher sends what is due, exactly once. It has no model."""
+"""The Publisher sends one draft for each slot, exactly once. It has no model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 
 from bot.content import drafts, queue
 from bot.content.queue import Entry
-from bot.errors import InputError, Refused
-from bot.platforms.article import Article, problems
+from bot.content.stock import Stock
+from bot.errors import CountersignError, InputError, Refused
+from bot.platforms.article import Article, problems, spell_tags
 from bot.platforms.http import PlatformError
 from bot.platforms.sources import devto, qiita, zenn
 from bot.platforms.targets import Target
 from bot.platforms.targets.api import DevTo, Qiita
+from bot.platforms.targets.posts import Trace, excerpts_of, has_title, matching
 from bot.platforms.targets.repository import Repository
+from bot.platforms.templating import without_stray_liquid
+from bot.roles.marketer.backlog import withdraw_completion
 from bot.roles.shift import Shift
 from bot.store.snapshot import Transaction
 
 _TIME_TO_APPEAR = timedelta(hours=1)
+_ARTICLE_REFUSED = (400, 413, 422)
 
 
-class _Cancelled(Refused):
+class _Changed(Refused):
     pass
 
 
+@dataclass(frozen=True)
+class _Ready:
+    """A draft that may be sent, with the bytes that it was read from."""
+
+    entry: Entry
+    article: Article
+    content: bytes
+
+
 def publish(shift: Shift) -> None:
-    domain = shift.domain
-    entries = queue.waiting(shift.workspace.store.read(), domain)
-    if domain.settings.publish == "off":
-        shift.skip("publish-off", f"Publishing is off. Drafts waiting: {len(entries)}.")
+    entries = queue.waiting(shift.workspace.store.read(), shift.domain)
+    publisher = _Publisher(shift)
+    if shift.domain.settings.publish == "off":
+        withdrawn = [entry for entry in entries if entry.status == "cancelled" and not entry.tried]
+        for entry in withdrawn:
+            publisher.withdraw(entry)
+        waiting = len(entries) - len(withdrawn)
+        shift.skip("publish-off", f"Publishing is off. Drafts waiting: {waiting}.")
         return
     due = [entry for entry in entries if entry.status != "queued" or _is_due(shift, entry)]
     if not due:
         shift.skip("nothing-due", f"Nothing is due. Drafts waiting: {len(entries)}.")
     shift.result["posts"] = []
-    publisher = _Publisher(shift)
+    ready = []
     for entry in due:
-        with shift.isolated():
-            publisher.attend(entry)
+        with publisher.attending(entry):
+            if draft := publisher.prepare(entry):
+                ready.append(draft)
+    for draft in ready:
+        with publisher.attending(draft.entry):
+            publisher.send(draft)
 
 
 def _is_due(shift: Shift, entry: Entry) -> bool:
@@ -46,67 +70,160 @@ def _is_due(shift: Shift, entry: Entry) -> bool:
     return is_brought_forward or (day <= shift.day and entry.slot <= shift.workspace.now())
 
 
+def _is_about_one_article(error: CountersignError) -> bool:
+    is_refusal = isinstance(error, PlatformError) and error.status in _ARTICLE_REFUSED
+    return is_refusal or error.reason in ("bad-input", "title-taken")
+
+
 @dataclass
 class _Publisher:
     shift: Shift
+    _passed_over: set[str] = field(default_factory=set)
+    """The ids of due entries that are held or faulty."""
+    _slot_may_be_used: bool = False
 
-    def attend(self, entry: Entry) -> None:
-        shift = self.shift
-        path = queue.draft_path(shift.domain, entry.id)
-        content = shift.workspace.store.read().read(path)
+    @contextmanager
+    def attending(self, entry: Entry) -> Iterator[None]:
+        """A faulty draft leaves its slot to the next. After any other failure it may be out."""
+        try:
+            yield
+        except CountersignError as error:
+            self.shift.failures.append(error)
+            if _is_about_one_article(error):
+                self._passed_over.add(entry.id)
+            elif entry.status != "sent":
+                self._slot_may_be_used = True
+
+    def prepare(self, entry: Entry) -> _Ready | None:
+        """Gives the entry's draft if it is to be sent, and settles the entry otherwise."""
         if entry.status == "sent":
             self._confirm(entry)
-        elif entry.status != "queued" or content is None:
-            self._withdraw(entry)
+        elif entry.status != "published" and (url := self._find(entry)):
+            self._recover(entry, url)  # whatever has become of its draft since
+        elif entry.status != "queued":
+            self.withdraw(entry)
         else:
-            article = drafts.parse(content, path, entry.slug)
-            if faults := problems(article, shift.domain.settings.platform):
-                raise InputError("; ".join(faults), where=path, remedy="Edit it, or cancel it.")
-            if shift.dry_run:
-                shift.notes.append(f"Would send: {article.title}")
-            else:
-                self._send(entry, article)
+            return self._read(entry)
+        return None
 
-    def _send(self, entry: Entry, article: Article) -> None:
-        shift, target = self.shift, self._target
-        mode = shift.domain.settings.publish
+    def send(self, draft: _Ready) -> None:
+        shift, entry = self.shift, self._newest(draft.entry)
+        is_early = entry.slot > shift.workspace.now()
+        if not _is_due(shift, entry) or (self._slot_may_be_used and not is_early):
+            when = f"{entry.slot:%a %Y-%m-%d %H:%M %Z}" if is_early else "a later slot"
+            shift.notes.append(f"Waits for {when}, as one goes out in each: {entry.title}")
+        elif shift.dry_run:
+            shift.notes.append(f"Would send: {draft.article.title}")
+            self._slot_may_be_used |= not is_early
+        else:
+            try:
+                self._once(entry, look=lambda: self._find(entry), do=lambda: self._post(draft))
+            except _Changed as changed:
+                shift.notes.append(str(changed))
 
-        def look() -> str | None:
-            tried = self._newest(entry).tried
-            return target.find(entry.slug, tried) if tried else None
+    def withdraw(self, entry: Entry) -> None:
+        """Moves out an entry whose draft the owner deleted, or whose status they changed."""
+        self._save(entry, f"{entry.status.capitalize()}: {entry.title}")
 
-        def do() -> str:
-            if taken := target.find(entry.slug, [article.title]):
-                what = f"“{article.title}” is there already, at {taken}"
-                raise Refused(what, remedy="Retitle the draft, or cancel it.", reason="title-taken")
-            shift.workspace.store.transact(f"Send {entry.id}", note_attempt)
-            return target.send(article, live=mode == "live")
+    def _read(self, entry: Entry) -> _Ready | None:
+        shift, platform = self.shift, self.shift.domain.settings.platform
+        path = queue.draft_path(shift.domain, entry.id)
+        if self._stock.is_private(entry.topic.id):
+            self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
+            return None
+        content = shift.workspace.store.read().require(path)
+        if mark := drafts.hold(content, path):
+            self._hold(entry, f"Held until you remove `{mark}` from {path}: {entry.title}")
+            return None
+        typed = drafts.parse(content, path, entry.slug)
+        body = without_stray_liquid(typed.body) if platform == "devto" else typed.body
+        article = replace(typed, body=body, tags=spell_tags(typed.tags, platform))
+        if faults := problems(article, platform):
+            raise InputError("; ".join(faults), where=path, remedy="Edit it, or cancel it.")
+        return _Ready(entry, article, content)
+
+    def _hold(self, entry: Entry, note: str) -> None:
+        self._passed_over.add(entry.id)
+        self.shift.notes.append(note)
+
+    def _find(self, entry: Entry) -> str | None:
+        """The address of the post that an earlier attempt made, if one did."""
+        entry = self._newest(entry)
+        if not entry.tried:
+            return None
+        since = queue.since(self.shift.workspace.store.read(), self.shift.domain, entry.planned)
+        theirs = [other.url for other in since if other.url and other.id != entry.id]
+        trace = Trace(entry.slug, entry.tried, entry.excerpts, [*entry.lookalikes, *theirs])
+        return next((post.url for post in matching(self._target.posts(entry.slug), trace)), None)
+
+    def _recover(self, entry: Entry, url: str) -> None:
+        if self.shift.dry_run:
+            self.shift.notes.append(f"Would record as sent: {entry.title} ({url})")
+        else:
+            self._once(entry, look=lambda: url, do=lambda: url)
+
+    def _post(self, draft: _Ready) -> str:
+        """Notes what the post will be known by, and only then sends it."""
+        shift, entry, article = self.shift, draft.entry, draft.article
+        posts = self._target.posts(entry.slug)
+        if taken := next((post for post in posts if has_title(post, article.title)), None):
+            what = f"“{article.title}” is there already, at {taken.url}"
+            raise Refused(what, remedy="Retitle the draft, or cancel it.", reason="title-taken")
+        excerpts = excerpts_of(article.body)
+        lookalikes = [post.id for post in matching(posts, Trace("", [], excerpts))]
 
         def note_attempt(state: Transaction) -> None:
             newest = queue.find(state, shift.domain, entry.id)
             if not newest or newest.status != "queued":
-                raise _Cancelled(f"{entry.id} was cancelled just before it was sent.")
+                raise _Changed(f"{entry.id} was cancelled just before it was sent.")
+            is_same = state.read(queue.draft_path(shift.domain, entry.id)) == draft.content
+            if not is_same or not _is_due(shift, newest):
+                raise _Changed(f"{entry.id} changed just before it was to be sent, so it waits.")
             newest.tried = sorted({*newest.tried, article.title})
+            newest.title, newest.mode = article.title, shift.domain.settings.publish
+            newest.attempted = shift.workspace.now()
+            newest.excerpts, newest.lookalikes = excerpts, lookalikes
             queue.save(state, shift.domain, newest)
 
-        def record(state: Transaction, url: str) -> None:
-            # Zenn has an undisclosed daily cap, so a push proves nothing until the article is seen.
-            unseen = shift.domain.settings.platform == "zenn" and mode == "live"
-            entry.status = "sent" if unseen else "published"
-            entry.title, entry.url, entry.mode = article.title, url, mode
-            entry.sent = shift.workspace.now()
-            queue.save(state, shift.domain, entry)
+        shift.workspace.store.transact(f"Send {entry.id}", note_attempt)
+        return self._target.send(article, live=shift.domain.settings.publish == "live")
 
-        key = f"post {shift.domain.name} {entry.slug}"
-        try:
-            url = shift.workspace.effects.once(key, look=look, do=do, record=record)
-        except _Cancelled as cancelled:
-            shift.notes.append(str(cancelled))
-            return
-        shift.result["posts"].append({"id": entry.id, "title": article.title, "url": url})
-        shift.notes.append(
-            f"Sent{' as a draft' if mode == 'draft' else ''}: {article.title} ({url})"
-        )
+    def _once(self, entry: Entry, look: Callable[[], str | None], do: Callable[[], str]) -> None:
+        shift, sent = self.shift, entry
+
+        def record(state: Transaction, url: str) -> None:
+            nonlocal sent
+            sent = self._record(state, entry, url)
+
+        # The key holds no domain's name, so it outlasts a rename.
+        url = shift.workspace.effects.once(f"post {entry.slug}", look=look, do=do, record=record)
+        if sent is entry:  # another run sent it, or an older copy of the entry was restored
+            shift.workspace.store.transact(f"Mark {entry.id} sent", lambda s: record(s, url))
+        shift.result["posts"].append({"id": entry.id, "title": sent.title, "url": url})
+        how = " as a draft" if sent.mode == "draft" else ""
+        shift.notes.append(f"Sent{how}: {sent.title} ({url})")
+
+    def _record(self, state: Transaction, entry: Entry, url: str) -> Entry:
+        """Marks the entry as sent. If it used the current slot, late entries get later slots."""
+        domain, now = self.shift.domain, self.shift.workspace.now()
+        copies = queue.of_topics(state, domain, [entry.topic.id])
+        sent = next((copy for copy in copies if copy.id == entry.id), entry.model_copy())
+        if sent.status in ("sent", "published"):
+            return sent
+        sent.url, sent.sent, sent.mode = url, now, sent.mode or domain.settings.publish
+        # Zenn has an undisclosed daily cap, so a push proves nothing until the article is seen.
+        is_unseen = domain.settings.platform == "zenn" and sent.mode == "live"
+        sent.status = "sent" if is_unseen else "published"
+        queue.save(state, domain, sent)
+        settings = domain.workspace_settings
+        current_slot = settings.schedule.publisher.latest(now, settings.zone)
+        if sent.slot <= now and (sent.attempted or now) >= current_slot:
+            others = queue.waiting(state, domain)
+            slots = queue.later_slots(domain, others, self._passed_over, now)
+            for other in (other for other in others if other.id in slots):
+                other.slot = slots[other.id]
+                queue.save(state, domain, other)
+        return sent
 
     def _confirm(self, entry: Entry) -> None:
         workspace, settings = self.shift.workspace, self.shift.domain.settings
@@ -120,29 +237,33 @@ class _Publisher:
             )
             raise PlatformError("Zenn", f"{entry.id} was pushed, but isn't on the site", remedy)
 
-    def _withdraw(self, entry: Entry) -> None:
-        """The owner deleted its draft, or changed its status by hand."""
-        if entry.status != "published":
-            entry.status = "cancelled"
-        self._save(entry, f"{entry.status.capitalize()}: {entry.title}")
-
     def _save(self, entry: Entry, note: str) -> None:
         shift = self.shift
+
+        def save(state: Transaction) -> None:
+            if not queue.find(state, shift.domain, entry.id):
+                return  # another run has settled it
+            queue.save(state, shift.domain, entry)
+            if entry.status == "cancelled" and entry.topic.task:
+                withdraw_completion(state, entry.topic.task, shift.workspace.now())
+
         if not shift.dry_run:
-            shift.workspace.store.transact(
-                f"Mark {entry.id} {entry.status}",
-                lambda state: queue.save(state, shift.domain, entry),
-            )
+            shift.workspace.store.transact(f"Mark {entry.id} {entry.status}", save)
         shift.notes.append(note)
 
     def _newest(self, entry: Entry) -> Entry:
         return queue.find(self.shift.workspace.store.read(), self.shift.domain, entry.id) or entry
 
     @cached_property
+    def _stock(self) -> Stock:
+        return Stock(self.shift.workspace.binding, self.shift.domain.name)
+
+    @cached_property
     def _target(self) -> Target:
         workspace, settings = self.shift.workspace, self.shift.domain.settings
         if settings.platform == "devto":
-            return DevTo(devto.client(workspace.settings.platforms, settings))
+            http = devto.client(workspace.settings.platforms, settings)
+            return DevTo(http, settings.ai_disclosure_level)
         if settings.platform == "qiita":
             return Qiita(qiita.client(workspace.settings.platforms, settings))
         remote = workspace.hosting.remote_for(settings.repository or "")

@@ -9,6 +9,7 @@ from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, OR_NONE, WHOLE
 
 Source = Literal["devto", "qiita", "zenn", "ga4"]
 Platform = Literal["devto", "qiita", "zenn", "site"]
+Generator = Literal["hugo", "jekyll", "eleventy", "other"]
 # The name must say that it is a secret, as that is how its value is kept out of every log.
 SecretVariable = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*_(KEY|TOKEN)(_[A-Z0-9_]+)?$")]
 
@@ -29,6 +30,18 @@ class Domain(Table):
     repository: Annotated[Name | None, OR_NONE] = None
     branch: Name = "main"
     folder: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] = "content/posts"
+    generator: Annotated[Generator | None, ANY_CASE] = None
+    ai_disclosure_level: Annotated[Literal["fully_autonomous", "some_ai"], ANY_CASE] = (
+        "fully_autonomous"
+    )
+
+    @property
+    def renderer(self) -> str | None:
+        """What turns a post into a page: the platform, or a static site's generator."""
+        if self.platform != "site":
+            return self.platform
+        is_jekyll = any(part.startswith("_") for part in self.folder.split("/"))
+        return self.generator or ("jekyll" if is_jekyll else "hugo")
 
     @property
     def metric_sources(self) -> tuple[Source, ...]:

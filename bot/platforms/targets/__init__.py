@@ -1,14 +1,14 @@
 """Where articles are sent. A target never sends twice on its own: callers use `store.effects`."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from bot.platforms.article import Article
+from bot.platforms.targets.posts import Post
 
 
 class Target(Protocol):
-    def find(self, slug: str, titles: Sequence[str]) -> str | None:
-        """The address of an article that is there already, be it live, scheduled or a draft."""
+    def posts(self, slug: str) -> list[Post]:
+        """The posts that may be the article with this slug: live, scheduled, private or drafts."""
 
     def send(self, article: Article, *, live: bool) -> str:
         """Gives its address."""

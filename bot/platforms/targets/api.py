@@ -1,20 +1,32 @@
 """Dev.to and Qiita, which take an article in one request."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from pydantic import AliasChoices, BaseModel, Field, RootModel
 
 from bot.platforms.article import Article
 from bot.platforms.http import Http, PlatformError
 from bot.platforms.sources import devto, qiita
-from bot.platforms.sources.seen import Seen
+from bot.platforms.sources.replies import Id, checked, pages
+from bot.platforms.targets.posts import Post
+
+
+class _Listed(BaseModel):
+    """Only what tells one post from another, so that no odd figure or date stops publishing."""
+
+    id: Id
+    url: str | None = None
+    title: str | None = None
+    body: str | None = Field(None, validation_alias=AliasChoices("body_markdown", "body"))
 
 
 @dataclass(frozen=True)
 class DevTo:
     http: Http
+    ai_disclosure_level: str
 
-    def find(self, slug: str, titles: Sequence[str]) -> str | None:
-        return _titled(devto.articles(self.http, everything=True), titles)
+    def posts(self, slug: str) -> list[Post]:
+        return _listing(self.http, "/articles/me/all", devto.PAGE_SIZE)
 
     def send(self, article: Article, *, live: bool) -> str:
         fields = {
@@ -23,6 +35,7 @@ class DevTo:
             "published": live,
             "tags": list(article.tags),
             "description": article.description,
+            "ai_disclosure_level": self.ai_disclosure_level,
         }
         self.http.pause = 1  # it allows one write a second
         return _address(self.http, self.http.post("/articles", {"article": fields}))
@@ -32,8 +45,8 @@ class DevTo:
 class Qiita:
     http: Http
 
-    def find(self, slug: str, titles: Sequence[str]) -> str | None:
-        return _titled(qiita.articles(self.http, everything=True), titles)
+    def posts(self, slug: str) -> list[Post]:
+        return _listing(self.http, "/authenticated_user/items", qiita.PAGE_SIZE)
 
     def send(self, article: Article, *, live: bool) -> str:
         assert live, "the settings refuse drafts on Qiita"
@@ -42,10 +55,14 @@ class Qiita:
         return _address(self.http, self.http.post("/items", fields))
 
 
-def _titled(articles: Iterable[Seen], titles: Sequence[str]) -> str | None:
-    wanted = {" ".join(title.split()) for title in titles}
-    found = (each for each in articles if " ".join((each.title or "").split()) in wanted)
-    return next((each.url or each.id for each in found), None)
+def _listing(http: Http, path: str, size: int) -> list[Post]:
+    def fetch(number: int) -> tuple[list[_Listed], bool]:
+        reply = http.get(path, page=number, per_page=size)
+        page = checked(http.service, RootModel[list[_Listed]], reply).root
+        return page, len(page) >= size
+
+    listed = (each for page in pages(http.service, fetch) for each in page)
+    return [Post(each.id, each.url or each.id, each.title or "", each.body) for each in listed]
 
 
 def _address(http: Http, reply: object) -> str:

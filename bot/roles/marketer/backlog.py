@@ -22,6 +22,7 @@ def unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[Top
     # From the next day, a locked topic is written again if it changed or its draft was cancelled.
     written = {e.topic.id for e in entries if not e.topic.locked or e.id.startswith(str(shift.day))}
     planned = as_now(plan.topics, desk.board(state), shift.domain.name)
+    written |= queue.unreadable_topics(state, shift.domain, [topic.id for topic in planned])
     done = written_tasks(state, shift.domain, planned)
     topics = [topic for topic in planned if topic.id not in written and topic.task not in done]
     if shift.domain.settings.cadence == "weekly":

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from bot.content.plans import Topic
 from bot.content.titles import coverage
-from bot.platforms.article import Article, fit_tags, problems
+from bot.platforms.article import Article, fit_emoji, fit_tags, problems
+from bot.platforms.templating import as_text
 from bot.rules.requirement import Requirement, has_label
 from bot.settings.content import Domain
 from bot.text import escape
@@ -40,6 +41,8 @@ class Commission:
     slug: str
     taken: tuple[str, ...]
     """The titles of earlier articles on this topic."""
+    notes: str = ""
+    """As much of the owner's note as the model is given."""
     seen: dict[str, str] = field(default_factory=dict)
     """Address to title, for each page that search or fetch has returned."""
 
@@ -60,10 +63,10 @@ class Commission:
         return Article(
             slug=self.slug,
             title=escape.line(submission.title, 1000),
-            body=escape.plain(submission.body).strip() + sources,
+            body=as_text(escape.plain(submission.body).strip() + sources, self.settings.renderer),
             tags=fit_tags([*self.topic.tags, *submission.tags], self.settings.platform),
             description=escape.line(submission.description, 300),
-            emoji=submission.emoji.strip() if self.settings.platform == "zenn" else "",
+            emoji=fit_emoji(submission.emoji) if self.settings.platform == "zenn" else "",
         )
 
     def check(self, submission: Submission) -> list[str]:

@@ -15,7 +15,13 @@ from bot.text import escape
 
 
 def enqueue(
-    shift: Shift, state: Transaction, plan: Plan, topic: Topic, article: Article, sources: list[str]
+    shift: Shift,
+    state: Transaction,
+    plan: Plan,
+    topic: Topic,
+    article: Article,
+    sources: list[str],
+    remarks: list[str],
 ) -> Entry:
     domain, now = shift.domain, shift.workspace.now()
     entry = Entry(
@@ -34,14 +40,17 @@ def enqueue(
         f"- Topic: {escape.markdown_line(topic.title)}, from the plan of {plan.day}",
         f"- Draft: `drafts/{entry.id}.md`, for {entry.slot:%Y-%m-%d %H:%M %Z}",
         *(f"- Source: {escape.markdown_link(url)}" for url in sources),
+        *(f"- {escape.markdown_line(remark, 400)}" for remark in remarks),
     ]
     opening = state.read(log) or f"# Drafts for {domain.name}, {shift.day}\n".encode()
     state.write(log, opening + "\n".join([*lines, ""]).encode(errors="replace"))
-    state.index.announce(f"draft {domain.name} {entry.id}", announcement(shift, entry), now)
+    state.index.announce(
+        f"draft {domain.name} {entry.id}", announcement(shift, entry, remarks), now
+    )
     return entry
 
 
-def announcement(shift: Shift, entry: Entry) -> str:
+def announcement(shift: Shift, entry: Entry, remarks: list[str]) -> str:
     domain = shift.domain
     fate = {
         "off": "Publishing is off; its slot is",
@@ -53,7 +62,7 @@ def announcement(shift: Shift, entry: Entry) -> str:
         f"{fate[domain.settings.publish]} {entry.slot:%a %Y-%m-%d %H:%M %Z}.\n"
         f"Edit: {shift.workspace.hosting.edit_link(queue.draft_path(domain, entry.id))}\n"
         f"Cancel: countersign queue cancel {domain.name}/{entry.id}"
-    )
+    ) + "".join(f"\n{remark}" for remark in remarks)
 
 
 def is_full(shift: Shift, state: Snapshot) -> bool:

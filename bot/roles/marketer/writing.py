@@ -7,7 +7,6 @@ from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.agent.prompts import render
 from bot.agent.tools import ServerTool, Tool, web_fetch, web_search
-from bot.content.stock import read_item, stock_files
 from bot.errors import Refused, ServiceError
 from bot.platforms.article import demands_of
 from bot.proposals.task_desk import Desk
@@ -15,10 +14,9 @@ from bot.roles.marketer.checking import Commission, Submission
 from bot.roles.shift import Shift
 from bot.roles.todo_tools import for_domain
 from bot.tasks.machine import Actor, Operation
-from bot.text import escape
+from bot.text.assigned_secrets import without_secrets
 
 MARKETER = Actor("marketer")
-_LONGEST_NOTES = 40_000
 # Any other error is about one page or one query, and the model can do without that.
 _OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
 
@@ -32,7 +30,6 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
 
     workspace, domain, topic = shift.workspace, shift.domain, commission.topic
     limits = workspace.settings.marketer
-    material = stock_files(workspace.binding, domain.name).get(topic.id)
     brief = {
         "Title": topic.title,
         "Format": topic.format,
@@ -51,10 +48,8 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
         locked=topic.task if topic.locked else None,
         searches=limits.max_searches,
         fetches=limits.max_fetches,
-        topic="\n".join(f"{name}: {value}" for name, value in brief.items() if value),
-        notes=escape.shorten(read_item(workspace.binding, material).text, _LONGEST_NOTES)
-        if material
-        else "",
+        topic=without_secrets("\n".join(f"{k}: {value}" for k, value in brief.items() if value)),
+        notes=commission.notes,
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
     todo = for_domain(shift, desk).pick("todo_add", "todo_done", "todo_propose")
