@@ -15,6 +15,7 @@ from bot.cli import (
     controls,
     demo,
     doctor,
+    fixes,
     hunt,
     importing,
     init,
@@ -33,6 +34,7 @@ app = new_app()
 for commands in (demo, init, doctor, status, audit, importing, roles, hunt, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
+app.add_typer(fixes.app, name="fixes")
 app.add_typer(queue.app, name="queue")
 app.add_typer(todo.app, name="todo")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import DryRun, Json, new_app, open_workspace
+from bot.cli.options import Json, new_app, open_workspace
 from bot.cli.roles import leave, run_options
 
 if TYPE_CHECKING:
@@ -29,7 +29,15 @@ def hunt(
     repo: Annotated[
         str | None, typer.Option(metavar="NAME", envvar="COUNTERSIGN_REPO", help="Only this one.")
     ] = None,
-    dry_run: DryRun = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            envvar="COUNTERSIGN_DRY_RUN",
+            help="Hunt and prove, but open nothing. It still calls the model or the outside "
+            "agent, which costs money; only that spending is recorded.",
+        ),
+    ] = False,
     as_json: Json = False,
     step: Annotated[Step | None, typer.Option(help="One step alone, as a workflow's job.")] = None,
     strict: Annotated[
@@ -40,14 +48,16 @@ def hunt(
     """Hunt for bugs in each repository of repos.txt."""
     from bot.cli import output
     from bot.cli.run_view import show_run
+    from bot.forge.github.tokens import Access
     from bot.roles.hunter import handover, jobs, role
     from bot.runs.duties import is_owed
     from bot.runs.wrapper import run
+    from bot.workspace.workspace import Workspace
 
-    workspace = open_workspace(context)
     if step is Step.FETCH:
-        jobs.fetch_job(workspace, batch)
+        jobs.fetch_job(Workspace.open(context.obj, Access.READ), batch)
         return
+    workspace = open_workspace(context)
     if step is Step.HUNT:
         failures = jobs.hunt_job(workspace, batch, output.progress)
         for failure in failures:

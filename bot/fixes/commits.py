@@ -32,6 +32,22 @@ def is_on(git: Git, commit: str, patch: bytes) -> bool:
         return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
 
 
+def is_outdated(git: Git, fix: Fix, tip: str) -> bool:
+    """Whether a branch made from the fix's base must not, or can't, be pushed now.
+
+    It would bring back commits that were taken off the branch, or conflict with it, or have old
+    workflow files, which GitHub takes for a change to them.
+    """
+    if tip == fix.base:
+        return False
+    if not (git.resolve(f"{fix.base}^{{commit}}") and git.is_ancestor(fix.base, tip)):
+        return True
+    workflows = {git.resolve(f"{commit}:.github/workflows") for commit in (fix.base, tip)}
+    with _index_of(git, tip) as scratch:
+        conflicts = scratch.attempt(*_APPLY, "--check", stdin=fix.patch).returncode
+    return bool(conflicts) or (len(workflows) > 1 and not fix.repo.path)
+
+
 def commit_of(git: Git, fix: Fix) -> str:
     """The same commit every time, so a rerun finds its own push."""
     details = {"NAME": fix.author.name, "EMAIL": fix.author.email, "DATE": fix.opened.isoformat()}

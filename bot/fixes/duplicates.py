@@ -13,9 +13,7 @@ def twin_of(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
     for other in (fix for fix in earlier if fix.status != "stale"):
         theirs = _source(other)
         is_better = new.proof.proven and not other.proof.proven
-        if _normalised(ours) == _normalised(theirs) and not (
-            is_better and other.status not in ("closed", "dropped")
-        ):
+        if _normalised(ours) == _normalised(theirs) and not (is_better and not other.is_rejected):
             return other
         if is_better:
             continue

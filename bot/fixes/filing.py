@@ -1,17 +1,21 @@
-"""Records a fix, within the caps and unless it is a duplicate, and opens its pull request."""
+"""Records a fix unless it is a duplicate, holds it if it must wait, and opens its pull request."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from bot.fixes import commits
 from bot.fixes import record as records
-from bot.fixes.commits import commit_of
 from bot.fixes.duplicates import twin_of
 from bot.fixes.pull_text import pull_body, pull_title
-from bot.fixes.record import Fix
+from bot.fixes.record import NEEDS_READING, OUTDATED, Fix
 from bot.fixes.repos import Listed, read_list
-from bot.forge.protocol import Forge
+from bot.fixes.risks import risks
+from bot.fixes.security import is_security_text
+from bot.forge.protocol import BRANCH_PREFIX, Forge
+from bot.proof.result import Proof
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
+from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 
 
@@ -30,7 +34,9 @@ def in_the_way(waiting: Sequence[Fix], repo: Listed, settings: Hunt) -> list[Fix
         (waiting, settings.max_open_total),
     ):
         if len(fixes) >= cap:
-            return sorted(fixes, key=lambda fix: (not fix.url, not fix.proof.proven, fix.opened))
+            return sorted(
+                fixes, key=lambda f: (not f.needs_human, not f.url, not f.proof.proven, f.opened)
+            )
     return []
 
 
@@ -43,17 +49,28 @@ def filed_as(earlier: Sequence[Fix], origin: str | None) -> Fix | None:
     return next((fix for fix in earlier if origin and fix.origin == origin), None)
 
 
+def reasons_to_hold(workspace: Workspace, fix: Fix) -> list[str]:
+    """Why the fix may not be pushed unread, by today's rules and its repository's visibility."""
+    found = {*fix.risks, *risks(parse_patch(fix.patch))}
+    if is_security_text(f"{fix.title}\n\n{fix.bug}\n\n{fix.remedy}"):
+        found.add("security")
+    on_github = None if fix.repo.path else fix.repo.name
+    if "security" in found and workspace.visibility.is_private_now(on_github):
+        found.remove("security")
+    return [reason for reason in NEEDS_READING if reason in found - {*fix.released_for}]
+
+
 def consider(workspace: Workspace, state: Snapshot, draft: Fix) -> Filed:
     earlier = records.of_repo(state, draft.repo)
     if own := filed_as(earlier, draft.origin):
         return Filed(own)
     if twin := twin_of(draft, earlier):
         return Filed(twin, "duplicate")
-    drafts = [f for f in earlier if not f.proof.proven and f.status in ("open", "held")]
+    drafts = [fix for fix in earlier if not fix.proof.proven and fix.is_undecided]
     if drafts and not draft.proof.proven:
         return Filed(drafts[0], "draft-open")
-    status = "open" if _has_room(workspace, state, draft) else "held"
-    return Filed(draft.model_copy(update={"status": status}))
+    may_go = not draft.held_for and _has_room(workspace, state, draft)
+    return Filed(draft.model_copy(update={"status": "open" if may_go else "held"}))
 
 
 def file(workspace: Workspace, draft: Fix) -> Filed:
@@ -63,47 +80,140 @@ def file(workspace: Workspace, draft: Fix) -> Filed:
             filed.fix.id = state.index.take_id("FIX")
             state.index.count("fixed", filed.fix.proof.proven)
             records.save(state, filed.fix)
+            _tell_if_held(workspace, state, filed.fix)
         return filed
 
     return workspace.store.transact(f"File a fix for {draft.repo.key}", record)
 
 
-def release(workspace: Workspace, held: Fix) -> Fix:
-    """Lets a held fix go ahead if there is room now."""
+def take_turn(workspace: Workspace, held: Fix) -> Fix:
+    """Lets a fix go ahead that waits only for room, if there is room now."""
 
-    def take_turn(state: Transaction) -> Fix:
-        fix = records.reload(state, held)
-        if fix.status == "held" and _has_room(workspace, state, fix):
+    def go(state: Transaction, fix: Fix) -> None:
+        if not fix.held_for and (fix.released_by or _has_room(workspace, state, fix)):
             fix.status = "open"
-            records.save(state, fix)
-        return fix
 
-    return workspace.store.transact(f"Release {held.id}", take_turn)
+    return _change(workspace, held, "Make room for", go)
+
+
+def release(workspace: Workspace, held: Fix, by: str) -> Fix:
+    """Records that a human lets the fix out, in spite of the cap and the reasons shown."""
+
+    def allow(state: Transaction, fix: Fix) -> None:
+        shown = [reason for reason in held.held_for if reason != OUTDATED]
+        fix.released_by, fix.released_for = by, sorted({*fix.released_for, *shown})
+        fix.held_for = [reason for reason in fix.held_for if reason not in shown]
+        fix.status = "held" if fix.held_for else "open"
+
+    return _change(workspace, held, "Release", allow)
+
+
+def drop(workspace: Workspace, held: Fix, why: str | None) -> Fix:
+    def end(state: Transaction, fix: Fix) -> None:
+        fix.status, fix.decided, fix.reason_if_closed = "dropped", workspace.now(), why
+
+    return _change(workspace, held, "Drop", end)
+
+
+def give_up(workspace: Workspace, unopened: Fix, reason: str) -> Fix:
+    """Ends a fix that can never go out. That is no rejection, so its bug may be fixed anew."""
+
+    def end(state: Transaction, fix: Fix) -> None:
+        fix.status, fix.decided, fix.gate_reason = "stale", workspace.now(), reason
+        told = f"{fix.id} won't be opened in {fix.repo.name}: {records.GIVEN_UP[reason]}."
+        state.index.announce(f"stale {fix.id}", f"{told}\n{fix.title}", fix.decided, quiet=True)
+
+    return _change(workspace, unopened, "Give up", end)
+
+
+def rebase(workspace: Workspace, outdated: Fix, base: str, patch: bytes, proof: Proof) -> Fix:
+    """Moves an outdated fix to the commit on which it has been proven again."""
+
+    def renew(state: Transaction, fix: Fix) -> None:
+        if OUTDATED in fix.held_for:
+            fix.base, fix.patch, fix.proof = base, patch, proof
+            fix.held_for.remove(OUTDATED)
+
+    return _change(workspace, outdated, "Prove again", renew)
 
 
 def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
+    """Opens the pull request, or holds the fix again. No fix is pushed any other way."""
     assert fix.repo.branch
     base = fix.repo.branch
-    forge.tip(base)
-    head = commit_of(forge.git, fix)
+    tip = forge.tip(base)
+    has_base = forge.git.resolve(f"{fix.base}^{{commit}}")
+    head = commits.commit_of(forge.git, fix) if has_base else ""
+    branch, is_pushed = _branch_for(forge, fix, head)
+    if tip and not is_pushed:
+        if tip != fix.base and commits.is_on(forge.git, tip, fix.patch):
+            return give_up(workspace, fix, "already-on-base")
+        is_outdated = commits.is_outdated(forge.git, fix, tip)
+        if reasons := [*reasons_to_hold(workspace, fix), *([OUTDATED] if is_outdated else [])]:
+            return _hold(workspace, fix, reasons)
 
     def look() -> str | None:
-        pull = forge.find_pull(fix.branch)
-        # Another workspace may have used this number before; its pull request has another head.
+        pull = forge.find_pull(branch)
         return pull.url if pull and pull.is_ours and pull.head == head else None
 
     def do() -> str:
-        forge.push(head, fix.branch)
+        forge.push(head, branch)
         body, is_draft = pull_body(fix), not fix.proof.proven
-        return forge.open_pull(fix.branch, base, pull_title(fix), body, draft=is_draft).url
+        return forge.open_pull(branch, base, pull_title(fix), body, draft=is_draft).url
 
     def record(state: Transaction, url: str) -> None:
         newest = records.reload(state, fix)
-        newest.head, newest.url = head, url
+        newest.status = "open" if newest.status in ("held", "dropped") else newest.status
+        newest.head, newest.url, newest.pushed_to = head, url, branch
         records.save(state, newest)
 
     workspace.effects.once(f"open {fix.id}", look=look, do=do, record=record)
     return records.reload(workspace.store.read(), fix)
+
+
+def _branch_for(forge: Forge, fix: Fix, head: str) -> tuple[str, bool]:
+    """The fix's branch, and whether an earlier run has pushed it.
+
+    Another workspace, or this one before it started over, may have used the fix's number.
+    """
+    plain = BRANCH_PREFIX + fix.id
+    for branch in (plain, f"{plain}-{head[:7]}"):
+        pull = forge.find_pull(branch)
+        found = pull.head if pull else forge.tip(branch)
+        if found in (None, head):
+            break
+    return branch, found == head
+
+
+def _hold(workspace: Workspace, unopened: Fix, reasons: list[str]) -> Fix:
+    def hold(state: Transaction, fix: Fix) -> None:
+        fix.status, fix.held_for = "held", reasons
+        _tell_if_held(workspace, state, fix)
+
+    return _change(workspace, unopened, "Hold", hold)
+
+
+def _change(
+    workspace: Workspace, unopened: Fix, verb: str, change: Callable[[Transaction, Fix], None]
+) -> Fix:
+    """Applies `change` to the newest record, unless that has been opened or decided meanwhile."""
+
+    def apply(state: Transaction) -> Fix:
+        fix = records.reload(state, unopened)
+        before = fix.model_copy(deep=True)
+        if fix.is_undecided and not fix.url:
+            change(state, fix)
+        if fix != before:
+            records.save(state, fix)
+        return fix
+
+    return workspace.store.transact(f"{verb} {unopened.id}", apply)
+
+
+def _tell_if_held(workspace: Workspace, state: Transaction, fix: Fix) -> None:
+    if fix.needs_human:
+        told = f"{fix.id} for {fix.repo.name} is held: {fix.why_held}.\n{fix.title}\n{fix.advice}"
+        state.index.announce(f"held {fix.id} {fix.reason}", told, workspace.now(), quiet=True)
 
 
 def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:

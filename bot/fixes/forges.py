@@ -18,11 +18,13 @@ def forge_of(workspace: Workspace, repo: Listed) -> Forge:
         return LocalForge(Path(repo.path))
     from bot.forge.github.forge import GitHubForge  # PyGithub is slow to import
 
-    return GitHubForge(_app(workspace, repo), repo.name, workspace.home / "repos" / repo.name)
+    return GitHubForge(app_for(workspace, repo), repo.name, workspace.home / "repos" / repo.name)
 
 
 def read_only(workspace: Workspace, repo: Listed) -> Remote:
-    return Remote(repo.path) if repo.path else _app(workspace, repo).remote(repo.name, Access.READ)
+    return (
+        Remote(repo.path) if repo.path else app_for(workspace, repo).remote(repo.name, Access.READ)
+    )
 
 
 def is_workspace(workspace: Workspace, repo: Listed) -> bool:
@@ -41,7 +43,7 @@ def _git_folder(folder: Path) -> str:
     return found.stdout.decode().strip() or str(folder)
 
 
-def _app(workspace: Workspace, repo: Listed) -> App:
+def app_for(workspace: Workspace, repo: Listed) -> App:
     app = workspace.hosting.app or App.from_environment()
     if not app:
         remedy = "Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY, or list a local clone."

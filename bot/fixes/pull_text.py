@@ -52,12 +52,12 @@ def commit_message(fix: Fix) -> str:
         verdict,
         old if proof.already_failing else "",
     ]
-    # Each on one line and without brackets, so that none can pass for a trailer or `[skip ci]`.
-    inert = (
-        escape.unlinked(escape.line(text, 2000)).translate({91: "(", 93: ")"})
-        for text in paragraphs
-    )
-    return "\n\n".join([*filter(None, dict.fromkeys(inert)), f"Base: {fix.repo.branch}\n"])
+    # Each on one line, so that none can pass for a trailer.
+    inert = (escape.unlinked(escape.line(text, 2000)) for text in paragraphs)
+    trailers = f"Base: {fix.repo.branch}\n"
+    if fix.signoff:
+        trailers += f"Signed-off-by: {fix.author.name} <{fix.author.email}>\n"
+    return "\n\n".join([*filter(None, dict.fromkeys(inert)), trailers])
 
 
 def _tests(heading: str, names: Sequence[str]) -> list[str]:

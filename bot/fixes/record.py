@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from bot.fixes.repos import Listed
+from bot.fixes.risks import HELD
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
 from bot.proof.result import Proof
@@ -16,6 +17,20 @@ from bot.text import escape
 FOLDER = "hunts/fixes"
 Recommendation = Literal["needs-review", "auto-merge"]
 
+NEEDS_READING = {
+    "security": "it looks like a security fix, and its repository is or may be public",
+    **HELD,
+}
+OUTDATED = "outdated"
+_WHY_HELD = NEEDS_READING | {
+    OUTDATED: "its branch has changed, so the next hunt must prove it again",
+    "at-cap": "it waits for room under the cap on open pull requests",
+}
+GIVEN_UP = {
+    "already-on-base": "its branch has the same change already",
+    "no-longer-proven": "it couldn't be proven again on its branch as that is now",
+}
+
 
 class Fix(Stored):
     id: str = ""
@@ -24,7 +39,12 @@ class Fix(Stored):
     """`closed` and `dropped` are the owner's rejections, of a pull request and of a held fix.
     `stale` is nobody's: a bot closed it, or it no longer applies. It may be filed again."""
     held_for: list[str] = []
-    """Why a human must read it before it is pushed. A held fix with none waits for room."""
+    """Keys of NEEDS_READING, and OUTDATED. A held fix with none waits only for room."""
+    released_by: str | None = None
+    released_for: list[str] = []
+    """The reasons to hold it that a human has seen and overruled."""
+    signoff: bool = False
+    pushed_to: str | None = None
     title: str
     bug: str
     remedy: str
@@ -54,7 +74,30 @@ class Fix(Stored):
 
     @property
     def branch(self) -> str:
-        return BRANCH_PREFIX + self.id
+        return self.pushed_to or BRANCH_PREFIX + self.id
+
+    @property
+    def is_rejected(self) -> bool:
+        """By the owner. The gate also drops a fix, when its repository leaves the list."""
+        return self.status in ("closed", "dropped") and self.gate_reason != "unlisted"
+
+    @property
+    def needs_human(self) -> bool:
+        return self.status == "held" and any(each in NEEDS_READING for each in self.held_for)
+
+    @property
+    def reason(self) -> str:
+        """The name of what holds it, or else the gate's last reason."""
+        return [*self.held_for, "at-cap"][0] if self.status == "held" else self.gate_reason
+
+    @property
+    def why_held(self) -> str:
+        reasons = (self.held_for or ["at-cap"]) if self.status == "held" else []
+        return "; ".join(_WHY_HELD.get(reason, reason) for reason in reasons)
+
+    @property
+    def advice(self) -> str:
+        return f"Read it with `countersign fixes show {self.id}`, then `release` or `drop` it."
 
     @property
     def headline(self) -> str:
@@ -82,7 +125,16 @@ def save(state: Transaction, fix: Fix) -> None:
 
 
 def reload(state: Snapshot, fix: Fix) -> Fix:
-    return load(state, fix.path)
+    """The newest record of the fix, even if it has moved with its repository."""
+    has_moved = not state.exists(fix.path)
+    return (has_moved and find(state, fix.id)) or load(state, fix.path)
+
+
+def move(state: Transaction, fix: Fix, repo: Listed) -> None:
+    """Stores the fix under the name, path and branch that its repository has now."""
+    for path in (fix.path, _patch_path(fix.path)):
+        state.delete(path)
+    save(state, fix.model_copy(update={"repo": repo}))
 
 
 def load(state: Snapshot, path: str) -> Fix:
@@ -111,6 +163,15 @@ def of_repo(state: Snapshot, repo: Listed) -> list[Fix]:
 
 def in_folder(state: Snapshot, folder: str) -> list[Fix]:
     return _load_each(state, [p for p in state.list(f"{FOLDER}/{folder}") if p.endswith(".json")])
+
+
+def require_readable(state: Snapshot, repo: Listed) -> None:
+    """Raises if a fix of this repository can't be read, since it might then be filed again."""
+    folder = f"{FOLDER}/{repo.folder}"
+    readable = {fix.path for fix in in_folder(state, repo.folder)}
+    for path in (*state.list(folder), *state.index.fixes.values()):
+        if path.startswith(f"{folder}/") and path.endswith(".json") and path not in readable:
+            load(state, path)
 
 
 def everything(state: Snapshot) -> list[Fix]:

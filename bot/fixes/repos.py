@@ -49,6 +49,10 @@ class Listed(BaseModel):
     """None stands for its default branch."""
     mode: Mode = "pr-only"
     problem: str | None = None
+    uid: str | None = None
+    """Its id on GitHub, or a local repository's first commit. None until it has been surveyed."""
+    aliases: tuple[str, ...] = ()
+    """Once it is identified: the key that the list alone would give it, and its former names."""
 
     @property
     def folder(self) -> str:
@@ -57,12 +61,14 @@ class Listed(BaseModel):
 
     def is_same_as(self, other: "Listed") -> bool:
         is_one_branch = self.branch == other.branch or None in (self.branch, other.branch)
-        return is_one_branch and (self.name.lower(), self.path) == (other.name.lower(), other.path)
+        is_one_place = (self.name.lower(), self.path) == (other.name.lower(), other.path)
+        is_replaced = self.uid and other.uid and self.uid != other.uid
+        return is_one_branch and is_one_place and not is_replaced
 
     @property
     def names(self) -> list[str]:
         """All that the owner might call it, on the command line and in the settings."""
-        return [self.name, self.name.rpartition("/")[2], self.typed, self.key]
+        return [self.name, self.name.rpartition("/")[2], self.typed, *(self.aliases or [self.key])]
 
 
 def read_list(binding: Binding) -> list[Listed]:

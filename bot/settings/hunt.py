@@ -48,6 +48,12 @@ class RepoHunt(Table):
     max_turns: Count = 100
     max_open: Count = 3
     author: Author | None = None
+    signoff: bool = False
+
+    @property
+    def is_unmetered(self) -> bool:
+        """Whether an outside agent is given the means to spend money that can't be counted."""
+        return bool(self.agent_command and (self.agent_network or self.agent_env))
 
 
 def is_among(name: str, names: Iterable[str]) -> bool:

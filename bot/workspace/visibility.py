@@ -49,17 +49,21 @@ class Visibility:
                 remedy=f"Make {own} private, or take this line out of repos.txt.",
             )
 
-    def is_known_private(self, repository: str | None) -> bool:
-        """Whether a security finding may be written to `repository`. None is a local one."""
-        try:
-            return not (repository and self.is_public(repository))
-        except WouldLeak:
-            return False
+    def is_private_now(self, repository: str | None) -> bool:
+        """Whether a security fix may be pushed to `repository` now. None is a local one."""
+        self._is_public.pop(repository or "", None)
+        return self._is_known_private(repository)
 
     @property
     def can_keep_secrets(self) -> bool:
         """Whether a security finding may be in the workspace's state, logs and artifacts."""
-        return self.is_known_private(self.hosting.repository)
+        return self._is_known_private(self.hosting.repository)
+
+    def _is_known_private(self, repository: str | None) -> bool:
+        try:
+            return not (repository and self.is_public(repository))
+        except WouldLeak:
+            return False
 
     def is_public(self, repository: str) -> bool:
         """Raises `WouldLeak` if GitHub doesn't say."""

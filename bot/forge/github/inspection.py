@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any, Literal, Self, TypeVar
@@ -24,6 +25,26 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class About:
+    id: int
+    """It stays the same through a rename or a transfer."""
+    name: str
+    default_branch: str
+    is_archived: bool
+    takes_pulls: bool
+
+    @classmethod
+    def parse(cls, answer: Any) -> Self:
+        return cls(
+            id=answer["id"],
+            name=answer["full_name"],
+            default_branch=answer["default_branch"],
+            is_archived=bool(answer.get("archived")),
+            takes_pulls=answer.get("has_pull_requests") is not False,
+        )
+
+
+@dataclass(frozen=True)
 class Inspector:
     repository: str
     api_url: str
@@ -38,8 +59,15 @@ class Inspector:
             return None
         return cls(repository, api_url(), lambda _: token)
 
+    def about(self) -> About:
+        """Asks with the token that a fix would be pushed with, which shows that there is one."""
+        return self._read("read the repository", "", About.parse, Access.WRITE)[0]
+
     def is_private(self) -> bool:
         return self._read("read the repository", "", itemgetter("private"))[0] is True
+
+    def has_issues(self) -> bool:
+        return self._read("read the repository", "", itemgetter("has_issues"))[0] is True
 
     def default_branch(self) -> str:
         return str(self._read("read the repository", "", itemgetter("default_branch"))[0])
@@ -130,6 +158,16 @@ def is_public(repository: str, app: App | None) -> bool:
         return not Inspector(repository, app.api_url, lambda _: held).is_private()
     inspector = Inspector.of(repository, app)
     return not inspector.is_private() if inspector else _can_be_cloned_by_a_stranger(repository)
+
+
+def leads_to(old_name: str, reader: str, app: App) -> str | None:
+    """Today's name of the repository once called `old_name`, if `reader`'s token can see it."""
+    try:
+        return Inspector(old_name, app.api_url, partial(app.token, reader)).about().name
+    except RequestFailed as failure:
+        if failure.status in (403, 404) and failure.rate_limit_wait is None:
+            return None
+        raise
 
 
 def _can_be_cloned_by_a_stranger(repository: str) -> bool:

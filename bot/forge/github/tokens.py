@@ -28,6 +28,17 @@ _KEY_REMEDY = "Set it to the whole text of the .pem file from the App's settings
 T = TypeVar("T")
 
 
+class Renamed(ServiceError):
+    """GitHub redirects the repository's old name, but gives no token for it."""
+
+    reason = "renamed"
+
+    def __init__(self, old: str, name: str) -> None:
+        remedy = f"Write {name} wherever the settings or repos.txt name it."
+        super().__init__(f"it has been renamed to {name}", where=old, remedy=remedy)
+        self.name = name
+
+
 class Access(Enum):
     """What a token may do. None may change a workflow."""
 
@@ -148,7 +159,24 @@ class App:
     def _mint(self, repository: str, access: Access) -> _Token:
         path = f"/app/installations/{self._installation(repository).id}/access_tokens"
         scope = {"repositories": [repository.split("/")[1]], "permissions": access.permissions}
-        return self._ask(repository, path, _Token.parse, scope)
+        try:
+            return self._ask(repository, path, _Token.parse, scope)
+        except ServiceError as error:
+            # GitHub answers 422 for a missing permission, and for a name that is out of date.
+            name = self._name_now(repository, path) if error.reason == "app-permissions" else None
+            if name and name.lower() != repository.lower():
+                raise Renamed(repository, name) from None
+            raise
+
+    def _name_now(self, repository: str, minting_path: str) -> str | None:
+        """Follows GitHub's redirect, with a token that can read no repository's contents."""
+        from bot.forge.github.inspection import Inspector
+
+        scope = {"permissions": {"metadata": "read"}}
+        with suppress(ServiceError):
+            token = self._ask(repository, minting_path, _Token.parse, scope).value
+            return Inspector(repository, self.api_url, lambda _: token).about().name
+        return None
 
     def _ask(
         self,
@@ -201,7 +229,10 @@ def _explained(failure: RequestFailed) -> ServiceError:
     if failure.status == 404:
         what = "the GitHub App isn't installed on this repository, or there is no such repository"
         reason = "app-not-installed"
-        remedy = "Check the name; then, in the App's settings, choose Install App and add it."
+        remedy = (
+            "Check the name, and whether it has moved to another owner; then, in the App's "
+            "settings, choose Install App and add it."
+        )
     elif failure.status == 401:
         reason = "app-credentials"
         remedy = f"Check that {ID_VARIABLE} and {KEY_VARIABLE} are the same App's, and the clock."

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.fixes.repos import Listed
+from bot.fixes.survey import survey, survey_github
 from bot.forge.github.inspection import Inspector
+from bot.forge.github.owner import Account, owner_token
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App
-from bot.git import Git
+from bot.git import Git, default_branch
 from bot.ops.doctor.exam import ON_ACTIONS, SIGN_IN, Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, ok, warning
 from bot.settings.table import Author
 from bot.workspace.hosting import github_name
-from bot.workspace.visibility import Visibility
 
 # What git makes up from a machine's name when it has been given no address.
 _MADE_UP = re.compile(r"@[^.]+$|\.(local|localdomain|lan|invalid|\(none\))$", re.IGNORECASE)
@@ -27,11 +28,14 @@ class _Target:
     branch: str | None
     author: Author
     lands_alone: bool
+    hunted: Listed | None = None
 
 
 def access(exam: Exam) -> Findings:
     for target in _targets(exam):
-        yield from alone(_reach, exam, target)
+        yield from (
+            alone(_can_land, exam, target.hunted) if target.hunted else alone(_reach, exam, target)
+        )
 
 
 def leaks(exam: Exam) -> Findings:
@@ -53,7 +57,7 @@ def _targets(exam: Exam) -> Iterator[_Target]:
     for repo in exam.repos:
         given = settings.hunt.for_repo(repo.names).author or settings.author
         path = Path(repo.path) if repo.path else None
-        yield _Target(repo.name, path, repo.branch, given, repo.mode != "pr-only")
+        yield _Target(repo.name, path, repo.branch, given, repo.mode != "pr-only", repo)
     for site in (domain.settings for domain in exam.content_domains):
         if site.publish != "off" and site.repository:
             folder = exam.workspace.root / site.repository
@@ -63,20 +67,34 @@ def _targets(exam: Exam) -> Iterator[_Target]:
                 yield _Target(name, None, site.branch, settings.author, True)
 
 
+def _can_land(exam: Exam, repo: Listed) -> Findings:
+    """Makes the survey that a hunt makes before its agent runs."""
+    if repo.path or _app(exam):
+        survey(exam.workspace, repo)
+    elif exam.at_desk:
+        if token := owner_token():
+            survey_github(exam.workspace, repo, Account(token).remote(repo.name))
+        raise CannotCheck(f"reaching {repo.name} needs the App's key", remedy=ON_ACTIONS)
+    else:
+        remedy = f"Set {ID_VARIABLE} and {KEY_VARIABLE}, or list a local clone."
+        yield failed(f"hunting {repo.name} needs the App", remedy)
+        return
+    yield ok(f"{repo.name} can be reached")
+
+
 def _reach(exam: Exam, target: _Target) -> Findings:
     if target.path:
-        ref = f"refs/heads/{target.branch}" if target.branch else "HEAD"
-        has_branch = bool(Git(target.path).resolve(ref))
+        git = Git(target.path)
+        has_branch = bool(git.resolve(f"refs/heads/{target.branch or default_branch(git)}"))
     elif exam.at_desk:
         raise CannotCheck(f"reaching {target.name} needs the App's key", remedy=ON_ACTIONS)
     elif app := _app(exam):
         app.token(target.name, Access.WRITE)
         github = _inspector(exam, target)
+        if github.about().is_archived:
+            yield failed(f"{target.name} is archived", "Unarchive it in its settings.")
+            return
         has_branch = not target.branch or github.is_protected(target.branch) is not None
-    elif any(repo.name == target.name for repo in exam.repos):
-        remedy = f"Set {ID_VARIABLE} and {KEY_VARIABLE}, or list a local clone."
-        yield failed(f"hunting {target.name} needs the App", remedy)
-        return
     else:
         remedy = "Try `git push --dry-run` in a clone of it."
         raise CannotCheck(f"{target.name} is reached with git's own credentials", remedy=remedy)
@@ -88,12 +106,12 @@ def _reach(exam: Exam, target: _Target) -> Findings:
 
 
 def _public_state(exam: Exam) -> Findings:
-    Visibility(exam.hosting, exam.settings.public).refuse_write()
+    exam.workspace.visibility.refuse_write()
     yield ok("`public = true`: everyone can read the state. Security findings stay out of it")
 
 
 def _leak(exam: Exam, repo: Listed) -> Findings:
-    Visibility(exam.hosting, exam.settings.public).refuse_hunt(repo.name, is_local=bool(repo.path))
+    exam.workspace.visibility.refuse_hunt(repo.name, is_local=bool(repo.path))
     yield ok(f"{repo.name} is public too")
 
 

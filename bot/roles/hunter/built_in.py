@@ -26,6 +26,7 @@ MAX_FIXES = 3
 MAX_NAMED = 10
 _COMMAND_SECONDS = 180
 _LAST_CALL = 0.25  # of the budget: from here on, each result says how long is left
+_SECURITY = "True if an attacker could make use of this bug."
 
 
 class Shell(BaseModel):
@@ -38,12 +39,14 @@ class Fixed(BaseModel):
     bug: str = Field(min_length=1, description="What goes wrong, and on what input.")
     fix: str = Field(min_length=1, description="What you changed, and why that is enough.")
     recommendation: Recommendation
+    security: bool = Field(default=False, description=_SECURITY)
 
 
 class Named(BaseModel):
     title: str = Field(min_length=1)
     path: str
     detail: str = Field(description="How to make it happen, and why you left it alone.")
+    security: bool = Field(default=False, description=_SECURITY)
 
 
 class Submission(BaseModel):
@@ -58,9 +61,13 @@ def run_built_in(briefing: Briefing, tree: Tree, catch: Catch, model: Model) -> 
     price, seconds = model.require_price(name), briefing.settings.minutes * 60
     desk = _Desk(briefing, tree, catch, time.monotonic() + seconds)
     prompt = briefing.prompt()
-    task = Task(prompt.system, prompt.prompt, Submission, desk.check, desk.tools(), max_tokens=8000)
+    task = Task(prompt.system, prompt.prompt, Submission, desk.check, desk.tools())
     outcome = run_agent(
-        task, name, price, Budget(reservation.usd, briefing.settings.max_turns, seconds)
+        task,
+        name,
+        price,
+        Budget(reservation.usd, briefing.settings.max_turns, seconds),
+        settings=model,
     )
     with desk.busy:  # a command that was cut short by the deadline ends with it
         catch.model, catch.usage = name, outcome.usage
@@ -145,6 +152,7 @@ class _Desk:
                     remedy=clean(fixed.fix, 2000),
                     recommendation=fixed.recommendation,
                     patch=patch,
+                    security=fixed.security,
                 )
             )
             self.tree.reset()
@@ -158,6 +166,7 @@ class _Desk:
             title=clean(named.title, 150),
             path=clean(named.path, 200),
             detail=clean(named.detail, 1000),
+            security=named.security,
         )
         self.catch.named.append(bug)
         return "Noted."

@@ -4,8 +4,9 @@ import os
 from collections.abc import Collection
 from datetime import date
 
+from bot.fixes.repos import Listed
 from bot.roles.hunter.night import Catch, Night, Setback
-from bot.settings.schema import Budget
+from bot.settings.schema import Budget, Settings
 from bot.store import ledger
 from bot.store.index import Hold, Index
 from bot.store.ledger import OverBudget, Reservation
@@ -18,18 +19,27 @@ def this_job() -> str | None:
     return f"{run}/{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}" if run else None
 
 
-def hold(index: Index, budget: Budget, today: date, night: Night, keys: Collection[str]) -> None:
-    """Gives each of these repositories its reservation, or the reason why it has none."""
+def pays(settings: Settings, repo: Listed) -> bool:
+    """Whether hunting the repository may cost money."""
+    own = settings.hunt.for_repo(repo.names)
+    return own.is_unmetered if own.agent_command else bool(settings.model.for_role("hunter"))
+
+
+def hold(index: Index, settings: Settings, today: date, night: Night) -> None:
+    """Gives each repository that pays its reservation, or the reason why it has none."""
+    budget = settings.budget
     unsettled = [each for holds in index.holds.values() for each in holds.values()]
     # The ledger as it would be without other nights' holds, which shows whom those keep out.
     without = Index(spend={day: dict(roles) for day, roles in index.spend.items()})
     for each in unsettled:
         ledger.settle(without, _reservation(each), 0)
 
-    for assignment in (each for each in night.to_hunt if each.repo.key in keys):
-        would_fit = try_reserving(without, budget, today, budget.repo_night)
+    for assignment in (each for each in night.to_hunt if pays(settings, each.repo)):
+        whole = settings.hunt.for_repo(assignment.repo.names).is_unmetered
+        room = try_reserving(without, budget, today, budget.repo_night)
+        would_fit = room >= budget.repo_night if whole else room
         try:
-            held = ledger.reserve(index, budget, _ROLE, today, budget.repo_night)
+            held = _reserve(index, budget, today, whole=whole)
         except OverBudget as refusal:
             if would_fit and unsettled:
                 assignment.failure = _kept_out_by(unsettled)
@@ -40,6 +50,19 @@ def hold(index: Index, budget: Budget, today: date, night: Night, keys: Collecti
         index.holds.setdefault(night.key, {})[assignment.repo.key] = Hold(
             day=held.day, usd=held.usd, run=night.id, job=night.job
         )
+
+
+def _reserve(index: Index, budget: Budget, today: date, *, whole: bool) -> Reservation:
+    """An agent that isn't metered can't be stopped short, so it needs the `whole` allowance."""
+    held = ledger.reserve(index, budget, _ROLE, today, budget.repo_night)
+    if whole and held.usd < budget.repo_night:
+        ledger.settle(index, held, 0)
+        raise OverBudget(
+            f"${held.usd:.2f} is left for the hunt, and an outside agent is charged "
+            f"${budget.repo_night:.2f}",
+            remedy="Wait, or raise the cap under [budget] in countersign.toml.",
+        )
+    return held
 
 
 def try_reserving(scratch: Index, budget: Budget, today: date, usd: float) -> float:

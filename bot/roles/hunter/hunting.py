@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bot.agent.budget import Usage
 from bot.errors import InputError
+from bot.fixes.repos import Listed
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.proof.baseline import baseline
 from bot.proof.prove import prove
@@ -34,7 +36,7 @@ class Hunter:
     root: Path
     prompt_override: str | None
     progress: Callable[[str], None]
-    keep_transcript: Callable[[str, dict[str, Any]], None]
+    keep_transcript: Callable[[Listed, dict[str, Any]], None]
     begin: Callable[[str], None]
     """Is told a repository's key before a cent is spent on it."""
 
@@ -67,6 +69,11 @@ class Hunter:
             checks = baseline(bench, settings.proof_minutes * 60)
             catch.base_passes, catch.failing = checks.passed, checks.failing
             catch.no_tests = checks.no_tests
+            for fix_id, patch in assignment.outdated.items():
+                self.progress(f"{repo.name}: proving {fix_id} again")
+                catch.proven_again[fix_id] = prove(
+                    bench, checks, patch, settings.proof_minutes * 60
+                )
             if not (settings.agent_command or assignment.reservation):
                 said = "With no model, only the checks were run; nothing was read or fixed."
                 catch.claim = Claim(summary=said)
@@ -82,20 +89,23 @@ class Hunter:
                     "failing": None if checks.passed else checks.failing,
                 }
             )
-            for fix in catch.fixes:
-                self.progress(f"{repo.name}: proving {fix.title}")
+            for number, fix in enumerate(catch.fixes, 1):
+                # Not by its title: the log may be public.
+                self.progress(f"{repo.name}: proving fix {number} of {len(catch.fixes)}")
                 _examine(fix, bench, checks, settings)
 
     def _run_agent(self, briefing: Briefing, bench: Bench, catch: Catch) -> None:
-        name = briefing.assignment.repo.name
-        self.progress(f"{name}: hunting")
+        repo, reservation = briefing.assignment.repo, briefing.assignment.reservation
+        self.progress(f"{repo.name}: hunting")
         with bench.checkout() as tree:
+            if reservation:
+                self.begin(repo.key)
             if briefing.settings.agent_command:
+                catch.usage = Usage(usd=reservation.usd if reservation else 0)
                 transcript = run_outside(briefing, tree, catch, self.root)
             else:
-                self.begin(briefing.assignment.repo.key)
                 transcript = run_built_in(briefing, tree, catch, self.settings.model)
-            self.keep_transcript(name, transcript)
+            self.keep_transcript(repo, transcript)
 
 
 def _examine(fix: HandedIn, bench: Bench, checks: Checks, settings: RepoHunt) -> None:

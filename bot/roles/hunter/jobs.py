@@ -105,7 +105,7 @@ def hunt_job(
             todo.append(assignment)
 
     transcripts: list[Any] = []
-    hunter = hunter_for(workspace, progress, transcripts, begin)
+    hunter = hunter_for(workspace, night, progress, transcripts, begin)
     for repo, catch in hunt_all(workspace, hunter, night, todo, fetch=False):
         hand_on(repo, catch)
         workspace.keep_transcripts(f"{night.id}.{batch}", transcripts)

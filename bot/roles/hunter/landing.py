@@ -4,19 +4,23 @@ It holds write access to one repository at a time, and runs none of that reposit
 """
 
 from dataclasses import replace
+from functools import partial
 
 from bot.errors import CountersignError
 from bot.fixes import commits, filing
 from bot.fixes import record as records
+from bot.fixes.build_files import ci_scripts
 from bot.fixes.forges import forge_of
-from bot.fixes.record import Fix
+from bot.fixes.record import GIVEN_UP, Fix
 from bot.fixes.repos import Listed
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
 from bot.gate.fixes.reconcile import settle
 from bot.gate.verdict import Verdict
 from bot.git import Author
+from bot.proof.result import Proof
 from bot.roles.hunter.night import Catch, HandedIn, Landed, Landing, Outcome
+from bot.roles.hunter.withholding import withhold_if_public
 from bot.roles.shift import Shift
 from bot.text.diffs import parse_patch
 from bot.text.secrets import contains_secret, redact
@@ -25,6 +29,10 @@ from bot.workspace.workspace import Workspace
 
 def land(shift: Shift, repo: Listed, catch: Catch) -> Landing:
     landing = Landing(catch=catch.id)
+    withhold_if_public(shift.workspace, repo.key, catch)
+    for fix_id, proof in catch.proven_again.items() if not shift.dry_run else ():
+        with shift.isolated():
+            landing.fixes += _land_again(shift.workspace, fix_id, catch, proof)
     for place, handed in enumerate(catch.fixes):
         origin = f"{catch.id}/{place}" if catch.id and not shift.dry_run else None
         try:
@@ -38,10 +46,30 @@ def land(shift: Shift, repo: Listed, catch: Catch) -> Landing:
 def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict | None]:
     """Takes a filed fix as far as it can go, from wherever an earlier run left it."""
     if fix.status == "held":
-        fix = filing.release(workspace, fix)
+        fix = filing.take_turn(workspace, fix)
+    if fix.status == "held":
+        tip = forge.tip(fix.repo.branch or "")
+        if tip and tip != fix.base and commits.is_on(forge.git, tip, fix.patch):
+            fix = filing.give_up(workspace, fix, "already-on-base")
     if fix.status == "open" and not fix.url:
         fix = filing.publish(workspace, forge, fix)
     return fix, settle(workspace, forge, fix) if fix.status == "open" else None
+
+
+def _land_again(workspace: Workspace, fix_id: str, catch: Catch, proof: Proof) -> list[Landed]:
+    """Takes on an outdated fix with its new proof. The patch is the stored one, not the job's."""
+    fix = records.find(workspace.store.read(), fix_id)
+    if not (fix and fix.is_undecided and catch.base):
+        return []
+    forge = forge_of(workspace, fix.repo)
+    if proof.proven:
+        forge.tip(fix.repo.branch or "")
+        tree = commits.tree_with(forge.git, catch.base, fix.patch)
+        patch = commits.real_patch(forge.git, catch.base, tree)
+        fix = filing.rebase(workspace, fix, catch.base, patch, proof)
+    else:
+        fix = filing.give_up(workspace, fix, "no-longer-proven")
+    return [_carry_on(workspace, forge, fix, fix)]
 
 
 def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: str | None) -> Landed:
@@ -59,12 +87,15 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: st
     draft.origin = origin
     if catch.failure and not catch.model:  # an outside agent never said that this was finished
         draft.risks.append("unfinished")
+    if handed.security and "security" not in draft.risks:
+        draft.risks.append("security")
     for risk in NEVER_PUSHED.keys() & draft.risks:
         return _withheld(handed, risk)
     if tip and tip != catch.base and commits.is_on(forge.git, tip, draft.patch):
         return _landed(
             handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
+    draft.held_for = filing.reasons_to_hold(workspace, draft)
     if shift.dry_run:
         return _describe(handed, filing.consider(workspace, workspace.store.read(), draft))
     filed = filing.file(workspace, draft)
@@ -75,12 +106,14 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: st
     return _describe(handed, filed)
 
 
-def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn, fix: Fix) -> Landed:
+def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn | Fix, fix: Fix) -> Landed:
     fix, verdict = advance(workspace, forge, fix)
     if fix.status == "merged":
         return _landed(handed, "merged", fix.gate_reason, f"It is merged, as {fix.id}.", fix)
-    if fix.status == "closed" or (verdict and verdict.outcome == "rejected"):
+    if fix.is_rejected or (verdict and verdict.outcome == "rejected"):
         return _landed(handed, "duplicate", "already-rejected", f"{fix.id} was closed.", fix)
+    if verdict and verdict.outcome == "stale":
+        return _landed(handed, "reported", verdict.reason, verdict.explanation, fix)
     if not verdict:
         return _describe(handed, filing.Filed(fix))
     said = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
@@ -99,7 +132,10 @@ def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: 
     before = {
         c.path: (forge.git.read(base, c.path) or b"").decode(errors="replace") for c in changes
     }
-    given = workspace.settings.hunt.for_repo(repo.names).author or workspace.settings.author
+    scripts = ci_scripts(forge.git.files(base), partial(forge.git.read, base))
+    found = risks(changes, before=before, scripts=scripts)
+    settings = workspace.settings.hunt.for_repo(repo.names)
+    given = settings.author or workspace.settings.author
     return Fix(
         repo=repo,
         title=handed.title,
@@ -107,21 +143,21 @@ def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: 
         remedy=handed.remedy,
         recommendation=handed.recommendation,
         proof=handed.proof,
-        risks=[*risks(changes, before=before), *(["holds-secret"] if hides_secret else [])],
+        risks=[*found, *(["holds-secret"] if hides_secret else [])],
         base=base,
         author=Author(given.name, given.email) if given.name and given.email else forge.author(),
+        signoff=settings.signoff,
         opened=workspace.now(),
         patch=patch,
     )
 
 
-def _describe(handed: HandedIn, filed: filing.Filed) -> Landed:
+def _describe(handed: HandedIn | Fix, filed: filing.Filed) -> Landed:
     """For a fix that gets no pull request tonight."""
     fix = filed.fix
     if filed.refusal == "duplicate":
-        reason = {"closed": "already-rejected", "merged": "already-merged"}.get(
-            fix.status, "already-open"
-        )
+        reason = "already-merged" if fix.status == "merged" else "already-open"
+        reason = "already-rejected" if fix.is_rejected else reason
         return _landed(
             handed, "duplicate", reason, f"It repeats {fix.id}, which is {fix.status}.", fix
         )
@@ -130,12 +166,15 @@ def _describe(handed: HandedIn, filed: filing.Filed) -> Landed:
             handed, "reported", "draft-open", f"It is unproven, and {fix.id} is a draft already."
         )
     if not fix.id:
-        return _landed(
-            handed, "reported", "dry-run", f"It would be filed; its proof: {fix.proof.reason}."
-        )
-    return _landed(
-        handed, "reported", "at-cap", "It is kept, and will be opened when there is room.", fix
-    )
+        what = f"held ({fix.why_held})" if fix.held_for else "filed"
+        said = f"It would be {what}; its proof: {fix.proof.reason}."
+        return _landed(handed, "reported", "dry-run", said)
+    if fix.status == "stale":
+        said = f"{fix.id} won't be opened: {GIVEN_UP.get(fix.reason, 'it was closed')}."
+    else:
+        advice = fix.advice if fix.needs_human else ""
+        said = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()
+    return _landed(handed, "reported", fix.reason, said, fix)
 
 
 def _withheld(handed: HandedIn, risk: str) -> Landed:
@@ -143,7 +182,7 @@ def _withheld(handed: HandedIn, risk: str) -> Landed:
 
 
 def _landed(
-    handed: HandedIn, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
+    handed: HandedIn | Fix, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
 ) -> Landed:
     return Landed(
         title=handed.title,

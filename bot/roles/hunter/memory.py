@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Iterable, Sequence
 
 from bot.content.titles import is_repeat
+from bot.fixes.identity import MEMORIES
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
 
@@ -14,6 +15,7 @@ class NamedBug(Stored):
     detail: str = ""
     task: str | None = None
     first_seen: dt.date | None = None
+    security: bool = False
 
 
 class Memory(Stored):
@@ -35,13 +37,15 @@ class Memory(Stored):
 
 
 def path_of(key: str) -> str:
-    return f"hunts/repos/{key}.json"
+    return f"{MEMORIES}/{key}.json"
 
 
 def recall(state: Snapshot, keys: Iterable[str]) -> dict[str, Memory]:
+    """The memory of each key. One that can't be read is set aside, and has no entry."""
     paths = {key: path_of(key) for key in keys}
     files = state.read_all(filter(state.exists, paths.values()))
-    return {k: Memory.from_json(files[p], p) if p in files else Memory() for k, p in paths.items()}
+    read = state.load_each(files, lambda path: Memory.from_json(files[path], path))
+    return {k: read.get(p, Memory()) for k, p in paths.items() if p in read or p not in files}
 
 
 def with_new(known: Sequence[NamedBug], named: Iterable[NamedBug], day: dt.date) -> list[NamedBug]:

@@ -55,6 +55,10 @@ class Assignment(_Message):
     tasks: list[str] = []
     guidance: str = ""
     """The hunter's own strategy, and which of its rules are in force."""
+    outdated: dict[str, bytes] = {}
+    """The patches of its held fixes that must be proven again, by id."""
+    foreign_tasks: list[str] = []
+    """The ids of bugs that were named in another repository of the same name."""
     reservation: Reservation | None = None
     is_asked_for: bool = False
     """The owner named it, so it is hunted even if it hasn't changed."""
@@ -69,7 +73,8 @@ class Assignment(_Message):
     def may_rest(self) -> bool:
         """Whether an agent has nothing to do here, so long as the branch hasn't moved."""
         has_new_leads = not set(self.leads) <= set(self.memory.leads_seen)
-        return self.memory.is_exhausted and not (self.is_asked_for or has_new_leads)
+        has_work = self.is_asked_for or has_new_leads or self.outdated
+        return self.memory.is_exhausted and not has_work
 
 
 class Night(_Message):
@@ -80,6 +85,8 @@ class Night(_Message):
     job: str | None = None
     """The workflow run and attempt that planned it, on Actions."""
     day: dt.date
+    is_public: bool = False
+    """Everyone can read the workspace's state, logs and artifacts."""
     assignments: list[Assignment] = []
     """In the list's order."""
 
@@ -97,13 +104,14 @@ def longest_unhunted(assignment: Assignment) -> tuple[dt.date, int]:
 
 
 class Claim(_Message):
-    """What the agent says. It is recorded, and it decides nothing."""
+    """What the agent says. It is recorded, and can only hold a fix back."""
 
     bugs_found: int = 0
     bugs_fixed: int = 0
     tests_pass: bool | None = None
     summary: str = ""
     recommendation: Recommendation = "needs-review"
+    security: bool = False
 
 
 class HandedIn(_Message):
@@ -112,6 +120,8 @@ class HandedIn(_Message):
     remedy: str
     recommendation: Recommendation
     patch: bytes
+    security: bool = False
+    """The agent or the code takes it for a security fix."""
     proof: Proof | None = None
     withheld: str | None = None
     """Why its patch was dropped before it could leave the step that made it."""
@@ -137,6 +147,10 @@ class Catch(_Message):
     claim: Claim = Claim()
     fixes: list[HandedIn] = []
     named: list[NamedBug] = []
+    withheld: int = 0
+    """How many security findings were taken out, because the workspace is public."""
+    proven_again: dict[str, Proof] = {}
+    """The new proof of each outdated fix, by id."""
     operations: list[Operation] = []
     memory: Memory | None = None
     """As it will be, if tonight's scope counts as covered."""
@@ -176,6 +190,7 @@ class RepoVerdict(_Message):
     fixes: list[Landed] = []
     named: list[NamedBug] = []
     """Every bug that is named and not yet fixed, from earlier nights too."""
+    withheld: int = 0
     error: str | None = None
     """Set whenever any part failed, even if fixes were filed."""
     usd: float = 0

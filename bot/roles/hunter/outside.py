@@ -23,6 +23,7 @@ class _Verdict(BaseModel):
     tests_pass: bool
     summary: str
     recommendation: Recommendation
+    security: bool = False
 
 
 def parse_verdict(stdout: str) -> Claim:

@@ -1,35 +1,31 @@
 """Step one: reads the list, applies the guard and the caps, and reserves dollars."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
+from posixpath import normpath
 
-from bot.errors import CountersignError
-from bot.fixes import filing
+from bot.errors import CountersignError, InputError
+from bot.fixes import filing, identity
 from bot.fixes import record as records
-from bot.fixes.forges import forge_of, is_workspace, read_only
-from bot.fixes.record import Fix
+from bot.fixes.forges import forge_of, is_workspace
+from bot.fixes.record import OUTDATED, Fix
 from bot.fixes.repos import FILE_NAME, Listed, read_list, select
 from bot.gate.fixes.name_guard import guarded_because
-from bot.git import Git
 from bot.roles.hunter import dollars
 from bot.roles.hunter.counts import guidance
 from bot.roles.hunter.journal import Journal
 from bot.roles.hunter.landing import advance
-from bot.roles.hunter.memory import recall
+from bot.roles.hunter.memory import Memory, path_of, recall
 from bot.roles.hunter.night import Assignment, Night, Setback, new_id, unchanged
 from bot.roles.hunter.tasks import tasks_for
 from bot.roles.shift import Shift
 from bot.roles.todo_tools import describe
 from bot.settings.hunt import Hunt
-from bot.settings.schema import Settings
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
 from bot.workspace.todo import read_board
-from bot.workspace.visibility import Visibility
 from bot.workspace.workspace import Workspace
 
 _PULLS_SHOWN = 12
-_ASKED_AT_ONCE = 8
 
 
 def plan_night(shift: Shift, only: str | None) -> Night:
@@ -40,29 +36,27 @@ def plan_night(shift: Shift, only: str | None) -> Night:
     alerts = _unlisted_settings(workspace.settings.hunt, listed)
     if not chosen:
         return Night(id=shift.run_id, day=shift.day)
-    assignments = [_assignment(shift, repo, alerts) for repo in chosen]
+    assignments, identified = _assignments(shift, listed, chosen, alerts)
+    listed = [identified.now(line) for line in listed]
     if not shift.dry_run:
-        _catch_up(shift, listed)
+        workspace.store.transact("Follow the listed repositories", identified.save)
+        out_of_reach = [each.repo for each in assignments if each.failure]
+        _catch_up(shift, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))])
+    _brief(shift, assignments, is_asked_for=bool(only))
 
-    state = workspace.store.read()
-    board, advice = read_board(workspace, state), ""
-    with shift.isolated():  # a mistake in its strategy is reported, and costs no one their night
-        advice = guidance(workspace, state, shift.day)
-    memories = recall(state, (repo.key for repo in chosen))
-    for assignment in assignments:
-        assignment.memory, assignment.is_asked_for = memories[assignment.repo.key], bool(only)
-        own = tasks_for(board, assignment.repo)
-        assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
-        assignment.tasks = describe(board, [name for name in own if name not in board.locked])
-        assignment.guidance = advice
-
-    paying = [each for each in assignments if each.is_on and _pays(workspace.settings, each.repo)]
-    dormant = _dormant(workspace, paying)
+    # Dollars held for a repository that the hunt would skip as unchanged would keep others out.
+    dormant = {
+        each.repo.key
+        for each in assignments
+        if each.is_on and each.may_rest and each.memory.failing is None
+        if each.memory.base == identified.found[each.repo.line].tip
+    }
     planned = Night(
         id=shift.run_id,
         token=new_id(),
         job=dollars.this_job(),
         day=shift.day,
+        is_public=not workspace.visibility.can_keep_secrets,
         assignments=assignments,
     )
     abandoned = {journal: journal.begun() for journal in Journal.abandoned(workspace)}
@@ -72,11 +66,11 @@ def plan_night(shift: Shift, only: str | None) -> Night:
             if begun is not None:
                 dollars.give_back(state.index, journal.night_key, but_for=begun)
         night = planned.model_copy(deep=True)
-        waiting = filing.waiting_among(state, listed)
+        # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
+        waiting = [f for f in filing.waiting_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in night.to_hunt:
             _admit(shift, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
-        keys = {each.repo.key for each in paying}
-        dollars.hold(state.index, workspace.settings.budget, workspace.today(), night, keys)
+        dollars.hold(state.index, workspace.settings, workspace.today(), night)
         for key, alert in alerts.items() if not shift.dry_run else ():
             state.index.announce(f"guard {key} {shift.day}", alert, workspace.now())
         return night
@@ -96,26 +90,95 @@ def _unlisted_settings(settings: Hunt, listed: list[Listed]) -> dict[str, str]:
     }
 
 
-def _assignment(shift: Shift, repo: Listed, alerts: dict[str, str]) -> Assignment:
+def _assignments(
+    shift: Shift, listed: list[Listed], chosen: list[Listed], alerts: dict[str, str]
+) -> tuple[list[Assignment], identity.Identified]:
+    """Finds out what each chosen line is now, and fails those where no fix could land."""
+    workspace, failures = shift.workspace, {}
+    for repo in chosen:
+        try:
+            if repo.problem:
+                raise InputError(repo.problem, reason="bad-line")
+            workspace.visibility.refuse_hunt(repo.name, is_local=bool(repo.path))
+            _refuse_unapproved_agent(workspace, repo)
+        except CountersignError as error:
+            failures[repo.line] = error
+    identified = identity.identify(workspace, listed, [r for r in chosen if r.line not in failures])
+    failures |= identified.failed
+    return [
+        Assignment(
+            repo=_guarded(workspace, identified.now(repo), alerts),
+            failure=Setback.of(failures[repo.line]) if repo.line in failures else None,
+        )
+        for repo in chosen
+    ], identified
+
+
+def _refuse_unapproved_agent(workspace: Workspace, repo: Listed) -> None:
+    """An outside agent's `./NAME` is run from the checkout, so it must be the approved copy."""
+    for word in workspace.settings.hunt.for_repo(repo.names).agent_command:
+        if word.startswith("./") and normpath(word) in workspace.binding.differing:
+            remedy = "Check out the default branch, and pull it."
+            raise InputError("it isn't the default branch's copy", where=word, remedy=remedy)
+
+
+def _guarded(workspace: Workspace, repo: Listed, alerts: dict[str, str]) -> Listed:
+    if repo.mode == "pr-only":
+        return repo
+    why = guarded_because(repo, workspace.settings.hunt)
+    why = why or ("it is this workspace" if is_workspace(workspace, repo) else None)
+    if not why:
+        return repo
+    alerts[repo.key] = (
+        f"{FILE_NAME}:{repo.line} is wrong: {repo.name} is listed as {repo.mode}, "
+        f"but {why}. It is hunted as pr-only."
+    )
+    return repo.model_copy(update={"mode": "pr-only"})
+
+
+def _brief(shift: Shift, assignments: list[Assignment], *, is_asked_for: bool) -> None:
+    """Gives each repository what is remembered of it. One whose files are damaged fails alone."""
     workspace = shift.workspace
-    if repo.problem:
-        return Assignment(repo=repo, failure=Setback(reason="bad-line", message=repo.problem))
-    if repo.mode != "pr-only":
-        why = guarded_because(repo, workspace.settings.hunt)
-        why = why or ("it is this workspace" if is_workspace(workspace, repo) else None)
-        if why:
-            alerts[repo.key] = (
-                f"{FILE_NAME}:{repo.line} is wrong: {repo.name} is listed as {repo.mode}, "
-                f"but {why}. It is hunted as pr-only."
+    state = workspace.store.read()
+    board, advice = read_board(workspace, state), ""
+    with shift.isolated():  # a mistake in its strategy is reported, and costs no one their night
+        advice = guidance(workspace, state, shift.day)
+    places, undecided = identity.read_places(state), records.undecided(state)
+    memories = recall(state, (each.repo.key for each in assignments))
+    for assignment in (each for each in assignments if each.is_on):
+        repo = assignment.repo
+        try:
+            path = path_of(repo.key)
+            assignment.memory = memories.get(repo.key) or Memory.from_json(
+                state.require(path), path
             )
-            repo = repo.model_copy(update={"mode": "pr-only"})
-    visibility = Visibility(workspace.hosting, workspace.settings.public)
-    try:
-        visibility.refuse_hunt(repo.name, is_local=bool(repo.path))
-        branch = repo.branch or forge_of(workspace, repo).default_branch()
-    except CountersignError as error:
-        return Assignment(repo=repo, failure=Setback.of(error))
-    return Assignment(repo=repo.model_copy(update={"branch": branch}))
+            records.require_readable(state, repo)
+            board.require_readable(repo_names=repo.names)
+        except InputError as error:
+            assignment.failure = Setback.of(error)
+            continue
+        assignment.is_asked_for, assignment.guidance = is_asked_for, advice
+        assignment.foreign_tasks = _named_in_namesakes(state, places, repo)
+        own = tasks_for(board, assignment)
+        assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
+        assignment.tasks = describe(board, [name for name in own if name not in board.locked])
+        assignment.outdated = {
+            fix.id: fix.patch
+            for fix in undecided
+            if OUTDATED in fix.held_for and fix.repo.is_same_as(repo)
+        }
+
+
+def _named_in_namesakes(state: Snapshot, places: Mapping[str, Listed], repo: Listed) -> list[str]:
+    """The tasks of the bugs that were named in other repositories that go by this one's name."""
+    namesakes = [
+        key
+        for key, other in places.items()
+        if key != repo.key and other.name.lower() == repo.name.lower()
+        if (other.uid, other.path) != (repo.uid, repo.path)
+    ]
+    memories = recall(state, namesakes).values()
+    return [bug.task for memory in memories for bug in memory.named if bug.task]
 
 
 def _catch_up(shift: Shift, listed: list[Listed]) -> None:
@@ -129,37 +192,12 @@ def _catch_up(shift: Shift, listed: list[Listed]) -> None:
                 shift.notes.append(f"Opened {fix.id}, from an earlier night: {after.url}")
 
 
-def _pays(settings: Settings, repo: Listed) -> bool:
-    is_outside = settings.hunt.for_repo(repo.names).agent_command
-    return bool(settings.model.for_role("hunter")) and not is_outside
-
-
-def _dormant(workspace: Workspace, assignments: Sequence[Assignment]) -> set[str]:
-    """Those that the hunt would skip as unchanged. Dollars held for them would keep others out."""
-
-    def is_dormant(assignment: Assignment) -> bool:
-        ref = f"refs/heads/{assignment.repo.branch}"
-        try:
-            remote = read_only(workspace, assignment.repo)
-            listing = Git(workspace.root, remote).run("ls-remote", "--", remote.url, ref)
-        except CountersignError:
-            return False  # the hunt's own fetch will say what is wrong
-        return f"{assignment.memory.base}\t{ref}" in listing.splitlines()
-
-    resting = [each for each in assignments if each.may_rest and each.memory.failing is None]
-    with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
-        answers = pool.map(is_dormant, resting)
-        return {each.repo.key for each, answer in zip(resting, answers, strict=True) if answer}
-
-
 def _admit(
     shift: Shift, state: Snapshot, assignment: Assignment, waiting: list[Fix], *, is_dormant: bool
 ) -> None:
     settings, repo = shift.workspace.settings, assignment.repo
     if blockers := filing.in_the_way(waiting, repo, settings.hunt):
-        first = "; ".join(
-            f"{fix.title} ({fix.repo.name}, {fix.url or 'held'})" for fix in blockers[:3]
-        )
+        first = "; ".join(map(_to_review, blockers[:3]))
         message = f"{len(blockers)} fixes wait for you. Review first: {first}"
         assignment.skipped = Setback(reason="at-cap", message=message)
     elif is_dormant:
@@ -168,13 +206,21 @@ def _admit(
         assignment.pulls = _pulls(state, repo)
 
 
+def _to_review(fix: Fix) -> str:
+    where = fix.url or f"held; see `countersign fixes show {fix.id}`"
+    return f"{fix.title} ({fix.repo.name}, {where})"
+
+
 def _pulls(state: Snapshot, repo: Listed) -> list[str]:
+    """The fixes that the agent mustn't make again: all that wait, and the latest of the rest."""
+    fixes = [fix for fix in records.of_repo(state, repo) if fix.status != "stale"]
     return [
-        f"{fix.status}: {escape.line(fix.title)}"
+        f"{'open' if fix.gate_reason == 'unlisted' else fix.status}: {escape.line(fix.title)}"
         + (
             f" (the owner said: {escape.line(fix.reason_if_closed, 400)})"
             if fix.reason_if_closed
             else ""
         )
-        for fix in records.of_repo(state, repo)[-_PULLS_SHOWN:]
+        for fix in fixes
+        if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]
     ]

@@ -4,7 +4,7 @@ import datetime as dt
 import json
 from collections.abc import Mapping
 
-from bot.errors import ServiceError
+from bot.errors import InputError, ServiceError
 from bot.proposals.task_desk import Desk
 from bot.roles.hunter import dollars
 from bot.roles.hunter import memory as memories
@@ -14,6 +14,7 @@ from bot.roles.hunter.memory import Memory
 from bot.roles.hunter.night import Catch, Landing, Night, RepoVerdict
 from bot.roles.hunter.tasks import add_named, carry_out
 from bot.roles.hunter.verdicts import message_for, summary_of, verdict_of
+from bot.roles.hunter.withholding import withhold_if_public
 from bot.roles.shift import Shift
 from bot.store.snapshot import Transaction
 
@@ -25,13 +26,15 @@ def report(
 
     Run again, it gives every verdict, and counts and tells only what has changed.
     """
+    for key, catch in catches.items():
+        withhold_if_public(shift.workspace, key, catch)
     keys = [assignment.repo.key for assignment in night.assignments]
     verdicts = {
         key: verdict_of(assignment, catches.get(key), landings.get(key))
         for key, assignment in zip(keys, night.assignments, strict=True)
     }
 
-    repos = {assignment.repo.key: assignment.repo for assignment in night.assignments}
+    assignments = dict(zip(keys, night.assignments, strict=True))
     sent = {assignment.repo.key for assignment in night.to_hunt}
     desk, known = Desk(shift.workspace), shift.workspace.store.read()
     desk.board(known)  # reads the forge now, as no transaction may
@@ -39,16 +42,18 @@ def report(
     unreported = {key: catch for key, catch in catches.items() if not reported.has(key, catch)}
     for key, catch in unreported.items() if not shift.dry_run else ():
         with shift.isolated():
-            carry_out(shift, desk, repos[key], catch)
+            carry_out(shift, desk, assignments[key], catch)
 
     def tell(state: Transaction, account: Account) -> None:
-        found = {}
-        for key, before in memories.recall(state, keys).items():
+        found, recalled = {}, memories.recall(state, keys)
+        for key in keys:
             catch, verdict, entry = catches.get(key), verdicts[key], account.entry(key)
             is_news = entry.told != gist_of(verdict, catch)
-            has_moved_on = is_news and key in sent
+            # A memory that can't be read is left as it is, for the owner to restore.
+            has_moved_on = is_news and key in sent and key in recalled
+            before = recalled.get(key, Memory())
             memory = _remembered(night, before, catch, verdict) if has_moved_on else before
-            verdict.named = add_named(desk, state, repos[key], memory.named)
+            verdict.named = add_named(desk, state, assignments[key].repo, memory.named)
             if has_moved_on:
                 state.write(memories.path_of(key), memory.to_json())
             if is_news:
@@ -57,7 +62,7 @@ def report(
                 _keep(shift, state, night, key, verdict)
         if found:
             hunted = {key: bugs for key, bugs in found.items() if key in catches}
-            record_counts(state, shift.workspace, night.day, hunted)
+            _record_counts(shift, state, night, hunted)
             summary = summary_of([*verdicts.values()])
             state.index.announce(f"hunt {shift.run_id}", summary, shift.workspace.now(), quiet=True)
 
@@ -66,10 +71,17 @@ def report(
         _charge(shift, state, night, catches, account)
         if not shift.dry_run:
             tell(state, account)
-        account.save(state, night)
+            account.save(state, night)
 
     with shift.isolated():
         shift.workspace.store.transact(f"Report the hunt of {night.day}", save)
+    _conclude(shift, night, verdicts, unreported)
+
+
+def _conclude(
+    shift: Shift, night: Night, verdicts: Mapping[str, RepoVerdict], unreported: Mapping[str, Catch]
+) -> None:
+    """Puts the night's verdicts, failures and usage in the run's record."""
     shift.result["night"] = night.id
     shift.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
     shift.notes += [*map(message_for, verdicts.values()), summary_of([*verdicts.values()])]
@@ -91,7 +103,9 @@ def _charge(
         catch = catches.get(key)
         if not catch or account.has(key, catch):
             continue
-        if assignment.reservation:
+        # A dry run keeps no account, so only its hold shows that a first try is still unpaid.
+        is_held = key in state.index.holds.get(night.key, {})
+        if assignment.reservation and (is_held or catch.is_retry or not shift.dry_run):
             held = dollars.covering(state.index, shift.workspace.today(), night, key, catch)
             # A night that an earlier release planned has no holds, and was settled as a whole.
             is_settled = (
@@ -100,9 +114,8 @@ def _charge(
             if not (night.token or is_settled):
                 held = assignment.reservation
             shift.settle(state, held, catch.usage.usd)
-        if assignment.reservation or not shift.dry_run:
-            account.entry(key).catches.append(catch.id)
-            account.entry(key).has_failed = bool(catch.failure)
+        account.entry(key).catches.append(catch.id)
+        account.entry(key).has_failed = bool(catch.failure)
 
 
 def _count(state: Transaction, entry: Entry, verdict: RepoVerdict, newly_named: int) -> int:
@@ -113,6 +126,13 @@ def _count(state: Transaction, entry: Entry, verdict: RepoVerdict, newly_named: 
     state.index.count("clean", is_clean - entry.is_clean)
     entry.fixes, entry.is_clean = fixes, is_clean
     return fixes + newly_named
+
+
+def _record_counts(shift: Shift, state: Transaction, night: Night, found: dict[str, int]) -> None:
+    try:
+        record_counts(state, shift.workspace, night.day, found)
+    except InputError as error:  # a damaged metrics file mustn't cost the night its report
+        state.set_aside(error)
 
 
 def _remembered(night: Night, memory: Memory, catch: Catch | None, verdict: RepoVerdict) -> Memory:
@@ -141,6 +161,6 @@ def _keep(shift: Shift, state: Transaction, night: Night, key: str, verdict: Rep
     for fix in verdict.fixes:
         if fix.outcome == "merged":  # the gate's own notice was in case this report never came
             state.index.outbox.pop(f"merged {fix.id}", None)
-    state.index.announce(
-        f"hunt {shift.run_id} {key}", message_for(verdict), shift.workspace.now(), quiet=True
-    )
+        state.index.outbox.pop(f"held {fix.id} {fix.reason}", None)
+    told, now = message_for(verdict), shift.workspace.now()
+    state.index.announce(f"hunt {shift.run_id} {key}", told, now, quiet=not verdict.withheld)

@@ -8,6 +8,7 @@ from bot.agent.loop import warm_up
 from bot.errors import CountersignError
 from bot.fixes.forges import read_only
 from bot.fixes.repos import FILE_NAME, Listed
+from bot.roles.hunter import withholding
 from bot.roles.hunter.hunting import Hunter
 from bot.roles.hunter.journal import Journal
 from bot.roles.hunter.landing import land
@@ -26,8 +27,10 @@ def hunt(shift: Shift, only: str | None = None) -> None:
         return
     catches, landings = {}, {}
     journal = Journal.of(shift.workspace, night.key)
-    hunter = hunter_for(shift.workspace, shift.progress, shift.transcripts, journal.begin)
+    hunter = hunter_for(shift.workspace, night, shift.progress, shift.transcripts, journal.begin)
     for repo, catch in hunt_all(shift.workspace, hunter, night, night.to_hunt, fetch=True):
+        with shift.isolated():
+            shift.workspace.refresh()  # the list may have changed while the agent worked
         catches[repo.key], landings[repo.key] = catch, land(shift, repo, catch)
     report(shift, night, catches, landings)
     if not shift.failures:  # otherwise its holds may be unsettled, and the next plan sees to them
@@ -36,12 +39,16 @@ def hunt(shift: Shift, only: str | None = None) -> None:
 
 def hunter_for(
     workspace: Workspace,
+    night: Night,
     progress: Callable[[str], None],
     transcripts: list[Any],
     begin: Callable[[str], None],
 ) -> Hunter:
-    def keep(name: str, transcript: dict[str, Any]) -> None:
-        transcripts.append({"repo": name, **transcript})
+    def keep(repo: Listed, transcript: dict[str, Any]) -> None:
+        if night.is_public:
+            withholding.keep_transcript(workspace, f"{night.key}-{repo.key}", transcript)
+        else:
+            transcripts.append({"repo": repo.name, **transcript})
 
     override = workspace.prompt_override("hunter")
     return Hunter(workspace.settings, workspace.root, override, progress, keep, begin)
@@ -64,14 +71,20 @@ def hunt_all(
             return Catch(failure=Setback.of(error))
         return hunter.hunt(assignment, mirror, fetch=fetch)
 
-    if any(assignment.reservation for assignment in assignments):
+    settings = workspace.settings.hunt
+    if any(
+        a.reservation and not settings.for_repo(a.repo.names).agent_command for a in assignments
+    ):
         warm_up()
-    pool = ThreadPoolExecutor(workspace.settings.hunt.parallel)
+    pool = ThreadPoolExecutor(settings.parallel)
     try:
         running = {pool.submit(hunt_one, each): each.repo for each in assignments}
         for future in as_completed(running):
             catch = future.result()
             catch.id, catch.night = new_id(), night.token
+            withholding.mark_security(catch)
+            if night.is_public:
+                withholding.withhold(workspace, running[future].key, catch)
             yield running[future], catch
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them

@@ -1,12 +1,13 @@
 """Named bugs become tasks, and a repository's tasks go into its night."""
 
 from dataclasses import replace
+from functools import partial
 
 from bot.errors import InputError, Refused
 from bot.fixes.repos import Listed
 from bot.proposals.task_desk import Desk
 from bot.roles.hunter.memory import NamedBug
-from bot.roles.hunter.night import Catch
+from bot.roles.hunter.night import Assignment, Catch
 from bot.roles.shift import Shift
 from bot.roles.todo_tools import perform_own
 from bot.store.snapshot import Transaction
@@ -20,8 +21,9 @@ def is_for(repo: Listed, task: Task) -> bool:
     return (task.repo or "").lower() in map(str.lower, repo.names)
 
 
-def tasks_for(board: Board, repo: Listed) -> list[str]:
-    return [name for name, task in board.open.items() if is_for(repo, task)]
+def tasks_for(board: Board, assignment: Assignment) -> list[str]:
+    own = (name for name, task in board.open.items() if is_for(assignment.repo, task))
+    return [name for name in own if name not in assignment.foreign_tasks]
 
 
 def add_named(desk: Desk, state: Transaction, repo: Listed, bugs: list[NamedBug]) -> list[NamedBug]:
@@ -35,15 +37,19 @@ def add_named(desk: Desk, state: Transaction, repo: Listed, bugs: list[NamedBug]
     return [bug for bug in bugs if bug.task in still_open]
 
 
-def carry_out(shift: Shift, desk: Desk, repo: Listed, catch: Catch) -> None:
+def carry_out(shift: Shift, desk: Desk, assignment: Assignment, catch: Catch) -> None:
     """The hunt has no store, so what its agent asked for is put to the state machine here."""
+    repo = assignment.repo
+
+    def is_own(name: str, task: Task) -> bool:
+        return is_for(repo, task) and name not in assignment.foreign_tasks
+
     for operation in catch.operations:
         board = desk.board(shift.workspace.store.read())
         try:
             # Whatever a job's file says of its actor, it speaks for an agent.
-            said = perform_own(
-                desk, board, replace(operation, actor=HUNTER), lambda task: is_for(repo, task)
-            )
+            asked = replace(operation, actor=HUNTER)
+            said = perform_own(desk, board, asked, partial(is_own, operation.id))
         except (Refused, InputError) as refusal:
             said = f"Refused: {refusal}"
         shift.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {said}")

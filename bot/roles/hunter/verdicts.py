@@ -8,6 +8,11 @@ from bot.roles.hunter.night import Assignment, Catch, Landing, Outcome, RepoVerd
 _MISSING = Setback(
     reason="no-result", message="Its job ended without a result; see that job's log."
 )
+_WITHHELD = (
+    "A security finding was kept out of this public workspace, and nothing was pushed for it. "
+    "It is in .countersign/private/ on the machine that hunted. Actions keeps no such folder, so "
+    "there, hunt this repository from a private workspace to read it."
+)
 # When a night has several fixes, the repository's outcome is the first of these that any has.
 _NEWS: tuple[Outcome, ...] = ("merged", "proposed", "failed", "reported", "duplicate")
 
@@ -15,7 +20,9 @@ _NEWS: tuple[Outcome, ...] = ("merged", "proposed", "failed", "reported", "dupli
 def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | None) -> RepoVerdict:
     repo = assignment.repo
     failure = assignment.failure
-    if assignment.is_on and (catch is None or (catch.fixes and landing is None)):
+    if assignment.is_on and (
+        catch is None or ((catch.fixes or catch.proven_again) and not landing)
+    ):
         failure = _MISSING
     catch, fixes = catch or Catch(), (landing or Landing()).fixes
     failure = failure or catch.failure
@@ -42,6 +49,7 @@ def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | N
         summary=catch.claim.summary or why.message,
         recommendation=catch.claim.recommendation if has_run else None,
         fixes=fixes,
+        withheld=catch.withheld,
         error=" ".join(errors) or None,
         usd=catch.usage.usd,
     )
@@ -67,6 +75,8 @@ def _outcome(
         return "skipped", skipped
     if best:
         return best.outcome, Setback(reason=best.reason, message=best.explanation)
+    if catch.withheld:
+        return "reported", Setback(reason="security-withheld", message=_WITHHELD)
     if catch.remark:
         return "reported", catch.remark
     if not catch.base_passes:
@@ -88,6 +98,7 @@ def message_for(verdict: RepoVerdict) -> str:
     lines = [f"{verdict.repo}: {verdict.outcome} ({verdict.reason})"]
     told = [
         verdict.summary,
+        _WITHHELD if verdict.withheld else "",
         *([] if verdict.fixes and not verdict.error else [verdict.explanation]),
     ]
     lines += filter(None, dict.fromkeys(told))

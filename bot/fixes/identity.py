@@ -1,0 +1,230 @@
+"""Makes what is remembered follow a repository that is renamed, moved or listed differently.
+
+A repository on GitHub is known by its id, and a local one by its first commit. Each listed branch
+keeps the key that it was first given, and `hunts/places/<key>.json` says where that key was last.
+"""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from bot.content.titles import slug
+from bot.errors import CountersignError
+from bot.fixes import record as records
+from bot.fixes.forges import app_for
+from bot.fixes.record import Fix
+from bot.fixes.repos import Listed, read_list
+from bot.fixes.survey import Surveyed, survey
+from bot.git import Git
+from bot.store.index import Stored
+from bot.store.snapshot import Snapshot, Transaction
+from bot.workspace.workspace import Workspace
+
+PLACES = "hunts/places"
+MEMORIES = "hunts/repos"
+_ASKED_AT_ONCE = 8
+
+
+class Place(Stored):
+    repo: Listed
+
+
+@dataclass
+class Identified:
+    """The lines of the list, by line number, as their repositories are now."""
+
+    found: dict[int, Surveyed] = field(default_factory=dict)
+    """Each has the key under which it is remembered."""
+    failed: dict[int, CountersignError] = field(default_factory=dict)
+    moved: dict[str, Listed] = field(default_factory=dict)
+    """The new place of each fix that has one, by the fix's id."""
+
+    def now(self, line: Listed) -> Listed:
+        return self.found[line.line].repo if line.line in self.found else line
+
+    def save(self, state: Transaction) -> None:
+        for found in self.found.values():
+            state.write(f"{PLACES}/{found.repo.key}.json", Place(repo=found.repo).to_json())
+        for fix_id, place in self.moved.items():
+            if fix := records.find(state, fix_id):
+                records.move(state, fix, place)
+
+
+def follow(workspace: Workspace) -> None:
+    """Brings the stored fixes up to date with where their repositories are now."""
+    listed = read_list(workspace.binding)
+    identified = identify(workspace, listed, [line for line in listed if not line.problem])
+    workspace.store.transact("Follow the listed repositories", identified.save)
+
+
+def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Listed]) -> Identified:
+    """Surveys the lines `asked`, and finds what is remembered of each. Writes nothing."""
+    result = Identified()
+
+    def ask(line: Listed) -> Surveyed | CountersignError:
+        try:
+            return survey(workspace, line)
+        except CountersignError as error:
+            return error
+
+    with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
+        for line, answer in zip(asked, pool.map(ask, asked), strict=True):
+            if isinstance(answer, Surveyed):
+                result.found[line.line] = answer
+            else:
+                result.failed[line.line] = answer
+
+    state = workspace.store.read()
+    places, fixes = read_places(state), records.everything(state)
+    others = [line for line in listed if line.line not in result.found]
+    heirs = _Heirs(workspace, [*result.found.values()], others, places.values())
+    remembered = [*places.values(), *_without_a_place(state, places, fixes, heirs.lines)]
+    taken = {*places, *(PurePosixPath(path).stem for path in state.list(MEMORIES))}
+    earlier: dict[int, list[Listed]] = {number: [] for number in result.found}
+    for old in remembered:
+        if heir := heirs.of(old):
+            earlier[heir.repo.line].append(old)
+    for number, found in result.found.items():
+        repo = _as_remembered(found.repo, earlier[number], taken, listed)
+        result.found[number] = Surveyed(repo, found.tips)
+
+    for fix in fixes:
+        if heir := heirs.of(fix.repo, fix.base):
+            place = _place_of(fix, result.found[heir.repo.line])
+            if place != fix.repo:
+                result.moved[fix.id] = place
+    return result
+
+
+def read_places(state: Snapshot) -> dict[str, Listed]:
+    """Where each key was last seen, by key. An unreadable file is set aside."""
+    files = state.read_all(path for path in state.list(PLACES) if path.endswith(".json"))
+    places = state.load_each(files, lambda path: Place.from_json(files[path], path).repo)
+    return {place.key: place for place in places.values()}
+
+
+class _Heirs:
+    """Tells which line of today's list a remembered repository and branch has become."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        lines: Sequence[Surveyed],
+        unasked: Sequence[Listed],
+        places: Iterable[Listed],
+    ) -> None:
+        self.lines = lines
+        self._workspace, self._unasked = workspace, unasked
+        self._answers: dict[tuple[str, str], bool] = {}
+        self._names: dict[str, str] = {}
+        known = {line.repo.line for place in places if (line := self._unmoved(place))}
+        self._newcomers = [line for line in lines if line.repo.line not in known]
+
+    def of(self, old: Listed, commit: str | None = None) -> Surveyed | None:
+        """`commit` is one that the repository had, for a record that has no `uid`."""
+        if line := self._unmoved(old):
+            return line
+        if any(map(old.is_same_as, self._unasked)):
+            return None
+        kin = [line for line in self._newcomers if self._is_same(old, commit, line.repo)]
+        return min(
+            kin,
+            key=lambda line: (line.repo.branch != old.branch, line.repo.name != old.name),
+            default=None,
+        )
+
+    def _unmoved(self, old: Listed) -> Surveyed | None:
+        by_name = old.model_copy(update={"uid": None})
+        for line in self.lines:
+            if by_name.is_same_as(line.repo) and self._is_same(old, None, line.repo):
+                return line
+        return None
+
+    def _is_same(self, old: Listed, commit: str | None, new: Listed) -> bool:
+        """Whether the two are one repository, whatever their branches."""
+        if (old.path is None) != (new.path is None):
+            return False
+        if not old.uid and (old.name.lower(), old.path) == (new.name.lower(), new.path):
+            return True
+        if new.path:
+            return old.uid == new.uid or self._has(new.path, old.uid or commit or "")
+        return old.uid == new.uid if old.uid else self._name_now(old, new) == new.name.lower()
+
+    def _has(self, path: str, commit: str) -> bool:
+        if commit and (path, commit) not in self._answers:
+            self._answers[path, commit] = bool(Git(Path(path)).resolve(f"{commit}^{{commit}}"))
+        return self._answers.get((path, commit), False)
+
+    def _name_now(self, old: Listed, new: Listed) -> str:
+        """Where GitHub redirects the old name. Only a token for that repository is shown it."""
+        from bot.forge.github.inspection import leads_to  # requests is slow to import
+
+        if old.name not in self._names and (old.name, new.name) not in self._answers:
+            self._answers[old.name, new.name] = False
+            if name := leads_to(old.name, new.name, app_for(self._workspace, new)):
+                self._names[old.name] = name.lower()
+        return self._names.get(old.name, "")
+
+
+class _Memory(Stored):
+    last_hunted: dt.date | None = None
+    base: str | None = None
+
+
+class _Verdict(Stored):
+    repo: str
+
+
+def _without_a_place(
+    state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[Surveyed]
+) -> list[Listed]:
+    """Works out whose each memory is that has no file in `hunts/places`."""
+    by_key = {fix.repo.key: fix.repo for fix in fixes} | {s.repo.key: s.repo for s in lines}
+    found = []
+    for key in sorted({PurePosixPath(p).stem for p in state.list(MEMORIES)} - {*places}):
+        if key in by_key and (by_key[key].uid or not by_key[key].path):
+            found.append(by_key[key])
+            continue
+        with suppress(CountersignError):  # `doctor` names a damaged file
+            path = f"{MEMORIES}/{key}.json"
+            memory = _Memory.from_json(state.require(path), path)
+            path = f"hunts/{memory.last_hunted}/{key}.json"
+            old = by_key.get(key) or _named(key, _Verdict.from_json(state.require(path), path).repo)
+            commit = memory.base or next((fix.base for fix in fixes if fix.repo.key == key), None)
+            found.append(old if old.path is None else old.model_copy(update={"uid": commit}))
+    return found
+
+
+def _named(key: str, name: str) -> Listed:
+    """A repository of which only the name is known. A local one's has no owner."""
+    return Listed(line=0, typed=name, name=name, key=key, path=None if "/" in name else "")
+
+
+def _as_remembered(
+    repo: Listed, earlier: Sequence[Listed], taken: set[str], listed: Sequence[Listed]
+) -> Listed:
+    """Gives the line its lasting key, and the names that it has gone by."""
+    old = min(
+        earlier,
+        key=lambda old: (not old.aliases, not old.is_same_as(repo), old.branch != repo.branch),
+        default=None,
+    )
+    key = old.key if old else repo.key
+    if not old and key in taken:
+        key = slug(f"{repo.key} {repo.uid} {repo.branch}")
+    in_use = {name.lower() for line in listed for name in line.names}
+    former = [name for name in (old.names if old else ()) if name.lower() not in in_use]
+    aliases = tuple(dict.fromkeys([repo.key, *former]))
+    return repo.model_copy(update={"key": key, "aliases": aliases})
+
+
+def _place_of(fix: Fix, heir: Surveyed) -> Listed:
+    """The fix keeps its mode, and the key that its night was counted under."""
+    new = heir.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
+    # If its own branch is still there, only a rejection goes to the branch listed in its place.
+    if fix.repo.branch not in heir.tips or fix.is_rejected:
+        new["branch"] = heir.repo.branch
+    return fix.repo.model_copy(update=new)

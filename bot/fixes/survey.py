@@ -1,0 +1,97 @@
+"""Asks what a listed repository is now, and whether a fix could land there."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.errors import InputError
+from bot.fixes.forges import app_for
+from bot.fixes.repos import FILE_NAME, Listed
+from bot.forge.github.tokens import Access, App, Renamed
+from bot.forge.protocol import BRANCH_PREFIX
+from bot.git import Git, Remote, default_branch
+from bot.workspace.workspace import Workspace
+
+_IN_THE_WAY = BRANCH_PREFIX.removesuffix("/")
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    repo: Listed
+    """With its branch resolved, and its `uid`."""
+    tips: Mapping[str, str]
+    """The commit of each branch."""
+
+    @property
+    def tip(self) -> str:
+        return self.tips[self.repo.branch or ""]
+
+
+def survey(workspace: Workspace, repo: Listed) -> Surveyed:
+    """Raises, with the remedy, if no fix could be opened in the repository."""
+    if repo.path:
+        return _survey_local(repo, Git(Path(repo.path)))
+    app = app_for(workspace, repo)
+    return survey_github(workspace, repo, app.remote(repo.name, Access.WRITE))
+
+
+def survey_github(workspace: Workspace, repo: Listed, remote: Remote) -> Surveyed:
+    """`remote` carries the App's credentials or, at the owner's desk, their own."""
+    from bot.forge.github.inspection import Inspector  # requests is slow to import
+
+    inspector = Inspector.of(repo.name, workspace.hosting.app or App.from_environment())
+    assert inspector, "whoever has the remote has a token"
+    try:
+        about = inspector.about()
+    except Renamed as renamed:
+        raise _renamed(repo, renamed.name) from None
+    if about.name.lower() != repo.name.lower():
+        raise _renamed(repo, about.name)
+    unlist = f"or take line {repo.line} out of {FILE_NAME}"
+    if about.is_archived:
+        remedy = f"Unarchive it in its settings, {unlist}."
+        raise _obstacle(repo, "archived", "it is archived, so nothing can be pushed", remedy)
+    if not about.takes_pulls:
+        remedy = f"Turn them on in its settings, {unlist}."
+        raise _obstacle(repo, "no-pull-requests", "its pull requests are turned off", remedy)
+    tips = _tips(Git(workspace.root, remote), remote.url)
+    branch = _branch(repo, tips, repo.branch or about.default_branch)
+    return Surveyed(repo.model_copy(update={"branch": branch, "uid": str(about.id)}), tips)
+
+
+def _survey_local(repo: Listed, git: Git) -> Surveyed:
+    tips = _tips(git, ".")
+    branch = _branch(repo, tips, repo.branch or default_branch(git))
+    objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    if not os.access(objects, os.W_OK):
+        remedy = "Let this user write to it, or list a clone of it."
+        raise _obstacle(repo, "read-only", "it can't be written to", remedy)
+    first = git.run("rev-list", "--max-parents=0", "--first-parent", tips[branch])
+    return Surveyed(repo.model_copy(update={"branch": branch, "uid": first}), tips)
+
+
+def _tips(git: Git, address: str) -> dict[str, str]:
+    rows = (line.split("\t") for line in git.run("ls-remote", "--heads", address).splitlines())
+    return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
+
+
+def _branch(repo: Listed, tips: Mapping[str, str], branch: str) -> str:
+    if branch not in tips:
+        others = [name for name in tips if not name.startswith(BRANCH_PREFIX)]
+        remedy = f"Name one of its branches on line {repo.line} of {FILE_NAME}: "
+        remedy = f"{remedy}{', '.join(others[:10])}." if others else "Give it a first commit."
+        raise _obstacle(repo, "no-branch", f"it has no branch {branch}", remedy)
+    if _IN_THE_WAY in tips:
+        what = f"its branch {_IN_THE_WAY} keeps git from making any branch {BRANCH_PREFIX}FIX-…"
+        raise _obstacle(repo, "branch-in-the-way", what, "Rename or delete that branch.")
+    return branch
+
+
+def _renamed(repo: Listed, name: str) -> InputError:
+    remedy = f"Write {name} on line {repo.line} of {FILE_NAME}. Its fixes and memory will follow."
+    return _obstacle(repo, Renamed.reason, f"it has been renamed to {name}", remedy)
+
+
+def _obstacle(repo: Listed, reason: str, what: str, remedy: str) -> InputError:
+    return InputError(what, where=repo.name, remedy=remedy, reason=reason)
