@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from bot.cli.options import Json, new_app, open_workspace
+from bot.cli.options import Json, new_app
 
 if TYPE_CHECKING:
     from bot.ops.doctor.checks import Result
@@ -20,9 +20,10 @@ def doctor(context: typer.Context, as_json: Json = False) -> None:
     from bot.cli import output
     from bot.ops.doctor.checks import examine
     from bot.ops.doctor.findings import WORST_FIRST
+    from bot.workspace.workspace import Workspace
 
     results = []
-    for result in examine(open_workspace(context)):
+    for result in examine(Workspace.open_offline(context.obj)):
         results.append(result)
         if not as_json:
             _show(result)

@@ -41,7 +41,7 @@ def make_rounds(
         if records and (is_scheduled or (workspace.hosting.app and has_news)):
             from bot.ops.status.dashboard import refresh
 
-            refresh(workspace)
+            refresh(workspace, tell)
     with isolated():
         if is_scheduled:
             _beat(workspace)

@@ -9,6 +9,7 @@ from bot.fixes.repos import read_list, select
 from bot.ops.human import require_human
 from bot.proposals.task_desk import Desk, Receipt
 from bot.tasks.machine import Action, Actor, Operation, Verb
+from bot.tasks.task import Task
 from bot.workspace import todo
 from bot.workspace.workspace import Workspace
 
@@ -36,14 +37,15 @@ def perform(
     return desk.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))
 
 
-def unread(workspace: Workspace) -> list[str]:
-    """Why no role will ever see a task, for each task that is so. A broken file raises."""
-    locked = todo.read_locked(workspace)
+def unread(
+    workspace: Workspace, locked: Mapping[str, Task], moved: Mapping[str, str | None]
+) -> list[str]:
+    """Why no role will ever see a task, for each task that is so."""
     domains = {domain.name for domain in workspace.domains()}
     repos = {name.lower() for repo in read_list(workspace.binding) for name in repo.names}
     found = []
     for name, task in locked.items():
-        if task.domain and task.domain not in domains:
+        if task.domain and (moved.get(task.domain) or task.domain) not in domains:
             found.append(f"the task {name} is for {task.domain}, which is no domain")
         if task.repo and task.repo.lower() not in repos:
             found.append(f"the task {name} is for {task.repo}, which isn't in repos.txt")

@@ -94,3 +94,27 @@ def test_a_transcript_from_actions_is_fetched_from_its_artifact(make_site, model
 
     artifacts_of(site.repo).append(("42", "transcripts-42-1", files))
     assert "calls backtest" in site("logs", "evolver/blog").out
+
+
+def test_with_issues_turned_off_scheduled_runs_work_and_the_remedy_is_given_once(
+    make_site, monkeypatch
+):
+    site = make_site("github")
+    site.repo.has_issues = False
+    monkeypatch.setenv("COUNTERSIGN_CRON", "0 6 * * *")
+
+    results = [site(command) for command in ("evolve", "gate")]
+
+    assert [(r.code, r.err.count("Turn on Issues")) for r in results] == [(0, 1), (0, 0)]
+    site.repo.has_issues = True
+    site.wait(days=1)
+    assert site("gate").code == 0
+    assert "EVO-0001" in site.repo.issues[0].body
+
+
+def test_a_misnamed_domain_fails_alone_and_by_name(site):
+    site.commit({"domains/My blog/strategy.md": samples.STRATEGY})
+    results = [site(command) for command in ("evolve", "status", "doctor")]
+    assert [r.code for r in results] == [2, 0, 1]
+    assert [(r.out + r.err).count("domains/My blog") for r in results] == [1, 1, 1]
+    assert site.statuses() == ["open"]

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bot.ops.doctor import actions, dollars, files, machine, repository, services, targets
+from bot.ops.doctor import (
+    actions,
+    dashboard,
+    dollars,
+    files,
+    machine,
+    repository,
+    services,
+    stored,
+    targets,
+)
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import WORST_FIRST, Finding, Findings, Status, alone
 from bot.settings.schema import Part
@@ -35,15 +45,20 @@ class Result:
 
 
 CHECKS = (
+    Check("branch", files.branch),
     Check("settings", files.settings),
     Check("git", machine.git),
     Check("strategies", files.strategies),
     Check("tasks", files.tasks),
     Check("repos", files.repos, part="hunter"),
+    Check("stock", stored.stock_files),
+    Check("prompts", files.prompts),
+    Check("state", stored.state_files),
     Check("app", repository.app),
     Check("access", targets.access),
     Check("leaks", targets.leaks, part="hunter", on_github=True),
     Check("labels", repository.labels, on_github=True),
+    Check("issues", dashboard.issues, on_github=True),
     Check("protection", repository.protection, on_github=True),
     Check("workflows", repository.workflows, on_github=True),
     Check("cron", actions.cron, on_github=True),

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.errors import CountersignError
+from bot.errors import CountersignError, InputError
 from bot.fixes.repos import Listed, read_list
 from bot.forge.github.inspection import Inspector
 from bot.ops.doctor.findings import CannotCheck
 from bot.settings.schema import ModelRole, Part, Settings
+from bot.store.branch import BRANCH
+from bot.store.recovery import StateLost
+from bot.store.snapshot import Snapshot
 from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
 from bot.workspace.workspace import Workspace
@@ -46,6 +49,26 @@ class Exam:
         except CannotCheck:
             return False
         return bool(hosting.repository) and not hosting.app and not on_actions()
+
+    @property
+    def state(self) -> Snapshot:
+        """The state, with any edits that wait in its checkout. Those stay where they are."""
+        if isinstance(self._state, CountersignError):
+            raise self._state
+        return self._state
+
+    @cached_property
+    def _state(self) -> Snapshot | CountersignError:
+        try:
+            with self.workspace.store.dry_run():
+                return self.workspace.store.read()
+        except StateLost as error:
+            return error
+        except CountersignError as error:
+            if isinstance(error, InputError) and "store" in vars(self.workspace):
+                return error
+            remedy = error.remedy or f"Check that git can fetch the branch {BRANCH}."
+            return CannotCheck(f"the state can't be reached: {error.what}", remedy=remedy)
 
     @cached_property
     def repos(self) -> list[Listed]:

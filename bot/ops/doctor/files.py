@@ -1,11 +1,39 @@
 """The files that the owner writes."""
 
+from typing import get_args
+
+from bot.agent.prompts import check_override
+from bot.errors import CountersignError, ServiceError
 from bot.fixes.repos import FILE_NAME, read_list
 from bot.ops.doctor.exam import Exam
-from bot.ops.doctor.findings import Findings, alone, failed, ok, warning
+from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, from_error, ok, warning
 from bot.ops.tasks import unread
 from bot.rules.wording import count, suggestion
+from bot.settings.schema import ModelRole
+from bot.tasks.task import Task, UnreadableTask
+from bot.workspace import todo
 from bot.workspace.domain import Domain
+from bot.workspace.orphans import former_domains
+
+_BINDING_PATHS = ("countersign.toml", FILE_NAME, "domains/", "prompts/", "todo/locked/")
+
+
+def branch(exam: Exam) -> Findings:
+    """Comes first, because it reads the settings and files that the other checks look at."""
+    try:
+        exam.workspace.refresh()
+    except ServiceError as error:
+        what = f"the default branch can't be read, so this disk's copy is checked: {error.what}"
+        raise CannotCheck(what, remedy=error.remedy or "Mend `app` first.") from None
+    binding = exam.workspace.binding
+    if not binding.tip:
+        return
+    name = binding.tip.branch
+    if differing := sorted(path for path in binding.differing if path.startswith(_BINDING_PATHS)):
+        message = f"these differ here from {name}, whose copies bind: {', '.join(differing)}"
+        yield warning(message, f"Push, pull or switch to {name}.")
+    else:
+        yield ok(f"what binds is read from {name}")
 
 
 def settings(exam: Exam) -> Findings:
@@ -21,6 +49,7 @@ def settings(exam: Exam) -> Findings:
 
 def strategies(exam: Exam) -> Findings:
     domains = exam.workspace.domains()
+    yield from map(from_error, exam.workspace.misnamed_domains())
     if not domains and exam.settings.parts - {"hunter"}:
         yield warning("there is no domain", "Write domains/NAME/strategy.md.")
     for domain in domains:
@@ -29,11 +58,30 @@ def strategies(exam: Exam) -> Findings:
 
 
 def tasks(exam: Exam) -> Findings:
-    if any(exam.workspace.root.glob("todo/locked/*")):
-        problems = unread(exam.workspace)
+    tip = exam.workspace.binding.tip
+    if not tip and not exam.workspace.binding.glob("todo/locked/*"):
+        return
+    try:
+        locked = todo.read_locked(exam.workspace)
+    except ServiceError as error:
+        raise CannotCheck(error.what, remedy="Mend `branch` first.") from None
+    unreadable = [task for task in locked.values() if isinstance(task, UnreadableTask)]
+    yield from map(from_error, unreadable)
+    if readable := {name: task for name, task in locked.items() if isinstance(task, Task)}:
+        try:
+            moved = former_domains(exam.state)
+        except CountersignError:  # the check `state` reports it
+            moved = {}
+        problems = unread(exam.workspace, readable, moved)
         yield from (warning(problem, "Correct it in todo/locked/.") for problem in problems)
-        if not problems:
+        if not problems and not unreadable:
             yield ok("every locked task can be read")
+
+
+def prompts(exam: Exam) -> Findings:
+    """Only the syntax of an override can be checked without a run's facts."""
+    for role in get_args(ModelRole):
+        yield from alone(_prompt, exam, role)
 
 
 def repos(exam: Exam) -> Findings:
@@ -50,6 +98,12 @@ def repos(exam: Exam) -> Findings:
     for setting, name in exam.settings.hunt.unmatched(known):
         remedy = suggestion(name, names) if names else "List it, or remove the setting."
         yield warning(f"{name} in {setting} matches no line of {FILE_NAME}", remedy)
+
+
+def _prompt(exam: Exam, role: str) -> Findings:
+    if (override := exam.workspace.prompt_override(role)) is not None:
+        check_override(role, override)
+        yield ok(f"prompts/{role}.md can be read")
 
 
 def _strategy(exam: Exam, domain: Domain) -> Findings:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, ParamSpec
 
-from bot.errors import CountersignError
+from bot.errors import CountersignError, InputError
 from bot.text import escape
 from bot.text.secrets import redact
 
@@ -45,6 +45,13 @@ def failed(message: str, remedy: str) -> Finding:
     return Finding("failed", message, remedy)
 
 
+def from_error(error: CountersignError) -> Finding:
+    message = f"{error.where}: {error.what}" if error.where else error.what
+    is_input = isinstance(error, InputError)
+    usual = "Correct it." if is_input else "Check its address and credentials, and run again."
+    return failed(message, error.remedy or usual)
+
+
 def alone(look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs) -> Findings:
     """Turns an error into one more finding, so that it hides nothing that comes after."""
     try:
@@ -52,7 +59,6 @@ def alone(look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwarg
     except CannotCheck as error:
         yield Finding("not checked", error.what, error.remedy)
     except CountersignError as error:
-        message = f"{error.where}: {error.what}" if error.where else error.what
-        yield failed(message, error.remedy or "Check its address and credentials, and run again.")
+        yield from_error(error)
     except OSError as error:
         yield failed(str(error), "Check that it exists and that this user may read it.")

@@ -2,10 +2,12 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from bot.errors import InputError
 from bot.forge.github.tokens import server_url
+from bot.notify.outbox import deliver
 from bot.ops.status.facts import Status, gather
 from bot.ops.status.strips import strips_of
 from bot.proposals.pull_text import marker
@@ -13,13 +15,19 @@ from bot.rules.backtest import LEGEND
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.readings import strips_path
+from bot.workspace.traces import DASHBOARD_TITLE
 from bot.workspace.workspace import Workspace
 
-TITLE = "Countersign: status"
+ISSUES_OFF = "Issues are turned off, so there is no dashboard, and escalated proposals get no issue"
+TURN_ISSUES_ON = (
+    "Turn on Issues under Settings, General, Features. Until then, "
+    "use `countersign status` and `countersign proposals list`."
+)
+_TOLD_OF_ISSUES = "issues-off"  # stands in the index where the digest of the dashboard would
 _MARKER = marker("dashboard")
 
 
-def refresh(workspace: Workspace) -> None:
+def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: None) -> None:
     """Asks nothing of GitHub unless the text has changed."""
     workspace.store.transact("Keep the rules' strips", lambda state: _keep_strips(workspace, state))
     if not workspace.hosting.repository:
@@ -30,11 +38,15 @@ def refresh(workspace: Workspace) -> None:
     url, shown = state.index.dashboard or (None, None)
     if shown == digest:
         return
+    if not forge.has_issues():
+        if shown != _TOLD_OF_ISSUES:
+            _tell_of_issues(workspace, url, tell)
+        return
     if not (url and forge.edit_issue(url, body)):  # there is none yet, or it was deleted
         url = workspace.effects.once(
-            f"open the dashboard after {url}",
+            f"open the dashboard after {url or None}",
             look=lambda: forge.find_issue(_MARKER),
-            do=lambda: forge.open_issue(TITLE, body),
+            do=lambda: forge.open_issue(DASHBOARD_TITLE, body),
         )
         forge.edit_issue(url, body)
 
@@ -85,6 +97,19 @@ def spend_line(status: Status) -> str:
     roles = ", ".join(f"{role} ${usd:.2f}" for role, usd in status.spend.items())
     total = f"This month: ${sum(status.spend.values()):.2f} of ${status.month_cap:g}"
     return f"{total} ({roles})." if roles else f"{total}."
+
+
+def _tell_of_issues(workspace: Workspace, url: str | None, tell: Callable[[str], None]) -> None:
+    text, now = f"{ISSUES_OFF}. {TURN_ISSUES_ON}", workspace.now()
+
+    def note(state: Transaction) -> None:
+        state.index.dashboard = (url or "", _TOLD_OF_ISSUES)
+        state.index.announce(f"issues off {now.date()}", text, now)
+
+    workspace.store.transact("Note that Issues are turned off", note)
+    tell(text)
+    for failure in deliver(workspace.effects, workspace.settings.platforms):
+        raise failure
 
 
 def _link(where: str, home_page: str) -> str:

@@ -1,5 +1,7 @@
 """Gathers the status from the index and what is open, so its cost doesn't grow with the years."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -14,6 +16,8 @@ from bot.runs.schedule import slots_of
 from bot.store import ledger
 from bot.store.index import Index
 from bot.store.snapshot import Snapshot
+from bot.workspace.domain import Domain
+from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
 TALLIES = ("found", "fixed", "merged", "closed", "clean")
@@ -67,23 +71,51 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
         spend={r: round(ledger.spent(index, today.replace(day=1), today, r), 4) for r in spenders},
         month_cap=workspace.settings.budget.month,
     )
-    for proposal in registry.load(state, index.open.values()):
+    orphans = find_orphans(workspace, state)
+    problems: list[CountersignError] = [orphan.error() for orphan in orphans]
+    problems += workspace.misnamed_domains()
+
+    @contextmanager
+    def isolated() -> Iterator[None]:
+        try:
+            yield
+        except CountersignError as error:
+            problems.append(error)
+
+    with isolated():
+        status.waiting += _proposals(state)
+    with isolated():
+        status.waiting += _fixes(state)
+    for domain in workspace.domains():
+        with isolated():
+            if not any(domain.name in orphan.heirs for orphan in orphans):
+                status.rules[domain.name] = strips_of(workspace, state, domain).rules
+        with isolated():
+            status.waiting += _drafts(workspace, state, domain)
+    problems += workspace.store.take_set_aside()
+    status.problems = [*dict.fromkeys(map(str, problems))]
+    return status
+
+
+def _proposals(state: Snapshot) -> Iterator[Waiting]:
+    for proposal in registry.load(state, state.index.open.values()):
         if proposal.status == "open":
             where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
-            status.waiting.append(Waiting(proposal.id, proposal.title, where or ""))
+            yield Waiting(proposal.id, proposal.title, where or "")
+
+
+def _fixes(state: Snapshot) -> Iterator[Waiting]:
     for fix in fixes.undecided(state):
-        status.waiting.append(Waiting(fix.id, f"{fix.repo.name}: {fix.title}", fix.url or "held"))
-    for domain in workspace.domains():
-        try:
-            status.rules[domain.name] = strips_of(workspace, state, domain).rules
-            for entry in queue.waiting(state, domain):
-                link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
-                status.waiting.append(
-                    Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
-                )
-        except CountersignError as error:
-            status.problems.append(str(error))
-    return status
+        how = f"See `countersign fixes show {fix.id}`, then `release` or `drop` it"
+        yield Waiting(
+            fix.id, f"{fix.repo.name}: {fix.title}", fix.url or f"held, as {fix.why_held}. {how}"
+        )
+
+
+def _drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:
+    for entry in queue.waiting(state, domain):
+        link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
+        yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
 
 
 def disabled_workflows(workspace: Workspace) -> list[str]:

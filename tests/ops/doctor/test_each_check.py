@@ -22,6 +22,31 @@ def fault(check, status, says):
     return register
 
 
+@fault("branch", "warning", "repos.txt")
+def checkout_behind(clinic):
+    clinic.site.repo.commit("main", {"repos.txt": ""})
+
+
+@fault("stock", "failed", "stock/a.md")
+def broken_note(clinic):
+    clinic.site.commit({"domains/blog/stock/a.md": "---\ntags: [git\n---\nNotes.\n"})
+
+
+@fault("prompts", "failed", "prompts/evolver.md")
+def broken_prompt(clinic):
+    clinic.site.commit({"prompts/evolver.md": "{% block sytem %}Be brief.{% endblock %}"})
+
+
+@fault("state", "failed", "is gone")
+def deleted_state_branch(clinic):
+    clinic.site.repo.git.run("branch", "-D", "countersign-state")
+
+
+@fault("issues", "warning", "Issues are turned off")
+def issues_turned_off(clinic):
+    clinic.site.repo.has_issues = False
+
+
 @fault("settings", "failed", "price of claude-next")
 def model_without_a_price(clinic):
     clinic.configure(after='[model]\nname = "claude-next"')

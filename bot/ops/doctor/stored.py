@@ -1,0 +1,101 @@
+"""Reads every stored file through the loader that the roles use, and names each that fails."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from functools import partial
+
+from pydantic import ValidationError
+
+from bot.content import drafts, queue, stock
+from bot.errors import InputError
+from bot.ops.doctor.exam import Exam
+from bot.ops.doctor.findings import Findings, failed, from_error, ok, warning
+from bot.ops.status.strips import kept_strips
+from bot.proposals import registry
+from bot.roles.hunter import stored as hunter
+from bot.roles.observer import followed
+from bot.roles.observer.summary import Summary
+from bot.runs import record as records
+from bot.store.index import damaged
+from bot.store.snapshot import Snapshot
+from bot.workspace import todo
+from bot.workspace.domain import Domain
+from bot.workspace.orphans import find_orphans, former_domains
+from bot.workspace.workspace import Workspace
+
+Reader = Callable[[], object]
+
+
+def state_files(exam: Exam) -> Findings:
+    """The files of the state branch."""
+    state = exam.state
+    if not state.commit:
+        return
+    faults = _faults(exam, _state_readers(exam.workspace, state))
+    yield from map(from_error, faults)
+    for orphan in find_orphans(exam.workspace, state):
+        error = orphan.error()
+        yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
+    if not faults:
+        yield ok("every file on the state branch can be read")
+
+
+def stock_files(exam: Exam) -> Findings:
+    binding = exam.workspace.binding
+    for domain in exam.content_domains:
+        for path in stock.stock_files(binding, domain.name).values():
+            try:
+                stock.read_item(binding, path)
+            except InputError as error:
+                yield from_error(error)
+
+
+def _faults(exam: Exam, readers: Iterator[Reader]) -> list[InputError]:
+    for read in readers:
+        try:
+            read()
+        except InputError as error:
+            exam.state.set_aside(error)
+    return exam.workspace.store.take_set_aside(only_new=True)
+
+
+def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
+    index = state.index
+    state.prefetch(state.walk(""))
+    last_runs = [records.path_of(run.id) for run in index.last_runs.values()]
+    for path in (
+        *index.open.values(),
+        *index.listening.values(),
+        *index.fixes.values(),
+        *last_runs,
+    ):
+        yield partial(state.require, path)
+    for month in state.folders("runs"):
+        yield partial(records.load, state, state.list(f"runs/{month}"))
+    yield partial(registry.everything, state)
+    yield partial(hunter.read_everything, state)
+    yield partial(todo.board_of, state, {})
+    yield partial(todo.read_archive, state)
+    yield partial(former_domains, state)
+    for name in state.folders("domains"):
+        yield from _domain_readers(state, Domain(name, workspace.settings))
+
+
+def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
+    yield partial(domain.history, state)
+    yield partial(domain.logs, state)
+    yield partial(followed.load, state, domain)
+    yield partial(kept_strips, state, domain)
+    yield partial(queue.since, state, domain, date.min)
+    for path in domain.files(state, "snapshot-*.json"):
+        yield partial(_read_snapshot, state, path)
+    for path in state.list(f"{domain.data}/drafts"):
+        if path.endswith(".md"):
+            yield partial(drafts.parse, state.require(path), path, "")
+
+
+def _read_snapshot(state: Snapshot, path: str) -> None:
+    try:
+        Summary.model_validate_json(state.require(path))
+    except ValidationError as error:
+        raise damaged(error, path) from None
