@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[
     bool,
-    typer.Option("--dry-run", envvar="COUNTERSIGN_DRY_RUN", help="Only say what would be done."),
+    typer.Option(
+        "--dry-run",
+        envvar="COUNTERSIGN_DRY_RUN",
+        help="Only say what would be done. No model is called.",
+    ),
 ]
 PaidDryRun = Annotated[
     bool,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 app = new_app()
 
 
-def _add_command(name: str, role: str, description: str, *, has_model: bool = False) -> None:
+def _add_command(name: str, role: str, description: str, *, is_dry_run_paid: bool = False) -> None:
     def command(
         context: typer.Context,
         domain: DomainName = None,
@@ -40,16 +40,18 @@ def _add_command(name: str, role: str, description: str, *, has_model: bool = Fa
         workspace, options = open_workspace(context), run_options(day, dry_run)
         finish(workspace, options, run_role(workspace, role, domain, options), as_json)
 
-    if has_model:
+    if is_dry_run_paid:
         command.__annotations__["dry_run"] = PaidDryRun
     app.command(name, help=description)(command)
 
 
 _add_command("observe", "observer", "Read each domain's numbers from its platforms.")
-_add_command("plan", "strategist", "Choose the next topics.", has_model=True)
-_add_command("write", "marketer", "Write the planned topics, and queue the drafts.", has_model=True)
+_add_command("plan", "strategist", "Choose the next topics.", is_dry_run_paid=True)
+_add_command("write", "marketer", "Write the planned topics, and queue the drafts.")
 _add_command("publish", "publisher", "Send the drafts that are due.")
-_add_command("evolve", "evolver", "Audit each strategy and propose small fixes.", has_model=True)
+_add_command(
+    "evolve", "evolver", "Audit each strategy and propose small fixes.", is_dry_run_paid=True
+)
 
 
 @app.command()

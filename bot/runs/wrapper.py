@@ -16,7 +16,7 @@ from bot.roles.shift import Shift
 from bot.runs import record as records
 from bot.runs.record import Failure, RunRecord
 from bot.runs.schedule import occasion, slots_of
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.task import UnreadableTask
 from bot.text import escape
 from bot.text.secrets import redact
@@ -50,7 +50,7 @@ def _run(
     workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
 ) -> RunRecord:
     record = _new_record(workspace, role, domain, options)
-    paused = workspace.store.transact(
+    start = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
     )
     shift = Shift(
@@ -63,10 +63,10 @@ def _run(
         record.dry_run,
         options.progress,
     )
-    if paused and role not in _NEVER_PAUSED:
+    if (paused := start.index.paused) and role not in _NEVER_PAUSED:
         shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
-        _attempt(partial(_work_on_what_binds_now, work), shift)
+        _attempt(partial(_work_on_what_binds_now, work, start), shift)
     _report_set_aside(shift)
     _conclude(record, shift)
     _attempt(lambda shift: _keep(record, shift), shift)
@@ -98,27 +98,26 @@ def _new_record(workspace: Workspace, role: str, domain: str | None, options: Op
     )
 
 
-def _begin(state: Transaction, record: RunRecord, *, save: bool) -> str | None:
+def _begin(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
     for record.attempt in itertools.count(1):
         record.id = records.run_id(record.date, record.role, record.domain, record.attempt)
         if not state.exists(records.path_of(record.id)):
             break
     if save:
         records.save(state, record)
-    return state.index.paused
+    return state
 
 
-def _work_on_what_binds_now(work: Work, shift: Shift) -> None:
+def _work_on_what_binds_now(work: Work, state: Snapshot, shift: Shift) -> None:
     shift.workspace.refresh()  # the gate may have merged something since the command began
     if shift.domain_name or shift.role == "gate":
-        _mind_orphans(shift)
+        _mind_orphans(shift, state)
     work(shift)
 
 
-def _mind_orphans(shift: Shift) -> None:
+def _mind_orphans(shift: Shift, state: Snapshot) -> None:
     """Reports state whose domain is gone, and stops a domain that may be its new name."""
-    workspace = shift.workspace
-    for orphan in find_orphans(workspace, workspace.store.read()):
+    for orphan in find_orphans(shift.workspace, state):
         if shift.domain_name in orphan.heirs:
             raise orphan.error()
         shift.notes.append(str(orphan.error()))

@@ -2,7 +2,7 @@ import pytest
 
 from bot.store.store import BRANCH
 from tests.support import content, samples
-from tests.support.content import stock, writer
+from tests.support.content import stock
 from tests.support.model import submit
 from tests.support.site import git, write_files
 
@@ -16,7 +16,7 @@ def test_no_dry_run_commits_what_waits_in_the_checkout_and_none_loses_it(make_si
     edits = {"stray.txt": "Mine.", METRICS: samples.starving(weeks=21)}
     write_files(site.root / ".countersign/state", edits)
     write_files(site.root, {"export.jsonl": samples.starving(weeks=22)})
-    model.script(submit(summary="All is well.", proposals=[]), writer())
+    model.script(submit(summary="All is well.", proposals=[]))
 
     for command in ("evolve", "write", "plan", "observe", "publish", "gate", "hunt"):
         assert site(command, "--dry-run").code == 0, command
@@ -24,8 +24,7 @@ def test_no_dry_run_commits_what_waits_in_the_checkout_and_none_loses_it(make_si
     site("doctor")
 
     changed = git(site.root, "diff", "--name-only", before, BRANCH).split()
-    runs = [f"runs/2026-06/2026-06-27-{role}-blog-1.json" for role in ("evolver", "marketer")]
-    assert changed == ["index.json", *runs]
+    assert changed == ["index.json", "runs/2026-06/2026-06-27-evolver-blog-1.json"]
     assert site.state.read_all(edits) == {path: text.encode() for path, text in edits.items()}
 
 
@@ -40,4 +39,4 @@ def test_the_store_refuses_any_other_write_in_a_dry_run(site):
 )
 def test_the_help_says_which_dry_runs_call_a_model(site, command):
     said = " ".join(site(command, "--help").out.split())
-    assert ("model is still called" in said) == (command in ("plan", "write", "evolve", "run"))
+    assert ("model is still called" in said) == (command in ("plan", "evolve", "run"))

@@ -61,7 +61,10 @@ def _faults(exam: Exam, readers: Iterator[Reader]) -> list[InputError]:
 
 def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
     index = state.index
-    state.prefetch(state.walk(""))
+    paths = [*state.walk("")]
+    state.prefetch(paths)
+    for stem in (path.removesuffix(".patch") for path in paths if path.endswith(".patch")):
+        yield partial(state.require, stem + (".json" if stem.startswith("hunts/") else ".md"))
     last_runs = [records.path_of(run.id) for run in index.last_runs.values()]
     for path in (
         *index.open.values(),

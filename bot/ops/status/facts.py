@@ -114,6 +114,8 @@ def _fixes(state: Snapshot) -> Iterator[Waiting]:
 
 def _drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:
     for entry in queue.waiting(state, domain):
+        if entry.status == "cancelled":
+            continue
         link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
         yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
 
