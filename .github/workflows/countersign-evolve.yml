@@ -24,6 +24,7 @@ jobs:
     name: Evolve
     if: vars.COUNTERSIGN_APP_ID != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 60
     # A group keeps only its newest waiting run, so only identical requests share one.
     concurrency: countersign-evolve-${{ inputs.domain }}-${{ inputs.date }}-${{ inputs.dry_run == true }}

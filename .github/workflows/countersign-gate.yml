@@ -23,6 +23,7 @@ jobs:
       vars.COUNTERSIGN_APP_ID != ''
       && (github.event_name != 'workflow_run' || github.event.workflow_run.conclusion == 'success')
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 30
     # A group keeps only its newest waiting run. It is set on the job, and dry runs have their own,
     # so that a run which will do nothing never takes the place of one that would.

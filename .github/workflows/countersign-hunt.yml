@@ -24,6 +24,7 @@ jobs:
     name: Plan
     if: vars.COUNTERSIGN_APP_ID != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 30
     outputs:
       planned: ${{ steps.plan.outputs.planned }}
@@ -63,6 +64,7 @@ jobs:
     needs: plan
     if: vars.COUNTERSIGN_APP_ID != '' && !cancelled() && needs.plan.outputs.batches != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 120
     strategy:
       fail-fast: false
@@ -127,6 +129,7 @@ jobs:
     needs: [plan, hunt]
     if: vars.COUNTERSIGN_APP_ID != '' && !cancelled() && needs.plan.outputs.batches != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 60
     permissions:
       contents: read
@@ -170,6 +173,7 @@ jobs:
       vars.COUNTERSIGN_APP_ID != '' && always()
       && (needs.plan.outputs.planned == 'true' || needs.plan.result != 'success')
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 30
     permissions:
       contents: read

@@ -8,12 +8,12 @@ on:
         description: What to do
         type: choice
         required: true
-        options: [doctor, revert, unmute, cancel, lock, unlock, pause, resume]
+        options: [doctor, revert, unmute, cancel, release, drop, lock, unlock, pause, resume]
       target:
-        description: The proposal to revert, the theme to unmute, the draft to cancel, or the task
+        description: The proposal to revert, theme to unmute, draft to cancel, held fix or task
         type: string
       reason:
-        description: Why you are reverting it (the Evolver reads this)
+        description: Why you are reverting or dropping it
         type: string
 
 permissions: {}
@@ -23,6 +23,7 @@ jobs:
     name: Manage
     if: vars.COUNTERSIGN_APP_ID != '' && inputs.action != 'doctor'
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 15
     permissions:
       contents: read
@@ -45,6 +46,7 @@ jobs:
     name: Doctor
     if: vars.COUNTERSIGN_APP_ID != '' && inputs.action == 'doctor'
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 15
     permissions:
       contents: read

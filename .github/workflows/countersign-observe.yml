@@ -24,6 +24,7 @@ jobs:
     name: Observe
     if: vars.COUNTERSIGN_APP_ID != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 30
     concurrency: countersign-observe-${{ inputs.domain }}-${{ inputs.date }}-${{ inputs.dry_run == true }}
     permissions:

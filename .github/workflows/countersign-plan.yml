@@ -25,6 +25,7 @@ jobs:
     name: Plan
     if: vars.COUNTERSIGN_APP_ID != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 180
     concurrency: countersign-plan-${{ inputs.domain }}-${{ inputs.date }}-${{ inputs.dry_run == true }}
     permissions:

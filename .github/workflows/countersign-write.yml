@@ -22,6 +22,7 @@ jobs:
     name: Write
     if: vars.COUNTERSIGN_APP_ID != ''
     runs-on: ubuntu-24.04
+    environment: countersign
     timeout-minutes: 180
     concurrency: countersign-write-${{ inputs.domain }}-${{ inputs.date }}-${{ inputs.dry_run == true }}
     permissions:

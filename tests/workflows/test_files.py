@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from bot.forge.github.environment import ENVIRONMENT
 from bot.forge.protocol import BRANCH_PREFIX, WORKFLOW_PREFIX
 
 ROOT = Path(__file__).parents[2]
@@ -117,6 +118,14 @@ def test_secrets_and_inputs_reach_only_our_command_and_only_through_env(workflow
             rest = step | {"env": None} if command.startswith("countersign ") else step
             assert not has_secrets(rest)
             assert "inputs." not in json.dumps(rest)
+
+
+@each("workflow", SHIPPED)
+def test_a_job_with_secrets_names_the_environment_and_starts_on_the_default_branch(workflow):
+    for job in workflow["jobs"].values():
+        assert job.get("environment") == (ENVIRONMENT if has_secrets(job) else None)
+    if has_secrets(workflow):
+        assert set(workflow["on"]) <= {"schedule", "workflow_dispatch", "workflow_run"}
 
 
 @each("job", jobs_of(SHIPPED))

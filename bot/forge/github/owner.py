@@ -3,7 +3,7 @@
 import base64
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -78,46 +78,62 @@ class Account:
     token: str = field(repr=False)
 
     def login(self) -> str:
-        return str(self._send("find out whose token this is", "GET", "/user")["login"])
+        return str(self.send("find out whose token this is", "GET", "/user")["login"])
 
     def is_organisation(self, name: str) -> bool:
-        return bool(self._send(f"find {name}", "GET", f"/users/{name}")["type"] == "Organization")
+        return bool(self.send(f"find {name}", "GET", f"/users/{name}")["type"] == "Organization")
+
+    def plan(self, owner: Mapping[str, Any]) -> str | None:
+        """The name of a repository owner's plan, if this token may know it."""
+        is_organisation = owner["type"] == "Organization"
+        found = self.find(f"/orgs/{owner['login']}" if is_organisation else "/user", (403, 404))
+        is_theirs = found and found["login"].lower() == owner["login"].lower()
+        return (found.get("plan") or {}).get("name") if found and is_theirs else None
 
     def repository(self, name: str) -> Mapping[str, Any] | None:
-        return self._find(f"/repos/{name}")
+        return self.find(f"/repos/{name}")
 
     def create_private_repository(self, name: str) -> None:
         owner, short = name.split("/")
         is_own = owner.lower() == self.login().lower()
         path = "/user/repos" if is_own else f"/orgs/{owner}/repos"
-        self._send(f"create {name}", "POST", path, {"name": short, "private": True})
+        self.send(f"create {name}", "POST", path, {"name": short, "private": True})
 
     def ensure_label(self, repository: str, name: str, colour: str, description: str) -> None:
         labels = f"/repos/{repository}/labels"
-        if not self._find(f"{labels}/{name}"):
+        if not self.find(f"{labels}/{name}"):
             label = {"name": name, "color": colour, "description": description}
-            self._send(f"create the label {name}", "POST", labels, label)
+            self.send(f"create the label {name}", "POST", labels, label)
 
     def has_secret(self, repository: str, name: str) -> bool:
-        return self._find(f"/repos/{repository}/actions/secrets/{name}") is not None
+        return self.find(f"/repos/{repository}/actions/secrets/{name}") is not None
 
     def put_secret(self, repository: str, name: str, value: str) -> None:
+        self.seal_secret(f"/repos/{repository}/actions/secrets", name, value)
+
+    def delete_secret(self, repository: str, name: str) -> None:
+        path = f"/repos/{repository}/actions/secrets/{name}"
+        self.send(f"delete the repository's secret {name}", "DELETE", path)
+
+    def seal_secret(self, secrets: str, name: str, value: str) -> None:
+        """Stores a secret under the API path `secrets`, encrypted with that place's own key."""
         from nacl.public import PublicKey, SealedBox
 
-        secrets, doing = f"/repos/{repository}/actions/secrets", f"store the secret {name}"
-        key = self._send(doing, "GET", f"{secrets}/public-key")
+        doing = f"store the secret {name}"
+        key = self.send(doing, "GET", f"{secrets}/public-key")
         sealed = SealedBox(PublicKey(base64.b64decode(key["key"]))).encrypt(value.encode())
         body = {"encrypted_value": base64.b64encode(sealed).decode(), "key_id": key["key_id"]}
-        self._send(doing, "PUT", f"{secrets}/{name}", body)
+        self.send(doing, "PUT", f"{secrets}/{name}", body)
 
-    def has_variable(self, repository: str, name: str) -> bool:
-        return self._find(f"/repos/{repository}/actions/variables/{name}") is not None
+    def variable(self, repository: str, name: str) -> str | None:
+        found = self.find(f"/repos/{repository}/actions/variables/{name}")
+        return str(found["value"]) if found else None
 
     def put_variable(self, repository: str, name: str, value: str) -> None:
         method, path = "POST", f"/repos/{repository}/actions/variables"
-        if self.has_variable(repository, name):
+        if self.variable(repository, name) is not None:
             method, path = "PATCH", f"{path}/{name}"
-        self._send(f"store the variable {name}", method, path, {"name": name, "value": value})
+        self.send(f"store the variable {name}", method, path, {"name": name, "value": value})
 
     def remote(self, repository: str) -> Remote:
         url = f"{server_url()}/{repository}.git"
@@ -129,14 +145,14 @@ class Account:
         }
         return Remote(url, lambda _renew: settings)
 
-    def _send(self, doing: str, method: str, path: str, body: object = None) -> Any:
+    def send(self, doing: str, method: str, path: str, body: object = None) -> Any:
         return request(doing, method, path, body, token=self.token)
 
-    def _find(self, path: str) -> Mapping[str, Any] | None:
+    def find(self, path: str, absent: Collection[int] = (404,)) -> Mapping[str, Any] | None:
         try:
-            found: Mapping[str, Any] = self._send(f"read {path}", "GET", path)
+            found: Mapping[str, Any] = self.send(f"read {path}", "GET", path)
         except RequestFailed as failure:
-            if failure.status == 404:
+            if failure.status in absent:
                 return None
             raise
         return found

@@ -10,7 +10,6 @@ from bot.ops.doctor.dollars import MONTH_DAYS
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, ok, warning
 from bot.runs.cron import cron_lines, workflow_path, workflows_for
-from bot.text.decode import read_document
 from bot.text.yaml import load_mapping
 
 FREE_MINUTES = 2000
@@ -27,9 +26,9 @@ class _Workflow:
     @classmethod
     def read(cls, exam: Exam, name: str) -> Self:
         path = workflow_path(name)
-        if not (exam.workspace.root / path).is_file():
+        if not exam.workspace.binding.has(path):
             raise InputError("this workflow is missing", where=path, remedy=_INIT)
-        data = load_mapping(read_document(exam.workspace.root / path).text, path).data
+        data = load_mapping(exam.workspace.binding.document(path).text, path).data
         try:
             schedule = data["on"].get("schedule", []) if isinstance(data["on"], dict) else []
             matrices = ["matrix" in job.get("strategy", {}) for job in data["jobs"].values()]
@@ -70,7 +69,7 @@ def minutes(exam: Exam) -> Findings:
 
 
 def _runs_on_a_server(exam: Exam) -> bool:
-    has_workflows = any(exam.workspace.root.glob(workflow_path("*")))
+    has_workflows = any(exam.workspace.binding.glob(workflow_path("*")))
     return not has_workflows and not exam.at_desk
 
 

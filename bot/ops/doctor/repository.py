@@ -1,10 +1,16 @@
 """How the workspace's repository is set up on GitHub."""
 
+from fnmatch import fnmatchcase
+
 from bot.errors import CountersignError
+from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
+from bot.forge.github.owner import Account, owner_token
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.ops.doctor.exam import ON_ACTIONS, Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, failed, ok, warning
+from bot.ops.init.workflows import lacks_environment
+from bot.runs.cron import workflow_path
 from bot.store.store import BRANCH
 
 _INIT = "Run `countersign init --github`."
@@ -19,11 +25,46 @@ def app(exam: Exam) -> Findings:
     if not exam.at_desk:
         hosting.require_app().token(hosting.repository, Access.WRITE)
         yield ok(f"the App can write to {hosting.repository}")
-    elif missing := sorted({ID_VARIABLE, KEY_VARIABLE} - exam.stored):
+    elif missing := sorted({ID_VARIABLE, KEY_VARIABLE} - stored(exam)):
         yield failed(f"{hosting.repository} lacks {' and '.join(missing)}", _INIT)
     else:
         yield ok("its id and key are stored in the repository")
+        yield from _who_reads_the_key(exam)
         raise CannotCheck("trying its installation needs its key", remedy=ON_ACTIONS)
+
+
+def stored(exam: Exam) -> set[str]:
+    """The names of the secrets and variables that the workflows get."""
+    names, environment = exam.stored, _environment(exam)
+    return names | environment.secret_names() if environment else names
+
+
+def _environment(exam: Exam) -> Environment | None:
+    """None where the plan has no environments. Only the owner's token can look into one."""
+    environment = Environment(Account(owner_token() or ""), exam.github.repository)
+    return environment if environment.is_available() else None
+
+
+def _who_reads_the_key(exam: Exam) -> Findings:
+    exposed = "its key is a repository secret, which a workflow on any branch can read"
+    if not (environment := _environment(exam)):
+        yield ok(f"{exposed}: GitHub's plan has no environment to keep it in")
+        return
+    default, allowed = exam.github.default_branch(), environment.branches()
+    is_inside = KEY_VARIABLE in environment.secret_names()
+    if allowed is not None and not any(fnmatchcase(default, pattern) for pattern in allowed):
+        yield failed(f"the environment {ENVIRONMENT} refuses {default}, so no job starts", _INIT)
+    elif KEY_VARIABLE in exam.stored:
+        yield warning(exposed, _INIT if is_inside else MOVE_THE_KEY)
+    elif allowed != [default]:
+        yield warning(f"branches other than {default} can read its key in {ENVIRONMENT}", _INIT)
+    else:
+        yield ok(f"its key is in the environment {ENVIRONMENT}, which only {default} can use")
+    binding = exam.workspace.binding
+    for path in binding.glob(workflow_path("*")) if KEY_VARIABLE not in exam.stored else ():
+        if lacks_environment(binding.document(path).text, path):
+            remedy = f"Add `environment: {ENVIRONMENT}` to each of its jobs that has secrets."
+            yield failed(f"{path} doesn't get the key", remedy)
 
 
 def labels(exam: Exam) -> Findings:

@@ -6,6 +6,7 @@ from functools import partial
 
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import Findings, alone, failed, ok, warning
+from bot.ops.doctor.repository import stored
 from bot.platforms.http import Http, PlatformError, secret
 from bot.platforms.sources import devto, feed, ga4, qiita, zenn
 from bot.settings.content import Domain, Platforms
@@ -47,14 +48,15 @@ def platforms(exam: Exam) -> Findings:
 
 def telegram(exam: Exam) -> Findings:
     held = {name for name in (*_TELEGRAM, _APPRISE) if _is_here(name)}
-    held |= exam.stored if exam.at_desk else set()
+    on_github = stored(exam) if exam.at_desk else set()
+    held |= on_github
     if held.intersection(_TELEGRAM):
         for name in _TELEGRAM if exam.at_desk else ():
-            if name not in exam.stored:
+            if name not in on_github:
                 yield failed(f"{name} isn't among the repository's secrets", _store(name))
         if all(map(_is_here, _TELEGRAM)) or not exam.at_desk:
             yield from _telegram(exam.settings.platforms)
-        elif exam.stored.issuperset(_TELEGRAM):
+        elif on_github.issuperset(_TELEGRAM):
             yield ok(f"{' and '.join(_TELEGRAM)} are stored in the repository")
     elif _APPRISE in held:
         yield ok("it isn't used: alerts go through apprise")
@@ -71,8 +73,8 @@ def _keyed(
         yield from alone(trial)
     if not exam.at_desk:
         return
-    if stored := exam.stored.intersection(names):
-        yield ok(f"{min(stored)} is stored in the repository")
+    if found := stored(exam).intersection(names):
+        yield ok(f"{min(found)} is stored in the repository")
     else:
         remedy = f"{_store(names[0])} {hint}".strip()
         yield failed(f"{names[0]} isn't among the repository's secrets", remedy)
@@ -119,4 +121,4 @@ def _is_here(name: str) -> bool:
 
 
 def _store(name: str) -> str:
-    return f"Run `gh secret set {name}`, or add it under Settings > Secrets and variables."
+    return f"Run `countersign init --github` with {name} set, or `gh secret set {name}`."

@@ -8,22 +8,26 @@ from pathlib import Path
 from typing import get_args
 
 from bot.errors import InputError, ServiceError
+from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY
 from bot.forge.github.manifest import Registration, apps_page, redeem
 from bot.forge.github.owner import TOKEN_REMEDY, Account, owner_token, token_from_gh
-from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, App, server_url
+from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App, server_url
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.git import Git
 from bot.ops.init.apply import Say
 from bot.ops.init.branches import ensure_state, push_setup
 from bot.ops.init.keeping import Keeping
 from bot.ops.init.page import await_code
-from bot.ops.init.workflows import secrets_read
+from bot.ops.init.secret_store import SecretStore
+from bot.ops.init.workflows import outside_the_environment, secrets_read
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import ModelRole, Settings
 from bot.store.store import BRANCH
 from bot.workspace.hosting import github_name
+from bot.workspace.visibility import WouldLeak
 
 _MODEL_KEY = "ANTHROPIC_API_KEY"
+_FEDERATION = "ANTHROPIC_FEDERATION_RULE_ID"
 _LABELS = (
     (APPROVE_LABEL, "1a7f37", "With an approving review, lets the gate merge this"),
     (REJECT_LABEL, "cf222e", "Rejects this proposal"),
@@ -35,6 +39,10 @@ def sign_in() -> Account:
     if not token:
         raise InputError("setting up on GitHub needs your own token", remedy=TOKEN_REMEDY)
     return Account(token)
+
+
+def is_on_github(root: Path) -> bool:
+    return bool(github_name(_origin(root)))
 
 
 def choose_repository(root: Path, account: Account, named: str | None) -> str:
@@ -76,8 +84,8 @@ class Setup:
 
     def run(self) -> list[str]:
         """Gives what is left for the owner to do."""
-        left = self._ensure_repository()
-        remote = self.account.remote(self.repository)
+        self._ensure_repository()
+        remote, left = self.account.remote(self.repository), []
         if aside := push_setup(self.root, remote):
             left.append(f"Merge the new files: {self._home}/compare/{aside}?expand=1")
         self.say(f"Pushed to {self._home}.")
@@ -85,8 +93,15 @@ class Setup:
             self.account.ensure_label(self.repository, *label)
         ensure_state(self.root, remote)
         self.say(f"The labels and the branch {BRANCH} are in place.")
-        left += self._store_keys()
-        install = self._ensure_app()  # last, since its variable sets the workflows going
+        found = self.account.send("read the repository", "GET", f"/repos/{self.repository}")
+        store = SecretStore.open(self.account, self.repository, found["default_branch"])
+        self.say(store.describe())
+        left += self._store_keys(store)
+        install = self._ensure_app(store)  # last, since its variable sets the workflows going
+        left += self._close_exposed(store, is_merged=not aside)
+        if self.account.variable(self.repository, _FEDERATION):
+            subject = f"repo:{self.repository}:environment:{ENVIRONMENT}"
+            left.append(f"Have your federation rule accept the subject {subject}")
         protect = f"{self._home}/settings/branches"
         return [
             f"Install the App on this repository and each hunted one: {install}",
@@ -98,18 +113,23 @@ class Setup:
     def _home(self) -> str:
         return f"{server_url()}/{self.repository}"
 
-    def _ensure_repository(self) -> list[str]:
+    def _ensure_repository(self) -> None:
         found = self.account.repository(self.repository)
         if not found:
             self.account.create_private_repository(self.repository)
             self.say(f"Created the private repository {self._home}.")
+        elif not found["private"] and not self.settings.public:
+            raise WouldLeak(
+                "this repository is public, so everyone could read your notes, drafts and figures. "
+                "Nothing was pushed",
+                where=self.repository,
+                remedy=f"Make it private, or accept that with `public = true` in {FILE_NAME}.",
+                reason="public-workspace",
+            )
         if not _origin(self.root):
             Git(self.root).run("remote", "add", "origin", f"{self._home}.git")
-        if found and not found["private"]:
-            return [f"Make it private, or its logs and state are public: {self._home}/settings"]
-        return []
 
-    def _store_keys(self) -> list[str]:
+    def _store_keys(self, store: SecretStore) -> list[str]:
         """A secret that is there already stays: this shell's may be the older one."""
         uses_model = any(map(self.settings.model.for_role, get_args(ModelRole)))
         names = set(secrets_read(self.settings)) - {KEY_VARIABLE}
@@ -118,25 +138,25 @@ class Setup:
         }
         if not uses_model:
             here.pop(_MODEL_KEY, None)
-        new = [name for name in here if not self.account.has_secret(self.repository, name)]
+        new = [name for name in here if not store.has(name)]
         if kept := [name for name in here if name not in new]:
             self.say(f"Kept the secrets that were there already: {', '.join(kept)}.")
         if new and self.may_store(new):
             for name in new:
-                self.account.put_secret(self.repository, name, here[name])
-        if uses_model and not self.account.has_secret(self.repository, _MODEL_KEY):
-            return [f"Add the secret {_MODEL_KEY}: {self._home}/settings/secrets/actions"]
+                store.put(name, here[name])
+        if uses_model and not store.has(_MODEL_KEY):
+            return [f"Add the secret {_MODEL_KEY}: {self._home}/{store.settings_page}"]
         return []
 
-    def _ensure_app(self) -> str:
+    def _ensure_app(self, store: SecretStore) -> str:
         """Gives the page on which it is installed."""
         account, repository = self.account, self.repository
         owner = repository.partition("/")[0]
         organisation = owner if account.is_organisation(owner) else None
         keeping = Keeping(repository)
         app = keeping.held()
-        has_key = account.has_secret(repository, KEY_VARIABLE)
-        if not app and has_key and account.has_variable(repository, ID_VARIABLE):
+        if not app and store.has(KEY_VARIABLE) and account.variable(repository, ID_VARIABLE):
+            self._copy_key_into_environment(store)
             self.say("Kept the App that it has already.")
             return apps_page(organisation)
         if not app and (given := App.from_environment()):
@@ -146,7 +166,7 @@ class Setup:
             app = redeem(await_code(repository, organisation, self.port, self.visit))
             keeping.hold(app)
         try:
-            account.put_secret(repository, KEY_VARIABLE, app.key)
+            store.put(KEY_VARIABLE, app.key)
             account.put_variable(repository, ID_VARIABLE, app.id)
         except ServiceError:
             if keeping.held():
@@ -155,6 +175,37 @@ class Setup:
         keeping.release()
         self.say(f"Stored the secret {KEY_VARIABLE} and the variable {ID_VARIABLE}.")
         return f"{app.page}/installations/new" if app.page else apps_page(organisation)
+
+    def _copy_key_into_environment(self, store: SecretStore) -> None:
+        """Stores this shell's key, once it is seen to work: GitHub never gives a secret back."""
+        if store.is_exposed(KEY_VARIABLE) and (given := App.from_environment()):
+            if given.id != self.account.variable(self.repository, ID_VARIABLE):
+                self.say(f"This shell's {ID_VARIABLE} names another App, so its key isn't used.")
+                return
+            given.token(self.repository, Access.READ)
+            store.put(KEY_VARIABLE, os.environ[KEY_VARIABLE])
+
+    def _close_exposed(self, store: SecretStore, *, is_merged: bool) -> list[str]:
+        """Deletes the repository's copy of the App's key, once no workflow needs it."""
+        if not store.environment:
+            return []
+        outside = outside_the_environment(self.root)
+        left = [
+            f"Add `environment: {ENVIRONMENT}` to each job with secrets in {p}" for p in outside
+        ]
+        if store.is_exposed(KEY_VARIABLE):
+            if not store.is_limited(KEY_VARIABLE):
+                left.append(f"Any branch can still read the App's key. {MOVE_THE_KEY}")
+            elif outside or not is_merged:
+                left.append("Then run this again, to take the App's key from other branches")
+            else:
+                self.account.delete_secret(self.repository, KEY_VARIABLE)
+                self.say(f"Moved {KEY_VARIABLE} into the environment.")
+        others = sorted(set(secrets_read(self.settings)) - {KEY_VARIABLE})
+        if exposed := ", ".join(filter(store.is_exposed, others)):
+            page = f"{self._home}/{store.settings_page}"
+            left.append(f"Move {exposed} from the repository's secrets to the environment: {page}")
+        return left
 
 
 def _origin(root: Path) -> str:

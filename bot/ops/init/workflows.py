@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bot.assets import asset
+from bot.forge.github.environment import ENVIRONMENT
+from bot.forge.github.tokens import KEY_VARIABLE
 from bot.ops.init import source
 from bot.runs.cron import cron_lines, workflow_path, workflows_for
 from bot.settings.schema import Settings
+from bot.text.decode import read_document
+from bot.text.yaml import load_mapping
 
 _ACTION = ".github/actions/setup"
 _SPARE_ACTION = ".github/actions/countersign"
@@ -42,6 +46,25 @@ def secrets_read(settings: Settings) -> list[str]:
     names = [name for name in workflows_for(settings.parts) if name != "manage"]
     text = "".join(_shipped(workflow_path(name)) for name in names)
     return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)))
+
+
+def outside_the_environment(root: Path) -> list[str]:
+    """The workflows in `root` that use the App's key and don't name the environment."""
+    files = sorted(root.glob(".github/workflows/*.y*ml"))
+    texts = {path.relative_to(root).as_posix(): read_document(path).text for path in files}
+    return [path for path, text in texts.items() if lacks_environment(text, path)]
+
+
+def lacks_environment(workflow: str, path: str) -> bool:
+    """Whether a job of this workflow reads the App's key without naming the environment."""
+    if f"secrets.{KEY_VARIABLE}" not in workflow:
+        return False
+    jobs = load_mapping(workflow, path).data.get("jobs")
+    return any(
+        f"secrets.{KEY_VARIABLE}" in str(job) and ENVIRONMENT not in str(job.get("environment"))
+        for job in (jobs.values() if isinstance(jobs, dict) else ())
+        if isinstance(job, dict)
+    )
 
 
 def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:

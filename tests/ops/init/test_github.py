@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from bot.forge.github.tokens import Access
+from tests.support.github.setup_routes import environments, set_plan
 from tests.support.site import countersign, git
 
 
@@ -112,6 +113,77 @@ def test_a_repository_that_only_shares_the_folders_name_is_left_alone(hub, forms
     hub.create_repo("owner/workspace", {"README.md": "Something else"})
     assert init(root).code == 2
     assert not root.exists()
+
+
+def about_the_app(root):
+    checks = countersign("-C", root, "doctor", "--json").json["checks"]
+    [app] = [check for check in checks if check["name"] == "app"]
+    return {finding["status"]: finding["message"] for finding in app["findings"]}
+
+
+def test_the_apps_key_goes_where_only_the_default_branch_can_read_it(hub, forms, root, monkeypatch):
+    set_plan(hub, "pro")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a-dummy-model-key")
+    assert init(root, "--parts", "evolver").code == 0
+    repo = hub.repos["owner/workspace"]
+    assert not repo.secrets
+    kept = environments(repo)["countersign"]
+    assert (kept.branches, kept.secrets["COUNTERSIGN_APP_KEY"]) == (["main"], hub.app.key)
+    assert "ANTHROPIC_API_KEY" in kept.secrets
+    assert "only main can use" in about_the_app(root)["ok"]
+
+    hub.requests.clear()
+    assert init(root).code == 0
+    assert {method for method, _ in hub.requests} == {"GET"}
+
+    repo.rename_branch("main", "trunk")
+    assert "refuses trunk" in about_the_app(root)["failed"]
+    assert init(root).code == 0
+    assert kept.branches == ["trunk"]
+
+
+def test_a_key_in_the_repository_keeps_working_until_it_is_moved(hub, forms, root, monkeypatch):
+    assert "any branch can read" in " ".join(init(root).out.split())
+    assert "plan has no environment" in about_the_app(root)["ok"]
+    repo = hub.repos["owner/workspace"]
+    repo.installed = True
+
+    set_plan(hub, "pro")
+    assert "Generate a new private key" in " ".join(init(root).out.split())
+    assert "any branch can read" in about_the_app(root)["warning"]
+
+    gate = root / ".github/workflows/countersign-gate.yml"
+    gate.write_text(gate.read_text().replace("    environment: countersign\n", ""))
+    monkeypatch.setenv("COUNTERSIGN_APP_ID", str(hub.app.id))
+    monkeypatch.setenv("COUNTERSIGN_APP_KEY", hub.app.key)
+    assert "Add `environment: countersign`" in init(root).out
+    assert repo.secrets == {"COUNTERSIGN_APP_KEY": hub.app.key}
+
+    gate.unlink()
+    assert init(root).code == 0
+    assert not repo.secrets
+    assert environments(repo)["countersign"].secrets == {"COUNTERSIGN_APP_KEY": hub.app.key}
+
+
+def test_a_public_repository_gets_nothing_until_the_owner_accepts_that(hub, forms, root):
+    repo = hub.create_repo("owner/open", None, private=False)
+    refused = init(root, "--repository", "owner/open")
+    assert (refused.code, repo.git.run("for-each-ref")) == (1, "")
+    assert "public = true" in " ".join(refused.err.split())
+
+    settings = root / "countersign.toml"
+    settings.write_text(f"public = true\n{settings.read_text()}")
+    git(root, "commit", "-am", "Accept being public")
+    assert init(root).code == 0
+    assert repo.read("index.json", "countersign-state")
+    assert "COUNTERSIGN_APP_KEY" in environments(repo)["countersign"].secrets
+
+
+def test_the_branch_that_is_checked_out_does_not_become_githubs_default(hub, forms, root):
+    countersign("init", root)
+    git(root, "switch", "-c", "experiment")
+    assert "/compare/countersign-setup-" in init(root).out
+    assert hub.repos["owner/workspace"].default_branch == "main"
 
 
 def test_a_real_browser_creates_the_app(hub, forms, root, monkeypatch, needs_tool, tmp_path):

@@ -1,10 +1,13 @@
 """What an owner sets up: repositories, labels, Actions secrets and variables, and the App."""
 
 import base64
+import itertools
 import json
 import secrets
+from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import parse_qsl, urlencode
+from weakref import WeakKeyDictionary
 
 from nacl.public import PrivateKey, SealedBox
 
@@ -15,12 +18,46 @@ from tests.support.github.wire import Refusal, Response
 OWNER = "administration:write"  # which no token of the App's has
 _SEALING_KEY = PrivateKey.generate()
 _KEY_ID = "568250167242549743"
+_ENVIRONMENT = "/repos/{repo}/environments/{environment}"
 _TIMES = dict.fromkeys(("created_at", "updated_at"), "2020-01-01T00:00:00Z")
+_plans: WeakKeyDictionary = WeakKeyDictionary()
+_environments: WeakKeyDictionary = WeakKeyDictionary()
+_rule_ids = itertools.count(1)
+
+
+@dataclass
+class Environment:
+    policy: dict | None = None
+    rules: dict[int, dict] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def branches(self) -> list[str]:
+        return [rule["name"] for rule in self.rules.values()]
+
+
+def set_plan(hub, name: str) -> None:
+    """Every account is on `free` at first, where a private repository has no environments."""
+    _plans[hub] = name
+
+
+def environments(repo) -> dict[str, Environment]:
+    return _environments.setdefault(repo, {})
 
 
 @api.route("GET", "/user", OWNER)
 def get_viewer(call: Call) -> Response:
-    return Response.of(call.show.profile("owner"))
+    return Response.of(call.show.profile("owner") | {"plan": _plan(call)})
+
+
+@api.route("GET", "/orgs/{organisation}", OWNER)
+def get_organisation(call: Call, organisation: str) -> Response:
+    return Response.of({"login": organisation, "plan": _plan(call)})
+
+
+def _plan(call: Call) -> dict:
+    name = _plans.get(call.hub, "free")
+    return {"name": name, "space": 976562499, "collaborators": 0, "private_repos": 10000}
 
 
 @api.route("POST", "/user/repos", OWNER)
@@ -65,28 +102,45 @@ def create_label(call: Call) -> Response:
 
 
 @api.route("GET", "/repos/{repo}/actions/secrets", "secrets:read")
-def list_secrets(call: Call) -> Response:
-    return call.page(sorted(call.repo.secrets), lambda name: {"name": name, **_TIMES}, "secrets")
+@api.route("GET", f"{_ENVIRONMENT}/secrets", "environments:read")
+def list_secrets(call: Call, environment: str | None = None) -> Response:
+    names = sorted(_secrets(call, environment))
+    return call.page(names, lambda name: {"name": name, **_TIMES}, "secrets")
 
 
 @api.route("GET", "/repos/{repo}/actions/secrets/{name}", "secrets:read")
-def get_secret(call: Call, name: str) -> Response:
+@api.route("GET", f"{_ENVIRONMENT}/secrets/{{name}}", "environments:read")
+def get_secret(call: Call, name: str, environment: str | None = None) -> Response:
+    stored = _secrets(call, environment)
     if name == "public-key":
         key = base64.b64encode(bytes(_SEALING_KEY.public_key)).decode()
-        return Response.of({"key_id": _KEY_ID, "key": key})
-    if name not in call.repo.secrets:
+        return Response.of({"key_id": f"{_KEY_ID}{environment or ''}", "key": key})
+    if name not in stored:
         raise Refusal(404, "Not Found")
     return Response.of({"name": name, **_TIMES})
 
 
 @api.route("PUT", "/repos/{repo}/actions/secrets/{name}", "secrets:write")
-def put_secret(call: Call, name: str) -> Response:
-    form, is_new = call.request.json, name not in call.repo.secrets
-    if form["key_id"] != _KEY_ID:
+@api.route("PUT", f"{_ENVIRONMENT}/secrets/{{name}}", "environments:write")
+def put_secret(call: Call, name: str, environment: str | None = None) -> Response:
+    stored = _secrets(call, environment)
+    form, is_new = call.request.json, name not in stored
+    if form["key_id"] != f"{_KEY_ID}{environment or ''}":
         raise Refusal(422, "Bad key_id")
     sealed = base64.b64decode(form["encrypted_value"])
-    call.repo.secrets[name] = SealedBox(_SEALING_KEY).decrypt(sealed).decode()
+    stored[name] = SealedBox(_SEALING_KEY).decrypt(sealed).decode()
     return Response.of({}, 201) if is_new else Response(204)
+
+
+@api.route("DELETE", "/repos/{repo}/actions/secrets/{name}", "secrets:write")
+def delete_secret(call: Call, name: str) -> Response:
+    if call.repo.secrets.pop(name, None) is None:
+        raise Refusal(404, "Not Found")
+    return Response(204)
+
+
+def _secrets(call: Call, environment: str | None) -> dict[str, str]:
+    return _environment(call, environment).secrets if environment else call.repo.secrets
 
 
 @api.route("GET", "/repos/{repo}/actions/variables", "variables:read")
@@ -119,6 +173,63 @@ def _variable(call: Call, name: str) -> dict:
     if name not in call.repo.variables:
         raise Refusal(404, "Not Found")
     return {"name": name, "value": call.repo.variables[name], **_TIMES}
+
+
+# Environments
+
+
+@api.route("GET", "/repos/{repo}/environments", "actions:read")
+def list_environments(call: Call) -> Response:
+    return call.page(sorted(environments(call.repo)), partial(_show, call), "environments")
+
+
+@api.route("GET", _ENVIRONMENT, "actions:read")
+def get_environment(call: Call, environment: str) -> Response:
+    return Response.of(_show(call, environment))
+
+
+@api.route("PUT", _ENVIRONMENT, OWNER)
+def put_environment(call: Call, environment: str) -> Response:
+    if call.repo.private and _plan(call)["name"] == "free":
+        raise Refusal(422, "Failed to create the environment protection rule.")
+    made = environments(call.repo).setdefault(environment, Environment())
+    made.policy = call.request.json.get("deployment_branch_policy")
+    return Response.of(_show(call, environment))
+
+
+@api.route("GET", f"{_ENVIRONMENT}/deployment-branch-policies", "actions:read")
+def list_branch_policies(call: Call, environment: str) -> Response:
+    return call.page(list(_rules(call, environment).values()), dict, "branch_policies")
+
+
+@api.route("POST", f"{_ENVIRONMENT}/deployment-branch-policies", OWNER)
+def create_branch_policy(call: Call, environment: str) -> Response:
+    rule = {"id": next(_rule_ids), "type": "branch"} | call.request.json
+    _rules(call, environment)[rule["id"]] = rule
+    return Response.of(rule)
+
+
+@api.route("DELETE", f"{_ENVIRONMENT}/deployment-branch-policies/{{rule}}", OWNER)
+def delete_branch_policy(call: Call, environment: str, rule: str) -> Response:
+    del _rules(call, environment)[int(rule)]
+    return Response(204)
+
+
+def _environment(call: Call, name: str) -> Environment:
+    if name not in environments(call.repo):
+        raise Refusal(404, "Not Found")
+    return environments(call.repo)[name]
+
+
+def _rules(call: Call, name: str) -> dict[int, dict]:
+    environment = _environment(call, name)
+    if not (environment.policy or {}).get("custom_branch_policies"):
+        raise Refusal(404, "Not Found")
+    return environment.rules
+
+
+def _show(call: Call, name: str) -> dict:
+    return {"name": name, "deployment_branch_policy": _environment(call, name).policy, **_TIMES}
 
 
 # The manifest flow. The owner is taken to be signed in, and to press "Create" at once.
