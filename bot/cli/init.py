@@ -26,6 +26,10 @@ def init(
         str | None, typer.Option(metavar="ZONE", help="By default, this machine's.")
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help='A model, or "none".')] = None,
+    price: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Its input, output, cache read and cache write prices."),
+    ] = None,
     repo: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="A repository to hunt. Repeatable.")
     ] = None,
@@ -50,9 +54,11 @@ def init(
 ) -> None:
     """Set up a workspace, or bring one up to date."""
     from bot.cli.output import say
+    from bot.git import Git
     from bot.ops.init.apply import apply, require_top
+    from bot.ops.init.branches import choose_default_branch, record_default_branch
     from bot.ops.init.choices import Choices
-    from bot.ops.init.github import Setup, choose_repository, sign_in
+    from bot.ops.init.github import Setup, choose_repository, is_on_github, sign_in
     from bot.ops.init.interview import complete, words
     from bot.ops.init.plan import make_plan
 
@@ -64,10 +70,24 @@ def init(
         repository = choose_repository(root, account, repository)
     may_ask = not yes and bool(sys.stdin and sys.stdin.isatty())
     given = Choices(
-        words(parts or []), timezone, model, repo or [], words(money or []), repository, copy_wheel
+        words(parts or []),
+        timezone,
+        model,
+        repo or [],
+        words(money or []),
+        repository,
+        copy_wheel,
+        price,
     )
-    plan = make_plan(root, complete(root, given, partial(_ask, may_ask)))
+    ask = partial(_ask, may_ask)
+    plan = make_plan(root, complete(root, given, ask))
+    is_local = not is_on_github(root)  # otherwise GitHub knows the default branch
+    branch = choose_default_branch(root, ask) if is_local else None
     apply(plan, say)
+    if is_local:
+        branch = record_default_branch(root, branch)
+        if branch != Git(root).run("branch", "--show-current"):
+            say(f"Merge this into {branch}: the roles read only the default branch.")
     say(f"Parts: {', '.join(sorted(plan.settings.parts))}. Time zone: {plan.settings.timezone}.")
 
     if account and repository:
@@ -94,7 +114,7 @@ def _may_store(wanted: bool, may_ask: bool, names: Sequence[str]) -> bool:
 
     if not wanted:
         return False
-    say(f"These go from your environment into the repository's secrets: {', '.join(names)}.")
+    say(f"These go from this shell to GitHub, as secrets: {', '.join(names)}.")
     return not may_ask or typer.confirm("Store them?", default=True)
 
 

@@ -1,6 +1,7 @@
 """What the owner chose, and how it goes into the two files that hold their choices."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ import tomlkit
 
 from bot.errors import InputError
 from bot.fixes.repos import Listed, parse_list, select
-from bot.settings.schema import Part
+from bot.settings.schema import Model, Part
 
+PRICE_ORDER = "input, output, cache read and cache write, in dollars per million tokens"
 PARTS: tuple[str, ...] = get_args(Part)
 
 
@@ -28,6 +30,8 @@ class Choices:
     money: Sequence[str] = ()
     repository: str | None = None
     copy_wheel: bool = False
+    price: str | None = None
+    """The model's four prices, as typed."""
 
     def __post_init__(self) -> None:
         if unknown := [part for part in self.parts if part not in PARTS]:
@@ -72,6 +76,10 @@ def edit_settings(text: str, choices: Choices, listed: Sequence[Listed]) -> str:
         document["parts"] = [part for part in PARTS if part in choices.parts]
     if choices.model:
         _set(document.setdefault("model", {}), "name", choices.model)
+    if choices.price:
+        model = document.setdefault("model", {})
+        prices = model.setdefault("prices", tomlkit.table(is_super_table=True))
+        prices[model.get("name", Model().name)] = _price_table(choices.price)
     if choices.repository:
         _set(document.setdefault("github", {}), "repository", choices.repository)
     if choices.money:
@@ -80,6 +88,17 @@ def edit_settings(text: str, choices: Choices, listed: Sequence[Listed]) -> str:
         named = [repo.name for name in choices.money for repo in select(listed, name)]
         _set(hunt, "money_repos", list(dict.fromkeys([*hunt.get("money_repos", []), *named])))
     return tomlkit.dumps(document)
+
+
+def _price_table(typed: str) -> dict[str, object]:
+    amounts = [amount.removeprefix("$") for amount in re.split(r"[\s,;/]+", typed.strip())]
+    if len(amounts) != 4 or not all(re.fullmatch(r"\d*\.?\d+", amount) for amount in amounts):
+        remedy = f"Give {PRICE_ORDER}, as in `2, 10, 0.2, 2.5`."
+        raise InputError(f"{typed!r} isn't four prices", remedy=remedy)
+    # The settings refuse 3.125 as ambiguous, and take 3.1250.
+    written = (re.sub(r"^[1-9]\d*\.\d{3}$", r"\g<0>0", repr(float(a))) for a in amounts)
+    keys = ("input", "output", "cache_read", "cache_write")
+    return {key: tomlkit.value(text) for key, text in zip(keys, written, strict=True)}
 
 
 def _set(table: Any, key: str, value: object) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from bot.errors import InputError
 from bot.fixes.repos import read_list
-from bot.ops.init.choices import PARTS, Choices, detect_timezone
-from bot.settings.load import FILE_NAME
+from bot.ops.init.choices import PARTS, PRICE_ORDER, Choices, detect_timezone
+from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import NO_MODEL, Model
 from bot.workspace.binding import Binding
 
@@ -26,7 +27,21 @@ def complete(root: Path, given: Choices, ask: Ask) -> Choices:
     if (candidates := [*listed, *choices.repos]) and not choices.money:
         question = f"Which of {', '.join(candidates)} handle money? Those are never auto-merged"
         choices = replace(choices, money=words([ask(question, "")]))
-    return choices
+    return replace(choices, price=choices.price or _missing_price(root, choices.model, ask))
+
+
+def _missing_price(root: Path, chosen: str | None, ask: Ask) -> str | None:
+    """Asks for the price of a chosen model that has none, since every run would refuse it."""
+    known = load_settings(root / FILE_NAME).model if (root / FILE_NAME).exists() else Model()
+    name = Model(name=chosen).for_role("evolver") if chosen and chosen.strip() else None
+    if not name or known.price_of(name):
+        return None
+    if typed := ask(f"What does {name} cost? Give {PRICE_ORDER}", ""):
+        return typed
+    raise InputError(
+        f"the price of {name} is unknown, so no dollar cap could hold",
+        remedy=f"Check the name, or add `--price LIST` with {PRICE_ORDER}.",
+    )
 
 
 def _first_questions(root: Path, given: Choices, ask: Ask) -> Choices:
