@@ -38,11 +38,11 @@ def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: 
     url, shown = state.index.dashboard or (None, None)
     if shown == digest:
         return
-    if not forge.has_issues():
-        if shown != _TOLD_OF_ISSUES:
-            _tell_of_issues(workspace, url, tell)
-        return
     if not (url and forge.edit_issue(url, body)):  # there is none yet, or it was deleted
+        if not _has_issues(workspace):
+            if shown != _TOLD_OF_ISSUES:
+                _tell_of_issues(workspace, url, tell)
+            return
         url = workspace.effects.once(
             f"open the dashboard after {url or None}",
             look=lambda: forge.find_issue(_MARKER),
@@ -97,6 +97,13 @@ def spend_line(status: Status) -> str:
     roles = ", ".join(f"{role} ${usd:.2f}" for role, usd in status.spend.items())
     total = f"This month: ${sum(status.spend.values()):.2f} of ${status.month_cap:g}"
     return f"{total} ({roles})." if roles else f"{total}."
+
+
+def _has_issues(workspace: Workspace) -> bool:
+    from bot.forge.github.inspection import Inspector  # requests is slow to import
+
+    inspector = Inspector.of(workspace.forge.name, workspace.hosting.app)
+    return bool(inspector and inspector.has_issues())
 
 
 def _tell_of_issues(workspace: Workspace, url: str | None, tell: Callable[[str], None]) -> None:
