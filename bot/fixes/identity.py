@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from bot.content.titles import slug
@@ -43,7 +44,11 @@ class Identified:
     """The new place of each fix that has one, by the fix's id."""
 
     def now(self, line: Listed) -> Listed:
-        return self.found[line.line].repo if line.line in self.found else line
+        """The line as it was identified or, failing that, with a key that no other line has."""
+        if line.line in self.found:
+            return self.found[line.line].repo
+        is_taken = any(found.repo.key == line.key for found in self.found.values())
+        return line.model_copy(update={"key": f"line-{line.line}"}) if is_taken else line
 
     def save(self, state: Transaction) -> None:
         for found in self.found.values():
@@ -80,7 +85,7 @@ def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Lis
     state = workspace.store.read()
     places, fixes = read_places(state), records.everything(state)
     others = [line for line in listed if line.line not in result.found]
-    heirs = _Heirs(workspace, [*result.found.values()], others, places.values())
+    heirs = _Heirs(workspace, [*result.found.values()], others, places.values(), fixes)
     remembered = [*places.values(), *_without_a_place(state, places, fixes, heirs.lines)]
     taken = {*places, *(PurePosixPath(path).stem for path in state.list(MEMORIES))}
     earlier: dict[int, list[Listed]] = {number: [] for number in result.found}
@@ -115,11 +120,12 @@ class _Heirs:
         lines: Sequence[Surveyed],
         unasked: Sequence[Listed],
         places: Iterable[Listed],
+        fixes: Iterable[Fix],
     ) -> None:
         self.lines = lines
         self._workspace, self._unasked = workspace, unasked
-        self._answers: dict[tuple[str, str], bool] = {}
-        self._names: dict[str, str] = {}
+        self._heads = {fix.repo.path: fix.head for fix in fixes if fix.head}
+        self._has, self._leads_to = cache(_has_commit), cache(self._ask_github)
         known = {line.repo.line for place in places if (line := self._unmoved(place))}
         self._newcomers = [line for line in lines if line.repo.line not in known]
 
@@ -149,24 +155,30 @@ class _Heirs:
             return False
         if not old.uid and (old.name.lower(), old.path) == (new.name.lower(), new.path):
             return True
-        if new.path:
-            return old.uid == new.uid or self._has(new.path, old.uid or commit or "")
-        return old.uid == new.uid if old.uid else self._name_now(old, new) == new.name.lower()
+        if not new.path:
+            return old.uid == new.uid if old.uid else self._leads_to(old.name, new)
+        commit = old.uid or commit
+        if not (old.uid == new.uid or self._has(new.path, commit)):
+            return False
+        # Projects made from one template share a first commit. So while the old folder is still
+        # there, the new one must be listed in the same words, or hold one of our fixes.
+        has_moved = old.path == new.path or not self._has(old.path, commit)
+        return has_moved or old.typed == new.typed or self._has(new.path, self._heads.get(old.path))
 
-    def _has(self, path: str, commit: str) -> bool:
-        if commit and (path, commit) not in self._answers:
-            self._answers[path, commit] = bool(Git(Path(path)).resolve(f"{commit}^{{commit}}"))
-        return self._answers.get((path, commit), False)
-
-    def _name_now(self, old: Listed, new: Listed) -> str:
-        """Where GitHub redirects the old name. Only a token for that repository is shown it."""
+    def _ask_github(self, old_name: str, new: Listed) -> bool:
+        """Whether GitHub redirects the old name to `new`. Only a token for `new` is shown that."""
         from bot.forge.github.inspection import leads_to  # requests is slow to import
 
-        if old.name not in self._names and (old.name, new.name) not in self._answers:
-            self._answers[old.name, new.name] = False
-            if name := leads_to(old.name, new.name, app_for(self._workspace, new)):
-                self._names[old.name] = name.lower()
-        return self._names.get(old.name, "")
+        name = leads_to(old_name, new.name, app_for(self._workspace, new))
+        return (name or "").lower() == new.name.lower()
+
+
+def _has_commit(folder: str | None, commit: str | None) -> bool:
+    if not (folder and commit and Path(folder).is_dir()):
+        return False
+    with suppress(CountersignError):  # it is no longer a repository
+        return bool(Git(Path(folder)).resolve(f"{commit}^{{commit}}"))
+    return False
 
 
 class _Memory(Stored):

@@ -1,18 +1,22 @@
 """A fix's record: `hunts/fixes/<repo>/FIX-NNNN.json`, with its patch beside it."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
+from bot.errors import InputError
 from bot.fixes.repos import Listed
 from bot.fixes.risks import HELD
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
 from bot.proof.result import Proof
-from bot.store.index import Stored
+from bot.store.index import RESTORE, Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
+from bot.text.diffs import parse_patch
 
 FOLDER = "hunts/fixes"
 Recommendation = Literal["needs-review", "auto-merge"]
@@ -139,9 +143,7 @@ def move(state: Transaction, fix: Fix, repo: Listed) -> None:
 
 def load(state: Snapshot, path: str) -> Fix:
     """Reads one fix. Raises if its record or its patch is missing or damaged."""
-    fix = Fix.from_json(state.require(path), path)
-    fix.patch = state.require(_patch_path(path))
-    return fix
+    return _parse(path, state.require)
 
 
 def find(state: Snapshot, fix_id: str) -> Fix | None:
@@ -183,12 +185,19 @@ def everything(state: Snapshot) -> list[Fix]:
 def _load_each(state: Snapshot, paths: list[str]) -> list[Fix]:
     files = state.read_all(filter(state.exists, [*paths, *map(_patch_path, paths)]))
 
-    def parse(path: str) -> Fix:
-        fix = Fix.from_json(files.get(path) or state.require(path), path)
-        fix.patch = files.get(_patch_path(path)) or state.require(_patch_path(path))
-        return fix
+    def read(path: str) -> bytes:
+        return files.get(path) or state.require(path)
 
-    return [*state.load_each(paths, parse).values()]
+    return [*state.load_each(paths, lambda path: _parse(path, read)).values()]
+
+
+def _parse(path: str, read: Callable[[str], bytes]) -> Fix:
+    fix = Fix.from_json(read(path), path)
+    fix.patch = read(_patch_path(path))
+    with suppress(InputError):
+        if not fix.patch or parse_patch(fix.patch):
+            return fix
+    raise InputError("this patch can't be read", where=_patch_path(path), remedy=RESTORE)
 
 
 def _patch_path(path: str) -> str:

@@ -40,7 +40,8 @@ def survey_github(workspace: Workspace, repo: Listed, remote: Remote) -> Surveye
     """`remote` carries the App's credentials or, at the owner's desk, their own."""
     from bot.forge.github.inspection import Inspector  # requests is slow to import
 
-    inspector = Inspector.of(repo.name, workspace.hosting.app or App.from_environment())
+    app = workspace.hosting.app or App.from_environment()
+    inspector = Inspector.of(repo.name, app)
     assert inspector, "whoever has the remote has a token"
     try:
         about = inspector.about()

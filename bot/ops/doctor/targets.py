@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.errors import ServiceError
+from bot.fixes import record as records
 from bot.fixes.repos import Listed
 from bot.fixes.survey import survey, survey_github
 from bot.forge.github.inspection import Inspector
@@ -73,7 +76,8 @@ def _can_land(exam: Exam, repo: Listed) -> Findings:
         survey(exam.workspace, repo)
     elif exam.at_desk:
         if token := owner_token():
-            survey_github(exam.workspace, repo, Account(token).remote(repo.name))
+            with suppress(ServiceError):  # the owner's token may not reach what the App does
+                survey_github(exam.workspace, repo, Account(token).remote(repo.name))
         raise CannotCheck(f"reaching {repo.name} needs the App's key", remedy=ON_ACTIONS)
     else:
         remedy = f"Set {ID_VARIABLE} and {KEY_VARIABLE}, or list a local clone."
@@ -106,6 +110,12 @@ def _reach(exam: Exam, target: _Target) -> Findings:
 
 
 def _public_state(exam: Exam) -> Findings:
+    for fix in records.undecided(exam.workspace.store.read()):
+        if "security" in fix.risks:
+            message = (
+                f"{fix.id} is an unmerged security fix, stored before the workspace was public"
+            )
+            yield failed(message, "Make the workspace private, or merge the fix soon.")
     exam.workspace.visibility.refuse_write()
     yield ok("`public = true`: everyone can read the state. Security findings stay out of it")
 

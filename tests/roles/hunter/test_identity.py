@@ -140,3 +140,14 @@ def test_an_outside_agent_with_a_key_is_charged_its_whole_allowance(hunting, mon
     assert [*state.index.spend.values()] == [{"hunter": 0.5}]
     assert git(hunt.site.root, "diff", "--name-only", before, state.commit) == "index.json"
     assert "costs money" in " ".join(hunt.site("hunt", "--help").out.split())
+
+
+def test_a_project_from_the_same_template_inherits_nothing(hunting, tmp_path):
+    hunt = hunting(verdict(fixed=0, found=1))
+    twin = tmp_path / "elsewhere/app"
+    git(tmp_path, "clone", "-q", hunt.repo, twin)
+    hunt.night()
+    hunt.site.commit({"repos.txt": f"{twin}\n"})
+    hunt.use('case "$1" in *"Count the last"*) exit 3;; esac\n' + verdict(fixed=0))
+    assert hunt.night() == ("clean", "nothing-found")
+    assert hunt.row["named"] == []
