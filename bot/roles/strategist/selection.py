@@ -1,9 +1,13 @@
 """Finds the best-ranked set of topics that meets the rules, or comes closest. No I/O."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 from bot.rules.requirement import Requirement, Topic
+
+MAX_STEPS = 300_000
+_LEAST_WIDTH = 20
 
 T = TypeVar("T", bound=Topic)
 
@@ -17,25 +21,85 @@ def total_shortfall(requirements: Sequence[Requirement], topics: Sequence[Topic]
     return sum(shortfall(each, sum(map(each.counts, topics))) for each in requirements)
 
 
+class _Pick(NamedTuple):
+    """Some of the candidates. Of two picks of one size, the lesser is the better."""
+
+    shortfall: int
+    total_rank: int
+    ranks: tuple[int, ...]
+    left: tuple[int, ...]
+    """For each rule, how many more topics it needs, or has room for."""
+
+
 def closest(
     candidates: Sequence[T], places: int, kept: Sequence[Topic], requirements: Sequence[Requirement]
 ) -> list[T]:
-    """Exact: of all ways to fill the places, the least shortfall, and then the best ranks."""
-    start = tuple(sum(map(each.counts, kept)) for each in requirements)
-    # Two choices of one size that count alike towards every rule differ only in rank.
-    best: dict[tuple[int, tuple[int, ...]], tuple[int, ...]] = {(0, start): ()}
-    for rank, candidate in enumerate(candidates):
-        adds = [each.counts(candidate) for each in requirements]
-        for (size, counts), ranks in list(best.items()):
-            if size < places:
-                key = (size + 1, tuple(n + add for n, add in zip(counts, adds, strict=True)))
-                best[key] = min(best.get(key, (*ranks, rank)), (*ranks, rank), key=sum)
+    """Of the ways to fill the places, the one with the least shortfall, and then the best ranks.
 
-    def cost(key: tuple[int, tuple[int, ...]]) -> tuple[int, int, int]:
-        size, counts = key
-        return -size, sum(map(shortfall, requirements, counts)), sum(best[key])
+    The ways multiply with each rule, so past `MAX_STEPS` only the most promising are followed.
+    Below it, as with a handful of rules, the result is exact.
+    """
+    places = min(places, len(candidates))
+    search = _Search(candidates, kept, requirements)
+    width = max(MAX_STEPS // max(len(candidates) * places, 1), _LEAST_WIDTH)
+    # Two picks of one size that leave the same to every rule have the same future.
+    by_size: list[dict[tuple[int, ...], _Pick]] = [{} for _ in range(places + 1)]
+    by_size[0][search.start.left] = search.start
+    for rank in search.order:
+        for size in reversed(range(places)):
+            larger = by_size[size + 1]
+            for pick in by_size[size].values():
+                grown = search.add(pick, rank)
+                larger[grown.left] = min(larger.get(grown.left, grown), grown)
+            if len(larger) > 2 * width:
+                by_size[size + 1] = {pick.left: pick for pick in sorted(larger.values())[:width]}
+    best = search.improved(min(by_size[places].values()))
+    return [candidates[rank] for rank in sorted(best.ranks)]
 
-    return [candidates[rank] for rank in best[min(best, key=cost)]]
+
+class _Search:
+    def __init__(
+        self,
+        candidates: Sequence[Topic],
+        kept: Sequence[Topic],
+        requirements: Sequence[Requirement],
+    ) -> None:
+        self.is_floor = [each.at_most is None for each in requirements]
+        self.rules_of = [
+            [number for number, each in enumerate(requirements) if each.counts(candidate)]
+            for candidate in candidates
+        ]
+        left = tuple(
+            max((each.at_least or each.at_most or 0) - sum(map(each.counts, kept)), 0)
+            for each in requirements
+        )
+        self.start = _Pick(total_shortfall(requirements, kept), 0, (), left)
+        # The most useful first, so that the picks which are kept are built around them.
+        self.order = sorted(range(len(candidates)), key=lambda rank: self.add(self.start, rank))
+
+    def add(self, pick: _Pick, rank: int) -> _Pick:
+        shortfall, left = pick.shortfall, list(pick.left)
+        for rule in self.rules_of[rank]:
+            if left[rule]:
+                left[rule] -= 1
+                shortfall -= self.is_floor[rule]
+            else:
+                shortfall += not self.is_floor[rule]
+        return _Pick(shortfall, pick.total_rank + rank, (*pick.ranks, rank), tuple(left))
+
+    def improved(self, pick: _Pick) -> _Pick:
+        """Exchanges one topic at a time for as long as that helps, once for each place at most."""
+        for _ in pick.ranks:
+            others = [rank for rank in self.order if rank not in pick.ranks]
+            rests = (
+                reduce(self.add, (rank for rank in pick.ranks if rank != dropped), self.start)
+                for dropped in pick.ranks
+            )
+            best = min((self.add(rest, rank) for rest in rests for rank in others), default=pick)
+            if best[:2] >= pick[:2]:
+                break
+            pick = best
+        return pick
 
 
 def lead_with_due(
