@@ -23,8 +23,8 @@ _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] =
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-# Python would read 0,5 as two numbers, and 1.000 as one.
-_LOCAL_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d.]*,[\d.,]*\d|[1-9]\d{0,2}(?:\.000)+)(?![\w.])")
+# Python would read 0,5 as two numbers, and 1.500 as one and a half.
+_LOCAL_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d.]*,[\d.,]*\d|[1-9]\d{0,2}(?:\.\d{3})+)(?![\w.])")
 _REMEDY = "Use counters, numbers, + - * / and brackets, like (reactions + comments) / views."
 
 

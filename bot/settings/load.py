@@ -22,8 +22,11 @@ MAX_LENGTH = 1_000_000
 
 _KEY_PART = re.compile(r"""["']([^"']*)["']|([\w-]+)""")
 _SECRET_KEY = re.compile(r"key|token|secret|password")
+# Web pages, word processors and Japanese keyboards put these where TOML allows only a space.
+_ODD_SPACE_OR_TEXT = re.compile(
+    rf"(?P<space>[^\S\n\t ]|[\u200b\ufeff])|{nesting.TOML_TEXT.pattern}"
+)
 _TOML_REMEDIES = {
-    r"[\u00a0\u3000]": "Type its spaces again: one is a no-break or full-width space.",
     r"[“”‘’]": 'Use straight quotes, as in `key = "text"`.',
     r"=\s*\$?\d[\d.]*(?:[,%]| [\d%])": "Write a number like 1500 or 1.5, or put it in quotes.",
     r"=\s*(?!true|false)(?i:true|false|yes|no)\s*(?:#|$)": "Write true or false, in lower case.",
@@ -49,6 +52,7 @@ def _parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > MAX_LENGTH:
         problem = f"the settings are over {MAX_LENGTH:,} characters long"
         raise InputError(problem, where=source, remedy="Check that this is the file you meant.")
+    text = _ODD_SPACE_OR_TEXT.sub(lambda found: " " if found["space"] else found[0], text)
     nesting.check_toml(text, source)
     try:
         return tomllib.loads(text, parse_float=TypedFloat)

@@ -3,6 +3,7 @@
 Each of these runs before the setting's own check, and passes on whatever it doesn't recognise.
 """
 
+import math
 import re
 import shlex
 import unicodedata
@@ -30,7 +31,10 @@ def _numeric(parse: Callable[[Any], float], *bare: type) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-def _amount(text: str) -> float:
+def _amount(typed: str | TypedFloat) -> float:
+    if isinstance(typed, TypedFloat) and not math.isfinite(typed):
+        return typed
+    text = str(typed)
     if text.rstrip().endswith(("%", "％")):
         raise ValueError("it should be an amount, not a percentage")
     return float(parse_number(text.strip().removeprefix("$")))
@@ -49,7 +53,7 @@ def _names(text: str) -> list[str]:
     return [] if text.lower() in _NOTHING else re.findall(r"[^\s,;、，；]+", text)
 
 
-AMOUNT = _numeric(_amount)
+AMOUNT = _numeric(_amount, TypedFloat)
 SHARE = _numeric(lambda text: float(parse_number(text)))
 WHOLE = _numeric(parse_count, TypedFloat)
 ANY_CASE = _textual(lambda text: unicodedata.normalize("NFKC", text).lower())

@@ -11,7 +11,7 @@ _UP_TO_A_BRACKET = re.compile(
     r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:(?P<opens>[\[{])|(?P<closes>[\]}])|.|\Z)',
     re.DOTALL,
 )
-_TOML_TEXT = re.compile(
+TOML_TEXT = re.compile(
     r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}'
     r"|'''(?:[^']++|'(?!''))*+'{0,5}"
     r'|"(?:[^"\\\n]++|\\.)*+"?'
@@ -28,7 +28,7 @@ def check_json(text: str, source: str = "", first_line: int = 1) -> None:
 
 def check_toml(text: str, source: str) -> None:
     """Each part of a dotted key is a level too, and tomllib takes quadratic time over them."""
-    bare = _TOML_TEXT.sub(lambda found: "_" + "\n" * found[0].count("\n"), text)
+    bare = TOML_TEXT.sub(lambda found: "_" + "\n" * found[0].count("\n"), text)
     dotted = _LONG_DOTTED_KEY.search(bare)
     place = dotted.start() if dotted else _too_deep_at(bare, MAX_TOML_DEPTH)
     if place is not None:

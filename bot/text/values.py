@@ -80,7 +80,7 @@ def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None 
         raise _refusal(value, "is not a number", where, "Write it like 120, 0.015 or 1.5%.")
     if is_percentage:  # 1,125% is never meant as a thousand per cent
         return min(numbers, key=abs) / 100
-    if len(numbers) > 1 and not isinstance(value, float):
+    if len(numbers) > 1 and type(value) is not float:  # a plain float was never typed
         whole, part = re.split("[.,]", digits)
         raise _refusal(value, _EITHER_MARK, where, f"Write {whole}{part} or {whole}.{part}0.")
     return min(numbers, key=abs)
@@ -90,8 +90,11 @@ def parse_count(value: object, where: str = "") -> int:
     """A whole number, zero or more. Counts have no decimals, so `1.500` is 1500 like `1,500`."""
     readings = _readings(_typed(value))
     if isinstance(value, float):
-        if grouped := re.fullmatch(r"([1-9]\d{0,2})\.000", str(value)):
-            raise _refusal(value, _EITHER_MARK, where, f"Write {grouped[1]}000 or {grouped[1]}.")
+        grouped = re.fullmatch(r"([1-9]\d{0,2})\.(\d{3})", str(value))
+        if grouped and isinstance(value, TypedFloat):
+            whole, part = grouped.groups()
+            other = f"or {whole}" if part == "000" else "if that is meant: a count has no decimals"
+            raise _refusal(value, _EITHER_MARK, where, f"Write {whole}{part} {other}.")
         readings.pop(",", None)
     elif "e" in _typed(value) and readings:  # before an exponent, a mark is a decimal one
         readings = {".": min(readings.values(), key=abs)}
