@@ -74,10 +74,17 @@ def test_unpublished_posts_show_only_in_everything(platforms, read, name, hidden
 
 
 @pytest.mark.parametrize("count", [-1, True, 1.5, "many", 10**16])
-def test_an_impossible_counter_is_named(platforms, read, count):
-    platforms.add("devto", views=count)
-    with pytest.raises(PlatformError, match=r"Dev\.to: .*malformed \(0\.page_views_count"):
-        read("devto")
+@pytest.mark.parametrize("name", ["devto", "qiita", "zenn"])
+def test_an_impossible_counter_is_unknown(platforms, read, name, count):
+    platforms.add(name, reactions=count, comments=3)
+    assert [(seen.reactions, seen.comments) for seen in read(name)] == [(None, 3)]
+
+
+def test_the_publisher_is_never_given_a_list_with_an_entry_left_out(platforms, read):
+    platforms.add("qiita")
+    platforms.add("qiita", url=None)
+    with pytest.raises(PlatformError, match=r"malformed \(url"):
+        read("qiita", everything=True)
 
 
 def rss(item):
@@ -100,7 +107,7 @@ ROW = {
         ("ga4", {"error": "hello"}, "GA4: .*isn't a report"),
         ("ga4", [], "GA4: .*should be an object"),
         ("ga4", {"rows": [], "rowCount": 3}, "GA4: .*`rowCount` is 3"),
-        ("ga4", {"rows": [ROW], "rowCount": 1}, "GA4: .*metricValues"),
+        ("ga4", {"rows": [{}], "rowCount": 1}, "GA4: .*no row has a path"),
         ("feed", "<html/>", "Feed: .*neither RSS nor Atom"),
         ("feed", "<rss>", "Feed: .*as XML"),
         ("feed", '<!DOCTYPE rss [<!ENTITY a "b">]><rss>&a;</rss>', "Feed: .*entities"),
@@ -146,6 +153,13 @@ def test_ga4s_days_are_in_the_propertys_zone(platforms, read):
     assert read("ga4").by_page == {"/a": 5}
 
 
+def test_an_odd_figure_from_ga4_makes_its_pages_views_unknown(platforms, read):
+    platforms.fail("POST", "ga4", 200, body={"rows": [ROW], "rowCount": 1})
+    views = read("ga4")
+    assert views.by_page == {"/a": None}
+    assert "/a" in views.caveats[0]
+
+
 def test_an_empty_report_means_no_views(read):
     assert read("ga4") == ga4.Views({"/a": 0})
 
@@ -181,5 +195,5 @@ def test_a_refused_key_is_reported(platforms, read):
 
 def test_a_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.oauth2.service_account", None)
-    with pytest.raises(PlatformError, match=r"countersign-bot\[ga4\]"):
+    with pytest.raises(PlatformError, match=r"pip install .*\[ga4\]"):
         read("ga4")

@@ -11,6 +11,7 @@ from bot.platforms.http import Http
 from bot.platforms.sources.replies import is_plausible, malformed
 from bot.platforms.sources.seen import Seen, page_of
 from bot.settings.content import Platforms
+from bot.text import escape
 
 SERVICE = "Feed"
 
@@ -24,18 +25,26 @@ _ENTRIES = {
 }
 
 
-def articles(platforms: Platforms, url: str) -> list[Seen]:
-    """An article's id is its page. Entries without a date, such as "About", aren't articles."""
+def articles(platforms: Platforms, url: str, left_out: list[str] | None = None) -> list[Seen]:
+    """An article's id is its page. Entries without a date, such as "About", aren't articles.
+
+    An entry that can't be used is described in `left_out`.
+    """
     root = _parse(Http(SERVICE, url, platforms.timeout_seconds).request("GET", ""))
     if root.tag not in _ENTRIES:
         raise malformed(SERVICE, "it is neither RSS nor Atom")
     entries = root.findall(_ENTRIES[root.tag])
-    try:
-        found = [_seen(entry, when, url) for entry in entries if (when := _published(entry))]
-    except ValueError as error:
-        raise malformed(SERVICE, str(error)) from None
+    found, faults = [], []
+    for entry in entries:
+        try:
+            if when := _published(entry):
+                found.append(_seen(entry, when, url))
+        except ValueError as error:
+            faults.append(f"the entry {escape.line(_title(entry), 60)!r}: {error}")
     if entries and not found:
-        raise malformed(SERVICE, "no entry has a date")
+        raise malformed(SERVICE, faults[0] if faults else "no entry has a date")
+    if left_out is not None:
+        left_out += [f"Left out of the feed: {escape.line(fault)}." for fault in faults]
     return list({seen.id: seen for seen in found}.values())
 
 
@@ -49,16 +58,20 @@ def _parse(content: bytes) -> Element:
 
 
 def _seen(entry: Element, published: datetime, base: str) -> Seen:
-    title = _text(entry, "title", f"{_ATOM}title", f"{_RSS_1}title")
     if not (link := _link(entry)):
-        raise ValueError(f"the entry {title!r} has no link")
+        raise ValueError("it has no link")
     url = urlsplit(urljoin(base, link))
     page = page_of(url.path)
     if page == "/" and url.query:
         raise ValueError(f"{link} has no path of its own, and GA4 counts views by path")
     categories = (*entry.findall("category"), *entry.findall(f"{_ATOM}category"))
     tags = ((each.get("term") or each.text or "").strip() for each in categories)
-    return Seen(page, title, url.geturl(), url.path, published, tags=tuple(filter(None, tags)))
+    known = tuple(filter(None, tags))
+    return Seen(page, _title(entry), url.geturl(), url.path, published, tags=known)
+
+
+def _title(entry: Element) -> str:
+    return _text(entry, "title", f"{_ATOM}title", f"{_RSS_1}title")
 
 
 def _link(entry: Element) -> str:

@@ -1,5 +1,6 @@
 """Reads from GA4 how often each page was viewed since it was published."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,14 +8,15 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from bot.platforms.http import Http
 from bot.platforms.sources.google_token import SERVICE, access_token
-from bot.platforms.sources.replies import checked, malformed, pages
+from bot.platforms.sources.replies import OR_UNKNOWN, checked, malformed, pages
 from bot.platforms.sources.seen import page_of
 from bot.settings.content import Platforms
+from bot.text import escape
 
 PAGE_SIZE = 50_000
 _FIRST_DAY = date(2015, 8, 14)  # GA4 refuses an earlier start
@@ -31,25 +33,13 @@ class _Reply(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _Path(_Reply):
-    value: str = ""
-
-
-class _Day(_Reply):
-    value: Annotated[str, Field(pattern=r"^[0-9]{8}$")]
-
-
-class _Count(_Reply):
-    value: Annotated[str, Field(pattern=r"^[0-9]{1,11}$")]
-
-
-class _Other(_Reply):
-    value: Annotated[str, Field(pattern=r"^\(other\)$")]
+class _Value(_Reply):
+    value: Annotated[str | None, OR_UNKNOWN] = None
 
 
 class _Row(_Reply):
-    dimension_values: tuple[_Path, _Day | _Other]
-    metric_values: tuple[_Count]
+    dimension_values: tuple[_Value, _Value]
+    metric_values: Annotated[tuple[_Value] | None, OR_UNKNOWN] = None
 
 
 class _Metadata(_Reply):
@@ -62,7 +52,7 @@ class _Metadata(_Reply):
 class _Report(_Reply):
     """An empty one has neither `rows` nor `rowCount`."""
 
-    rows: list[_Row] = []
+    rows: list[Annotated[_Row | None, OR_UNKNOWN]] = []
     row_count: int = 0
     metadata: _Metadata = _Metadata()
 
@@ -73,44 +63,65 @@ def client(platforms: Platforms, property_id: str) -> Http:
     return Http(SERVICE, url, platforms.timeout_seconds, headers)
 
 
-def views(http: Http, published: Mapping[str, datetime], until: date, zone: tzinfo) -> Views:
-    """`published` is keyed by `page_of`. GA4's days are in `zone`, unless it names its own."""
+def views(
+    http: Http, published: Mapping[str, datetime], until: date, zone: tzinfo, host: str = ""
+) -> Views:
+    """`published` is keyed by `page_of`. GA4's days are in `zone`, unless it names its own.
+
+    Only views on `host` count, as one property may serve several sites with the same paths.
+    """
     if not published:
         return Views({})
     # Offsets differ by up to 26 hours, and the property's isn't known before the first reply.
     start = min(min(published.values()).date(), until) - timedelta(days=2)
     totals: Counter[str] = Counter()
-    is_sampled = is_partial = False
-    for report in _reports(http, max(start, _FIRST_DAY), until):
+    odd: set[str] = set()
+    is_sampled = is_partial = has_rows = False
+    for report in _reports(http, max(start, _FIRST_DAY), until, host):
         about = report.metadata
-        totals += _since_publication(report.rows, published, about.time_zone or zone)
+        rows = [row for row in report.rows if row]
+        if report.rows and not rows:
+            raise malformed(SERVICE, "no row has a path and a day")
+        for page, number in _since_publication(rows, published, about.time_zone or zone):
+            totals[page] += number or 0
+            if number is None:
+                odd.add(page)
+        has_rows |= bool(rows)
+        is_partial |= len(rows) < len(report.rows)
         is_sampled |= bool(about.sampling_metadatas)
         is_partial |= about.subject_to_thresholding or about.data_loss_from_other_row
+    named = escape.line(", ".join(sorted(odd)))
     caveats = {
         "GA4 sampled its data, so views are estimates.": is_sampled,
         "GA4 may have withheld rows, so views are lower bounds or unknown.": is_partial,
+        f"GA4 gave odd figures, so views are unknown for {named}.": odd,
+        f"GA4 has no views on {host}: check `ga4_property`.": host and not has_rows,
     }
+    absent = None if is_partial else 0
     return Views(
-        {page: totals.get(page, None if is_partial else 0) for page in published},
+        {page: None if page in odd else totals.get(page, absent) for page in published},
         tuple(text for text, applies in caveats.items() if applies),
     )
 
 
 def _since_publication(
     rows: list[_Row], published: Mapping[str, datetime], zone: tzinfo
-) -> Counter[str]:
+) -> Iterator[tuple[str, int | None]]:
+    """The page and the views of each row that counts. None stands for an odd figure or day."""
     first_days = {page: f"{when.astimezone(zone):%Y%m%d}" for page, when in published.items()}
-    totals: Counter[str] = Counter()
     for row in rows:
-        path, day = row.dimension_values
-        page = page_of(path.value)
-        if page in first_days and isinstance(day, _Day) and day.value >= first_days[page]:
-            totals[page] += int(row.metric_values[0].value)
-    return totals
+        path, day = (each.value or "" for each in row.dimension_values)
+        if (page := page_of(path)) not in first_days or not path or day == "(other)":
+            continue
+        figure = (row.metric_values[0].value if row.metric_values else None) or ""
+        if not re.fullmatch("[0-9]{8}", day):
+            yield page, None
+        elif day >= first_days[page]:
+            yield page, int(figure) if re.fullmatch("[0-9]{1,11}", figure) else None
 
 
-def _reports(http: Http, start: date, end: date) -> Iterator[_Report]:
-    question = {
+def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]:
+    question: dict[str, object] = {
         "dateRanges": [{"startDate": start.isoformat(), "endDate": end.isoformat()}],
         "dimensions": [{"name": "pagePath"}, {"name": "date"}],
         "metrics": [{"name": "screenPageViews"}],
@@ -118,6 +129,9 @@ def _reports(http: Http, start: date, end: date) -> Iterator[_Report]:
         "orderBys": [{"dimension": {"dimensionName": name}} for name in ("date", "pagePath")],
         "limit": PAGE_SIZE,
     }
+    if host:
+        hosts = {"values": [host, f"www.{host}"]}
+        question["dimensionFilter"] = {"filter": {"fieldName": "hostName", "inListFilter": hosts}}
     offset = 0
 
     def fetch(_: int) -> tuple[_Report, bool]:

@@ -8,6 +8,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+from bot.assets import extra_advice
 from bot.errors import InputError
 from bot.platforms.http import PlatformError
 from bot.text import escape
@@ -26,7 +27,7 @@ def access_token(timeout: float) -> str:
         from google.auth.transport.requests import Request
         from google.oauth2.service_account import Credentials
     except ImportError:
-        remedy = "Install it with `pip install 'countersign-bot[ga4]'`."
+        remedy = extra_advice("ga4")
         raise PlatformError(SERVICE, "the `ga4` extra is missing", remedy) from None
 
     variable, key = _key()

@@ -1,9 +1,11 @@
 """Reads the owner's articles from Qiita."""
 
-from pydantic import BaseModel, HttpUrl, RootModel
+from typing import Annotated
+
+from pydantic import BaseModel, HttpUrl
 
 from bot.platforms.http import Http, secret
-from bot.platforms.sources.replies import Count, Id, Moment, checked, listing
+from bot.platforms.sources.replies import OR_UNKNOWN, Count, Id, Moment, entries, listing
 from bot.platforms.sources.seen import Seen
 from bot.settings.content import Domain, Platforms
 
@@ -19,11 +21,11 @@ class _Item(BaseModel):
     id: Id
     title: str
     url: HttpUrl
-    created_at: Moment
-    page_views_count: Count | None = None
-    likes_count: Count | None  # `reactions_count` is always 0
-    comments_count: Count | None
-    tags: tuple[_Tag, ...] = ()
+    created_at: Annotated[Moment | None, OR_UNKNOWN]
+    page_views_count: Count = None
+    likes_count: Count = None  # `reactions_count` is always 0
+    comments_count: Count = None
+    tags: Annotated[tuple[_Tag, ...] | None, OR_UNKNOWN] = ()
     private: bool = False
 
     def seen(self) -> Seen:
@@ -36,7 +38,7 @@ class _Item(BaseModel):
             views=self.page_views_count,
             reactions=self.likes_count,
             comments=self.comments_count,
-            tags=tuple(tag.name for tag in self.tags),
+            tags=None if self.tags is None else tuple(tag.name for tag in self.tags),
         )
 
 
@@ -46,13 +48,13 @@ def client(platforms: Platforms, domain: Domain) -> Http:
     return Http(SERVICE, platforms.qiita_url, platforms.timeout_seconds, headers)
 
 
-def articles(http: Http, everything: bool = False) -> list[Seen]:
-    """`everything` adds private posts."""
+def articles(http: Http, everything: bool = False, left_out: list[str] | None = None) -> list[Seen]:
+    """`everything` adds private posts. `left_out` is as for `entries`."""
 
     def fetch(number: int) -> tuple[list[Seen], bool]:
         reply = http.get("/authenticated_user/items", page=number, per_page=PAGE_SIZE)
-        page = checked(SERVICE, RootModel[list[_Item]], reply).root
+        page = entries(SERVICE, _Item, reply, left_out)
         wanted = [item.seen() for item in page if everything or not item.private]
-        return wanted, len(page) >= PAGE_SIZE
+        return wanted, len(reply) >= PAGE_SIZE
 
     return listing(SERVICE, fetch)

@@ -2,9 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    Field,
+    RootModel,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from bot.platforms.http import PlatformError
 from bot.platforms.sources.seen import Seen
@@ -28,7 +37,16 @@ def _plausible(moment: datetime) -> datetime:
     return moment
 
 
-Count = Annotated[int, Field(strict=True, ge=0, le=MAX_COUNT)]
+def _or_unknown(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(value)
+    except ValidationError:
+        return None
+
+
+OR_UNKNOWN = WrapValidator(_or_unknown)
+"""Reads an odd value, such as -2 reactions, as None. The rest of its entry still counts."""
+Count = Annotated[Annotated[int, Field(strict=True, ge=0, le=MAX_COUNT)] | None, OR_UNKNOWN]
 Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 Id = Annotated[str, Field(pattern=r"^\S+$", coerce_numbers_to_str=True)]
 
@@ -41,6 +59,26 @@ def checked(service: str, shape: type[R], reply: object) -> R:
         place = ".".join(map(str, first["loc"])) or "the top level"
         cause = "Input should be an object" if first["type"] == "model_type" else first["msg"]
         raise malformed(service, f"{place}: {cause}") from None
+
+
+def entries(service: str, shape: type[R], reply: object, left_out: list[str] | None) -> list[R]:
+    """The usable entries of a list. Each of the others is described in `left_out`.
+
+    Without `left_out` one such entry is an error, and so is a list that has only those.
+    """
+    given = checked(service, RootModel[list[Any]], reply).root
+    usable, errors = [], {}
+    for number, entry in enumerate(given, 1):
+        try:
+            usable.append(checked(service, shape, entry))
+        except PlatformError as error:
+            name = entry.get("title") or entry.get("id") if isinstance(entry, dict) else None
+            errors[f"`{escape.line(str(name), 60)}`" if name else f"number {number}"] = error
+    if errors and (left_out is None or not usable):
+        raise next(iter(errors.values()))
+    if left_out is not None:
+        left_out += [f"The entry {name} was left out: {e.what}." for name, e in errors.items()]
+    return usable
 
 
 def malformed(service: str, cause: str) -> PlatformError:

@@ -1,5 +1,6 @@
 """An article as a source shows it, and the page that its address stands for."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,6 +20,12 @@ class Seen:
     reactions: int | None = None
     comments: int | None = None
     tags: tuple[str, ...] | None = None
+
+
+def site_of(address: str) -> str:
+    """The host of an address, or a bare host, in one spelling. `www.` makes no other site."""
+    authority = re.split("[/?#]", re.sub(r"^\w*:?//", "", address.strip()))[0]
+    return authority.rpartition("@")[2].partition(":")[0].lower().rstrip(".").removeprefix("www.")
 
 
 def page_of(path: str) -> str:

@@ -1,9 +1,11 @@
 """Reads a user's articles from Zenn's unofficial listing, which has no views and no topics."""
 
+from typing import Annotated
+
 from pydantic import BaseModel
 
 from bot.platforms.http import Http
-from bot.platforms.sources.replies import Count, Id, Moment, checked, listing
+from bot.platforms.sources.replies import OR_UNKNOWN, Count, Id, Moment, checked, entries, listing
 from bot.platforms.sources.seen import Seen
 from bot.settings.content import Platforms
 
@@ -14,9 +16,9 @@ class _Article(BaseModel):
     id: Id
     title: str
     path: str
-    published_at: Moment
-    liked_count: Count | None
-    comments_count: Count | None
+    published_at: Annotated[Moment | None, OR_UNKNOWN]
+    liked_count: Count = None
+    comments_count: Count = None
 
     def seen(self) -> Seen:
         return Seen(
@@ -31,16 +33,18 @@ class _Article(BaseModel):
 
 
 class _Page(BaseModel):
-    articles: list[_Article]
+    articles: list[object]
     next_page: int | None
 
 
-def articles(platforms: Platforms, username: str) -> list[Seen]:
+def articles(platforms: Platforms, username: str, left_out: list[str] | None = None) -> list[Seen]:
+    """`left_out` is as for `entries`."""
     http = Http(SERVICE, platforms.zenn_url, platforms.timeout_seconds)
 
     def fetch(number: int) -> tuple[list[Seen], bool]:
         reply = http.get("/articles", username=username, order="latest", page=number)
         page = checked(SERVICE, _Page, reply)
-        return [article.seen() for article in page.articles], page.next_page is not None
+        usable = entries(SERVICE, _Article, page.articles, left_out)
+        return [article.seen() for article in usable], page.next_page is not None
 
     return listing(SERVICE, fetch)

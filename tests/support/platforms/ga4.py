@@ -36,6 +36,22 @@ def token(server, request):
     return 200, {"access_token": ACCESS_TOKEN, "expires_in": 3600, "token_type": "Bearer"}
 
 
+def _host(path, given=None):
+    """A row of `page_views` may name its host. Otherwise it is that of the stand-ins' articles."""
+    if given:
+        return given
+    sites = {"/articles/": "zenn.dev", "/items/": "qiita.com"}
+    return next((host for part, host in sites.items() if part in path), "blog.example")
+
+
+def _passes(expression, values):
+    if not expression:
+        return True
+    rule = expression["filter"]
+    require(rule["fieldName"] in values and "inListFilter" in rule, 400, "INVALID_ARGUMENT")
+    return values[rule["fieldName"]].lower() in map(str.lower, rule["inListFilter"]["values"])
+
+
 def report(server, request):
     require(request.headers["Authorization"] == f"Bearer {ACCESS_TOKEN}", 401, "UNAUTHENTICATED")
     asked = request.body
@@ -47,9 +63,9 @@ def report(server, request):
     )
     require(date(2015, 8, 13) < start <= end, 400, "INVALID_ARGUMENT")
     totals = Counter()
-    for path, day, views in server.page_views:
-        values = {"pagePath": path, "date": f"{day:%Y%m%d}"}
-        if views and start <= day <= end:
+    for path, day, views, *host in server.page_views:
+        values = {"pagePath": path, "date": f"{day:%Y%m%d}", "hostName": _host(path, *host)}
+        if views and start <= day <= end and _passes(asked.get("dimensionFilter"), values):
             totals[tuple(values[each["name"]] for each in asked["dimensions"])] += views
     rows = [
         {"dimensionValues": [{"value": v} for v in key], "metricValues": [{"value": str(views)}]}
