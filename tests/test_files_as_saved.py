@@ -99,6 +99,8 @@ TYPED = [
     (REPOS, " main auto-merge", ";main;Auto_Merge"),
     (REPOS, " main auto-merge", ", main, auto-merge"),
     (REPOS, "owner/app", "git@github.com:owner/app.git"),
+    (SETTINGS, " = ", "\u00a0=\u3000"),
+    (SETTINGS, "[budget]\n", "\u200b[budget]\u202f# it's a day's\n\u00a0\n"),
     (SETTINGS, "[budget]\nday = 1.5", '[Budget]\nDAY = "1,5"'),
     (STOCK, "tags: [git, ci]", "Tags: git; ci"),
     (STOCK, "tags: [git, ci]", 'TAGS: "#git #ci"'),
@@ -142,6 +144,8 @@ def read(root, name):
         batch.add(read_rows(path, {}))
         return [(row.title, row.date, row.views) for row in batch.readings.values()]
     folder = read_folder(root)
+    if folder.set_aside:
+        raise folder.set_aside[0]
     if name == METRICS:
         (item,) = folder.history.items
         return item.title, list(item.days), list(item.columns["views"])
@@ -196,6 +200,10 @@ def test_with_an_upper_case_ending(save, name):
         ('timezone = "america/new york"', 'timezone = "America/New_York"'),
         ('timezone = "utc"', ""),
         ('budget.day = "$1,50"', "budget.day = 1.5"),
+        ("budget.day = 0.125", 'budget.day = "0,125"'),
+        ("budget.day = 1.1250", 'budget.day = "1,1250"'),
+        ("budget.month = 1_500.0", "budget.month = 1500"),
+        ("budget.alert_at = 1.000", "budget.alert_at = 1"),
         ("hunt.max_turns = 50.0", "hunt.max_turns = 50"),
         ("domains.a.branch = 1.10", 'domains.a.branch = "1.10"'),
         ('domains.a.language = "ｊａ"', 'domains.a.language = "ja"'),
@@ -210,6 +218,10 @@ def test_with_an_upper_case_ending(save, name):
 )
 def test_a_setting_as_it_is_typed(typed, clean):
     assert parse_settings(typed) == parse_settings(clean)
+
+
+def test_an_odd_space_in_a_text_is_kept():
+    assert parse_settings('domains.a.branch = "a\u3000b"').domains["a"].branch == "a\u3000b"
 
 
 def test_no_model_in_any_case():
@@ -308,6 +320,9 @@ def test_a_title_that_looks_like_a_number_is_kept_as_typed():
     [
         ("strategy.md", "1.5%", "1,500", "Write 1500 or 1.5000"),
         (SETTINGS, "1.5", '"1.500"', "Write 1500 or 1.5000"),
+        (SETTINGS, "1.5", "12.250", "Write 12250 or 12.2500"),
+        ("strategy.md", "/ views", "/ views * 1.500", "Write 1500 or"),
+        (METRICS, "1500", "1.500", "ambiguous.*Write 1500"),
         (SETTINGS, "1.5", '"80 %"', "not a percentage"),
         (SETTINGS, "1.5", "true", "should be a number"),
         (SETTINGS, "1.5", "1,5", "like 1500 or 1.5"),

@@ -10,7 +10,7 @@ from bot.errors import InputError
 from bot.fixes import repos
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import check_json_lines, read_rows
+from bot.ops.importing.files import check_row_counts, read_rows
 from bot.ops.importing.folder import read_folder
 from bot.rules import strategy
 from bot.rules.metrics import read_history
@@ -21,6 +21,7 @@ from tests.support.site import PROJECT, write_files
 STATED = {
     "A file that you write": "text.decode:MAX_DOCUMENT_BYTES",
     "A line": "text.decode:MAX_LINE_LENGTH",
+    "A JSON array on one line of a metrics file": "text.decode:MAX_ARRAY_LENGTH",
     "A strategy": "rules.strategy:MAX_LENGTH",
     "A metric expression": "rules.expression:MAX_LENGTH",
     "`repos.txt`": "fixes.repos:MAX_LINES",
@@ -90,11 +91,11 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
 
 
 def test_the_rows_of_several_files_are_counted_before_any_is_read(tmp_path, monkeypatch):
-    write_files(tmp_path, {"a": "{}\n{}\n", "b": "{}"})
+    write_files(tmp_path, {"a": "id,views\n1,1\n2,1\n", "b": json.dumps([{"id": 3, "views": 1}])})
     monkeypatch.setattr("bot.ops.importing.rows.MAX_ROWS", 2)
-    check_json_lines([tmp_path / "a"])
+    check_row_counts([tmp_path / "a"], {})
     with pytest.raises(InputError, match="b: there are over 2 rows"):
-        check_json_lines([tmp_path / "a", tmp_path / "b"])
+        check_row_counts([tmp_path / "a", tmp_path / "b"], {})
 
 
 def test_a_snapshot_past_the_nesting_limit_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """`countersign audit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -60,6 +61,7 @@ def _audit_folder(
     inside = context.obj / folder
     domain = read_folder(inside if inside.exists() else folder)
     report = audit(domain.strategy, domain.history, domain.logs, day)
+    report = replace(report, notes=(*report.notes, *(f"Left out {e}" for e in domain.set_aside)))
     if not domain.history.days:
         output.progress("No metrics were found in data/article-performance*.jsonl.")
     if as_json:
@@ -68,3 +70,5 @@ def _audit_folder(
         from bot.cli.audit_view import show_report
 
         show_report(output.console(), report)
+    for error in domain.set_aside[:1]:  # the rules were judged, but a finding may be missing
+        raise error

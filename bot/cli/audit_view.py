@@ -7,6 +7,7 @@ from rich.text import Text
 
 from bot.rules.audit import Evidence, Finding, Report
 from bot.rules.backtest import SYMBOLS, Comparison, summary
+from bot.rules.caveats import on_weeks
 from bot.rules.evaluate import Evaluation, State
 from bot.rules.wording import count
 from bot.text import escape
@@ -35,6 +36,9 @@ def show_report(console: Console, report: Report) -> None:
         console.print()
         _print(console, _text("The strategy has no rule blocks."))
     _show_legend(console, report.evaluations)
+    for note in report.notes:
+        console.print()
+        _print(console, _text(note, "yellow"))
 
     console.print()
     total = count(len(report.findings), "findings") if report.findings else "No findings."
@@ -74,6 +78,8 @@ def _show_evaluation(console: Console, evaluation: Evaluation, indent: int) -> N
             latest = f"{rule.show(week.value)} in {week.label}, on a sample of {week.views:,}"
             _print(console, _text(f"Latest value: {latest}."), indent)
             break
+    if caveat := on_weeks(evaluation):
+        _print(console, _text(caveat, "yellow"), indent)
 
 
 def _strip(evaluation: Evaluation, width: int) -> Iterator[Text]:

@@ -40,17 +40,23 @@ def import_history(
     as_lifetime: Annotated[
         bool, typer.Option("--as-lifetime", help="Take a GA4 period's views as lifetime views.")
     ] = False,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Count only this site's pages. Repeatable."),
+    ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Bring in past metrics, logs and proposals."""
     from bot.cli import output
     from bot.ops.importing.choices import Choices
-    from bot.ops.importing.columns import parse_chosen
     from bot.ops.importing.plan import make_plan
     from bot.ops.importing.source import read_source
+    from bot.platforms.sources.seen import site_of
+    from bot.rules.rows.columns import parse_chosen
 
-    choices = Choices(day_of(day, "--date"), day_first, parse_chosen(column or ()), as_lifetime)
+    chosen, hosts = parse_chosen(column or ()), tuple(map(site_of, host or ()))
+    choices = Choices(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
     domain = workspace.domain(name).with_content("import")
     listing = _located(context, articles) if articles else None

@@ -56,10 +56,12 @@ def create(target: Path, source: Path | None) -> Demo:
 
 def _create(target: Path, source: Path) -> Demo:
     domain = read_folder(source)  # first, so that bad input leaves nothing behind
+    if domain.set_aside:
+        raise domain.set_aside[0]
     if not metric_files(source) or not domain.history.last_day:
         remedy = "Put them in data/article-performance.jsonl; docs/rules.md shows a line."
         raise InputError("there are no metrics here", where=str(source), remedy=remedy)
-    binding = [source / "strategy.md", *sorted(source.glob("stock/*.md"))]
+    binding = [source / "strategy.md", *sorted(source.glob("stock/**/*.md"))]
     files = {_in_domain(source, path): path.read_bytes() for path in binding}
     files |= {
         "countersign.toml": _SETTINGS.encode(),

@@ -22,6 +22,8 @@ class DomainFolder:
     strategy: Strategy
     history: History
     logs: list[DecisionLog]
+    set_aside: list[InputError]
+    """Why each log that is missing from `logs` couldn't be read."""
 
 
 def read_folder(folder: Path) -> DomainFolder:
@@ -36,7 +38,7 @@ def read_folder(folder: Path) -> DomainFolder:
         return _from_workspace(root, folder)
     counters = counters_of(folder.resolve().name)
     strategy = parse_strategy(read_document(path).text, str(path), counters)
-    return DomainFolder(strategy, read_history(_metrics(folder), UTC, counters), _logs(folder))
+    return DomainFolder(strategy, read_history(_metrics(folder), UTC, counters), *_logs(folder))
 
 
 def metric_files(folder: Path) -> list[Path]:
@@ -58,9 +60,10 @@ def _from_workspace(root: Path, folder: Path) -> DomainFolder:
     if (root / ".git").exists():
         state = workspace.store.read()
         if state.list(domain.data):
-            return DomainFolder(strategy, domain.history(state), domain.logs(state))
+            history, logs = domain.history(state), domain.logs(state)
+            return DomainFolder(strategy, history, logs, workspace.store.take_set_aside())
     history = read_history(_metrics(folder), workspace.settings.zone, domain.counters)
-    return DomainFolder(strategy, history, _logs(folder))
+    return DomainFolder(strategy, history, *_logs(folder))
 
 
 def _metrics(folder: Path) -> Iterator[tuple[str, Iterator[str]]]:
@@ -69,5 +72,11 @@ def _metrics(folder: Path) -> Iterator[tuple[str, Iterator[str]]]:
             yield str(path), decode_lines(stream, str(path))
 
 
-def _logs(folder: Path) -> list[DecisionLog]:
-    return [parse_log(path.name, read_document(path).text) for path in log_files(folder)]
+def _logs(folder: Path) -> tuple[list[DecisionLog], list[InputError]]:
+    logs, errors = [], []
+    for path in log_files(folder):
+        try:
+            logs.append(parse_log(path.name, read_document(path).text))
+        except InputError as error:
+            errors.append(error)
+    return logs, errors

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from bot.rules.caveats import on_reading
 from bot.rules.evaluate import Evaluation, evaluate
 from bot.rules.findings import Evidence, Finding, Kind
 from bot.rules.findings.compliance import ineffective, unmet
@@ -26,6 +27,8 @@ class Report:
     """None only if no date was given and there is no row to take one from."""
     evaluations: tuple[Evaluation, ...]
     findings: tuple[Finding, ...]
+    notes: tuple[str, ...] = ()
+    """What the files hold that wasn't read."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -33,6 +36,7 @@ class Report:
             "as_of": self.as_of.isoformat() if self.as_of else None,
             "rules": [evaluation.to_json() for evaluation in self.evaluations],
             "findings": [finding.to_json() for finding in self.findings],
+            **({"notes": list(self.notes)} if self.notes else {}),
         }
 
 
@@ -55,4 +59,4 @@ def audit(
         findings += ineffective(evaluation, plans)
         findings += toothless(evaluation.rule, strategy)
     findings.sort(key=lambda finding: list(Kind).index(finding.kind))
-    return Report(as_of, evaluations, tuple(findings))
+    return Report(as_of, evaluations, tuple(findings), tuple(on_reading(history)))

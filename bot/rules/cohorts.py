@@ -19,7 +19,7 @@ class Cohort(NamedTuple):
     published_week: int | None
     first_week: int
     last_week: int
-    size: int
+    ids: tuple[str, ...]
     columns: Mapping[str, Column]
     """Each counter in the first row, and then at the end of each week from first to last."""
 
@@ -33,13 +33,13 @@ class Cohort(NamedTuple):
 
 
 def cohort_of_one(
-    published: date | None, days: Sequence[date], columns: Mapping[str, Column]
+    item_id: str, published: date | None, days: Sequence[date], columns: Mapping[str, Column]
 ) -> Cohort:
     first, last = week_of(days[0]), week_of(days[-1])
     sundays = map(date.fromordinal, range(first * 7 + 7, last * 7 + 8, 7))
     rows = [0] + [bisect_right(days, sunday) - 1 for sunday in sundays]
     weekly = {name: [column[row] for row in rows] for name, column in columns.items()}
-    return Cohort(week_of(published) if published else None, first, last, 1, weekly)
+    return Cohort(week_of(published) if published else None, first, last, (item_id,), weekly)
 
 
 def merged(cohorts: Iterable[Cohort]) -> list[Cohort]:
@@ -61,4 +61,5 @@ def _sum(group: Sequence[Cohort]) -> Cohort:
         name: list(map(sum, zip(*(each.columns[name] for each in group), strict=True)))
         for name in group[0].columns
     }
-    return group[0]._replace(size=sum(each.size for each in group), columns=columns)
+    ids = tuple(item_id for each in group for item_id in each.ids)
+    return group[0]._replace(ids=ids, columns=columns)

@@ -11,7 +11,7 @@ from bot.errors import InputError
 from bot.rules.history import History
 from bot.rules.rule import Rule
 from bot.rules.weeks import YEARS, complete_weeks, label_of, sunday_of, week_of
-from bot.rules.windows import window_totals
+from bot.rules.windows import LeftOut, window_totals
 
 
 class State(StrEnum):
@@ -60,6 +60,13 @@ class Week:
 class Evaluation:
     rule: Rule
     weeks: tuple[Week, ...]
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def left_out_now(self) -> list[LeftOut]:
+        """The items missing from a week that the present state rests on: any since the last ok."""
+        since = max((week_of(w.sunday) for w in self.weeks if w.state == State.OK), default=0)
+        return [each for each in self.left_out if each.weeks[-1] >= since]
 
     @property
     def state(self) -> State:
@@ -75,7 +82,8 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         weeks = [week.to_json() for week in self.weeks]
-        return {"id": self.rule.id, "state": self.state.value, "weeks": weeks}
+        left_out = {"left_out": [e.to_json() for e in self.left_out]} if self.left_out else {}
+        return {"id": self.rule.id, "state": self.state.value, "weeks": weeks, **left_out}
 
 
 def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
@@ -88,8 +96,9 @@ def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
     numbers = complete_weeks(history.first_day, as_of)
     weeks_read = set(map(week_of, history.days))
 
+    windows, left_out = window_totals(rule, history, numbers)
     weeks, streak, drought = [], 0, 0
-    for number, totals in zip(numbers, window_totals(rule, history, numbers), strict=True):
+    for number, totals in zip(numbers, windows, strict=True):
         sample = totals[history.counters.sample]
         value, gap = _measure(rule, totals, sample, was_read=number in weeks_read)
         if value is None:
@@ -102,7 +111,7 @@ def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
             streak, drought, state = 0, 0, State.OK
         label, sunday = label_of(number), sunday_of(number)
         weeks.append(Week(label, sunday, state, value, sample, streak, totals, gap))
-    return Evaluation(rule, tuple(weeks))
+    return Evaluation(rule, tuple(weeks), tuple(left_out))
 
 
 def _measure(

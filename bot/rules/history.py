@@ -53,11 +53,21 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """What the metrics files hold and the history doesn't, each with the line where it first is."""
+
+    keys: dict[str, str] = field(default_factory=dict)
+    drafts: dict[str, str] = field(default_factory=dict)
+    """By id."""
+
+
+@dataclass(frozen=True)
 class History:
     counters: Counters
     items: tuple[Item, ...] = field(repr=False)
     days: tuple[date, ...] = field(repr=False)
     """The days on which anything was read, in order."""
+    unread: Unread = field(default_factory=Unread, repr=False, compare=False)
     _cohorts: dict[str | None, list[Cohort]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -75,7 +85,7 @@ class History:
         if not self.days or self.days[-1] <= day:
             return self
         items = tuple(item.until(day) for item in self.items if item.days[0] <= day)
-        return History(self.counters, items, self.days[: bisect_right(self.days, day)])
+        return History(self.counters, items, self.days[: bisect_right(self.days, day)], self.unread)
 
     def cohorts(self, tag: str | None) -> list[Cohort]:
         """The items with that tag, or all of them. Rules and backtests share the result."""
@@ -86,5 +96,11 @@ class History:
         return self._cohorts[tag]
 
     @cached_property
+    def untagged(self) -> list[Cohort]:
+        """The items of which no line says what their tags are."""
+        pairs = zip(self.items, self._weekly, strict=True)
+        return [one for item, one in pairs if all(row.tags is None for row in item.details)]
+
+    @cached_property
     def _weekly(self) -> list[Cohort]:
-        return [cohort_of_one(item.published, item.days, item.columns) for item in self.items]
+        return [cohort_of_one(i.id, i.published, i.days, i.columns) for i in self.items]

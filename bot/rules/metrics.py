@@ -1,10 +1,15 @@
-"""Reads metrics lines into a History: well-formed ones at speed, and the rest with patience."""
+"""Reads metrics files into a History.
 
-import json
+`rows` says what a line means, as it does for an import. A line whose values need no tidying then
+goes through a compiled validator, which gives the same result many times faster.
+"""
+
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, date, tzinfo
-from functools import cache
+from functools import lru_cache
+from itertools import chain
 from operator import itemgetter, lt
 from typing import Any
 
@@ -13,29 +18,43 @@ from pydantic_core import core_schema as schema
 
 from bot.errors import InputError
 from bot.rules.counters import CONTENT, Counters
-from bot.rules.history import Details, History, Item
-from bot.rules.weeks import YEARS
-from bot.rules.wording import quoted
-from bot.text import nesting
-from bot.text.values import parse_count, parse_date, split_tags
+from bot.rules.history import Details, History, Item, Unread
+from bot.rules.rows import columns, json_file
+from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date
+from bot.rules.rows.dates import Dates, UnknownOrder
 
 __all__ = ["CONTENT", "Counters", "History", "Item", "read_history"]
 
-MAX_COUNT = 10**15
-
-_ONE_OBJECT = 'Each line must be one object, like {"date":"2026-05-14","id":"123","views":40}.'
-_NO_DATA = re.compile(r"|[\[\]]|```\w*|(?:#|//).*")
+_EXAMPLE = 'Write each row like {"date":"2026-05-14","id":"123","views":40}.'
+_NO_DATA = re.compile(r"|```\w*|(?:#|//).*")
 _TITLE = re.compile(r'[^{}\[\]"]*')  # what is left of a damaged row has one of these
+_DETAILS = ("title", "published_at", "tags")
+_MOST_LAYOUTS = 200  # a file whose every line has keys of its own isn't worth a validator for each
+
+_Numbered = tuple[int, dict[str, Any]]
+"""A line's number, and its values under the names that the store writes."""
 
 
 def read_history(
     files: Iterable[tuple[str, Iterable[str]]], zone: tzinfo = UTC, counters: Counters = CONTENT
 ) -> History:
     """`files` gives each file's name and lines, in the order in which later lines win."""
-    reader = _Reader(zone, counters)
+    tracks: dict[str, _Track] = {}
+    unread = Unread()
     for name, lines in files:
-        reader.read(name, lines)
-    return reader.history()
+        rows, dates = _File(name, counters, unread).rows(lines), Dates(zone)
+        _add(tracks, rows, dates, name, counters)
+    width = len(counters.stored) + 2
+    items, every_day = [], set()
+    for item_id, track in tracks.items():
+        cells, track.cells = track.cells, []
+        days = cells[::width]
+        if not all(map(lt, days, days[1:])):
+            cells = _one_row_a_day(cells, width)
+        days, details, *counts = (cells[start::width] for start in range(width))
+        items.append(Item(item_id, days, details, dict(zip(counters.stored, counts, strict=True))))
+        every_day.update(days)
+    return History(counters, tuple(items), tuple(sorted(every_day)), unread)
 
 
 class _Track:
@@ -49,151 +68,163 @@ class _Track:
         self.details = Details(None, None, None)
 
 
-class _Reader:
-    def __init__(self, zone: tzinfo, counters: Counters) -> None:
-        self.counters = counters
-        self.tracks: dict[str, _Track] = {}
-        self.day = cache(lambda text: _day(text, zone))
-
-    def read(self, name: str, lines: Iterable[str]) -> None:
-        # This loop is most of the time of an audit, so nothing in it is looked up or parsed twice.
-        tracks, day = self.tracks, self.day
-        validate = _validator(self.counters).validate_json
-        describe = itemgetter("title", "published_at", "tags")
-        cells = itemgetter("date", "details", *self.counters.stored)
-        track = None
-        for number, line in enumerate(lines, 1):
-            try:
-                try:
-                    row = validate(line)
-                except ValidationError:
-                    if not (row := _tidy(line, self.counters, 0 if track else number)):
-                        continue
-                track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
-                if (described := describe(row)) != track.described:
-                    track.described, track.details = described, self.details(*described)
-                row["date"], row["details"] = day(row["date"]), track.details
-                track.cells += cells(row)
-            except InputError as error:
-                error.where = f"{name}:{number}"
+def _add(
+    tracks: dict[str, _Track],
+    rows: Iterator[_Numbered],
+    dates: Dates,
+    source: str,
+    counters: Counters,
+    *,
+    is_settled: bool = False,
+) -> None:
+    # This loop is much of the time of an audit, so nothing in it is looked up or parsed twice.
+    day, describe, counts = dates.day, itemgetter(*_DETAILS), itemgetter(*counters.stored)
+    for number, row in rows:
+        try:
+            track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
+            if (described := describe(row)) != track.described:
+                track.details, track.described = _details(dates, *described), described
+            track.cells += (day(row["date"]), track.details, *counts(row))
+        except InputError as error:
+            if is_settled or not isinstance(error, UnknownOrder):
+                error.where = f"{source}:{number}"
                 raise
-
-    def details(self, title: str | None, published: str | None, tags: list[str] | None) -> Details:
-        day = self.day(published) if published else None
-        return Details(title, day, None if tags is None else tuple(tags))
-
-    def history(self) -> History:
-        names = self.counters.stored
-        width = len(names) + 2
-        items, every_day = [], set()
-        for item_id, track in self.tracks.items():
-            cells, track.cells = track.cells, []
-            days = cells[::width]
-            if not all(map(lt, days, days[1:])):
-                cells = _one_row_a_day(cells, width)
-            days, details, *columns = (cells[start::width] for start in range(width))
-            items.append(Item(item_id, days, details, dict(zip(names, columns, strict=True))))
-            every_day.update(days)
-        return History(self.counters, tuple(items), tuple(sorted(every_day)))
+            rest = [(number, row), *rows]
+            dates.settle(text for _, r in rest for text in (r["date"], r["published_at"]) if text)
+            _add(tracks, iter(rest), dates, source, counters, is_settled=True)
 
 
-def _validator(counters: Counters) -> SchemaValidator:
-    """Accepts a line as the store writes it, and nothing that would need a second look."""
-    text = schema.str_schema()
-    number = schema.nullable_schema(schema.int_schema(ge=0, le=MAX_COUNT, strict=True))
-    fields: dict[str, schema.CoreSchema] = {
-        "date": text,
-        "id": schema.str_schema(min_length=1, strip_whitespace=True),
+def _details(
+    dates: Dates, title: str | None, published: str | None, tags: Sequence[str] | None
+) -> Details:
+    day = None if published is None or is_no_date(published) else dates.day(published)
+    return Details(title or None, day, None if tags is None else tuple(filter(None, tags)))
+
+
+class _File:
+    """Turns one file's lines into rows, and notes what it doesn't read."""
+
+    def __init__(self, source: str, counters: Counters, unread: Unread) -> None:
+        self.source, self.counters, self.unread = source, counters.stored, unread
+        self.marks = Marks(self.counters)
+        self.validators: dict[tuple[str, ...], SchemaValidator | None] = {}
+        stored = _validator(("date", "id", *_DETAILS, *self.counters), self.counters)
+        assert stored, "the store's own lines need no second look"
+        self.latest = stored
+
+    def rows(self, lines: Iterable[str]) -> Iterator[_Numbered]:
+        rest = iter(lines)
+        validate, is_at_top = self.latest.validate_json, True
+        for number, line in enumerate(rest, 1):
+            try:
+                yield number, validate(line)
+            except ValidationError:
+                text = _bare(line)
+                if not text or (is_at_top and _is_title(text, number)):
+                    continue
+                yield from self._untidy(text, number, rest)
+                validate = self.latest.validate_json
+            is_at_top = False
+
+    def _untidy(self, text: str, number: int, rest: Iterator[str]) -> Iterator[_Numbered]:
+        found: Iterable[Row] | None = None
+        if text.startswith("{"):
+            with suppress(InputError):
+                found = list(json_file.read(text, self.source, number))
+        if found is None:  # an array, a value over several lines, or damage
+            whole = "\n".join(chain([text], map(_bare, rest)))
+            found = json_file.read(whole, self.source, number)
+        for row in found:
+            if values := self._values(row):
+                yield row.line, values
+
+    def _values(self, row: Row) -> dict[str, Any] | None:
+        """None for a draft."""
+        layout = _layout(row.names, self.counters)
+        if row.names not in self.validators:
+            for key in layout.unread:
+                self.unread.keys.setdefault(key, row.where)
+            if len(self.validators) < _MOST_LAYOUTS:
+                self.validators[row.names] = _validator(row.names, self.counters)
+        if validator := self.validators.get(row.names):
+            self.latest = validator
+            with suppress(ValidationError):
+                values: dict[str, Any] = validator.validate_python(
+                    dict(zip(row.names, row.values, strict=True))
+                )
+                return values
+        return self._tidied(Cells(row, layout))
+
+    def _tidied(self, cells: Cells) -> dict[str, Any] | None:
+        is_text = isinstance(cells.value("id"), str)  # then it stays as the store wrote it
+        given = {"date": cells.text("date"), "id": cells.text("id") if is_text else cells.id()}
+        for key in (key for key, value in given.items() if not value):
+            remedy = f"{_EXAMPLE} Or bring the file in with `countersign import`."
+            raise cells.error(f"the line has no usable `{key}`", remedy)
+        if cells.is_unpublished:
+            self.unread.drafts.setdefault(str(given["id"]), cells.row.where)
+            return None
+        if cells.fields.keys().isdisjoint(self.counters):
+            remedy = f"Give {', '.join(self.counters)}, with null for any that is unknown."
+            raise cells.error(f"the line has no counters{cells.layout.in_brackets}", remedy)
+        self.marks.check(cells)
+        return given | {
+            "title": cells.text("title"),
+            "published_at": cells.published_at(),
+            "tags": cells.tags(),
+            **{name: cells.count(name) for name in self.counters},
+        }
+
+
+def _bare(line: str) -> str:
+    """The line's JSON. A remark has none, and files that were joined keep their marks."""
+    text = line.strip().removeprefix("\ufeff")
+    return "" if _NO_DATA.fullmatch(text) else text
+
+
+def _is_title(text: str, number: int) -> bool:
+    # After the first line, one with a digit is more likely a row of some table.
+    return bool(_TITLE.fullmatch(text)) and (number == 1 or not re.search(r"\d", text))
+
+
+@lru_cache(maxsize=_MOST_LAYOUTS)
+def _layout(names: tuple[str, ...], counters: tuple[str, ...]) -> columns.Layout:
+    """A key that is spelled as the store writes it wins over the field's other names."""
+    own = tuple((name, name) for name in ("date", "id", *_DETAILS, *counters) if name in names)
+    return columns.layout(names, own, counters=counters)
+
+
+@lru_cache(maxsize=_MOST_LAYOUTS)
+def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValidator | None:
+    """Accepts a line with just these keys, and no value that needs a second look.
+
+    None if every such line needs one.
+    """
+    layout = _layout(names, counters)
+    fields = {field: places for field, places in layout.fields.items() if field != "path"}
+    is_whole = fields.keys() >= {"date", "id"} and fields.keys() & counters
+    if layout.flags or not is_whole or any(len(places) > 1 for places in fields.values()):
+        return None
+    text = schema.str_schema(strip_whitespace=True)
+    name = schema.str_schema(min_length=1, strip_whitespace=True)
+    count = schema.int_schema(ge=0, le=MAX_COUNT, strict=True)
+    kinds: dict[str, schema.CoreSchema] = {
+        "date": name,
+        "id": schema.union_schema(
+            [name, schema.no_info_after_validator_function(str, count)], mode="left_to_right"
+        ),
         "title": schema.nullable_schema(text),
         "published_at": schema.nullable_schema(text),
         "tags": schema.nullable_schema(schema.list_schema(text)),
-        **dict.fromkeys(counters.stored, number),
+        **dict.fromkeys(counters, schema.nullable_schema(count)),
     }
-    typed = {name: schema.typed_dict_field(kind) for name, kind in fields.items()}
-    return SchemaValidator(schema.typed_dict_schema(typed))
-
-
-def _tidy(line: str, counters: Counters, from_top: int) -> dict[str, Any] | None:
-    """The line as the store would have written it, or None if it holds no data.
-
-    `from_top` is its number if it is above the first row, where a title may stand.
-    """
-    line = line.strip().removeprefix("\ufeff")  # files that were joined keep their marks
-    # After the first line, one with a digit is more likely a row of some table.
-    may_be_title = from_top == 1 or (from_top and not re.search(r"\d", line))
-    if _NO_DATA.fullmatch(line) or (may_be_title and _TITLE.fullmatch(line)):
-        return None
-    row = _object(line.removesuffix(","))
-    for key in ("date", "id"):
-        if type(row.get(key)) not in (str, int) or not str(row[key]).strip():
-            raise InputError(f"the line has no usable `{key}`", remedy=_ONE_OBJECT)
-    if not any(name in row for name in counters.stored):
-        raise InputError(
-            "the line has no counters",
-            remedy=f"Give {', '.join(counters.stored)}, with null for any that is unknown.",
-        )
-    return {
-        "date": str(row["date"]),
-        "id": str(row["id"]).strip(),
-        "title": _text(row.get("title")),
-        "published_at": _text(row.get("published_at")),
-        "tags": _tags(row.get("tags")),
-        **{name: _counter(name, row.get(name)) for name in counters.stored},
-    }
-
-
-def _object(line: str) -> dict[str, Any]:
-    nesting.check_json(line)
-    try:
-        parsed = json.loads(line, strict=False)
-    except ValueError:
-        raise InputError("the line is not valid JSON", remedy=_ONE_OBJECT) from None
-    if not isinstance(parsed, dict):
-        raise InputError("the line is not a JSON object", remedy=_ONE_OBJECT)
-    row = {_key(key): value for key, value in parsed.items()}
-    if len(row) < len(parsed):
-        raise InputError("the line has one key in two spellings", remedy="Keep one of them.")
-    return row
-
-
-def _key(typed: str) -> str:
-    key = typed.strip().lower()
-    return "published_at" if key in ("publishedat", "published at", "published-at") else key
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value).strip()
-
-
-def _tags(value: object) -> list[str] | None:
-    if isinstance(value, str):
-        return split_tags(value)
-    if isinstance(value, list) and all(type(tag) in (str, int) for tag in value):
-        return list(map(str, value))
-    if value is None:
-        return None
-    raise InputError("`tags` is not a list of words", remedy='Write it like ["python", "mcp"].')
-
-
-def _counter(name: str, value: object) -> int | None:
-    if value is None or value == "":
-        return None
-    try:
-        number = value if type(value) is int else parse_count(value)
-    except InputError:
-        number = -1
-    if not 0 <= number <= MAX_COUNT:
-        remedy = "Write a whole number of 0 or more, or null if it is unknown."
-        raise InputError(f"`{name}` can't be {quoted(value)}", remedy=remedy)
-    return number
-
-
-def _day(text: str, zone: tzinfo) -> date:
-    day = parse_date(text, zone=zone)
-    if day.year not in YEARS:
-        remedy = f"Use a year from {YEARS[0]} to {YEARS[-1]}."
-        raise InputError(f"the date {quoted(text)} is out of range", remedy=remedy)
-    return day
+    absent = schema.with_default_schema(schema.none_schema(), default=None)
+    typed = dict.fromkeys(kinds, schema.typed_dict_field(absent))
+    read = {names[places[0]]: field for field, places in fields.items()}
+    for key in names:
+        kind = kinds[read[key]] if key in read else schema.any_schema()
+        typed[read.get(key, f"unread {key}")] = schema.typed_dict_field(kind, validation_alias=key)
+    return SchemaValidator(schema.typed_dict_schema(typed, extra_behavior="forbid"))
 
 
 def _one_row_a_day(cells: list[Any], width: int) -> list[Any]:

@@ -24,6 +24,12 @@ def quoted(value: object) -> str:
     return f"`{escape.line(str(value), 60)}`"
 
 
+def listed(names: Sequence[str], most: int = 10) -> str:
+    """The first of the names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def suggestion(word: str, known: Sequence[str]) -> str:
     """The remedy for an unknown name."""
     if close := get_close_matches(word[:60], known, n=1):

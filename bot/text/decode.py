@@ -3,8 +3,9 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,8 +13,10 @@ from bot.errors import InputError
 
 MAX_DOCUMENT_BYTES = 10_000_000
 MAX_LINE_LENGTH = 1_000_000
+MAX_ARRAY_LENGTH = 100_000_000
 
 _BLOCK_BYTES = 1 << 18
+_ARRAY = re.compile(r"\s*\[\s*\{")
 _BOM = "\ufeff"
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
@@ -85,16 +88,32 @@ def decode(data: bytes, source: str) -> Document:
 
 
 def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
-    """The lines of a file of any size, without their line ends."""
+    """The lines of a file of any size, without their line ends.
+
+    A minified JSON array is one line, so a file that has one may be `MAX_ARRAY_LENGTH` from there.
+    """
     number, unfinished = 1, ""
-    for text in decode_pieces(stream, source):
+    pieces = decode_pieces(stream, source)
+    for text in pieces:
         lines = (unfinished + text).split("\n")
-        check_lengths(lines, source, number)
+        if len(lines[0]) > MAX_LINE_LENGTH and _ARRAY.match(lines[0]):
+            lines = _joined(chain([unfinished, text], pieces), f"{source}:{number}").split("\n")
+        else:
+            check_lengths(lines, source, number)
         unfinished = lines.pop()
         number += len(lines)
         yield from lines
     if unfinished:
         yield unfinished
+
+
+def _joined(pieces: Iterable[str], where: str) -> str:
+    text = io.StringIO()
+    for piece in pieces:
+        if text.tell() + text.write(piece) > MAX_ARRAY_LENGTH:
+            problem = f"the array is longer than {MAX_ARRAY_LENGTH:,} characters"
+            raise InputError(problem, where=where, remedy="Put each row on a line of its own.")
+    return text.getvalue()
 
 
 def decode_pieces(stream: BinaryIO, source: str) -> Iterator[str]:

@@ -75,18 +75,39 @@ class Domain:
         return parse_strategy(text, self.strategy_path, self.counters)
 
     def history(self, state: Snapshot) -> History:
+        """All of the metrics. A damaged file is an error, as a verdict on a part misleads."""
+        return self._read(state, self.files(state, METRICS))
+
+    def readable_history(self, state: Snapshot, paths: list[str]) -> tuple[History, list[str]]:
+        """The history in the sound ones of these files, and the damaged ones, which are set aside.
+
+        It is for adding rows, and never for judging a rule.
+        """
+        try:
+            return self._read(state, paths), []
+        except InputError:
+            sound = list(state.load_each(paths, lambda path: self._read(state, [path])))
+            return self._read(state, sound), [path for path in paths if path not in sound]
+
+    def _read(self, state: Snapshot, paths: list[str]) -> History:
         files = (
-            (path, decode_lines(io.BytesIO(content), path))
-            for path, content in state.stream(self.files(state, METRICS))
+            (path, decode_lines(io.BytesIO(content), path)) for path, content in state.stream(paths)
         )
         return read_history(files, self.workspace_settings.zone, self.counters)
 
     def logs(self, state: Snapshot, until: date | None = None) -> list[DecisionLog]:
-        """The Strategist's decision logs, oldest first."""
-        logs = [
-            parse_log(PurePosixPath(path).name, decode(content, path).text)
-            for path, content in state.read_all(self.files(state, PLAN_LOGS)).items()
-        ]
+        """The Strategist's decision logs, oldest first. A damaged one is set aside."""
+        contents = state.read_all(self.files(state, PLAN_LOGS))
+
+        def load(path: str) -> DecisionLog:
+            name, text = PurePosixPath(path).name, decode(contents[path], path).text
+            try:
+                return parse_log(name, text)
+            except InputError as error:
+                error.where = f"{self.data}/{error.where or name}"
+                raise
+
+        logs = state.load_each(contents, load).values()
         return [log for log in logs if until is None or log.date <= until]
 
     def files(self, state: Snapshot, pattern: str) -> list[str]:

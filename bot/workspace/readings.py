@@ -1,15 +1,14 @@
-"""Adds rows to a domain's metrics. Lines are only ever appended."""
+"""The one writer of a domain's metrics. Lines are only ever appended."""
 
 import io
 import json
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import count, groupby
 
 from bot.rules.history import History, Item
-from bot.rules.metrics import read_history
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text.decode import decode_lines
 from bot.workspace.domain import Domain
@@ -47,8 +46,7 @@ class Reading:
         return vars(self) | {"date": self.date.isoformat()}
 
     def to_line(self) -> bytes:
-        text = json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"))
-        return f"{text}\n".encode(errors="replace")
+        return _line(self.to_json())
 
 
 def append(
@@ -58,14 +56,38 @@ def append(
 
     An import only fills in what is unknown. A fresh reading replaces that day's known values.
     """
-    months = sorted({f"{reading.date:%Y-%m}" for reading in readings})
-    stored = domain.history(state) if imported else history_of_months(state, domain, months)
+    if imported:
+        stored, damaged = domain.history(state), list[str]()
+    else:  # today's counters can't be read again tomorrow, so no damaged file may stop them
+        months = sorted({f"{reading.date:%Y-%m}" for reading in readings})
+        paths = [path for month in months for path in files_of_month(state, domain, month)]
+        stored, damaged = domain.readable_history(state, paths)
     rows = sorted(news(stored, readings, imported=imported), key=lambda reading: reading.date)
-    for month, group in groupby(rows, key=lambda reading: f"{reading.date:%Y-%m}"):
-        _write(state, domain, month, [reading.to_line() for reading in group])
+    write(state, domain, map(Reading.to_json, rows), damaged)
     if imported and rows:
         state.delete(strips_path(domain))
     return len(rows)
+
+
+def write(
+    state: Transaction,
+    domain: Domain,
+    rows: Iterable[Mapping[str, object]],
+    damaged: Collection[str],
+) -> None:
+    """Adds rows, which are in date order, to their months' files. A damaged file gets none."""
+    for month, group in groupby(rows, key=lambda row: str(row["date"])[:7]):
+        stem = f"{domain.data}/article-performance-{month}"
+        path = max(files_of_month(state, domain, month), default=f"{stem}.jsonl")
+        content = bytearray() if path in damaged else _appendable(state.read(path) or b"", path)
+        path = _next_file(stem, path) if path in damaged else path
+        for line in map(_line, group):
+            if content and len(content) + len(line) > MAX_FILE_BYTES:
+                state.write(path, bytes(content))
+                path = _next_file(stem, path)
+                content.clear()
+            content += line
+        state.write(path, bytes(content))
 
 
 def strips_path(domain: Domain) -> str:
@@ -73,11 +95,11 @@ def strips_path(domain: Domain) -> str:
     return f"{domain.data}/strips.json"
 
 
-def history_of_months(state: Snapshot, domain: Domain, months: Iterable[str]) -> History:
-    """From the store's files for these months (`YYYY-MM`) alone, so its cost doesn't grow."""
-    paths = [path for month in months for path in _files_of(state, domain, month)]
-    files = ((path, decode_lines(io.BytesIO(data), path)) for path, data in state.stream(paths))
-    return read_history(files, domain.workspace_settings.zone, domain.counters)
+def files_of_month(state: Snapshot, domain: Domain, month: str) -> list[str]:
+    """The files that the store writes for a month (`YYYY-MM`)."""
+    stem = f"article-performance-{month}"
+    patterns = f"{stem}.jsonl", f"{stem}_[0-9][0-9][0-9].jsonl"
+    return [path for pattern in patterns for path in domain.files(state, pattern)]
 
 
 def stored_reading(item: Item | None, day: date) -> Reading | None:
@@ -124,29 +146,19 @@ def _without_known_details(reading: Reading, item: Item) -> Reading:
     )
 
 
-def _files_of(state: Snapshot, domain: Domain, month: str) -> list[str]:
-    stem = f"article-performance-{month}"
-    patterns = f"{stem}.jsonl", f"{stem}_[0-9][0-9][0-9].jsonl"
-    return [path for pattern in patterns for path in domain.files(state, pattern)]
+def _line(row: Mapping[str, object]) -> bytes:
+    text = json.dumps(row, ensure_ascii=False, separators=(",", ":"))
+    return f"{text}\n".encode(errors="replace")
 
 
-def _write(state: Transaction, domain: Domain, month: str, lines: Iterable[bytes]) -> None:
-    stem = f"{domain.data}/article-performance-{month}"
-    path = max(_files_of(state, domain, month), default=f"{stem}.jsonl")
-    numbered = (f"{stem}_{number:03}.jsonl" for number in count(2))  # these sort after the first
-    content = bytearray(_appendable(state.read(path) or b"", path))
-    for line in lines:
-        if content and len(content) + len(line) > MAX_FILE_BYTES:
-            state.write(path, bytes(content))
-            path = next(name for name in numbered if name > path)
-            content.clear()
-        content += line
-    state.write(path, bytes(content))
+def _next_file(stem: str, path: str) -> str:
+    """A name that sorts after `path`, so that its lines win."""
+    return next(name for number in count(2) if (name := f"{stem}_{number:03}.jsonl") > path)
 
 
-def _appendable(content: bytes, path: str) -> bytes:
+def _appendable(content: bytes, path: str) -> bytearray:
     """A file that someone saved in another encoding must not get UTF-8 added to its end."""
     if not content.isascii() or b"\0" in content:
         lines = "\n".join(decode_lines(io.BytesIO(content), path))
         content = lines.encode()
-    return content if content.endswith(b"\n") or not content else content + b"\n"
+    return bytearray(content if content.endswith(b"\n") or not content else content + b"\n")

@@ -92,7 +92,7 @@ def test_a_missing_counter_is_unknown():
         ("[" * 5000, "nested more than 200 deep"),
         ("[1]", "not a JSON object"),
         ('{"date":"2026-05-14","id":"a"}', "no counters"),
-        ('{"date":"2026-05-14","id":"a","views":1,"Views":2}', "two spellings"),
+        ('{"date":"2026-05-14","id":"a","views":1,"Views":2}', "both give `views`"),
         (row(DAY, id=None), "no usable `id`"),
         (row(DAY, date="03/04/2026"), "ambiguous"),
         (row(DAY, date="0001-01-01"), "out of range"),
@@ -116,3 +116,53 @@ def test_any_line_gives_a_history_or_a_clear_error(text, changes):
     for line in (text, json.dumps(row(DAY) | changes)):
         with contextlib.suppress(InputError):
             read(line)
+
+
+def test_the_stores_own_name_wins_and_the_other_is_named():
+    found = read(json.dumps(row(DAY)), json.dumps(row(DAY, "b", reactions=1, likes=5)))
+    assert (found.items[1].at(DAY)["reactions"], found.unread.keys) == (1, {"likes": "m.jsonl:2"})
+
+
+def test_a_line_is_not_read_by_the_names_of_the_line_before():
+    first = {"date": str(DAY), "id": "a", "likes": 5}
+    found = read(json.dumps(first), json.dumps(first | {"id": "b", "reactions": 1}))
+    assert [item.at(DAY)["reactions"] for item in found.items] == [5, 1]
+
+
+def test_two_rows_that_an_append_joined_are_both_read():
+    lines = [json.dumps(row(DAY, name)) for name in "ab"]
+    assert read("".join(lines)) == read(*lines)
+
+
+def test_an_array_that_was_cut_short_is_refused():
+    with pytest.raises(InputError, match="brackets don't pair up"):
+        read("[", json.dumps(row(DAY)) + ",")
+
+
+def test_dates_in_both_orders_settle_nothing():
+    days = "25/04/2026", "03/04/2026", "04/25/2026"
+    with pytest.raises(InputError, match=r"m\.jsonl:2: `03/04/2026` is ambiguous"):
+        read(*(json.dumps(row(DAY, date=day)) for day in days))
+
+
+def test_a_draft_is_left_out_by_name():
+    found = read(json.dumps(row(DAY) | {"published": False}))
+    assert (found.items, found.unread.drafts) == ((), {"a": "m.jsonl:1"})
+
+
+NAMES = "views|Page Views|likes|comments|title|published_at|created_at|tags|tag_list|url|x"
+VALUES = [None, 0, 7, "7", " a ", "", "n/a", "2026-05-01", ["a", " b", ""], [], True]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(NAMES.split("|")), st.sampled_from(VALUES))))
+def test_the_fast_path_reads_what_the_slow_one_does(changes):
+    lines = [json.dumps({"date": str(DAY), "id": 1, "views": 1} | each) for each in changes]
+
+    def outcome(*given):
+        try:
+            return read(*given)
+        except InputError as error:
+            return error.where
+
+    # A line that says whether it is private always gets a second look.
+    assert outcome(*lines) == outcome(*(line[:-1] + ', "private": false}' for line in lines))

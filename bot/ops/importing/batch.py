@@ -1,19 +1,29 @@
 """Turns rows into readings, one for each article and day, and notes whatever it had to assume."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from bot.errors import InputError
-from bot.ops.importing import columns
-from bot.ops.importing.articles import Article, identify, page_path
-from bot.ops.importing.cells import Cells
+from bot.ops.importing.articles import (
+    Article,
+    Titles,
+    host_in,
+    identify,
+    needs_articles,
+    page_path,
+)
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.marks import Marks
-from bot.ops.importing.rows import Period, Row, check_row_count
-from bot.rules.wording import count, quoted, suggestion
+from bot.ops.importing.rows import check_row_count
+from bot.platforms.sources.seen import site_of
+from bot.rules.rows import columns
+from bot.rules.rows.cells import Cells, ColumnsDiffer, Marks, Period, Row
+from bot.rules.rows.dates import Dates, UnknownOrder
+from bot.rules.wording import count, listed, quoted, suggestion
 from bot.workspace.readings import Reading
+
+MAX_TEXT_LENGTH = 2_000
 
 Key = tuple[date, str]
 
@@ -22,35 +32,51 @@ Key = tuple[date, str]
 class Batch:
     choices: Choices
     articles: Mapping[str, Article] | None = None
+    titles: Titles = field(default_factory=Titles)
     readings: dict[Key, Reading] = field(default_factory=dict)
     starts: dict[Key, tuple[date | None, str]] = field(default_factory=dict)
     """For each reading from GA4: the first day that it counts, if known, and its line."""
     _remarks: Counter[str] = field(default_factory=Counter)
+    _examples: dict[str, dict[str, None]] = field(default_factory=dict)
+    """For some remarks, the pages or articles that they are about."""
     _first_lines: dict[date, str] = field(default_factory=dict)
     _names: set[str] = field(default_factory=set)
+    _unread: dict[str, None] = field(default_factory=dict)
+    _first_host: str = ""
 
     @property
     def notes(self) -> list[str]:
-        return [f"{count(rows, 'rows')}: {remark}." for remark, rows in self._remarks.items()]
+        notes = []
+        for remark, rows in self._remarks.items():
+            names = listed([*map(quoted, self._examples.get(remark, ()))])
+            notes.append(f"{count(rows, 'rows')}: {remark}{f' ({names})' if names else ''}.")
+        if self._unread:
+            notes.append(f"These columns are not read: {listed([*map(quoted, self._unread)], 30)}.")
+        return notes
 
     def add(self, rows: Iterable[Row]) -> None:
         """One file's rows."""
         tables: dict[Period, dict[Key, tuple[Reading, str]]] = {}
-        marks = Marks()
-        for row in rows:
-            cells = Cells(row, self.choices)
-            self._names.update(row.names)
-            if not (reading := self._reading(cells)):
-                continue
-            marks.check(cells)
-            if row.period:
-                _add_up(tables.setdefault(row.period, {}), reading, row.where)
-            else:
-                self._keep(reading, row.where, is_dated=cells.value("date") is not None)
+        marks, dates = Marks(), Dates(self.choices.zone, self.choices.day_first)
+        try:
+            for cells in _settling(map(self.choices.cells, rows), dates):
+                row = cells.row
+                self._names.update(row.names)
+                self._unread |= dict.fromkeys(cells.layout.unread)
+                if not (reading := self._reading(cells, dates)):
+                    continue
+                marks.check(cells)
+                if row.period:
+                    _add_up(tables.setdefault(row.period, {}), reading, row.where)
+                else:
+                    self._keep(reading, row.where, is_dated=cells.value("date") is not None)
+        except ColumnsDiffer as error:
+            error.remedy = f"Choose one with --column {error.field}=NAME, or remove the other."
+            raise
         for period, table in tables.items():
             for key, (reading, where) in table.items():
                 self._keep(reading, where, is_dated=False)
-                start = self.choices.date_of(period.start, where) if period.start else None
+                start = self.choices.date_of(period.start, where, dates) if period.start else None
                 self.starts[key] = start, where
                 self._remarks[
                     f"GA4's views from {start or 'the start of the report'} to {reading.date} are"
@@ -73,43 +99,87 @@ class Batch:
                 problem = f"there is no column {quoted(name)}"
                 raise InputError(problem, where="--column", remedy=remedy)
 
-    def _reading(self, cells: Cells) -> Reading | None:
+    def _note(self, remark: str, name: str) -> None:
+        self._remarks[remark] += 1
+        self._examples.setdefault(remark, {})[name] = None
+
+    def _reading(self, cells: Cells, dates: Dates) -> Reading | None:
         if cells.is_unpublished:
             self._remarks["left out, as drafts or private"] += 1
             return None
         if not (article := self._article(cells)):
-            self._remarks["left out, as pages that are not among the articles"] += 1
             return None
         missing = [name for name in columns.COUNTERS if name not in cells.fields]
         if len(missing) == len(columns.COUNTERS):
             remedy = "Give views, reactions or comments, or name one with --column views=NAME."
-            raise InputError("the row has no counters", where=cells.row.where, remedy=remedy)
+            raise cells.error(f"the row has no counters{cells.layout.in_brackets}", remedy)
         if missing:
             self._remarks[f"no column of {' or '.join(missing)}, so unknown"] += 1
         tags = cells.tags()
-        return Reading(
-            date=self._day(cells),
+        reading = Reading(
+            date=self._day(cells, dates),
             id=article.id,
             title=article.title or cells.text("title"),
-            published_at=cells.published_at() or article.published_at,
+            published_at=self.choices.published_at(cells, dates) or article.published_at,
             views=cells.count("views"),
             reactions=cells.count("reactions"),
             comments=cells.count("comments"),
             tags=article.tags if tags is None else tags,
         )
+        texts = {"id": reading.id, "title": reading.title, "tags": ",".join(reading.tags or ())}
+        for name in (name for name, text in texts.items() if len(text or "") > MAX_TEXT_LENGTH):
+            problem = f"`{name}` is over {MAX_TEXT_LENGTH:,} characters long"
+            raise cells.error(problem, "Look for a quote that is never closed.")
+        return reading
 
     def _article(self, cells: Cells) -> Article | None:
-        if given := cells.id():
-            return Article(page_path(given) if given.startswith("/") else given)
-        if "id" not in cells.fields and (address := cells.text("path")):
-            return identify(address, self.articles, self.choices.platform, cells.row.where)
+        """None for a page that isn't one of this domain's articles, which is then noted."""
+        given = cells.id()
+        if given and not given.startswith("/"):
+            return Article(given)
+        address = given or ("id" not in cells.fields and cells.text("path"))
+        if not self._is_own_site(cells, address or ""):
+            return None
+        if given:
+            return Article(page_path(given))
+        if address:
+            found = identify(address, self.articles, self.choices.platform, cells.row.where)
+            if not found:
+                self._note("left out, as pages that are not among the articles", address)
+            return found
+        if cells.row.period and (title := cells.text("title")):
+            return self._titled(title, cells.row.where)
         remedy = "Give the platform's id, or name its column with --column id=NAME."
-        raise InputError("the row has no id", where=cells.row.where, remedy=remedy)
+        raise cells.error(f"the row has no id{cells.layout.in_brackets}", remedy)
 
-    def _day(self, cells: Cells) -> date:
-        # In GA4's reports a date column only splits the period, and its rows are added up.
-        own = cells.row.period.end if cells.row.period else cells.value("date")
-        day = self.choices.day_read(own, cells.row.where)
+    def _is_own_site(self, cells: Cells, address: str) -> bool:
+        """One GA4 property may serve several sites, with the same paths."""
+        host = site_of(cells.text("host") or "") or host_in(address)
+        if host and self.choices.hosts and host not in self.choices.hosts:
+            own = " or ".join(self.choices.hosts)
+            self._note(f"left out, as not on {own}; --host names another site", host)
+            return False
+        self._first_host = self._first_host or host
+        if host and not self.choices.hosts and host != self._first_host:
+            raise cells.error(
+                f"there are pages of both {quoted(self._first_host)} and {quoted(host)}",
+                "Name this domain's own site with --host NAME.",
+            )
+        return True
+
+    def _titled(self, title: str, where: str) -> Article | None:
+        if not self.titles and self.choices.platform:
+            raise needs_articles("title", self.choices.platform, where)
+        if not self.titles:
+            self._remarks["no article is known yet, so each page's title is its id"] += 1
+            return Article(title)
+        if not (found := self.titles.find(title)):
+            remark = "left out, as no one article has that title; --articles FILE adds titles"
+            self._note(remark, title)
+        return found
+
+    def _day(self, cells: Cells, dates: Dates) -> date:
+        day = self.choices.day_read(_own_day(cells), cells.row.where, dates)
         self._first_lines.setdefault(day, cells.row.where)
         return day
 
@@ -126,6 +196,32 @@ class Batch:
             reading = reading.over(earlier)
         self.readings[key] = reading
         check_row_count(len(self.readings), where)
+
+
+def _own_day(cells: Cells) -> object:
+    # In GA4's reports a date column only splits the period, and its rows are added up.
+    return cells.row.period.end if cells.row.period else cells.value("date")
+
+
+def _dates_in(cells: Cells) -> list[str]:
+    start = cells.row.period.start if cells.row.period else None
+    return [str(value) for value in (start, _own_day(cells), cells.published_at()) if value]
+
+
+def _settling(rows: Iterator[Cells], dates: Dates) -> Iterator[Cells]:
+    """Passes the rows on. At the first date with two readings, looks ahead for their order."""
+    for cells in rows:
+        try:
+            for text in _dates_in(cells):
+                dates.day(text)
+        except UnknownOrder:
+            rest = [cells, *rows]
+            dates.settle(text for each in rest for text in _dates_in(each))
+            yield from rest
+            return
+        except InputError:
+            pass  # reported with its line when the row is read, unless the row is left out
+        yield cells
 
 
 def _add_up(table: dict[Key, tuple[Reading, str]], reading: Reading, where: str) -> None:

@@ -1,13 +1,14 @@
-"""What the owner has settled on the command line, and how a file's dates are read under it."""
+"""What the owner has settled on the command line, and how a file is read under it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 
 from bot.errors import InputError
-from bot.rules.weeks import YEARS
-from bot.rules.wording import quoted
-from bot.text.values import Ambiguous, parse_date
+from bot.rules.rows.cells import Cells, Row
+from bot.rules.rows.columns import layout
+from bot.rules.rows.dates import Dates, UnknownOrder
 
 
 @dataclass(frozen=True)
@@ -18,28 +19,42 @@ class Choices:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The column to read, by field."""
     as_lifetime: bool = False
+    hosts: tuple[str, ...] = ()
+    """The sites whose pages count. Empty if the domain's own isn't known."""
     zone: tzinfo = UTC
     platform: str | None = None
     """The platform whose ids the Observer uses in this domain. None: it uses page paths."""
 
-    def date_of(self, value: object, where: str) -> date:
-        try:
-            day = parse_date(value, where, zone=self.zone, day_first=self.day_first)
-        except Ambiguous as error:
-            error.remedy = "Add --day-first or --month-first."
-            raise
-        if day.year not in YEARS:
-            remedy = f"Use a year from {YEARS[0]} to {YEARS[-1]}."
-            raise InputError(f"{quoted(value)} is out of range", where=where, remedy=remedy)
-        return day
+    def cells(self, row: Row) -> Cells:
+        return Cells(row, layout(row.names, tuple(self.columns.items()), self.platform))
 
-    def day_read(self, value: object, where: str) -> date:
+    def date_of(self, value: object, where: str, dates: Dates | None = None) -> date:
+        """`dates` are those of the value's file, which may settle their order."""
+        try:
+            return (dates or Dates(self.zone, self.day_first)).day(str(value))
+        except InputError as error:
+            error.where = where
+            if isinstance(error, UnknownOrder):
+                error.remedy = "Add --day-first or --month-first."
+            raise
+
+    def day_read(self, value: object, where: str, dates: Dates) -> date:
         if value is not None:
-            return self.date_of(value, where)
+            return self.date_of(value, where, dates)
         if self.day:
-            return self.date_of(self.day, "--date")
+            return self.date_of(self.day, "--date", dates)
         raise InputError(
             "nothing says on which day these figures were read",
             where=where,
             remedy="Give the day with --date, or name its column with --column date=NAME.",
         )
+
+    def published_at(self, cells: Cells, dates: Dates) -> str | None:
+        """A full timestamp stays as it is, so that its day follows the workspace's time zone."""
+        if not (text := cells.published_at()):
+            return None
+        day = self.date_of(text, cells.row.where, dates)
+        with suppress(ValueError):
+            if datetime.fromisoformat(text).tzinfo:
+                return text
+        return day.isoformat()

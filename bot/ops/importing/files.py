@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.ops.importing import json_file, table_file
-from bot.ops.importing.rows import Row, check_row_count
+from bot.ops.importing import rows, table_file
+from bot.rules.rows import json_file
+from bot.rules.rows.cells import Row
 from bot.text.decode import decode_pieces
 
 MAX_FILE_BYTES = 100_000_000
@@ -17,12 +18,18 @@ _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*(?://|#).*", re.MULTILINE)
 
 
-def check_json_lines(paths: Sequence[Path]) -> None:
-    """Counts their rows ahead, as reading up to the limit would take about a minute."""
-    rows = 0
+def check_row_counts(paths: Sequence[Path], chosen: Mapping[str, str]) -> None:
+    """Counts the files' rows ahead, as reading up to the limit would take about a minute."""
+    if sum(max(text.count("{"), text.count("\n")) for text in map(_text, paths)) <= rows.MAX_ROWS:
+        return
+    found = 0
     for path in paths:
-        rows += ("\n" + _text(path)).count("\n{")
-        check_row_count(rows, str(path))
+        text = _FENCE.sub("", _text(path))
+        if bare := _json_in(text):
+            found += json_file.count_rows(bare, rows.MAX_ROWS - found)
+        elif text.strip():
+            found += table_file.count_rows(text, str(path), chosen)
+        rows.check_row_count(found, str(path))
 
 
 def read_rows(path: Path, chosen: Mapping[str, str]) -> Iterator[Row]:
@@ -33,9 +40,14 @@ def rows_of(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     text = _FENCE.sub("", text)
     if not text.strip():
         return iter(())
-    if json_file.is_json(bare := json_file.without_titles(_COMMENT.sub("", text))):
+    if bare := _json_in(text):
         return json_file.read(bare, source)
     return table_file.read(text, source, chosen)
+
+
+def _json_in(text: str) -> str | None:
+    bare = json_file.without_titles(_COMMENT.sub("", text))
+    return bare if json_file.is_json(bare) else None
 
 
 def _text(path: Path) -> str:

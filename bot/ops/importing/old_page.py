@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bot.ops.importing.columns import key
+from bot.rules.rows.columns import key
 from bot.text import frontmatter
 
 _NOTES = "Notes"

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from bot.errors import InputError
 from bot.ops.importing import old_diff
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.columns import key
 from bot.ops.importing.old_page import Page, parse_page
 from bot.proposals.record import DIFF, Expectation, Proposal, Status
+from bot.rules.rows.columns import key
 from bot.rules.strategy import Strategy
 from bot.rules.wording import quoted, suggestion
 from bot.text import escape

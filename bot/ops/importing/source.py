@@ -1,18 +1,24 @@
 """Reads and checks all that is to be imported, before the state is touched."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mode
 
 from bot.errors import InputError
-from bot.ops.importing.articles import by_path
+from bot.ops.importing.articles import Article, Titles, by_path
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import check_json_lines, read_rows
+from bot.ops.importing.files import check_row_counts, read_rows
 from bot.ops.importing.folder import Folder, read_folder
 from bot.ops.importing.old_proposal import OldProposal, read_proposal
+from bot.platforms.sources.seen import site_of
+from bot.roles.observer import followed
 from bot.text import escape
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
+
+_HOSTS = {"devto": "dev.to", "qiita": "qiita.com", "zenn": "zenn.dev"}
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,12 @@ def read_source(
     platform = next((name for name in domain.settings.metric_sources if name != "ga4"), None)
     choices = replace(choices, zone=workspace.settings.zone, platform=platform)
     folder = read_folder(path) if path.is_dir() else Folder(metrics=[path])
+    check_row_counts([articles] if articles else [], {})
+    check_row_counts(folder.metrics, choices.columns)
     listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
-    check_json_lines(folder.metrics)
-    batch = Batch(choices, listed)
+    known = [*_stored_articles(workspace, domain), *(listed or {}).values()]
+    choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))
+    batch = Batch(choices, listed, Titles((each.title, each) for each in known if each.title))
     for file in folder.metrics:
         batch.add(read_rows(file, choices.columns))
     proposals = []
@@ -50,3 +59,24 @@ def read_source(
     if (newest := max(batch.readings, default=None)) and newest[0] > workspace.today():
         notes.append(f"Some rows are dated in the future, up to {newest[0]}.")
     return Source(batch, folder.documents, proposals, notes)
+
+
+def _stored_articles(workspace: Workspace, domain: Domain) -> list[Article]:
+    """One for each title that an article has had. A page that goes by its title isn't one."""
+    state = workspace.store.read()
+    observed = followed.load(state, domain) or []
+    return [
+        Article(item.id, title)
+        for item in domain.history(state).items
+        for title in dict.fromkeys(row.title for row in item.details)
+        if title != item.id
+    ] + [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
+
+
+def _own_hosts(domain: Domain, known: Iterable[Article], platform: str | None) -> tuple[str, ...]:
+    """The site that most of the articles are on, or else the platform's, or else the feed's."""
+    hosts = [article.host for article in known if article.host]
+    own = (
+        mode(hosts) if hosts else _HOSTS.get(platform or "") or site_of(domain.settings.feed or "")
+    )
+    return (own,) if own else ()

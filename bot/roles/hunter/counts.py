@@ -4,17 +4,18 @@ One night in one repository is an item, as an article is elsewhere. So `basis: p
 became of the window's fixes, and `basis: gained` what happened in the window.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import date, datetime, tzinfo
 
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
+from bot.rules.caveats import caveats
 from bot.rules.counters import HUNTER, HUNTS
 from bot.rules.evaluate import evaluate
 from bot.store.snapshot import Snapshot, Transaction
-from bot.workspace.domain import Domain
+from bot.workspace import readings
+from bot.workspace.domain import METRICS, Domain
 from bot.workspace.workspace import Workspace
 
 _Counts = dict[tuple[str, date], Counter[str]]
@@ -26,25 +27,26 @@ def record_counts(
 ) -> None:
     """`found` is the bugs newly found tonight, by key. A night without any still needs its 0."""
     domain = Domain(HUNTER, workspace.settings)
-    known = {item.id: item.at(day) or {} for item in domain.history(state).items}
+    history, damaged = domain.readable_history(state, domain.files(state, METRICS))
+    known = {item.id: item.at(day) or {} for item in history.items}
     records = [fix for name in state.folders("hunts/fixes") for fix in fixes.in_folder(state, name)]
     counts = _tally(records, day, workspace.settings.zone)
     for key, bugs in found.items():
         counts.setdefault((key, day), Counter())["found"] = bugs
 
-    lines = []
+    rows = []
     for (key, night), counted in sorted(counts.items()):
         name = f"{key}@{night}"
+        if damaged and night != day:  # what that night found may be in the damaged file
+            continue
         before = known.get(name, {})
         # A rerun finds the same bugs, or knows them already; neither may change the night's count.
         counted["found"] = max(counted["found"], before.get("found") or 0)
         row = {counter: counted[counter] for counter in HUNTS.names}
         if row != before:
             details = {"title": key, "published_at": str(night), "tags": [key]}
-            lines.append(json.dumps({"date": str(day), "id": name, **details, **row}) + "\n")
-    if lines:
-        path = f"{domain.data}/article-performance-{day:%Y-%m}.jsonl"
-        state.write(path, (state.read(path) or b"") + "".join(lines).encode())
+            rows.append({"date": str(day), "id": name, **details, **row})
+    readings.write(state, domain, rows, damaged)
 
 
 def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
@@ -53,13 +55,14 @@ def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
     if not workspace.binding.has(domain.strategy_path):
         return ""
     strategy, history = domain.strategy(workspace.binding), domain.history(state)
+    evaluations = [evaluate(rule, history, day) for rule in strategy.rules]
     in_force = [
-        f"- {rule.id}: {rule.describe()} {rule.then or ''}".rstrip()
-        for rule in strategy.rules
-        if evaluate(rule, history, day).in_force
+        f"- {each.rule.id}: {each.rule.describe()} {each.rule.then or ''}".rstrip()
+        for each in evaluations
+        if each.in_force
     ]
     verdict = ["In force tonight:", *in_force] if in_force else ["No rule is in force tonight."]
-    return "\n".join([strategy.text.rstrip(), "", *verdict])
+    return "\n".join([strategy.text.rstrip(), "", *verdict, *caveats(history, evaluations)])
 
 
 def _tally(records: list[Fix], day: date, zone: tzinfo) -> _Counts:

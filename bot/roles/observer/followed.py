@@ -13,20 +13,26 @@ from bot.errors import InputError
 from bot.platforms.sources.seen import Seen, page_of
 from bot.rules.history import History
 from bot.store.snapshot import Snapshot, Transaction
+from bot.text.decode import decode
 from bot.workspace.domain import Domain
 
 _FORMAT = TypeAdapter(list[Seen])
 
 
-def load(state: Snapshot, domain: Domain) -> list[Seen]:
-    try:
-        return _FORMAT.validate_json(state.read(_path(domain)) or b"[]")
-    except ValidationError as error:
-        raise InputError(
-            f"it isn't a list of articles ({error.errors()[0]['msg']})",
-            where=_path(domain),
-            remedy="Restore it from the state branch's history, or delete it.",
-        ) from None
+def load(state: Snapshot, domain: Domain) -> list[Seen] | None:
+    """None if the file is damaged. It is then set aside."""
+    path = _path(domain)
+
+    def parse(path: str) -> list[Seen]:
+        try:
+            return _FORMAT.validate_json(decode(state.require(path), path).text)
+        except ValidationError as error:
+            raise InputError(
+                f"it isn't a list of articles ({error.errors()[0]['msg']})",
+                remedy="Restore it from the state branch's history, or delete it.",
+            ) from None
+
+    return state.load_each([path], parse).get(path) if state.exists(path) else []
 
 
 def save(state: Transaction, domain: Domain, articles: Iterable[Seen]) -> None:

@@ -1,18 +1,16 @@
 """Reads the little of the past that a snapshot needs, however many years are stored."""
 
-import io
 import re
 from datetime import date
+from itertools import chain
 
 from pydantic import BaseModel, ValidationError
 
 from bot.roles.observer.summary import FailedRun
 from bot.rules.history import History
-from bot.rules.metrics import read_history
 from bot.store.snapshot import Snapshot
-from bot.text.decode import decode_lines
 from bot.workspace.domain import METRICS, Domain
-from bot.workspace.readings import history_of_months
+from bot.workspace.readings import files_of_month
 
 _MONTHLY = re.compile(r"/article-performance-(\d{4}-\d\d)[^/]*$")
 
@@ -25,16 +23,21 @@ class _Run(BaseModel):
     dry_run: bool = False
 
 
-def history(state: Snapshot, domain: Domain, day: date) -> History:
-    """The latest month that has a row on or before the day, or else the files with no month."""
+def history(state: Snapshot, domain: Domain, day: date) -> tuple[History, list[str]]:
+    """The latest month that has a row on or before the day, or else the files with no month.
+
+    Also gives the damaged files that were passed over on the way.
+    """
     files = {path: _MONTHLY.search(path) for path in domain.files(state, METRICS)}
     months = {match[1] for match in files.values() if match and match[1] <= f"{day:%Y-%m}"}
-    for month in sorted(months, reverse=True):
-        if (found := history_of_months(state, domain, [month]).until(day)).days:
-            return found
-    undated = state.stream(path for path, match in files.items() if not match)
-    lines = ((path, decode_lines(io.BytesIO(content), path)) for path, content in undated)
-    return read_history(lines, domain.workspace_settings.zone, domain.counters).until(day)
+    groups = (files_of_month(state, domain, month) for month in sorted(months, reverse=True))
+    damaged = []
+    for paths in chain(groups, [[path for path, match in files.items() if not match]]):
+        found, passed_over = domain.readable_history(state, paths)
+        damaged += passed_over
+        if found.until(day).days:
+            break
+    return found.until(day), damaged
 
 
 def failed_runs(state: Snapshot, domain: Domain, day: date, *, besides: str) -> list[FailedRun]:

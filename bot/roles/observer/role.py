@@ -39,6 +39,7 @@ def _read(shift: Shift, domain: Domain) -> None:
     shift.failures += found.failures.values()
     rows = found.readings(day)
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
+    failed += [FailedSource(source=found.lister, message=fault) for fault in found.left_out]
 
     def record(state: Transaction) -> tuple[int, Summary]:
         added = readings.append(state, domain, rows)
@@ -47,7 +48,7 @@ def _read(shift: Shift, domain: Domain) -> None:
         return added, _write_snapshot(state, shift, domain, day, period, failed)
 
     added, summary = _apply(shift, f"Observe {domain.name} on {day}", record)
-    shift.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.caveats]
+    shift.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.notes]
     _report(shift, domain, [summary], added)
 
 
@@ -56,9 +57,9 @@ def _rebuild(shift: Shift, domain: Domain) -> None:
         summaries = []
         periods: tuple[Period, ...] = ("morning", "evening")
         for period in periods:
-            stored = state.read(_path(domain, shift.day, period))
-            if period == "morning" or stored is not None:
-                failed = failed_sources_in(stored)  # the rows don't say why some are missing
+            path = _path(domain, shift.day, period)
+            if period == "morning" or state.exists(path):
+                failed = failed_sources_in(state, path)  # the rows don't say why some are missing
                 summaries.append(_write_snapshot(state, shift, domain, shift.day, period, failed))
         return summaries
 
@@ -76,7 +77,10 @@ def _write_snapshot(
     sources: list[FailedSource],
 ) -> Summary:
     runs = recent.failed_runs(state, domain, day - timedelta(days=1), besides=shift.run_id)
-    summary = summarise(domain.name, day, period, recent.history(state, domain, day), sources, runs)
+    history, damaged = recent.history(state, domain, day)
+    unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
+    failed = [each for each in sources if each.source != "metrics"] + unread
+    summary = summarise(domain.name, day, period, history, failed, runs)
     state.write(_path(domain, day, period), summary.model_dump_json(indent=1) + "\n")
     return summary
 

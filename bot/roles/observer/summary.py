@@ -1,12 +1,17 @@
 """The snapshot: a day's figures and failures, with no field where advice could go."""
 
 import datetime as dt
+import json
 from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
+from bot.errors import InputError
 from bot.rules.history import History
+from bot.store.snapshot import Snapshot
+from bot.text import nesting
+from bot.text.decode import decode
 
 Period = Literal["morning", "evening"]
 
@@ -76,10 +81,21 @@ def summarise(
     )
 
 
-def failed_sources_in(stored: bytes | None) -> list[FailedSource]:
+def read_snapshot(state: Snapshot, path: str) -> object:
+    """A stored snapshot's JSON. One that was imported may have any keys."""
+    text = decode(state.require(path), path).text
+    nesting.check_json(text, path)
+    try:
+        return json.loads(text)
+    except ValueError:
+        remedy = "Make it again with `countersign observe --date DATE`, or delete it."
+        raise InputError("the snapshot isn't valid JSON", where=path, remedy=remedy) from None
+
+
+def failed_sources_in(state: Snapshot, path: str) -> list[FailedSource]:
     """What an earlier snapshot said of its sources. A damaged one says nothing."""
     try:
-        errors = Summary.model_validate_json(stored or b"").errors_yesterday
-    except ValueError:
+        errors = Summary.model_validate(read_snapshot(state, path)).errors_yesterday
+    except (InputError, ValueError):
         return []
     return [error for error in errors if isinstance(error, FailedSource)]

@@ -1,14 +1,17 @@
 """Asks each of a domain's sources, and joins their answers. One that fails stops no other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date
+from datetime import UTC, date, datetime
+from statistics import mode
 
 from bot.platforms.http import PlatformError
 from bot.platforms.sources import devto, feed, ga4, qiita, zenn
-from bot.platforms.sources.seen import Seen, page_of
+from bot.platforms.sources.seen import Seen, page_of, site_of
 from bot.roles.observer import followed, recent
+from bot.rules.wording import listed, quoted
 from bot.store.snapshot import Snapshot
 from bot.workspace.domain import Domain
 from bot.workspace.readings import Reading
@@ -16,11 +19,25 @@ from bot.workspace.readings import Reading
 
 @dataclass
 class Survey:
+    lister: str
+    """The source that lists the articles."""
     articles: list[Seen] = field(default_factory=list)
     to_follow: list[Seen] | None = None
     """None leaves the stored list as it is."""
     failures: dict[str, PlatformError] = field(default_factory=dict)
-    caveats: tuple[str, ...] = ()
+    left_out: list[str] = field(default_factory=list)
+    """A sentence on each entry of the list that couldn't be used."""
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the run must say about figures that are missing or inexact."""
+        notes = [*self.left_out, *self.caveats]
+        for name in ("views", "reactions", "comments"):
+            unknown = [quoted(seen.id) for seen in self.articles if getattr(seen, name) is None]
+            if 0 < len(unknown) < len(self.articles):  # some sources never give a counter
+                notes.append(f"The {name} are unknown for {listed(unknown)}.")
+        return notes
 
     @contextmanager
     def asking(self, source: str) -> Iterator[None]:
@@ -39,56 +56,64 @@ class Survey:
 
 
 def take(state: Snapshot, domain: Domain, day: date) -> Survey:
-    survey, sources = Survey(), domain.settings.metric_sources
+    sources = domain.settings.metric_sources
+    lister = next((source for source in sources if source != "ga4"), "feed")
+    survey = Survey(lister)
     if not sources:
         return survey
-    lister = next((source for source in sources if source != "ga4"), "feed")
     with survey.asking(lister):
-        survey.articles = _list(lister, domain)
+        survey.articles = _list(lister, domain, survey.left_out)
     if "ga4" not in sources:
         return survey
+    stored = followed.load(state, domain)
     if lister == "feed":
-        imported = followed.in_history(recent.history(state, domain, day), domain)
-        survey.articles = followed.merge(imported, followed.load(state, domain), survey.articles)
+        imported = followed.in_history(recent.history(state, domain, day)[0], domain)
+        survey.articles = followed.merge(imported, stored or [], survey.articles)
     elif lister in survey.failures:
-        survey.articles = followed.load(state, domain)
-    survey.to_follow = [seen for seen in survey.articles if seen.views is None]
+        survey.articles = stored or []
+    without_views = [seen for seen in survey.articles if seen.views is None]
+    # A damaged list may name articles that are known nowhere else, so it is kept for the owner.
+    survey.to_follow = None if stored is None else without_views
     with survey.asking("ga4"):
-        views = _views(survey.to_follow, domain, day)
-        survey.caveats = views.caveats
-        survey.articles = [_joined(seen, views) for seen in survey.articles]
+        views, survey.caveats = _views(without_views, domain, day)
+        survey.articles = [
+            replace(seen, views=views.get(page_of(seen.path))) if seen.views is None else seen
+            for seen in survey.articles
+        ]
     return survey
 
 
-def _list(source: str, domain: Domain) -> list[Seen]:
+def _list(source: str, domain: Domain, left_out: list[str]) -> list[Seen]:
     platforms, settings = domain.workspace_settings.platforms, domain.settings
     if source == "devto":
         return devto.articles(devto.client(platforms, settings))
     if source == "qiita":
-        return qiita.articles(qiita.client(platforms, settings))
+        return qiita.articles(qiita.client(platforms, settings), left_out=left_out)
     if source == "zenn":
         assert settings.username, "the settings require it"
-        return zenn.articles(platforms, settings.username)
+        return zenn.articles(platforms, settings.username, left_out)
     assert settings.feed, "the settings require it"
-    return feed.articles(platforms, settings.feed)
+    return feed.articles(platforms, settings.feed, left_out)
 
 
-def _views(articles: list[Seen], domain: Domain, day: date) -> ga4.Views:
+def _views(
+    articles: list[Seen], domain: Domain, day: date
+) -> tuple[dict[str, int | None], list[str]]:
+    """Each page's views on the site that its article is on, and what GA4 says about them."""
     assert domain.settings.ga4_property, "the settings require it"
     zone = domain.workspace_settings.zone
-    published = {
-        page_of(seen.path): seen.published_at
-        for seen in articles
-        if seen.published_at and seen.published_at.astimezone(zone).date() <= day
-    }
+    # An article that is known only from imported rows has no address.
+    usual = mode(
+        [site_of(s.url) for s in articles if s.url] or [site_of(domain.settings.feed or "")]
+    )
+    sites: dict[str, dict[str, datetime]] = defaultdict(dict)
+    for seen in articles:
+        if seen.published_at and seen.published_at.astimezone(zone).date() <= day:
+            sites[site_of(seen.url) or usual][page_of(seen.path)] = seen.published_at
     http = ga4.client(domain.workspace_settings.platforms, domain.settings.ga4_property)
-    return ga4.views(http, published, day, zone)
-
-
-def _joined(seen: Seen, views: ga4.Views) -> Seen:
-    if seen.views is not None:
-        return seen
-    return replace(seen, views=views.by_page.get(page_of(seen.path)))
+    reports = [ga4.views(http, published, day, zone, host) for host, published in sites.items()]
+    by_page = {page: views for report in reports for page, views in report.by_page.items()}
+    return by_page, list(dict.fromkeys(text for report in reports for text in report.caveats))
 
 
 def _reading(seen: Seen, day: date) -> Reading:

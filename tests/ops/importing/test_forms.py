@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.errors import InputError
+from bot.ops.importing.articles import Article, Titles
 from bot.ops.importing.batch import Batch
 from bot.ops.importing.choices import Choices
 from bot.ops.importing.files import rows_of
@@ -130,7 +131,7 @@ def test_ga4s_reply():
         ('{"id":7,"views":1}\n{"id":8,', {"day": DAY}, "f:2", "Correct"),
         ("[" * 100_000, {}, "f:1", "Flatten"),
         ('{"id":6,"views":1}\n' + "[" * 201 + "]" * 201, {"day": DAY}, "f:2", "Flatten"),
-        ('{"id":7,"views":1\n' * 300, {}, "f:2", "Correct"),
+        ('{"id":7,"views":1\n' * 300, {}, "f:1", "Correct"),
         (ENGLISH, {"platform": "zenn"}, "f:12", "--articles"),
         (ENGLISH + ENGLISH.replace("34", "35"), {}, "f:30", "Remove one"),
     ],
@@ -229,3 +230,65 @@ def test_ga4s_dates_may_hold_the_delimiter():
 def test_what_could_be_misread_is_refused(text, says):
     with pytest.raises(InputError, match=says):
         read(text, day=DAY)
+
+
+PERIOD = "# 20260101-20260514\n"
+SPLIT = "Device category,{}\nPage path,Views,Views\n,4,8,Grand total\n/a,4,8\n"
+
+
+@pytest.mark.parametrize(
+    ("table", "views"),
+    [
+        (SPLIT.format("desktop,mobile"), 12),
+        (SPLIT.format("mobile,合計"), 8),
+        (",,mobile,mobile,Totals,Totals\nPage path,City,Views,Users,Views,Users\n/a,X,1,2,3,4", 3),
+        ("Page title and screen class,Views\nA,9\n# All users\nPage path,Views\n/a,8", 8),
+    ],
+)
+def test_ga4s_views_are_counted_once(table, views):
+    assert read(PERIOD + table) == [Reading(DAY, "/a", views=views)]
+
+
+def test_with_no_known_article_a_page_goes_by_its_title():
+    table = "Page title,Views\n,9,Grand total\nA,4\n#1 tip,3\n(not set),2\n\nCity,Users\nOslo,1"
+    assert [(row.id, row.views) for row in read(PERIOD + table)] == [("A", 4), ("#1 tip", 3)]
+
+
+@pytest.mark.parametrize(
+    ("page", "found"),
+    [
+        ("GIT", "1"),
+        ("Git – My blog", "1"),
+        ("My blog: Git", "1"),
+        ("Git - what’s new｜My blog", "2"),
+        ("Git - a primer | My blog", None),
+        ("Git: a primer", None),
+        ("Twins | My blog", None),
+    ],
+)
+def test_a_title_is_found_without_the_sites_name(page, found):
+    known = {"1": "Git", "2": "Git - what's new", "3": "Twins", "4": "Twins"}
+    article = Titles((title, Article(name)) for name, title in known.items()).find(page)
+    assert (article and article.id) == found
+
+
+@pytest.mark.parametrize(
+    ("table", "remedy", "choices", "views"),
+    [
+        (SPLIT.format("New,Paid"), "--column views=NAME: `New`, `Paid`", {"views": "Paid"}, 8),
+        ("Page path,desktop,Totals\n/a,4,8", "--column views=Totals", {"views": "Totals"}, 8),
+        ("Page,Hits\n/a,4", "--column FIELD=NAME", {"views": "Hits"}, 4),
+        ("Ruta corta,Views\n/a,4", "--column FIELD=NAME", {"id": "Ruta corta"}, 4),
+    ],
+)
+def test_a_column_that_is_offered_can_be_chosen(table, remedy, choices, views):
+    with pytest.raises(InputError, match=remedy):
+        read(PERIOD + table)
+    assert read(PERIOD + table, columns=choices) == [Reading(DAY, "/a", views=views)]
+
+
+def test_two_sites_are_never_added_up():
+    table = f"{PERIOD}Page location,Views\nhttps://www.a.test/x,1\nhttps://b.test/x,2"
+    with pytest.raises(InputError, match="--host NAME"):
+        read(table)
+    assert read(table, hosts=("a.test",)) == [Reading(DAY, "/x", views=1)]

@@ -52,6 +52,28 @@ def night(site, found, *records):
     return [tuple(item.at(workspace.today()).values()) for item in items]
 
 
+def test_counts_are_added_to_a_file_that_has_lost_its_last_newline(site):
+    night(site, 3)
+    path = "domains/hunter/data/article-performance-2026-06.jsonl"
+    site.put({path: site.state.read(path).rstrip()})
+    site.wait(days=1)
+    assert night(site, 1) == [(3, 0, 0, 0), (1, 0, 0, 0)]
+    assert [json.loads(line)["found"] for line in site.state.read(path).splitlines()] == [3, 1]
+
+
+def test_a_damaged_file_of_counts_costs_no_night_its_count(site):
+    night(site, 3, fix(1, site.now))
+    path = "domains/hunter/data/article-performance-2026-06.jsonl"
+    whole = site.state.read(path)
+    site.put({path: whole[:-9]})
+    site.wait(days=1)
+    workspace = site.open()
+    day = workspace.today()
+    workspace.store.transact("Count", lambda s: record_counts(s, workspace, day, {"app": 1}))
+    site.put({path: whole})
+    assert night(site, 0) == [(3, 1, 0, 0), (1, 0, 0, 0)]
+
+
 def test_a_night_is_counted_once_and_follows_its_fixes(site):
     first = site.now
     assert night(site, 3, fix(1, first), fix(2, first, "held")) == [(3, 1, 0, 0)]

@@ -3,16 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bot.errors import InputError
-from bot.ops.importing import columns
-from bot.ops.importing.rows import Period, Row
+from bot.rules.rows import columns
+from bot.rules.rows.cells import Period, Row
 from bot.text import nesting
 from bot.text.values import TypedFloat
 
 _WRAPPERS = columns.keys("articles, items, posts, results, data, rows, records")
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")  # files that were joined keep their marks
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\[\]]*")  # files that were joined keep their marks
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
 _OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
 # A line with a brace or a quoted key may be what is left of a damaged row, so it is no title.
@@ -45,42 +47,80 @@ def without_titles(text: str) -> str:
     return "\n" * titles[0].count("\n") + text[titles.end() :] if titles else text
 
 
-def read(text: str, source: str) -> Iterator[Row]:
-    try:
-        for line, value in _values(text, source):
-            yield from _rows(value, source, line, [])
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"this isn't valid JSON ({error.msg})",
-            where=f"{source}:{error.lineno}",
-            remedy="Correct it, or export the file again.",
-        ) from None
-    except ValueError:
-        problem = "the JSON holds a number of thousands of digits"
-        raise InputError(problem, where=source, remedy=_REMEDY) from None
+def read(text: str, source: str, first_line: int = 1) -> Iterator[Row]:
+    for line, value in _values(text, source, first_line):
+        yield from _rows(value, source, line, [])
 
 
-def _values(text: str, source: str) -> Iterator[tuple[int, object]]:
-    lines = _lines_of_objects(text)
+def count_rows(text: str, most: int) -> int:
+    """Counts up to one past `most`, far faster than reading. Damage only ends the count."""
+    rows = 0
+
+    def tally(pairs: list[tuple[str, object]]) -> None:
+        nonlocal rows
+        names = tuple(name for name, _ in pairs)
+        rows += _is_row(names)
+        if rows > most:
+            raise OverflowError
+
+    decoder, end = json.JSONDecoder(object_pairs_hook=tally, strict=False), 0
+    with suppress(ValueError, OverflowError, RecursionError):
+        while (start := text.find("{", end)) >= 0:
+            _, end = decoder.raw_decode(text, start)
+    return rows
+
+
+@lru_cache(maxsize=256)
+def _is_row(names: tuple[str, ...]) -> bool:
+    """Whether an object with these keys is a row, rather than a tag, an author or a wrapper."""
+    fields = columns.layout(names).fields.keys()
+    is_dated = "date" in fields and _WRAPPERS.isdisjoint(map(columns.key, names))
+    return "metricValues" in names or is_dated or bool(fields & columns.COUNTERS)
+
+
+def _values(text: str, source: str, first_line: int) -> Iterator[tuple[int, object]]:
+    """Each value with its line. Those of an array come one by one, so it is never held whole."""
+    lines = _lines_of_objects(text, first_line)
     decoder = json.JSONDecoder(
         object_pairs_hook=lambda p: _Object(next(lines), p), parse_float=TypedFloat, strict=False
     )
-    line, start, end = 1, 0, 0
-    while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+    line, start, end, open_arrays = first_line, 0, 0, 0
+    while gap := _BETWEEN_VALUES.match(text, end):
+        nesting.check_json(gap[0], source, line)
+        open_arrays += gap[0].count("[") - gap[0].count("]")
+        if gap.end() == len(text):
+            break
         line, start = line + text.count("\n", start, gap.end()), gap.end()
+        if not open_arrays and text[start] != "{":
+            raise _invalid("a row starts with {", f"{source}:{line}")
         try:
             value, end = decoder.raw_decode(text, start)
         except RecursionError:
             nesting.check_json(text[start:], source, line)
             raise
+        except json.JSONDecodeError as error:
+            # A line that was cut short is noticed only on the next one.
+            is_cut = "\n" not in text[start : error.pos].rstrip().rpartition("\n")[0].rstrip()
+            line = line if is_cut else first_line + error.lineno - 1
+            raise _invalid(error.msg, f"{source}:{line}") from None
+        except ValueError:
+            problem = "the JSON holds a number of thousands of digits"
+            raise InputError(problem, where=f"{source}:{line}", remedy=_REMEDY) from None
         # Checked afterwards, so that lines that were cut short are reported as what they are.
         nesting.check_json(text[start:end], source, line)
         yield line, value
+    if open_arrays:
+        raise _invalid("its square brackets don't pair up", f"{source}:{line}")
 
 
-def _lines_of_objects(text: str) -> Iterator[int]:
+def _invalid(cause: str, where: str) -> InputError:
+    remedy = "Correct it, or export the file again."
+    return InputError(f"this is not valid JSON ({cause})", where=where, remedy=remedy)
+
+
+def _lines_of_objects(text: str, first_line: int) -> Iterator[int]:
     """Where each object opens, in the order in which they close, as the decoder meets them."""
-    line, counted, unclosed = 1, 0, []
+    line, counted, unclosed = first_line, 0, []
     for token in _STRING_OR_BRACE.finditer(text):
         if token[0] == "{":
             line, counted = line + text.count("\n", counted, token.start()), token.start()
@@ -100,12 +140,11 @@ def _rows(value: object, source: str, line: int, outer: list[tuple[str, object]]
     if value.get("metricHeaders"):
         yield from _ga4_report(value, source)
         return
-    names = [name for name, _ in value.pairs]
-    fields = columns.match(names, {})
+    fields = columns.layout(tuple(name for name, _ in value.pairs)).fields
     wrapped = [
         inner
         for name, inner in value.pairs
-        if columns.key(name) in _WRAPPERS and isinstance(inner, list | _Object)
+        if isinstance(inner, (list, _Object)) and columns.key(name) in _WRAPPERS
     ]
     dates = [value.pairs[at] for at in fields.get("date", ()) if value.pairs[at][1] not in wrapped]
     if wrapped and not ("id" in fields and fields.keys() & columns.COUNTERS):
@@ -113,7 +152,7 @@ def _rows(value: object, source: str, line: int, outer: list[tuple[str, object]]
     else:
         pairs = value.pairs if dates else value.pairs + outer
         values = [_plain(inner) for _, inner in pairs]
-        yield Row(f"{source}:{value.line}", tuple(name for name, _ in pairs), values)
+        yield Row(source, value.line, tuple(name for name, _ in pairs), values)
 
 
 def _plain(value: object) -> object:
@@ -132,4 +171,4 @@ def _ga4_report(report: _Object, source: str) -> Iterator[Row]:
         if len(cells) != len(names):
             remedy = "Save GA4's reply as it came."
             raise InputError("the row doesn't fit the report's headers", where=where, remedy=remedy)
-        yield Row(where, names, [cell.get("value") for cell in cells], Period())
+        yield Row(source, row.line, names, [cell.get("value") for cell in cells], Period())

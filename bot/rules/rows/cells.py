@@ -2,21 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
 
 from bot.errors import InputError
-from bot.ops.importing import columns
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.rows import Row
-from bot.rules.metrics import MAX_COUNT
+from bot.rules.rows.columns import COUNTERS, Layout
 from bot.rules.wording import quoted
 from bot.text.values import Ambiguous, parse_count, split_tags
 
-MAX_TEXT_LENGTH = 2_000
+MAX_COUNT = 10**15
 
 _UNKNOWN = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 _NO_IDS = {"", "-", "–", "—", "n/a", "#n/a"}
@@ -28,21 +23,59 @@ _FLAGS = {
 _GUARDED = re.compile(r'="(.*)"|\'(\d+)')
 # What a spreadsheet makes of a long number: 1.23E+19 has lost digits, and 316,344 gained a comma.
 _REFORMATTED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+|\d{1,3}([,. ]\d{3})+|\d+[.,]\d+", re.I)
+_THREE_ZEROS = re.compile(r"(?:(?P<either>[1-9]\d{0,2})|\d+)(?P<mark>[.,])000")
+
+
+@dataclass(frozen=True)
+class Period:
+    """The days that a GA4 report covers, as written. None where the file doesn't say."""
+
+    start: str | None = None
+    end: str | None = None
+    table: int = 0
+    """Tells one table of a file from the next."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row as its file has it, before any of its values is interpreted."""
+
+    source: str
+    line: int
+    names: tuple[str, ...]
+    values: Sequence[object]
+    period: Period | None = None
+    """Set if the row is GA4's, whose views are those of a period."""
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}:{self.line}"
+
+
+class ColumnsDiffer(InputError):
+    """Two columns give one field. A caller that has an option to choose one should name that."""
+
+    field = ""
+
+
+def is_no_date(value: object) -> bool:
+    """Whether the value is a blank, or the flag that a column called `published` may hold."""
+    text = str(value).strip().lower()
+    return text in _UNKNOWN or text in _FLAGS
 
 
 class Cells:
-    def __init__(self, row: Row, choices: Choices) -> None:
+    def __init__(self, row: Row, layout: Layout) -> None:
         self.row = row
-        self.choices = choices
-        self.fields = _layout(row.names, tuple(choices.columns.items()), choices.platform)
+        self.layout = layout
+        self.fields = layout.fields
 
     @property
     def is_unpublished(self) -> bool:
         """A Dev.to draft, or a private Qiita item."""
+        values = self.row.values
         flags = {
-            name: _FLAGS.get(str(value).lower())
-            for name, value in zip(map(columns.key, self.row.names), self.row.values, strict=True)
-            if name in ("published", "private")
+            name: _FLAGS.get(str(values[at]).lower()) for name, at in self.layout.flags.items()
         }
         return flags.get("published") is False or flags.get("private") is True
 
@@ -57,10 +90,13 @@ class Cells:
         ]
         for name, value in given[1:]:
             if str(value) != str(given[0][1]):
-                raise self._error(
+                error = ColumnsDiffer(
                     f"{quoted(given[0][0])} and {quoted(name)} both give `{field}`, and differ",
-                    f"Choose one with --column {field}=NAME, or remove the other.",
+                    where=self.row.where,
+                    remedy="Keep one of them.",
                 )
+                error.field = field
+                raise error
         return given[0][1] if given else None
 
     def text(self, field: str) -> str | None:
@@ -76,7 +112,7 @@ class Cells:
         if whole := re.fullmatch(r"(\d+)(?:[.,]00?)?", text):
             return unicodedata.normalize("NFKC", whole[1])
         if _REFORMATTED.fullmatch(text):
-            raise self._error(
+            raise self.error(
                 f"the id {quoted(text)} looks like a number that a spreadsheet has reformatted",
                 "Format that column as text, and export it again.",
             )
@@ -89,24 +125,18 @@ class Cells:
         try:
             number = value if type(value) is int else _typed_count(value)
         except Ambiguous as error:
-            raise self._error(error.what, error.remedy) from None
+            raise self.error(error.what, error.remedy) from None
         except InputError:
             number = -1
         if 0 <= number <= MAX_COUNT:
             return number
-        remedy = "Write a whole number of 0 or more, or nothing if it is unknown."
-        raise self._error(f"`{field}` can't be {quoted(value)}", remedy)
+        remedy = "Write a whole number of 0 or more, or n/a if it is unknown."
+        raise self.error(f"`{field}` can't be {quoted(value)}", remedy)
 
     def published_at(self) -> str | None:
-        """A full timestamp stays as it is, so that its day follows the workspace's time zone."""
+        """The date of publication, as it was typed."""
         value = self.value("published_at")
-        if value is None or str(value).lower() in _FLAGS:
-            return None
-        day, text = self.choices.date_of(value, self.row.where), str(value).strip()
-        with suppress(ValueError):
-            if datetime.fromisoformat(text).tzinfo:
-                return text
-        return day.isoformat()
+        return None if value is None or is_no_date(value) else str(value).strip()
 
     def tags(self) -> tuple[str, ...] | None:
         value = self.value("tags")
@@ -115,39 +145,60 @@ class Cells:
         if not isinstance(value, list):
             text = self._text("tags", value)
             if "{" in text:
-                raise self._error("`tags` is not a list of words", "Write it like python, mcp.")
+                raise self.error("`tags` is not a list of words", "Write it like python, mcp.")
             value = [tag.strip(" '\"") for tag in split_tags(text.strip("[]").replace("|", ","))]
-        tags = [self._text("tags", tag) for tag in value]
-        self._text("tags", ",".join(tags))  # together, they are held to the same length
-        return tuple(filter(None, tags))
+        elif not all(type(tag) in (str, int) or isinstance(tag, float) for tag in value):
+            raise self.error("`tags` is not a list of words", 'Write it like ["python", "mcp"].')
+        return tuple(filter(None, (self._text("tags", tag) for tag in value)))
 
     def _text(self, field: str, value: object) -> str:
         if type(value) not in (str, int) and not isinstance(value, float):
-            raise self._error(f"`{field}` can't be {quoted(value)}", "Write it as text.")
-        if len(text := str(value).strip()) > MAX_TEXT_LENGTH:
-            problem = f"`{field}` is over {MAX_TEXT_LENGTH:,} characters long"
-            raise self._error(problem, "Look for a quote that is never closed.")
-        return text.encode(errors="replace").decode()  # JSON can hold half a surrogate pair
+            raise self.error(f"`{field}` can't be {quoted(value)}", "Write it as text.")
+        # JSON can hold half a surrogate pair.
+        return str(value).strip().encode(errors="replace").decode()
 
-    def _error(self, what: str, remedy: str) -> InputError:
+    def error(self, what: str, remedy: str) -> InputError:
         return InputError(what, where=self.row.where, remedy=remedy)
+
+
+class Marks:
+    """Notices a file whose counts have three decimals, where 40.000 can't be taken for 40000."""
+
+    def __init__(self, counters: Sequence[str] = COUNTERS) -> None:
+        self._counters = counters
+        self._decimal: dict[str, str] = {}
+        self._doubtful: dict[str, tuple[str, str]] = {}
+
+    def check(self, cells: Cells) -> None:
+        for name in self._counters:
+            for place in cells.fields.get(name, ()):
+                value = cells.row.values[place]
+                if isinstance(value, str) and (found := _THREE_ZEROS.fullmatch(value)):
+                    self._note(found, cells.row.where)
+
+    def _note(self, found: re.Match[str], where: str) -> None:
+        mark = found["mark"]
+        if found["either"]:
+            self._doubtful.setdefault(mark, (found[0], where))
+        else:
+            self._decimal.setdefault(mark, found[0])
+        if mark in self._doubtful and mark in self._decimal:
+            value, where = self._doubtful[mark]
+            raise InputError(
+                f"`{value}` is ambiguous: in `{self._decimal[mark]}` that mark sets off decimals",
+                where=where,
+                remedy="Format the counts with no decimals, and save the file again.",
+            )
 
 
 def _typed_count(value: object) -> int:
     """Beside an exponent a mark is always decimal, and a figure like 1.23E+06 has lost digits."""
     text = str(value).strip()
+    if text.isascii() and text.isdigit() and len(text) < 20:
+        return int(text)
     if isinstance(value, float) or not re.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?", text):
         return parse_count(value)
     exact = f"{Decimal(text.replace(',', '.')):f}"
     if len(exact.replace(".", "")) > text.lower().index("e") - 1:
         raise InputError("the figure was rounded")
     return parse_count(float(exact))
-
-
-@lru_cache(maxsize=64)
-def _layout(
-    names: Sequence[str], chosen: tuple[tuple[str, str], ...], platform: str | None
-) -> Mapping[str, list[int]]:
-    if platform == "qiita" or columns.is_from_qiita(names):  # there it is always 0, likes or none
-        names = ["" if columns.key(name) == "reactionscount" else name for name in names]
-    return columns.match(names, dict(chosen))

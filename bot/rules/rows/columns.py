@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from bot.errors import InputError
-from bot.rules.wording import quoted, suggestion
+from bot.rules.wording import listed, quoted, suggestion
 
 COUNTERS = ("views", "reactions", "comments")
 
@@ -15,6 +16,16 @@ _GA4_PATHS = (
     " class, ruta de página y clase de pantalla, ruta de la página y clase de pantalla,"
     " caminho da página e classe da tela, caminho da página e classe de ecrã,"
     " ページパスとスクリーン クラス, ページパス + クエリ文字列"
+)
+_GA4_ADDRESSES = (
+    "page location, full page url, ubicación de la página, localização da página, ページの場所,"
+    " ページ ロケーション"
+)
+_GA4_TITLES = (
+    "page title and screen class, page title and screen name, título de página y clase de pantalla,"
+    " título de página y nombre de pantalla, título da página e classe da tela,"
+    " título da página e nome da tela, título da página e classe de ecrã,"
+    " ページ タイトルとスクリーン クラス, ページ タイトルとスクリーン名"
 )
 # Each field's names, in ranks. A later rank is read only in a file that has none of an earlier one.
 _NAMES = {
@@ -27,9 +38,13 @@ _NAMES = {
     "path": (
         f"path, page path, {_GA4_PATHS}, ruta, ruta de página, ruta de la página, caminho,"
         " caminho da página, パス, ページパス",
-        "url, link, permalink, page, page location",
+        f"url, link, permalink, page, {_GA4_ADDRESSES}",
     ),
-    "title": ("title, article title, post title, page title, título, タイトル",),
+    "host": ("hostname, nombre de host, nome do host, ホスト名", _GA4_ADDRESSES),
+    "title": (
+        f"title, article title, post title, page title, {_GA4_TITLES}, título, título de página,"
+        " título de la página, título da página, タイトル, ページ タイトル",
+    ),
     "published_at": (
         "published at, published on, published date, publish date, date published,"
         " publication date, publicado, fecha de publicación, data de publicação, 公開日, 投稿日",
@@ -68,18 +83,53 @@ def keys(names: str) -> frozenset[str]:
 
 
 _RANKS = {field: [keys(names) for names in ranks] for field, ranks in _NAMES.items()}
-_ONLY_GA4 = keys(f"{_GA4_PATHS}, screen page views")
+_ONLY_GA4 = keys(f"{_GA4_PATHS}, {_GA4_TITLES}, screen page views")
+_FLAGS = keys("published, private")
 _ONLY_QIITA = keys("likes_count, stocks_count, coediting")
 
 
-def match(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, list[int]]:
+@dataclass(frozen=True)
+class Layout:
+    """What each of a row's columns is taken for."""
+
+    fields: Mapping[str, list[int]]
+    flags: Mapping[str, int]
+    """The positions of `published` and `private`."""
+    unread: tuple[str, ...]
+
+    @property
+    def in_brackets(self) -> str:
+        """The unread names, to follow a message about a missing field."""
+        return f" (not read: {listed([*map(quoted, self.unread)])})" if self.unread else ""
+
+
+@lru_cache(maxsize=256)
+def layout(
+    names: tuple[str, ...],
+    chosen: tuple[tuple[str, str], ...] = (),
+    platform: str | None = None,
+    counters: tuple[str, ...] = COUNTERS,
+) -> Layout:
+    is_qiita = platform == "qiita" or not _ONLY_QIITA.isdisjoint(map(key, names))
+    # Qiita's `reactions_count` is always 0, likes or none.
+    usable = ["" if is_qiita and key(name) == "reactionscount" else name for name in names]
+    fields = match(usable, dict(chosen), counters)
+    flags = {key(name): at for at, name in enumerate(names) if key(name) in _FLAGS}
+    used = {*flags.values(), *(place for places in fields.values() for place in places)}
+    return Layout(fields, flags, tuple(n for at, n in enumerate(names) if n and at not in used))
+
+
+def match(
+    names: Sequence[str], chosen: Mapping[str, str], counters: Sequence[str] = COUNTERS
+) -> dict[str, list[int]]:
     """The positions of each field's columns. A field with several needs them to agree."""
-    taken = {key(name) for name in chosen.values()}
+    taken, given = {key(name) for name in chosen.values()}, list(map(key, names))
     found = {}
-    for field, ranks in _RANKS.items():
+    for field in (*(field for field in FIELDS if field not in COUNTERS), *counters):
+        ranks = _RANKS.get(field, [keys(field)])
         wanted = [{key(chosen[field])}] if field in chosen else [rank - taken for rank in ranks]
         for rank in wanted:
-            if places := [place for place, name in enumerate(names) if key(name) in rank]:
+            if places := [place for place, name in enumerate(given) if name in rank]:
                 found[field] = places
                 break
     return found
@@ -87,10 +137,6 @@ def match(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, list[int
 
 def is_from_ga4(names: Iterable[str]) -> bool:
     return not _ONLY_GA4.isdisjoint(map(key, names))
-
-
-def is_from_qiita(names: Iterable[str]) -> bool:
-    return not _ONLY_QIITA.isdisjoint(map(key, names))
 
 
 def parse_chosen(options: Iterable[str]) -> dict[str, str]:
