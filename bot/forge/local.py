@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from bot.errors import InputError
 from bot.forge.protocol import (
     APPROVE_LABEL,
     BRANCH_PREFIX,
     Actor,
+    BaseMoved,
     Check,
     Comment,
     HeadMoved,
@@ -19,7 +19,7 @@ from bot.forge.protocol import (
     Review,
     Signatures,
 )
-from bot.git import BOT, Author, Git
+from bot.git import BOT, Author, Git, default_branch
 
 _CLOSED = "refs/countersign/closed/"
 _OWNER = Actor("owner", is_human=True, can_write=True)
@@ -50,16 +50,7 @@ class LocalForge:
         return Git(self.path)
 
     def default_branch(self) -> str:
-        cloned = self.git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout
-        current = self.git.attempt("symbolic-ref", "--short", "HEAD").stdout
-        for name in (cloned.decode().partition("/")[2], "main", "master", current.decode()):
-            if name.strip() and self.git.resolve(f"refs/heads/{name.strip()}"):
-                return name.strip()
-        raise InputError(
-            "this repository has no branch with a commit on it",
-            where=self.name,
-            remedy="Commit countersign.toml and domains/ to main.",
-        )
+        return default_branch(self.git)
 
     def author(self) -> Author:
         return BOT
@@ -86,18 +77,20 @@ class LocalForge:
         pulls = (self.find_pull(branch) for branch in names.splitlines())
         return [pull for pull in pulls if pull and pull.state == "open"]
 
-    def find_pull(self, branch: str) -> Pull | None:
+    def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
         live = self.tip(branch)
         closed = None if live else self.git.resolve(_CLOSED + branch)
         # In a new clone, a proposal is still only a remote-tracking branch.
         head = live or closed or self.git.resolve(f"refs/remotes/origin/{branch}")
-        if not head:
-            return None
+        return self.pull_at(branch, head, is_closed=bool(closed)) if head else None
+
+    def pull_at(self, branch: str, head: str, *, is_closed: bool) -> Pull:
+        """Describes the branch with this head. The branch itself may have been deleted."""
         title, _, base = self.git.run(
             "log", "-1", "--format=%s%n%(trailers:key=Base,valueonly)", head
         ).partition("\n")
-        base = base.strip() or self.default_branch()
-        state: Literal["open", "closed", "merged"] = "closed" if closed else "open"
+        base = self._current_name(base.strip())
+        state: Literal["open", "closed", "merged"] = "closed" if is_closed else "open"
         if self.git.is_ancestor(head, f"refs/heads/{base}"):
             state = "merged"
         return Pull(
@@ -129,14 +122,27 @@ class LocalForge:
     def checks(self, commit: str) -> list[Check]:
         return []
 
-    def is_blocked(self, pull: Pull) -> bool:
-        return False
+    def disabled_workflows(self) -> set[str]:
+        return set()
 
-    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
+    def check_rules(self, pull: Pull, *, keep_author: bool = False) -> None:
+        """A local branch has no rules."""
+
+    def merge(
+        self,
+        pull: Pull,
+        title: str,
+        body: str = "",
+        *,
+        onto: str | None = None,
+        keep_author: bool = False,
+    ) -> str:
         newest = self.find_pull(pull.branch)
         if not newest or newest.head != pull.head:
             raise HeadMoved(f"the branch {pull.branch} has moved", remedy="Look at it again.")
         base = self.git.run("rev-parse", f"refs/heads/{pull.base}")
+        if onto not in (None, base):
+            raise BaseMoved(f"the branch {pull.base} has moved", remedy="Look at it again.")
         name, email, *_ = self.git.run("log", "-1", "--format=%an%n%ae%n.", pull.head).split("\n")
         author = {
             f"GIT_{role}_{field}": value
@@ -144,8 +150,8 @@ class LocalForge:
             for field, value in (("NAME", name), ("EMAIL", email))
         }
         merged = Git(self.path, environment=author).run(
-            *("commit-tree", self._merged_tree(base, pull.head), "-p", base, "-p", pull.head),
-            stdin=f"{title}\n".encode(),
+            *("commit-tree", merged_tree(self.git, base, pull.head), "-p", base, "-p", pull.head),
+            stdin=f"{title}\n\n{body}".rstrip().encode() + b"\n",
         )
         self._advance(pull.base, base, merged)
         self.close(pull)
@@ -166,6 +172,9 @@ class LocalForge:
     def comment(self, pull: Pull, body: str) -> None:
         """A branch has no thread. The same words are in the command's output and its run record."""
 
+    def has_issues(self) -> bool:
+        return False
+
     def find_issue(self, marker: str) -> str | None:
         return None
 
@@ -176,6 +185,17 @@ class LocalForge:
         """There is no tracker: the record itself is what the owner reads."""
         return ""
 
+    def _current_name(self, base: str) -> str:
+        """Follows a commit's `Base:` trailer through a rename, which git notes in the reflog."""
+        if base and self.tip(base):
+            return base
+        if base:
+            renamed = f"--grep-reflog=renamed refs/heads/{base} to "
+            found = self.git.run("log", "-g", "-F", renamed, "--format=%gD", "--branches").split()
+            if found:
+                return found[0].rpartition("@{")[0].removeprefix("refs/heads/")
+        return self.default_branch()
+
     def _merge_of(self, head: str, base: str) -> str:
         """The commit that brought `head` into `base`: itself, after a fast-forward."""
         span = f"{head}..refs/heads/{base}"
@@ -183,14 +203,6 @@ class LocalForge:
         mainline = self.git.run("rev-list", "--first-parent", "--reverse", span).split()
         first = next((commit for commit in mainline if commit in descendants), head)
         return head if self.git.resolve(f"{first}^") == head else first
-
-    def _merged_tree(self, base: str, head: str) -> str:
-        done = self.git.attempt("merge-tree", "--write-tree", base, head)
-        if done.returncode == 1:
-            raise NotMergeable("the branch conflicts with its base", where=self.name)
-        if done.returncode:
-            raise self.git.failure("merge-tree (git 2.38 or later)", done)
-        return done.stdout.decode().split()[0]
 
     def _advance(self, branch: str, old: str | None, new: str) -> None:
         """Moves a branch, and its files if it is checked out. Unsaved work is never overwritten."""
@@ -215,3 +227,13 @@ class LocalForge:
             if f"branch refs/heads/{branch}" in rows and folder.is_dir():
                 return folder
         return None
+
+
+def merged_tree(git: Git, base: str, head: str) -> str:
+    """The tree that merging `head` into `base` gives. No branch or checkout is touched."""
+    done = git.attempt("merge-tree", "--write-tree", base, head)
+    if done.returncode == 1:
+        raise NotMergeable("the branch conflicts with its base")
+    if done.returncode:
+        raise git.failure("merge-tree (git 2.38 or later)", done)
+    return done.stdout.decode().split()[0]

@@ -12,6 +12,8 @@ REJECT_LABEL = "evolve-reject"
 BRANCH_PREFIX = "countersign/"
 WORKFLOW_PREFIX = ".github/workflows/countersign-"
 
+CheckState = Literal["passed", "skipped", "pending", "failed"]
+
 
 class HeadMoved(Refused):
     """Someone pushed between our reading the head and our merging it."""
@@ -19,10 +21,20 @@ class HeadMoved(Refused):
     reason = "head-moved"
 
 
+class BaseMoved(HeadMoved):
+    """Someone pushed to the base while we merged. The change can be judged again at once."""
+
+
 class NotMergeable(Refused):
-    """The forge declined: a conflict, or a rule of the branch."""
+    """There is a conflict, or the forge declined."""
 
     reason = "not-mergeable"
+
+
+class Blocked(NotMergeable):
+    """A rule of the base isn't satisfied yet."""
+
+    reason = "branch-rule"
 
 
 class InTheWay(NotMergeable):
@@ -57,6 +69,7 @@ class Pull:
     from_fork: bool = False
     is_draft: bool = False
     labels: frozenset[str] = frozenset()
+    """In lower case, since GitHub ignores a label's case."""
     merge_commit: str | None = None
 
 
@@ -74,11 +87,13 @@ class Signatures:
     """Who has said what about a pull request."""
 
     labels: dict[str, Actor | None]
-    """Each label that is on now, and who last put it on; None if that can't be told."""
+    """Each label that is on now, in lower case, and who last put it on; None if unknown."""
     reviews: tuple[Review, ...] = ()
     """Oldest first."""
     closed_by: Actor | None = None
     """Who last closed or merged it."""
+    reopened_by: Actor | None = None
+    """Who reopened it since it was last closed."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +110,9 @@ class Comment:
 @dataclass(frozen=True)
 class Check:
     name: str
-    state: Literal["passed", "pending", "failed"]
+    state: CheckState
+    workflow: str | None = None
+    """The file of the Actions workflow that it belongs to."""
 
 
 class Forge(Protocol):
@@ -128,8 +145,11 @@ class Forge(Protocol):
     def open_pulls(self) -> list[Pull]:
         """Every open pull request whose branch starts with `BRANCH_PREFIX`, whoever opened it."""
 
-    def find_pull(self, branch: str) -> Pull | None:
-        """The newest pull request from this repository's `branch`, in any state; ours first."""
+    def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
+        """A pull request from this repository's `branch`, in any state.
+
+        It is the one with this `number` if that is given, and otherwise the newest, ours first.
+        """
 
     def open_pull(
         self, branch: str, base: str, title: str, body: str, *, draft: bool = False
@@ -140,14 +160,25 @@ class Forge(Protocol):
     def checks(self, commit: str) -> list[Check]:
         """The latest run of each check and status, without Countersign's own workflows."""
 
-    def is_blocked(self, pull: Pull) -> bool:
-        """Whether a rule of its base, such as a required review, isn't yet satisfied."""
+    def disabled_workflows(self) -> set[str]:
+        """The paths of the workflows that are turned off."""
 
-    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
+    def check_rules(self, pull: Pull, *, keep_author: bool = False) -> None:
+        """Raises Blocked, naming the rule, if a rule of the base stands in the way of a merge."""
+
+    def merge(
+        self,
+        pull: Pull,
+        title: str,
+        body: str = "",
+        *,
+        onto: str | None = None,
+        keep_author: bool = False,
+    ) -> str:
         """Merges exactly `pull.head` and returns the new commit on the base.
 
-        With `keep_author`, that commit has the head's author, or there is no merge.
-        Raises HeadMoved or NotMergeable.
+        `onto` pins the base's tip too, on a forge that can. With `keep_author`, the new commit has
+        the head's author, or there is no merge. Raises HeadMoved or NotMergeable.
         """
 
     def close(self, pull: Pull) -> None: ...
@@ -160,6 +191,8 @@ class Forge(Protocol):
 
     def comment(self, pull: Pull, body: str) -> None: ...
 
+    def has_issues(self) -> bool: ...
+
     def find_issue(self, marker: str) -> str | None:
         """The address of our issue whose body starts with `marker`."""
 
@@ -167,4 +200,4 @@ class Forge(Protocol):
         """False if the issue is gone."""
 
     def open_issue(self, title: str, body: str) -> str:
-        """Returns its address."""
+        """Returns the issue's address, or "" where there are no issues."""

@@ -1,10 +1,10 @@
 """Whether a proposal merges: an ordered list of early refusals, each with a name. No I/O."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.errors import Refused
-from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Check, Pull, Review, Signatures
+from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Pull, Review, Signatures
+from bot.gate.ci import Ci
 from bot.gate.verdict import Verdict
 from bot.proposals.change import Change
 
@@ -16,12 +16,14 @@ class Facts:
     signatures: Signatures
     change: Change | Refused
     """What merging would do to the default branch as it is now, or why that isn't allowed."""
-    checks: Sequence[Check]
+    ci: Ci
+    tip: str = ""
+    """The default branch's commit that `change` was worked out on."""
 
 
 def decide(facts: Facts) -> Verdict:
     pull, change = facts.pull, facts.change
-    if verdict := foreign(pull) or _ended(pull, facts.signatures):
+    if verdict := foreign(pull) or ended(pull, facts.signatures):
         return verdict
     if pull.base != facts.default_branch:
         return Verdict.of("wrong-base")
@@ -32,7 +34,7 @@ def decide(facts: Facts) -> Verdict:
         return verdict
     if pull.is_draft:
         return Verdict.of("draft")
-    return unfinished_checks(facts.checks) or verdict
+    return _unfinished(facts.ci) or verdict
 
 
 def foreign(pull: Pull) -> Verdict | None:
@@ -41,20 +43,20 @@ def foreign(pull: Pull) -> Verdict | None:
     return None if pull.is_ours else Verdict.of("not-ours")
 
 
-def unfinished_checks(checks: Sequence[Check]) -> Verdict | None:
-    for state in ("failed", "pending"):
-        if names := [check.name for check in checks if check.state == state]:
-            return Verdict.of(f"checks-{state}", f"checks {state}: {', '.join(names)}")
-    return None
+def reopener(signatures: Signatures) -> str | None:
+    """The human with write access who reopened a pull request. A bot can't undo a rejection."""
+    actor = signatures.reopened_by
+    return actor.login if actor and actor.can_countersign else None
 
 
 def standing_reviews(signatures: Signatures) -> list[Review]:
     """The latest decision of each human with write access. A mere comment replaces none."""
     counted = (r for r in signatures.reviews if r.by.can_countersign and r.state != "commented")
-    return list({review.by.login: review for review in counted}.values())
+    return list({review.by.login.lower(): review for review in counted}.values())
 
 
-def _ended(pull: Pull, signatures: Signatures) -> Verdict | None:
+def ended(pull: Pull, signatures: Signatures) -> Verdict | None:
+    """How a pull request ended, and by whom. Only a human with write access rejects one."""
     closer, rejecter = signatures.closed_by, signatures.labels.get(REJECT_LABEL)
     if pull.state == "merged":
         return Verdict.of("merged-by-hand", by=closer.login if closer else None)
@@ -63,6 +65,16 @@ def _ended(pull: Pull, signatures: Signatures) -> Verdict | None:
     if pull.state == "closed" and closer and closer.can_countersign:
         return Verdict.of("closed", by=closer.login)
     return Verdict.of("closed-by-other") if pull.state == "closed" else None
+
+
+def _unfinished(ci: Ci) -> Verdict | None:
+    """A workspace needs no CI, but whatever it has must have run and must not have failed."""
+    for state in ("failed", "pending"):
+        if names := ci.named(state):
+            return Verdict.of(f"checks-{state}", f"checks {state}: {names}")
+    if names := ci.not_started():
+        return Verdict.of("no-checks", f"no run has started on this commit for {names}")
+    return None
 
 
 def _countersigned(pull: Pull, signatures: Signatures) -> Verdict:

@@ -1,113 +1,103 @@
-"""Merges the head that was approved, and records what really landed."""
+"""The one merge procedure, for proposals, tasks and fixes. Nothing else calls `Forge.merge`."""
 
+import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import TypeVar
 
-from bot.forge.protocol import Forge, HeadMoved, Pull
-from bot.gate.decide import Facts, decide, standing_reviews
-from bot.gate.facts import landed
-from bot.gate.remarks import say_once
-from bot.gate.verdict import Verdict
-from bot.proposals import registry
-from bot.proposals.base import default_tip
-from bot.proposals.change import Change
-from bot.proposals.decisions import record_applied
-from bot.proposals.patch import Patch
-from bot.proposals.record import Proposal
-from bot.store.snapshot import Transaction
+from bot.forge.protocol import BaseMoved, Forge, HeadMoved, Pull, Signatures
+from bot.gate.ci import Ci, read_ci
+from bot.gate.landing import Landing, has_landed_as, work_out
+from bot.git import Git
+from bot.text import escape
 from bot.workspace.workspace import Workspace
 
+ATTEMPTS = 3
+_SIGN_OFF = re.compile(r"^Signed-off-by: .+ <.+>$", re.MULTILINE)
 
-def merge(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdict) -> Verdict:
-    forge, pull, checked = workspace.forge, facts.pull, facts.change
-    assert isinstance(checked, Change)
-
-    def do() -> str:
-        # A forge pins only the head, so look at all the rest as late as possible.
-        is_open = registry.reload(workspace.store.read(), proposal).status == "open"
-        if not is_open or decide(replace(facts, signatures=forge.signatures(pull))) != verdict:
-            raise HeadMoved("the decision changed while this was being merged")
-        if (forge.git.read(default_tip(forge), proposal.path) or b"") != checked.before:
-            raise HeadMoved("the default branch changed while this was being merged")
-        return forge.merge(pull, proposal.headline)
-
-    commit = merge_once(workspace, forge, proposal.id, pull, do)
-    actual = landed(forge, proposal, commit)
-    if actual.after != checked.after:
-        note = f"the base moved in mid-merge, so read {proposal.path} at {commit[:12]}"
-        _record(workspace, proposal, actual, commit, verdict.by, note)
-        return Verdict.of("merged-differently", note, verdict.by)
-    _record(workspace, proposal, checked, commit, verdict.by, _edit_note(proposal, checked))
-    return verdict
+T = TypeVar("T")
 
 
-def merge_once(
-    workspace: Workspace, forge: Forge, name: str, pull: Pull, do: Callable[[], str]
-) -> str:
-    """Gives the merge commit, whichever run made it."""
+@dataclass(frozen=True)
+class Judged:
+    """A pull request that a policy has passed, and the tip of its base at that moment."""
+
+    id: str
+    pull: Pull
+    tip: str
+    title: str
+    keep_author: bool = False
+
+
+@dataclass(frozen=True)
+class Merged:
+    commit: str
+    is_as_judged: bool
+
+
+def check(forge: Forge, judged: Judged) -> Landing:
+    """Raises unless exactly the judged patch would land, and the base's rules allow the merge."""
+    forge.fetch_head(judged.pull)
+    landing = work_out(forge.git, judged.tip, judged.pull.head, judged.id)
+    forge.check_rules(judged.pull, keep_author=judged.keep_author)
+    return landing
+
+
+def merge(
+    workspace: Workspace,
+    forge: Forge,
+    judged: Judged,
+    still_allowed: Callable[[Pull, Signatures, Ci], bool],
+) -> Merged:
+    """Merges once, however runs overlap, and then checks what landed.
+
+    `still_allowed` is the caller's policy. It gets fresh facts just before the merge, since a
+    forge pins only the head. Raises Busy, HeadMoved, BaseMoved, BaseRewritten or NotMergeable.
+    """
+    pull, landing = judged.pull, check(forge, judged)
 
     def look() -> str | None:
-        newest = forge.find_pull(pull.branch)
+        newest = forge.find_pull(pull.branch, pull.number)
         return newest.merge_commit if newest and newest.state == "merged" else None
 
-    return workspace.effects.once(f"merge {name}", look=look, do=do)
+    def do() -> str:
+        title, body = escape.unlinked(judged.title), _body(forge.git, landing, pull)
+        workspace.refresh()
+        ci = read_ci(forge, pull, judged.tip)
+        newest = forge.find_pull(pull.branch, pull.number)
+        if not newest or (newest.state, newest.head) != ("open", pull.head):
+            raise HeadMoved("the pull request changed while this was being merged")
+        if not still_allowed(newest, forge.signatures(newest), ci):
+            raise HeadMoved("the decision changed while this was being merged")
+        if forge.tip(pull.base) != judged.tip:
+            raise BaseMoved(f"{pull.base} moved while this was being merged")
+        return forge.merge(pull, title, body, onto=judged.tip, keep_author=judged.keep_author)
+
+    commit = workspace.effects.once(f"merge {judged.id}", look=look, do=do)
+    forge.tip(pull.base)  # fetches the new commit
+    return Merged(commit, has_landed_as(forge.git, landing, commit))
+
+
+def until_base_is_still(judge_and_merge: Callable[[], T]) -> T:
+    """Starts again from the facts, a few times, when the base moves under a merge."""
+    for _ in range(ATTEMPTS - 1):
+        try:
+            return judge_and_merge()
+        except BaseMoved:
+            continue
+    return judge_and_merge()
 
 
 def has_begun_merging(workspace: Workspace, name: str) -> bool:
     return f"merge {name}" in workspace.store.read().index.effects
 
 
-def record_found_applied(
-    workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdict
-) -> Verdict:
-    """For a change that is on the base without this run having merged it."""
-    forge, pull = workspace.forge, facts.pull
-    if pull.state == "open":
-        say_once(workspace, pull, "applied", "The default branch has this change already.")
-    commit = pull.merge_commit if pull.state == "merged" else None
-    actual = landed(forge, proposal, commit) if commit else None
-    by, note = verdict.by, verdict.explanation
-    if actual and has_begun_merging(workspace, proposal.id):
-        # An earlier gate run merged it, and died before it could write that down.
-        approvers = (
-            r.by.login for r in standing_reviews(facts.signatures) if r.state == "approved"
-        )
-        verdict = Verdict.of("approved", by=next(approvers, by))
-        by, note = verdict.by, _edit_note(proposal, actual) or ""
-    needs_closing = pull.state == "open" or not pull.number
-    _record(workspace, proposal, actual, commit, by, note or None, watch=needs_closing)
-    if needs_closing:
-        forge.close(pull)
-        registry.unwatch(workspace.store, proposal)
-    return verdict
+def _body(git: Git, landing: Landing, pull: Pull) -> str:
+    """The merge's message below its title, in which only the sign-offs act.
 
-
-def _edit_note(proposal: Proposal, actual: Change) -> str | None:
-    filed, merged = Patch.parse(proposal.patch), Patch.of(actual)
-    is_same = all(
-        [line.text for line in ours] == [line.text for line in theirs]
-        for ours, theirs in ((filed.added, merged.added), (filed.removed, merged.removed))
-    )
-    return None if is_same else "edited on its branch; the backtest is of the change as filed"
-
-
-def _record(
-    workspace: Workspace,
-    proposal: Proposal,
-    actual: Change | None,
-    commit: str | None,
-    by: str | None,
-    note: str | None,
-    *,
-    watch: bool = False,
-) -> None:
-    """With `watch`, the gate comes back to it, in case its pull request isn't closed now."""
-    patch = (Patch.of(actual).content if actual else None) or proposal.patch
-
-    def write(state: Transaction) -> None:
-        now = workspace.now()
-        record_applied(state, proposal, at=now, by=by, commit=commit, patch=patch, note=note)
-        if watch:
-            state.index.open[proposal.id] = registry.path_of(proposal)
-
-    workspace.store.transact(f"Apply {proposal.id}", write)
+    Left to itself, GitHub would compose one from the pull request's text or its commits.
+    """
+    span = (landing.head, f"^{landing.tip}")
+    written = git.run("log", "--reverse", "--no-merges", "--format=%b", *span)
+    text = escape.unlinked(_SIGN_OFF.sub("", written)).strip() or f"Merged from {pull.branch}."
+    return "\n\n".join([text, "\n".join(dict.fromkeys(_SIGN_OFF.findall(written)))]).strip()

@@ -3,18 +3,19 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from bot.errors import CountersignError
-from bot.forge.protocol import HeadMoved, NotMergeable, Pull
-from bot.gate import endings
-from bot.gate.decide import Facts, decide, foreign
-from bot.gate.facts import gather, may_have_landed, pull_of
-from bot.gate.merge import merge, record_found_applied
+from bot.forge.protocol import BRANCH_PREFIX, REJECT_LABEL, HeadMoved, NotMergeable, Pull
+from bot.gate import endings, merge
+from bot.gate.applying import apply, judged, record, record_found_applied
+from bot.gate.decide import Facts, decide, foreign, reopener
+from bot.gate.facts import gather, has_its_lines, may_have_landed, pull_of
 from bot.gate.remarks import say_once
-from bot.gate.verdict import Ruling, Verdict
+from bot.gate.verdict import Ruling, Verdict, alone
 from bot.proposals import filing, registry
 from bot.proposals.base import default_tip
-from bot.proposals.decisions import record_rejected, record_stale
+from bot.proposals.decisions import record_rejected, record_reopened, record_stale
 from bot.proposals.kinds import kind_of
 from bot.proposals.record import Proposal
 from bot.store.effects import Busy
@@ -25,6 +26,8 @@ from bot.workspace.workspace import Workspace
 POLL_SECONDS = 10.0
 # The owner has done nothing yet, has said it themselves, or need only wait.
 _NOT_WORTH_A_COMMENT = ("unreviewed", "changes-requested", "checks-pending")
+_WORTH_WAITING_FOR = ("checks-pending", "no-checks")
+_CLOSINGS = ("closed", "closed-by-other")
 
 
 @dataclass
@@ -40,10 +43,13 @@ class Gate:
         state = self.workspace.store.read()
         for name, path in state.index.open.items():
             yield self._isolated(state, name, path)
-        branches = {f"countersign/{name}" for name in (*state.index.open, *state.index.fixes)}
+        known = {*state.index.open, *state.index.fixes}
         for pull in self.workspace.forge.open_pulls():
-            if (verdict := foreign(pull)) or pull.branch not in branches:
-                yield Ruling(pull.branch, verdict or Verdict.of("no-record"), pull.url)
+            name = pull.branch.removeprefix(BRANCH_PREFIX)
+            if verdict := foreign(pull):
+                yield Ruling(pull.branch, verdict, pull.url)
+            elif name not in known:
+                yield self._unexpected(state, name, pull)
         if not self.dry_run:
             yield from self._afterthoughts(state)
 
@@ -52,17 +58,45 @@ class Gate:
         if proposal.status == "postponed":
             return Verdict.of("postponed")
         try:
-            return self._settle(proposal)
+            return merge.until_base_is_still(lambda: self._settle(proposal))
         except (Busy, HeadMoved) as error:
             return Verdict.of(error.reason)
 
+    def _unexpected(self, state: Snapshot, name: str, pull: Pull) -> Ruling:
+        """An open pull request of ours that no open record explains may have been reopened."""
+        path = registry.path_named(state, name)
+        for proposal in registry.load(state, [path] if path and pull.number else []):
+            if proposal.pull == pull.number and proposal.status in ("rejected", "stale"):
+                return alone(name, pull.url, partial(self._reopen, proposal, pull))
+        return Ruling(pull.branch, Verdict.of("no-record"), pull.url)
+
+    def _reopen(self, proposal: Proposal, pull: Pull) -> Verdict:
+        signatures = self.workspace.forge.signatures(pull)
+        if not (by := reopener(signatures)):
+            return Verdict.of("no-record", "it was reopened, but not by a human with write access")
+        if REJECT_LABEL in signatures.labels:
+            return self._explain(pull, Verdict.of("reject-label-on"))
+        if self.dry_run:
+            return self.settle(proposal.model_copy(update={"status": "open"}))
+        reopened = self.workspace.store.transact(
+            f"Reopen {proposal.id}",
+            lambda state: record_reopened(state, proposal, at=self.workspace.now(), by=by),
+        )
+        if reopened.status in ("rejected", "stale"):
+            return self._explain(pull, Verdict.of("task-changed"))
+        return self.settle(reopened)
+
     def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
         """The owner may give a rejection's reason late, or reopen what ended and merge it."""
-        if not state.index.listening:
+        paths = [path for path in state.index.listening.values() if registry.is_record(path)]
+        if not paths:
             return
+        state = self.workspace.store.read()  # the sweep may have reopened some
         forge, ended = self.workspace.forge, []
         tip = default_tip(forge)
-        for proposal in registry.load(state, state.index.listening.values()):
+        for proposal in registry.load(state, paths):
+            if proposal.status not in ("rejected", "stale"):
+                continue
             pull = pull_of(forge, proposal) if may_have_landed(forge, proposal, tip) else None
             if pull and pull.state == "merged":
                 yield self._isolated(state, proposal.id, registry.path_of(proposal))
@@ -76,10 +110,10 @@ class Gate:
 
     def _isolated(self, state: Snapshot, name: str, path: str) -> Ruling:
         try:
-            (proposal,) = registry.load(state, [path])
-            return Ruling(name, self.settle(proposal), proposal.url)
+            proposal = registry.read(state, path)
         except CountersignError as error:
-            return Ruling(name, Verdict("failed", error.reason, str(error)))
+            return Ruling(name, Verdict.of_error(error))
+        return alone(name, proposal.url, partial(self.settle, proposal))
 
     def _settle(self, proposal: Proposal) -> Verdict:
         if proposal.status in ("open", "escalated") and not proposal.url:
@@ -93,13 +127,14 @@ class Gate:
                 ending = "already-on-base" if is_applied else f"already-{proposal.status}"
                 return self._end(proposal, pull, Verdict.of(ending))
             if not pull:
-                return self._end(proposal, None, Verdict.of("branch-gone"))
+                return self._without_branch(proposal)
             kind = kind_of(proposal, self.workspace.settings)
             facts = gather(self.workspace.forge, kind, proposal, pull)
             verdict = decide(facts)
-            if self.dry_run:
-                return verdict
-            if verdict.reason != "checks-pending" or time.monotonic() >= self._patience_ends:
+            if verdict.reason in _CLOSINGS and self._landed_by_hand(proposal, facts.tip):
+                verdict = Verdict.of("already-on-base")
+            is_patient = not self.dry_run and time.monotonic() < self._patience_ends
+            if not (is_patient and verdict.reason in _WORTH_WAITING_FOR):
                 return self._act(proposal, facts, verdict)
             time.sleep(POLL_SECONDS)
 
@@ -107,14 +142,33 @@ class Gate:
         pull = facts.pull
         if verdict.outcome in ("rejected", "stale"):
             return self._end(proposal, pull, verdict)
-        if verdict.outcome == "applied":
+        if verdict.outcome == "applied" and not self.dry_run:
             return record_found_applied(self.workspace, proposal, facts, verdict)
         if verdict.outcome == "merged":
             try:
-                return merge(self.workspace, proposal, facts, verdict)
+                if not self.dry_run:
+                    return apply(self.workspace, proposal, facts, verdict)
+                merge.check(self.workspace.forge, judged(proposal, facts))
             except NotMergeable as refusal:
                 verdict = Verdict.of(refusal.reason, str(refusal))
-        if verdict.outcome != "ignored" and verdict.reason not in _NOT_WORTH_A_COMMENT:
+        return self._explain(pull, verdict)
+
+    def _landed_by_hand(self, proposal: Proposal, tip: str) -> bool:
+        """A squash at the owner's own terminal leaves only the proposal's lines behind."""
+        return proposal.status == "open" and has_its_lines(self.workspace.forge, proposal, tip)
+
+    def _without_branch(self, proposal: Proposal) -> Verdict:
+        if not self._landed_by_hand(proposal, default_tip(self.workspace.forge)):
+            return self._end(proposal, None, Verdict.of("branch-gone"))
+        verdict = Verdict.of("already-on-base")
+        if not self.dry_run:
+            record(self.workspace, proposal, None, None, None, verdict.explanation)
+        return verdict
+
+    def _explain(self, pull: Pull, verdict: Verdict) -> Verdict:
+        """Says on the pull request, once for each head, why it wasn't merged."""
+        is_news = verdict.outcome != "ignored" and verdict.reason not in _NOT_WORTH_A_COMMENT
+        if is_news and not self.dry_run:
             text = f"Not merged: {escape.markdown_line(verdict.explanation.replace('`', ''), 800)}"
             say_once(self.workspace, pull, f"{verdict.reason} {pull.head[:12]}", text)
         return verdict

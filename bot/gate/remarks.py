@@ -1,14 +1,17 @@
 """The gate's comments. Each is made once, however often the gate runs."""
 
-from bot.forge.protocol import Pull
+from bot.forge.protocol import Forge, Pull
 from bot.proposals.pull_text import marker
 from bot.workspace.workspace import Workspace
 
 
-def say_once(workspace: Workspace, pull: Pull, topic: str, markdown: str) -> None:
+def say_once(
+    workspace: Workspace, pull: Pull, topic: str, markdown: str, on: Forge | None = None
+) -> None:
+    """Comments on a pull request of the workspace, or of the repository `on`."""
     if not pull.number:
         return  # a local branch has no thread
-    forge, opening = workspace.forge, marker(topic)
+    forge, opening = on or workspace.forge, marker(topic)
 
     def look() -> str | None:
         ours = (comment for comment in forge.comments(pull) if comment.is_ours)

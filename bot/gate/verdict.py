@@ -1,8 +1,10 @@
 """What the gate can say of a pull request, and every reason that it can give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.errors import CountersignError
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 
 Outcome = Literal[
@@ -17,6 +19,7 @@ REASONS: dict[str, tuple[Outcome, str]] = {
     "closed": ("rejected", "a human closed it"),
     "already-rejected": ("rejected", "it was rejected earlier, and is now tidied away"),
     "reason-added": ("rejected", "its reason was written afterwards, and is now on record"),
+    "base-rewritten": ("stale", "merging would bring back a commit that the base no longer has"),
     "already-stale": ("stale", "it went stale earlier, and is now tidied away"),
     "closed-by-other": ("stale", "it was closed, but not by a human with write access"),
     "branch-gone": ("stale", "its branch no longer exists"),
@@ -42,6 +45,7 @@ REASONS: dict[str, tuple[Outcome, str]] = {
     ),
     "not-utf8": ("refused", "the result isn't UTF-8"),
     "not-mergeable": ("refused", "the forge declined to merge it"),
+    "lands-differently": ("refused", "a merge would change other lines than were judged"),
     "postponed": ("waiting", "it waits for a week with room"),
     "busy": ("waiting", "another run is working on it"),
     "unreviewed": ("waiting", "it waits for your decision"),
@@ -57,6 +61,9 @@ REASONS: dict[str, tuple[Outcome, str]] = {
     "draft": ("waiting", "it is a draft; mark it ready for review"),
     "checks-failed": ("waiting", "a check has failed"),
     "checks-pending": ("waiting", "a check is still running"),
+    "no-checks": ("waiting", "a workflow that should run on it hasn't started"),
+    "requires-review": ("waiting", "the default branch's protection asks for more reviews"),
+    "branch-rule": ("waiting", "another rule of the default branch blocks it"),
     "head-moved": ("waiting", "it changed while it was being merged"),
     "merged-differently": ("failed", "it was merged, but the result isn't what was checked"),
 }
@@ -75,9 +82,21 @@ class Verdict:
         outcome, explanation = REASONS[reason]
         return cls(outcome, reason, detail or explanation, by)
 
+    @classmethod
+    def of_error(cls, error: CountersignError) -> "Verdict":
+        return cls("failed", error.reason, str(error))
+
 
 @dataclass(frozen=True)
 class Ruling:
     id: str
     verdict: Verdict
     url: str | None = None
+
+
+def alone(name: str, url: str | None, settle: Callable[[], Verdict]) -> Ruling:
+    """Settles one proposal or fix, so that its failure doesn't stop the others."""
+    try:
+        return Ruling(name, settle(), url)
+    except CountersignError as error:
+        return Ruling(name, Verdict.of_error(error), url)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from bot.proposals import registry
 from bot.proposals.record import Proposal
-from bot.proposals.task_kind import follow
+from bot.proposals.task_kind import follow, follow_reopening
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.text.secrets import redact
@@ -55,6 +55,17 @@ def record_rejected(
     registry.save(state, newest)
     if is_news:
         follow(state, newest, at)
+    return newest
+
+
+def record_reopened(state: Transaction, proposal: Proposal, *, at: datetime, by: str) -> Proposal:
+    """Takes back a rejection or staleness, so that the gate judges the proposal again."""
+    newest = registry.reload(state, proposal)
+    if newest.status in ("rejected", "stale") and follow_reopening(state, newest, at, by):
+        newest.status, newest.decided, newest.decided_by = "open", None, None
+        newest.reason_if_rejected = newest.note = None
+        registry.save(state, newest, watch=True)
+        state.index.listening.pop(newest.id, None)
     return newest
 
 

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from datetime import date
 
 from bot.errors import Refused
+from bot.git import Git
 from bot.proposals import patch as patches
 from bot.proposals import registry
 from bot.proposals.admission import Admission, admit, has_room
 from bot.proposals.base import default_tip
 from bot.proposals.change import Change, Stale
 from bot.proposals.kinds import kind_of
-from bot.proposals.pull_text import issue_body, marker, pull_body
+from bot.proposals.pull_text import issue_body, issue_marker, pull_body
 from bot.proposals.record import Proposal, iso_week
 from bot.proposals.themes import with_inherited
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace
+
+_TRAILER = "Proposal"
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,11 @@ def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
 
     def look() -> str | None:
         pull = forge.find_pull(proposal.branch)
-        return f"{pull.number} {pull.url}" if pull and pull.is_ours else None
+        if not (pull and pull.is_ours):
+            return None
+        forge.fetch_head(pull)
+        is_own = _is_own(workspace, proposal, pull.head, may_be_unstamped=pull.state == "open")
+        return f"{pull.number} {pull.url}" if is_own else None
 
     def do() -> str:
         _push(workspace, proposal)
@@ -128,14 +135,37 @@ def _push(workspace: Workspace, proposal: Proposal) -> None:
     pushed = forge.tip(proposal.branch)
     if not pushed:
         files = {change.path: change.after or None}
-        commit = forge.git.commit(proposal.base_commit, files, proposal.headline, forge.author())
+        message = f"{proposal.headline}\n\n{_TRAILER}: {proposal.stamp}"
+        commit = forge.git.commit(proposal.base_commit, files, message, forge.author())
         forge.push(commit, proposal.branch)
-    elif (forge.git.read(pushed, change.path) or b"") != change.after:
+    elif not _is_own(workspace, proposal, pushed, may_be_unstamped=True):
         raise Refused(
             f"the branch {proposal.branch} exists, and holds something else",
             remedy="Delete or rename that branch, then run again.",
             reason="branch-taken",
         )
+
+
+def stamps_on(git: Git, proposal: Proposal, head: str) -> list[str]:
+    """The stamps in the commits that `head` adds to the proposal's base."""
+    trailers = f"--format=%(trailers:key={_TRAILER},valueonly)"
+    log = git.attempt("log", trailers, head, f"^{proposal.base_commit}").stdout.decode()
+    return [line for line in log.splitlines() if line.startswith(f"{proposal.id} ")]
+
+
+def _is_own(workspace: Workspace, proposal: Proposal, head: str, *, may_be_unstamped: bool) -> bool:
+    """Whether `head` was pushed for this very proposal, and not for an older one with its id.
+
+    A commit with no stamp counts only if it is exactly this change, on this base.
+    """
+    git = workspace.forge.git
+    if stamps := stamps_on(git, proposal, head):
+        return proposal.stamp in stamps
+    return (
+        may_be_unstamped
+        and git.resolve(f"{head}^") == proposal.base_commit
+        and (git.read(head, proposal.path) or b"") == intended_change(workspace, proposal).after
+    )
 
 
 def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
@@ -147,14 +177,14 @@ def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
 
     workspace.effects.once(
         f"escalate {proposal.id}",
-        look=lambda: workspace.forge.find_issue(marker(proposal.id)),
+        look=lambda: workspace.forge.find_issue(issue_marker(proposal)),
         do=lambda: workspace.forge.open_issue(proposal.headline, issue_body(proposal)),
         record=record,
     )
 
 
 def _announce(state: Transaction, workspace: Workspace, proposal: Proposal) -> None:
-    on_github = workspace.hosting.repository
-    where = proposal.url if on_github else f"countersign proposals show {proposal.id}"
+    has_page = workspace.hosting.repository and proposal.url
+    where = proposal.url if has_page else f"countersign proposals show {proposal.id}"
     text = f"New proposal {proposal.id}: {proposal.title}\n{where}"
     state.index.announce(f"opened {proposal.id}", text, workspace.now())

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from bot.git import Git
@@ -47,6 +48,14 @@ class Patch:
             if done.returncode > 1:
                 raise git.failure("diff", done)
             return cls.parse(done.stdout)
+
+
+def is_patch(content: bytes) -> bool:
+    """Whether stored bytes still parse as a patch that changes a line."""
+    try:
+        return Patch.parse(content).size > 0
+    except UnidiffParseError:
+        return False
 
 
 def apply(patch: bytes, path: str, content: bytes, *, reverse: bool = False) -> bytes | None:

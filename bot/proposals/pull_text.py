@@ -24,6 +24,7 @@ def marker(name: str) -> str:
 
 def pull_body(proposal: Proposal) -> str:
     return _body(
+        marker(proposal.id),
         proposal,
         f"**To accept:** approve the review and add the label `{APPROVE_LABEL}`.\n"
         f"**To reject:** add `{REJECT_LABEL}` or close this, and say why in a comment.\n"
@@ -31,19 +32,24 @@ def pull_body(proposal: Proposal) -> str:
     )
 
 
+def issue_marker(proposal: Proposal) -> str:
+    return marker(proposal.id) + marker(proposal.stamp)
+
+
 def issue_body(proposal: Proposal) -> str:
     return _body(
+        issue_marker(proposal),
         proposal,
         f"This is over the limit of {MAX_CHANGED_LINES} changed lines, so it can't be a pull "
         "request. If you like the idea, make the edit yourself; either way, close this issue.",
     )
 
 
-def _body(proposal: Proposal, how_to_decide: str) -> str:
+def _body(opening: str, proposal: Proposal, how_to_decide: str) -> str:
     sections = dict(proposal.sections)
     diff = escape.code_block(proposal.diff, "diff")
     sections["Proposal"] = f"{sections.get('Proposal', '')}\n\n`{proposal.path}`\n{diff}".lstrip()
-    parts = [marker(proposal.id)]
+    parts = [opening]
     parts += [f"### {shown}\n\n{sections[h]}" for h, shown in _SHOWN.items() if h in sections]
     parts += [
         f"<details><summary>{heading}</summary>\n\n{text}\n\n</details>"

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from bot.forge.protocol import BRANCH_PREFIX
+from bot.git import blob_id
 from bot.store.index import Stored, damaged
 from bot.tasks.machine import Action
 from bot.tasks.task import Task
@@ -94,6 +95,12 @@ class Proposal(Stored):
     @property
     def branch(self) -> str:
         return BRANCH_PREFIX + self.id
+
+    @property
+    def stamp(self) -> str:
+        """Tells this proposal from one that had the same id in a state that was lost."""
+        origin = f"{self.opened.timestamp()} {self.base_commit} {self.title}"
+        return f"{self.id} {blob_id(origin.encode(errors='replace'))[:12]}"
 
     @property
     def headline(self) -> str:

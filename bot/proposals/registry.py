@@ -1,10 +1,12 @@
 """Where proposals are kept in the state."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from bot.errors import InputError
+from bot.proposals.patch import is_patch
 from bot.proposals.record import Proposal
+from bot.store.index import RESTORE
 from bot.store.snapshot import Snapshot, Transaction
 from bot.store.store import Store
 from bot.text.decode import decode
@@ -32,7 +34,7 @@ def unwatch(store: Store, proposal: Proposal) -> None:
 
 
 def reload(state: Snapshot, proposal: Proposal) -> Proposal:
-    return load(state, [path_of(proposal)])[0]
+    return read(state, path_of(proposal))
 
 
 def in_domain(state: Snapshot, domain: str) -> list[Proposal]:
@@ -51,22 +53,50 @@ def everything(state: Snapshot) -> list[Proposal]:
 def find(state: Snapshot, typed: str) -> Proposal:
     """By id, as people type it: `EVO-0007`, `evo-7` or `7`."""
     parts = re.fullmatch(r"([A-Z]+)?-?(\d{1,9})", typed.strip().upper())
-    wanted = f"/{parts[1] or 'EVO'}-{int(parts[2]):04}.md" if parts else None
-    for path in _all_paths(state):
-        if wanted and path.endswith(wanted):
-            return load(state, [path])[0]
+    if parts and (path := path_named(state, f"{parts[1] or 'EVO'}-{int(parts[2]):04}")):
+        return read(state, path)
     raise InputError(
         f"there is no proposal {typed!r}", remedy="`countersign proposals list` shows them."
     )
 
 
+def path_named(state: Snapshot, proposal_id: str) -> str | None:
+    return next((path for path in _all_paths(state) if path.endswith(f"/{proposal_id}.md")), None)
+
+
+def is_record(path: str) -> bool:
+    """Whether a path in the state is a proposal's record."""
+    return bool(_RECORD.search(path))
+
+
+def read(state: Snapshot, path: str) -> Proposal:
+    """Reads one proposal. Raises if its record or its patch is missing or damaged."""
+    text = decode(state.require(path), path).text
+    return Proposal.parse(text, _checked_patch(state, _patch_path(path), {}), path)
+
+
 def load(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
+    """Reads many proposals, and sets aside each file that can't be read.
+
+    A record whose patch is unreadable is still returned, without one, so that it counts towards
+    quotas and mutes.
+    """
     pairs = {path: _patch_path(path) for path in paths}
     files = state.read_all(filter(state.exists, [*pairs, *pairs.values()]))
-    return [
-        Proposal.parse(decode(files.get(path, b""), path).text, files.get(patch, b""), path)
-        for path, patch in pairs.items()
-    ]
+
+    def parse(path: str) -> Proposal:
+        text = decode(files.get(path) or state.require(path), path).text
+        patches = state.load_each([pairs[path]], lambda each: _checked_patch(state, each, files))
+        return Proposal.parse(text, patches.get(pairs[path], b""), path)
+
+    return [*state.load_each(pairs, parse).values()]
+
+
+def _checked_patch(state: Snapshot, path: str, fetched: Mapping[str, bytes]) -> bytes:
+    content = fetched[path] if path in fetched else state.require(path)
+    if content and not is_patch(content):  # an imported record may have had no diff
+        raise InputError("this patch can't be read", where=path, remedy=RESTORE)
+    return content
 
 
 def _all_paths(state: Snapshot) -> list[str]:
@@ -75,7 +105,7 @@ def _all_paths(state: Snapshot) -> list[str]:
 
 
 def _records_in(state: Snapshot, folder: str) -> list[str]:
-    return [path for path in state.list(folder) if _RECORD.search(path)]
+    return [path for path in state.list(folder) if is_record(path)]
 
 
 def _folder(domain: str) -> str:

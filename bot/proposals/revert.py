@@ -30,14 +30,14 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
     for earlier in registry.load(state, state.index.open.values()):
         if earlier.reverts == applied.id and earlier.status == "open" and not earlier.url:
             return publish(workspace, earlier)  # the run that filed it couldn't open it
-    base = read_base(workspace.forge, applied.path)
     domain = workspace.domain(applied.domain)
+    base = read_base(workspace.forge, domain.strategy_path)  # the domain may have been moved
     kind = StrategyKind(domain, is_revert=True)
     change = _undoing(workspace, kind, applied, base.content)
     comparisons = backtest(*kind.sides(change), domain.history(state), workspace.today())
     draft = Proposal(
         domain=applied.domain,
-        path=applied.path,
+        path=domain.strategy_path,
         title=f"Revert {applied.id}, {applied.title}",
         theme=applied.theme,
         themes=applied.themes,
@@ -69,12 +69,12 @@ def _undoing(workspace: Workspace, kind: StrategyKind, applied: Proposal, now: b
     try:
         if earlier is None:
             raise Refused("its lines are no longer there", reason="does-not-apply")
-        change = kind.rebase(Change(applied.path, merged, earlier), now)
+        change = kind.rebase(Change(kind.domain.strategy_path, merged, earlier), now)
         kind.check(change)
     except Refused as refusal:
         raise Refused(
             f"{applied.id} can't be reverted: {refusal.what}",
-            remedy=f"Edit {applied.path} by hand.",
+            remedy=f"Edit {kind.domain.strategy_path} by hand.",
             reason=refusal.reason,
         ) from None
     return change

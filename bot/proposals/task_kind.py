@@ -9,6 +9,7 @@ from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Action, Actor
 from bot.tasks.task import Task
+from bot.text.decode import decode
 from bot.workspace import todo
 
 
@@ -54,3 +55,18 @@ def follow(state: Transaction, proposal: Proposal, at: datetime) -> None:
     who = Actor(proposal.decided_by or "owner", is_human=True) if verb else "gate"
     details = [proposal.id, proposal.reason_if_rejected or proposal.note]
     todo.log(state, at, who, f"{verb or proposal.status} {action}", task_id, details)
+
+
+def follow_reopening(state: Transaction, proposal: Proposal, at: datetime, by: str) -> bool:
+    """Freezes a task again for a reopened lock. False if the task has changed in the meantime."""
+    if not proposal.task:
+        return True
+    task_id, action = proposal.task.id, proposal.task.action
+    if action == "lock":
+        path = todo.path_of("active", task_id)
+        content = state.read(path)
+        if not content or Task.parse(decode(content, path).text, path) != proposal.task.content:
+            return False
+        state.index.locking[proposal.id] = task_id
+    todo.log(state, at, Actor(by, is_human=True), f"reopen {action}", task_id, [proposal.id])
+    return True

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from bot.errors import Refused
 from bot.gate.reconcile import Gate
 from bot.gate.verdict import Ruling
+from bot.proposals.registry import is_record
 from bot.roles.shift import Shift
 
 
 def sweep(shift: Shift) -> None:
     with shift.isolated():
         report(shift, Gate(shift.workspace, shift.dry_run).sweep())
-    if shift.workspace.store.read().index.fixes:
+    index = shift.workspace.store.read().index
+    if index.fixes or not all(map(is_record, index.listening.values())):
         from bot.gate.fixes import reconcile
 
         report(shift, reconcile.sweep(shift.workspace, dry_run=shift.dry_run))

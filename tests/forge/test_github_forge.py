@@ -56,7 +56,7 @@ class TestFrugality:
         forge.checks(pull.head)
         forge.merge(pull, "Apply")
         forge.comment(pull, "Applied")
-        assert len(hub.requests) == len(set(hub.requests)) == 14
+        assert len(hub.requests) == len(set(hub.requests)) == 15
 
     def test_the_author_is_the_bot_user_and_is_looked_up_once(self, hub, forge):
         assert forge.author() == forge.author()
@@ -209,14 +209,20 @@ class TestChecks:
     def sha(self, repo):
         return repo.tip("main")
 
-    def test_none_at_all_costs_no_look_at_actions(self, hub, forge, sha):
+    def test_a_run_with_no_job_yet_is_named_with_what_holds_it(self, repo, forge, sha):
         assert forge.checks(sha) == []
-        assert not [path for _, path in hub.requests if "/actions/" in path]
+        repo.add_workflow_run(sha, CI, held_at="action_required")
+        repo.add_workflow_run(sha, CI, "push", held_at="queued")
+        assert forge.checks(sha) == [
+            Check(f"{CI} (awaits approval)", "pending", CI),
+            Check(f"{CI} (queued)", "pending", CI),
+        ]
 
     def test_h9_every_conclusion_on_every_page(self, hub, repo, forge, sha):
         hub.max_page_size = 2
         conclusions = {
-            **dict.fromkeys(["success", "neutral", "skipped"], "passed"),
+            "success": "passed",
+            **dict.fromkeys(["neutral", "skipped"], "skipped"),
             **dict.fromkeys(["failure", "cancelled", "timed_out", "action_required"], "failed"),
             "stale": "failed",
             None: "pending",
@@ -255,20 +261,20 @@ class TestChecks:
         repo.add_check(sha, "test", "success", ".github/workflows/docs.yml")
         repo.add_check(sha, "test", "success")
         repo.add_status(sha, "test", "success")
-        assert Check("test", "failed") in forge.checks(sha)
+        assert Check("test", "failed", CI) in forge.checks(sha)
 
     def test_our_workflows_are_known_by_path_not_by_name(self, repo, forge, sha):
         repo.add_check(sha, "test", None, ".github/workflows/countersign-wake.yml")
         repo.add_check(sha, "countersign-gate", "failure", CI)
-        assert forge.checks(sha) == [Check("countersign-gate", "failed")]
+        assert forge.checks(sha) == [Check("countersign-gate", "failed", CI)]
 
     def test_a_workflow_counts_even_when_no_job_shows_its_state(self, repo, forge, sha):
         repo.add_check(sha, "build", "success", CI).run.has_more_jobs = True
-        repo.add_workflow_run(sha, ".github/workflows/broken.yml")
+        repo.add_workflow_run(sha, broken := ".github/workflows/broken.yml")
         assert forge.checks(sha) == [
-            Check("build", "passed"),
-            Check(CI, "pending"),
-            Check(".github/workflows/broken.yml", "failed"),
+            Check("build", "passed", CI),
+            Check(CI, "pending", CI),
+            Check(f"{broken} (failed to start)", "failed", broken),
         ]
 
 

@@ -57,7 +57,10 @@ def test_every_route_answers_as_githubkit_expects(hub, repo):
     repo.add_check(sha, "outside", None)
     repo.add_status(sha, "deploy", "pending")
 
+    repo.add_rule("main", "non_fast_forward")
+
     responses = [
+        rest.repos.get_branch_rules(*SITE, "main"),
         opened,
         rest.users.get_by_username(hub.app.login),
         rest.repos.get(*SITE),

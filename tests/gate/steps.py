@@ -1,6 +1,16 @@
 """What the gate's tests do again and again."""
 
+import json
+from contextlib import closing
+
+from bot.fixes import filing
+from bot.fixes.commits import real_patch
+from bot.fixes.forges import forge_of
+from bot.fixes.record import Fix
+from bot.fixes.repos import read_list
 from bot.forge.protocol import APPROVE_LABEL
+from bot.proof.result import Proof
+from tests.support.hunting import GOOD_FIX
 
 
 class Killed(BaseException):
@@ -24,3 +34,37 @@ def reason(site, *flags, name="EVO-0001"):
 
 def remarks(pull):
     return [comment.body for comment in pull.comments if comment.author.endswith("[bot]")]
+
+
+def file_fix(site, repo, **fields):
+    """Lists `repo` for auto-merge and files a proven fix there, with no agent and no sandbox.
+
+    `repo` is the stand-in's repository or a folder. Gives the stand-in's pull request, if any.
+    """
+    address = repo.name if site.hub else repo
+    site.commit({"repos.txt": f"{address} main auto-merge\n"})
+    with closing(site.open()) as workspace:
+        (listed,) = read_list(workspace.binding)
+        forge = forge_of(workspace, listed)
+        base = forge.tip("main")
+        fixed = forge.git.commit(base, {p: text.encode() for p, text in GOOD_FIX.items()}, "Fix")
+        defaults = {
+            **dict.fromkeys(("title", "bug", "remedy"), "Count the last page"),
+            "repo": listed,
+            "recommendation": "auto-merge",
+            "proof": Proof(proven=True, reason="proven", explanation=""),
+            "risks": [],
+            "base": base,
+            "author": forge.author(),
+            "opened": site.now,
+            "patch": real_patch(forge.git, base, fixed),
+        }
+        filing.publish(workspace, forge, filing.file(workspace, Fix(**defaults | fields)).fix)
+    return repo.pulls[-1] if site.hub else None
+
+
+def fix_status(site):
+    """The status of FIX-0001."""
+    state = site.state
+    (folder,) = state.folders("hunts/fixes")
+    return json.loads(state.read(f"hunts/fixes/{folder}/FIX-0001.json"))["status"]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bot.errors import Refused
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Actor, Check, Pull, Review, Signatures
+from bot.gate.ci import Ci
 from bot.gate.decide import Facts, decide
 from bot.proposals.change import Change
 from tests.proposals.drafts import NOW
@@ -27,7 +28,7 @@ def facts(labels=None, reviews=None, closed_by=None, change=CHANGE, checks=(), *
     labels = {APPROVE_LABEL: OWNER} if labels is None else labels
     reviews = (review(),) if reviews is None else tuple(reviews)
     signatures = Signatures(labels, reviews, closed_by)
-    return Facts(replace(PULL, **pull), "main", signatures, change, checks)
+    return Facts(replace(PULL, **pull), "main", signatures, change, Ci(checks))
 
 
 @pytest.mark.parametrize(

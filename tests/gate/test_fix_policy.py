@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from bot.assets import asset
 from bot.fixes.repos import MODES, Listed
 from bot.forge.protocol import Check, Pull, Signatures
+from bot.gate.ci import Ci
 from bot.gate.fixes.name_guard import guarded_because
 from bot.gate.fixes.policy import REASONS, Case, OnForge, decide
 from bot.settings.hunt import Hunt
@@ -16,8 +17,7 @@ CASE = Case("auto-merge", False, False, True, True, (), True, "proven", "main")
 NOW = OnForge(
     Pull(1, "", "", "b", "main", "proven", "open", True),
     Signatures({}),
-    [Check("ci", "passed")],
-    False,
+    Ci([Check("ci", "passed")]),
 )
 MONEY = [
     "fintech-api",
@@ -82,7 +82,8 @@ def test_nothing_merges_into_a_guarded_repository_or_without_proof(
         is_recommended=recommended,
         has_ci=hunt.has_ci,
     )
-    now = replace(NOW, pull=replace(NOW.pull, head=head), checks=[Check("ci", s) for s in states])
+    ci = Ci([Check("ci", state) for state in states])
+    now = replace(NOW, pull=replace(NOW.pull, head=head), ci=ci)
 
     is_sound = name == "blog" and proven and head == "proven" and "failed" not in states
     is_green = set(states) == {"passed"} or not hunt.has_ci
@@ -91,7 +92,8 @@ def test_nothing_merges_into_a_guarded_repository_or_without_proof(
 
 
 @pytest.mark.parametrize(
-    "risk", ["changes-money", "changes-dependencies", "changes-ci", "not-plain-text"]
+    "risk",
+    ["changes-money", "changes-dependencies", "changes-ci", "changes-harness", "not-plain-text"],
 )
 def test_some_changes_merge_in_no_mode(risk):
     assert decide(replace(CASE, risks=[risk]), NOW) == risk

@@ -10,7 +10,7 @@ from github.PullRequest import PullRequest
 from bot.forge.github.api import Api
 from bot.forge.github.checks import read_checks
 from bot.forge.github.clone import Clone
-from bot.forge.github.merging import is_blocked, merge_pinned
+from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rules
 from bot.forge.github.people import Account, People, is_human, login_of
 from bot.forge.github.retries import RequestFailed
 from bot.forge.github.signatures import read_signatures
@@ -21,6 +21,7 @@ from bot.text.escape import shorten
 
 TITLE_LIMIT = 256
 BODY_LIMIT = 65_536
+_ISSUES_ARE_OFF = 410
 
 
 class GitHubForge:
@@ -35,6 +36,7 @@ class GitHubForge:
         self._api = Api(app, repository, access)
         self._repo = self._api.client.get_repo(repository)
         self._people = People(self._repo)
+        self._rules: dict[str, Rules] = {}
 
     @property
     def name(self) -> str:
@@ -70,15 +72,25 @@ class GitHubForge:
 
         return self._api.read("list the open pull requests", read)
 
-    def find_pull(self, branch: str) -> Pull | None:
+    def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
         def read() -> Pull | None:
-            owner = self._name.split("/")[0]
-            pulls = self._repo.get_pulls(state="all", head=f"{owner}:{branch}")
+            head = f"{self._name.split('/')[0]}:{branch}"
+            pulls = (
+                [self._repo.get_pull(number)]
+                if number
+                else self._repo.get_pulls(state="all", head=head)
+            )
             found = [pull for pull in pulls if pull.head.ref == branch and not _is_from_fork(pull)]
             best = max(found, key=lambda pull: (self._is_us(pull.user), pull.number), default=None)
             return self._pull(best) if best else None
 
-        return self._api.read(f"look for the pull request from {branch}", read)
+        try:
+            return self._api.read(f"look for the pull request from {branch}", read)
+        except RequestFailed as failure:
+            if not (number and failure.status == 404):
+                raise
+        self.default_branch()  # raises if it is the repository that can't be found
+        return None
 
     def open_pull(
         self, branch: str, base: str, title: str, body: str, *, draft: bool = False
@@ -102,11 +114,27 @@ class GitHubForge:
             f"read the checks on {commit[:12]}", lambda: read_checks(self._repo, commit)
         )
 
-    def is_blocked(self, pull: Pull) -> bool:
-        return is_blocked(self._api, self._repo, pull)
+    def disabled_workflows(self) -> set[str]:
+        return self._api.read(
+            "list the workflows",
+            lambda: {each.path for each in self._repo.get_workflows() if each.state != "active"},
+        )
 
-    def merge(self, pull: Pull, title: str, *, keep_author: bool = False) -> str:
-        return merge_pinned(self._api, self._repo, pull, shorten(title, TITLE_LIMIT), keep_author)
+    def check_rules(self, pull: Pull, *, keep_author: bool = False) -> None:
+        check_rules(self._api, self._repo, pull, self._rules_of(pull.base), keep_author)
+
+    def merge(
+        self,
+        pull: Pull,
+        title: str,
+        body: str = "",
+        *,
+        onto: str | None = None,
+        keep_author: bool = False,
+    ) -> str:
+        """GitHub has no way to pin the base, so `onto` has no effect."""
+        method = self._rules_of(pull.base).method(keep_author)
+        return merge_pinned(self._api, self._repo, pull, method, shorten(title, TITLE_LIMIT), body)
 
     def close(self, pull: Pull) -> None:
         self._api.write(
@@ -135,6 +163,9 @@ class GitHubForge:
             lambda: self._repo.get_issue(pull.number).create_comment(shorten(body, BODY_LIMIT)),
         )
 
+    def has_issues(self) -> bool:
+        return self._api.read("read the repository", lambda: self._repo.has_issues)
+
     def find_issue(self, marker: str) -> str | None:
         def read() -> str | None:
             # Not search: its index lags, and would miss what a killed run has just opened.
@@ -145,7 +176,12 @@ class GitHubForge:
                     return issue.html_url
             return None
 
-        return self._api.read("list our issues", read)
+        try:
+            return self._api.read("list our issues", read)
+        except RequestFailed as failure:
+            if failure.status == _ISSUES_ARE_OFF:
+                return None
+            raise
 
     def edit_issue(self, url: str, body: str) -> bool:
         number, body = int(url.rpartition("/")[2]), shorten(body, BODY_LIMIT)
@@ -160,9 +196,14 @@ class GitHubForge:
 
     def open_issue(self, title: str, body: str) -> str:
         title, body = shorten(title, TITLE_LIMIT), shorten(body, BODY_LIMIT)
-        return self._api.write(
-            "open an issue", lambda: self._repo.create_issue(title, body).html_url
-        )
+        try:
+            return self._api.write(
+                "open an issue", lambda: self._repo.create_issue(title, body).html_url
+            )
+        except RequestFailed as failure:
+            if failure.status == _ISSUES_ARE_OFF:
+                return ""
+            raise
 
     @property
     def _login(self) -> str:
@@ -174,8 +215,13 @@ class GitHubForge:
         user_id = self._api.read(f"look up {login}", lambda: self._api.client.get_user(login).id)
         return Author(login, f"{user_id}+{login}@users.noreply.github.com")
 
+    def _rules_of(self, branch: str) -> Rules:
+        if branch not in self._rules:
+            self._rules[branch] = read_rules(self._api, self._repo, branch)
+        return self._rules[branch]
+
     def _is_us(self, user: Account) -> bool:
-        return login_of(user) == self._login
+        return login_of(user).lower() == self._login.lower()
 
     def _pull(self, pull: PullRequest) -> Pull:
         merged = pull.merged_at is not None  # a list has no `merged`
@@ -190,7 +236,7 @@ class GitHubForge:
             is_ours=self._is_us(pull.user),
             from_fork=_is_from_fork(pull),
             is_draft=bool(pull.draft),
-            labels=frozenset(label.name for label in pull.labels),
+            labels=frozenset(label.name.lower() for label in pull.labels),
             merge_commit=_merge_commit(pull) if merged else None,
         )
 

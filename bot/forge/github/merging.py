@@ -1,34 +1,135 @@
-"""Merges exactly the commit that was judged, or nothing."""
+"""Reads a branch's rules, and merges exactly the commit that was judged or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
 
+from github.PullRequest import PullRequest
 from github.Repository import Repository
 
 from bot.errors import ServiceError
 from bot.forge.github.api import Api
 from bot.forge.github.retries import RequestFailed, poll
-from bot.forge.protocol import HeadMoved, NotMergeable, Pull
+from bot.forge.protocol import BaseMoved, Blocked, HeadMoved, NotMergeable, Pull
+
+_PAGE_SIZE = 100
+_METHODS = ("squash", "merge", "rebase")
+"""In the order preferred: a squash gives the base one commit, under our title."""
+_DEMANDS = {
+    "required_signatures": "signed commits",
+    "required_deployments": "a successful deployment",
+    "code_scanning": "code scanning results",
+    "workflows": "its required workflows to pass",
+    "update": "permission to bypass its restriction on updates",
+    "commit_message_pattern": "a pattern in commit messages",
+    "commit_author_email_pattern": "a pattern in the author's address",
+    "committer_email_pattern": "a pattern in the committer's address",
+}
+_REVIEW = "an approving review"
+
+T = TypeVar("T")
 
 
-def is_blocked(api: Api, repo: Repository, pull: Pull) -> bool:
-    """Reading the branch's rules would need the Administration permission. This doesn't."""
+@dataclass(frozen=True)
+class Rules:
+    """What the repository's settings and the active rulesets say about merging into one branch."""
 
-    def read() -> bool | None:
-        now = repo.get_pull(pull.number)
-        return None if now.mergeable is None else now.mergeable_state == "blocked"
+    branch: str
+    allowed: frozenset[str]
+    """The merge methods that the repository's settings allow."""
+    rules: Sequence[Mapping[str, Any]]
 
-    return _when_known(api, pull, read)
+    def method(self, keep_author: bool) -> str:
+        """The best merge method that is allowed. Raises Blocked if there is none."""
+        if self._parameters("merge_queue"):
+            raise Blocked(f"a rule of {self.branch} requires the merge queue")
+        bans = dict.fromkeys(set(_METHODS) - self.allowed, "the repository's settings forbid it")
+        for each in self._parameters("pull_request"):
+            others = set(_METHODS) - set(each.get("allowed_merge_methods") or _METHODS)
+            bans |= dict.fromkeys(others, "a ruleset forbids it")
+        if self._parameters("required_linear_history"):
+            bans["merge"] = "a rule requires linear history"
+        if self._parameters("required_signatures"):
+            bans["rebase"] = "a rule requires signed commits, and GitHub can't sign a rebase"
+        if keep_author and "rebase" in bans:
+            raise Blocked(
+                "only a rebase keeps the configured author on the commit that lands, "
+                f"and on {self.branch} {bans['rebase']}",
+                remedy="Allow rebase merging, or merge it by hand.",
+            )
+        for method in ("rebase",) if keep_author else _METHODS:
+            if method not in bans:
+                return method
+        why = "; ".join(f"{method}: {bans[method]}" for method in _METHODS)
+        raise Blocked(f"no merge method is allowed on {self.branch} ({why})")
+
+    def blocked(self) -> Blocked:
+        """Names the rules that can block a merge. GitHub doesn't say which of them does."""
+        demands = [text for kind, text in _DEMANDS.items() if self._parameters(kind)]
+        for each in self._parameters("required_status_checks"):
+            checks = each.get("required_status_checks") or ()
+            demands += [f"the check {check['context']}" for check in checks]
+        for each in self._parameters("pull_request"):
+            if each.get("required_approving_review_count") or each.get("require_code_owner_review"):
+                demands.append(_REVIEW)
+            if each.get("required_review_thread_resolution"):
+                demands.append("resolved conversations")
+        if not demands:  # reading classic protection needs the Administration permission
+            what = f"the protection of {self.branch} blocks it"
+            usual = "That is usually a required review, or a required check that hasn't reported."
+            return Blocked(what, remedy=usual, reason="requires-review")
+        what = f"the rules of {self.branch} require {', '.join(dict.fromkeys(demands))}"
+        return Blocked(what, reason="requires-review" if _REVIEW in demands else None)
+
+    def _parameters(self, kind: str) -> list[Mapping[str, Any]]:
+        return [rule.get("parameters") or {} for rule in self.rules if rule["type"] == kind]
 
 
-def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str, keep_author: bool) -> str:
-    method = api.read("read the repository", lambda: _method(repo, keep_author))
-    mergeable = _when_known(api, pull, lambda: _mergeable(repo, pull))
-    if not mergeable:
+def read_rules(api: Api, repo: Repository, branch: str) -> Rules:
+    def settings() -> frozenset[str]:
+        flags = (repo.allow_squash_merge, repo.allow_merge_commit, repo.allow_rebase_merge)
+        allowed = frozenset(name for name, flag in zip(_METHODS, flags, strict=True) if flag)
+        return allowed or frozenset(_METHODS)  # GitHub hides these from some tokens
+
+    def rules() -> list[Mapping[str, Any]]:
+        url = f"{repo.url}/rules/branches/{quote(branch, safe='')}"
+        found: list[Mapping[str, Any]] = []
+        page = 1
+        while True:
+            query = {"per_page": _PAGE_SIZE, "page": page}
+            headers, listed = api.client.requester.requestJsonAndCheck("GET", url, query)
+            found += listed
+            if 'rel="next"' not in headers.get("link", ""):
+                return found
+            page += 1
+
+    allowed = api.read("read the repository", settings)
+    try:
+        return Rules(branch, allowed, api.read(f"read the rules of {branch}", rules))
+    except RequestFailed as failure:
+        # The Free plan has no rulesets in a private repository.
+        if failure.status in (403, 404) and failure.rate_limit_wait is None:
+            return Rules(branch, allowed, ())
+        raise
+
+
+def check_rules(api: Api, repo: Repository, pull: Pull, rules: Rules, keep_author: bool) -> None:
+    rules.method(keep_author)
+    state = _when_known(api, repo, pull, lambda now: now.mergeable_state)
+    if state == "blocked":
+        raise rules.blocked()
+    if state == "behind":
+        raise Blocked(f"a rule of {pull.base} requires the branch to be up to date with it")
+
+
+def merge_pinned(api: Api, repo: Repository, pull: Pull, method: str, title: str, body: str) -> str:
+    if not _when_known(api, repo, pull, lambda now: now.mergeable):
         raise NotMergeable(f"it conflicts with {pull.base}", where=pull.url)
 
     def send() -> str:
         result = repo.get_pull(pull.number).merge(
-            sha=pull.head, merge_method=method, commit_title=title
+            sha=pull.head, merge_method=method, commit_title=title, commit_message=body
         )
         if not (result.merged and result.sha):
             raise ValueError("the answer names no merge commit")
@@ -37,16 +138,28 @@ def merge_pinned(api: Api, repo: Repository, pull: Pull, title: str, keep_author
     try:
         return api.write(f"merge #{pull.number}", send)
     except RequestFailed as failure:
+        if failure.status in (405, 409) and "Base branch was modified" in failure.said:
+            raise BaseMoved(f"{pull.base} moved during the merge", where=pull.url) from None
         if failure.status == 409:
             raise _head_moved(pull) from None
-        if failure.status == 405 and "Base branch was modified" in failure.said:
-            raise HeadMoved(f"{pull.base} moved during the merge", where=pull.url) from None
         if failure.status == 405:
             raise NotMergeable(f"GitHub declined: {failure.said}", where=pull.url) from None
         raise
 
 
-def _when_known(api: Api, pull: Pull, read: Callable[[], bool | None]) -> bool:
+def _when_known(api: Api, repo: Repository, pull: Pull, pick: Callable[[PullRequest], T]) -> T:
+    """Reads the pull request until GitHub knows whether it merges. It must be unchanged."""
+
+    def read() -> T | None:
+        now = repo.get_pull(pull.number)
+        if now.head.sha != pull.head:
+            raise _head_moved(pull)
+        if now.state != "open":
+            raise NotMergeable("it is no longer open", where=pull.url)
+        if now.base.ref != pull.base:
+            raise NotMergeable(f"its base is no longer {pull.base}", where=pull.url)
+        return None if now.mergeable is None else pick(now)
+
     answer = poll(lambda: api.read(f"read #{pull.number}", read))
     if answer is None:
         raise ServiceError(
@@ -55,35 +168,6 @@ def _when_known(api: Api, pull: Pull, read: Callable[[], bool | None]) -> bool:
             remedy="Run again later.",
         )
     return answer
-
-
-def _method(repo: Repository, keep_author: bool) -> str:
-    """Squash if we may: the base gains one commit, under our title."""
-    if keep_author and not repo.allow_rebase_merge:
-        raise NotMergeable(
-            "only a rebase keeps the configured author on the commit that lands",
-            remedy="Allow rebase merging in the repository's settings.",
-        )
-    if keep_author:
-        return "rebase"
-    allowed = {
-        "squash": repo.allow_squash_merge,
-        "merge": repo.allow_merge_commit,
-        "rebase": repo.allow_rebase_merge,
-    }
-    return next((method for method, is_allowed in allowed.items() if is_allowed), "squash")
-
-
-def _mergeable(repo: Repository, pull: Pull) -> bool | None:
-    now = repo.get_pull(pull.number)
-    if now.head.sha != pull.head:
-        raise _head_moved(pull)
-    if now.state != "open":
-        raise NotMergeable("it is no longer open", where=pull.url)
-    # The merge call pins the head but not the base, so this is our last look at that.
-    if now.base.ref != pull.base:
-        raise NotMergeable(f"its base is no longer {pull.base}", where=pull.url)
-    return now.mergeable
 
 
 def _head_moved(pull: Pull) -> HeadMoved:

@@ -34,11 +34,12 @@ class People:
         return Actor(login, is_human=human, can_write=human and self.can_write(login))
 
     def can_write(self, login: str) -> bool:
-        if login not in self._permissions:
+        key = login.lower()
+        if key not in self._permissions:
             try:
-                self._permissions[login] = self._repo.get_collaborator_permission(login)
+                self._permissions[key] = self._repo.get_collaborator_permission(login)
             except GithubException as error:
                 if error.status != 404:
                     raise
-                self._permissions[login] = "none"
-        return self._permissions[login] in ("admin", "write")
+                self._permissions[key] = "none"
+        return self._permissions[key] in ("admin", "write")

@@ -20,20 +20,23 @@ _REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", 
 def read_signatures(repo: Repository, number: int, people: People) -> Signatures:
     issue = repo.get_issue(number)
     # Labels before events, so that a label swapped in between isn't credited to its old owner.
-    names = [label.name for label in issue.get_labels()]
+    names = [label.name.lower() for label in issue.get_labels()]
     events = list(issue.get_events())
     # A pending review is its author's unsent draft.
     reviews = [r for r in repo.get_pull(number).get_reviews() if r.state != "PENDING"]
 
     last_change = {
-        e.label.name: e for e in events if e.event in ("labeled", "unlabeled") and e.label
+        e.label.name.lower(): e for e in events if e.event in ("labeled", "unlabeled") and e.label
     }
     put_on = {name: event for name, event in last_change.items() if event.event == "labeled"}
-    closing = next((e for e in reversed(events) if e.event in ("closed", "merged")), None)
+    turns = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
+    closing = next((e for e in turns if e.event != "reopened"), None)
+    reopening = next((e for e in turns[:1] if e.event == "reopened"), None)
     return Signatures(
         labels={name: _actor(put_on.get(name), people) for name in names},
         reviews=tuple(_review(review, people) for review in reviews),
         closed_by=_actor(closing, people),
+        reopened_by=_actor(reopening, people),
     )
 
 

@@ -1,24 +1,29 @@
 """Whether a fix merges itself: an ordered list of refusals, each with a name. No I/O."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from bot.fixes.repos import Mode
-from bot.forge.protocol import REJECT_LABEL, Check, Pull, Signatures
+from bot.forge.protocol import REJECT_LABEL, Pull, Signatures
+from bot.gate.ci import Ci
 from bot.gate.decide import foreign, standing_reviews
 
-Action = Literal["merge", "wait", "leave"]
+Action = Literal["merge", "wait", "leave", "drop"]
+"""`wait` passes by itself, and `leave` needs a human. The gate looks at both again."""
 
 REASONS: dict[str, tuple[Action, str]] = {
+    "unlisted": ("drop", "its repository is no longer listed; its pull request is left open"),
     "name-guard": ("leave", "the repository handles money"),
     "own-workspace": ("leave", "the workspace's own repository is always pr-only"),
     "unproven": ("leave", "the harness couldn't prove it"),
-    "pr-only": ("leave", "the repository is pr-only, or is no longer listed"),
+    "pr-only": ("leave", "the repository is pr-only"),
     "unfinished": ("leave", "the agent was stopped before it gave a verdict"),
     "changes-money": ("leave", "it changes code about money"),
     "changes-dependencies": ("leave", "it changes dependencies"),
     "changes-ci": ("leave", "it changes how the code is built or checked"),
+    "changes-harness": ("leave", "it changes how the tests are set up or run"),
     "not-plain-text": ("leave", "it changes a binary file, a link or a file's mode"),
     "not-recommended": ("leave", "the agent asked for a review"),
     "not-small": ("leave", "it isn't small"),
@@ -26,12 +31,14 @@ REASONS: dict[str, tuple[Action, str]] = {
     "changes-migrations": ("leave", "it changes a migration or schema"),
     "not-as-proven": ("leave", "its head or base isn't the one that was proven"),
     "objection": ("leave", "a human asked for changes, rejected it or made it a draft"),
-    "no-checks": ("wait", "no check has run; if the repository has none, set has_ci = false"),
+    "no-checks": ("wait", "the repository's own CI hasn't run on it"),
     "checks-failed": ("wait", "a check has failed"),
     "checks-pending": ("wait", "a check is still running"),
     "base-moved": ("leave", "the branch has moved since the proof, and no CI would test the two"),
     "work-in-the-way": ("wait", "it would overwrite unsaved work in a checkout"),
-    "requires-review": ("leave", "its branch requires a review"),
+    "requires-review": ("wait", "its branch requires a review"),
+    "branch-rule": ("wait", "another rule of its branch blocks it"),
+    "lands-differently": ("leave", "a merge would change other lines than were proven"),
     "paused": ("wait", "the agents are paused; `countersign resume` lets it merge"),
     "not-mergeable": ("leave", "the forge declined to merge it"),
     "proven": ("merge", "it is proven, and nothing stands in its way"),
@@ -41,6 +48,7 @@ _IN_NO_MODE = (
     "changes-money",
     "changes-dependencies",
     "changes-ci",
+    "changes-harness",
     "not-plain-text",
 )
 _NOT_TRIVIAL = ("not-small", "changes-auth", "changes-migrations")
@@ -59,14 +67,14 @@ class Case:
     has_ci: bool
     proven_head: str | None
     base: str | None
+    is_paused: bool = False
 
 
 @dataclass(frozen=True)
 class OnForge:
     pull: Pull
     signatures: Signatures
-    checks: Sequence[Check]
-    requires_review: bool
+    ci: Ci
     base_has_moved: bool = False
 
 
@@ -85,24 +93,43 @@ def never(case: Case) -> str | None:
     return _first(refusals)
 
 
-def decide(case: Case, now: OnForge, *, is_paused: bool = False) -> str:
-    """Gives a key of REASONS."""
-    pull, states = now.pull, {check.state for check in now.checks}
+def is_as_proven(case: Case, pull: Pull) -> bool:
+    return not foreign(pull) and (pull.head, pull.base) == (case.proven_head, case.base)
+
+
+def decide(case: Case, now: OnForge) -> str:
+    """Gives a key of REASONS. The merge procedure then checks the branch's rules and the result."""
+    pull, ci = now.pull, now.ci
     objects = any(
         review.state == "changes-requested" for review in standing_reviews(now.signatures)
     )
     refusals = {
-        "not-as-proven": bool(foreign(pull))
-        or (pull.head, pull.base) != (case.proven_head, case.base),
+        "not-as-proven": not is_as_proven(case, pull),
         "objection": objects or pull.is_draft or REJECT_LABEL in now.signatures.labels,
-        "checks-failed": "failed" in states,
-        "checks-pending": case.has_ci and "pending" in states,
-        "no-checks": case.has_ci and not states,
+        "checks-failed": bool(ci.named("failed")),
+        "checks-pending": case.has_ci and bool(ci.named("pending")),
+        "no-checks": case.has_ci and bool(ci.not_started() or ci.untested()),
         "base-moved": now.base_has_moved and not case.has_ci,
-        "requires-review": now.requires_review,
-        "paused": is_paused,
+        "paused": case.is_paused,
     }
     return never(case) or _first(refusals) or "proven"
+
+
+def detail(reason: str, ci: Ci) -> str:
+    """Names the checks or workflows behind a reason. It is empty for a reason that has none."""
+    if reason == "checks-pending":
+        return f"checks pending: {ci.named('pending')}"
+    if reason == "checks-failed":
+        names = ci.named("failed")
+        wants_sign_off = re.search(r"\bdco\b|sign(ed)?[ -]?off", names, re.IGNORECASE)
+        advice = "; set signoff = true, so that new fixes carry a Signed-off-by line"
+        return f"checks failed: {names}{advice if wants_sign_off else ''}"
+    if reason == "no-checks" and (names := ci.not_started()):
+        return f"no run has started on this commit for {names}"
+    if reason == "no-checks":
+        advice = "" if ci.workflows else "; if the repository has no CI, set has_ci = false"
+        return f"{ci.untested()}{advice}"
+    return ""
 
 
 def _first(refusals: dict[str, bool]) -> str | None:

@@ -1,65 +1,69 @@
-"""Reads an open fix afresh: records a human's decision, or merges it if the policy allows."""
+"""Reads each fix's pull request afresh: records what people did, or merges if the policy allows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Literal
 
 from bot.errors import CountersignError
+from bot.fixes import identity
 from bot.fixes import record as records
 from bot.fixes.commits import is_on
 from bot.fixes.forges import forge_of, is_workspace
 from bot.fixes.record import Fix
 from bot.fixes.repos import MODES, Mode, read_list
-from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull
-from bot.gate.endings import reason_given
+from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, Signatures
+from bot.gate import merge
+from bot.gate.ci import Ci, read_ci
+from bot.gate.decide import ended, reopener
+from bot.gate.endings import LISTEN_FOR, reason_given
 from bot.gate.fixes import policy
 from bot.gate.fixes.name_guard import guarded_because
 from bot.gate.fixes.policy import REASONS, Case, OnForge
-from bot.gate.merge import has_begun_merging, merge_once
-from bot.gate.verdict import Outcome, Ruling, Verdict
+from bot.gate.landing import BaseRewritten, changed_lines, own_commits
+from bot.gate.remarks import say_once
+from bot.gate.verdict import Outcome, Ruling, Verdict, alone
 from bot.git import Git
+from bot.proposals.registry import is_record
 from bot.store.effects import Busy
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
 
+_OUTCOMES: dict[policy.Action, Outcome] = {"merge": "merged", "drop": "ignored"}
+_STATUSES: dict[Outcome, Literal["merged", "closed", "stale", "dropped"]] = {
+    "merged": "merged",
+    "applied": "merged",
+    "failed": "merged",  # `merged-differently`
+    "rejected": "closed",
+    "stale": "stale",
+    "ignored": "dropped",
+}
+
 
 def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
-    """Only fixes that may yet merge themselves. The next hunt looks at the rest."""
-    for fix in records.undecided(workspace.store.read()):
-        if fix.url and fix.awaits_gate:
-            try:
-                verdict = settle(workspace, forge_of(workspace, fix.repo), fix, dry_run=dry_run)
-            except CountersignError as error:
-                verdict = Verdict("failed", error.reason, str(error))
-            yield Ruling(fix.id, verdict, fix.url)
+    """Settles every open fix, and looks whether one that ended lately was reopened or merged."""
+    state = workspace.store.read()
+    follow = cache(lambda: None if dry_run else identity.follow(workspace))
+    for fix in records.undecided(state):
+        if fix.status == "open" and fix.url:
+            settling = partial(_settle_where_it_is, workspace, fix, follow, dry_run)
+            yield alone(fix.id, fix.url, settling)
+    names = [name for name, path in state.index.listening.items() if not is_record(path)]
+    found = state.load_each(names, partial(records.find, workspace.store.read()))
+    for fix in filter(None, found.values()):
+        if _is_back(workspace, fix):
+            yield alone(fix.id, fix.url, partial(_reopen, workspace, fix, dry_run))
+        elif _is_long_over(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
+            _stop_listening(workspace, fix)
 
 
 def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = False) -> Verdict:
-    pull = forge.find_pull(fix.branch)
-    tip = forge.tip(fix.repo.branch or "")
-    is_on_base = bool(fix.repo.path and tip and _has_landed(forge.git, fix, tip))
-    if not pull or pull.state != "open" or is_on_base:
-        is_merged = is_on_base or (pull and pull.state == "merged")
-        verdict = _after_merge(workspace, fix, pull) if is_merged else Verdict.of("closed")
-        if not dry_run:
-            is_closed = pull and pull.state == "closed"
-            _record(
-                workspace, fix, verdict, reason_given(forge, pull) if pull and is_closed else None
-            )
-        return verdict
-    reason = _judge(workspace, forge, fix, pull, tip) if fix.awaits_gate else fix.gate_reason
-    verdict = _verdict(reason)
-    if dry_run:
-        return verdict
+    """Takes one open fix as far as the facts allow."""
     try:
-        if verdict.outcome == "merged":
-            _merge(workspace, forge, fix, pull)
-    except InTheWay as refusal:
-        verdict = Verdict("waiting", "work-in-the-way", str(refusal))
-    except NotMergeable as refusal:
-        verdict = Verdict("waiting", refusal.reason, str(refusal))
+        return merge.until_base_is_still(partial(_settle, workspace, forge, fix, dry_run))
     except (Busy, HeadMoved) as error:
         return Verdict.of(error.reason)
-    _record(workspace, fix, verdict, None)
-    return verdict
 
 
 def case_of(workspace: Workspace, fix: Fix) -> Case:
@@ -77,48 +81,197 @@ def case_of(workspace: Workspace, fix: Fix) -> Case:
         has_ci=settings.for_repo(fix.repo.names).has_ci,
         proven_head=fix.head,
         base=fix.repo.branch,
+        is_paused=bool(workspace.store.read().index.paused),
     )
 
 
-def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
-    """In a local repository its branch may be deleted, and a squash leaves only its lines."""
-    if tip == fix.base:
-        return False
-    head = fix.head and git.resolve(f"{fix.head}^{{commit}}")
-    return bool(head and git.is_ancestor(head, tip)) or is_on(git, tip, fix.patch)
+def _settle_where_it_is(
+    workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool
+) -> Verdict:
+    """Calls `follow`, which is slow, only when the repository or its branch may have moved."""
+    if not any(each.is_same_as(fix.repo) for each in read_list(workspace.binding)):
+        follow()
+        return _settle_or_drop(workspace, records.reload(workspace.store.read(), fix), dry_run)
+    try:
+        forge = forge_of(workspace, fix.repo)
+        verdict = settle(workspace, forge, fix, dry_run=dry_run)
+        if verdict.reason != "not-as-proven" or forge.tip(fix.repo.branch or ""):
+            return verdict
+    except CountersignError as error:
+        verdict = Verdict.of_error(error)
+    follow()
+    moved = records.reload(workspace.store.read(), fix)
+    return verdict if moved.repo == fix.repo else _settle_or_drop(workspace, moved, dry_run)
 
 
-def _judge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str | None) -> str:
+def _settle_or_drop(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
+    """A fix in a repository that is no longer listed stops waiting, even if that is unreachable."""
+    if not _is_unlisted(workspace, fix):
+        return settle(workspace, forge_of(workspace, fix.repo), fix, dry_run=dry_run)
+    verdict = _verdict("unlisted")
+    with suppress(CountersignError):
+        forge = forge_of(workspace, fix.repo)
+        if _ending(workspace, forge, fix, _pull_of(forge, fix)):
+            return settle(workspace, forge, fix, dry_run=dry_run)
+    if not dry_run:
+        _record(workspace, fix, verdict)
+    return verdict
+
+
+def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verdict:
+    pull = _pull_of(forge, fix)
+    verdict = _ending(workspace, forge, fix, pull)
+    if not verdict:
+        assert pull
+        verdict = _judge_and_merge(workspace, forge, fix, pull, dry_run)
+    if dry_run:
+        return verdict
+    if pull and verdict.reason == "base-rewritten":
+        # Closed first: a run that dies here leaves a fix that the next one records as stale.
+        text = f"This is stale: {verdict.explanation}. It doesn't count as a rejection."
+        say_once(workspace, pull, "stale", text, forge)
+        forge.close(pull)
+    is_rejected = verdict.outcome == "rejected"
+    _record(workspace, fix, verdict, reason_given(forge, pull) if pull and is_rejected else None)
+    return verdict
+
+
+def _judge_and_merge(
+    workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, dry_run: bool
+) -> Verdict:
     case = case_of(workspace, fix)
     if reason := policy.never(case):
-        return reason
-    # In this order: a check that ends between the two looks mustn't pass for a required review.
-    checks = forge.checks(pull.head)
-    now = OnForge(pull, forge.signatures(pull), checks, forge.is_blocked(pull), tip != fix.base)
-    return policy.decide(case, now, is_paused=bool(workspace.store.read().index.paused))
+        return _verdict(reason)
+    if not (tip := forge.tip(pull.base)) or not policy.is_as_proven(case, pull):
+        return _verdict("not-as-proven")
+
+    def still_allowed(newest: Pull, signatures: Signatures, ci: Ci) -> bool:
+        fresh = replace(now, pull=newest, signatures=signatures, ci=ci)
+        return policy.decide(case_of(workspace, fix), fresh) == "proven"
+
+    try:
+        forge.fetch_head(pull)
+        own_commits(forge.git, tip, pull.head, fix.id)
+        now = OnForge(pull, forge.signatures(pull), read_ci(forge, pull, tip), tip != fix.base)
+        reason = policy.decide(case, now)
+        verdict = _verdict(reason, policy.detail(reason, now.ci))
+        if reason != "proven":
+            return verdict
+        judged = merge.Judged(fix.id, pull, tip, pull.title, fix.author != forge.author())
+        if dry_run:
+            merge.check(forge, judged)
+            return verdict
+        merged = merge.merge(workspace, forge, judged, still_allowed)
+    except BaseRewritten as refusal:
+        return Verdict.of(refusal.reason, str(refusal))
+    except InTheWay as refusal:
+        return _verdict("work-in-the-way", str(refusal))
+    except NotMergeable as refusal:
+        return _verdict(refusal.reason, str(refusal))
+    return verdict if merged.is_as_judged else _merged_differently(merged.commit)
 
 
-def _after_merge(workspace: Workspace, fix: Fix, pull: Pull | None) -> Verdict:
-    """The gate may have merged it, and died before it could write that down."""
-    has_begun = has_begun_merging(workspace, fix.id)
-    is_ours = has_begun and pull and pull.state == "merged" and pull.head == fix.head
-    return _verdict("proven") if is_ours else Verdict.of("merged-by-hand")
+def _pull_of(forge: Forge, fix: Fix) -> Pull | None:
+    number = None if fix.repo.path or not fix.url else int(fix.url.rpartition("/")[2])
+    return forge.find_pull(fix.branch, number)
 
 
-def _verdict(reason: str) -> Verdict:
+def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> Verdict | None:
+    """How the fix ended, or None while it is open."""
+    if pull and pull.state == "merged":
+        return _after_merge(workspace, forge, fix, pull)
+    if pull and pull.number and pull.state == "open":
+        return None
+    base = pull.base if pull else fix.repo.branch or ""
+    tip = forge.tip(base) or forge.tip(forge.default_branch())  # the base may have been renamed
+    if tip and _has_landed(forge.git, fix, tip):
+        return Verdict.of("merged-by-hand")
+    if not pull:  # locally, deleting the branch is how the owner rejects a fix
+        return Verdict.of("closed" if fix.repo.path else "branch-gone")
+    if pull.state == "closed" and not pull.number:  # only the gate closes a local branch
+        return Verdict.of("closed-by-other")
+    return ended(pull, forge.signatures(pull)) if pull.state == "closed" else None
+
+
+def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
+    """A merge at the owner's terminal may delete the branch, and a squash leaves only its lines."""
+    if tip == fix.base:
+        return False
+    is_merged = not git.attempt("merge-base", "--is-ancestor", fix.head or "", tip).returncode
+    return is_merged or is_on(git, tip, fix.patch)
+
+
+def _after_merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> Verdict:
+    """The gate may have merged it, and died before it could check and record that."""
+    commit = pull.merge_commit
+    if not (commit and pull.head == fix.head and merge.has_begun_merging(workspace, fix.id)):
+        return Verdict.of("merged-by-hand")
+    forge.tip(pull.base)
+    forge.fetch_head(pull)
+    landed, proven = (changed_lines(forge.git, f"{at}^", at) for at in (commit, pull.head))
+    return _verdict("proven") if landed == proven else _merged_differently(commit)
+
+
+def _merged_differently(commit: str) -> Verdict:
+    note = f"the base moved in mid-merge, so read commit {commit[:12]}"
+    return Verdict.of("merged-differently", note)
+
+
+def _is_unlisted(workspace: Workspace, fix: Fix) -> bool:
+    """On any branch. A line that can't be read may be this repository's, so it counts as listed."""
+    repository = fix.repo.model_copy(update={"branch": None})
+    listed = read_list(workspace.binding)
+    return not any(each.problem or each.is_same_as(repository) for each in listed)
+
+
+def _is_back(workspace: Workspace, fix: Fix) -> bool:
+    """Whether a fix that ended has since been merged, reopened by a human, or listed again."""
+    was_unlisted = fix.gate_reason == "unlisted"
+    if was_unlisted and not _is_unlisted(workspace, fix):
+        return True
+    if fix.status == "merged" or fix.is_undecided or _is_long_over(workspace, fix):
+        return False
+    with suppress(CountersignError):  # nothing waits on it, so an unreachable one is no failure
+        forge = forge_of(workspace, fix.repo)
+        pull = _pull_of(forge, fix)
+        if was_unlisted or not (pull and pull.number):
+            verdict = _ending(workspace, forge, fix, pull)
+            return verdict.outcome == "applied" if verdict else not was_unlisted
+        is_reopened = pull.state == "open" and reopener(forge.signatures(pull))
+        return pull.state == "merged" or bool(is_reopened)
+    return False
+
+
+def _is_long_over(workspace: Workspace, fix: Fix) -> bool:
+    return not fix.decided or workspace.now() - fix.decided > LISTEN_FOR
+
+
+def _reopen(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
+    def write(state: Transaction) -> None:
+        newest = records.reload(state, fix)
+        if state.index.listening.pop(fix.id, None):
+            newest.status, newest.decided, newest.reason_if_closed = "open", None, None
+            records.save(state, newest)
+
+    if not dry_run:
+        workspace.store.transact(f"Reopen {fix.id}", write)
+    return _settle_or_drop(workspace, fix, dry_run)
+
+
+def _stop_listening(workspace: Workspace, fix: Fix) -> None:
+    workspace.store.transact(
+        f"Finish with {fix.id}", lambda state: state.index.listening.pop(fix.id, None)
+    )
+
+
+def _verdict(reason: str, detail: str = "") -> Verdict:
     action, explanation = REASONS[reason]
-    outcome: Outcome = "merged" if action == "merge" else "waiting"
-    return Verdict(outcome, reason, explanation)
+    return Verdict(_OUTCOMES.get(action, "waiting"), reason, detail or explanation)
 
 
-def _merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> None:
-    def do() -> str:
-        return forge.merge(pull, pull.title, keep_author=fix.author != forge.author())
-
-    merge_once(workspace, forge, fix.id, pull, do)
-
-
-def _record(workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | None) -> None:
+def _record(
+    workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | None = None
+) -> None:
     def write(state: Transaction) -> None:
         newest, now = records.reload(state, fix), workspace.now()
         if newest.status != "open":
@@ -126,12 +279,17 @@ def _record(workspace: Workspace, fix: Fix, verdict: Verdict, why_closed: str | 
         if verdict.outcome == "waiting":
             newest.awaits_gate = REASONS[verdict.reason][0] == "wait"
         else:
-            newest.status = "closed" if verdict.outcome == "rejected" else "merged"
+            newest.status = _STATUSES[verdict.outcome]
             newest.decided, newest.reason_if_closed, newest.awaits_gate = now, why_closed, False
+        if newest.status not in ("open", "merged"):
+            state.index.listening[fix.id] = newest.path
         newest.gate_reason = verdict.reason
         records.save(state, newest)
         if verdict.outcome == "merged":
             told = f"Merged {fix.id} into {fix.repo.name}: {fix.title}\n{fix.url}"
             state.index.announce(f"merged {fix.id}", told, now, quiet=True)
+        elif verdict.outcome == "failed":
+            told = f"Check {fix.id} in {fix.repo.name}: {verdict.explanation}\n{fix.url}"
+            state.index.announce(f"merged {fix.id}", told, now)
 
     workspace.store.transact(f"Settle {fix.id}: {verdict.reason}", write)

@@ -30,13 +30,6 @@ def test_no_fix_merges_itself_during_a_pause(green):
     assert green.gate() == (0, {"FIX-0001": ("merged", "proven")})
 
 
-def test_a_base_that_moves_in_mid_merge_costs_only_one_sweep(green):
-    said = "Base branch was modified. Review and try the merge again."
-    green.hub.fail("PUT", r"/merge$", 405, message=said)
-    assert green.gate() == (0, {"FIX-0001": ("waiting", "head-moved")})
-    assert green.gate() == (0, {"FIX-0001": ("merged", "proven")})
-
-
 def test_a_merge_by_hand_counts_after_its_branch_is_gone_and_its_lines_are_edited(hunting):
     hunt = hunting(fixing())
     hunt.night()

@@ -15,14 +15,20 @@ class WorkflowRun(Stamped):
     jobs: list["CheckRun"] = field(default_factory=list)
     has_more_jobs: bool = False
     """Some have yet to be queued, and so have no check run."""
+    held_at: str | None = None
+    """`queued`, or `action_required` while it awaits approval. Its first job ends that."""
 
     @property
     def conclusion(self) -> str | None:
+        if self.held_at and not self.jobs:
+            return None if self.held_at == "queued" else self.held_at
         conclusions = {job.name: job.conclusion for job in self.jobs}.values()
         if self.has_more_jobs or None in conclusions:
             return None
         if not conclusions:
             return "startup_failure"
+        if set(conclusions) == {"skipped"}:
+            return "skipped"
         return "success" if set(conclusions) <= {"success", "neutral", "skipped"} else "failure"
 
 

@@ -252,6 +252,7 @@ class Payloads:
             **_links(url, "artifacts cancel check_suite html jobs logs rerun workflow"),
             **_times(run.at),
             **_progress(run.conclusion),
+            **({"status": "queued"} if run.held_at == "queued" and not run.jobs else {}),
             **_each("repository head_repository", self.repo(repo)),
             **_each("name display_title path", run.path),
             **_each("head_branch head_commit", None),

@@ -31,6 +31,8 @@ class Repo:
         self.collaborators = {"owner": "admin"}
         self.merge_methods = {"merge", "squash", "rebase"}
         self.protected: set[str] = set()
+        self.rules: dict[str, list[dict]] | None = {}
+        """Each branch's active rules. None stands for a plan without rulesets."""
         self.labels: set[str] = set()
         self.secrets: dict[str, str] = {}
         """Actions secrets, decrypted."""
@@ -103,6 +105,25 @@ class Repo:
         """Requires a review, which also blocks the App's direct pushes."""
         self.protected.add(branch)
 
+    def add_rule(self, branch: str, kind: str, **parameters: object) -> None:
+        """Adds a ruleset's rule, in the words of GitHub's API."""
+        rule = {"type": kind, **({"parameters": parameters} if parameters else {})}
+        self.rules.setdefault(branch, []).append(rule)
+
+    def rule(self, branch: str, kind: str) -> dict | None:
+        """The parameters of a branch's rule of this kind, if it has one."""
+        found = (rule for rule in (self.rules or {}).get(branch, ()) if rule["type"] == kind)
+        return next((rule.get("parameters", {}) for rule in found), None)
+
+    def has_passed(self, sha: str, name: str) -> bool:
+        results = [c.conclusion for c in self.check_runs if (c.sha, c.name) == (sha, name)]
+        results += [s.state for s in self.statuses if (s.sha, s.context) == (sha, name)]
+        return bool(results) and results[-1] in ("success", "neutral", "skipped")
+
+    def force_push(self, branch: str, commit: str) -> None:
+        self.git.run("update-ref", f"refs/heads/{branch}", commit)
+        self.follow_branches()
+
     def add_check(
         self, sha: str, name: str, conclusion: str | None, workflow_path: str | None = None
     ) -> CheckRun:
@@ -116,8 +137,10 @@ class Repo:
             run.jobs.append(check)
         return check
 
-    def add_workflow_run(self, sha: str, path: str, event: str = "pull_request") -> WorkflowRun:
-        self.workflow_runs.append(run := WorkflowRun(sha, path, event))
+    def add_workflow_run(
+        self, sha: str, path: str, event: str = "pull_request", held_at: str | None = None
+    ) -> WorkflowRun:
+        self.workflow_runs.append(run := WorkflowRun(sha, path, event, held_at=held_at))
         return run
 
     def add_status(self, sha: str, context: str, state: str) -> None:

@@ -62,6 +62,14 @@ def get_permission(call: Call, login: str) -> Response:
     return Response.of(call.show.permission(call.repo, login))
 
 
+@api.route("GET", "/repos/{repo}/rules/branches/(?P<branch>.+)", "metadata:read")
+def list_branch_rules(call: Call, branch: str) -> Response:
+    if call.repo.rules is None:
+        raise Refusal(403, "Upgrade to GitHub Pro or make this repository public.")
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name}
+    return call.page(call.repo.rules.get(branch, []), lambda rule: rule | source)
+
+
 # Pull requests
 
 
@@ -69,7 +77,8 @@ def get_permission(call: Call, login: str) -> Response:
 def list_pulls(call: Call) -> Response:
     pulls = _listed(call, call.repo.pulls)
     if head := call.request.query.get("head"):
-        pulls = [p for p in pulls if head == f"{p.author if p.fork else p.repo.owner}:{p.branch}"]
+        owner, _, branch = head.partition(":")
+        pulls = [p for p in pulls if (owner.lower(), branch) == (_head_owner(p), p.branch)]
     return call.page(pulls, call.show.pull)
 
 
@@ -112,6 +121,7 @@ def merge_pull(call: Call, number: str) -> Response:
         by=call.hub.app.login,
         method=form.get("merge_method", "merge"),
         title=form.get("commit_title", ""),
+        body=form.get("commit_message"),
         sha=form.get("sha"),
     )
     return Response.of({"sha": commit, "merged": True, "message": "Successfully merged"})
@@ -201,6 +211,10 @@ def list_workflow_runs(call: Call) -> Response:
 def _threads(call: Call) -> list[Issue | Pull]:
     """With Issues turned off, only the pull requests."""
     return [*(call.repo.issues if call.repo.has_issues else ()), *call.repo.pulls]
+
+
+def _head_owner(pull: Pull) -> str:
+    return (pull.author if pull.fork else pull.repo.owner).lower()
 
 
 def _find(threads: list, number: str):

@@ -3,8 +3,10 @@
 import itertools
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
+from bot.git import Git
 from tests.support.github.wire import Refusal
 
 if TYPE_CHECKING:
@@ -66,14 +68,14 @@ class Issue(Stamped):
         _check_length("body", self.body, 65_536)
 
     def label(self, name: str, by: str = "owner", via_app: bool = False) -> None:
-        if name not in self.labels:
+        if name.lower() not in map(str.lower, self.labels):
             self.labels.append(name)
             self.events.append(Event("labeled", by, label=name, via_app=via_app))
 
     def unlabel(self, name: str, by: str = "owner") -> None:
-        if name in self.labels:
-            self.labels.remove(name)
-            self.events.append(Event("unlabeled", by, label=name))
+        for spelled in [each for each in self.labels if each.lower() == name.lower()]:
+            self.labels.remove(spelled)
+            self.events.append(Event("unlabeled", by, label=spelled))
 
     def comment(self, body: str, by: str = "owner", via_app: bool = False) -> Comment:
         _check_length("body", body, 65_536)
@@ -140,29 +142,38 @@ class Pull(Issue):
         return None if done.returncode else done.stdout.decode().strip()
 
     def merge(
-        self, by: str = "owner", *, method: str = "squash", title: str = "", sha: str | None = None
+        self,
+        by: str = "owner",
+        *,
+        method: str = "squash",
+        title: str = "",
+        body: str | None = None,
+        sha: str | None = None,
     ) -> str:
-        """A rebase lands as one commit, like a squash."""
         head, base = self.head, self.repo.tip(self.base)
         if self.state != "open" or self.draft:
             raise Refusal(405, "Pull Request is not mergeable")
         if sha not in (None, head):
             raise Refusal(409, "Head branch was modified. Review and try the merge again.")
-        if method not in self.repo.merge_methods:
+        if not self._allows(method):
             raise Refusal(405, f"{method.title()} merges are not allowed on this repository.")
         if self.base in self.repo.protected and not self._satisfies_protection(by):
             raise Refusal(405, "At least 1 approving review is required by reviewers.")
+        if violation := self._violation():
+            raise Refusal(405, f"Repository rule violations found\n\n{violation}")
         if not (tree := self.merged_tree()):
             raise Refusal(405, "Pull Request has merge conflicts")
 
         parents = ["-p", base, *(["-p", head] if method == "merge" else [])]
         message = title or f"{self.title} (#{self.number})"
+        if body is None and method == "squash":
+            body = self.repo.git.run("log", "--reverse", "--format=* %B", f"{base}..{head}")
+        message += f"\n\n{body}" if body else ""
         git = self.repo.git_as(by if method == "merge" else self.author)
-        if method == "rebase":  # the only method that keeps the head's author
-            name, email = git.run("log", "-1", "--format=%an%n%ae", head).split("\n")
-            kept = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
-            git = replace(git, environment={**git.environment, **kept})
-        commit = git.run("commit-tree", tree, *parents, stdin=message.encode())
+        if method == "rebase":
+            commit = self._rebased(git, base, head)
+        else:
+            commit = git.run("commit-tree", tree, *parents, stdin=message.encode())
         git.run("update-ref", f"refs/heads/{self.base}", commit, base)
         self.merge_commit = commit
         self.events.append(Event("merged", by, commit=commit))
@@ -171,7 +182,45 @@ class Pull(Issue):
 
     @property
     def is_blocked(self) -> bool:
-        return self.base in self.repo.protected and not self._satisfies_protection(self.author)
+        protected = self.base in self.repo.protected
+        return (protected and not self._satisfies_protection(self.author)) or bool(
+            self._violation()
+        )
+
+    def _rebased(self, git: Git, base: str, head: str) -> str:
+        """Copies each commit onto the base. No other method keeps their authors and messages."""
+        tip = base
+        for commit in git.run("rev-list", "--reverse", "--no-merges", f"{base}..{head}").split():
+            name, email, message = git.run("log", "-1", "--format=%an%n%ae%n%B", commit).split(
+                "\n", 2
+            )
+            kept = {**git.environment, "GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
+            tree = (
+                git.attempt("merge-tree", "--write-tree", base, commit).stdout.decode().split()[0]
+            )
+            tip = replace(git, environment=kept).run("commit-tree", tree, "-p", tip, "-m", message)
+        return tip
+
+    def _allows(self, method: str) -> bool:
+        ruled = (self.repo.rule(self.base, "pull_request") or {}).get("allowed_merge_methods")
+        is_linear = self.repo.rule(self.base, "required_linear_history") is not None
+        allowed = self.repo.merge_methods & set(ruled or [method])
+        return method in allowed and not (is_linear and method == "merge")
+
+    def _violation(self) -> str | None:
+        """The first rule of a ruleset that isn't met. No commit here is signed."""
+        rule = partial(self.repo.rule, self.base)
+        if rule("required_signatures") is not None:
+            return "Commits must have verified signatures."
+        if rule("merge_queue") is not None:
+            return "Changes must be made through the merge queue"
+        for check in (rule("required_status_checks") or {}).get("required_status_checks", ()):
+            if not self.repo.has_passed(self.head, check["context"]):
+                return f'Required status check "{check["context"]}" is expected.'
+        needs_review = (rule("pull_request") or {}).get("required_approving_review_count")
+        if needs_review and not self._satisfies_protection(self.author):
+            return "At least 1 approving review is required by reviewers with write access."
+        return None
 
     def _satisfies_protection(self, merger: str) -> bool:
         verdicts = {

@@ -1,0 +1,129 @@
+"""What a merge would land, which CI counts, and which rule blocks, without a forge."""
+
+import pytest
+
+from bot.errors import Refused
+from bot.forge.github.merging import Rules
+from bot.forge.local import LocalForge
+from bot.forge.protocol import Check, Pull
+from bot.gate.ci import Ci, Workflow, parse_workflow
+from bot.gate.fixes.policy import detail
+from bot.gate.landing import Landing, work_out
+from bot.gate.merge import _body
+from bot.git import Git
+from tests.support.hunting import BUGGY, FIXED, commit, make_repo
+from tests.support.site import git
+
+CI = ".github/workflows/ci.yml"
+PULL = Pull(1, "", "", "countersign/FIX-0001", "main", "head", "open", True)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Git(make_repo(tmp_path / "app"))
+
+
+def fix_on(repo, parent, body=""):
+    return repo.commit(parent, {"lib.py": FIXED.encode()}, f"FIX-0001: Count\n\n{body}")
+
+
+def refusal(repo, tip, head):
+    with pytest.raises(Refused) as caught:
+        work_out(repo, tip, head, "FIX-0001")
+    return caught.value.reason
+
+
+def test_a_removed_commit_that_the_branch_took_in_later_is_seen(repo):
+    clean = repo.resolve("main")
+    removed = repo.commit(clean, {"customers.csv": b"ana"}, "Oops")
+    own = fix_on(repo, clean)
+    rebased = fix_on(repo, removed)
+    updated = repo.run("commit-tree", f"{rebased}^{{tree}}", "-p", own, "-p", removed, "-m", "Up")
+    assert work_out(repo, removed, updated, "FIX-0001").commits == {own, updated}
+    assert [refusal(repo, clean, head) for head in (rebased, updated)] == ["base-rewritten"] * 2
+
+
+def test_a_patch_does_not_follow_its_file_to_another_path(repo):
+    base = repo.resolve("main")
+    moved = repo.commit(base, {"lib.py": None, "billing/lib.py": BUGGY.encode()}, "Move")
+    assert refusal(repo, moved, fix_on(repo, base)) == "lands-differently"
+
+
+def test_the_sign_off_stays_a_trailer_and_nothing_else_does(repo):
+    base, line = repo.resolve("main"), "Signed-off-by: Ana <ana@example.com>"
+    head = fix_on(repo, base, f"skip-checks: true\n{line}")
+    body = _body(repo, Landing(base, head, "", frozenset()), PULL)
+    assert (body.endswith(f"\n\n{line}"), "skip-checks:" in body) == (True, False)
+
+
+def test_a_local_branch_follows_its_renamed_base(repo):
+    git(repo.path, "branch", "release")
+    git(repo.path, "branch", PULL.branch, fix_on(repo, repo.resolve("main"), "Base: release"))
+    git(repo.path, "branch", "-m", "release", "stable")
+    commit(repo.path, {"notes.md": "more"})
+    assert LocalForge(repo.path).find_pull(PULL.branch).base == "stable"
+
+
+@pytest.mark.parametrize(
+    ("on", "is_due"),
+    [
+        ("push", True),
+        ("[push, workflow_dispatch]", True),
+        ("\n  pull_request:\n  schedule: []", True),
+        ("{push: {branches: [main]}}", None),
+        ("{push: {branches: ['*']}}", None),
+        ("{push: {branches: ['**', '!countersign/**']}}", None),
+        ("{push: {tags: ['v[0-9]+']}}", None),
+        ("{pull_request: {branches-ignore: [main]}}", None),
+        ("{pull_request: {types: [closed]}}", None),
+        ("{pull_request: {paths: ['**/*.py']}}", True),
+        ("{pull_request: {paths: ['docs/**']}}", False),
+        ("{pull_request: {paths-ignore: ['**.py']}}", False),
+        ("[unclosed", False),
+    ],
+)
+def test_a_workflow_is_due_by_githubs_filters(on, is_due):
+    workflow = parse_workflow(CI, f"on: {on}\n", PULL, ["lib.py"])
+    assert (workflow and workflow.is_due) is is_due
+
+
+@pytest.mark.parametrize(
+    ("has_workflow", "checks", "is_tested"),
+    [
+        (True, [("test", "passed", CI), ("docs", "skipped", CI)], True),
+        (True, [("test", "skipped", CI), ("Acme", "passed")], False),
+        (True, [("changes", "passed", CI), ("test", "skipped", CI)], False),
+        (True, [("label", "passed", ".github/workflows/triage.yml")], False),
+        (False, [("build", "skipped", CI), ("Acme", "passed")], False),
+        (False, [("buildkite/app", "passed")], True),
+        (False, [("Vercel", "passed"), ("DCO", "passed")], False),
+        (False, [], False),
+    ],
+)
+def test_only_the_repositorys_own_ci_counts(has_workflow, checks, is_tested):
+    ci = Ci([Check(*check) for check in checks], [Workflow(CI, True, True)] * has_workflow)
+    assert (ci.untested() is None) is is_tested
+
+
+def test_a_linter_does_not_stand_in_for_an_external_ci_that_has_not_reported():
+    lint = Check("lint", "passed", ".github/workflows/lint.yml")
+    assert Ci([lint], has_external=True).untested()
+    assert not Ci([lint, Check("ci/circleci: build", "passed")], has_external=True).untested()
+
+
+def test_a_failed_dco_check_names_the_setting():
+    assert "signoff = true" in detail("checks-failed", Ci([Check("DCO", "failed")]))
+
+
+def test_rules_choose_the_method_and_are_named():
+    def rules(kind, **parameters):
+        return Rules(
+            "main", frozenset({"merge", "rebase"}), [{"type": kind, "parameters": parameters}]
+        )
+
+    assert rules("required_linear_history").method(keep_author=False) == "rebase"
+    assert "signed commits" in str(rules("required_signatures").blocked())
+    reviewed = rules("pull_request", required_approving_review_count=1)
+    assert reviewed.blocked().reason == "requires-review"
+    with pytest.raises(Refused, match="merge queue"):
+        rules("merge_queue").method(keep_author=False)
