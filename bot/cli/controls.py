@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import proposals, queue, todo
+from bot.cli import fixes, proposals, queue, todo
 from bot.cli.options import new_app, open_workspace
 from bot.errors import InputError
 
@@ -85,6 +85,8 @@ def dispatch(context: typer.Context) -> None:
         "revert": lambda: proposals.revert(context, target, reason),
         "unmute": lambda: proposals.unmute(context, target),
         "cancel": lambda: queue.cancel(context, target),
+        "release": lambda: fixes.release(context, target),
+        "drop": lambda: fixes.drop(context, target, reason),
         "lock": lambda: todo.lock(context, target),
         "unlock": lambda: todo.unlock(context, target),
         "pause": lambda: pause(context),

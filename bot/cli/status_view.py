@@ -22,6 +22,7 @@ def show_status(status: Status) -> None:
         lines += ["", f"Rules    {LEGEND}"]
         for name, rule in rules:
             lines.append(f"{name:<{width}}{rule.strip} {rule.state}{', in force' * rule.in_force}")
+    lines += status.notes
     lines += ["", "Waiting for you" if status.waiting else "Nothing waits for you."]
     lines += [f"{each.id}: {each.title}\n  {each.where}" for each in status.waiting]
     output.say("\n".join([*lines, "", hunter_line(status), spend_line(status)]))

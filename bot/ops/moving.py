@@ -102,8 +102,6 @@ def _move_index(state: Transaction, source: Domain, target: Domain) -> None:
         for name, path in paths.items():
             if path.startswith(f"{source.data}/"):
                 paths[name] = target.data + path.removeprefix(source.data)
-    for key in [key for key in index.effects if key.startswith(f"post {old} ")]:
-        index.effects.setdefault(key.replace(f" {old} ", f" {new} ", 1), index.effects.pop(key))
     for duty in [duty for duty in index.last_runs if duty.endswith(f"/{new}")]:
         if index.last_runs[duty].reason == ORPHANED:  # its slot is still owed
             del index.last_runs[duty]

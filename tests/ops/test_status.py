@@ -118,3 +118,10 @@ def test_a_misnamed_domain_fails_alone_and_by_name(site):
     assert [r.code for r in results] == [2, 0, 1]
     assert [(r.out + r.err).count("domains/My blog") for r in results] == [1, 1, 1]
     assert site.statuses() == ["open"]
+
+
+def test_an_unknown_key_in_the_metrics_is_named_wherever_a_verdict_is_given(site):
+    line = samples.lines([samples.row("2026-06-14", id="2", claps_total=3)])
+    site.put({"domains/blog/data/article-performance-old.jsonl": line})
+    for command in ("status", "doctor", "evolve"):
+        assert "claps_total" in site(command).out, command

@@ -9,20 +9,24 @@ from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, from_error, ok, warning
 from bot.ops.tasks import unread
 from bot.rules.wording import count, suggestion
+from bot.settings.load import FILE_NAME as SETTINGS_FILE
 from bot.settings.schema import ModelRole
 from bot.tasks.task import Task, UnreadableTask
 from bot.workspace import todo
 from bot.workspace.domain import Domain
 from bot.workspace.orphans import former_domains
 
-_BINDING_PATHS = ("countersign.toml", FILE_NAME, "domains/", "prompts/", "todo/locked/")
+_BINDING_PATHS = (SETTINGS_FILE, FILE_NAME, "domains/", "prompts/", "todo/locked/")
 
 
 def branch(exam: Exam) -> Findings:
     """Comes first, because it reads the settings and files that the other checks look at."""
+    repository = exam.hosting.repository
     try:
         exam.workspace.refresh()
-    except ServiceError as error:
+    except CountersignError as error:
+        if not repository or SETTINGS_FILE in error.where:  # the check `app` reports the others
+            raise
         what = f"the default branch can't be read, so this disk's copy is checked: {error.what}"
         raise CannotCheck(what, remedy=error.remedy or "Mend `app` first.") from None
     binding = exam.workspace.binding

@@ -1,12 +1,12 @@
 """Reads every stored file through the loader that the roles use, and names each that fails."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date
 from functools import partial
 
-from pydantic import ValidationError
-
-from bot.content import drafts, queue, stock
+from bot.content import drafts, queue
+from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import Findings, failed, from_error, ok, warning
@@ -14,12 +14,13 @@ from bot.ops.status.strips import kept_strips
 from bot.proposals import registry
 from bot.roles.hunter import stored as hunter
 from bot.roles.observer import followed
-from bot.roles.observer.summary import Summary
+from bot.roles.observer.summary import read_snapshot
+from bot.rules.caveats import caveats
+from bot.rules.evaluate import evaluate
 from bot.runs import record as records
-from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
 from bot.workspace import todo
-from bot.workspace.domain import Domain
+from bot.workspace.domain import METRICS, Domain
 from bot.workspace.orphans import find_orphans, former_domains
 from bot.workspace.workspace import Workspace
 
@@ -38,16 +39,29 @@ def state_files(exam: Exam) -> Findings:
         yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
     if not faults:
         yield ok("every file on the state branch can be read")
+    for domain in exam.workspace.domains():
+        with suppress(InputError):  # reported above, or by the check `strategies`
+            yield from _left_out_of_verdicts(exam, domain)
 
 
 def stock_files(exam: Exam) -> Findings:
-    binding = exam.workspace.binding
     for domain in exam.content_domains:
-        for path in stock.stock_files(binding, domain.name).values():
+        stock, faults = Stock(exam.workspace.binding, domain.name), []
+        for note_id in stock.files:
             try:
-                stock.read_item(binding, path)
+                stock.read(note_id)
             except InputError as error:
-                yield from_error(error)
+                faults.append(from_error(error))
+        yield from faults
+        if stock.files and not faults:
+            yield ok(f"every note of {domain.name} can be read")
+
+
+def _left_out_of_verdicts(exam: Exam, domain: Domain) -> Findings:
+    history, today = domain.history(exam.state), exam.workspace.today()
+    rules = domain.strategy(exam.workspace.binding).rules
+    for note in caveats(history, [evaluate(rule, history, today) for rule in rules]):
+        yield warning(f"{domain.name}: {note}", f"Check the metrics in {domain.data}.")
 
 
 def _faults(exam: Exam, readers: Iterator[Reader]) -> list[InputError]:
@@ -85,20 +99,13 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
 
 
 def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
-    yield partial(domain.history, state)
+    yield partial(domain.readable_history, state, domain.files(state, METRICS))
     yield partial(domain.logs, state)
     yield partial(followed.load, state, domain)
     yield partial(kept_strips, state, domain)
     yield partial(queue.since, state, domain, date.min)
-    for path in domain.files(state, "snapshot-*.json"):
-        yield partial(_read_snapshot, state, path)
+    snapshots = domain.files(state, "snapshot-*.json")
+    yield partial(state.load_each, snapshots, partial(read_snapshot, state))
     for path in state.list(f"{domain.data}/drafts"):
         if path.endswith(".md"):
             yield partial(drafts.parse, state.require(path), path, "")
-
-
-def _read_snapshot(state: Snapshot, path: str) -> None:
-    try:
-        Summary.model_validate_json(state.require(path))
-    except ValidationError as error:
-        raise damaged(error, path) from None

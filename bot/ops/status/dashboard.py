@@ -84,6 +84,7 @@ def to_markdown(status: Status, home_page: str) -> str:
     ]
     if strips:
         parts += ["### Rules", escape.code_block("\n".join([*strips, "", LEGEND]), "text")]
+    parts += [text(note, 1000) for note in status.notes]
     parts += ["### Record", hunter_line(status), text(spend_line(status), 500)]
     return "\n\n".join(parts)
 
@@ -122,7 +123,7 @@ def _tell_of_issues(workspace: Workspace, url: str | None, tell: Callable[[str],
 def _link(where: str, home_page: str) -> str:
     """Our own addresses may be links, even to pull requests."""
     is_ours = where.startswith(f"{home_page}/") and re.fullmatch(r"[\w:/.%-]+", where)
-    return f"[open]({where})" if is_ours else escape.markdown_line(where)
+    return f"[open]({where})" if is_ours else escape.markdown_line(where, 500)
 
 
 def _keep_strips(workspace: Workspace, state: Transaction) -> None:

@@ -57,6 +57,8 @@ class Status:
     """This month's, by role."""
     month_cap: float
     rules: dict[str, list[RuleStrip]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """The keys and articles that the rules' verdicts leave out."""
     waiting: list[Waiting] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -89,7 +91,9 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
     for domain in workspace.domains():
         with isolated():
             if not any(domain.name in orphan.heirs for orphan in orphans):
-                status.rules[domain.name] = strips_of(workspace, state, domain).rules
+                strips = strips_of(workspace, state, domain)
+                status.rules[domain.name] = strips.rules
+                status.notes += [f"{domain.name}: {note}" for note in strips.notes]
         with isolated():
             status.waiting += _drafts(workspace, state, domain)
     problems += workspace.store.take_set_aside()
@@ -106,10 +110,8 @@ def _proposals(state: Snapshot) -> Iterator[Waiting]:
 
 def _fixes(state: Snapshot) -> Iterator[Waiting]:
     for fix in fixes.undecided(state):
-        how = f"See `countersign fixes show {fix.id}`, then `release` or `drop` it"
-        yield Waiting(
-            fix.id, f"{fix.repo.name}: {fix.title}", fix.url or f"held, as {fix.why_held}. {how}"
-        )
+        where = f"Held: {fix.why_held}. {fix.advice}" if fix.status == "held" else fix.url
+        yield Waiting(fix.id, f"{fix.repo.name}: {fix.title}", where or "not opened yet")
 
 
 def _drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from bot.errors import InputError
 from bot.rules.backtest import strip
+from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
@@ -25,6 +26,8 @@ class Strips(Stored):
     premise: list[str]
     """All that they were worked out from."""
     rules: list[RuleStrip]
+    notes: list[str] = []
+    """The keys and articles that the verdicts leave out."""
 
 
 def kept_strips(state: Snapshot, domain: Domain) -> Strips | None:
@@ -54,7 +57,8 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
         *(r.hash for r in rules),
         state.digest(settled),
     ]
-    if (kept := kept_strips(state, domain)) and kept.premise == premise:
+    kept = kept_strips(state, domain)
+    if kept and kept.premise == premise and "notes" in kept.model_fields_set:
         return kept
     history = domain.history(state) if rules else None
     evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
@@ -64,4 +68,5 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
             RuleStrip(id=e.rule.id, state=e.state, in_force=e.in_force, strip=strip(e)[-WEEKS:])
             for e in evaluations
         ],
+        notes=caveats(history, evaluations) if history else [],
     )

@@ -13,6 +13,7 @@ from bot.roles.evolver.precedents import is_rejection
 from bot.roles.evolver.staleness import why_old
 from bot.rules.audit import Finding
 from bot.rules.backtest import summary
+from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
 from bot.text import escape
@@ -38,7 +39,10 @@ def brief(dossier: Dossier, override: str | None) -> Prompt:
         strategy=dossier.strategy.text,
         locked=[lock.title for lock in locked_sections(dossier.strategy)],
         muted=muted_themes(dossier.past),
-        rules=[describe(evaluation) for evaluation in dossier.report.evaluations],
+        rules=[
+            *map(describe, dossier.report.evaluations),
+            *caveats(history, dossier.report.evaluations),
+        ],
         findings=[
             f"{number}. {_finding(finding, dossier)}"
             for number, finding in enumerate(dossier.report.findings, 1)

@@ -12,6 +12,7 @@ from bot.roles.evolver.drafting import Drafter
 from bot.roles.evolver.follow_up import follow_up
 from bot.roles.evolver.linking import link_back
 from bot.roles.shift import Shift
+from bot.rules.caveats import caveats
 
 
 def evolve(shift: Shift) -> None:
@@ -37,6 +38,7 @@ def _propose(shift: Shift) -> None:
     ]
     shift.notes += [f"Found ({finding.kind}): {finding.message}" for finding in findings]
     shift.notes += [f"Drift ({drift.kind}): {drift.describe()}" for drift in dossier.drift]
+    shift.notes += caveats(dossier.history, dossier.report.evaluations)
 
     drafter = Drafter(dossier)
     if workspace.settings.model.for_role("evolver"):

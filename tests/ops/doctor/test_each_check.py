@@ -178,7 +178,7 @@ def no_bubblewrap(clinic):
     clinic.patch.setattr(bubblewrap, "_try", lambda *_: "user namespaces are off")
 
 
-@fault("dollars", "warning", "would cost $46.07")
+@fault("dollars", "warning", "would cost $67.50")
 def caps_add_up_to_more_than_the_month(clinic):
     clinic.configure(after="[budget]\nmonth = 40")
 

@@ -5,7 +5,8 @@ from tests.support import samples
 
 
 def test_a_sound_workspace_passes_every_check_and_nothing_changes(clinic, model):
-    clinic.site.commit({"todo/locked/a.md": "Renew the certificate.\n"})
+    paths = ("todo/locked/a.md", "domains/blog/stock/a.md", "prompts/evolver.md")
+    clinic.site.commit(dict.fromkeys(paths, "Renew the certificate.\n"))
     site, before = clinic.site, clinic.site.repo.git.run("for-each-ref")
     statuses = {name: check["status"] for name, check in clinic.checks().items()}
     assert statuses == {check.name: "ok" for check in CHECKS}
@@ -40,7 +41,9 @@ def test_at_the_desk_with_no_token_nothing_is_called_broken(clinic):
 
 def test_an_outage_of_github_fails_the_checks_that_need_it_and_no_others(clinic):
     clinic.site.hub.fail("GET", "^/repos/owner/workspace$", 503, times=99)
-    unchecked = dict.fromkeys(("leaks", "labels", "protection", "workflows"), "not checked")
+    unchecked = dict.fromkeys(
+        ("leaks", "labels", "issues", "protection", "workflows"), "not checked"
+    )
     assert clinic.problems() == {"app": "failed"} | unchecked
 
 
@@ -58,7 +61,7 @@ def test_only_the_checks_of_these_parts_and_this_forge_run(make_site):
     result = make_site(settings='parts = ["evolver"]\n' + samples.NO_MODEL)("doctor", "--json")
     names = [check["name"] for check in result.json["checks"]]
     assert result.code == 0
-    assert names == ["settings", "git", "strategies", "model", "telegram", "dollars"]
+    assert names == "branch settings git strategies state model telegram dollars".split()
 
 
 def test_unreadable_settings_are_bad_input(site):
