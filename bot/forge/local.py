@@ -172,9 +172,6 @@ class LocalForge:
     def comment(self, pull: Pull, body: str) -> None:
         """A branch has no thread. The same words are in the command's output and its run record."""
 
-    def has_issues(self) -> bool:
-        return False
-
     def find_issue(self, marker: str) -> str | None:
         return None
 

@@ -191,8 +191,6 @@ class Forge(Protocol):
 
     def comment(self, pull: Pull, body: str) -> None: ...
 
-    def has_issues(self) -> bool: ...
-
     def find_issue(self, marker: str) -> str | None:
         """The address of our issue whose body starts with `marker`."""
 

@@ -63,7 +63,10 @@ def has_landed_as(git: Git, landing: Landing, commit: str) -> bool:
 
     GitHub can't pin the base, so a push may come in between. One to other files does no harm.
     """
-    if git.resolve(f"{commit}^{{tree}}") == landing.tree and git.is_ancestor(landing.tip, commit):
+    since = git.run("rev-list", "--first-parent", commit, f"^{landing.tip}").split()
+    if not since or git.resolve(f"{since[-1]}^") != landing.tip:  # the base was rewritten
+        return False
+    if git.resolve(f"{commit}^{{tree}}") == landing.tree:
         return True
     before = f"{commit}^"
     added = set(git.run("rev-list", commit, f"^{before}").split())

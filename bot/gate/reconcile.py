@@ -15,6 +15,7 @@ from bot.gate.remarks import say_once
 from bot.gate.verdict import Ruling, Verdict, alone
 from bot.proposals import filing, registry
 from bot.proposals.base import default_tip
+from bot.proposals.change import Stale
 from bot.proposals.decisions import record_rejected, record_reopened, record_stale
 from bot.proposals.kinds import kind_of
 from bot.proposals.record import Proposal
@@ -43,12 +44,12 @@ class Gate:
         state = self.workspace.store.read()
         for name, path in state.index.open.items():
             yield self._isolated(state, name, path)
-        known = {*state.index.open, *state.index.fixes}
+        known = {*state.index.open, *state.index.fixes}  # a fix's branch may add a suffix
         for pull in self.workspace.forge.open_pulls():
             name = pull.branch.removeprefix(BRANCH_PREFIX)
             if verdict := foreign(pull):
                 yield Ruling(pull.branch, verdict, pull.url)
-            elif name not in known:
+            elif not any(f"{name}-".startswith(f"{each}-") for each in known):
                 yield self._unexpected(state, name, pull)
         if not self.dry_run:
             yield from self._afterthoughts(state)
@@ -117,9 +118,7 @@ class Gate:
 
     def _settle(self, proposal: Proposal) -> Verdict:
         if proposal.status in ("open", "escalated") and not proposal.url:
-            if not self.dry_run:  # the run that filed it died before it could open it
-                filing.publish(self.workspace, proposal)
-            return Verdict.of("unreviewed")
+            return self._publish(proposal)
         while True:
             pull = pull_of(self.workspace.forge, proposal)
             if proposal.status != "open" and not (pull and pull.state == "merged"):
@@ -137,6 +136,15 @@ class Gate:
             if not (is_patient and verdict.reason in _WORTH_WAITING_FOR):
                 return self._act(proposal, facts, verdict)
             time.sleep(POLL_SECONDS)
+
+    def _publish(self, proposal: Proposal) -> Verdict:
+        """Opens a proposal whose own run died before it could."""
+        try:
+            if not self.dry_run:
+                filing.publish(self.workspace, proposal)
+        except Stale as refusal:
+            return self._end(proposal, None, Verdict.of(refusal.reason, str(refusal)))
+        return Verdict.of("unreviewed")
 
     def _act(self, proposal: Proposal, facts: Facts, verdict: Verdict) -> Verdict:
         pull = facts.pull

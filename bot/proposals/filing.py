@@ -92,13 +92,18 @@ def resume(workspace: Workspace, proposal: Proposal, day: date) -> Proposal:
 
 def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
     """The change as it was filed, on the commit that it was backtested against."""
-    default_tip(workspace.forge)  # brings that branch's history
+    tip = default_tip(workspace.forge)
+    # A branch made on a commit that was force-pushed away would publish that commit again.
+    if workspace.forge.git.attempt(
+        "merge-base", "--is-ancestor", proposal.base_commit, tip
+    ).returncode:
+        raise Stale("the commit that it was written for is gone", reason="base-rewritten")
     before = workspace.forge.git.read(proposal.base_commit, proposal.path)
     if not proposal.base_blob:  # it makes a new file
         before = b""
     after = None if before is None else patches.apply(proposal.patch, proposal.path, before)
     if before is None or after is None:
-        raise Stale("the commit that it was written for is gone", reason="does-not-apply")
+        raise Stale("its patch doesn't fit the commit that it names", reason="does-not-apply")
     return Change(proposal.path, before, after)
 
 

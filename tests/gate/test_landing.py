@@ -8,7 +8,7 @@ from bot.forge.local import LocalForge
 from bot.forge.protocol import Check, Pull
 from bot.gate.ci import Ci, Workflow, parse_workflow
 from bot.gate.fixes.policy import detail
-from bot.gate.landing import Landing, work_out
+from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.gate.merge import _body
 from bot.git import Git
 from tests.support.hunting import BUGGY, FIXED, commit, make_repo
@@ -47,6 +47,17 @@ def test_a_patch_does_not_follow_its_file_to_another_path(repo):
     base = repo.resolve("main")
     moved = repo.commit(base, {"lib.py": None, "billing/lib.py": BUGGY.encode()}, "Move")
     assert refusal(repo, moved, fix_on(repo, base)) == "lands-differently"
+
+
+def test_a_merge_commit_onto_a_base_rewritten_in_the_last_instant_is_noticed(repo):
+    clean = repo.resolve("main")
+    removed = repo.commit(clean, {"customers.csv": b"ana"}, "Oops")
+    landing = work_out(repo, removed, fix_on(repo, removed), "FIX-0001")
+    merges = [
+        repo.run("commit-tree", landing.tree, "-p", tip, "-p", landing.head, "-m", "Merge")
+        for tip in (removed, clean)
+    ]
+    assert [has_landed_as(repo, landing, merge) for merge in merges] == [True, False]
 
 
 def test_the_sign_off_stays_a_trailer_and_nothing_else_does(repo):

@@ -39,6 +39,16 @@ def test_commits_that_net_out_do_not_come_back_through_a_merge_commit(site):
     assert (reason(site), site.repo.tip("main")) == ("base-rewritten", clean)
 
 
+def test_a_proposal_on_a_removed_commit_is_never_pushed(make_site, monkeypatch):
+    site = make_site()
+    site.commit({"customers.csv": "ana"})
+    with monkeypatch.context() as patched:
+        patched.setattr("bot.proposals.filing.publish", lambda workspace, proposal: proposal)
+        propose(site)
+    git(site.root, "reset", "-q", "--hard", "HEAD^")
+    assert (reason(site), git(site.root, "branch", "--list", BRANCH)) == ("base-rewritten", "")
+
+
 def test_a_reject_label_counts_in_any_letter_case(site, pull):
     countersign(pull)
     pull.label("Evolve-Reject")

@@ -163,9 +163,6 @@ class GitHubForge:
             lambda: self._repo.get_issue(pull.number).create_comment(shorten(body, BODY_LIMIT)),
         )
 
-    def has_issues(self) -> bool:
-        return self._api.read("read the repository", lambda: self._repo.has_issues)
-
     def find_issue(self, marker: str) -> str | None:
         def read() -> str | None:
             # Not search: its index lags, and would miss what a killed run has just opened.

@@ -145,6 +145,12 @@ def _judge_and_merge(
     if not (tip := forge.tip(pull.base)) or not policy.is_as_proven(case, pull):
         return _verdict("not-as-proven")
 
+    if pull.number and _has_landed(forge.git, fix, tip):
+        if not dry_run:
+            say_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
+            forge.close(pull)
+        return Verdict.of("merged-by-hand")
+
     def still_allowed(newest: Pull, signatures: Signatures, ci: Ci) -> bool:
         fresh = replace(now, pull=newest, signatures=signatures, ci=ci)
         return policy.decide(case_of(workspace, fix), fresh) == "proven"
@@ -230,6 +236,8 @@ def _is_back(workspace: Workspace, fix: Fix) -> bool:
     if was_unlisted and not _is_unlisted(workspace, fix):
         return True
     if fix.status == "merged" or fix.is_undecided or _is_long_over(workspace, fix):
+        return False
+    if fix.repo.path and fix.status == "stale":  # its lines may be those of a later fix
         return False
     with suppress(CountersignError):  # nothing waits on it, so an unreachable one is no failure
         forge = forge_of(workspace, fix.repo)
