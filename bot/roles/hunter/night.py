@@ -57,6 +57,8 @@ class Assignment(_Message):
     """The hunter's own strategy, and which of its rules are in force."""
     outdated: dict[str, bytes] = {}
     """The patches of its held fixes that must be proven again, by id."""
+    holed: list[str] = []
+    """The files in which a security hole has been found and not yet mended."""
     foreign_tasks: list[str] = []
     """The ids of bugs that were named in another repository of the same name."""
     reservation: Reservation | None = None

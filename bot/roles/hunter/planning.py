@@ -14,7 +14,7 @@ from bot.roles.hunter import dollars
 from bot.roles.hunter.counts import guidance
 from bot.roles.hunter.journal import Journal
 from bot.roles.hunter.landing import advance
-from bot.roles.hunter.memory import Memory, path_of, recall
+from bot.roles.hunter.memory import Memory, NamedBug, path_of, recall
 from bot.roles.hunter.night import Assignment, Night, Setback, new_id, unchanged
 from bot.roles.hunter.tasks import tasks_for
 from bot.roles.shift import Shift
@@ -22,6 +22,7 @@ from bot.roles.todo_tools import describe
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
+from bot.text.diffs import is_test, parse_patch
 from bot.workspace.todo import read_board
 from bot.workspace.workspace import Workspace
 
@@ -143,7 +144,7 @@ def _brief(shift: Shift, assignments: list[Assignment], *, is_asked_for: bool) -
     board, advice = read_board(workspace, state), ""
     with shift.isolated():  # a mistake in its strategy is reported, and costs no one their night
         advice = guidance(workspace, state, shift.day)
-    places, undecided = identity.read_places(state), records.undecided(state)
+    places = identity.read_places(state)
     memories = recall(state, (each.repo.key for each in assignments))
     for assignment in (each for each in assignments if each.is_on):
         repo = assignment.repo
@@ -162,11 +163,18 @@ def _brief(shift: Shift, assignments: list[Assignment], *, is_asked_for: bool) -
         own = tasks_for(board, assignment)
         assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
         assignment.tasks = describe(board, [name for name in own if name not in board.locked])
+        fixes = records.of_repo(state, repo)
         assignment.outdated = {
-            fix.id: fix.patch
-            for fix in undecided
-            if OUTDATED in fix.held_for and fix.repo.is_same_as(repo)
+            fix.id: fix.patch for fix in fixes if fix.status == "held" and OUTDATED in fix.held_for
         }
+        assignment.holed = _holed(fixes, [b for b in assignment.memory.named if b.task in own])
+
+
+def _holed(fixes: list[Fix], open_bugs: list[NamedBug]) -> list[str]:
+    unmerged = (fix for fix in fixes if "security" in fix.risks and fix.status != "merged")
+    paths = {change.path for fix in unmerged for change in parse_patch(fix.patch)}
+    paths |= {bug.path.partition(":")[0] for bug in open_bugs if bug.security}
+    return sorted(path for path in paths if path and not is_test(path))
 
 
 def _named_in_namesakes(state: Snapshot, places: Mapping[str, Listed], repo: Listed) -> list[str]:
@@ -214,13 +222,10 @@ def _to_review(fix: Fix) -> str:
 def _pulls(state: Snapshot, repo: Listed) -> list[str]:
     """The fixes that the agent mustn't make again: all that wait, and the latest of the rest."""
     fixes = [fix for fix in records.of_repo(state, repo) if fix.status != "stale"]
-    return [
-        f"{'open' if fix.gate_reason == 'unlisted' else fix.status}: {escape.line(fix.title)}"
-        + (
-            f" (the owner said: {escape.line(fix.reason_if_closed, 400)})"
-            if fix.reason_if_closed
-            else ""
-        )
-        for fix in fixes
-        if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]
-    ]
+    return [_in_words(fix) for fix in fixes if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]]
+
+
+def _in_words(fix: Fix) -> str:
+    status = "open" if fix.status == "dropped" and not fix.is_rejected else fix.status
+    why = fix.reason_if_closed and f" (the owner said: {escape.line(fix.reason_if_closed, 400)})"
+    return f"{status}: {escape.line(fix.title)}{why or ''}"

@@ -78,14 +78,14 @@ def hunt_all(
         warm_up()
     pool = ThreadPoolExecutor(settings.parallel)
     try:
-        running = {pool.submit(hunt_one, each): each.repo for each in assignments}
+        running = {pool.submit(hunt_one, each): each for each in assignments}
         for future in as_completed(running):
-            catch = future.result()
+            assignment, catch = running[future], future.result()
             catch.id, catch.night = new_id(), night.token
-            withholding.mark_security(catch)
+            withholding.mark_security(catch, assignment.holed)
             if night.is_public:
-                withholding.withhold(workspace, running[future].key, catch)
-            yield running[future], catch
+                withholding.withhold(workspace, assignment.repo.key, catch)
+            yield assignment.repo, catch
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
 

@@ -1,6 +1,7 @@
 """Keeps security findings out of everything that a public workspace shows."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 from bot.errors import InputError
@@ -15,12 +16,15 @@ PRIVATE = "private"
 _QUOTES_THE_AGENT = ("agent-crashed", "no-verdict")
 
 
-def mark_security(catch: Catch) -> None:
-    """Marks each fix and named bug that reads like a security hole. No mark is ever removed."""
-    for fix in catch.fixes:
-        fix.security = fix.security or _reads_like_a_hole(fix)
+def mark_security(catch: Catch, holed: Collection[str] = ()) -> None:
+    """Marks each fix and named bug that may be a security hole. No mark is ever removed.
+
+    `holed` are files with a known hole that is still open. A fix there may mend it in other words.
+    """
     for bug in catch.named:
         bug.security = bug.security or is_security_text(f"{bug.title}\n{bug.detail}")
+    for fix in catch.fixes:
+        fix.security = fix.security or _may_mend_a_hole(fix, holed)
     is_placed = any(f.security for f in catch.fixes) or any(b.security for b in catch.named)
     if not is_placed and _claims_a_hole(catch.claim):  # it may be about any of them
         for fix in catch.fixes:
@@ -37,7 +41,9 @@ def withhold(workspace: Workspace, key: str, catch: Catch) -> None:
     words = [catch.claim.summary, *(f"{op.reason} {op.fields}" for op in catch.operations)]
     count = len(fixes) + len(named) or catch.claim.security or any(map(is_security_text, words))
     failure = catch.failure
-    if failure and (failure.reason in _QUOTES_THE_AGENT or is_security_text(failure.message)):
+    if failure and (
+        count or failure.reason in _QUOTES_THE_AGENT or is_security_text(failure.message)
+    ):
         message = (
             f"Its agent failed. A public workspace leaves its words in .countersign/{PRIVATE}."
         )
@@ -83,9 +89,13 @@ def _claims_a_hole(claim: Claim) -> bool:
     return claim.security or is_security_text(claim.summary)
 
 
-def _reads_like_a_hole(fix: HandedIn) -> bool:
+def _may_mend_a_hole(fix: HandedIn, holed: Collection[str]) -> bool:
     try:
-        found = risks(parse_patch(fix.patch))
+        changes = parse_patch(fix.patch)
     except InputError:
-        found = []  # it is never pushed, and only its words go further
-    return "security" in found or is_security_text(f"{fix.title}\n\n{fix.bug}\n\n{fix.remedy}")
+        changes = []  # it is never pushed, and only its words go further
+    return (
+        any(change.path in holed for change in changes)
+        or "security" in risks(changes)
+        or is_security_text(f"{fix.title}\n\n{fix.bug}\n\n{fix.remedy}")
+    )

@@ -61,6 +61,15 @@ def test_a_security_fix_for_a_public_repository_is_held(hunting, said_by):
     assert branches(hunt.repo) == ["main"]
 
 
+def test_a_hole_is_held_again_when_a_later_night_mends_it_in_plain_words(hunting):
+    hunt = hunting(fixing({"lib.py": GOOD_FIX["lib.py"]}, summary=HOLE), forge="github")
+    hunt.repo.private = False
+    hunt.night()
+    hunt.use(fixing())
+    assert hunt.night() == ("reported", "security")
+    assert branches(hunt.repo) == ["main"]
+
+
 def test_a_release_is_refused_once_if_the_repository_has_turned_public(hunting):
     hunt = hunting(fixing(MAKEFILE, summary=HOLE), forge="github")
     assert hunt.night() == ("reported", "changes-ci")
