@@ -56,9 +56,10 @@ _PLACES = [
 ]
 
 _STANDS_IN = re.compile(
-    r"your|example|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy|x{3}|\*{3}|\.{3}|…"
-    r"|[_-]here$|^(?:tu|su|seu|sua)[_-]|^\[.*\]$|^[<{%]|^\$(?:[({]|[a-z_]+$|(?-i:[A-Z_][A-Z_0-9]*\b))|\{\{"
-    r"|^(?:\.{0,2}|~)/[\w./-]*$|^\w+://|^!\w+$|^(.)\1*$|^[\u3040-\u9fff]",
+    r"your|(?-i:[Ee]xample|\bEXAMPLE)|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy"
+    r"|[_-]here$|^(?:tu|su|seu|sua)[_-]|x{3}|\*{3}|\.{3}|…|^(.)\1*$|^[\u3040-\u9fff]"
+    r"|^\[.*\]$|^[<{%]|\{\{|^\$(?:[({]|[a-z_]+$|(?-i:[A-Z_][A-Z_0-9]*\b))|^!\w+$"  # filled in later
+    r"|^(?:\.{0,2}|~)/[\w./-]*$|^\w+://",  # where the secret is kept
     re.IGNORECASE,
 )
 # A value made of nothing but these words names a secret, a type or a well-known default.
@@ -73,6 +74,10 @@ _WORDS = (
 _ONLY_WORDS = re.compile(rf"(?:{'|'.join(sorted(_WORDS.split(), key=len)[::-1])}|[\W_])++", re.I)
 _EXPRESSION = re.compile(
     r"[&*@]?[a-z_]\w*(?:(?:\??\.|::|->)[a-z_]\w*)*[(\[<]|[(\[]|[a-z_]+(?:\??\.[a-z_]\w*)+!?$", re.I
+)
+_PLAINLY_CODE = re.compile(
+    r"(?=.*\W)(?=.*[a-z]{3})(?:\$[{(]?|<|\{+\.?|%)?[A-Za-z_]\w*(?:(?:\.|::?|->)[A-Za-z_]\w*)*"
+    r"(?:[(\[][\w.]*\]?|[>%!])?"
 )
 _VARIABLE = re.compile(
     r"[A-Z]+(?:_[A-Z]+)+|[a-z]\w*(?:_|(?=[A-Z]))(?i:pass(?:word)?|pwd?|secret|token|key)"
@@ -109,11 +114,13 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 def _trimmed(value: str) -> str:
     """An unquoted value without the next parameter, and without the punctuation after it."""
-    return re.split(r"[&;,][\w ]+=|\\n|</", value)[0].rstrip(".,;:)}\\")
+    return re.split(r"[&;,][A-Za-z][a-z_ ]{2}[\w ]*=|\\n|</", value)[0].rstrip(".,;:)}*\\")
 
 
 def _is_secret(value: str, found: re.Match[str]) -> bool:
     parts = found.groupdict()
+    if _is_jumble(value) and not _PLAINLY_CODE.fullmatch(value):
+        return True
     if len(value) < 4 or _STANDS_IN.search(value) or value.startswith(REMOVED):
         return False
     if _ONLY_WORDS.fullmatch(value) or (_VARIABLE.fullmatch(value) and not _has_digit(value)):
@@ -121,17 +128,22 @@ def _is_secret(value: str, found: re.Match[str]) -> bool:
     if parts["bare"] and _EXPRESSION.match(value):
         return False
     if not parts.get("password"):
-        return _looks_generated(value)
+        is_one_long_word = re.fullmatch("[a-z]{16,}|[A-Z]{16,}", value) and not parts.get("verb")
+        return bool(is_one_long_word) or _looks_generated(value)
     if " " in value:  # a label or a message, unless it is assigned as in a shell or is all words
         return parts.get("sign") == "=" or bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,}", value))
     return _has_digit(value) or not _may_be_prose_or_code(value, found)
 
 
 def _looks_generated(value: str) -> bool:
-    if len(value) < 8 or not value.isascii() or re.search(r"\s|\]\(", value):
-        return False
-    is_one_long_word = re.fullmatch("[a-z]{16,}|[A-Z]{16,}", value)
-    return bool(_has_digit(value) or is_one_long_word or len(re.findall("[a-z][A-Z]", value)) > 4)
+    return _has_digit(value) and bool(re.fullmatch("[!-~]{8,}", value)) and "](" not in value
+
+
+def _is_jumble(value: str) -> bool:
+    """Whether the value is what a password manager makes: too broken up to be words or code."""
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|\S", value)
+    is_mixed = value not in (value.lower(), value.upper()) and re.fullmatch("[!-~]{8,}", value)
+    return bool(is_mixed) and len(value) < 2.5 * len(pieces)
 
 
 def _may_be_prose_or_code(value: str, found: re.Match[str]) -> bool:
