@@ -1,17 +1,19 @@
 """A plan as the Strategist logs it and the Marketer reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from bot.content.stock import Stock
 from bot.content.titles import slug
 from bot.errors import InputError
-from bot.rules.logs import is_log_name, parse_log
+from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.requirement import Requirement
 from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
+from bot.text import escape
 from bot.text.decode import decode
 from bot.workspace.domain import PLAN_LOGS, Domain
 
@@ -59,6 +61,17 @@ def latest_plan(state: Snapshot, domain: Domain, day: date) -> Plan | None:
         if plan := state.load_each([path], lambda path: _read_plan(state, path)).get(path):
             return plan
     return None
+
+
+def without_private_topics(log: DecisionLog, stock: Stock) -> DecisionLog:
+    """A log to show a model. What it says of notes that have since been made private is blank."""
+    topics = [topic.model_dump() for topic in log.plan.topics] if log.plan else []
+    private = stock.private_among(str(topic.get("id")) for topic in topics)
+    hidden = [topic for topic in topics if topic.get("id") in private]
+    said = {str(text) for t in hidden for key in ("id", "title", "angle") if (text := t.get(key))}
+    spellings = {s for text in said for s in (text, text.replace("'", "''"), escape.markdown(text))}
+    lines = ("" if any(text in line for text in spellings) else line for line in log.lines)
+    return replace(log, lines=tuple(lines))
 
 
 def _read_plan(state: Snapshot, path: str) -> Plan | None:

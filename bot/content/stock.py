@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from bot.text.values import split_tags, unquoted
 from bot.workspace.binding import Binding
 
 _KEYS = ("title", "tags", "format")
+_TEXT_FILES = (".md", ".markdown", ".mdx", ".txt")
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,14 @@ class Stock:
 
     @property
     def unread(self) -> list[str]:
-        """The names of the files that aren't Markdown."""
-        others = (name for name in self._names if name.suffix.lower() != ".md")
-        return [str(name) for name in others if not is_private_name(name)]
+        """The names of the files that don't end in `.md`, other than private ones."""
+        unread = []
+        for name in (name for name in self._names if name.suffix.lower() != ".md"):
+            with suppress(InputError):
+                if self._is_private(name):
+                    continue
+            unread.append(str(name))
+        return unread
 
     def read(self, note_id: str) -> StockItem | None:
         """Gives None if there is no such note, or if the note is private."""
@@ -65,18 +72,22 @@ class Stock:
         """Whether this note is marked private, or has been moved into a private folder."""
         if not (path := self.files.get(note_id)):
             return note_id in self._moved
-        name = PurePosixPath(path.relative_to(self.folder))
-        return is_private_name(name) or is_private_text(self.binding.document(str(path)).text)
+        return self._is_private(PurePosixPath(path.relative_to(self.folder)))
 
     def private_among(self, note_ids: Iterable[str]) -> set[str]:
         """The private ones. A file that can't be opened is left for `read` to report."""
         private = set()
         for note_id in note_ids:
-            try:
-                private |= {note_id} if self.is_private(note_id) else set()
-            except InputError:
-                continue
+            with suppress(InputError):
+                if self.is_private(note_id):
+                    private.add(note_id)
         return private
+
+    def _is_private(self, name: PurePosixPath) -> bool:
+        return is_private_name(name) or (
+            name.suffix.lower() in _TEXT_FILES
+            and is_private_text(self.binding.document(f"{self.folder}/{name}").text)
+        )
 
     @cached_property
     def _moved(self) -> set[str]:

@@ -30,6 +30,7 @@ def test_each_note_has_an_id_of_its_own_and_those_at_the_top_keep_theirs(tmp_pat
     names = ["a-b.md", "a-b.MD", "a/b.md", "a/README.md", "c/b.md", "My Note.md"]
     skipped = ["README.md", ".obsidian/x.md", "a/b.txt", "private/c.txt"]
     write_files(tmp_path / "domains/blog/stock", {name: name for name in [*names, *skipped]})
+    write_files(tmp_path / "domains/blog/stock", {"d.txt": "private: true"})
     stock = Stock(Binding(tmp_path), "blog")
 
     ids = {stock.read(note_id).text: note_id for note_id in stock.files}

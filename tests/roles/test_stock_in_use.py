@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from bot.content.plans import without_private_topics
+from bot.content.stock import Stock
 from tests.support import content
 from tests.support.content import DATA, note, planner, stock, writer
 from tests.support.site import git
@@ -52,6 +54,11 @@ def test_a_note_made_private_after_it_was_planned_is_not_written(stocked, model)
     site.commit({f"{STOCK}/salary.md": SALARY.format("private: true")})
     assert (site("write").code, drafts(site)) == (0, ["Amber birch"])
     assert "salary" not in json.dumps(model.requests[1:]).lower()
+
+    workspace = site.open()
+    (log,) = workspace.domain("blog").logs(site.state)
+    shown = "\n".join(without_private_topics(log, Stock(workspace.binding, "blog")).lines)
+    assert ("Amber birch" in shown, "salary" in shown.lower()) == (True, False)
 
 
 def test_a_note_moved_into_a_private_folder_holds_its_draft(stocked, model, platforms):

@@ -44,6 +44,7 @@ class Situation:
     used_before: set[str]
     private: frozenset[str] = frozenset()
     """The ids of private notes. No other field holds anything of them, and they are never shown."""
+    private_notes: int = 0
     unread: tuple[str, ...] = ()
     """The files in the stock that aren't notes."""
 
@@ -103,6 +104,7 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
         used_before=queue.ever_written(state, domain),
         private=frozenset(private),
+        private_notes=len(private - gone),
         unread=tuple(notes.unread),
     )
 

@@ -38,8 +38,8 @@ def left_out_of_stock(situation: Situation) -> Iterator[str]:
         more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""
         names = ", ".join(sorted(unread, key=_is_picture)[:_MOST_NAMED])
         yield f"Only .md files in the stock are read, so these weren't: {names}{more}."
-    if situation.private:
-        yield f"Notes left out as private or marked not to publish: {len(situation.private)}."
+    if situation.private_notes:
+        yield f"Notes left out as private or marked not to publish: {situation.private_notes}."
 
 
 def _is_picture(name: str) -> bool:
