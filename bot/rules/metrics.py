@@ -5,7 +5,7 @@ goes through a compiled validator, which gives the same result many times faster
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, tzinfo
 from functools import lru_cache
@@ -20,7 +20,7 @@ from bot.errors import InputError
 from bot.rules.counters import CONTENT, Counters
 from bot.rules.history import Details, History, Item, Unread
 from bot.rules.rows import columns, json_file
-from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date
+from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date, is_unknown, tags_in
 from bot.rules.rows.dates import Dates, UnknownOrder
 
 __all__ = ["CONTENT", "Counters", "History", "Item", "read_history"]
@@ -78,13 +78,15 @@ def _add(
     is_settled: bool = False,
 ) -> None:
     # This loop is much of the time of an audit, so nothing in it is looked up or parsed twice.
-    day, describe, counts = dates.day, itemgetter(*_DETAILS), itemgetter(*counters.stored)
+    day, describe = dates.day, itemgetter(*_DETAILS)
+    cells = itemgetter("date", "details", *counters.stored)
     for number, row in rows:
         try:
             track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
             if (described := describe(row)) != track.described:
                 track.details, track.described = _details(dates, *described), described
-            track.cells += (day(row["date"]), track.details, *counts(row))
+            row["date"], row["details"] = day(row["date"]), track.details
+            track.cells += cells(row)
         except InputError as error:
             if is_settled or not isinstance(error, UnknownOrder):
                 error.where = f"{source}:{number}"
@@ -208,23 +210,43 @@ def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValid
     text = schema.str_schema(strip_whitespace=True)
     name = schema.str_schema(min_length=1, strip_whitespace=True)
     count = schema.int_schema(ge=0, le=MAX_COUNT, strict=True)
+    digits, words = (
+        schema.str_schema(pattern="^([0-9]{1,15}|[nN]/[aA]|-|)$"),
+        schema.str_schema(pattern="^[^{]*$"),
+    )
     kinds: dict[str, schema.CoreSchema] = {
         "date": name,
-        "id": schema.union_schema(
-            [name, schema.no_info_after_validator_function(str, count)], mode="left_to_right"
-        ),
+        "id": _either(name, str, count),
         "title": schema.nullable_schema(text),
         "published_at": schema.nullable_schema(text),
-        "tags": schema.nullable_schema(schema.list_schema(text)),
-        **dict.fromkeys(counters, schema.nullable_schema(count)),
+        "tags": schema.nullable_schema(_either(schema.list_schema(text), _typed_tags, words)),
+        **dict.fromkeys(counters, schema.nullable_schema(_either(count, _typed_count, digits))),
     }
     absent = schema.with_default_schema(schema.none_schema(), default=None)
     typed = dict.fromkeys(kinds, schema.typed_dict_field(absent))
     read = {names[places[0]]: field for field, places in fields.items()}
     for key in names:
         kind = kinds[read[key]] if key in read else schema.any_schema()
-        typed[read.get(key, f"unread {key}")] = schema.typed_dict_field(kind, validation_alias=key)
+        typed[read.get(key, f"unread {key}")] = schema.typed_dict_field(
+            kind, validation_alias=None if read.get(key) == key else key
+        )
     return SchemaValidator(schema.typed_dict_schema(typed, extra_behavior="forbid"))
+
+
+def _either(
+    clean: schema.CoreSchema, convert: Callable[[Any], object], typed: schema.CoreSchema
+) -> schema.CoreSchema:
+    converted = schema.no_info_after_validator_function(convert, typed)
+    return schema.union_schema([clean, converted], mode="left_to_right")
+
+
+def _typed_count(text: str) -> int | None:
+    return None if is_unknown(text) else int(text)
+
+
+@lru_cache(maxsize=4096)
+def _typed_tags(text: str) -> tuple[str, ...] | None:
+    return None if is_unknown(text) else tags_in(text)
 
 
 def _one_row_a_day(cells: list[Any], width: int) -> list[Any]:

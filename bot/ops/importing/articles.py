@@ -93,9 +93,14 @@ class Titles:
 
     def find(self, page_title: str) -> Article | None:
         """None if no article has that title, or several have."""
-        for title in sorted(_without_site(_plain(page_title)), key=len, reverse=True):
-            if found := self._known.get(title):
-                return next(iter(found.values())) if len(found) == 1 else None
+        whole = _plain(page_title)
+        for title in (whole, *sorted(filter(None, _without_site(whole)), key=len, reverse=True)):
+            # The home page's title is the site's name, which is a part of every other title.
+            found = [
+                a for a in self._known.get(title, {}).values() if a.id != "/" or title == whole
+            ]
+            if found:
+                return found[0] if len(found) == 1 else None
         return None
 
 
@@ -107,8 +112,8 @@ def _plain(title: str) -> str:
 
 
 def _without_site(title: str) -> Iterator[str]:
-    """The title whole, and without its first or its last part."""
-    yield title
+    """The title without its first part, without its last, and up to each bar."""
+    yield from (title[: bar.start()] for bar in re.finditer(r" ?\|", title))
     if joints := list(_TITLE_JOINT.finditer(title)):
         # `Git: part 2` is not the article `Git`, so a colon only ever follows a site's name.
         if not joints[-1][0].startswith(":"):

@@ -40,7 +40,7 @@ def read_source(
     listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
     known = [*_stored_articles(workspace, domain), *(listed or {}).values()]
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))
-    batch = Batch(choices, listed, Titles((each.title, each) for each in known if each.title))
+    batch = Batch(choices, listed, Titles((each.title or "", each) for each in known))
     for file in folder.metrics:
         batch.add(read_rows(file, choices.columns))
     proposals = []

@@ -71,7 +71,8 @@ def _tally(records: list[Fix], day: date, zone: tzinfo) -> _Counts:
 
     counts: _Counts = defaultdict(Counter)
     for fix in records:
-        if fix.status == "held" or day_of(fix.opened) > day:
+        was_never_opened = fix.status in ("dropped", "stale") and not fix.url
+        if fix.status == "held" or was_never_opened or day_of(fix.opened) > day:
             continue
         night = counts[fix.repo.key, day_of(fix.opened)]
         night["proposed"] += 1

@@ -58,10 +58,19 @@ class ColumnsDiffer(InputError):
     field = ""
 
 
+def is_unknown(value: object) -> bool:
+    return str(value).strip().lower() in _UNKNOWN
+
+
 def is_no_date(value: object) -> bool:
     """Whether the value is a blank, or the flag that a column called `published` may hold."""
-    text = str(value).strip().lower()
-    return text in _UNKNOWN or text in _FLAGS
+    return is_unknown(value) or str(value).strip().lower() in _FLAGS
+
+
+def tags_in(text: str) -> tuple[str, ...]:
+    """The tags of one cell, which may be a list as Python prints it."""
+    tags = split_tags(text.strip().strip("[]").replace("|", ","))
+    return tuple(filter(None, (tag.strip(" '\"") for tag in tags)))
 
 
 class Cells:
@@ -146,8 +155,8 @@ class Cells:
             text = self._text("tags", value)
             if "{" in text:
                 raise self.error("`tags` is not a list of words", "Write it like python, mcp.")
-            value = [tag.strip(" '\"") for tag in split_tags(text.strip("[]").replace("|", ","))]
-        elif not all(type(tag) in (str, int) or isinstance(tag, float) for tag in value):
+            return tags_in(text)
+        if not all(type(tag) in (str, int) or isinstance(tag, float) for tag in value):
             raise self.error("`tags` is not a list of words", 'Write it like ["python", "mcp"].')
         return tuple(filter(None, (self._text("tags", tag) for tag in value)))
 

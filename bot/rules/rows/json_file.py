@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 
 from bot.errors import InputError
 from bot.rules.rows import columns
@@ -80,7 +81,7 @@ def _is_row(names: tuple[str, ...]) -> bool:
 
 def _values(text: str, source: str, first_line: int) -> Iterator[tuple[int, object]]:
     """Each value with its line. Those of an array come one by one, so it is never held whole."""
-    lines = _lines_of_objects(text, first_line)
+    lines = _lines_of_objects(text, first_line) if "\n" in text else repeat(first_line)
     decoder = json.JSONDecoder(
         object_pairs_hook=lambda p: _Object(next(lines), p), parse_float=TypedFloat, strict=False
     )

@@ -260,6 +260,7 @@ def test_with_no_known_article_a_page_goes_by_its_title():
         ("GIT", "1"),
         ("Git – My blog", "1"),
         ("My blog: Git", "1"),
+        ("Git | Notes | My blog", "1"),
         ("Git - what’s new｜My blog", "2"),
         ("Git - a primer | My blog", None),
         ("Git: a primer", None),
@@ -267,7 +268,7 @@ def test_with_no_known_article_a_page_goes_by_its_title():
     ],
 )
 def test_a_title_is_found_without_the_sites_name(page, found):
-    known = {"1": "Git", "2": "Git - what's new", "3": "Twins", "4": "Twins"}
+    known = {"1": "Git", "2": "Git - what's new", "3": "Twins", "4": "Twins", "/": "My blog"}
     article = Titles((title, Article(name)) for name, title in known.items()).find(page)
     assert (article and article.id) == found
 
