@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from bot.agent.prompts import Prompt, render
 from bot.content.stock import StockItem
 from bot.roles.strategist.checking import Examiner
+from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
 from bot.text import escape
@@ -24,6 +25,7 @@ def brief(examiner: Examiner, override: str | None) -> Prompt:
     shown = {*needed, *_within(_STOCK_BYTES - _size(needed), others)}
     excluded = _within(_EXCLUDED_BYTES, (escape.line(title, 80) for title in situation.excluded))
     tags = (row.describe() for row in (overall(history, day), *by_tag(history, day)) if row)
+    unread = (escape.line(caveat) for caveat in caveats(history, situation.evaluations))
     return render(
         "strategist",
         override,
@@ -35,7 +37,7 @@ def brief(examiner: Examiner, override: str | None) -> Prompt:
         errands=_within(_ARTICLE_BYTES, situation.errands),
         strategy=situation.strategy.text,
         rules=[describe(evaluation) for evaluation in situation.evaluations],
-        performance=_within(_TAG_BYTES, tags),
+        performance=[*_within(_TAG_BYTES, tags), *_within(_ARTICLE_BYTES, unread)],
         articles=_within(_ARTICLE_BYTES, (row.describe() for row in top_items(history, day))),
         stock=[line for line in map(_stock_line, examiner.shortlist) if line in shown],
         kept=[f"{topic.title} ({topic.format or 'no format'})" for topic in situation.kept],

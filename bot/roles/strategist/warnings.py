@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.content.plans import Topic
 from bot.roles.strategist.situation import Situation
+from bot.rules.caveats import caveats
 from bot.rules.logs import Decision, LoggedRule
 
 _MOST_NAMED = 20
@@ -18,6 +19,7 @@ def warnings_on(
         yield f"The metrics are stale: the newest are from {newest}."
     elif not newest and domain.settings.metric_sources:
         yield "There are no metrics yet, so the stock is in name order."
+    yield from caveats(situation.history, situation.evaluations)
     stock = f"domains/{domain.name}/stock/"
     if len(topics) < domain.settings.topics:
         short = f"{len(topics)} of {domain.settings.topics} topics"
