@@ -227,7 +227,7 @@ class _Publisher:
 
     def _confirm(self, entry: Entry) -> None:
         workspace, settings = self.shift.workspace, self.shift.domain.settings
-        seen = zenn.articles(workspace.settings.platforms, settings.username or "")
+        seen = zenn.articles(workspace.settings.platforms, settings.username or "", left_out=[])
         if any((each.path or "").endswith(f"/{entry.slug}") for each in seen):
             entry.status = "published"
             self._save(entry, f"Live on Zenn: {entry.title}")

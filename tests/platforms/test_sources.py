@@ -68,9 +68,9 @@ def test_a_list_that_never_ends_is_a_failure(platforms, read):
         ("qiita", {"private": True}),
     ],
 )
-def test_unpublished_posts_show_only_in_everything(platforms, read, name, hidden):
+def test_unpublished_posts_are_not_read(platforms, read, name, hidden):
     platforms.add(name, **hidden)
-    assert (len(read(name)), len(read(name, everything=True))) == (0, 1)
+    assert read(name) == []
 
 
 @pytest.mark.parametrize("count", [-1, True, 1.5, "many", 10**16])
@@ -80,11 +80,11 @@ def test_an_impossible_counter_is_unknown(platforms, read, name, count):
     assert [(seen.reactions, seen.comments) for seen in read(name)] == [(None, 3)]
 
 
-def test_the_publisher_is_never_given_a_list_with_an_entry_left_out(platforms, read):
+def test_no_entry_is_left_out_untold(platforms, read):
     platforms.add("qiita")
     platforms.add("qiita", url=None)
     with pytest.raises(PlatformError, match=r"malformed \(url"):
-        read("qiita", everything=True)
+        read("qiita")
 
 
 def rss(item):

@@ -247,7 +247,7 @@ def test_an_older_post_with_the_same_text_is_not_taken_for_a_failed_attempt(queu
 
 def test_a_negative_figure_stops_neither_publishing_nor_observing(queued, platforms):
     site = queued()
-    platforms.add("devto", title="Odd", views=70, reactions=-2)
+    platforms.add("devto", id=900, title="Odd", views=70, reactions=-2)
     assert (site("publish").code, posted(platforms)) == (0, ["Odd", "Amber birch"])
     assert site("observe").code == 0
     history = site.open().domain("blog").history(site.state)

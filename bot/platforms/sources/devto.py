@@ -1,9 +1,11 @@
 """Reads the owner's articles from Dev.to."""
 
-from pydantic import BaseModel, RootModel
+from typing import Annotated
+
+from pydantic import BaseModel
 
 from bot.platforms.http import Http, secret
-from bot.platforms.sources.replies import Count, Id, Moment, checked, listing
+from bot.platforms.sources.replies import OR_UNKNOWN, Count, Id, Moment, entries, listing
 from bot.platforms.sources.seen import Seen
 from bot.settings.content import Domain, Platforms
 
@@ -16,10 +18,10 @@ class _Article(BaseModel):
     title: str
     url: str
     path: str
-    published_at: Moment | None = None
-    page_views_count: Count | None = None
-    public_reactions_count: Count | None
-    comments_count: Count | None
+    published_at: Annotated[Moment | None, OR_UNKNOWN] = None
+    page_views_count: Count = None
+    public_reactions_count: Count
+    comments_count: Count
     tag_list: tuple[str, ...] = ()
 
     def seen(self) -> Seen:
@@ -44,13 +46,12 @@ def client(platforms: Platforms, domain: Domain) -> Http:
     return Http(SERVICE, platforms.devto_url, platforms.timeout_seconds, headers, pause=1)
 
 
-def articles(http: Http, everything: bool = False) -> list[Seen]:
-    """`everything` adds drafts and scheduled posts."""
-    path = "/articles/me/all" if everything else "/articles/me/published"
+def articles(http: Http, left_out: list[str] | None = None) -> list[Seen]:
+    """The published ones. `left_out` is as for `entries`."""
 
     def fetch(number: int) -> tuple[list[Seen], bool]:
-        reply = http.get(path, page=number, per_page=PAGE_SIZE)
-        page = checked(SERVICE, RootModel[list[_Article]], reply).root
-        return [article.seen() for article in page], len(page) >= PAGE_SIZE
+        reply = http.get("/articles/me/published", page=number, per_page=PAGE_SIZE)
+        page = entries(SERVICE, _Article, reply, left_out)
+        return [article.seen() for article in page], len(reply) >= PAGE_SIZE
 
     return listing(SERVICE, fetch)

@@ -48,13 +48,13 @@ def client(platforms: Platforms, domain: Domain) -> Http:
     return Http(SERVICE, platforms.qiita_url, platforms.timeout_seconds, headers)
 
 
-def articles(http: Http, everything: bool = False, left_out: list[str] | None = None) -> list[Seen]:
-    """`everything` adds private posts. `left_out` is as for `entries`."""
+def articles(http: Http, left_out: list[str] | None = None) -> list[Seen]:
+    """The public ones. `left_out` is as for `entries`."""
 
     def fetch(number: int) -> tuple[list[Seen], bool]:
         reply = http.get("/authenticated_user/items", page=number, per_page=PAGE_SIZE)
         page = entries(SERVICE, _Item, reply, left_out)
-        wanted = [item.seen() for item in page if everything or not item.private]
+        wanted = [item.seen() for item in page if not item.private]
         return wanted, len(reply) >= PAGE_SIZE
 
     return listing(SERVICE, fetch)

@@ -86,7 +86,7 @@ def take(state: Snapshot, domain: Domain, day: date) -> Survey:
 def _list(source: str, domain: Domain, left_out: list[str]) -> list[Seen]:
     platforms, settings = domain.workspace_settings.platforms, domain.settings
     if source == "devto":
-        return devto.articles(devto.client(platforms, settings))
+        return devto.articles(devto.client(platforms, settings), left_out=left_out)
     if source == "qiita":
         return qiita.articles(qiita.client(platforms, settings), left_out=left_out)
     if source == "zenn":
