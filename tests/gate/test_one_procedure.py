@@ -136,6 +136,7 @@ class Story:
         self.repo.commit(self.repo.default_branch, {"notes.md": str(self.dice.random())})
 
     def rename(self):
+        self.pull.reopen()  # GitHub retargets only an open one, and can't reopen any other
         self.repo.rename_branch("main", "trunk")
         if self.is_fix:
             self.site.commit({"repos.txt": "owner/app trunk auto-merge\n"})

@@ -53,7 +53,7 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
     found = state.load_each(names, partial(records.find, workspace.store.read()))
     for fix in filter(None, found.values()):
         if _is_back(workspace, fix):
-            yield alone(fix.id, fix.url, partial(_reopen, workspace, fix, dry_run))
+            yield alone(fix.id, fix.url, partial(_reopen, workspace, fix, follow, dry_run))
         elif _is_long_over(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
             _stop_listening(workspace, fix)
 
@@ -89,6 +89,7 @@ def _settle_where_it_is(
     workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool
 ) -> Verdict:
     """Calls `follow`, which is slow, only when the repository or its branch may have moved."""
+    fix = records.reload(workspace.store.read(), fix)  # it may have followed another fix
     if not any(each.is_same_as(fix.repo) for each in read_list(workspace.binding)):
         follow()
         return _settle_or_drop(workspace, records.reload(workspace.store.read(), fix), dry_run)
@@ -254,7 +255,7 @@ def _is_long_over(workspace: Workspace, fix: Fix) -> bool:
     return not fix.decided or workspace.now() - fix.decided > LISTEN_FOR
 
 
-def _reopen(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
+def _reopen(workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool) -> Verdict:
     def write(state: Transaction) -> None:
         newest = records.reload(state, fix)
         if state.index.listening.pop(fix.id, None):
@@ -263,7 +264,7 @@ def _reopen(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
 
     if not dry_run:
         workspace.store.transact(f"Reopen {fix.id}", write)
-    return _settle_or_drop(workspace, fix, dry_run)
+    return _settle_where_it_is(workspace, fix, follow, dry_run)
 
 
 def _stop_listening(workspace: Workspace, fix: Fix) -> None:

@@ -134,6 +134,8 @@ class Pull(Issue):
     def reopen(self, by: str = "owner") -> None:
         if self.merged:
             raise Refusal(422, "Validation Failed", "A merged pull request can't be reopened")
+        if self.state == "closed" and not self.repo.tip(self.base):
+            raise Refusal(422, "Validation Failed", f"The {self.base} branch has been deleted.")
         super().reopen(by)
 
     def merged_tree(self) -> str | None:
