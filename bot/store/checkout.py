@@ -13,6 +13,7 @@ _MONTHS_SHOWN_WHOLE = 6
 _BLOCK = 512
 _EDITOR_LITTER = (".swp", ".swx", "~", ".DS_Store")
 _DRAFT = re.compile(r"(domains/[^/]+/data)/drafts/[^/]+")
+_MISNAMED_TASK = re.compile(r"(todo)/active/(?!\w[\w-]{0,63}\.md$)[^/]+")  # or no rename would hold
 
 
 class Checkout:
@@ -28,7 +29,7 @@ class Checkout:
     def edits(self, tip: str | None) -> dict[str, bytes | None]:
         """Files that someone added or changed on disk, and None for each draft that they deleted.
 
-        Any other deleted file simply comes back.
+        A task whose name is no id can be deleted too. Any other deleted file simply comes back.
         """
         self._seen = self._differences()
         edited = {
@@ -41,7 +42,7 @@ class Checkout:
         for path, content in edited.items():
             self._refuse_conflict(path, content, tip)
         gone = (path for path, content in self._seen.items() if content is None)
-        return edited | dict.fromkeys(filter(self._is_deleted_draft, gone))
+        return edited | dict.fromkeys(filter(self._was_deleted_by_owner, gone))
 
     def show(self, state: Snapshot) -> bool:
         """Comes after `edits`. If a file was saved since, this does nothing and gives False."""
@@ -78,12 +79,12 @@ class Checkout:
         files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_LITTER)}
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
 
-    def _is_deleted_draft(self, path: str) -> bool:
+    def _was_deleted_by_owner(self, path: str) -> bool:
         """Whether the owner removed this missing file, and neither a wipe nor a cut-off git did."""
-        draft = _DRAFT.fullmatch(path)
-        if not draft or not self._seen.get(INDEX_PATH, True):
+        deletable = _DRAFT.fullmatch(path) or _MISNAMED_TASK.fullmatch(path)
+        if not deletable or not self._seen.get(INDEX_PATH, True):
             return False
-        data = self._git.path / draft[1]
+        data = self._git.path / deletable[1]
         if not data.is_dir() or not any(data.iterdir()):
             return False
         # Git removes a file before it writes the next version, and leaves the others alone.

@@ -32,7 +32,8 @@ OTHERS = [
 ]
 DAMAGE = {
     "deleted": dict.fromkeys(REFERRED_TO),
-    "garbage": dict.fromkeys(REFERRED_TO + OTHERS, b'---\nplan: [\n{"views": \n---\n'),
+    "empty": dict.fromkeys(REFERRED_TO + OTHERS, b""),
+    "garbage": dict.fromkeys(REFERRED_TO + OTHERS, b"\x89PNG\r\n\x1a\n\0\0\xff\xfe\x81\0\x9d"),
 }
 
 

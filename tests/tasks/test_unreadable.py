@@ -76,3 +76,12 @@ def test_what_an_unreadable_task_may_bind(lines, bound):
     domains = [name for name in ("blog", "shop") if task.may_bind(domain=name)]
     repos = [name for name in ("app", "lib") if task.may_bind(repo_names=[f"Owner/{name}"])]
     assert domains + repos == bound.split()
+
+
+def test_a_misnamed_task_is_mended_by_renaming_it_in_the_checkout(site):
+    site.put({"todo/active/my idea.md": "An idea.\n"})
+    assert "my idea.md" in site("todo", "list").err
+    folder = site.root / ".countersign/state/todo/active"
+    (folder / "my idea.md").rename(folder / "my-idea.md")
+    result = site("todo", "list")
+    assert ("An idea." in result.out, result.err) == (True, "")

@@ -1,5 +1,6 @@
 """Reads every stored file through the loader that the roles use, and names each that fails."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
@@ -18,6 +19,7 @@ from bot.roles.observer.summary import read_snapshot
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
 from bot.runs import record as records
+from bot.store.index import RESTORE
 from bot.store.snapshot import Snapshot
 from bot.workspace import todo
 from bot.workspace.domain import METRICS, Domain
@@ -25,6 +27,9 @@ from bot.workspace.orphans import find_orphans, former_domains
 from bot.workspace.workspace import Workspace
 
 Reader = Callable[[], object]
+_NEVER_EMPTY = re.compile(
+    r"domains/[^/]+/data/(article-performance|strategist-|drafts/)[^/]*\.(jsonl|md)"
+)
 
 
 def state_files(exam: Exam) -> Findings:
@@ -87,6 +92,12 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
         *last_runs,
     ):
         yield partial(state.require, path)
+    # These formats can be empty and still load, though Countersign never leaves one so.
+    undecided = [*index.open.values(), *index.fixes.values()]
+    patches = {f"{path.rpartition('.')[0]}.patch" for path in undecided}
+    for path in paths:
+        if path in patches or _NEVER_EMPTY.fullmatch(path):
+            yield partial(_require_content, state, path)
     for month in state.folders("runs"):
         yield partial(records.load, state, state.list(f"runs/{month}"))
     yield partial(registry.everything, state)
@@ -96,6 +107,11 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
     yield partial(former_domains, state)
     for name in state.folders("domains"):
         yield from _domain_readers(state, Domain(name, workspace.settings))
+
+
+def _require_content(state: Snapshot, path: str) -> None:
+    if not state.require(path):
+        raise InputError("this stored file is empty", where=path, remedy=RESTORE)
 
 
 def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:

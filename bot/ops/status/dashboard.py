@@ -4,9 +4,11 @@ import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
-from bot.errors import InputError
+from bot.errors import InputError, ServiceError
 from bot.forge.github.tokens import server_url
+from bot.forge.protocol import Forge
 from bot.notify.outbox import deliver
 from bot.ops.status.facts import Status, gather
 from bot.ops.status.strips import strips_of
@@ -46,7 +48,7 @@ def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: 
         url = workspace.effects.once(
             f"open the dashboard after {url or None}",
             look=lambda: forge.find_issue(_MARKER),
-            do=lambda: forge.open_issue(DASHBOARD_TITLE, body),
+            do=partial(_open, forge, body),
         )
         forge.edit_issue(url, body)
 
@@ -98,6 +100,12 @@ def spend_line(status: Status) -> str:
     roles = ", ".join(f"{role} ${usd:.2f}" for role, usd in status.spend.items())
     total = f"This month: ${sum(status.spend.values()):.2f} of ${status.month_cap:g}"
     return f"{total} ({roles})." if roles else f"{total}."
+
+
+def _open(forge: Forge, body: str) -> str:
+    if not (url := forge.open_issue(DASHBOARD_TITLE, body)):  # they were turned off just now
+        raise ServiceError(ISSUES_OFF, remedy=TURN_ISSUES_ON)
+    return url
 
 
 def _has_issues(workspace: Workspace) -> bool:

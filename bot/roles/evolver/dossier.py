@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from bot.content.plans import without_private_topics
+from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
@@ -69,6 +71,7 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
     history, logs = domain.history(state), domain.logs(state, until=day)
     past = registry.in_domain(state, domain.name)
     elsewhere = proposals_elsewhere(state, domain.name)
+    stock = Stock(workspace.binding, domain.name)
     return Dossier(
         domain=domain,
         day=day,
@@ -76,7 +79,7 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
         base=base,
         strategy=strategy,
         history=history,
-        logs=logs,
+        logs=[without_private_topics(log, stock) for log in logs],
         report=audit(strategy, history, logs, day),
         past=past,
         drift=drift_of(workspace, past, day),
