@@ -19,6 +19,7 @@ def public(make_site):
 
 def test_public_may_hunt_public_and_is_asked_about_once(public):
     visibility = visibility_of(public)
+    public.hub.requests.clear()
     visibility.refuse_hunt("owner/shop", is_local=False)
     visibility.refuse_hunt("owner/shop", is_local=False)
     assert public.hub.requests.count(("GET", "/repos/owner/workspace")) == 1

