@@ -74,6 +74,11 @@ def test_an_unknown_key_and_the_article_that_it_leaves_out_are_named(audit, key)
     assert "article-performance.jsonl:2" in result["notes"][0]
 
 
+def test_a_file_of_metrics_that_is_not_read_is_named(audit):
+    result = audit(samples.lines([QUIET]), files={"data/article-performance-may.csv": "id,views"})
+    assert "article-performance-may.csv" in result.out
+
+
 def test_a_count_that_may_be_thousands_is_refused(audit):
     result = audit(samples.lines([QUIET]).replace("1000", "2.000"))
     assert result.code == 2

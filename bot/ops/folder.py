@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.rules.counters import counters_of
+from bot.rules.counters import Counters, counters_of
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
-from bot.rules.metrics import read_history
+from bot.rules.metrics import misnamed, read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.text.decode import decode_lines, read_document, spellings_of
 
@@ -38,7 +38,7 @@ def read_folder(folder: Path) -> DomainFolder:
         return _from_workspace(root, folder)
     counters = counters_of(folder.resolve().name)
     strategy = parse_strategy(read_document(path).text, str(path), counters)
-    return DomainFolder(strategy, read_history(_metrics(folder), UTC, counters), *_logs(folder))
+    return DomainFolder(strategy, _history(folder, UTC, counters), *_logs(folder))
 
 
 def metric_files(folder: Path) -> list[Path]:
@@ -62,8 +62,14 @@ def _from_workspace(root: Path, folder: Path) -> DomainFolder:
         if state.list(domain.data):
             history, logs = domain.history(state), domain.logs(state)
             return DomainFolder(strategy, history, logs, workspace.store.take_set_aside())
-    history = read_history(_metrics(folder), workspace.settings.zone, domain.counters)
+    history = _history(folder, workspace.settings.zone, domain.counters)
     return DomainFolder(strategy, history, *_logs(folder))
+
+
+def _history(folder: Path, zone: tzinfo, counters: Counters) -> History:
+    history = read_history(_metrics(folder), zone, counters)
+    history.unread.files.extend(misnamed(sorted(path.name for path in folder.glob("data/*"))))
+    return history
 
 
 def _metrics(folder: Path) -> Iterator[tuple[str, Iterator[str]]]:

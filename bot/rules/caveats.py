@@ -23,7 +23,11 @@ def on_reading(history: History) -> list[str]:
         "These keys are not read": history.unread.keys,
         "These drafts or private items are not counted": history.unread.drafts,
     }
-    return [
+    files = [
+        f"{quoted(name)} is not read, as it isn't a .jsonl file: `countersign import` brings it in."
+        for name in history.unread.files
+    ]
+    return files + [
         f"{remark}: {listed([f'{quoted(name)} ({where})' for name, where in places.items()], 30)}."
         for remark, places in remarks.items()
         if places

@@ -59,6 +59,8 @@ class Unread:
     keys: dict[str, str] = field(default_factory=dict)
     drafts: dict[str, str] = field(default_factory=dict)
     """By id."""
+    files: list[str] = field(default_factory=list)
+    """Those that are named like metrics files, but for their ending."""
 
 
 @dataclass(frozen=True)

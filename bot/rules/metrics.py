@@ -23,11 +23,14 @@ from bot.rules.rows import columns, json_file
 from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date, is_unknown, tags_in
 from bot.rules.rows.dates import Dates, UnknownOrder
 
-__all__ = ["CONTENT", "Counters", "History", "Item", "read_history"]
+__all__ = ["CONTENT", "Counters", "History", "Item", "misnamed", "read_history"]
 
 _EXAMPLE = 'Write each row like {"date":"2026-05-14","id":"123","views":40}.'
 _NO_DATA = re.compile(r"|```\w*|(?:#|//).*")
 _TITLE = re.compile(r'[^{}\[\]"]*')  # what is left of a damaged row has one of these
+_MISNAMED = re.compile(
+    r"(?:^|/)(article-performance[^/]*\.(?:json|ndjson|csv|tsv))$", re.IGNORECASE
+)
 _DETAILS = ("title", "published_at", "tags")
 _MOST_LAYOUTS = 200  # a file whose every line has keys of its own isn't worth a validator for each
 
@@ -55,6 +58,11 @@ def read_history(
         items.append(Item(item_id, days, details, dict(zip(counters.stored, counts, strict=True))))
         every_day.update(days)
     return History(counters, tuple(items), tuple(sorted(every_day)), unread)
+
+
+def misnamed(paths: Iterable[str]) -> list[str]:
+    """The names of the files that look like metrics and aren't read, such as a table."""
+    return [found[1] for path in paths if (found := _MISNAMED.search(path))]
 
 
 class _Track:

@@ -11,7 +11,7 @@ from bot.errors import InputError
 from bot.rules.counters import HUNTER, Counters, counters_of
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog, parse_log
-from bot.rules.metrics import read_history
+from bot.rules.metrics import misnamed, read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.settings import content, schema
 from bot.store.snapshot import Snapshot
@@ -76,7 +76,9 @@ class Domain:
 
     def history(self, state: Snapshot) -> History:
         """All of the metrics. A damaged file is an error, as a verdict on a part misleads."""
-        return self._read(state, self.files(state, METRICS))
+        history = self._read(state, self.files(state, METRICS))
+        history.unread.files.extend(misnamed(state.list(self.data)))
+        return history
 
     def readable_history(self, state: Snapshot, paths: list[str]) -> tuple[History, list[str]]:
         """The history in the sound ones of these files, and the damaged ones, which are set aside.

@@ -82,11 +82,10 @@ def needs_articles(what: str, platform: str, where: str) -> InputError:
 class Titles:
     """Finds an article by its page's title, to which a site usually adds its own name."""
 
-    def __init__(self, articles: Iterable[tuple[str, Article]] = ()) -> None:
-        """`articles` pairs each title that an article has had with the article."""
+    def __init__(self, articles: Iterable[Article] = ()) -> None:
         self._known: dict[str, dict[str, Article]] = defaultdict(dict)
-        for title, article in articles:
-            self._known[_plain(title)][article.id] = article
+        for article in articles:
+            self._known[_plain(article.title or "")][article.id] = article
 
     def __bool__(self) -> bool:
         return bool(self._known)

@@ -1,9 +1,10 @@
 """Turns rows into readings, one for each article and day, and notes whatever it had to assume."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
 from bot.errors import InputError
 from bot.ops.importing.articles import (
@@ -32,7 +33,8 @@ Key = tuple[date, str]
 class Batch:
     choices: Choices
     articles: Mapping[str, Article] | None = None
-    titles: Titles = field(default_factory=Titles)
+    load_titles: Callable[[], Titles] = Titles
+    """Called only for a table by title, as it reads the whole stored history."""
     readings: dict[Key, Reading] = field(default_factory=dict)
     starts: dict[Key, tuple[date | None, str]] = field(default_factory=dict)
     """For each reading from GA4: the first day that it counts, if known, and its line."""
@@ -43,6 +45,10 @@ class Batch:
     _names: set[str] = field(default_factory=set)
     _unread: dict[str, None] = field(default_factory=dict)
     _first_host: str = ""
+
+    @cached_property
+    def titles(self) -> Titles:
+        return self.load_titles()
 
     @property
     def notes(self) -> list[str]:
@@ -179,7 +185,7 @@ class Batch:
         return found
 
     def _day(self, cells: Cells, dates: Dates) -> date:
-        day = self.choices.day_read(_own_day(cells), cells.row.where, dates)
+        day = self.choices.day_read(_own_day(cells), cells.row, dates)
         self._first_lines.setdefault(day, cells.row.where)
         return day
 
@@ -187,10 +193,11 @@ class Batch:
         key = reading.date, reading.id
         if earlier := self.readings.get(key):
             if reading.contradicts(earlier) and not is_dated:
+                column = ", or name a column of dates with --column date=NAME"
                 raise InputError(
                     f"{quoted(reading.id)} is here twice for {reading.date}, with other figures",
                     where=where,
-                    remedy="Remove one, or name a column of dates with --column date=NAME.",
+                    remedy=f"Remove one{'' if key in self.starts else column}.",
                 )
             self._remarks["the same article and day again, where the last value counts"] += 1
             reading = reading.over(earlier)

@@ -38,15 +38,17 @@ class Choices:
                 error.remedy = "Add --day-first or --month-first."
             raise
 
-    def day_read(self, value: object, where: str, dates: Dates) -> date:
+    def day_read(self, value: object, row: Row, dates: Dates) -> date:
         if value is not None:
-            return self.date_of(value, where, dates)
+            return self.date_of(value, row.where, dates)
         if self.day:
             return self.date_of(self.day, "--date", dates)
+        # A column of dates only splits GA4's period, so naming one wouldn't help there.
+        column = "" if row.period else ", or name its column with --column date=NAME"
         raise InputError(
             "nothing says on which day these figures were read",
-            where=where,
-            remedy="Give the day with --date, or name its column with --column date=NAME.",
+            where=row.where,
+            remedy=f"Give the day with --date{column}.",
         )
 
     def published_at(self, cells: Cells, dates: Dates) -> str | None:

@@ -64,7 +64,7 @@ def _rows(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iter
             after_gap = True
             continue
         has_views = table is not None and table.has_views(cells)
-        if cells[0].startswith("#") and not has_views:  # a page's title may start with # too
+        if cells[0].startswith("# " if has_views else "#"):  # a page may be called `#1 tip`
             period, table = replace(period, table=number, **bounds(cells[0])), None
         elif not has_views and is_header(cells, chosen):
             period = replace(period, table=number)
@@ -93,7 +93,7 @@ class _Table:
         self.views = next(fields[name][0] for name in columns.COUNTERS if name in fields)
 
     def has_views(self, cells: Sequence[str]) -> bool:
-        return len(cells) > self.views > 0 and cells[self.views][:1].isdigit()
+        return len(cells) > self.views and cells[self.views][:1].isdigit()
 
     def rows(self, cells: list[str], source: str, number: int, period: Period) -> Iterator[Row]:
         """Totals and `(not set)` are no pages."""

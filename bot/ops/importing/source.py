@@ -14,6 +14,7 @@ from bot.ops.importing.folder import Folder, read_folder
 from bot.ops.importing.old_proposal import OldProposal, read_proposal
 from bot.platforms.sources.seen import site_of
 from bot.roles.observer import followed
+from bot.rules.history import History
 from bot.text import escape
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
@@ -38,9 +39,12 @@ def read_source(
     check_row_counts([articles] if articles else [], {})
     check_row_counts(folder.metrics, choices.columns)
     listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
-    known = [*_stored_articles(workspace, domain), *(listed or {}).values()]
+    state = workspace.store.read()
+    observed = followed.load(state, domain) or []
+    known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
+    known += (listed or {}).values()
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))
-    batch = Batch(choices, listed, Titles((each.title or "", each) for each in known))
+    batch = Batch(choices, listed, lambda: Titles([*_articles_in(domain.history(state)), *known]))
     for file in folder.metrics:
         batch.add(read_rows(file, choices.columns))
     proposals = []
@@ -61,16 +65,14 @@ def read_source(
     return Source(batch, folder.documents, proposals, notes)
 
 
-def _stored_articles(workspace: Workspace, domain: Domain) -> list[Article]:
+def _articles_in(history: History) -> list[Article]:
     """One for each title that an article has had. A page that goes by its title isn't one."""
-    state = workspace.store.read()
-    observed = followed.load(state, domain) or []
     return [
         Article(item.id, title)
-        for item in domain.history(state).items
+        for item in history.items
         for title in dict.fromkeys(row.title for row in item.details)
         if title != item.id
-    ] + [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
+    ]
 
 
 def _own_hosts(domain: Domain, known: Iterable[Article], platform: str | None) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
@@ -57,7 +58,8 @@ def _find_header(
                 return index, delimiter, is_ga4
             totals = list(filter(is_total, cells))
             if totals and columns.match(cells, chosen).keys() & {"id", "path", "title"}:
-                remedy = f"If {quoted(totals[0])} holds views, add --column views={totals[0]}."
+                option = f"--column views={shlex.quote(totals[0][:60])}"
+                remedy = f"If {quoted(totals[0])} holds views, add {option}."
     raise InputError(
         "no line names a column of ids or pages and one of views, reactions or comments",
         where=f"{source}:1",

@@ -269,7 +269,7 @@ def test_with_no_known_article_a_page_goes_by_its_title():
 )
 def test_a_title_is_found_without_the_sites_name(page, found):
     known = {"1": "Git", "2": "Git - what's new", "3": "Twins", "4": "Twins", "/": "My blog"}
-    article = Titles((title, Article(name)) for name, title in known.items()).find(page)
+    article = Titles(Article(name, title) for name, title in known.items()).find(page)
     assert (article and article.id) == found
 
 
@@ -286,6 +286,13 @@ def test_a_column_that_is_offered_can_be_chosen(table, remedy, choices, views):
     with pytest.raises(InputError, match=remedy):
         read(PERIOD + table)
     assert read(PERIOD + table, columns=choices) == [Reading(DAY, "/a", views=views)]
+
+
+def test_a_report_with_no_period_is_offered_only_the_option_that_helps():
+    table = "Page path and screen class,Date,Views\n/a,20260513,1\n/a,20260514,2"
+    with pytest.raises(InputError, match=r"with --date\.$"):
+        read(table)
+    assert read(table, day=DAY) == [Reading(DAY, "/a", views=3)]
 
 
 def test_two_sites_are_never_added_up():
