@@ -29,7 +29,7 @@ def record_counts(
     domain = Domain(HUNTER, workspace.settings)
     history, damaged = domain.readable_history(state, domain.files(state, METRICS))
     known = {item.id: item.at(day) or {} for item in history.items}
-    records = [fix for name in state.folders("hunts/fixes") for fix in fixes.in_folder(state, name)]
+    records = fixes.everything(state)
     counts = _tally(records, day, workspace.settings.zone)
     for key, bugs in found.items():
         counts.setdefault((key, day), Counter())["found"] = bugs
@@ -40,6 +40,8 @@ def record_counts(
         if damaged and night != day:  # what that night found may be in the damaged file
             continue
         before = known.get(name, {})
+        if counted["proposed"] < (before.get("proposed") or 0):  # a fix's record is damaged
+            continue
         # A rerun finds the same bugs, or knows them already; neither may change the night's count.
         counted["found"] = max(counted["found"], before.get("found") or 0)
         row = {counter: counted[counter] for counter in HUNTS.names}

@@ -38,7 +38,7 @@ def fix(number, opened, status="open", **more):
         base="0" * 40,
         author=Author("Bot", "bot@example.com"),
         opened=opened,
-        patch=b"patch",
+        patch=b"",
         **more,
     )
 
@@ -72,6 +72,14 @@ def test_a_damaged_file_of_counts_costs_no_night_its_count(site):
     workspace.store.transact("Count", lambda s: record_counts(s, workspace, day, {"app": 1}))
     site.put({path: whole})
     assert night(site, 0) == [(3, 1, 0, 0), (1, 0, 0, 0)]
+
+
+def test_a_damaged_fix_is_not_taken_off_its_nights_count(site):
+    first = fix(1, site.now)
+    night(site, 2, first, fix(2, site.now))
+    site.put({first.path: "{"})
+    site.wait(days=1)
+    assert night(site, 0) == [(2, 2, 0, 0), (0, 0, 0, 0)]
 
 
 def test_a_night_is_counted_once_and_follows_its_fixes(site):
