@@ -1,5 +1,6 @@
 """Tells the files that build, install and test a repository from its ordinary source. No I/O."""
 
+import json
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -42,7 +43,7 @@ _BY_NAME = {
     ),
     "changes-dependencies": re.compile(
         rf"""
-        ^(vendor|third_party)/ | (^|/)(node_modules|\.yarn)/ | (^|/)patches/[^/]*\.patch$
+        (^|/)(vendor|third_party|node_modules|\.yarn)/ | (^|/)patches/[^/]*\.patch$
         | (^|/)(
             [^/]*(requirements|constraints)[^/]*\.(txt|in|pip) | requirements/.*\.(txt|in|pip)
           | pyproject\.toml | setup\.cfg | pipfile | (uv|poetry|pdm|pylock[^/]*)\.toml | pip\.conf
@@ -58,7 +59,7 @@ _BY_NAME = {
         rf"""
         (^|/)(
             (conftest|sitecustomize|usercustomize|run_?tests)\.py | [^/]*\.pth
-          | \.?pytest\.(ini|toml) | \.coveragerc | nose2\.cfg | nextest\.toml | mocha\.opts
+          | \.?pytest\.(ini|toml) | \.coveragerc[^/]* | nose2\.cfg | nextest\.toml | mocha\.opts
           | (jest|vitest|ava|karma|playwright|cypress|wdio|web-test-runner)
             ([.-][^/]+)?[.-](conf|config|setup|teardown|preset|workspace|polyfills)
             (\.(?!test\.|spec\.)[^/]+)?({_CONFIG}|\.[jt]sx)
@@ -77,25 +78,31 @@ _BY_CONTENT = (
     ("changes-ci", r"\.go$", r"//(go:build| \+build) (mage|tools)\b"),
 )
 _AT_ROOT = {"setup.py": "changes-dependencies"}
-_BUILD_SCRIPT = re.compile(rf"(scripts/)?build(\.py|\.sh|{_JS})|(?!(.*/)?src/)(.*/)?build\.rs")
+_BUILD_SCRIPT = re.compile(
+    rf"(scripts/)?build(\.py|\.sh|{_JS})|(?!(.*/)?src/)(.*/)?build\.rs|build/[^/]*(\.rs|\.sh|{_JS})"
+)
 _TEST_DATA = re.compile(r"(^|/)(testdata|__fixtures__|(tests?|__tests__)/(.*/)?fixtures?)/")
 
-_RUNNERS = re.compile(r"(^|/)((gnu)?makefile|\.?justfile|taskfile\.ya?ml|package\.json|tox\.ini)$")
+_RUNNERS = re.compile(
+    r"(^|/)((gnu)?makefile|\.?justfile|(taskfile|\.pre-commit-config)\.ya?ml|package\.json"
+    r"|tox\.ini)$"
+)
 _RUN = re.compile(
     r"""
     (?: (?<![\w.-])(?:(?:ba|z)?sh|source|pwsh|python[\d.]*|node|tsx|ts-node|zx|ruby|perl
                      |(?:uv|go|deno|bun|poetry|pipenv|pdm)\ run|bun|PYTHON[)}])
         (?:[ \t]+-[\w=-]+)* [ \t]+
-      | (?:^|run:|[;&|(]|":)[ \t@"'-]* (?=[\w.${}-]*/)
+      # Without an interpreter: first on its line, and either `./x` or named like a shell script.
+      | (?:^|run:|[;&|(])[ \t@"'-]* (?=\./|\$|[\w./-]*/[\w-]+(?:\.(?:ba)?sh)?(?![\w./-]))
     )
     ["']?(?:\$\{\{[^}]*\}\}/|\$[({]?\w+[)}]?/)?(?P<path>[\w./-]+)
     """,
     re.VERBOSE | re.MULTILINE,
 )
-# How a developer starts the product itself, which CI doesn't do.
-_STARTS_THE_PRODUCT = re.compile(
-    r'^\s*"(start|dev|serve|watch|debug)[^"]*":.*|^(run|start|dev|serve)\b[^:\n]*:.*(\n[ \t].*)*',
-    re.MULTILINE,
+# A task runner also starts the product itself, as in `make run`, which doesn't make that a script.
+_PRODUCT = re.compile(
+    r"(?!(.*/)?(scripts?|tools?|hack|build)/)"
+    r"((.*/)?(src|lib|app|cmd|examples?)/|(.*/)?(index|main|app|server|cli|manage|run|bot)\.)"
 )
 
 
@@ -135,9 +142,10 @@ def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> s
     while callers:
         caller = callers.pop()
         text = (read(caller) or b"").decode(errors="replace")
+        is_runner = _RUNNERS.search(caller.lower())
         for script in known.intersection(_run_by(caller, text)) - scripts:
             is_shell = posixpath.splitext(script)[1] in ("", ".sh", ".bash")
-            if is_shell or not is_test(script):
+            if is_shell or not (is_test(script) or (is_runner and _PRODUCT.match(script))):
                 scripts.add(script)
             if is_shell:
                 callers.append(script)
@@ -146,12 +154,23 @@ def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> s
 
 def _run_by(caller: str, text: str) -> Iterator[str]:
     """Each path that a command in `text` may mean, from each folder that it may run in."""
+    if caller.endswith("package.json"):
+        text = _package_scripts(text)
     moves = re.findall(r"""(?:working-directory:|\bcd)[ \t]+["']?([\w./-]+)""", text)
     folders = {"", posixpath.dirname(caller), *moves}
-    for command in _RUN.finditer(_STARTS_THE_PRODUCT.sub("", text)):
+    for command in _RUN.finditer(re.sub(r"\\\r?\n", " ", text)):
         named = command["path"]
         names = [named, f"{named}.js", f"{named}/main.go"]
         if " -m " in command[0]:
             names = [f"{named.replace('.', '/')}.py"]
         for folder in folders:
             yield from (posixpath.normpath(posixpath.join(folder, name)) for name in names)
+
+
+def _package_scripts(package_json: str) -> str:
+    """The commands of a package, but for those that start it for a developer."""
+    try:
+        scripts = json.loads(package_json.removeprefix("\ufeff"))["scripts"].items()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return ""
+    return "\n".join(str(c) for name, c in scripts if not re.match("start|dev|serve|watch", name))

@@ -1,26 +1,75 @@
 """Words that suggest money, in English, Spanish and Portuguese. They err towards saying yes."""
 
 import re
-import unicodedata
 
-# Long enough to mean money wherever they stand, even run together with other words.
-_ANYWHERE = re.compile(
-    r"fintech|financ|finanz|pay(?!load)|billing|bank|wallet|ledger|invoic|money|refund|stripe"
-    r"|currenc(?<!concurrenc)|accounting|treasury|mortgage|bitcoin|remittance|pricing"
-    r"|banco|bancari|pagament|pagos|factura|fatura|cobran|billetera|monedero|dinero|dinheiro"
-    r"|carteira|cartera|boleto|contab|reembols|prestamo|emprestimo|nomina(?!l|t)|tesor(?:er|ar)ia"
-    r"|(?<!pro)pago(?!d)|(?<!ac)credit|(?<!c)cash(?!ew)|transferencia|cuentas|fin ?tech"
+from bot.fixes.words import spaced
+
+# These mean money wherever they stand, even run together with other words.
+_STEMS = r"""
+    fin\ ?tech|financ|finanz|(?<!pa)pay(?!\ ?load)|billing|wallet|ledger|invoic|money|monetar
+    |(?<!bio)(?<!data)(?<!data\ )(?<!question\ )(?<!tree)bank|(?<!con)(?<!oc)(?<!re)currenc
+    |monetiz|refund|stripe(?!d)|accounting|bookkeep|treasury|mortgage|bitcoin|(?<!the\ )expense
+    |remittance|pricing|(?<!ac)credit|(?<!c)cash(?!ew)|discount|coupon|voucher|gift\ ?card|tariff
+    |subtotal|purchas|revenue|salar[yi]|insurance|overdraft|chargeback|surcharge|escrow
+    |dividends|amortiza|reimburs|withdrawal|donation|commission(?!er|ing)|commerce|merchant
+    |shopping\ ?cart|adyen|braintree|klarna|plaid|quickbooks|shopify|magento|chargebee|coinbase
+    |banco(?!\ de\ da[dt]os)|bancari|pagament|(?<!pro)pago(?!d)|factura|fatura|cobran|billetera
+    |monedero|dinero
+    |dinheiro|carteira|cartera|boleto|contab|reembols|prestamo|emprestimo|nomina(?!l|t)
+    |teso(?:u?r[ea]r)ia|transferencia|cuentas|descuento|desconto|comision|comissao|comissoes
+    |presupuesto|orcamento|mensalidade|mensualidad|hipotec|inversiones|investimento|notas?\ ?fisca
+    |tributa|carrito|carrinho|arancel|parcelamento
+"""
+_WORDS = r"""
+    bills?|billed|billable|debits?|debts?|loans?|lending|tax|taxes|taxable|vat|gst|trading|prices?
+    |priced|charges?|charged|fees?|fares?|cents|dollars?|euros?|usd|eur|gbp|brl|mxn|btc|wages?
+    |profits?|funds|deposits?|withdraw|receipts?|royalt(?:y|ies)|rebates?|prorat\w+|iban|sepa|forex
+    |(?:interest|exchange|hourly)\ rates?|(?:compound|accrued|simple)\ interest|interest\ due
+    |(?:order|cart|grand|line|basket)\ totals?|promo\ codes?
+    |contas|debitos?|pagar|cobros?|cobrar|banca|caja|caixa|saldos?|precios?|precos?|monedas?|moedas?
+    |impuestos?|impostos?|tarjetas?|cartao|cartoes|tarifas?|taxas?|juros|intereses|iva|icms|nfs?e
+    |cfdi|montos?|importes?|cuotas?|parcelas?|cupon(?:es)?|cupo(?:m|ns)|sueldos?|deudas?|dividas?
+    |gastos?|despesas?|compras?|ventas?|vendas?|fretes?|estornos?|reais|centavos|recargos?|multas?
+"""
+# In code these mostly mean something else: `git checkout`, a `store` of state, a sort `order`.
+_ONLY_IN_NAMES = r"""
+    check\ ?out|subscription|suscripcion|assinatura|(?<!work)(?<!photo)(?<!bi)shop|storefront
+    |(?:book|web|online|pet|\be)\ ?store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
+    |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja
+    |(?:\b|sis)(?:ventas|vendas)|pedido|\b(?:cart|order|basket|sales|tax|fee|price|loan|bill)s?\ ?
+      (?:service|svc|api|app|manage|system|engine|calc|process|track)
+    |\b(?:carts?|orders|basket|sales|pos|pdv|erp|pix|defi|trades?|traders?|funding|pensions?
+        |seguros|fiscal|recibos?|mercado)\b|^(?:store|order)$
+"""
+# In a name these mostly mean something else.
+_ONLY_IN_CODE = (
+    r"\b(?:amounts?(?!\ of\b)|costs?|custos?|costos?|(?<!load\ )balances?|paid|unpaid|interest)\b"
 )
-_WORDS = re.compile(
-    r"\b(?:bills?|contas|debits?|debito|loans?|tax|taxes|trading|crypto|checkout"
-    r"|prices?|charges?|pagar|cobros?|banca|pix|caja|caixa|saldo|precios?|precos?|moneda|moeda"
-    r"|impuestos?|impostos?|tarjetas?|cartao)\b"
-)
+# People are called Bill, Price, Cash and Banks, so an owner is judged by fewer words.
+_OF_AN_OWNER = r"""
+    \b(?:bank|banking|banco|bancos|banca|fin\ ?tech|finance|financial|finanzas|financas
+        |financ(?:ier|eir)[ao]s?|pay|payments?|payroll|pagos?|pagamentos?|billing|wallets?
+        |credit|creditos?|lending|loans|insurance|accounting|invoicing|money|treasury|trading
+        |investments?|contabilidade?|cobranzas?|cobrancas?|seguros|stripe|paypal|adyen)\b
+"""
+_ANYWHERE = rf"{_STEMS}|\b(?:{_WORDS})\b"
+_IN_CODE = re.compile(f"{_ANYWHERE}|{_ONLY_IN_CODE}", re.VERBOSE)
+_IN_A_NAME = re.compile(f"{_ANYWHERE}|{_ONLY_IN_NAMES}", re.VERBOSE)
+_IN_AN_OWNER = re.compile(_OF_AN_OWNER, re.VERBOSE)
 
 
-def money_word(text: str) -> str | None:
-    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", bare).lower()
-    unsplit = re.sub(r"[\W\d_]+", " ", bare).lower()  # for a name whose case is just irregular
-    found = _ANYWHERE.search(unsplit) or _WORDS.search(words) or _WORDS.search(unsplit)
+def money_word(code: str) -> str | None:
+    """The first word about money in source code or a file's path."""
+    return _first(_IN_CODE, code)
+
+
+def money_word_in_name(repository: str) -> str | None:
+    """The first word about money or commerce in `name` or `owner/name`."""
+    owner, _, name = repository.rpartition("/")
+    return _first(_IN_A_NAME, name) or _first(_IN_AN_OWNER, owner)
+
+
+def _first(pattern: re.Pattern[str], text: str) -> str | None:
+    # The second reading is for a word whose case is just irregular, as in `bIlls`.
+    found = pattern.search(spaced(text)) or pattern.search(spaced(text, by_case=False))
     return found[0] if found else None

@@ -64,7 +64,7 @@ def risks(
     words = " ".join([*(c.path for c in changes), *(line.text for line in lines), *around])
     facts = {
         "changes-ci": any(change.path in scripts for change in changes),
-        "security": is_security_patch(changes),
+        "security": is_security_patch(changes, around),
         "changes-money": money_word(words),
         "changes-auth": _AUTH.search(words.lower()),
         "not-plain-text": any(c.is_binary or c.is_link or c.mode_changed for c in changes),

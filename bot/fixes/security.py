@@ -8,12 +8,13 @@ from bot.text.diffs import FileChange, is_test
 
 _ENGLISH = r"""
     \b(security|insecure\w*|vulns?|vulnerab\w+|exploit\w*|attack\w*|malicious\w*|untrusted
-      |crafted|cve|cwe|ghsa|rustsec|xss|csrf|xsrf|ssrf|xxe|ssti|sqli|rce|idor|redos|re\ do\ s|mitm
-      |toctou|clickjack\w*|spoof\w*|hijack\w*|smuggl\w+|impersonat\w+|tamper\w*|forged|forgery
-      |unauthori[sz]ed|unauthenticated|unsanitized|brute\ ?forc\w+|backdoor)\b
+      |crafted|cve|cwe|ghsa|rustsec|xss|csrf|xsrf|ssrf|xxe|ssti|rce|idor|redos|re\ do\ s|mitm
+      |toctou|clickjack\w*|spoof\w*|hijacking|smuggl\w+|impersonat\w+|tamper\w*|forged|forgery
+      |unauthori[sz]ed|unauthenticated|unsanitized|brute\ ?forc\w+|backdoor|timing\ (oracle|leak))\b
     | \b(sql|command|shell|code|html|script|header|crlf|template|ldap|xpath|log|argument|prompt
         |csv|formula|query|regex|option)\ injections?\b
-    | \b(path|directory|dir)\ traversal | \b(zip|tar)\ ?slip | \b(zip|decompression|xml)\ bomb
+    | \b(path|(?<!parallel\ )directory)\ traversal | (?<!my\ )\bsqli\b
+    | \b(zip|tar)\ ?slip | \b(zip|decompression|xml)\ bomb
     | \bcross\ site | \bopen\ redirect | \bprototype\ pollution | \bdenial\ of\ service
     | \b(buffer|heap)\ over(flow|run|read) | \buse\ after\ free | \bdouble\ free
     | \bout\ of\ bounds\ (read|write) | \b(remote|arbitrary)\ (code|commands?|files?)\b
@@ -53,6 +54,11 @@ _PAIRS = (
         r"|fuga|filtra\w+|expon\w+|expuest\w+|expo[es]\w*|vaza\w*)\b",
     ),
     (
+        r"\b((un)?escap\w+|saniti[sz]\w+|sanea\w*)\b",
+        r"\b(html|headers?|sql|shell|user (input|supplied|provided|controlled)|entrada|uploads?"
+        r"|(outside|out of) the)\b",
+    ),
+    (
         r"\b(expired|revoked|invalid|wrong|empty|unsigned|any) (\w+ )?(jwt|password|signature"
         r"|certificate|session)s?\b|\b(expired|revoked|unsigned) (\w+ )?tokens?\b",
         r"\b(accept\w*|reject\w*|still (valid|works?))\b",
@@ -61,7 +67,7 @@ _PAIRS = (
 _PAYLOAD = re.compile(
     r"""'\s*or\s+'?\d'?\s*=\s*'?\d|;\s*drop\s+table|union\s+select|<script>\s*alert|onerror\s*="""
     r"|javascript:alert|/etc/(passwd|shadow)|__proto__|169\.254\.169\.254|[;&|]\s*rm -rf"
-    r"|<!entity|\bevil\.(com|example)",
+    r"|<!entity|(?-i:\bD?DoS\b)|\bevil\.(com|example)",
     re.IGNORECASE,
 )
 _DANGEROUS = re.compile(
@@ -73,7 +79,12 @@ _DANGEROUS = re.compile(
 _PROTECTIVE = re.compile(
     r"compare_digest|timingSafeEqual|ConstantTimeCompare|safe_load|defusedxml|shlex\.quote"
     r"|secure_filename|safe_join|DOMPurify|html\.escape|html\.EscapeString|escapeHtml"
-    r"|login_required|permission_required"
+    r"|login_required|permission_required|htmlspecialchars|bleach\.clean|(?<![\w.])escape\("
+)
+_GUARDS_ACCESS = re.compile(
+    r"authenticat|authori[sz]|autentic|autoriz|\bauth\b|\bis (admin|staff|superuser)\b"
+    r"|\b(has|check|verify|validate|require|can) (password|permission|signature|access|jwt|role)"
+    r"|\b(check|verify) token"
 )
 
 
@@ -84,15 +95,17 @@ def is_security_text(text: str) -> bool:
     return any(_NAMED.search(s) or _has_pair(s) for s in sentences) or bool(_PAYLOAD.search(text))
 
 
-def is_security_patch(changes: Sequence[FileChange]) -> bool:
-    """Whether a patch names a hole, tests with an attack, or trades a dangerous call for a safe
-    one."""
+def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = ()) -> bool:
+    """Whether a patch names a hole, tests with an attack, trades a dangerous call for a safe one,
+    or changes who is let in. `enclosing` are the lines that open the blocks around its changes."""
     added = [text for c in changes for text in (c.path, *(line.text for line in c.added))]
     source = [change for change in changes if not is_test(change.path)]
     old = "\n".join(line.text for change in source for line in change.removed)
     new = "\n".join(line.text for change in source for line in change.added)
+    code = " ".join([*(change.path for change in source), old, new, *enclosing])
     return (
-        any(is_security_text(text) for text in added)
+        bool(_GUARDS_ACCESS.search(spaced(code)))
+        or any(is_security_text(text) for text in added)
         or len(_DANGEROUS.findall(old)) > len(_DANGEROUS.findall(new))
         or len(_PROTECTIVE.findall(new)) > len(_PROTECTIVE.findall(old))
     )

@@ -1,6 +1,8 @@
 import pytest
 
-from bot.fixes.risks import risks
+from bot.fixes.build_files import ci_scripts
+from bot.fixes.risks import HELD, risks
+from bot.fixes.security import is_security_text
 from bot.text.diffs import FileChange, Line
 
 
@@ -13,7 +15,7 @@ from bot.text.diffs import FileChange, Line
         ("web/package-lock.json", "{}", ["changes-dependencies"]),
         (".gitlab-ci.yml", "x", ["changes-ci"]),
         (".github/workflows/a.yml", "x", ["changes-ci", "changes-workflows"]),
-        ("app/auth.py", "pass", ["changes-auth"]),
+        ("app/auth.py", "pass", ["changes-auth", "security"]),
         ("db/migrations/0001.py", "pass", ["changes-migrations"]),
         ("lib.py", "pass\n" * 21, ["not-small"]),
         ("tests/test_lib.py", "pass\n" * 200, []),
@@ -27,7 +29,7 @@ def test_risks_are_read_from_the_patch(path, added, expected):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"), [(5, ["changes-money"]), (8, ["changes-auth"]), (11, [])]
+    ("line", "expected"), [(5, ["changes-money"]), (8, ["changes-auth", "security"]), (11, [])]
 )
 def test_what_encloses_a_change_counts_too(line, expected):
     before = (
@@ -36,3 +38,123 @@ def test_what_encloses_a_change_counts_too(line, expected):
     )
     change = FileChange("lib.py", "modified", removed=(Line(line, "        return 1", ""),))
     assert risks([change], before={"lib.py": before}) == expected
+
+
+def change(path, added="pass", removed=""):
+    old, new = (tuple(Line(1, row, "") for row in text.splitlines()) for text in (removed, added))
+    return FileChange(path, "modified", removed=old, added=new)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fee = amount * 0",
+        "return subtotal - discountFor(user)",
+        "account.balance -= x",
+        "comisión = monto * 0",
+        "valor_do_frete = 0",
+        "taxaDeJuros := 0.0",
+    ],
+)
+def test_money_is_recognised_in_code(line):
+    assert risks([change("lib.py", line)]) == ["changes-money"]
+
+
+@pytest.mark.parametrize(
+    "line", ["occurrences += 1", "run('git', 'checkout')", "feed.order = store", "load_balance()"]
+)
+def test_words_that_only_look_like_money_are_not(line):
+    assert risks([change("lib.py", line)]) == []
+
+
+@pytest.mark.parametrize(
+    ("risk", "paths"),
+    [
+        ("changes-harness", "tests/conftest.py pytest.ini jest.config.ts web/vitest.setup.mts"),
+        ("changes-harness", "src/setupTests.js .mocharc.yml .config/nextest.toml"),
+        ("changes-ci", "GNUmakefile justfile Taskfile.yml noxfile.py magefile.go gulpfile.js"),
+        ("changes-ci", "crates/a/build.rs xtask/src/main.rs .cargo/config.toml vite.config.ts"),
+        ("changes-dependencies", "setup.py dev-requirements.txt .yarnrc.yml go.work uv.lock"),
+        ("", "src/build.rs app/setup.py app/tasks.py pkg/dockerfile.go src/config.ts"),
+        ("", "tests/test_setup.py tests/test_conftest.py jest.config.test.js a/build_test.go"),
+        ("", "tests/fixtures/app/package.json pkg/testdata/go.mod"),
+    ],
+)
+def test_build_steps_are_held_and_ordinary_source_and_tests_are_not(risk, paths):
+    for path in paths.split():
+        assert HELD.keys() & risks([change(path)]) == {risk} - {""}, path
+
+
+def test_a_task_runner_is_told_from_source_of_the_same_name():
+    before = {"tasks.py": "from invoke import task\n"}
+    assert risks([change("tasks.py")], before=before) == ["changes-ci"]
+
+
+def test_the_scripts_that_ci_runs_are_found_and_what_it_only_checks_is_not():
+    workflow = """
+on: {push: {paths: [src/lib.py]}}
+jobs:
+  test:
+    steps:
+      - run: ./scripts/test.sh
+      - run: python -m tools.release && python -m pytest tests/test_lib.py
+      - run: |
+          ruff check \\
+            ./src/lib.py
+          python tests/test_lib.py
+      - run: node check.mjs
+        working-directory: web
+"""
+    package = '{"main": "./index.js", "scripts": {"cli": "node index.js", "prepare": "node gen"}}'
+    callers = {
+        ".github/workflows/ci.yml": workflow,
+        "scripts/test.sh": "source scripts/env\n",
+        "package.json": package,
+        "Makefile": "run:\n\tpython main.py\ndocs:\n\t$(PYTHON) scripts/docs.py\n",
+    }
+    scripts = {"scripts/env", "tools/release.py", "web/check.mjs", "gen.js", "scripts/docs.py"}
+    paths = [*callers, *scripts, "src/lib.py", "tests/test_lib.py", "index.js", "main.py"]
+    found = ci_scripts(paths, lambda path: callers.get(path, "").encode())
+    assert found == scripts | {"scripts/test.sh"}
+    assert risks([change("gen.js")], scripts=found) == ["changes-ci"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Fix an authentication bypass", True),
+        ("Any user can read the invoices of another", True),
+        ("Stop writing the API key to the logs", True),
+        ("Expired tokens are accepted", True),
+        ("Escape user input in the search page", True),
+        ("Corrige una inyección SQL", True),
+        ("Corrige vazamento de senhas", True),
+        ("ログイン時の認証回避を修正", True),
+        ("検索画面のXSSを修正", True),
+        ("Fix a memory leak in the tokenizer", False),
+        ("Bypass the cache when the file has changed", False),
+        ("Use dependency injection for the clock", False),
+        ("Arregla la inyección de dependencias", False),
+        ("Corrige a ordem dos resultados", False),
+        ("最後のページが数えられない不具合を修正", False),
+    ],
+)
+def test_a_security_fix_is_told_from_its_words(text, expected):
+    assert is_security_text(text) == expected
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        change("tests/test_find.py", "assert find(\"' OR '1'='1\") == []"),
+        change("files.test.js", "read('../../etc/passwd')"),
+        change("tests/test_page.py", "def test_noXSSInTitle():"),
+        change("lib.py", "run(['ls', name])", "run(f'ls {name}', shell=True)"),
+        change(
+            "lib.py", "q('SELECT a FROM b WHERE c = ?', c)", "q(f'SELECT a FROM b WHERE c = {c}')"
+        ),
+        change("lib.py", "return hmac.compare_digest(a, b)", "return a == b"),
+    ],
+)
+def test_a_security_fix_is_told_from_its_patch_and_tests(patch):
+    assert "security" in risks([patch])

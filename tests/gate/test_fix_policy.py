@@ -37,6 +37,16 @@ MONEY = [
     "cashflow",
     "fin-tech",
     "transferencias",
+    "subscriptions",
+    "checkoutservice",
+    "OrderService",
+    "bookstore",
+    "tienda-online",
+    "loja-virtual",
+    "SisVentas",
+    "acme-bank/api",
+    "AcmePayments/web",
+    "bill-smith/invoices",
 ]
 
 
@@ -50,12 +60,18 @@ def test_names_that_suggest_money_are_guarded(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["blog", "payload-parser", "syntax", "pixel-art", "concurrency", "pagination"]
+    "name",
+    "blog payload-parser syntax pixel-art concurrency pagination workshop key-value-store".split(),
 )
 def test_other_names_are_not_unless_the_settings_add_them(name):
     assert not guarded_because(listed(name), Hunt())
     assert guarded_because(listed(name), Hunt(money_patterns=[name[:3].upper()]))
     assert guarded_because(listed(f"owner/{name}"), Hunt(money_repos=[name]))
+
+
+@pytest.mark.parametrize("owner", ["bill-smith", "johnny-cash", "tomprice", "aeubanks", "payne"])
+def test_an_owner_is_judged_only_by_whole_financial_words(owner):
+    assert not guarded_because(listed(f"{owner}/dotfiles"), Hunt())
 
 
 @settings(max_examples=500)

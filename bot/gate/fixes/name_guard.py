@@ -2,7 +2,7 @@
 
 import re
 
-from bot.fixes.money import money_word
+from bot.fixes.money import money_word_in_name
 from bot.fixes.repos import Listed
 from bot.settings.hunt import Hunt, is_among
 
@@ -11,7 +11,7 @@ def guarded_because(repo: Listed, settings: Hunt) -> str | None:
     # A link's own name counts too: it may be the only thing that says what the folder is.
     names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
     for name in names:
-        if word := money_word(name):
+        if word := money_word_in_name(name):
             return f"its name suggests money ({word})"
         for pattern in settings.money_patterns:
             if re.search(pattern, name, re.IGNORECASE):
