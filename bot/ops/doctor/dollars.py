@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bot.errors import CountersignError
+from bot.fixes.repos import Listed
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, ok, warning
 from bot.runs.schedule import slots_of
+from bot.settings.hunt import RepoHunt
 from bot.settings.schema import ModelRole
 from bot.store import ledger
 from bot.store.index import Index
-from bot.store.store import Store
 
 MONTH_DAYS = 30
 _RAISE = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
 
 
 def dollars(exam: Exam) -> Findings:
-    if not exam.models:
+    if unmetered := [repo.name for repo in exam.repos if _hunt_of(exam, repo).is_unmetered]:
+        yield ok(
+            f"what the outside agent spends on {', '.join(unmetered)} can't be metered, "
+            f"so each hunt is charged ${exam.settings.budget.repo_night:.2f}"
+        )
+    elif not exam.models:
         yield ok("no model is used, so nothing is spent")
         return
     yield from _at_the_caps(exam)
@@ -28,6 +32,8 @@ def dollars(exam: Exam) -> Findings:
 
 def _at_the_caps(exam: Exam) -> Findings:
     budget, costs = exam.settings.budget, dict.fromkeys(exam.models, 0.0)
+    if night := _hunt_night(exam):
+        costs["hunter"] = 0.0
     for role, domain, usd in _runs(exam):
         if role in costs:
             slots = slots_of(exam.settings, role, domain)
@@ -40,7 +46,6 @@ def _at_the_caps(exam: Exam) -> Findings:
         yield ok(f"{said}; the month's cap is ${budget.month:g}")
 
     if "hunter" in costs:
-        night = budget.repo_night * len(exam.repos)
         periods = ("day", night, budget.day), ("month", costs["hunter"], budget.month)
         for period, usd, cap in periods:
             if usd > (share := cap * budget.hunt_share):
@@ -57,7 +62,19 @@ def _runs(exam: Exam) -> Iterator[tuple[ModelRole, str | None, float]]:
         yield "marketer", domain.name, budget.article * articles
     for domain in exam.workspace.domains():
         yield "evolver", domain.name, budget.evolve
-    yield "hunter", None, budget.repo_night * len(exam.repos)
+    yield "hunter", None, _hunt_night(exam)
+
+
+def _hunt_night(exam: Exam) -> float:
+    """The most that one night's hunt is charged, for all repositories."""
+    hunts = [_hunt_of(exam, repo) for repo in exam.repos]
+    uses_model = "hunter" in exam.models
+    paid = sum(hunt.is_unmetered or (uses_model and not hunt.agent_command) for hunt in hunts)
+    return exam.settings.budget.repo_night * paid
+
+
+def _hunt_of(exam: Exam, repo: Listed) -> RepoHunt:
+    return exam.settings.hunt.for_repo(repo.names)
 
 
 def _at_the_recorded_pace(exam: Exam) -> Findings:
@@ -73,11 +90,8 @@ def _at_the_recorded_pace(exam: Exam) -> Findings:
 
 
 def _index(exam: Exam) -> Index:
-    # From a clone of its own: reading the workspace's would push any edits that wait in it.
-    with TemporaryDirectory() as folder:
-        try:
-            store = Store(Path(folder) / "state", exam.hosting.state_remote(), show_files=False)
-            return store.read().index
-        except CountersignError as error:
-            remedy = error.remedy or "Check that git can fetch the branch countersign-state."
-            raise CannotCheck(f"the recorded spend: {error.what}", remedy=remedy) from None
+    try:
+        return exam.state.index
+    except CountersignError as error:
+        remedy = error.remedy or "Check that git can fetch the branch countersign-state."
+        raise CannotCheck(f"the recorded spend: {error.what}", remedy=remedy) from None

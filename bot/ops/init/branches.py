@@ -10,6 +10,7 @@ from bot.forge.github.owner import TOKEN_REMEDY
 from bot.git import DEFAULT_BRANCH_KEY, Git, Remote, default_branch
 from bot.store.index import INDEX_PATH
 from bot.store.store import BRANCH, Store
+from bot.workspace.traces import git_traces
 
 
 def choose_default_branch(root: Path, ask: Callable[[str, str], str]) -> str | None:
@@ -72,5 +73,7 @@ def ensure_state(root: Path, remote: Remote) -> None:
         git.run("push", "--quiet", remote.url, f"refs/heads/{BRANCH}")
         return
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Path(scratch, "state"), remote, show_files=False)
+        store = Store(
+            Path(scratch, "state"), remote, show_files=False, traces=lambda: git_traces(remote)
+        )
         store.transact("Start the state", lambda s: s.write(INDEX_PATH, s.index.to_json()))
