@@ -66,7 +66,6 @@ class Task(Generic[S]):
     """The reasons to turn a submission down, written for the model. An empty list accepts it."""
     tools: Sequence[Tool[Any] | ServerTool] = ()
     max_rejections: int = 2
-    max_tokens: int = 16_000
     sources: dict[str, str] = field(default_factory=dict)
     """Address to title, for each page that search or fetch has returned. The loop fills it as
     replies arrive, so a `check` that shares it can refuse a citation that was made up."""

@@ -36,10 +36,11 @@ _ONLY_IN_NAMES = r"""
     check\ ?out|subscription|suscripcion|assinatura|(?<!work)(?<!photo)(?<!bi)shop|storefront
     |(?:book|web|online|pet|\be)\ ?store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
     |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja
-    |(?:\b|sis)(?:ventas|vendas)|pedido|\b(?:cart|order|basket|sales|tax|fee|price|loan|bill)s?\ ?
+    |(?:\b|sis)(?:ventas|vendas)|pedido|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
+    |\b(?:cart|basket|sales|tax|fee|price|loan|bill)s?\ ?
       (?:service|svc|api|app|manage|system|engine|calc|process|track)
-    |\b(?:carts?|orders|basket|sales|pos|pdv|erp|pix|defi|trades?|traders?|funding|pensions?
-        |seguros|fiscal|recibos?|mercado)\b|^(?:store|order)$
+    |\b(?:carts?|basket|sales|pos|pdv|erp|pix|defi|trades?|traders?|funding|pensions?
+        |seguros|fiscal|recibos?|mercado)\b|^store$
 """
 # In a name these mostly mean something else.
 _ONLY_IN_CODE = (

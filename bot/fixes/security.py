@@ -19,6 +19,7 @@ _ENGLISH = r"""
     | \b(buffer|heap)\ over(flow|run|read) | \buse\ after\ free | \bdouble\ free
     | \bout\ of\ bounds\ (read|write) | \b(remote|arbitrary)\ (code|commands?|files?)\b
     | \bprivilege\w*\ escalat | \bescalat\w+\ (\w+\ )?privilege | \bsession\ fixation
+    | \b(memory|resource)\ exhaustion | \b(permission|authori[sz]ation|ownership)\ checks?\b
     | \baccount\ takeover | \bsandbox\ escape | \bconstant\ time\ compar | \bcatastrophic\ backtrack
     | \b(any(one|body)|any\ user|other\ users?|another\ user|non\ admins?|anonymous\ users?)
       \ (\w+\ ){0,2}(can|could)\ (read|see|view|access|delete|edit|log|download|change|reset)
@@ -30,6 +31,7 @@ _SPANISH_AND_PORTUGUESE = r"""
     | \b(inyeccion|injecao)\ (?!de\ dependencia) | \b(denegacion|negacao)\ de\ servi
     | \b(escala\w+|elevac\w+)\ de\ privilegio | \b(no|nao)\ (autorizad|autenticad)
     | \b(sin|sem)\ (autentica|autoriza|contrasena|senha) | \b(ejecucion|execucao)\ remota
+    | \b(verificac|comprobac|validac)\w+\ (\w+\ )?de\ (permiss|permiso)
     | \b(recorrido|salto|travessia)\ de\ (directorio|diretorio|ruta|caminho)
 """
 _JAPANESE = r"""
