@@ -34,13 +34,15 @@ _WORDS = r"""
 # In code these mostly mean something else: `git checkout`, a `store` of state, a sort `order`.
 _ONLY_IN_NAMES = r"""
     check\ ?out|subscription|suscripcion|assinatura|(?<!work)(?<!photo)(?<!bi)shop|storefront
-    |(?:book|web|online|pet|\be)\ ?store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
-    |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja
-    |(?:\b|sis)(?:ventas|vendas)|pedido|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
+    |(?:book|web|online|pet|\be)store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
+    |(?<!event\ )(?<!data\ )(?<!value\ )(?<!kv\ )(?<!object\ )(?<!state\ )(?<!session\ )(?<!app\ )
+      (?<!vector\ )(?<!file\ )(?<!cache\ )(?<!config\ )\bstores?\b
+    |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja|pedido
+    |(?:\b|sis)(?:ventas|vendas)|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
     |\b(?:cart|basket|sales|tax|fee|price|loan|bill)s?\ ?
       (?:service|svc|api|app|manage|system|engine|calc|process|track)
     |\b(?:carts?|basket|sales|pos|pdv|erp|pix|defi|trades?|traders?|funding|pensions?
-        |seguros|fiscal|recibos?|mercado)\b|^store$
+        |seguros|fiscal|recibos?|mercado)\b
 """
 # In a name these mostly mean something else.
 _ONLY_IN_CODE = (
