@@ -61,6 +61,9 @@ class LocalForge:
     def tip(self, branch: str) -> str | None:
         return self.git.resolve(f"refs/heads/{branch}")
 
+    def default_tip(self) -> str | None:
+        return self.tip(self.default_branch())
+
     def fetch_head(self, pull: Pull) -> None:
         """Every commit is here already."""
 

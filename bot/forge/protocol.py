@@ -136,6 +136,9 @@ class Forge(Protocol):
     def tip(self, branch: str) -> str | None:
         """The branch's newest commit, read afresh; None if there is no such branch."""
 
+    def default_tip(self) -> str | None:
+        """The default branch's newest commit, read afresh through git alone."""
+
     def fetch_head(self, pull: Pull) -> None:
         """Brings `pull.head` into `git`, even if its branch is gone."""
 

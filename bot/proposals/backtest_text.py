@@ -5,6 +5,7 @@ from itertools import accumulate
 from textwrap import wrap
 
 from bot.rules.backtest import LEGEND, Comparison, strip
+from bot.rules.caveats import on_weeks
 from bot.rules.evaluate import Evaluation, State, Week
 from bot.text import escape
 
@@ -31,10 +32,12 @@ def _one_rule(comparison: Comparison) -> str:
         for name, evaluation in sides.items()
     ]
     legend = LEGEND.replace("  ", ", ")
+    caveats = dict.fromkeys(map(on_weeks, sides.values()))
     return "\n\n".join(
         [
             f"{rule}, replayed from {weeks[0].label} to {weeks[-1].label}:",
             _table(comparison),
+            *(escape.markdown_line(text, 2000) for text in caveats if text),
             _chart(sides),
             escape.code_block("\n".join(strips), "text"),
             f"One mark a week: {legend}.",

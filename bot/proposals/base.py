@@ -14,9 +14,9 @@ class Base:
 
 
 def default_tip(forge: Forge) -> str:
-    branch = forge.default_branch()
-    tip = forge.tip(branch)
+    tip = forge.default_tip()
     if not tip:
+        branch = forge.default_branch()
         raise InputError(f"the branch {branch} is empty", where=forge.name, remedy="Push to it.")
     return tip
 

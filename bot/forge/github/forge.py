@@ -58,6 +58,10 @@ class GitHubForge:
     def tip(self, branch: str) -> str | None:
         return self._clone.tip(branch)
 
+    def default_tip(self) -> str | None:
+        branch, _ = self._clone.head(self.git.path)
+        return self.tip(branch)
+
     def fetch_head(self, pull: Pull) -> None:
         # By id: refs/pull/N/head may already point at a newer push.
         self._clone.fetch_commit(pull.head)

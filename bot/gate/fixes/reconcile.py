@@ -190,7 +190,7 @@ def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> 
     if pull and pull.number and pull.state == "open":
         return None
     base = pull.base if pull else fix.repo.branch or ""
-    tip = forge.tip(base) or forge.tip(forge.default_branch())  # the base may have been renamed
+    tip = forge.tip(base) or forge.default_tip()  # the base may have been renamed
     if tip and _has_landed(forge.git, fix, tip):
         return Verdict.of("merged-by-hand")
     if not pull:  # locally, deleting the branch is how the owner rejects a fix
