@@ -8,7 +8,7 @@ import pytest
 from bot.agent.failures import REMEDIES
 from tests.support.site import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/*.md"))]
 SOURCES = [path.read_text() for path in PROJECT.glob("bot/**/*.py")]
 
 

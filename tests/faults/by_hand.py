@@ -2,10 +2,11 @@
 
 import shutil
 
+from bot.fixes import record as fixes
 from bot.proposals import mutes, registry
-from tests.faults.scenarios import REPAIRED, Scenario
+from tests.faults.scenarios import REPAIRED, Hunt, Scenario
 from tests.proposals.drafts import REPAIR, draft
-from tests.support import content, samples
+from tests.support import content, hunting, samples
 from tests.support.site import countersign, git, write_files
 
 
@@ -188,7 +189,68 @@ class Pause(Add):
         assert self.site("evolve", "--json").run["reason"] == "paused"
 
 
+class MoveDomain(Scenario):
+    command = ["move-domain", "blog", "journal"]
+
+    def prepare(self, stage):
+        self.site = stage.site()
+        self.first("evolve")
+        git(self.site.root, "mv", "domains/blog", "domains/journal")
+        git(self.site.root, "commit", "-qm", "Rename the domain")
+
+    def check(self):
+        state = self.site.state
+        assert state.folders("domains") == ("journal",)
+        metrics = state.read("domains/journal/data/article-performance.jsonl")
+        assert metrics.decode() == samples.starving()
+        assert [proposal.domain for proposal in registry.everything(state)] == ["journal"]
+
+
+class RestoreState(Scenario):
+    command = ["restore-state"]
+
+    def prepare(self, stage):
+        self.site = stage.site()
+        self.first("pause")
+        git(self.site.root, "branch", "-D", "countersign-state")
+
+    def check(self):
+        assert self.site.state.index.paused
+
+
+class StartOver(RestoreState):
+    command, typing = ["start-over"], "y\n"
+
+    def check(self):
+        assert (self.site.state.index.paused, self.site.state.list("")) == (None, ["index.json"])
+
+
+class ReleaseAFix(Hunt):
+    command, typing, is_long = ["fixes", "release", "1"], "", False
+
+    def prepare(self, stage):
+        script = hunting.fixing(hunting.NODE_FIX | {"Makefile": "test:\n\tnode --test\n"})
+        table = hunting.table("hunt", agent_command=hunting.agent(script))
+        self.site = stage.site(samples.NO_MODEL + table, {"repos.txt": "owner/app main"})
+        self.repo = self.site.hub.create_repo("owner/app", hunting.NODE)
+        self.first("hunt")
+        assert self.repo.pulls == []
+
+    def check(self):
+        (pull,), (fix,) = self.repo.pulls, fixes.everything(self.site.state)
+        assert (fix.status, fix.head, pull.state) == ("open", pull.head, "open")
+
+
+class DropAFix(ReleaseAFix):
+    command = ["fixes", "drop", "1"]
+
+    def check(self):
+        (fix,) = fixes.everything(self.site.state)
+        assert (fix.status, self.repo.pulls, self.site.state.index.fixes) == ("dropped", [], {})
+
+
 SCENARIOS = [
     *(Init, InitAgain, Import, Approve, Reject, Revert, Unmute),
     *(Add, Done, Lock, Unlock, CancelADraft, Pause),
+    *(MoveDomain, RestoreState, StartOver, ReleaseAFix, DropAFix),
 ]
