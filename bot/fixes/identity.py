@@ -75,12 +75,15 @@ def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Lis
         except CountersignError as error:
             return error
 
-    with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
-        for line, answer in zip(asked, pool.map(ask, asked), strict=True):
-            if isinstance(answer, Surveyed):
-                result.found[line.line] = answer
-            else:
-                result.failed[line.line] = answer
+    remote = [line for line in asked if not line.path]
+    with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:  # only the network is worth overlapping
+        answers = dict(zip(remote, pool.map(ask, remote), strict=True))
+    for line in asked:
+        answer = ask(line) if line.path else answers[line]
+        if isinstance(answer, Surveyed):
+            result.found[line.line] = answer
+        else:
+            result.failed[line.line] = answer
 
     state = workspace.store.read()
     places, fixes = read_places(state), records.everything(state)
