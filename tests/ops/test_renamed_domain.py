@@ -90,3 +90,11 @@ def test_a_deleted_domain_stops_no_other_and_is_reported_until_it_is_retired(sit
     assert site("move-domain", "blog", "--retire").code == 2
     assert site("move-domain", "gone", "--retire").code == 0
     assert site("status", "--json").json["problems"] == []
+
+
+def test_a_proposal_that_was_open_is_made_again_for_the_new_path(site):
+    site("evolve")
+    rename(site)
+    site("move-domain", "blog", "journal")
+    assert [site(command).code for command in ("gate", "evolve")] == [0, 0]
+    assert site.statuses() == ["stale", "open"]

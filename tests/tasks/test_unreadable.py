@@ -4,6 +4,7 @@ from bot.errors import InputError
 from bot.tasks.task import Task, UnreadableTask
 from tests.support import content, samples
 from tests.support.content import stock
+from tests.support.hunting import make_repo
 
 BAD = "---\npriority: high\n{}---\nDo it.\n"
 
@@ -85,3 +86,15 @@ def test_a_misnamed_task_is_mended_by_renaming_it_in_the_checkout(site):
     (folder / "my idea.md").rename(folder / "my-idea.md")
     result = site("todo", "list")
     assert ("An idea." in result.out, result.err) == (True, "")
+
+
+def test_a_repository_that_an_unreadable_locked_task_may_bind_is_not_hunted(
+    make_site, tmp_path, model
+):
+    files = {
+        "repos.txt": f"{make_repo(tmp_path / 'app')} main\n",
+        "todo/locked/a.md": BAD.format(""),
+    }
+    result = make_site(settings=samples.WITH_MODEL, files=files)("hunt", "--json")
+    assert [repo["reason"] for repo in result.json["repos"]] == ["bad-task"]
+    assert ("todo/locked/a.md" in result.err, model.requests) == (True, [])

@@ -167,6 +167,16 @@ def test_a_large_idea_is_escalated_as_one_issue(make_site, model):
     assert (site.statuses(), site.repo.pulls) == (["escalated"], [])
 
 
+def test_with_issues_turned_off_an_escalated_idea_is_kept_and_announced(make_site, model):
+    site = make_site("github", samples.WITH_MODEL)
+    site.repo.has_issues = False
+
+    result = evolve(site, model, idea("Skip holidays.", "More.\n" * 30, escalate=True))
+
+    assert (result.code, site.statuses()) == (0, ["escalated"])
+    assert "proposals show EVO-0001" in site.state.index.outbox["opened EVO-0001"].text
+
+
 def test_a_failed_search_is_said_and_loses_no_proposal(site, model):
     model.script(search_failed("unavailable", then=proposing(TITLES)))
     assert "Web search failed: unavailable" in site("evolve").out
