@@ -9,6 +9,7 @@ from bot.text.diffs import is_test
 
 _JS = r"\.[cm]?[jt]s"
 _CONFIG = r"\.([cm]?[jt]s|json[5c]?|ya?ml|toml)"
+_SHELL = r"\.((ba)?sh|ps1|bat|cmd)"
 _CI_SERVICE = re.compile(
     r"^\.(github|gitea|forgejo|gitlab|circleci|buildkite|woodpecker|azure-pipelines|ci)/|^ci/"
     r"|(^|/)(\.gitlab-ci|\.travis|\.drone|\.cirrus|\.?appveyor|azure-pipelines|bitbucket-pipelines"
@@ -18,6 +19,7 @@ _BY_NAME = {
     "changes-ci": re.compile(
         rf"""
         ^\.(husky|githooks|devcontainer|mise|semaphore)/ | (^|/)(xtask|magefiles|\.cargo)/
+        | (^|/)(\.mvn|gradle)/ | ^(bin|scripts?)/(ci|cibuild|test|lint|setup|bootstrap|install)$
         | (^|/)(
             (gnu)?makefile(\.(am|in|inc|common|win))? | [^/]*\.(mk|cmake|just|bzl|bazel|gypi?|nix)
           | \.?justfile | taskfile[^/]*\.ya?ml | rakefile | earthfile | tiltfile | procfile
@@ -33,10 +35,18 @@ _BY_NAME = {
           | (noxfile|toxfile|fabfile|dodo|pavement|duties|hatch_build|pdm_build)\.py
           | magefile\.go | (gulp|grunt|jake)file(\.babel)?{_JS}
           | (webpack|rollup|rolldown|rspack|vite|esbuild|tsup|tsdown|babel|next|nuxt|astro|svelte
-             |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release|build)
+             |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release|build
+             |stylelint)
             (\.[^/]+)?\.conf(ig)?(\.[^/]+)?{_CONFIG}
           | webpack\.(common|base|dev|prod|mix){_JS}
-          | \.(babel|swc|eslint|release|lintstaged)rc({_CONFIG})?
+          | \.(babel|swc|eslint|prettier|stylelint|oxlint|commitlint|release|lintstaged)rc
+            ({_CONFIG})?
+          | \.?(ruff|clippy|rustfmt|golangci|biome|pyrightconfig|rubocop|markdownlint[^/]*|mypy
+               |pre-commit-hooks)({_CONFIG}|\.ini)
+          | \.flake8 | \.?pylintrc | \.(eslint|prettier)ignore | \.yamllint({_CONFIG})?
+          | (gradlew|mvnw)(\.bat|\.cmd)? | gradle\.properties | action\.ya?ml | vagrantfile
+          | ([^/]*[_-])?(ci|build|install|setup|bootstrap|lint|release|deploy)([_-][^/]*)?{_SHELL}
+          | (pre|post)[_-]?install({_JS}|{_SHELL}|\.py)
         )$
         """,
         re.VERBOSE,
@@ -51,6 +61,7 @@ _BY_NAME = {
           | pnpm-[^/]*\.yaml | \.pnpmfile{_JS} | \.npmrc | \.yarnrc(\.yml)? | bunfig\.toml
           | deno\.jsonc? | go\.(mod|sum|work(\.sum)?) | cargo\.toml | gemfile | [^/]*\.gemspec
           | pom\.xml | [^/]*\.gradle(\.kts)? | composer\.json | \.gitmodules | [^/]*\.lockb?
+          | brewfile
         )$
         """,
         re.VERBOSE,
@@ -66,6 +77,8 @@ _BY_NAME = {
           | (setup[._-]?(tests?|jest|vitest)|tests?[._-]?setup|global[._-]?(setup|teardown)){_JS}x?
           | (tests?|__tests__|spec)/(setup|teardown|bootstrap){_JS}x?
           | \.(mocha|nyc|c8|tap)rc({_CONFIG})? | jasmine\.json
+          | (run[_-]?)?tests?{_SHELL} | run[_-]?tests?{_JS} | \.env\.(test|testing|ci)(\.local)?
+          | (test|spec|rails)[_-]?helpers?({_JS}x?|\.rb|\.exs)
         )$
         """,
         re.VERBOSE,
@@ -79,7 +92,7 @@ _BY_CONTENT = (
 )
 _AT_ROOT = {"setup.py": "changes-dependencies"}
 _BUILD_SCRIPT = re.compile(
-    rf"(scripts/)?build(\.py|\.sh|{_JS})|(?!(.*/)?src/)(.*/)?build\.rs|build/[^/]*(\.rs|\.sh|{_JS})"
+    rf"((scripts|tools)/)?build(\.py|\.sh|{_JS})|(?!(.*/)?src/)(.*/)?build\.rs|build/[^/]*(\.rs|\.sh|{_JS})"
 )
 _TEST_DATA = re.compile(r"(^|/)(testdata|__fixtures__|(tests?|__tests__)/(.*/)?fixtures?)/")
 
@@ -87,15 +100,31 @@ _RUNNERS = re.compile(
     r"(^|/)((gnu)?makefile|\.?justfile|(taskfile|\.pre-commit-config)\.ya?ml|package\.json"
     r"|tox\.ini)$"
 )
+# What may stand before a command: a variable, a wrapper with its options, or a shell keyword.
+_PREFIX = re.compile(
+    r"""
+    (?<![\w.-])
+    (?: \w+=(?:"[^"\n]*"|'[^'\n]*'|\$\{\{[^}\n]*\}\}|\$\([^)\n]*\)|[^\s(]*)
+      | (?:sudo|env|exec|time|timeout|nice|nohup|retry|xvfb-run|cross-env|if|then|else|do)
+        (?:[ \t]+(?:-[ugs][ ]\w+(?!\S)|["']-[^"'\n]*["']|[-\d](?:"[^"\n]*"|[^\s"])*))*
+    ) [ \t]+
+    """,
+    re.VERBOSE,
+)
+# A lookahead, since `venv/bin/python x.py` is both a path and an interpreter.
 _RUN = re.compile(
     r"""
-    (?: (?<![\w.-])(?:(?:ba|z)?sh|source|pwsh|python[\d.]*|node|tsx|ts-node|zx|ruby|perl
+    (?=(?P<how>
+        (?<![\w.-])(?:(?:ba|z)?sh|source|pwsh|python[\d.]*|node|tsx|ts-node|zx|ruby|perl
                      |(?:uv|go|deno|bun|poetry|pipenv|pdm)\ run|bun|PYTHON[)}])
-        (?:[ \t]+-[\w=-]+)* [ \t]+
-      # Without an interpreter: first on its line, and either `./x` or named like a shell script.
-      | (?:^|run:|[;&|(])[ \t@"'-]* (?=\./|\$|[\w./-]*/[\w-]+(?:\.(?:ba)?sh)?(?![\w./-]))
+        (?:[ \t]+(?:-[a-z]*o[ ]\w+(?!\S)|-[XW][ ]\S+|-[\w=-]+))* [ \t]+
+      # Without an interpreter: any path where only a command can stand.
+      | (?:(?:run|command|cmd|script|install|entry|bash|after_success):|;|&&)
+        [ \t@"'\[]* (?:\.[ \t]+|(?=\$|[\w.-]*/))
+      # Where a list of files could stand too: `. x`, `./x`, or a name like a shell script's.
+      | (?:^|[&|(])[ \t@"'-]* (?:\.[ \t]+|(?=\./|\$|[\w./-]*/[\w-]+(?:\.(?:ba)?sh)?(?![\w./-])))
     )
-    ["']?(?:\$\{\{[^}]*\}\}/|\$[({]?\w+[)}]?/)?(?P<path>[\w./-]+)
+    ["']?(?:\$\{\{[^}]*\}\}/|\$[({]?\w+[)}]?/)?(?P<path>[\w./-]+))
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -158,10 +187,10 @@ def _run_by(caller: str, text: str) -> Iterator[str]:
         text = _package_scripts(text)
     moves = re.findall(r"""(?:working-directory:|\bcd)[ \t]+["']?([\w./-]+)""", text)
     folders = {"", posixpath.dirname(caller), *moves}
-    for command in _RUN.finditer(re.sub(r"\\\r?\n", " ", text)):
+    for command in _RUN.finditer(_PREFIX.sub(r"\g<0>;", re.sub(r"\\\r?\n", " ", text))):
         named = command["path"]
         names = [named, f"{named}.js", f"{named}/main.go"]
-        if " -m " in command[0]:
+        if " -m " in command["how"]:
             names = [f"{named.replace('.', '/')}.py"]
         for folder in folders:
             yield from (posixpath.normpath(posixpath.join(folder, name)) for name in names)
