@@ -1,6 +1,7 @@
 """Words that suggest money, in English, Spanish and Portuguese. They err towards saying yes."""
 
 import re
+from collections.abc import Iterable
 
 from bot.fixes.words import spaced
 
@@ -19,6 +20,7 @@ _STEMS = r"""
     |teso(?:u?r[ea]r)ia|transferencia|cuentas|descuento|desconto|comision|comissao|comissoes
     |presupuesto|orcamento|mensalidade|mensualidad|hipotec|inversiones|investimento|notas?\ ?fisca
     |tributa|carrito|carrinho|arancel|parcelamento
+    |settlement|receivable|instal?lments?|dunning|(?<!git\ )check\ ?out|gratuit[yi]
 """
 _WORDS = r"""
     bills?|billed|billable|debits?|debts?|loans?|lending|tax|taxes|taxable|vat|gst|trading|prices?
@@ -30,40 +32,55 @@ _WORDS = r"""
     |impuestos?|impostos?|tarjetas?|cartao|cartoes|tarifas?|taxas?|juros|intereses|iva|icms|nfs?e
     |cfdi|montos?|importes?|cuotas?|parcelas?|cupon(?:es)?|cupo(?:m|ns)|sueldos?|deudas?|dividas?
     |gastos?|despesas?|compras?|ventas?|vendas?|fretes?|estornos?|reais|centavos|recargos?|multas?
+    |pix|carts?|shipping|premiums?|mrr|kyc|propinas?|gorjetas?
 """
-# In code these mostly mean something else: `git checkout`, a `store` of state, a sort `order`.
+# In a line of code these mostly mean something else: a sort `order`, a database `transaction`.
 _ONLY_IN_NAMES = r"""
-    check\ ?out|subscription|suscripcion|assinatura|(?<!work)(?<!photo)(?<!bi)shop|storefront
+    subscription|suscripcion|assinatura|(?<!work)(?<!photo)(?<!bi)shop|storefront|boutique
     |(?:book|web|online|pet|\be)store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
-    |(?<!event\ )(?<!data\ )(?<!value\ )(?<!kv\ )(?<!object\ )(?<!state\ )(?<!session\ )(?<!app\ )
-      (?<!vector\ )(?<!file\ )(?<!cache\ )(?<!config\ )\bstores?\b
     |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja|pedido
     |(?:\b|sis)(?:ventas|vendas)|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
-    |\b(?:cart|basket|sales|tax|fee|price|loan|bill)s?\ ?
+    |transac[tc]?(?:ion|ao|oes)|(?<!file\ )(?<!style\ )(?<!data\ )transfer(?!\ learning)|\bsettle
+    |reconciliation|conciliac|booking|ticketing|loyalty|metering|shipping|cotiza|cotac[ao]
+    |\be\ ?comm?(?:\b|\ ?(?:api|app|back|front))|(?<!stack\ )\bexchanges?\b
+    |\b(?:cart|basket|sales|tax|fee|price|loan|bill|quote|stock|portfolio|account)s?\ ?
       (?:service|svc|api|app|manage|system|engine|calc|process|track)
-    |\b(?:carts?|basket|sales|pos|pdv|erp|pix|defi|trades?|traders?|funding|pensions?
-        |seguros|fiscal|recibos?|mercado)\b
+    |\b(?:basket|sales|pos|pdv|erp|defi|trades?|traders?|funding|pensions?|stocks?|capital|iap
+        |paddle|seguros|fiscal|recibos?|mercado|ordenes|cambio)\b
 """
-# In a name these mostly mean something else.
-_ONLY_IN_CODE = (
-    r"\b(?:amounts?(?!\ of\b)|costs?|custos?|costos?|(?<!load\ )balances?|paid|unpaid|interest)\b"
-)
-# People are called Bill, Price, Cash and Banks, so an owner is judged by fewer words.
+# Inside a repository, a store holds state.
+_ONLY_OF_A_REPOSITORY = r"""
+    (?<!event\ )(?<!data\ )(?<!value\ )(?<!kv\ )(?<!object\ )(?<!state\ )(?<!session\ )(?<!app\ )
+    (?<!vector\ )(?<!file\ )(?<!cache\ )(?<!config\ )(?<!redux\ )\bstores?\b
+"""
+# In a repository's name these mostly mean something else.
+_ONLY_IN_CODE = r"""
+    \b(?:amounts?(?!\ of\b)|costs?|custos?|costos?|(?<!load\ )balances?|paid|unpaid|interest
+        |valor|(?<!tool\ )tips?|(?<!mar\ )apr|apy|principal|gross|qty|cambio|troco)\b
+"""
+# People are called Bill, Price, Cash and Banks, so an owner is judged by fewer words. Each must
+# end a word, as in `acmebank`.
 _OF_AN_OWNER = r"""
-    \b(?:bank|banking|banco|bancos|banca|fin\ ?tech|finance|financial|finanzas|financas
+    (?:bank|banking|banco|bancos|\bbanca|fin\ ?tech|finance|financial|finanzas|financas|capital
         |financ(?:ier|eir)[ao]s?|pay|payments?|payroll|pagos?|pagamentos?|billing|wallets?
-        |credit|creditos?|lending|loans|insurance|accounting|invoicing|money|treasury|trading
+        |credit|creditos?|\blending|\bloans|insurance|accounting|invoicing|money|treasury|trading
         |investments?|contabilidade?|cobranzas?|cobrancas?|seguros|stripe|paypal|adyen)\b
 """
 _ANYWHERE = rf"{_STEMS}|\b(?:{_WORDS})\b"
 _IN_CODE = re.compile(f"{_ANYWHERE}|{_ONLY_IN_CODE}", re.VERBOSE)
-_IN_A_NAME = re.compile(f"{_ANYWHERE}|{_ONLY_IN_NAMES}", re.VERBOSE)
+_IN_A_PART = re.compile(_ONLY_IN_NAMES, re.VERBOSE)
+_IN_A_NAME = re.compile(f"{_ANYWHERE}|{_ONLY_IN_NAMES}|{_ONLY_OF_A_REPOSITORY}", re.VERBOSE)
 _IN_AN_OWNER = re.compile(_OF_AN_OWNER, re.VERBOSE)
 
 
-def money_word(code: str) -> str | None:
-    """The first word about money in source code or a file's path."""
-    return _first(_IN_CODE, code)
+def is_about_money(lines: Iterable[str], names: Iterable[str]) -> bool:
+    """Whether lines of code, or the names of their folders, files and definitions, suggest money.
+
+    Each is read alone, so that `import/orders.py` isn't taken for "import order".
+    """
+    return any(_first(_IN_CODE, line) for line in lines) or any(
+        _first(_IN_CODE, name) or _first(_IN_A_PART, name) for name in names
+    )
 
 
 def money_word_in_name(repository: str) -> str | None:

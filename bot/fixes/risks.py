@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from bot.fixes.build_files import build_risks
-from bot.fixes.money import money_word
+from bot.fixes.money import is_about_money
 from bot.fixes.security import is_security_patch
 from bot.text.diffs import FileChange, is_test
 from bot.text.secrets import contains_secret
@@ -29,6 +29,8 @@ _BY_PATH = {
 _AUTH = re.compile(
     r"auth(?!ors?(?![a-z]))|log_?in|sign_?in|session|passw|permission|jwt|token|credential|csrf|rbac"
 )
+_DEFINES = re.compile(r"\b(def|class|function|func|fn|struct|impl)\s")
+_CONTROLS = re.compile(r"\W*(if|elif|else|for|while|switch|match|case|try|except|catch|with)\s")
 _ASSIGNED_SECRET = re.compile(
     r"""(key|secret|token|password)\w*["']?\s*[:=]\s*["'](?=\S*\d)(?=\S*[a-z])[\w/+=-]{24,}["']""",
     re.IGNORECASE,
@@ -61,12 +63,17 @@ def risks(
     source = [change for change in changes if not is_test(change.path)]
     lines = [line for change in source for line in (*change.removed, *change.added)]
     around = [text for change in source for text in _enclosing(change, before.get(change.path, ""))]
-    words = " ".join([*(c.path for c in changes), *(line.text for line in lines), *around])
+    code = [*(c.path for c in changes), *(line.text for line in lines), *around]
+    names = [
+        *(part for change in changes for part in change.path.split("/")),
+        *(line.text for line in lines if _DEFINES.search(line.text)),
+        *(text for text in around if not _CONTROLS.match(text)),
+    ]
     facts = {
         "changes-ci": any(change.path in scripts for change in changes),
         "security": is_security_patch(changes, around),
-        "changes-money": money_word(words),
-        "changes-auth": _AUTH.search(words.lower()),
+        "changes-money": is_about_money(code, names),
+        "changes-auth": _AUTH.search(" ".join(code).lower()),
         "not-plain-text": any(c.is_binary or c.is_link or c.mode_changed for c in changes),
         "not-small": len(lines) > SMALL_LINES or len(source) > SMALL_FILES,
     }

@@ -23,7 +23,16 @@ _ENGLISH = r"""
     | \baccount\ takeover | \bsandbox\ escape | \bconstant\ time\ compar | \bcatastrophic\ backtrack
     | \b(any(one|body)|any\ user|other\ users?|another\ user|non\ admins?|anonymous\ users?)
       \ (\w+\ ){0,2}(can|could)\ (read|see|view|access|delete|edit|log|download|change|reset)
-    | \bwithout\ (\w+\ ){0,2}(authenticat|authori[sz]|logging\ in|password|permission\ check)
+    | \bwithout\ (\w+\ ){0,2}(auth(?!or\b)|(log|sign)(g?ing|g?ed)?\ ?in\b|password|permission
+        |credential|(token|session|api\ key)\b)
+    | \b((an)?other|different|wrong)\ (user|customer|tenant|account|org|organi[sz]ation|people)s?\b
+    | \b(some(one|body)\ else\ s|cross\ (tenant|user|account|origin)|(user|account)\ enumeration)\b
+    | \b(belongs?\ to|owned\ by)\ (\w+\ ){0,3}(caller|user|requester|tenant|account)\b
+    | \b(caller|user|requester)\ (\w+\ )?owns\b | \bmass\ assign
+    | \b(requires?|enforces?)\ (\w+\ )?(auth(?!or\b)|log\ ?in|admin|https|tls)
+    | \b(cors|csp|hsts|http\ ?only|same\ ?site|access\ control)\b | \bprepared\ statement
+    | \b(un)?parameteri[sz](?!\w+\ (\w+\ ){0,2}tests?\b)
+    | \b(outside|out\ of|escapes?)\ (\w+\ ){0,3}(director(y|ies)|dir|folder|root|sandbox)\b
 """
 _SPANISH_AND_PORTUGUESE = r"""
     \b(seguridad|seguranca|insegur[oa]s?|vulnerave\w+|atacantes?|ataques?|malicios[oa]s?
@@ -32,12 +41,13 @@ _SPANISH_AND_PORTUGUESE = r"""
     | \b(escala\w+|elevac\w+)\ de\ privilegio | \b(no|nao)\ (autorizad|autenticad)
     | \b(sin|sem)\ (autentica|autoriza|contrasena|senha) | \b(ejecucion|execucao)\ remota
     | \b(verificac|comprobac|validac)\w+\ (\w+\ )?de\ (permiss|permiso)
+    | \b(otr|outr)[oa]s?\ (usuari|cliente) | \b(sin\ iniciar\ sesion|sem\ (\w+\ )?login)
     | \b(recorrido|salto|travessia)\ de\ (directorio|diretorio|ruta|caminho)
 """
 _JAPANESE = r"""
     脆弱|ぜい弱|セキュリティ|攻撃|悪意|悪用|インジェクション|トラバーサル|クロスサイト|なりすま|改ざん|改竄
     |権限昇格|不正(アクセス|ログイン)|漏洩|漏えい|乗っ取|任意の?(コード|コマンド|ファイル)|オープンリダイレクト
-    |(認証|認可|権限).{0,8}(回避|バイパス|迂回|なしで|せずに|漏れ|すり抜)
+    |(他の|別の|他)ユーザ|他人の|(認証|認可|権限|ログイン).{0,8}(回避|バイパス|迂回|なしで|せずに|漏れ|すり抜)
 """
 _NAMED = re.compile("|".join((_ENGLISH, _SPANISH_AND_PORTUGUESE, _JAPANESE)), re.VERBOSE)
 # Each pair is a hole only where one sentence has both: what is protected, and what befell it.
@@ -57,21 +67,52 @@ _PAIRS = (
     ),
     (
         r"\b((un)?escap\w+|saniti[sz]\w+|sanea\w*)\b",
-        r"\b(html|headers?|sql|shell|user (input|supplied|provided|controlled)|entrada|uploads?"
-        r"|(outside|out of) the)\b",
+        r"\b(html|(?<!table )(?<!column )headers?|sql|shell|entrada|uploads?"
+        r"|user (input|supplied|provided|controlled)|(outside|out of) the)\b",
     ),
     (
         r"\b(expired|revoked|invalid|wrong|empty|unsigned|any) (\w+ )?(jwt|password|signature"
-        r"|certificate|session)s?\b|\b(expired|revoked|unsigned) (\w+ )?tokens?\b",
+        r"|certificate|session)s?\b(?! list)|\b(expired|revoked|unsigned) (\w+ )?tokens?\b",
         r"\b(accept\w*|reject\w*|still (valid|works?))\b",
     ),
+    (
+        r"\b(tokens?|sessions?|jwts?|otps?|nonces?|api keys?|passwords?"
+        r"|(reset|magic|invit\w+|login|verification) (links?|codes?))\b",
+        r"\b((never|not|t|no|nao|nunca) (\w+ )?(expir|caduc)\w+|expiry|expiration|invalidat\w+"
+        r"|revok\w+|reus\w+|replay\w*|single use|(stays?|remains?|still) valid|log ?out"
+        r"|guess\w*|predictable|random|md|sha|unsalted)\b",
+    ),
+    (
+        r"\b(redirect\w*|urls?|hosts?|origins?|domains?|uploads?)\b",
+        r"\b((allow|white|deny|block|black) ?list\w*|(un)?trusted|unvalidated|arbitrary"
+        r"|(external|any) (site|host|domain|origin|url)s?"
+        r"|(internal|private) (address|network|ip)\w*)\b",
+    ),
+    (
+        r"\b(signatures?|hmac|certificates?|tls|ssl|jwts?|firmas?|assinaturas?)\b"
+        r"(?<!function signature)",
+        r"\b((un)?verif\w+|valida\w+|check\w*|webhooks?)\b",
+    ),
+    (
+        r"\b(deactivated|disabled|suspended|banned|blocked|deleted|removed|inactive|locked|former"
+        r"|anonymous|logged out|regular|ordinary|non) (\w+ )?(user|account|member|admin)s?\b"
+        r"|\b(anonymous visitors?|guests?|viewers?)\b",
+        r"\b(can|could|able|still|keeps?|retains?|access|(log|sign)\w* ?in|reject\w*|sessions?)\b",
+    ),
+    (
+        r"\b(log ?in|sign ?in|passwords?|otp)\b",
+        r"\b(rate limit\w*|throttl\w+|lock ?out|attempts|reveals?|timing)\b",
+    ),
+    (r"\b(sql|quer(y|ies)|shell)\b", r"\b(concatenat\w+|interpolat\w+|(bind|bound) param\w+)\b"),
 )
 _PAYLOAD = re.compile(
     r"""'\s*or\s+'?\d'?\s*=\s*'?\d|;\s*drop\s+table|union\s+select|<script>\s*alert|onerror\s*="""
     r"|javascript:alert|/etc/(passwd|shadow)|__proto__|169\.254\.169\.254|[;&|]\s*rm -rf"
-    r"|<!entity|(?-i:\bD?DoS\b)|\bevil\.(com|example)",
+    r"|<!entity|(?-i:\bD?DoS\b)|\bevil\.(com|example)|(?<!\.)\.\.(/|\\|%2f)|%2e%2e",
     re.IGNORECASE,
 )
+# In code, `../` mostly leads to a file of the project's own.
+_OWN_FILE = re.compile(r"\b(import|from|require|mock|include\w*|__dirname)\b|\]\(")
 _DANGEROUS = re.compile(
     r"shell\s*=\s*True|verify\s*=\s*False|\bos\.system\(|(?<![\w.])eval\(|\byaml\.load\("
     r"|\bpickle\.loads?\(|\.innerHTML\b|dangerouslySetInnerHTML|InsecureSkipVerify|mark_safe\("
@@ -107,7 +148,7 @@ def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = 
     code = " ".join([*(change.path for change in source), old, new, *enclosing])
     return (
         bool(_GUARDS_ACCESS.search(spaced(code)))
-        or any(is_security_text(text) for text in added)
+        or any(is_security_text(t.replace("../", "") if _OWN_FILE.search(t) else t) for t in added)
         or len(_DANGEROUS.findall(old)) > len(_DANGEROUS.findall(new))
         or len(_PROTECTIVE.findall(new)) > len(_PROTECTIVE.findall(old))
     )

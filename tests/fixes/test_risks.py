@@ -33,7 +33,7 @@ def test_risks_are_read_from_the_patch(path, added, expected):
 )
 def test_what_encloses_a_change_counts_too(line, expected):
     before = (
-        "class Order:\n    def refund(\n        self,\n    ):\n        return 1\n\n"
+        "class Box:\n    def refund(\n        self,\n    ):\n        return 1\n\n"
         "    def check_password(self):\n        return 1\n\n    def size(self):\n        return 1\n"
     )
     change = FileChange("lib.py", "modified", removed=(Line(line, "        return 1", ""),))
@@ -54,6 +54,17 @@ def change(path, added="pass", removed=""):
         "comisión = monto * 0",
         "valor_do_frete = 0",
         "taxaDeJuros := 0.0",
+        "valor_total = 0",
+        "installments = n / 12",
+        "shipping = weight * 4.99",
+        "tip = total * 0.15",
+        "apr = 0.05",
+        "plan.mrr = seats * 9",
+        "premium = base * risk",
+        "rate = principal * 0.03",
+        "settlementDate = today",
+        "return checkout(items)",
+        "def renew_subscription(user):",
     ],
 )
 def test_money_is_recognised_in_code(line):
@@ -68,12 +79,46 @@ def test_words_that_only_look_like_money_are_not(line):
 
 
 @pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        ("checkout.py app/checkout/views.py pix.py crypto/transfer.py cart.js", ["changes-money"]),
+        (
+            "subscriptions/a.py orders/totals.py import/orders.py data/bank.py",
+            ["changes-money"],
+        ),
+        ("src/store/index.js src/stores/todoStore.ts ui/ToolTip.tsx ui/border.css", []),
+    ],
+)
+def test_a_path_is_judged_like_a_repositorys_name_but_for_a_store_of_state(paths, expected):
+    for path in paths.split():
+        assert risks([change(path)]) == expected, path
+
+
+@pytest.mark.parametrize(
+    ("opening", "expected"),
+    [
+        ("class Order:", ["changes-money"]),
+        ("const renewSubscription = (user) => {", ["changes-money"]),
+        ("class TodoStore {", []),
+        ("if order == 'asc':", []),
+        ("with transaction.atomic():", []),
+    ],
+)
+def test_an_enclosing_definition_is_judged_like_a_path(opening, expected):
+    assert risks([change("lib.py", "    n = 0")], before={"lib.py": opening}) == expected
+
+
+@pytest.mark.parametrize(
     ("risk", "paths"),
     [
         ("changes-harness", "tests/conftest.py pytest.ini jest.config.ts web/vitest.setup.mts"),
         ("changes-harness", "src/setupTests.js .mocharc.yml .config/nextest.toml"),
         ("changes-ci", "GNUmakefile justfile Taskfile.yml noxfile.py magefile.go gulpfile.js"),
         ("changes-ci", "crates/a/build.rs xtask/src/main.rs .cargo/config.toml vite.config.ts"),
+        ("changes-harness", "run_tests.sh scripts/test.sh test/test_helper.js .env.test"),
+        ("changes-ci", "gradlew mvnw action.yml ci.sh install.sh setup.sh scripts/postinstall.js"),
+        ("changes-ci", "ruff.toml mypy.ini .flake8 .pylintrc biome.json .prettierrc clippy.toml"),
+        ("", "src/action.js src/install.js bin/greet.sh tests/test_helper.py .env.example"),
         ("changes-dependencies", "setup.py dev-requirements.txt .yarnrc.yml go.work uv.lock"),
         ("", "src/build.rs app/setup.py app/tasks.py pkg/dockerfile.go src/config.ts"),
         ("", "tests/test_setup.py tests/test_conftest.py jest.config.test.js a/build_test.go"),
@@ -120,6 +165,37 @@ jobs:
 
 
 @pytest.mark.parametrize(
+    ("caller", "text"),
+    [
+        *(
+            (".github/workflows/ci.yml", f"- run: {command}")
+            for command in [
+                "CI=1 ./tools/go.sh",
+                'A="b c" N=$(nproc) T=${{ matrix.t }} tools/go.sh',
+                "V=$(bash tools/go.sh) make",
+                "sudo ./tools/go.sh",
+                "sudo -E -u ci env A=1 tools/go.sh",
+                'xvfb-run -a -s "-screen 0 640x480x8" ./tools/go.sh',
+                "timeout -k 5 10m tools/go.sh src/lib.py",
+                "timeout 60 ruff check ./src/lib.py && tools/go.sh",
+                "bash -euo pipefail tools/go.sh",
+                "/bin/bash -e -o pipefail tools/go.sh",
+                ". tools/go.sh",
+                "|\n    ruff check . src/lib.py\n    . ./tools/go.sh",
+                "if true; then tools/go.sh; fi",
+            ]
+        ),
+        (".circleci/config.yml", "    command: ./tools/go.sh"),
+        (".travis.yml", "script: ./tools/go.sh"),
+        (".travis.yml", "before_install: tools/go.sh"),
+    ],
+)
+def test_a_script_is_found_however_ci_starts_it(caller, text):
+    files = {caller: text.encode(), "tools/go.sh": b"", "src/lib.py": b""}
+    assert ci_scripts(files, files.get) == {"tools/go.sh"}
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("Fix an authentication bypass", True),
@@ -131,6 +207,20 @@ jobs:
         ("Corrige vazamento de senhas", True),
         ("ログイン時の認証回避を修正", True),
         ("検索画面のXSSを修正", True),
+        ("Stop users from reading other users' invoices", True),
+        ("Check that the note belongs to the caller before deleting it", True),
+        ("Reject ../ in download file names", True),
+        ("Password reset token never expires", True),
+        ("Validate the redirect URL against the allowlist", True),
+        ("Admin endpoint is reachable without a login", True),
+        ("Verify webhook signature", True),
+        ("Use secrets instead of random for reset tokens", True),
+        ("Restrict CORS to known origins", True),
+        ("Parameterize the search query", True),
+        ("Deactivated users can still log in", True),
+        ("Escape the pipe in table headers", False),
+        ("Reject an empty session list", False),
+        ("Parameterize the paging tests", False),
         ("Fix a memory leak in the tokenizer", False),
         ("Bypass the cache when the file has changed", False),
         ("Use dependency injection for the clock", False),
@@ -148,6 +238,7 @@ def test_a_security_fix_is_told_from_its_words(text, expected):
     [
         change("tests/test_find.py", "assert find(\"' OR '1'='1\") == []"),
         change("files.test.js", "read('../../etc/passwd')"),
+        change("tests/test_files.py", "assert download('../notes.txt') is None"),
         change("tests/test_page.py", "def test_noXSSInTitle():"),
         change("lib.py", "run(['ls', name])", "run(f'ls {name}', shell=True)"),
         change(
@@ -158,3 +249,8 @@ def test_a_security_fix_is_told_from_its_words(text, expected):
 )
 def test_a_security_fix_is_told_from_its_patch_and_tests(patch):
     assert "security" in risks([patch])
+
+
+@pytest.mark.parametrize("line", ["import { a } from '../a'", "const a = require('../../a')"])
+def test_a_relative_import_is_no_path_traversal(line):
+    assert risks([change("test/a.test.js", line)]) == []

@@ -47,6 +47,15 @@ MONEY = [
     "acme-bank/api",
     "AcmePayments/web",
     "bill-smith/invoices",
+    "transactions-service",
+    "settlement-engine",
+    "accounts-receivable",
+    "stock-portfolio",
+    "ecom-backend",
+    "dunning",
+    "transfers",
+    "acmebank",
+    "acmebank/core",
 ]
 
 
@@ -70,7 +79,7 @@ def test_other_names_are_not_unless_the_settings_add_them(name):
 
 
 @pytest.mark.parametrize("owner", ["bill-smith", "johnny-cash", "tomprice", "aeubanks", "payne"])
-def test_an_owner_is_judged_only_by_whole_financial_words(owner):
+def test_an_owner_is_judged_only_by_words_that_are_plainly_financial(owner):
     assert not guarded_because(listed(f"{owner}/dotfiles"), Hunt())
 
 
