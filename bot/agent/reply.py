@@ -73,9 +73,14 @@ class Reply:
         )
 
     def server_turns(self) -> int:
-        """How often the model read the prompt: it wrote one run of blocks each time."""
+        """How often the model read the prompt: it wrote one run of blocks each time.
+
+        A search or a fetch that the usage counts, and no block shows, is one more time.
+        """
         runs = groupby(self.content, key=lambda block: block["type"] in _WEB_RESULTS)
-        return max(sum(not is_result for is_result, _ in runs), 1)
+        counted = sum(self._counts.get(f"web_{use}_requests", 0) for use in ("search", "fetch"))
+        unshown = max(counted - len(self._of(*_WEB_RESULTS)), 0)
+        return max(sum(not is_result for is_result, _ in runs), 1) + unshown
 
     def unread_results(self) -> int:
         """How many results of searches and fetches the reply ends with."""

@@ -116,3 +116,10 @@ def test_a_paused_turn_goes_back_as_it_is_though_money_is_short(model):
 def test_the_research_of_a_stream_that_broke_is_counted(model):
     model.script(researched(5, 4, say("x").breaking("close")), DONE)
     assert run(tools=WEB).usage.usd > 0.25
+
+
+def test_research_that_only_the_usage_shows_is_not_taken_for_one_long_prompt(model):
+    price = PRICE.model_copy(update={"long_prompt_tokens": 100_000, "long_prompt_factor": 5})
+    uses = {"web_search_requests": 5, "web_fetch_requests": 4}
+    model.always(DONE.using(input_tokens=404_500, server_tool_use=uses))
+    assert run(tools=WEB, price=price).usage.usd == run(tools=WEB).usage.usd
