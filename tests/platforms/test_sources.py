@@ -197,3 +197,10 @@ def test_a_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.oauth2.service_account", None)
     with pytest.raises(PlatformError, match=r"pip install .*\[ga4\]"):
         read("ga4")
+
+
+@pytest.mark.parametrize(("host", "views"), [("blog.example", 0), ("feeds.example", None)])
+def test_views_are_unknown_on_a_host_for_which_ga4_has_no_rows(platforms, urls, host, views):
+    platforms.page_views.append(("/b", MAY.date(), 5, "blog.example"))
+    found = ga4.views(ga4.client(urls, "1"), {"/a": MAY}, date(2026, 6, 27), UTC, host)
+    assert (found.by_page, bool(found.caveats)) == ({"/a": views}, views is None)

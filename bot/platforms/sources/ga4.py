@@ -91,13 +91,15 @@ def views(
         is_sampled |= bool(about.sampling_metadatas)
         is_partial |= about.subject_to_thresholding or about.data_loss_from_other_row
     named = escape.line(", ".join(sorted(odd)))
+    is_elsewhere = bool(host) and not has_rows
     caveats = {
         "GA4 sampled its data, so views are estimates.": is_sampled,
         "GA4 may have withheld rows, so views are lower bounds or unknown.": is_partial,
         f"GA4 gave odd figures, so views are unknown for {named}.": odd,
-        f"GA4 has no views on {host}: check `ga4_property`.": host and not has_rows,
+        f"GA4 has no rows for {host}, so its views are unknown. Check `ga4_property`, and that "
+        "the articles' addresses name the host that readers visit.": is_elsewhere,
     }
-    absent = None if is_partial else 0
+    absent = None if is_partial or is_elsewhere else 0
     return Views(
         {page: None if page in odd else totals.get(page, absent) for page in published},
         tuple(text for text, applies in caveats.items() if applies),
