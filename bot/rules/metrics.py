@@ -7,8 +7,9 @@ goes through a compiled validator, which gives the same result many times faster
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, tzinfo
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from operator import itemgetter, lt
 from typing import Any
@@ -32,6 +33,7 @@ _MISNAMED = re.compile(
     r"(?:^|/)(article-performance[^/]*\.(?:json|ndjson|csv|tsv))$", re.IGNORECASE
 )
 _DETAILS = ("title", "published_at", "tags")
+_DATED_BY = "dated by"  # in a row, the key that gave `published_at`, if it has another name
 _MOST_LAYOUTS = 200  # a file whose every line has keys of its own isn't worth a validator for each
 
 _Numbered = tuple[int, dict[str, Any]]
@@ -46,7 +48,7 @@ def read_history(
     unread = Unread()
     for name, lines in files:
         rows, dates = _File(name, counters, unread).rows(lines), Dates(zone)
-        _add(tracks, rows, dates, name, counters)
+        _add(tracks, rows, dates, name, counters, unread)
     width = len(counters.stored) + 2
     items, every_day = [], set()
     for item_id, track in tracks.items():
@@ -82,6 +84,7 @@ def _add(
     dates: Dates,
     source: str,
     counters: Counters,
+    unread: Unread,
     *,
     is_settled: bool = False,
 ) -> None:
@@ -92,7 +95,15 @@ def _add(
         try:
             track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
             if (described := describe(row)) != track.described:
-                track.details, track.described = _details(dates, *described), described
+                try:
+                    track.details, track.described = _details(dates, *described), described
+                except InputError as error:
+                    may_settle = isinstance(error, UnknownOrder) and not is_settled
+                    if may_settle or not row.get(_DATED_BY):
+                        raise
+                    unread.keys.setdefault(row[_DATED_BY], f"{source}:{number}")
+                    track.details = _details(dates, row["title"], None, row["tags"])
+                    track.described = None
             row["date"], row["details"] = day(row["date"]), track.details
             track.cells += cells(row)
         except InputError as error:
@@ -101,7 +112,7 @@ def _add(
                 raise
             rest = [(number, row), *rows]
             dates.settle(text for _, r in rest for text in (r["date"], r["published_at"]) if text)
-            _add(tracks, iter(rest), dates, source, counters, is_settled=True)
+            _add(tracks, iter(rest), dates, source, counters, unread, is_settled=True)
 
 
 def _details(
@@ -163,7 +174,29 @@ class _File:
                     dict(zip(row.names, row.values, strict=True))
                 )
                 return values
-        return self._tidied(Cells(row, layout))
+        return self._tidied(self._without_misfits(Cells(row, layout)))
+
+    def _without_misfits(self, cells: Cells) -> Cells:
+        """Leaves unread a key such as `"topics": {…}`, which only shares a field's other name.
+
+        That holds for a line with a counter under its own name, which is whole without the key.
+        """
+        fields, names = dict(cells.fields), cells.row.names
+        others = {f: at for f, at in fields.items() if _other_name(names, at, f)}
+        if not (fields.keys() - others.keys()).isdisjoint(self.counters):
+            readers: dict[str, Callable[[], object]] = {
+                "title": partial(cells.text, "title"),
+                "published_at": cells.published_at,
+                "tags": cells.tags,
+                **{name: partial(cells.count, name) for name in self.counters},
+            }
+            for field in (field for field in others if field in readers):
+                try:
+                    readers[field]()
+                except InputError:
+                    for place in fields.pop(field):
+                        self.unread.keys.setdefault(names[place], cells.row.where)
+        return Cells(cells.row, replace(cells.layout, fields=fields))
 
     def _tidied(self, cells: Cells) -> dict[str, Any] | None:
         is_text = isinstance(cells.value("id"), str)  # then it stays as the store wrote it
@@ -178,12 +211,20 @@ class _File:
             remedy = f"Give {', '.join(self.counters)}, with null for any that is unknown."
             raise cells.error(f"the line has no counters{cells.layout.in_brackets}", remedy)
         self.marks.check(cells)
+        dated = cells.fields.get("published_at", [])
         return given | {
+            _DATED_BY: _other_name(cells.row.names, dated, "published_at"),
             "title": cells.text("title"),
             "published_at": cells.published_at(),
             "tags": cells.tags(),
             **{name: cells.count(name) for name in self.counters},
         }
+
+
+def _other_name(names: Sequence[str], places: list[int], field: str) -> str | None:
+    """The key that gives this field, unless that is the field's own name in some spelling."""
+    given = [names[place] for place in places]
+    return given[0] if given and columns.key(field) not in map(columns.key, given) else None
 
 
 def _bare(line: str) -> str:
@@ -237,6 +278,10 @@ def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValid
         kind = kinds[read[key]] if key in read else schema.any_schema()
         typed[read.get(key, f"unread {key}")] = schema.typed_dict_field(
             kind, validation_alias=None if read.get(key) == key else key
+        )
+    if other := _other_name(names, fields.get("published_at", []), "published_at"):
+        typed[_DATED_BY] = schema.typed_dict_field(
+            schema.with_default_schema(schema.none_schema(), default=other)
         )
     return SchemaValidator(schema.typed_dict_schema(typed, extra_behavior="forbid"))
 

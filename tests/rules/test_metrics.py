@@ -123,6 +123,23 @@ def test_the_stores_own_name_wins_and_the_other_is_named():
     assert (found.items[1].at(DAY)["reactions"], found.unread.keys) == (1, {"likes": "m.jsonl:2"})
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [
+        *({"created_at": value} for value in (1715000000, "last week", "03/04/2026")),
+        {"published": "draft"},
+        {"tag": {"a": 1}},
+        {"likes": ["ann"]},
+        {"page_title": "a", "post_title": "b"},
+    ],
+)
+def test_an_extra_key_that_does_not_fit_its_field_is_named_and_the_line_is_read(extra):
+    plain = [{"date": str(DAY), "id": name, "views": 3} for name in "ab"]
+    found = read(*(json.dumps(line | extra) for line in plain))
+    assert found.items == read(*map(json.dumps, plain)).items
+    assert found.unread.keys == dict.fromkeys(extra, "m.jsonl:1")
+
+
 def test_a_line_is_not_read_by_the_names_of_the_line_before():
     first = {"date": str(DAY), "id": "a", "likes": 5}
     found = read(json.dumps(first), json.dumps(first | {"id": "b", "reactions": 1}))
