@@ -1,7 +1,7 @@
 import pytest
 
 from bot.platforms.article import Article, fit_emoji, fit_tags, problems
-from bot.platforms.templating import as_text
+from bot.platforms.templating import as_text, has_stray_liquid, without_stray_liquid
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,44 @@ from bot.platforms.templating import as_text
 )
 def test_a_models_text_stays_text(renderer, body, shown):
     assert as_text(body, renderer) == shown
+
+
+@pytest.mark.parametrize("renderer", ["devto", "qiita"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "    @app.route('/')\n    def home(): ...",
+        "````md\n```py\n@app.route('/')\n```\n````",
+        "<pre>\n@app.route('/')\n</pre>",
+    ],
+)
+def test_a_decorator_in_code_is_no_mention(renderer, code):
+    assert as_text(f"@a\n\n{code}\n\n@b", renderer) == f"`@a`\n\n{code}\n\n`@b`"
+
+
+@pytest.mark.parametrize(
+    ("code", "sent"),
+    [
+        ("````md\n```\n{{ x }}\n```\n````", "~~~md\n```\n{{ x }}\n```\n~~~"),
+        ("<pre>\n{{ x }}\n</pre>", "<pre>\n{% raw %}{{ x }}{% endraw %}\n</pre>"),
+        ("    {% embed a %}", "```\n{% embed a %}\n```"),
+    ],
+)
+def test_liquid_in_any_kind_of_code_is_shown_as_it_was_written(code, sent):
+    assert as_text(code, "devto") == without_stray_liquid(sent) == sent
+    assert not has_stray_liquid(sent)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(f"{{% {name} a %}}" for name in ("medium", "glitch", "reddit", "tweet")),
+        "{% raw %}{{ x }} {% if a %}{% endraw %}",
+    ],
+)
+def test_the_owners_own_tags_are_sent_as_typed(typed):
+    assert (without_stray_liquid(typed), has_stray_liquid(typed)) == (typed, False)
+    assert as_text(typed, "devto").startswith("`{%")
 
 
 def test_liquid_that_a_lone_backtick_leaves_outside_code_is_refused():
