@@ -37,7 +37,17 @@ _TAGS = re.compile(
     r"(\[[^\]]{0,2000}|.*(?:\n[ \t]*- .*)*)",
     re.IGNORECASE,
 )
-_HASHTAG = re.compile(rf"(?<!\S)#(?:{_PRIVATE})(?![\w-])", re.IGNORECASE)
+# Under `cover:`, `hidden: true` is said of the cover. `private: true` counts at any depth.
+_NESTED = re.compile(
+    r"^[\w-]+:[ \t]*(?:\{.*|[|>+-]*\r?(?:\n[ \t].*)+)|^\[[\w.]+\]\r?(?:\n.+)+", re.MULTILINE
+)
+_OF_A_PART = re.compile(r"\b(?:hidden|internal|secret|sensitive|share)(?= *[:=])", re.IGNORECASE)
+# A tag may stand inside a sentence too, so only what it plainly describes makes it a word.
+_HASHTAG = re.compile(
+    rf"(?<!\S)#(?:{_PRIVATE})(?![\w-]| (?:(?:class|static|instance) )?"
+    r"(?:(?:field|method|member|variable|accessor|getter|channel)s?|propert(?:y|ies)|syntax)\b)",
+    re.IGNORECASE,
+)
 _MARKS = r"[^\w\n]{0,20}"
 _NOTICE = rf"{_MARKS}(?:{_PRIVATE})(?:{_MARKS}(?:{_PRIVATE}|notes?\b|and))*{_MARKS}"
 _NOTICE_LINE = re.compile(rf"^{_NOTICE}$", re.IGNORECASE | re.MULTILINE)
@@ -47,7 +57,12 @@ _LABELLED_TITLE = re.compile(
     r"|(?-i:PRIVATE|CONFIDENTIAL)[ \t]*[:—-])",
     re.IGNORECASE | re.MULTILINE,
 )
-_IN_NAME = re.compile(rf"(?:^|(?<=/))_?(?:{_PRIVATE})(?:/|$)|\.(?:{_PRIVATE})$", re.IGNORECASE)
+_PRIVATE_NOTES = rf"(?:{_PRIVATE})(?:s|[ _-]?notes?)?"
+_IN_NAME = re.compile(
+    rf"(?:^|(?<=/))(?:[^/]*(?<![a-z]){_PRIVATE_NOTES}(?![a-z])[^/]*/|_?{_PRIVATE_NOTES}$)"
+    rf"|\.(?:{_PRIVATE})$",
+    re.IGNORECASE,
+)
 _OPENING_LINES = 3
 
 
@@ -75,7 +90,8 @@ def is_private_text(note: str) -> bool:
     header = found[0] if (found := _FRONT_MATTER.match(text)) else ""
     prose = _without_code(text[len(header) :])
     opening = "\n".join([*filter(str.strip, prose.split("\n"))][:_OPENING_LINES])
-    top = f"{header}\n{opening}"
+    own = _NESTED.sub(lambda part: _OF_A_PART.sub("other", part[0]), header)
+    top = f"{own}\n{opening}"
     # Further down, `Private: only the class sees it` is prose, and `private: true` still a mark.
     plain = [(key, value) for key, value in _FIELD.findall(prose) if _word(value) in _YES | _NO]
     tags = (tag for listed in _TAGS.findall(top) for tag in re.split(r"[,;、\n]|\s#", listed))

@@ -25,6 +25,8 @@ from bot.content.privacy import is_private_text
                 "tags:\n  - git\n  - Private",
                 "tags: #git #private",
                 "非公開: true",
+                "meta:\n  private: true",
+                "cover:\n  image: a.png\nhidden: true",
             )
         ),
         '---\n{"title": "A", "private": true}\n---\nText',
@@ -36,6 +38,7 @@ from bot.content.privacy import is_private_text
         "# A\n\n**CONFIDENTIAL — do not publish**\n\nText",
         "# [Private] A\nText",
         "One\n\nTwo\n\nThree\n\nFour\n\n#work #private",
+        "Keep this #private until May.",
     ],
 )
 def test_a_note_marked_private(note):
@@ -51,6 +54,10 @@ def test_a_note_marked_private(note):
         '# Workspaces\n\n```json\n{\n  "private": true\n}\n```\n',
         "# Fields\n\nA `#private` field, and `private: true`.\n\n    #private = 1\n",
         "# Access\n\nOne\n\nTwo\n\n## Private\n\n- Private: only the class sees it",
+        "# Classes\n\nUse #private fields in classes.",
+        "---\ntitle: A\ncover:\n  image: a.png\n  hidden: true\n---\nText",
+        "---\ntitle: A\ncover: {hidden: true}\n---\nText",
+        "+++\ntitle = 'A'\n[cover]\nhidden = true\n+++\nText",
     ],
 )
 def test_a_note_that_only_speaks_of_privacy(note):
@@ -71,3 +78,18 @@ def test_a_note_that_only_speaks_of_privacy(note):
 def test_the_fields_that_hold_a_draft(field, is_held):
     draft = f"---\ntitle: A\n{field}\n---\nText".encode()
     assert bool(drafts.hold(draft, "draft.md")) == is_held
+
+
+@pytest.mark.parametrize(
+    ("draft", "mark"),
+    [
+        ("published: false\n---\ntitle: A\n---\n\nText", "published: false"),
+        ("draft: true\n\n---\ntitle: A\n---\n\nText", "draft: true"),
+        ("---\ntitle: A\n---\npublished: false\n\nText", "published: false"),
+        ("---\r\ntitle: A\r\n---\r\n\r\nPublished:No # wait\r\nText", "Published:No # wait"),
+        ("---\ntitle: A\n---\n\n```yaml\npublished: false\n```", None),
+        ("---\ntitle: A\n---\n\nSecret: caching beats tuning.", None),
+    ],
+)
+def test_a_hold_typed_just_outside_the_front_matter_counts(draft, mark):
+    assert drafts.hold(draft.encode(), "draft.md") == mark

@@ -41,7 +41,13 @@ def test_each_note_has_an_id_of_its_own_and_those_at_the_top_keep_theirs(tmp_pat
 
 @pytest.mark.parametrize(
     ("name", "is_private"),
-    [("Private/a.md", 1), ("x/_private/a.md", 1), ("a.private.md", 1), ("private-cloud.md", 0)],
+    [
+        *((f"{folder}/a.md", 1) for folder in ("Private", "x/_private", "notas privadas")),
+        *((f"{folder}/a.md", 1) for folder in ("private-notes", "Private Notes", "01_private")),
+        ("a.private.md", 1),
+        ("private-cloud.md", 0),
+        ("privateer/a.md", 0),
+    ],
 )
 def test_a_note_can_be_private_by_its_path(tmp_path, name, is_private):
     write_files(tmp_path / "domains/blog/stock", {name: "Text"})
