@@ -13,16 +13,31 @@ REMOVED = "[secret]"
 
 _PASSWORD = (
     r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pw)|(?<=[_.-])pass|(?-i:\bPASS(?==)|[a-z]Pass)"
-    r"|dbpass|secret|secret[_-]?key(?:_base)?|contraseña|senha|パスワード"
+    r"|dbpass|secret|secret[_-]?key(?:_base)?|contrase[ñn]a|senha|(?-i:CLAVE)|パスワード"
 )
 _KEY = (
-    r"token|credentials?|(?<![a-z])auth|session_?id|(?-i:(?<=[A-Z0-9]_)KEY)|トークン|APIキー"
+    r"token|credentials?|(?<![a-z])auth|session_?id|(?-i:(?<=[A-Z0-9]_)KEY)|clave|トークン|APIキー"
     r"|(?:api|access|private|signing|encryption|master|account|licen[cs]e|auth|app|client|admin"
     r"|subscription|shared)[ _-]?key"
 )
-# `DB_PASSWORD_PROD` is a password; `PASSWORD_FILE` and `token_url` are not.
 _NAME = (
-    rf"(?:(?P<password>{_PASSWORD})|{_KEY})(?:[_-](?:prod\w{{0,6}}|live|staging|dev|old|new|\d))?"
+    rf"(?P<name>(?P<password>{_PASSWORD})|{_KEY})"
+    r"(?:[_-](?:prod\w{0,6}|live|staging|dev|old|new|\d+)"
+    r"|(?P<suffix>(?:_(?!key|token|pass|secret)[a-z\d]{1,20}){1,3}))?"
+)
+# `DB_PASSWORD_READONLY` is a password. `PASSWORD_FILE`, `CACHE_KEY` and `first_pass` are not.
+_ABOUT_A_SECRET = re.compile(
+    r"_(?:file|path|dir|ur[il]|endpoint|host|domain|name|id|arn|ref|env|var|type|mode|method|format"
+    r"|header|field|prefix|length|len|size|limit|count|ttl|timeout|age|days|hours|minutes|seconds"
+    r"|expir[a-z]+|lifetime|policy|regex|pattern|algorithm|hash(?:ers?)?|encryption|rounds|provider"
+    r"|backend|store|engine|manager|region|version|enabled|required|prompt|command|scopes?)$",
+    re.IGNORECASE,
+)
+_OTHER_MEANING = re.compile(
+    r"(?:(?:cache|sort|partition|foreign|routing|idempotency|object|public)_key"
+    r"|(?:existing|pull|tls)_?secret|(?:page|[be]os|pad|unk|mask)_?token"
+    r"|(?:first|second|third|last|next|single|forward|backward|render|proxy|cgi)[_.-]?pass)$",
+    re.IGNORECASE,
 )
 _QUOTED = r"(?P<quote>[\"'`“‘])(?P<quoted>[^\n]{1,300}?)(?:(?P=quote)|[”’])"
 _VALUE = rf"(?:{_QUOTED}|(?P<bare>[^\s\"'`、。「」（）]{{1,2000}}))"
@@ -37,6 +52,9 @@ _PLACES = [
     for pattern in (
         rf"{_NAME}(?:{_ASSIGNED}|{_TOLD}|[\"']?\n[ \t]*value: *){_VALUE}",
         rf"(?:--|(?-i:\bENV ))(?<![\w-]--)[\w-]{{0,40}}?{_NAME} +(?!-){_VALUE}",
+        rf"(?:\bsetx|\bsetenv|\bset -g?x|\bconfig(?:ure)? set) [\w.]{{0,40}}?{_NAME} +{_VALUE}",
+        rf"(?P<password>\bmachine) \S+\s+login \S+\s+password {_VALUE}",
+        rf"{_NAME}[`* ]{{0,40}}(?P<cell>\|) {{0,40}}`?(?P<bare>[^\s|`]{{1,200}})(?=`? *\|)",
         rf"<{_NAME}>(?P<bare>[^<\s]{{1,300}})</",
         rf"(?:authorization[\"']?: *[\"']?(?:basic|token|bot|apikey)|\bbearer) +{_VALUE}",
         rf"authorization[\"']?: *{_VALUE}",
@@ -51,12 +69,14 @@ _PLACES = [
         rf"(?P<password>\bsshpass|\bdocker login[^\n]{{0,200}}?) (?-i:-p) ?{_VALUE}",
         rf"(?P<password>\bredis-cli[^\n]{{0,200}}? -a|\brequirepass) {_VALUE}",
         r"(?:hooks\.slack\.com/services/\w+/\w+|discord\.com/api/webhooks/\d+)/(?P<bare>[\w-]+)",
-        r"(?-i:\b(?P<bare>eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{20,}|(?:sk-|glpat-|hf_)[\w-]{20,}))",
+        r"(?-i:\b(?P<bare>eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{20,}|"
+        r"(?:sk-|glpat-|hf_|whsec_)[\w-]{20,}))",
     )
 ]
 
 _STANDS_IN = re.compile(
-    r"your|(?-i:[Ee]xample|\bEXAMPLE)|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy"
+    r"your(?:(?-i:[^a-z])|.*(?:pass|key|token|secret))|^(?:id|src|source|type)="
+    r"|(?-i:[Ee]xample|\bEXAMPLE)|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy"
     r"|[_-]here$|^(?:tu|su|seu|sua)[_-]|x{3}|\*{3}|\.{3}|…|^(.)\1*$|^[\u3040-\u9fff]"
     r"|^\[.*\]$|^[<{%]|\{\{|^\$(?:[({]|[a-z_]+$|(?-i:[A-Z_][A-Z_0-9]*\b))|^!\w+$"  # filled in later
     r"|^(?:\.{0,2}|~)/[\w./-]*$|^\w+://",  # where the secret is kept
@@ -69,7 +89,7 @@ _WORDS = (
     "long my mysql name new nil no none not null number of old optional pass passwd password "
     "phrase postgres pwd random required root sample secret secure some str string strong "
     "test text the this token true undefined user value varchar word wrong yes "
-    "argument flag option"
+    "argument flag option cert credentials tls your"
 )
 _ONLY_WORDS = re.compile(rf"(?:{'|'.join(sorted(_WORDS.split(), key=len)[::-1])}|[\W_])++", re.I)
 _EXPRESSION = re.compile(
@@ -79,6 +99,20 @@ _PLAINLY_CODE = re.compile(
     r"(?=.*\W)(?=.*[a-z]{3})(?:\$[{(]?|<|\{+\.?|%)?[A-Za-z_]\w*(?:(?:\.|::?|->)[A-Za-z_]\w*)*"
     r"(?:[(\[][\w.]*\]?|[>%!])?"
 )
+# In a shell `Summer.Rain` is text, so only a look-up or an open bracket shows it to be code.
+_LOOK_UP = re.compile(
+    r"(?:\b|_)(?:env|conf|settings|args|self|get|read|load|vars?\b)"
+    r"|\.\w*(?:pass|key|token|secret)|[(\[]$",
+    re.IGNORECASE,
+)
+# What a secret is said to be: `base64-encoded`, `SHA-256`, `32-character`.
+_DESCRIPTION = re.compile(
+    r"(?:(?:hmac-)?(?:base|sha|md|aes|rsa|[ehr]s|utf|oauth|argon|pbkdf)-?"
+    r"(?:[12358]|2\.0|2id|16|32|58|64|128|256|384|512|2048|4096)"
+    r"|\d+-(?:bit|byte|char|character|digit)s?|v\d(?=-))(?:-[a-z]+)*(?:[\u3040-\u9fff].*)?",
+    re.IGNORECASE,
+)
+_SECRET_OF_SUCCESS = re.compile(r"(?:^#+|\b(?:the|my|our|a|one|real|big|little)) secret$", re.I)
 _VARIABLE = re.compile(
     r"[A-Z]+(?:_[A-Z]+)+|[a-z]\w*(?:_|(?=[A-Z]))(?i:pass(?:word)?|pwd?|secret|token|key)"
 )
@@ -108,8 +142,9 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
             start, position = found.start(group), max(found.start(group), found.start() + 1)
             value = found[group] if group == "quoted" else _trimmed(found[group])
             if _is_secret(value, found):
-                yield start, start + len(value)
                 position = start + len(value)
+                position += "(" in value and ")" not in value and text.startswith(")", position)
+                yield start, position
 
 
 def _trimmed(value: str) -> str:
@@ -119,20 +154,44 @@ def _trimmed(value: str) -> str:
 
 def _is_secret(value: str, found: re.Match[str]) -> bool:
     parts = found.groupdict()
+    lead, suffix = _up_to_name(found), parts.get("suffix") or ""
+    if _OTHER_MEANING.search(lead) or _ABOUT_A_SECRET.search(suffix):
+        return False
+    if _DESCRIPTION.fullmatch(value):
+        return False
     if _is_jumble(value) and not _PLAINLY_CODE.fullmatch(value):
         return True
     if len(value) < 4 or _STANDS_IN.search(value) or value.startswith(REMOVED):
         return False
     if _ONLY_WORDS.fullmatch(value) or (_VARIABLE.fullmatch(value) and not _has_digit(value)):
         return False
-    if parts["bare"] and _EXPRESSION.match(value):
+    name = parts.get("name") or ""
+    is_variable = bool(re.fullmatch(r"[A-Z\d_Ñ]+", name + suffix)) and not parts.get("verb")
+    is_shell = is_variable and parts.get("sign") == "=" and not _LOOK_UP.search(value)
+    if parts["bare"] and _EXPRESSION.match(value) and not is_shell:
         return False
-    if not parts.get("password"):
+    if parts.get("cell"):
+        return (_looks_generated(value) and not value[0].isdigit()) or _is_random(value)
+    if suffix and (value.isdigit() or not is_variable or name == "AUTH"):
+        return _is_random(value)
+    if not (parts.get("password") or (is_variable and name not in ("KEY", "AUTH"))):
         is_one_long_word = re.fullmatch("[a-z]{16,}|[A-Z]{16,}", value) and not parts.get("verb")
         return bool(is_one_long_word) or _looks_generated(value)
     if " " in value:  # a label or a message, unless it is assigned as in a shell or is all words
         return parts.get("sign") == "=" or bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,}", value))
-    return _has_digit(value) or not _may_be_prose_or_code(value, found)
+    if _has_digit(value):
+        return bool(parts.get("password")) or len(value) > 5
+    return not (_SECRET_OF_SUCCESS.search(lead) or _may_be_prose_or_code(value, found))
+
+
+def _up_to_name(found: re.Match[str]) -> str:
+    """The end of the line as far as the word that names a secret, if there is one."""
+    end = found.end("name") if "name" in found.re.groupindex else 0
+    return found.string[max(end - 60, 0) : end].rpartition("\n")[2]
+
+
+def _is_random(value: str) -> bool:
+    return _looks_generated(value) and len(re.findall(r"\d[A-Za-z]", value)) > 2
 
 
 def _looks_generated(value: str) -> bool:
