@@ -19,10 +19,14 @@ _CI = re.compile(
 _RUNS_TESTS = re.compile(
     r"(?<![\w.-])((py|unit|c|vi|nex)?tests?|tox|nox|jest|mocha|rspec|gotestsum)(?![a-z.])"
 )
+_LINTS = re.compile(r"lint|format|ruff|flake8|black|mypy|pyright|prettier|clippy", re.IGNORECASE)
+# Commands that mention tests without running any, as `pip install pytest` and `test -f x` do.
+_ONLY_MENTIONS = re.compile(r"^\s*(#|(if\s+)?(test|echo|cd)\s)|\b(install|add|sync)\b")
 # Services that report on a commit without running its tests.
 _NOT_CI = re.compile(
     r"vercel|netlify|cloudflare|amplify|read ?the ?docs|preview|gitguardian|snyk|socket security"
     r"|codeql|coderabbit|sonar|codacy|codefactor|deepsource|semgrep|mergify|gitbook|mintlify"
+    r"|pre-commit\.ci"
     r"|\b(deploy(ment)?s?|pages|render|cla|dco|wip|licen[cs]e|semantic|label(er|s)?|triage|review)\b",
     re.IGNORECASE,
 )
@@ -31,12 +35,26 @@ _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 
 @dataclass(frozen=True)
 class Workflow:
-    """One of the repository's own workflows that watches this pull request's branches."""
+    """One of the repository's own workflows that watches this pull request, or runs tests."""
 
     path: str
     is_due: bool
     """Whether GitHub starts it for these changed files."""
     runs_tests: bool
+    test_jobs: Sequence[str] = ()
+    """The names of the jobs that run tests, in which `${{ }}` stands for any text."""
+    other_jobs: Sequence[str] = ()
+    is_watching: bool = True
+    """False if it runs only elsewhere: on other branches or events, or not at all."""
+
+    def is_test_job(self, check: Check) -> bool:
+        """GitHub adds ` (…)` to the name of a job in a matrix, and ` / …` to that of a caller."""
+        if check.workflow != self.path or check.name in self.other_jobs:
+            return False
+        patterns = (
+            ".*".join(map(re.escape, re.split(r"\$\{\{.*?\}\}", n))) for n in self.test_jobs
+        )
+        return any(re.fullmatch(f"{pattern}( [(/].*)?", check.name) for pattern in patterns)
 
 
 @dataclass(frozen=True)
@@ -57,12 +75,11 @@ class Ci:
 
     def untested(self) -> str | None:
         """Says why the checks that passed don't show that CI ran. None if they do show it."""
-        own = {workflow.path for workflow in self.workflows if workflow.runs_tests}
+        own = {w.path for w in self.workflows if w.runs_tests and w.is_watching}
         own |= {c.workflow for c in self.checks if c.workflow and _names_tests(c.workflow)}
         if own:
             jobs = [check for check in self.checks if check.workflow in own]
-            tests = [job for job in jobs if _TESTS.search(job.name)] or jobs
-            if any(job.state == "passed" for job in tests):
+            if any(job.state == "passed" for job in self._tests_among(jobs)):
                 return None
             return f"{', '.join(sorted(own))} ran no tests on this commit"
         if any(check.state == "passed" and self._may_be_ci(check) for check in self.checks):
@@ -70,11 +87,25 @@ class Ci:
         passed = self.named("passed")
         return f"only {passed} passed, which isn't CI" if passed else "no check has run"
 
+    def _tests_among(self, jobs: Sequence[Check]) -> Sequence[Check]:
+        """The jobs that run tests or, where none plainly does, those that may."""
+        tests = [
+            job
+            for job in jobs
+            if _TESTS.search(job.name) or any(w.is_test_job(job) for w in self.workflows)
+        ]
+        if tests or any(w.test_jobs and w.is_watching for w in self.workflows):
+            return tests
+        return [job for job in jobs if not (self._tests_elsewhere() and _LINTS.search(job.name))]
+
+    def _tests_elsewhere(self) -> bool:
+        return self.has_external or any(w.runs_tests and not w.is_watching for w in self.workflows)
+
     def _may_be_ci(self, check: Check) -> bool:
         """Judges a check by its name, in a repository with no workflow that plainly runs tests."""
         if _NOT_CI.search(f"{check.workflow or ''} {check.name}") and not _TESTS.search(check.name):
             return False
-        has_other_ci = self.has_external if check.workflow else bool(self.workflows)
+        has_other_ci = self._tests_elsewhere() or (not check.workflow and bool(self.workflows))
         return _names_tests(check.name) or not has_other_ci
 
 
@@ -88,11 +119,20 @@ def read_ci(forge: Forge, pull: Pull, tip: str) -> Ci:
     if not ci.not_started():
         return ci
     disabled = forge.disabled_workflows()
-    return replace(ci, workflows=[each for each in ci.workflows if each.path not in disabled])
+    workflows = [
+        replace(each, is_due=False, is_watching=False) if each.path in disabled else each
+        for each in ci.workflows
+    ]
+    return replace(ci, workflows=[w for w in workflows if w.is_watching or w.runs_tests])
 
 
-def parse_workflow(path: str, text: str, pull: Pull, changed: Sequence[str]) -> Workflow | None:
-    """Applies GitHub's filters for `push` and `pull_request`. None if neither event applies."""
+def parse_workflow(
+    path: str, text: str, pull: Pull, changed: Sequence[str], activity: str = "opened"
+) -> Workflow | None:
+    """Applies GitHub's filters for `push` and `pull_request`. None if it has no bearing on CI.
+
+    `activity` is what the head caused: `opened` for the first, and `synchronize` for a later one.
+    """
     try:
         document = load_mapping(text, path, as_text=True).data
     except InputError:  # GitHub reports an invalid file itself, as a run that failed to start
@@ -104,10 +144,15 @@ def parse_workflow(path: str, text: str, pull: Pull, changed: Sequence[str]) -> 
         for event, branch in (("pull_request", pull.base), ("push", pull.branch))
         if event in events and _watches(filters := _mapping(events[event]), branch)
     ]
-    if not watching:
+    jobs = {str(key): _mapping(job) for key, job in _mapping(document.get("jobs")).items()}
+    runs_tests = _names_tests(path) or _has_tests(jobs)
+    if not watching and (not runs_tests or "workflow_call" in events):
         return None
-    is_due = any(_passes(filters, "paths", changed) for filters in watching)
-    return Workflow(path, is_due, _names_tests(path) or _has_tests(_mapping(document.get("jobs"))))
+    is_due = any(activity in _types(each) and _passes(each, "paths", changed) for each in watching)
+    names = {key: str(job.get("name") or key) for key, job in jobs.items()}
+    tests = [name for key, name in names.items() if _is_test_job(f"{key} {name}", jobs[key])]
+    others = [name for name in names.values() if name not in tests]
+    return Workflow(path, is_due, runs_tests or bool(tests), tests, others, bool(watching))
 
 
 def _workflows(git: Git, pull: Pull, tip: str) -> list[Workflow]:
@@ -125,17 +170,27 @@ def _workflows(git: Git, pull: Pull, tip: str) -> list[Workflow]:
     names = git.run("diff", "--name-only", "--no-renames", "-z", f"{tip}...{pull.head}")
     changed = names.split("\0")[:-1]
     texts = {p: (git.read(pull.head, p) or b"").decode("utf-8-sig", "replace") for p in paths}
-    found = (parse_workflow(path, text, pull, changed) for path, text in texts.items())
+    activity = "opened" if _is_first_head(git, tip, pull.head) else "synchronize"
+    found = (parse_workflow(path, text, pull, changed, activity) for path, text in texts.items())
     return [workflow for workflow in found if workflow]
+
+
+def _is_first_head(git: Git, tip: str, head: str) -> bool:
+    """We open a pull request with one commit. An amendment or a rebase changes its committer."""
+    stamps = git.run("log", "--format=%ae %at%n%ce %ct", f"{tip}..{head}").splitlines()
+    return len(stamps) == 2 and stamps[0] == stamps[1]
+
+
+def _types(filters: Mapping[str, Any]) -> set[str]:
+    usual = {"opened", "synchronize"}
+    return usual.intersection(_listed(filters.get("types")) or usual)
 
 
 def _watches(filters: Mapping[str, Any], branch: str) -> bool:
     kinds = {key.removesuffix("-ignore") for key in filters}
     if "tags" in kinds and "branches" not in kinds:
         return False
-    return "opened" in _listed(filters.get("types") or "opened") and _passes(
-        filters, "branches", [branch]
-    )
+    return bool(_types(filters)) and _passes(filters, "branches", [branch])
 
 
 def _passes(filters: Mapping[str, Any], key: str, names: Iterable[str]) -> bool:
@@ -159,13 +214,24 @@ def _matches(patterns: Sequence[str], name: str) -> bool:
     return False
 
 
-def _has_tests(jobs: Mapping[str, Any]) -> bool:
-    for name, job in jobs.items():
-        steps = _mapping(job).get("steps")
-        commands = (str(_mapping(step).get("run", "")) for step in steps or ())
-        if _names_tests(name) or any(map(_RUNS_TESTS.search, commands)):
-            return True
-    return False
+def _has_tests(jobs: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Whether any job may run tests. A doubt counts, so that no other check stands in for them."""
+    return any(
+        _names_tests(key) or any(map(_RUNS_TESTS.search, _commands(job)))
+        for key, job in jobs.items()
+    )
+
+
+def _is_test_job(name: str, job: Mapping[str, Any]) -> bool:
+    """Whether the job plainly runs tests. The word `tests` in a command is mostly a folder."""
+    commands = (c for c in _commands(job) if not (_ONLY_MENTIONS.search(c) or _LINTS.search(c)))
+    runs = (found[0] for command in commands for found in _RUNS_TESTS.finditer(command))
+    return bool(_TESTS.search(name)) or any(word != "tests" for word in runs)
+
+
+def _commands(job: Mapping[str, Any]) -> list[str]:
+    scripts = (str(_mapping(step).get("run", "")) for step in job.get("steps") or ())
+    return re.split(r"[\n;&|]", "\n".join(scripts).replace("\\\n", " "))
 
 
 def _names_tests(name: str) -> bool:

@@ -1,12 +1,14 @@
 """What a merge would land, which CI counts, and which rule blocks, without a forge."""
 
+import json
+
 import pytest
 
 from bot.errors import Refused
 from bot.forge.github.merging import Rules
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Check, Pull
-from bot.gate.ci import Ci, Workflow, parse_workflow
+from bot.gate.ci import Ci, Workflow, _is_first_head, parse_workflow
 from bot.gate.fixes.policy import detail
 from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.gate.merge import _body
@@ -95,7 +97,65 @@ def test_a_local_branch_follows_its_renamed_base(repo):
 )
 def test_a_workflow_is_due_by_githubs_filters(on, is_due):
     workflow = parse_workflow(CI, f"on: {on}\n", PULL, ["lib.py"])
-    assert (workflow and workflow.is_due) is is_due
+    assert (workflow.is_due if workflow.is_watching else None) is is_due
+
+
+@pytest.mark.parametrize(
+    ("types", "due"), [("opened", [True, False]), ("opened, synchronize", [True, True])]
+)
+def test_a_workflow_that_runs_only_on_opening_is_not_due_on_a_later_head(types, due):
+    text = f"on: {{pull_request: {{types: [{types}]}}}}"
+    heads = ("opened", "synchronize")
+    assert [parse_workflow(CI, text, PULL, ["a"], head).is_due for head in heads] == due
+
+
+def test_an_added_or_amended_commit_is_a_later_head(repo):
+    base = repo.resolve("main")
+    first = fix_on(repo, base)
+    git(repo.path, "switch", "-q", "--detach", first)
+    git(repo.path, "commit", "-q", "--amend", "-m", "Reworded")
+    heads = first, repo.commit(first, {"a": b""}, "More"), repo.resolve("HEAD")
+    assert [_is_first_head(repo, base, head) for head in heads] == [True, False, False]
+
+
+def workflow_of(path, on, **jobs):
+    """Each job is a command, or a name and a command."""
+    named = {key: job if isinstance(job, tuple) else (key, job) for key, job in jobs.items()}
+    jobs = {key: {"name": name, "steps": [{"run": run}]} for key, (name, run) in named.items()}
+    return parse_workflow(path, json.dumps({"on": on, "jobs": jobs}), PULL, ["lib.py"])
+
+
+@pytest.mark.parametrize(
+    "lint", ["ruff check src tests", "pip install pytest && bandit -r tests", "test -f a", "true"]
+)
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("build", "build"),
+        ("build", "build (3.12)"),
+        ("Py ${{ matrix.python }} [fast]", "Py 3.12 [fast]"),
+        ("${{ matrix.os }}", "ubuntu"),
+    ],
+)
+def test_the_job_that_runs_the_tests_must_pass_whatever_its_name(name, shown, lint):
+    workflow = workflow_of(CI, "push", builder=lint, b=(name, "pip install . && pytest"), e2e="x")
+    others = [Check("builder", "passed", CI), Check("e2e", "skipped", CI)]
+    assert not Ci([*others, Check(shown, "passed", CI)], [workflow]).untested()
+    assert Ci([*others, Check(shown, "skipped", CI)], [workflow]).untested()
+
+
+@pytest.mark.parametrize("path", [CI, ".github/workflows/lint.yml"])
+def test_a_linter_does_not_stand_in_for_tests_that_run_only_on_main(path):
+    tests = workflow_of("main.yml", {"push": {"branches": ["main"]}}, build="pytest")
+    workflows = [tests, workflow_of(path, "push", lint="ruff check")]
+    assert Ci([Check("lint", "passed", path)], workflows).untested()
+    assert not Ci([Check("ci/circleci: build", "passed")], [tests]).untested()
+    assert workflow_of("called.yml", "workflow_call", build="pytest") is None
+
+
+@pytest.mark.parametrize("status", ["pre-commit.ci - pr", "app - web"])
+def test_another_service_does_not_stand_in_for_an_external_ci(status):
+    assert Ci([Check(status, "passed")], has_external=True).untested()
 
 
 @pytest.mark.parametrize(
