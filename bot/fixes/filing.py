@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from bot.errors import InputError
 from bot.fixes import commits
 from bot.fixes import record as records
 from bot.fixes.duplicates import twin_of
 from bot.fixes.pull_text import pull_body, pull_title
 from bot.fixes.record import NEEDS_READING, OUTDATED, Fix
-from bot.fixes.repos import Listed, read_list
+from bot.fixes.repos import FILE_NAME, Listed, read_list
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
 from bot.forge.protocol import BRANCH_PREFIX, Forge
@@ -145,7 +146,14 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
     has_base = forge.git.resolve(f"{fix.base}^{{commit}}")
     head = commits.commit_of(forge.git, fix) if has_base else ""
     branch, is_pushed = _branch_for(forge, fix, head)
-    if tip and not is_pushed:
+    if not is_pushed:
+        if not tip:
+            raise InputError(
+                f"it has no branch {base}, so {fix.id} isn't pushed",
+                where=fix.repo.name,
+                remedy=f"Restore that branch, or name its successor in {FILE_NAME}.",
+                reason="no-branch",
+            )
         if tip != fix.base and commits.is_on(forge.git, tip, fix.patch):
             return give_up(workspace, fix, "already-on-base")
         is_outdated = commits.is_outdated(forge.git, fix, tip)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bot.errors import InputError
+from bot.fixes import filing
 from bot.store.effects import Effects
 from tests.gate.steps import file_fix, fix_status, reason
 from tests.support import samples
@@ -122,3 +124,52 @@ def test_a_fix_in_an_unlisted_repository_leaves_the_list_until_it_is_listed_agai
     assert (site.state.index.fixes, pull.state) == ({}, "open")
     site.commit({"repos.txt": "Owner/App main auto-merge\n"})
     assert reason(site, name=FIX) == "proven"
+
+
+def test_a_pr_only_fix_that_is_cherry_picked_leaves_the_list(site, repo):
+    pull = file_fix(site, repo)
+    site.commit({"repos.txt": "owner/app main pr-only\n"})
+    repo.commit("main", {"notes.md": "Unrelated"})
+    assert reason(site, name=FIX) == "pr-only"
+    repo.commit("main", {"lib.py": FIXED})
+    assert reason(site, name=FIX) == "merged-by-hand"
+    assert (pull.state, site.state.index.fixes) == ("closed", {})
+
+
+@pytest.mark.parametrize(
+    ("is_edited", "ending"), [(False, ("base-rewritten", "closed")), (True, ("pr-only", "open"))]
+)
+def test_a_pr_only_fix_on_a_rewritten_base_is_closed_unless_edited(site, repo, is_edited, ending):
+    clean = repo.tip("main")
+    repo.commit("main", {"customers.csv": "ana"})
+    pull = file_fix(site, repo)
+    site.commit({"repos.txt": "owner/app main pr-only\n"})
+    if is_edited:
+        repo.commit(pull.branch, {"notes.md": "The owner's work"})
+    repo.force_push("main", clean)
+    assert (reason(site, name=FIX), pull.state) == ending
+
+
+def test_a_fix_whose_base_is_gone_is_not_pushed(site, repo, monkeypatch):
+    publish = filing.publish
+
+    def rename_then_publish(*args):
+        repo.rename_branch("main", "trunk")
+        return publish(*args)
+
+    monkeypatch.setattr(filing, "publish", rename_then_publish)
+    with pytest.raises(InputError, match="no branch main"):
+        file_fix(site, repo)
+    assert not repo.git.run("for-each-ref", "refs/heads/countersign")
+
+
+def test_a_held_fix_leaves_the_list_while_its_repository_is_unlisted(make_site, tmp_path):
+    site, repo = make_site("local"), make_repo(tmp_path / "app")
+    file_fix(site, repo, risks=["changes-ci"])
+    site.commit({"repos.txt": "# None\n"})
+    site("gate")
+    assert (fix_status(site), site.state.index.fixes) == ("dropped", {})
+    site.commit({"repos.txt": f"{repo} main\n"})
+    site("gate")
+    assert fix_status(site) == "held"
+    assert not git(repo, "for-each-ref", "refs/heads/countersign")

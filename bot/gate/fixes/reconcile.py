@@ -49,10 +49,17 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
         if fix.status == "open" and fix.url:
             settling = partial(_settle_where_it_is, workspace, fix, follow, dry_run)
             yield alone(fix.id, fix.url, settling)
+        elif fix.status == "held" and _is_unlisted(workspace, fix) and not dry_run:
+            follow()
+            if _is_unlisted(workspace, records.reload(workspace.store.read(), fix)):
+                _record(workspace, fix, _verdict("unlisted"))
     names = [name for name, path in state.index.listening.items() if not is_record(path)]
     found = state.load_each(names, partial(records.find, workspace.store.read()))
     for fix in filter(None, found.values()):
-        if _is_back(workspace, fix):
+        if fix.gate_reason == "unlisted" and not fix.url:
+            if not (dry_run or _is_unlisted(workspace, fix)):
+                _hold_again(workspace, fix)
+        elif _is_back(workspace, fix):
             yield alone(fix.id, fix.url, partial(_reopen, workspace, fix, follow, dry_run))
         elif _is_long_over(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
             _stop_listening(workspace, fix)
@@ -141,16 +148,13 @@ def _judge_and_merge(
     workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, dry_run: bool
 ) -> Verdict:
     case = case_of(workspace, fix)
+    tip, is_as_proven = forge.tip(pull.base), policy.is_as_proven(case, pull)
+    if tip and is_as_proven and (ending := _overtaken(workspace, forge, fix, pull, tip, dry_run)):
+        return ending
     if reason := policy.never(case):
         return _verdict(reason)
-    if not (tip := forge.tip(pull.base)) or not policy.is_as_proven(case, pull):
+    if not (tip and is_as_proven):
         return _verdict("not-as-proven")
-
-    if pull.number and _has_landed(forge.git, fix, tip):
-        if not dry_run:
-            say_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
-            forge.close(pull)
-        return Verdict.of("merged-by-hand")
 
     def still_allowed(newest: Pull, signatures: Signatures, ci: Ci) -> bool:
         fresh = replace(now, pull=newest, signatures=signatures, ci=ci)
@@ -158,7 +162,6 @@ def _judge_and_merge(
 
     try:
         forge.fetch_head(pull)
-        own_commits(forge.git, tip, pull.head, fix.id)
         now = OnForge(pull, forge.signatures(pull), read_ci(forge, pull, tip), tip != fix.base)
         reason = policy.decide(case, now)
         verdict = _verdict(reason, policy.detail(reason, now.ci))
@@ -176,6 +179,24 @@ def _judge_and_merge(
     except NotMergeable as refusal:
         return _verdict(refusal.reason, str(refusal))
     return verdict if merged.is_as_judged else _merged_differently(merged.commit)
+
+
+def _overtaken(
+    workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str, dry_run: bool
+) -> Verdict | None:
+    """Ends a fix, in any mode, whose base has gained its lines or has been rewritten."""
+    if pull.number and _has_landed(forge.git, fix, tip):
+        if not dry_run:
+            say_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
+            forge.close(pull)
+        return Verdict.of("merged-by-hand")
+    if forge.git.attempt("merge-base", "--is-ancestor", fix.base, tip).returncode:
+        forge.fetch_head(pull)
+        try:
+            own_commits(forge.git, tip, pull.head, fix.id)
+        except BaseRewritten as refusal:
+            return Verdict.of(refusal.reason, str(refusal))
+    return None
 
 
 def _pull_of(forge: Forge, fix: Fix) -> Pull | None:
@@ -267,6 +288,18 @@ def _reopen(workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run:
     return _settle_where_it_is(workspace, fix, follow, dry_run)
 
 
+def _hold_again(workspace: Workspace, fix: Fix) -> None:
+    """Restores a held fix that was dropped only because its repository had left the list."""
+
+    def write(state: Transaction) -> None:
+        newest = records.reload(state, fix)
+        if state.index.listening.pop(fix.id, None):
+            newest.status, newest.decided, newest.gate_reason = "held", None, ""
+            records.save(state, newest)
+
+    workspace.store.transact(f"Hold {fix.id} again", write)
+
+
 def _stop_listening(workspace: Workspace, fix: Fix) -> None:
     workspace.store.transact(
         f"Finish with {fix.id}", lambda state: state.index.listening.pop(fix.id, None)
@@ -283,7 +316,7 @@ def _record(
 ) -> None:
     def write(state: Transaction) -> None:
         newest, now = records.reload(state, fix), workspace.now()
-        if newest.status != "open":
+        if not newest.is_undecided:
             return
         if verdict.outcome == "waiting":
             newest.awaits_gate = REASONS[verdict.reason][0] == "wait"
