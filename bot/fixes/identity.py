@@ -5,6 +5,7 @@ keeps the key that it was first given, and `hunts/places/<key>.json` says where 
 """
 
 import datetime as dt
+import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,7 +20,7 @@ from bot.fixes.forges import app_for
 from bot.fixes.record import Fix
 from bot.fixes.repos import Listed, read_list
 from bot.fixes.survey import Surveyed, survey
-from bot.git import Git
+from bot.git import Git, blob_id
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace
@@ -27,6 +28,7 @@ from bot.workspace.workspace import Workspace
 PLACES = "hunts/places"
 MEMORIES = "hunts/repos"
 _ASKED_AT_ONCE = 8
+_PATCHED_BLOB = re.compile(rb"^index ([0-9a-f]{40,})\.\.", re.MULTILINE)
 
 
 class Place(Stored):
@@ -42,6 +44,8 @@ class Identified:
     failed: dict[int, CountersignError] = field(default_factory=dict)
     moved: dict[str, Listed] = field(default_factory=dict)
     """The new place of each fix that has one, by the fix's id."""
+    notices: dict[str, str] = field(default_factory=dict)
+    """What to tell the owner about each folder that now holds another history, by its new key."""
 
     def now(self, line: Listed) -> Listed:
         """The line as it was identified or, failing that, with a key that no other line has."""
@@ -50,19 +54,23 @@ class Identified:
         is_taken = any(found.repo.key == line.key for found in self.found.values())
         return line.model_copy(update={"key": f"line-{line.line}"}) if is_taken else line
 
-    def save(self, state: Transaction) -> None:
-        for found in self.found.values():
-            state.write(f"{PLACES}/{found.repo.key}.json", Place(repo=found.repo).to_json())
-        for fix_id, place in self.moved.items():
-            if fix := records.find(state, fix_id):
-                records.move(state, fix, place)
+    def save(self, workspace: Workspace) -> None:
+        def write(state: Transaction) -> None:
+            for found in self.found.values():
+                state.write(f"{PLACES}/{found.repo.key}.json", Place(repo=found.repo).to_json())
+            for fix_id, place in self.moved.items():
+                if fix := records.find(state, fix_id):
+                    records.move(state, fix, place)
+            for key, notice in self.notices.items():
+                state.index.announce(f"replaced {key}", notice, workspace.now())
+
+        workspace.store.transact("Follow the listed repositories", write)
 
 
 def follow(workspace: Workspace) -> None:
     """Brings the stored fixes up to date with where their repositories are now."""
     listed = read_list(workspace.binding)
-    identified = identify(workspace, listed, [line for line in listed if not line.problem])
-    workspace.store.transact("Follow the listed repositories", identified.save)
+    identify(workspace, listed, [line for line in listed if not line.problem]).save(workspace)
 
 
 def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Listed]) -> Identified:
@@ -95,9 +103,16 @@ def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Lis
     for old in remembered:
         if heir := heirs.of(old):
             earlier[heir.repo.line].append(old)
+    folders = {old.path for old in remembered if old.path and not heirs.of(old)}
     for number, found in result.found.items():
         repo = _as_remembered(found.repo, earlier[number], taken, listed)
         result.found[number] = Surveyed(repo, found.tips)
+        if repo.path in folders and not earlier[number]:
+            result.notices[repo.key] = (
+                f"{repo.name} has another first commit, so it is hunted as a new repository. "
+                "If you only rewrote its history, fixes that you rejected may be proposed again. "
+                "`countersign fixes list --all` still shows them."
+            )
 
     for fix in fixes:
         if heir := heirs.of(fix.repo, fix.base):
@@ -123,10 +138,10 @@ class _Heirs:
         lines: Sequence[Surveyed],
         unasked: Sequence[Listed],
         places: Iterable[Listed],
-        fixes: Iterable[Fix],
+        fixes: Sequence[Fix],
     ) -> None:
         self.lines = lines
-        self._workspace, self._unasked = workspace, unasked
+        self._workspace, self._unasked, self._fixes = workspace, unasked, fixes
         self._heads = {fix.repo.path: fix.head for fix in fixes if fix.head}
         self._has, self._leads_to = cache(_has_commit), cache(self._ask_github)
         known = {line.repo.line for place in places if (line := self._unmoved(place))}
@@ -162,11 +177,19 @@ class _Heirs:
             return old.uid == new.uid if old.uid else self._leads_to(old.name, new)
         commit = old.uid or commit
         if not (old.uid == new.uid or self._has(new.path, commit)):
-            return False
+            return self._is_rewritten(old, new.path)
         # Projects made from one template share a first commit. So while the old folder is still
         # there, the new one must be listed in the same words, or hold one of our fixes.
         has_moved = old.path == new.path or not self._has(old.path, commit)
         return has_moved or old.typed == new.typed or self._has(new.path, self._heads.get(old.path))
+
+    def _is_rewritten(self, old: Listed, folder: str) -> bool:
+        """Whether the same folder, with a new first commit, has a file that an old fix patched."""
+        if old.path != folder or any(line.repo.uid == old.uid for line in self.lines):
+            return False
+        patches = (fix.patch for fix in self._fixes if fix.repo.is_same_as(old))
+        blobs = {blob.decode() for patch in patches for blob in _PATCHED_BLOB.findall(patch)}
+        return any(Git(Path(folder)).resolve(f"{b}^{{blob}}") for b in blobs - {blob_id(b"")})
 
     def _ask_github(self, old_name: str, new: Listed) -> bool:
         """Whether GitHub redirects the old name to `new`. Only a token for `new` is shown that."""

@@ -39,8 +39,9 @@ def plan_night(shift: Shift, only: str | None) -> Night:
         return Night(id=shift.run_id, day=shift.day)
     assignments, identified = _assignments(shift, listed, chosen, alerts)
     listed = [identified.now(line) for line in listed]
+    shift.notes += identified.notices.values()
     if not shift.dry_run:
-        workspace.store.transact("Follow the listed repositories", identified.save)
+        identified.save(workspace)
         out_of_reach = [each.repo for each in assignments if each.failure]
         _catch_up(shift, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))])
     _brief(shift, assignments, is_asked_for=bool(only))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.hunting import PYTHON, fixing, make_repo, verdict
-from tests.support.site import git
+from tests.support.site import git, write_files
 
 REJECTED = ("duplicate", "already-rejected")
 
@@ -85,6 +85,31 @@ def test_a_new_repository_with_an_old_name_inherits_nothing(hunting):
     hunt.use('case "$1" in *"Count the last"*) exit 3;; esac\n' + fixing())
     assert hunt.night()[0] == "proposed"
     assert (len(new.pulls), hunt.row["named"]) == (1, [])
+
+
+def reject_and_rewrite(hunt, files):
+    hunt.night()
+    git(hunt.repo, "branch", "-D", "countersign/FIX-0001")
+    hunt.site("gate")
+    write_files(hunt.repo, files)
+    git(hunt.repo, "commit", "-qa", "--amend", "-m", "Rewritten")
+    git(hunt.repo, "reflog", "expire", "--expire=now", "--all")
+    git(hunt.repo, "gc", "-q", "--prune=now")
+
+
+def test_a_rejection_survives_a_rewritten_first_commit(hunting):
+    hunt = hunting(fixing(), files=PYTHON | {"customers.csv": "ana"})
+    reject_and_rewrite(hunt, {"customers.csv": ""})
+    assert hunt.night() == REJECTED
+    assert len(hunt.site.state.list("hunts/repos")) == 1
+
+
+def test_the_owner_is_told_once_when_a_folder_holds_another_history(hunting):
+    hunt = hunting(fixing())
+    reject_and_rewrite(hunt, {"lib.py": f"# Another project.\n{PYTHON['lib.py']}"})
+    hunt.use(verdict(fixed=0))
+    results = [hunt.site("hunt") for _ in range(2)]
+    assert ["another first commit" in each.out + each.err for each in results] == [True, False]
 
 
 def test_an_older_branch_of_the_same_name_is_not_taken_for_the_fix(hunting):
