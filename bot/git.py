@@ -187,7 +187,7 @@ def default_branch(git: Git) -> str:
     """Names the default branch of a repository on this disk, whatever is checked out there.
 
     The first of these counts: the owner's only branch, the recorded name, a bare repository's HEAD,
-    origin's default, `main`, `master`, and git's `init.defaultBranch`.
+    origin's default, and `main`, `master` or git's `init.defaultBranch` if it has no likely rival.
     """
     refs = ("refs/heads", "refs/remotes/origin/HEAD")
     rows = git.run("for-each-ref", "--format=%(refname) %(symref) %(HEAD)", *refs).splitlines()
@@ -197,6 +197,10 @@ def default_branch(git: Git) -> str:
     branches = [name for name in heads if not name.startswith(_OUR_BRANCHES)]
     if cloned.startswith(_OUR_BRANCHES):  # it was cloned while a proposal was checked out
         cloned = ""
+    if cloned and branches and cloned not in branches:  # git notes a rename in the reflog
+        renamed = f"--grep-reflog=renamed refs/heads/{cloned} to "
+        found = git.run("log", "-g", "-1", "-F", renamed, "--format=%gD", "--branches")
+        cloned = found.rpartition("@{")[0].removeprefix("refs/heads/") or cloned
     if len(branches) == 1 and cloned in ("", *branches):
         return branches[0]
 
@@ -205,10 +209,13 @@ def default_branch(git: Git) -> str:
     is_bare = config.get("core.bare") == "true"
     # A clone that lacks origin's default branch may well have an old `master`.
     usual = [cloned] if cloned else ["main", "master", config.get("init.defaultbranch")]
+    likely = [name for name in branches if not cloned and name in (*usual, "trunk", "develop")]
+    if {"main", "master"} <= {*likely} and git.is_ancestor("refs/heads/master", "refs/heads/main"):
+        likely.remove("master")
     candidates = [
         config.get(DEFAULT_BRANCH_KEY.lower()),
         *(name for name in branches if is_bare and heads[name]),
-        *usual,
+        *(() if likely[1:] else usual),
     ]
     for name in candidates:
         if name and name in branches:
@@ -220,8 +227,10 @@ def default_branch(git: Git) -> str:
             remedy="Commit its files to main.",
         )
     missing = f"Run `git branch {cloned} origin/{cloned}`, or name" if cloned else "Name"
+    has = f"has {', '.join(branches[:10]) or 'none of yours'}"
+    doubt = f"could be {' or '.join(likely)}" if likely[1:] else has
     raise InputError(
-        f"its default branch isn't known (it has {', '.join(branches[:10]) or 'none of yours'})",
+        f"its default branch isn't known (it {doubt})",
         where=str(git.path),
         remedy=f"{missing} it there with `git config {DEFAULT_BRANCH_KEY} NAME`.",
     )

@@ -9,11 +9,9 @@ from bot.errors import InputError
 from bot.fixes.forges import app_for
 from bot.fixes.repos import FILE_NAME, Listed
 from bot.forge.github.tokens import Access, App, Renamed
-from bot.forge.protocol import BRANCH_PREFIX
+from bot.forge.protocol import BRANCH_PREFIX, BranchInTheWay
 from bot.git import Git, Remote, default_branch
 from bot.workspace.workspace import Workspace
-
-_IN_THE_WAY = BRANCH_PREFIX.removesuffix("/")
 
 
 @dataclass(frozen=True)
@@ -83,9 +81,8 @@ def _branch(repo: Listed, tips: Mapping[str, str], branch: str) -> str:
         remedy = f"Name one of its branches on line {repo.line} of {FILE_NAME}: "
         remedy = f"{remedy}{', '.join(others[:10])}." if others else "Give it a first commit."
         raise _obstacle(repo, "no-branch", f"it has no branch {branch}", remedy)
-    if _IN_THE_WAY in tips:
-        what = f"its branch {_IN_THE_WAY} keeps git from making any branch {BRANCH_PREFIX}FIX-…"
-        raise _obstacle(repo, "branch-in-the-way", what, "Rename or delete that branch.")
+    if BranchInTheWay.branch in tips:
+        raise BranchInTheWay(repo.name)
     return branch
 
 

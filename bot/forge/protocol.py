@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol
 
-from bot.errors import Refused
+from bot.errors import InputError, Refused
 from bot.git import Author, Git
 
 APPROVE_LABEL = "evolve-approve"
@@ -13,6 +13,17 @@ BRANCH_PREFIX = "countersign/"
 WORKFLOW_PREFIX = ".github/workflows/countersign-"
 
 CheckState = Literal["passed", "skipped", "pending", "failed"]
+
+
+class BranchInTheWay(InputError):
+    """Git can't hold both a branch `countersign` and branches `countersign/…`."""
+
+    reason = "branch-in-the-way"
+    branch = BRANCH_PREFIX.removesuffix("/")
+
+    def __init__(self, where: str) -> None:
+        what = f"its branch {self.branch} keeps git from making any branch {BRANCH_PREFIX}…"
+        super().__init__(what, where=where, remedy="Rename or delete that branch.")
 
 
 class HeadMoved(Refused):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.errors import InputError
-from bot.forge.protocol import Forge
+from bot.forge.protocol import BranchInTheWay, Forge
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,12 @@ def default_tip(forge: Forge) -> str:
         branch = forge.default_branch()
         raise InputError(f"the branch {branch} is empty", where=forge.name, remedy="Push to it.")
     return tip
+
+
+def require_branchable(forge: Forge) -> None:
+    """Raises if git couldn't make a proposal's branch."""
+    if forge.tip(BranchInTheWay.branch):
+        raise BranchInTheWay(forge.name)
 
 
 def read_base(forge: Forge, path: str) -> Base:

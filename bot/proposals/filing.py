@@ -8,7 +8,7 @@ from bot.git import Git
 from bot.proposals import patch as patches
 from bot.proposals import registry
 from bot.proposals.admission import Admission, admit, has_room
-from bot.proposals.base import default_tip
+from bot.proposals.base import default_tip, require_branchable
 from bot.proposals.change import Change, Stale
 from bot.proposals.kinds import kind_of
 from bot.proposals.pull_text import issue_body, issue_marker, pull_body
@@ -139,6 +139,7 @@ def _push(workspace: Workspace, proposal: Proposal) -> None:
     change = intended_change(workspace, proposal)
     pushed = forge.tip(proposal.branch)
     if not pushed:
+        require_branchable(forge)
         files = {change.path: change.after or None}
         message = f"{proposal.headline}\n\n{_TRAILER}: {proposal.stamp}"
         commit = forge.git.commit(proposal.base_commit, files, message, forge.author())

@@ -148,3 +148,43 @@ def test_a_clones_default_branch_is_its_origins(site, tmp_path):
         default_branch(Git(tmp_path / "clone"))
     git(tmp_path / "clone", "branch", "trunk", "origin/trunk")
     assert default_branch(Git(tmp_path / "clone")) == "trunk"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "default"),
+    [
+        ("master", "trunk", None),
+        ("main", "master", None),
+        ("master", "main", "main"),
+        ("main", "idea", "main"),
+        ("master", "idea", "master"),
+    ],
+)
+def test_of_two_likely_default_branches_neither_is_guessed(site, old, new, default):
+    git(site.root, "branch", "-M", old)
+    git(site.root, "switch", "-qc", new)
+    git(site.root, "commit", "-q", "--allow-empty", "-m", "More")
+    if not default:
+        with pytest.raises(InputError, match=r"could be .* or .*countersign\.defaultBranch NAME"):
+            default_branch(Git(site.root))
+        git(site.root, "config", "countersign.defaultBranch", default := new)
+    assert default_branch(Git(site.root)) == default
+
+
+def test_origins_default_branch_is_followed_through_a_local_rename(site, tmp_path):
+    git(tmp_path, "clone", "-q", site.root, "clone")
+    git(tmp_path / "clone", "branch", "-m", "main", "stable")
+    assert default_branch(Git(tmp_path / "clone")) == "stable"
+
+
+@pytest.mark.parametrize("forge_name", ["local", "github"])
+def test_a_branch_named_countersign_is_found_with_its_remedy(make_site, forge_name):
+    site = make_site(forge_name)
+    run = site.repo.git.run if site.hub else Git(site.root).run
+    run("branch", "countersign", "main")
+    doctor, evolve = site("doctor"), site("evolve")
+    for result in (doctor, evolve):
+        assert result.code
+        assert "Rename or delete that branch" in " ".join((result.out + result.err).split())
+    run("branch", "-m", "countersign", "other")
+    assert (site("evolve").code, site.statuses()) == (0, ["open"])

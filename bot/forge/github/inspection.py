@@ -82,6 +82,16 @@ class Inspector:
                 return None
             raise
 
+    def has_branch(self, branch: str) -> bool:
+        """Compares the name, because GitHub redirects that of a renamed branch to its new one."""
+        path = f"/branches/{quote(branch, safe='')}"
+        try:
+            return bool(self._read(f"read {branch}", path, itemgetter("name"))[0] == branch)
+        except RequestFailed as failure:
+            if failure.status == 404:
+                return False
+            raise
+
     def knows_author(self, email: str) -> bool:
         """Whether a commit here has this address, and GitHub ties it to an account."""
         path = f"/commits?per_page=1&author={quote(email, safe='')}"

@@ -5,9 +5,11 @@ from typing import get_args
 from bot.agent.prompts import check_override
 from bot.errors import CountersignError, ServiceError
 from bot.fixes.repos import FILE_NAME, read_list
+from bot.forge.protocol import BranchInTheWay
 from bot.ops.doctor.exam import Exam
 from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, from_error, ok, warning
 from bot.ops.tasks import unread
+from bot.proposals.base import require_branchable
 from bot.rules.wording import count, suggestion
 from bot.settings.load import FILE_NAME as SETTINGS_FILE
 from bot.settings.schema import ModelRole
@@ -38,6 +40,10 @@ def branch(exam: Exam) -> Findings:
         yield warning(message, f"Push, pull or switch to {name}.")
     else:
         yield ok(f"what binds is read from {name}")
+    if not repository:
+        require_branchable(exam.workspace.forge)
+    elif exam.inspector and exam.github.has_branch(BranchInTheWay.branch):
+        raise BranchInTheWay(repository)
 
 
 def settings(exam: Exam) -> Findings:

@@ -2,6 +2,7 @@
 
 from bot.errors import Refused
 from bot.proposals import filing, registry
+from bot.proposals.base import require_branchable
 from bot.proposals.filing import Filed
 from bot.proposals.record import Proposal
 from bot.roles.evolver import dossier as dossiers
@@ -42,6 +43,8 @@ def _propose(shift: Shift) -> None:
 
     drafter = Drafter(dossier)
     if workspace.settings.model.for_role("evolver"):
+        if not shift.dry_run:
+            require_branchable(workspace.forge)  # before the model is paid
         submission = ask_model(shift, drafter)
     else:
         submission = amend_starved_rules(drafter)
