@@ -104,7 +104,7 @@ _RUNNERS = re.compile(
 _PREFIX = re.compile(
     r"""
     (?<![\w.-])
-    (?: \w+=(?:"[^"\n]*"|'[^'\n]*'|\$\{\{[^}\n]*\}\}|\$\([^)\n]*\)|[^\s(]*)
+    (?: \w+=(?:"[^"\n]*"|'[^'\n]*'|\$\{\{[^}\n]*\}\}|\$\([^)\n]*\)|[^\s(]{0,300})
       | (?:sudo|env|exec|time|timeout|nice|nohup|retry|xvfb-run|cross-env|if|then|else|do)
         (?:[ \t]+(?:-[ugs][ ]\w+(?!\S)|["']-[^"'\n]*["']|[-\d](?:"[^"\n]*"|[^\s"])*))*
     ) [ \t]+

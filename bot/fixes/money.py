@@ -21,6 +21,7 @@ _STEMS = r"""
     |presupuesto|orcamento|mensalidade|mensualidad|hipotec|inversiones|investimento|notas?\ ?fisca
     |tributa|carrito|carrinho|arancel|parcelamento
     |settlement|receivable|instal?lments?|dunning|(?<!git\ )check\ ?out|gratuit[yi]
+    |underwrit|lemon\ ?squeezy
 """
 _WORDS = r"""
     bills?|billed|billable|debits?|debts?|loans?|lending|tax|taxes|taxable|vat|gst|trading|prices?
@@ -40,13 +41,14 @@ _ONLY_IN_NAMES = r"""
     |(?:book|web|online|pet|\be)store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
     |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja|pedido
     |(?:\b|sis)(?:ventas|vendas)|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
-    |transac[tc]?(?:ion|ao|oes)|(?<!file\ )(?<!style\ )(?<!data\ )transfer(?!\ learning)|\bsettle
+    |transac[tc]?(?:ion(?!al)|ao|oes)|(?<!file\ )(?<!style\ )(?<!data\ )transfer(?!\ learning)|\bsettle
     |reconciliation|conciliac|booking|ticketing|loyalty|metering|shipping|cotiza|cotac[ao]
-    |\be\ ?comm?(?:\b|\ ?(?:api|app|back|front))|(?<!stack\ )\bexchanges?\b
+    |\be\ ?comm?(?:\b|\ ?(?:api|app|back|front))|(?<!stack\ )(?<!key\ )\bexchanges?\b
     |\b(?:cart|basket|sales|tax|fee|price|loan|bill|quote|stock|portfolio|account)s?\ ?
       (?:service|svc|api|app|manage|system|engine|calc|process|track)
     |\b(?:basket|sales|pos|pdv|erp|defi|trades?|traders?|funding|pensions?|stocks?|capital|iap
-        |paddle|seguros|fiscal|recibos?|mercado|ordenes|cambio)\b
+        |paddle|seguros|fiscal|recibos?|mercado|ordenes|cambio|claims|rents?|rentals?
+        |fx|ach|nfts?|savings|tipping|tip\ (?:split|calc|jar)\w*)\b
 """
 # Inside a repository, a store holds state.
 _ONLY_OF_A_REPOSITORY = r"""

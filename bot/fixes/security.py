@@ -34,6 +34,14 @@ _ENGLISH = r"""
     | \b(un)?parameteri[sz](?!\w+\ (\w+\ ){0,2}tests?\b)
     | \b(outside|out\ of|escapes?)\ (\w+\ ){0,3}(director(y|ies)|dir|folder|root|sandbox)\b
 """
+# A hole is often described by what happens, with no name. In these subjects most bugs are holes.
+_SUBJECTS = r"""
+    \b(jwts?|oauth|o\ auth|oidc|saml|sso|mfa|two\ factor|acls?|rbac|privileges?|tenants?
+      |(en|de)crypt\w*|unencrypted|saniti[sz]\w+|unescaped|unquoted|deseriali[sz]\w+|unpickl\w+
+      |is\ admin|(role|admin|access|owner)\ checks?|admin\ only|(session|auth)\ cookies?
+      |(raw|as)\ html|plain\ http|world\ (read|writ)able|secure\ flag
+      |(request|user)\ (input|supplied|controlled))\b
+"""
 _SPANISH_AND_PORTUGUESE = r"""
     \b(seguridad|seguranca|insegur[oa]s?|vulnerave\w+|atacantes?|ataques?|malicios[oa]s?
       |suplantacion|falsificac\w+)\b
@@ -41,6 +49,7 @@ _SPANISH_AND_PORTUGUESE = r"""
     | \b(escala\w+|elevac\w+)\ de\ privilegio | \b(no|nao)\ (autorizad|autenticad)
     | \b(sin|sem)\ (autentica|autoriza|contrasena|senha) | \b(ejecucion|execucao)\ remota
     | \b(verificac|comprobac|validac)\w+\ (\w+\ )?de\ (permiss|permiso)
+    | \b(cualquiera|(cualquier|qualquer)\ (usuario|pess?oa|persona|um))\ (puede|pode|consegue)
     | \b(otr|outr)[oa]s?\ (usuari|cliente) | \b(sin\ iniciar\ sesion|sem\ (\w+\ )?login)
     | \b(recorrido|salto|travessia)\ de\ (directorio|diretorio|ruta|caminho)
 """
@@ -50,6 +59,7 @@ _JAPANESE = r"""
     |(他の|別の|他)ユーザ|他人の|(認証|認可|権限|ログイン).{0,8}(回避|バイパス|迂回|なしで|せずに|漏れ|すり抜)
 """
 _NAMED = re.compile("|".join((_ENGLISH, _SPANISH_AND_PORTUGUESE, _JAPANESE)), re.VERBOSE)
+_SUBJECT = re.compile(_SUBJECTS, re.VERBOSE)
 # Each pair is a hole only where one sentence has both: what is protected, and what befell it.
 _PAIRS = (
     (
@@ -63,6 +73,7 @@ _PAIRS = (
         r"\b(passwords?|secrets?|credentials?|(api|private) keys?|(access|auth|api|session) tokens?"
         r"|sensitive|contrasenas?|senhas?|credencia\w+|secretos?|segredos?)\b",
         r"\b(leak\w*|expos\w+|disclos\w+|logged|logs|plain ?text|clear ?text|redact\w*|hard ?coded"
+        r"|shown|printed|returned|included|visible|texto (plano|puro|claro)"
         r"|fuga|filtra\w+|expon\w+|expuest\w+|expo[es]\w*|vaza\w*)\b",
     ),
     (
@@ -80,13 +91,13 @@ _PAIRS = (
         r"|(reset|magic|invit\w+|login|verification) (links?|codes?))\b",
         r"\b((never|not|t|no|nao|nunca) (\w+ )?(expir|caduc)\w+|expiry|expiration|invalidat\w+"
         r"|revok\w+|reus\w+|replay\w*|single use|(stays?|remains?|still) valid|log ?out"
-        r"|guess\w*|predictable|random|md|sha|unsalted)\b",
+        r"|guess\w*|predictable|random|md|sha|unsalted|surviv\w+)\b",
     ),
     (
         r"\b(redirect\w*|urls?|hosts?|origins?|domains?|uploads?)\b",
         r"\b((allow|white|deny|block|black) ?list\w*|(un)?trusted|unvalidated|arbitrary"
         r"|(external|any) (site|host|domain|origin|url)s?"
-        r"|(internal|private) (address|network|ip)\w*)\b",
+        r"|localhost|loopback|(internal|private) (address|network|ip)\w*)\b",
     ),
     (
         r"\b(signatures?|hmac|certificates?|tls|ssl|jwts?|firmas?|assinaturas?)\b"
@@ -102,6 +113,10 @@ _PAIRS = (
     (
         r"\b(log ?in|sign ?in|passwords?|otp)\b",
         r"\b(rate limit\w*|throttl\w+|lock ?out|attempts|reveals?|timing)\b",
+    ),
+    (
+        r"\b(private|unpublished|confidential|restricted|(every|other|another) team)",
+        r"\b(public\w*|visible|appears?|shown|leak\w*|expos\w+|everyone|can (list|read|see))\b",
     ),
     (r"\b(sql|quer(y|ies)|shell)\b", r"\b(concatenat\w+|interpolat\w+|(bind|bound) param\w+)\b"),
 )
@@ -134,8 +149,7 @@ _GUARDS_ACCESS = re.compile(
 def is_security_text(text: str) -> bool:
     """Whether a title or description speaks of a security hole, in English, Spanish, Portuguese
     or Japanese."""
-    sentences = [spaced(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
-    return any(_NAMED.search(s) or _has_pair(s) for s in sentences) or bool(_PAYLOAD.search(text))
+    return _tells_of_a_hole(text) or bool(_SUBJECT.search(spaced(text)))
 
 
 def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = ()) -> bool:
@@ -148,10 +162,15 @@ def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = 
     code = " ".join([*(change.path for change in source), old, new, *enclosing])
     return (
         bool(_GUARDS_ACCESS.search(spaced(code)))
-        or any(is_security_text(t.replace("../", "") if _OWN_FILE.search(t) else t) for t in added)
+        or any(_tells_of_a_hole(t.replace("../", "") if _OWN_FILE.search(t) else t) for t in added)
         or len(_DANGEROUS.findall(old)) > len(_DANGEROUS.findall(new))
         or len(_PROTECTIVE.findall(new)) > len(_PROTECTIVE.findall(old))
     )
+
+
+def _tells_of_a_hole(text: str) -> bool:
+    sentences = [spaced(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
+    return any(_NAMED.search(s) or _has_pair(s) for s in sentences) or bool(_PAYLOAD.search(text))
 
 
 def _has_pair(sentence: str) -> bool:

@@ -53,6 +53,8 @@ MONEY = [
     "stock-portfolio",
     "ecom-backend",
     "dunning",
+    "fx-rates",
+    "underwriting-rules",
     "transfers",
     "acmebank",
     "acmebank/core",
