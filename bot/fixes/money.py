@@ -41,8 +41,8 @@ _ONLY_IN_NAMES = r"""
     |(?:book|web|online|pet|\be)store|marketplace|retail|auction|budget|invest(?!ig)|brokerage
     |crowdfund|fundrais|crypto(?!graph)|blockchain|point\ of\ sale|tienda|comercio|\bloja|pedido
     |(?:\b|sis)(?:ventas|vendas)|(?<!sort\ )(?<!higher\ )(?<!work\ )(?<!import\ )\border(?!ly|ed)
-    |transac[tc]?(?:ion(?!al)|ao|oes)|(?<!file\ )(?<!style\ )(?<!data\ )transfer(?!\ learning)|\bsettle
-    |reconciliation|conciliac|booking|ticketing|loyalty|metering|shipping|cotiza|cotac[ao]
+    |transac[tc]?(?:ion(?!al)|ao|oes)|(?<!file\ )(?<!style\ )(?<!data\ )transfer(?!\ learning)
+    |\bsettle|reconciliation|conciliac|booking|ticketing|loyalty|metering|shipping|cotiza|cotac[ao]
     |\be\ ?comm?(?:\b|\ ?(?:api|app|back|front))|(?<!stack\ )(?<!key\ )\bexchanges?\b
     |\b(?:cart|basket|sales|tax|fee|price|loan|bill|quote|stock|portfolio|account)s?\ ?
       (?:service|svc|api|app|manage|system|engine|calc|process|track)
