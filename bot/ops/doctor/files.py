@@ -42,7 +42,7 @@ def branch(exam: Exam) -> Findings:
         yield ok(f"what binds is read from {name}")
     if not repository:
         require_branchable(exam.workspace.forge)
-    elif exam.inspector and exam.github.has_branch(BranchInTheWay.branch):
+    elif isinstance(exam.privacy, bool) and exam.github.has_branch(BranchInTheWay.branch):
         raise BranchInTheWay(repository)
 
 
