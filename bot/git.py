@@ -209,7 +209,7 @@ def default_branch(git: Git) -> str:
     is_bare = config.get("core.bare") == "true"
     # A clone that lacks origin's default branch may well have an old `master`.
     usual = [cloned] if cloned else ["main", "master", config.get("init.defaultbranch")]
-    likely = [name for name in branches if not cloned and name in (*usual, "trunk", "develop")]
+    likely = [name for name in branches if not cloned and name in (*usual, "trunk")]
     if {"main", "master"} <= {*likely} and git.is_ancestor("refs/heads/master", "refs/heads/main"):
         likely.remove("master")
     candidates = [
