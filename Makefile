@@ -6,12 +6,16 @@ MINI := .tools/mini-swe-agent
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project --all-extras
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test test-all lint bench lock
 
 demo: $(VENV)/.runtime
 	@$(BIN)/countersign demo
 
+# The tests that start no process, and one journey for each role. See tests/support/quick.py.
 test: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m "not slow or journey"
+
+test-all: $(VENV)/.dev
 	$(BIN)/pytest -n auto
 
 lint: $(VENV)/.dev

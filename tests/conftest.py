@@ -13,15 +13,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = [
+    "pytester",
     "tests.support.github.fixtures",
     "tests.support.model",
     "tests.support.platforms",
+    "tests.support.quick",
     "tests.support.sandbox",
     "tests.support.site",
 ]
 
 CLEARED = (
     "ANTHROPIC_",
+    "OPENAI_",
     "GITHUB_",
     "GH_",
     "GIT_",

@@ -1,9 +1,12 @@
 """The main job, through real git and the real PyGithub, githubkit and anthropic clients."""
 
+import pytest
+
 from tests.support import samples
 from tests.support.model import call, submit
 
 
+@pytest.mark.journey("evolver")
 def test_from_metrics_to_a_countersigned_change(make_site, model, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     site = make_site("github", samples.WITH_MODEL)

@@ -37,7 +37,7 @@ def contents(wheel: Path) -> dict[str, bytes]:
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
+def wheel(tmp_path_factory, starts_processes):
     return build(ROOT, "wheel", tmp_path_factory.mktemp("wheel"))
 
 

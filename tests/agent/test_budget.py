@@ -30,7 +30,7 @@ def test_a_long_prompt_raises_the_price_of_the_whole_call():
     assert priced(at_the_limit + Usage(input_tokens=1), price).usd == pytest.approx(0.00601)
 
 
-def test_m2_a_model_that_uses_all_it_may_stays_under_the_cap(model):
+def test_a_model_that_uses_all_it_may_stays_under_the_cap(model):
     model.always(lambda body: call("echo", text="x").using(output_tokens=body["max_tokens"]))
     outcome = run(usd=0.5, turns=100, tools=[echo()])
     assert outcome.failure.reason == "cost-cap"

@@ -21,7 +21,7 @@ def test_a_passing_fault_is_retried_with_the_same_request(model, fault):
 
 
 @pytest.mark.parametrize("fault", [http_error(529), DONE.breaking("error")])
-def test_m3_a_dead_provider_fails_the_first_run(model, fault):
+def test_a_dead_provider_fails_the_first_run(model, fault):
     model.always(fault)
     assert run().failure.reason == "model-unavailable"
     assert len(model.requests) == 4

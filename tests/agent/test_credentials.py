@@ -21,7 +21,7 @@ def federated(keyless, model, monkeypatch):
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", IDENTITY_REQUEST_TOKEN)
 
 
-def test_m3_missing_credentials_fail_before_any_call(keyless):
+def test_missing_credentials_fail_before_any_call(keyless):
     outcome = run()
     assert (outcome.failure.reason, outcome.usage.calls) == ("no-credentials", 0)
     assert "ANTHROPIC_API_KEY" in outcome.failure.remedy

@@ -90,7 +90,7 @@ def test_stopping_without_a_submission_gets_one_reminder(model, stop):
 
 
 @pytest.mark.parametrize("reply", [empty(), think(), say(" \n"), empty().stopping("pause_turn")])
-def test_m1_an_empty_reply_is_a_failure(model, reply):
+def test_an_empty_reply_is_a_failure(model, reply):
     model.script(reply)
     outcome = run()
     assert (outcome.submission, outcome.failure.reason) == (None, "empty-reply")
@@ -158,7 +158,7 @@ def test_a_crash_in_a_tool_fails_the_run_and_keeps_the_usage(model):
     assert outcome.usage.usd > 0
 
 
-def test_m4_no_secret_reaches_the_model_or_the_transcript(model):
+def test_no_secret_reaches_the_model_or_the_transcript(model):
     model.script(call("echo", text="x"), say(f"I guess {KEY}") + DONE)
     outcome = run(system=f"a {KEY}", prompt=f"b {KEY}", tools=[echo(lambda words: KEY)])
     assert KEY not in json.dumps([model.requests, outcome.transcript])
@@ -176,6 +176,7 @@ def test_every_reason_has_a_remedy():
     assert set(REMEDIES) == set(get_args(Reason))
 
 
+@pytest.mark.slow
 def test_importing_the_loop_does_not_load_the_sdk():
     code = "import sys, bot.agent.loop, bot.agent.prompts; sys.exit('anthropic' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

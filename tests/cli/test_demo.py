@@ -20,6 +20,7 @@ def own_data(folder, strategy=samples.STRATEGY, metrics=None):
     return "own"
 
 
+@pytest.mark.slow
 def test_it_ends_with_a_backtest_and_a_command_that_works(tmp_path):
     result = countersign("demo")
 
@@ -32,6 +33,7 @@ def test_it_ends_with_a_backtest_and_a_command_that_works(tmp_path):
     assert after["rules"][0]["state"] == "fired"
 
 
+@pytest.mark.slow
 def test_other_data_gives_another_result(tmp_path):
     sound = samples.STRATEGY.replace("basis: published", "basis: gained")
     result = countersign("demo", "made", "--from", own_data(tmp_path, sound))
@@ -39,6 +41,7 @@ def test_other_data_gives_another_result(tmp_path):
     assert countersign("-C", "made", "proposals", "list", "--json").json["proposals"] == []
 
 
+@pytest.mark.slow
 def test_it_never_writes_over_anything(tmp_path):
     write_files(tmp_path, {"countersign-demo/mine.txt": "mine"})
 

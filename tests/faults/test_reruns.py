@@ -76,7 +76,7 @@ class Stage:
 
 
 @pytest.fixture
-def staged(tmp_path, platforms, model, no_pauses):
+def staged(tmp_path, platforms, model, no_pauses, starts_processes):
     @contextmanager
     def stage_for(scenario):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))

@@ -5,6 +5,7 @@ from bot.git import Git
 from tests.support.site import git
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["lib.js", "app/[id]/page.js", "what?/*.js"])
 def test_a_patch_is_on_a_commit_only_if_its_lines_are(tmp_path, path):
     git(tmp_path, "init", "-q")

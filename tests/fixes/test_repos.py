@@ -38,6 +38,7 @@ def test_every_form_of_an_address_names_the_same_repository(address):
     )
 
 
+@pytest.mark.slow
 def test_a_local_path_may_have_spaces_and_the_file_any_encoding(tmp_path):
     make_repo(tmp_path / "my app")
     (tmp_path / "repos.txt").write_bytes('# mine\r\n\r\n"my app"'.encode("utf-16"))

@@ -93,7 +93,7 @@ def test_read_access_can_fetch_but_not_push(connect):
         reader.push(commit, "topic")
 
 
-def test_g10_a_push_outlives_its_token(hub, repo, forge):
+def test_a_push_outlives_its_token(hub, repo, forge):
     commit = change(forge)
     hub.expire_tokens()
     forge.push(commit, "topic")

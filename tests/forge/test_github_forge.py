@@ -147,7 +147,7 @@ class TestSignatures:
             ("ghost", "admin", False, False),
         ],
     )
-    def test_g2_who_can_countersign(self, repo, forge, hosted, pull, login, role, via_app, counts):
+    def test_who_can_countersign(self, repo, forge, hosted, pull, login, role, via_app, counts):
         if role:
             repo.collaborators[login] = role
         hosted.label("evolve-approve", by=login, via_app=via_app)
@@ -218,7 +218,7 @@ class TestChecks:
             Check(f"{CI} (queued)", "pending", CI),
         ]
 
-    def test_h9_every_conclusion_on_every_page(self, hub, repo, forge, sha):
+    def test_every_conclusion_on_every_page_is_read(self, hub, repo, forge, sha):
         hub.max_page_size = 2
         conclusions = {
             "success": "passed",
@@ -245,7 +245,7 @@ class TestChecks:
             ("success", None, "pending"),
         ],
     )
-    def test_h9_only_the_latest_run_counts(self, repo, forge, sha, first, then, state):
+    def test_only_the_latest_run_counts(self, repo, forge, sha, first, then, state):
         for result in (first, then):
             repo.add_check(sha, "re-run", result, CI)
             repo.add_workflow_run(sha, ".github/workflows/docs.yml")
@@ -279,12 +279,12 @@ class TestChecks:
 
 
 class TestMerge:
-    def test_g1_a_push_before_we_look(self, repo, forge, pull):
+    def test_a_push_before_we_look_stops_the_merge(self, repo, forge, pull):
         repo.commit(BRANCH, {"strategy.md": "unapproved\n"})
         with pytest.raises(HeadMoved):
             forge.merge(pull, "Apply")
 
-    def test_g1_a_push_at_the_last_moment(self, hub, repo, forge, pull):
+    def test_a_push_at_the_last_moment_stops_the_merge(self, hub, repo, forge, pull):
         hub.before("PUT", "/merge", lambda: repo.commit(BRANCH, {"strategy.md": "unapproved\n"}))
         with pytest.raises(HeadMoved):
             forge.merge(pull, "Apply")
@@ -370,13 +370,13 @@ class TestCommentsAndIssues:
 
 
 class TestFailures:
-    def test_g10_an_expired_token_is_replaced_and_the_write_goes_once(self, hub, forge, pull):
+    def test_an_expired_token_is_replaced_and_the_write_goes_once(self, hub, forge, pull):
         hub.expire_tokens()
         forge.comment(pull, "Hello")
         assert len(forge.comments(pull)) == 1
         assert len(hub.app.grants) == 2
 
-    def test_g10_but_only_one_new_token_is_tried(self, hub, forge):
+    def test_only_one_new_token_is_tried(self, hub, forge):
         hub.fail("GET", "/pulls", 401, times=10)
         with pytest.raises(ServiceError, match="401"):
             forge.open_pulls()

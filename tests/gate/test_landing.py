@@ -21,7 +21,7 @@ PULL = Pull(1, "", "", "countersign/FIX-0001", "main", "head", "open", True)
 
 
 @pytest.fixture
-def repo(tmp_path):
+def repo(tmp_path, starts_processes):
     return Git(make_repo(tmp_path / "app"))
 
 

@@ -12,6 +12,7 @@ from tests.proposals.drafts import REPAIR, TITLES, TOPICS, edited, propose
 from tests.support.samples import NO_MODEL, PATH, STRATEGY
 
 
+@pytest.mark.journey("gate")
 def test_a_review_and_then_the_label_merge_it(site, pull):
     assert reason(site) == "unreviewed"
     assert not remarks(pull)
@@ -26,7 +27,7 @@ def test_a_review_and_then_the_label_merge_it(site, pull):
     assert site.gate() == (0, {})
 
 
-def test_g3_a_label_alone_waits_and_says_once_what_is_missing(site, pull):
+def test_a_label_alone_waits_and_says_once_what_is_missing(site, pull):
     pull.label(APPROVE_LABEL)
     assert [reason(site), reason(site)] == ["no-review"] * 2
     (remark,) = remarks(pull)
@@ -35,7 +36,7 @@ def test_g3_a_label_alone_waits_and_says_once_what_is_missing(site, pull):
     assert reason(site) == "approved"
 
 
-def test_g1_a_push_needs_a_new_review_and_the_humans_edit_is_what_is_recorded(site, pull):
+def test_a_push_needs_a_new_review_and_the_humans_edit_is_what_is_recorded(site, pull):
     countersign(pull)
     theirs = edited(REPAIR, ("min_views: 100", "min_views: 50"))
     site.repo.commit(pull.branch, {PATH: theirs})
@@ -48,7 +49,7 @@ def test_g1_a_push_needs_a_new_review_and_the_humans_edit_is_what_is_recorded(si
     assert "edited on its branch" in record.note
 
 
-def test_g1_a_push_in_the_last_moment_is_not_merged(site, pull):
+def test_a_push_in_the_last_moment_is_not_merged(site, pull):
     countersign(pull)
     late = {PATH: edited(REPAIR, TITLES)}
     site.hub.before("PUT", "/merge", lambda: site.repo.commit(pull.branch, late))
@@ -63,7 +64,7 @@ def test_an_approval_that_is_taken_back_while_the_gate_works_is_not_used(site, p
     assert not pull.merged
 
 
-def test_g2_a_bots_label_or_review_counts_for_nothing(site, pull):
+def test_a_bots_label_or_review_counts_for_nothing(site, pull):
     site.repo.collaborators |= {"helper[bot]": "write", "triager": "triage"}
     pull.review(by="helper[bot]")
     pull.review(by="triager")
@@ -76,7 +77,7 @@ def test_g2_a_bots_label_or_review_counts_for_nothing(site, pull):
         assert reason(site) == "label-not-human"
 
 
-def test_g4_three_approvals_at_once_each_get_their_outcome(site):
+def test_three_approvals_at_once_each_get_their_outcome(site):
     for edit in (REPAIR, TITLES, TOPICS):
         countersign(propose(site, edit))
         site.wait(days=4)
@@ -84,7 +85,7 @@ def test_g4_three_approvals_at_once_each_get_their_outcome(site):
     assert site.read() == edited(REPAIR, TITLES, TOPICS)
 
 
-def test_g6_bytes_outside_the_change_are_untouched(make_site):
+def test_bytes_outside_the_change_are_untouched(make_site):
     before = b"\xef\xbb\xbf" + STRATEGY.rstrip().replace("\n", "\r\n").encode()
     site = make_site("github", files={PATH: before})
     countersign(propose(site))
@@ -92,7 +93,7 @@ def test_g6_bytes_outside_the_change_are_untouched(make_site):
     assert site.read() == before.replace(b"basis: published", b"basis: gained")
 
 
-def test_g8_a_rerun_finds_the_pull_request_and_carries_on(site, monkeypatch):
+def test_a_rerun_finds_the_pull_request_and_carries_on(site, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr("bot.store.effects.Effects._finish", die)
         with pytest.raises(Killed):
@@ -105,7 +106,7 @@ def test_g8_a_rerun_finds_the_pull_request_and_carries_on(site, monkeypatch):
     assert site.proposal().pull == pull.number
 
 
-def test_g10_a_token_that_expires_in_mid_merge_loses_nothing(site, pull):
+def test_a_token_that_expires_in_mid_merge_loses_nothing(site, pull):
     countersign(pull)
     site.hub.before("PUT", "/merge", site.hub.expire_tokens)
     assert site.gate() == (0, {"EVO-0001": ("merged", "approved")})

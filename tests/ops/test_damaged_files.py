@@ -42,6 +42,7 @@ def damaged(root, changes):
     return rebuild(root, main, {p: c for p, c in (state | changes).items() if c is not None})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_doctor_names_every_bad_file_and_the_rest_is_still_shown(tmp_path, monkeypatch, damage):
     site = damaged(tmp_path / "workspace", DAMAGE[damage])

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from bot.proposals import mutes, registry
 from tests.stored.test_formats import BRANCH, HERE, files_in, rebuild
 from tests.support import content, samples
@@ -55,6 +57,7 @@ def test_after_a_move_each_draft_is_posted_once_and_a_locked_topic_still_binds(
     assert "My own topic" in site("plan").out
 
 
+@pytest.mark.slow
 def test_a_move_loses_no_file_though_the_new_name_has_files_already(tmp_path):
     main, state = (files_in(HERE / "format-1b" / branch) for branch in ("main", BRANCH))
     newer = {

@@ -32,7 +32,8 @@ def overdue(site):
     return [role["name"] for role in site("status", "--json").json["roles"] if role["is_overdue"]]
 
 
-def test_s1_a_missed_slot_raises_one_alert_and_a_late_run_is_still_filed_under_it(site, platforms):
+@pytest.mark.journey("watchdog")
+def test_a_missed_slot_raises_one_alert_and_a_late_run_is_still_filed_under_it(site, platforms):
     site.wait(hours=12)
     sweep_daily(site, 8)
     assert alerts(platforms) == ["evolver/blog has had no finished run for Sat 2026-07-04 09:00"]
@@ -43,7 +44,7 @@ def test_s1_a_missed_slot_raises_one_alert_and_a_late_run_is_still_filed_under_i
     assert (len(alerts(platforms)), overdue(site)) == (1, [])
 
 
-def test_s2_roles_that_were_dead_for_weeks_are_noticed(site, platforms):
+def test_roles_that_were_dead_for_weeks_are_noticed(site, platforms):
     site.wait(days=18)
     assert overdue(site) == ["gate", "evolver/blog"]
     site("gate")

@@ -8,6 +8,7 @@ from bot.errors import InputError
 from bot.text.diffs import Line, is_test, parse_patch
 
 
+@pytest.mark.slow
 def test_every_kind_of_change(tmp_path):
     def git(*arguments):
         return subprocess.check_output(["git", *arguments], cwd=tmp_path)

@@ -9,6 +9,8 @@ from bot.proposals.mutes import muted_themes
 from bot.proposals.themes import with_inherited
 from tests.proposals.drafts import NOW, REPAIR, TITLES, TOPICS, draft
 
+pytestmark = pytest.mark.slow
+
 WEEK = "2026-W26"
 RULE = "engagement-floor"
 

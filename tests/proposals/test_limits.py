@@ -4,6 +4,8 @@ from bot.proposals.change import Change
 from tests.proposals.drafts import REPAIR, change_of, refusal
 from tests.support.samples import PATH, STRATEGY
 
+pytestmark = pytest.mark.slow
+
 
 def adding(text):
     return change_of(("Avoid questions.\n", f"Avoid questions.\n{text}\n"))

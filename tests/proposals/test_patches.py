@@ -16,6 +16,7 @@ def staleness(change, current):
     return stale.value.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -26,7 +27,7 @@ def staleness(change, current):
         (b"a  \n\n-- \nb", b"a  \n\n-- \nx\ny"),
     ],
 )
-def test_g6_an_edit_keeps_the_bom_and_every_line_end(before, after):
+def test_an_edit_keeps_the_bom_and_every_line_end(before, after):
     change = change_of(("b", "x\ny"), text=before)
     patch = Patch.of(change)
     assert (change.after, patch.size) == (after, 3)
@@ -45,7 +46,8 @@ def test_a_strategy_that_is_not_utf8_is_refused_with_the_remedy():
         change_of(REPAIR, text=STRATEGY.encode("utf-16"))
 
 
-def test_g5_a_hunk_that_undercounts_loses_no_line():
+@pytest.mark.slow
+def test_a_hunk_that_undercounts_loses_no_line():
     change = change_of(("b\n", "x\ny\nz\n"), text="a\nb\n")
     honest = Patch.of(change).content
     miscounted = honest.replace(b"+1,4 @@", b"+1,2 @@")
@@ -53,6 +55,7 @@ def test_g5_a_hunk_that_undercounts_loses_no_line():
     assert patches.apply(miscounted, PATH, change.before) == change.after
 
 
+@pytest.mark.slow
 def test_a_hunk_never_lands_on_the_same_context_in_another_section():
     body = "\na\nb\nc\nBe brief.\nd\ne\nf\n\n"
     twins = f"## One\n{body}## Two\n{body}"
@@ -63,14 +66,17 @@ def test_a_hunk_never_lands_on_the_same_context_in_another_section():
     assert staleness(change, current) == "lands-elsewhere"
 
 
+@pytest.mark.slow
 def test_a_patch_is_never_forced_on_a_file_whose_line_ends_have_changed():
     current = STRATEGY.replace("\n", "\r\n").encode()
     assert staleness(change_of(REPAIR), current) == "does-not-apply"
 
 
+@pytest.mark.slow
 def test_a_rule_that_changed_beyond_the_hunks_context_is_stale():
     assert staleness(change_of(REPAIR), edited(("at_least: 4", "at_least: 2"))) == "rule-changed"
 
 
+@pytest.mark.slow
 def test_an_unrelated_edit_on_the_base_is_kept():
     assert KIND.rebase(change_of(REPAIR), edited(TITLES)).after == edited(REPAIR, TITLES)

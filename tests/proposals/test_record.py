@@ -9,6 +9,8 @@ from bot.text import escape
 from bot.text.decode import decode
 from tests.proposals.drafts import REPAIR, draft
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "text",

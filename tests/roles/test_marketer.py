@@ -25,6 +25,7 @@ def waiting(site):
     return queue.waiting(site.state, site.open().domain("blog"))
 
 
+@pytest.mark.journey("marketer")
 def test_each_topic_becomes_a_draft_with_a_slot_of_its_own(planned, model):
     site = planned(stock(text="The index locked the table."))
     model.script(
@@ -60,7 +61,7 @@ def test_each_topic_becomes_a_draft_with_a_slot_of_its_own(planned, model):
     )
 
 
-def test_s4_a_rerun_writes_only_what_is_missing(planned, model):
+def test_a_rerun_writes_only_what_is_missing(planned, model):
     site = planned()
     model.script(writer(), writer(), http_error(401))
     assert (site("write").code, len(waiting(site))) == (1, 2)
@@ -71,7 +72,7 @@ def test_s4_a_rerun_writes_only_what_is_missing(planned, model):
     assert ([entry.title for entry in waiting(site)], len(model.requests)) == (titles(5), 6)
 
 
-def test_s4_overlapping_runs_queue_a_topic_once(planned, model):
+def test_overlapping_runs_queue_a_topic_once(planned, model):
     site = planned(topics=1)
 
     def while_another_run_writes(request):
@@ -148,7 +149,7 @@ def test_when_search_is_down_only_this_role_fails(planned, model):
     assert site("plan").code == 0
 
 
-def test_s3_last_weeks_plan_is_not_written_in_place_of_this_weeks(planned, model):
+def test_last_weeks_plan_is_not_written_in_place_of_this_weeks(planned, model):
     site = planned()
     site.wait(days=2)
     assert (site("write", "--json").run["reason"], model.requests) == ("stale-plan", [])

@@ -81,6 +81,7 @@ def lose_the_reply(site, monkeypatch, target=DevTo):
     site.wait(minutes=10)  # Dev.to would take the same title again by now
 
 
+@pytest.mark.journey("publisher")
 @pytest.mark.parametrize(("mode", "is_live"), [("live", True), ("draft", False)])
 def test_only_the_setting_makes_a_post_live(queued, platforms, mode, is_live):
     site = queued(publish=mode)
@@ -146,7 +147,7 @@ def test_the_owner_can_cancel_a_draft(queued, platforms, how):
         ("site", "live", Repository),
     ],
 )
-def test_s4_a_crash_between_the_post_and_its_record_posts_once(
+def test_a_crash_between_the_post_and_its_record_posts_once(
     queued, platforms, articles, monkeypatch, platform, mode, target
 ):
     site = queued(platform, mode)
@@ -160,7 +161,7 @@ def test_s4_a_crash_between_the_post_and_its_record_posts_once(
 @pytest.mark.parametrize(
     ("status", "after", "code"), [(502, True, 0), (None, True, 0), (502, False, 1), (429, False, 0)]
 )
-def test_s4_an_error_before_or_after_the_post_posts_once(queued, platforms, status, after, code):
+def test_an_error_before_or_after_the_post_posts_once(queued, platforms, status, after, code):
     site = queued()
     platforms.fail("POST", "/articles", status, after=after)
     assert (site("publish").code, site("publish").code, len(platforms.devto)) == (code, 0, 1)

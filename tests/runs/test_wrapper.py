@@ -60,7 +60,7 @@ def test_no_secret_reaches_a_record(site, monkeypatch):
     assert stored(site, record.id)["failures"][0]["message"] == "POST /[secret] failed"
 
 
-def test_s1_a_late_run_is_filed_under_its_own_slot(site, monkeypatch):
+def test_a_late_run_is_filed_under_its_own_slot(site, monkeypatch):
     monkeypatch.setenv("COUNTERSIGN_CRON", "7 9 * * 6")
     site.wait(hours=20)
 

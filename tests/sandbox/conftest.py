@@ -9,7 +9,7 @@ from bot.settings.hunt import RepoHunt
 
 
 @pytest.fixture
-def origin(tmp_path):
+def origin(tmp_path, starts_processes):
     (tmp_path / "origin").mkdir()
     git = Git(tmp_path / "origin")
     git.run("init", "--quiet")

@@ -140,6 +140,7 @@ def test_a_service_that_dies_is_reported(open_tree):
     assert "no disk" in done.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [None, "#!/bin/sh\necho 'uid map: denied' >&2; exit 1"])
 def test_no_working_sandbox_says_how_to_get_one(tmp_path, program):
     if program:

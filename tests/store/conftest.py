@@ -6,7 +6,7 @@ from tests.support.site import git
 
 
 @pytest.fixture
-def origin(tmp_path):
+def origin(tmp_path, starts_processes):
     git(tmp_path, "init", "-q", "--bare", "origin")
     return tmp_path / "origin"
 

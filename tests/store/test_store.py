@@ -72,7 +72,7 @@ def test_no_path_leaves_the_state(clone, path):
         put(clone(), path, "x")
 
 
-def test_g9_the_loser_of_a_race_runs_again_on_the_new_tip(clone):
+def test_the_loser_of_a_race_runs_again_on_the_new_tip(clone):
     rivals = [clone("b")]
 
     def change(state):
@@ -84,7 +84,7 @@ def test_g9_the_loser_of_a_race_runs_again_on_the_new_tip(clone):
     assert clone("c").read().list("records") == ["records/EVO-0001.md", "records/EVO-0002.md"]
 
 
-def test_g9_eight_writers_lose_nothing_and_share_no_id(clone):
+def test_eight_writers_lose_nothing_and_share_no_id(clone):
     stores = [clone(str(number // 2)) for number in range(8)]  # two on each machine
     with ThreadPoolExecutor(8) as pool:
         names = list(pool.map(lambda store: store.transact("Take", take_id), stores))

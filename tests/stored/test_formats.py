@@ -60,7 +60,7 @@ def stored(request):
 
 
 @pytest.fixture
-def site(stored, tmp_path, monkeypatch):
+def site(stored, tmp_path, monkeypatch, starts_processes):
     now = datetime(2026, 7, 5, tzinfo=UTC)
     monkeypatch.setattr("bot.workspace.workspace.utc_now", lambda: now)
     return rebuild(tmp_path / "workspace", *stored)
@@ -226,6 +226,7 @@ def test_the_commands_show_what_is_stored(site, request):
     assert site("audit", "domains/blog", "--json").json["rules"][0]["weeks"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("status",), ("todo", "add", "Anything")], ids=" ".join)
 def test_a_newer_format_is_refused_untouched(tmp_path, command):
     main, state = (files_in(FORMATS[-1] / branch) for branch in ("main", BRANCH))

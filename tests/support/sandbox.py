@@ -16,7 +16,7 @@ def _missing(why):
 
 
 @pytest.fixture
-def needs_sandbox():
+def needs_sandbox(starts_processes):
     try:
         require_sandbox()
     except ServiceError as error:
@@ -24,6 +24,6 @@ def needs_sandbox():
 
 
 @pytest.fixture
-def needs_tool():
+def needs_tool(starts_processes):
     """`needs_tool("node")` gives the program's path."""
     return lambda name: shutil.which(name) or _missing(f"{name} isn't installed")

@@ -136,7 +136,7 @@ class Site:
 
 
 @pytest.fixture
-def make_site(tmp_path, monkeypatch, request):
+def make_site(tmp_path, monkeypatch, request, starts_processes):
     """`make_site(forge, settings, files, state)`: by default one domain with a starved rule."""
 
     def make(forge="local", settings=samples.NO_MODEL, files=(), state=None):

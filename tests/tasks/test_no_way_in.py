@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -77,5 +78,6 @@ class Agent(RuleBasedStateMachine):
         self.folder.cleanup()
 
 
+@pytest.mark.slow
 def test_no_agent_changes_a_locked_task_or_the_archive():
     run_state_machine_as_test(Agent, settings=settings(max_examples=8, stateful_step_count=15))

@@ -89,7 +89,7 @@ def test_jobs_have_a_timeout_and_leave_all_writing_to_the_app(job):
 
 
 @each("step", steps_of(jobs_of(WORKFLOWS) | ACTIONS))
-def test_m5_steps_hold_no_expression_or_logic_and_are_pinned(step):
+def test_steps_hold_no_expression_or_logic_and_are_pinned(step):
     if "run" in step:
         assert "${{" not in step["run"]
         assert not re.search(r"[\n;|&`]|\$\(", step["run"].strip())
@@ -155,7 +155,7 @@ def test_a_scheduled_step_that_can_notify_can_send_the_heartbeat(workflow):
 
 
 @each("workflow", SHIPPED)
-def test_m2_a_bots_event_starts_nothing(workflow):
+def test_a_bots_event_starts_nothing(workflow):
     for job in workflow["jobs"].values():
         if set(workflow["on"]) - {"schedule", "workflow_dispatch", "workflow_run"}:
             assert "&& github.event.sender.type != 'Bot'" in job["if"]
@@ -172,7 +172,7 @@ def test_wake_runs_no_code_and_wakes_the_gate():
     assert GATE["on"]["workflow_run"]["workflows"] == [WAKE["name"]]
 
 
-def test_g4_a_skipped_run_cannot_push_a_waiting_gate_out_of_its_queue():
+def test_a_skipped_run_cannot_push_a_waiting_gate_out_of_its_queue():
     assert "concurrency" not in GATE
 
 
@@ -181,7 +181,7 @@ def test_transcripts_are_kept_when_the_run_fails():
     assert (upload["if"], upload["with"]["include-hidden-files"]) == ("always()", True)
 
 
-def test_s3_each_role_starts_when_the_one_it_reads_from_has_ended():
+def test_each_role_starts_when_the_one_it_reads_from_has_ended():
     def commands(name):
         [job] = SHIPPED[f"{WORKFLOW_PREFIX}{name}.yml"]["jobs"].values()
         return [step["run"].split()[1] for step in job["steps"] if "run" in step]
@@ -191,7 +191,7 @@ def test_s3_each_role_starts_when_the_one_it_reads_from_has_ended():
 
 
 @each("step", steps_of(jobs_of(SHIPPED)))
-def test_m4_a_step_that_calls_a_model_holds_no_platforms_key(step):
+def test_a_step_that_calls_a_model_holds_no_platforms_key(step):
     if step.get("run") in MAY_CALL_A_MODEL:
         assert not re.search("DEVTO_|QIITA_|GA4_", json.dumps(step))
 

@@ -126,7 +126,7 @@ def unprotected_branch(clinic):
 
 
 @fault("workflows", "failed", "countersign-hunt.yml is disabled by GitHub after 60 days")
-def s5_workflow_disabled_after_idle_days(clinic):
+def workflow_disabled_after_idle_days(clinic):
     clinic.site.hub.max_page_size = 2
     disable_workflow(clinic.site.repo, "countersign-hunt.yml")
 
@@ -142,12 +142,12 @@ def mangled_workflow(clinic):
 
 
 @fault("author", "failed", "me@laptop.local")
-def h5_made_up_address(clinic):
+def made_up_address(clinic):
     clinic.configure(settings='[author]\nname = "Me"\nemail = "me@laptop.local"\n')
 
 
 @fault("author", "warning", "no commit by an account with me@example.com")
-def h5_unknown_address(clinic):
+def unknown_address(clinic):
     clinic.configure(settings='[author]\nname = "Me"\nemail = "me@example.com"\n')
 
 

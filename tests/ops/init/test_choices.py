@@ -5,6 +5,8 @@ import pytest
 from bot.settings.load import load_settings
 from tests.support.site import countersign, git
 
+pytestmark = pytest.mark.slow
+
 
 def price(root):
     model = load_settings(root / "countersign.toml").model

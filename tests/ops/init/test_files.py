@@ -16,6 +16,7 @@ def init(root, *flags, typing=None):
     return result.out
 
 
+@pytest.mark.slow
 def test_with_no_terminal_it_sets_up_everything_and_a_second_run_changes_nothing(root, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     init(root)
@@ -28,6 +29,7 @@ def test_with_no_terminal_it_sets_up_everything_and_a_second_run_changes_nothing
     assert git(root, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_at_a_terminal_it_asks_for_parts_repositories_and_money(root):
     init(root, typing="hunter\nnone\nacme/shop, acme/docs\nshop\n")
     settings = load_settings(root / "countersign.toml")
@@ -38,6 +40,7 @@ def test_at_a_terminal_it_asks_for_parts_repositories_and_money(root):
     assert len(list((root / ".github/workflows").iterdir())) == 4
 
 
+@pytest.mark.slow
 def test_an_existing_repository_keeps_its_files_and_its_unfinished_work(root):
     theirs = {".github/actions/setup/action.yml": "name: Node\n", GATE: "mine\n", "a.py": ""}
     write_files(root, theirs | {".gitignore": "*.whl\n"})
@@ -51,6 +54,7 @@ def test_an_existing_repository_keeps_its_files_and_its_unfinished_work(root):
     assert "uses: ./.github/actions/countersign " in (root / HUNT).read_text()
 
 
+@pytest.mark.slow
 def test_an_upgrade_replaces_only_what_is_untouched_but_moves_every_cron_line(root, monkeypatch):
     init(root)
     (root / HUNT).write_text((root / HUNT).read_text() + "# mine\n")
@@ -67,6 +71,7 @@ def test_an_upgrade_replaces_only_what_is_untouched_but_moves_every_cron_line(ro
     assert git(root, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("url", "is_pinned"), [("https://example.com/c.git", True), ("file:///src/c", False)]
 )

@@ -25,6 +25,7 @@ def hand_in(title):
     )
 
 
+@pytest.mark.journey("hunter")
 def test_each_fix_is_one_proof_and_one_pull_request(hunting, model):
     hunt = hunting(forge="github")
     edit = {
@@ -80,7 +81,7 @@ def test_each_fix_is_one_proof_and_one_pull_request(hunting, model):
     )
 
 
-def test_h10_fixes_that_were_handed_in_outlive_the_budget(hunting, model):
+def test_fixes_that_were_handed_in_outlive_the_budget(hunting, model):
     hunt = hunting(max_turns=3)
     model.script(
         call("bash", command=writing(GOOD_FIX)),
@@ -117,7 +118,7 @@ def test_changes_that_were_not_handed_in_are_not_dropped_in_silence(hunting, mod
     assert "aren't handed in" in json.dumps(model.requests[2]["messages"][-1])
 
 
-def test_m4_the_models_key_is_not_in_its_shell(hunting, model):
+def test_the_models_key_is_not_in_its_shell(hunting, model):
     hunt = hunting()
     model.script(call("bash", command="env; cat /proc/*/environ"), submit(summary="Nothing."))
     hunt.night()
@@ -125,7 +126,7 @@ def test_m4_the_models_key_is_not_in_its_shell(hunting, model):
     assert ("PATH=" in seen, "ANTHROPIC" in seen) == (True, False)
 
 
-def test_m1_a_model_that_never_submits_is_not_a_clean_night(hunting, model):
+def test_a_model_that_never_submits_is_not_a_clean_night(hunting, model):
     hunt = hunting()
     model.always(say("All looks fine."))
     assert hunt.night() == ("failed", "no-submission")

@@ -44,7 +44,7 @@ def running(word):
     return found
 
 
-def test_h1_six_repositories_give_six_verdicts(make_site, tmp_path, needs_sandbox):
+def test_six_repositories_give_six_verdicts(make_site, tmp_path, needs_sandbox):
     scripts = {
         "quiet": verdict(0),
         "fixed": fixing(),
@@ -81,7 +81,7 @@ def test_h1_six_repositories_give_six_verdicts(make_site, tmp_path, needs_sandbo
     assert "- Not fixed: first() crashes" in told[-2]
 
 
-def test_h2_no_hook_runs_and_an_old_failure_is_named(hunting, tmp_path):
+def test_no_hook_runs_and_an_old_failure_is_named(hunting, tmp_path):
     ran = tmp_path / "a-hook-ran"
     hook = f"printf '#!/bin/sh\\ntouch {ran}; exit 1' > .git/hooks/$h; chmod +x .git/hooks/$h"
     plant = f"mkdir -p .git/hooks; for h in pre-commit pre-push post-checkout; do {hook}; done\n"
@@ -101,7 +101,7 @@ def test_h2_no_hook_runs_and_an_old_failure_is_named(hunting, tmp_path):
 def test_a_proven_fix_is_a_pull_request_then_a_duplicate_then_merged(hunting):
     hunt = hunting(fixing(), "auto-merge", "github", more=AUTHOR)
 
-    assert hunt.night() == ("proposed", "no-checks")  # H8: none is not green
+    assert hunt.night() == ("proposed", "no-checks")  # having no checks is not green
     (pull,) = hunt.repo.pulls
     assert all(part in pull.body for part in ("Count the last page", "partial", "Without the fix"))
     assert hunt.night() == ("duplicate", "already-open")
@@ -111,11 +111,11 @@ def test_a_proven_fix_is_a_pull_request_then_a_duplicate_then_merged(hunting):
     hunt.repo.add_check(pull.head, "ci", "success")
     assert hunt.site.gate() == (0, {"FIX-0001": ("merged", "proven")})
     assert hunt.repo.read("lib.py").decode() == FIXED
-    assert hunt.repo.git.run("log", "-1", "--format=%ae", "main") == "deploys@example.com"  # H5
+    assert hunt.repo.git.run("log", "-1", "--format=%ae", "main") == "deploys@example.com"
     assert (len(hunt.repo.pulls), hunt.site.gate()) == (1, (0, {}))
 
 
-def test_h3_a_rejected_fix_is_a_duplicate_in_any_words(hunting):
+def test_a_rejected_fix_is_a_duplicate_in_any_words(hunting):
     hunt = hunting(fixing(), forge="github")
     hunt.night()
     hunt.repo.pulls[0].comment("We round down on purpose")
@@ -128,7 +128,7 @@ def test_h3_a_rejected_fix_is_a_duplicate_in_any_words(hunting):
     assert (hunt.night(), len(hunt.repo.pulls)) == (("duplicate", "already-rejected"), 1)
 
 
-def test_h4_at_the_cap_nothing_is_spent_and_it_says_what_to_review(hunting):
+def test_at_the_cap_nothing_is_spent_and_it_says_what_to_review(hunting):
     hunt = hunting(fixing(), max_open=1)
     hunt.night()
     hunt.use("exit 1")
@@ -140,9 +140,7 @@ def test_h4_at_the_cap_nothing_is_spent_and_it_says_what_to_review(hunting):
     assert hunt.night() == ("clean", "nothing-found")
 
 
-def test_h4_a_fix_past_the_total_cap_is_held_until_there_is_room(
-    make_site, tmp_path, needs_sandbox
-):
+def test_a_fix_past_the_total_cap_is_held_until_there_is_room(make_site, tmp_path, needs_sandbox):
     repos = [make_repo(tmp_path / name) for name in "ab"]
     settings = samples.NO_MODEL + table(
         "hunt", agent_command=agent(fixing()), max_open_total=1, parallel=1
@@ -157,7 +155,7 @@ def test_h4_a_fix_past_the_total_cap_is_held_until_there_is_room(
 
 
 @pytest.mark.parametrize(("files", "fix"), [(PYTHON, GOOD_FIX), (NODE, NODE_FIX)])
-def test_h5_the_commit_that_lands_has_the_configured_author(hunting, needs_tool, files, fix):
+def test_the_commit_that_lands_has_the_configured_author(hunting, needs_tool, files, fix):
     if files is NODE:
         needs_tool("npm")
     hunt = hunting(fixing(fix), "auto-merge-trivial", files=files, more=AUTHOR, has_ci=False)
@@ -167,7 +165,7 @@ def test_h5_the_commit_that_lands_has_the_configured_author(hunting, needs_tool,
     assert all((hunt.repo / path).read_text() == text for path, text in fix.items())
 
 
-def test_h6_a_weakened_test_is_no_proof_and_gets_one_draft_at_most(hunting):
+def test_a_weakened_test_is_no_proof_and_gets_one_draft_at_most(hunting):
     weakened = GOOD_FIX | {"test_lib.py": OLD_TEST.replace(" == 2", "")}
     hunt = hunting(fixing(weakened), "auto-merge", "github", has_ci=False)
 
@@ -178,13 +176,13 @@ def test_h6_a_weakened_test_is_no_proof_and_gets_one_draft_at_most(hunting):
     assert (hunt.night(), len(hunt.repo.pulls)) == (("reported", "draft-open"), 1)
 
 
-def test_h7_a_claim_with_no_diff_opens_nothing(hunting):
+def test_a_claim_with_no_diff_opens_nothing(hunting):
     hunt = hunting(verdict(2), "auto-merge", has_ci=False)
     assert (hunt.night(), branches(hunt.repo)) == (("reported", "empty-diff"), [])
     assert "claimed 2 fixed, but changed nothing" in hunt.result.err
 
 
-def test_h8_a_repository_with_no_ci_must_say_so(hunting):
+def test_a_repository_with_no_ci_must_say_so(hunting):
     hunt = hunting(fixing(), "auto-merge")
     assert hunt.night() == ("proposed", "no-checks")
     assert hunt.site.gate()[1] == {"FIX-0001": ("waiting", "no-checks")}
@@ -192,7 +190,7 @@ def test_h8_a_repository_with_no_ci_must_say_so(hunting):
     assert hunt.site.gate()[1] == {"FIX-0001": ("merged", "proven")}
 
 
-def test_h9_the_latest_run_of_every_check_counts_on_every_page(hunting):
+def test_the_latest_run_of_every_check_counts_on_every_page(hunting):
     hunt = hunting(fixing(), "auto-merge", "github")
     hunt.night()
     head, hunt.site.hub.max_page_size = hunt.repo.pulls[0].head, 2
@@ -204,7 +202,7 @@ def test_h9_the_latest_run_of_every_check_counts_on_every_page(hunting):
     assert hunt.site.gate()[1] == {"FIX-0001": ("merged", "proven")}
 
 
-def test_h10_a_finished_fix_outlives_the_deadline_but_does_not_merge(hunting):
+def test_a_finished_fix_outlives_the_deadline_but_does_not_merge(hunting):
     hunt = hunting(writing(GOOD_FIX) + "sleep 60", "auto-merge", minutes=0.03, has_ci=False)
     assert (hunt.night(), hunt.row["proven"]) == (("failed", "deadline"), True)
     assert (branches(hunt.repo), (hunt.repo / "lib.py").read_text()) == (

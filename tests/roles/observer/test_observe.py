@@ -39,6 +39,7 @@ def snapshot(site, name=TODAY):
     return json.loads(site.state.read(f"{DATA}/snapshot-{name}.json"))
 
 
+@pytest.mark.journey("observer")
 def test_it_appends_rows_and_writes_the_morning_snapshot(blog, platforms):
     site = blog(DEVTO)
     for views in (10, 40, 20, 30):

@@ -34,6 +34,7 @@ def test_without_a_model_the_ranking_is_the_plan(make_site):
     assert planned(result) == ["Lifetimes", *titles(4)]
 
 
+@pytest.mark.journey("strategist")
 def test_a_rule_in_force_shapes_the_plan_and_the_audit_reads_its_log(make_site):
     site = make_site(files=firing(stock(30, 4)))
     result = site("plan", "--json")
@@ -170,7 +171,7 @@ def test_a_replay_sees_only_that_days_files(make_site):
     assert site.open().domain("blog").logs(site.state) == []
 
 
-def test_s3_it_waits_for_a_running_observer(make_site):
+def test_it_waits_for_a_running_observer(make_site):
     site = make_site(files=stock())
     during = []
     run(
@@ -184,7 +185,7 @@ def test_s3_it_waits_for_a_running_observer(make_site):
     assert site("plan").code == 0
 
 
-def test_s3_old_metrics_are_never_used_in_silence(make_site):
+def test_old_metrics_are_never_used_in_silence(make_site):
     site = make_site(files=stock())
     site.wait(days=9)
     assert "stale: the newest are from 2026-06-27" in site("plan").out

@@ -17,7 +17,7 @@ def waits(monkeypatch) -> list[float]:
 
 
 @pytest.fixture
-def hub(monkeypatch, tmp_path_factory, waits) -> Iterator[GitHub]:
+def hub(monkeypatch, tmp_path_factory, waits, starts_processes) -> Iterator[GitHub]:
     """A running stand-in, with the product's environment pointed at it."""
     with GitHub(tmp_path_factory.mktemp("github")) as github:
         for name, value in github.environment.items():
