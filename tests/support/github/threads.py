@@ -219,19 +219,19 @@ class Pull(Issue):
         for check in (rule("required_status_checks") or {}).get("required_status_checks", ()):
             if not self.repo.has_passed(self.head, check["context"]):
                 return f'Required status check "{check["context"]}" is expected.'
-        needs_review = (rule("pull_request") or {}).get("required_approving_review_count")
-        if needs_review and not self._satisfies_protection(self.author):
-            return "At least 1 approving review is required by reviewers with write access."
+        needed = (rule("pull_request") or {}).get("required_approving_review_count")
+        if needed and not self._satisfies_protection(self.author, needed):
+            return f"At least {needed} approving review is required by reviewers with write access."
         return None
 
-    def _satisfies_protection(self, merger: str) -> bool:
+    def _satisfies_protection(self, merger: str, needed: int = 1) -> bool:
         verdicts = {
             review.author: review.state
             for review in self.reviews
             if review.state not in ("COMMENTED", "PENDING")
             and self.repo.permission(review.author) in ("admin", "write")
         }.values()
-        approved = "APPROVED" in verdicts and "CHANGES_REQUESTED" not in verdicts
+        approved = [*verdicts].count("APPROVED") >= needed and "CHANGES_REQUESTED" not in verdicts
         return approved or self.repo.permission(merger) == "admin"
 
     def _point_at(self, commit: str) -> None:
