@@ -1,14 +1,20 @@
 """Runs real git, with no hooks, no prompts and no credentials on the command line."""
 
+import atexit
 import hashlib
+import io
 import os
 import re
+import socket
 import subprocess
+import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from bot import gitlocks
 from bot.errors import InputError, ServiceError
@@ -32,6 +38,10 @@ _MOVE_REFS = ("update-ref", "branch", "merge", "switch")
 _MOST_LOCKS = 5
 _OUR_BRANCHES = ("countersign/", "countersign-state", "countersign-setup-")
 _AUTH_FAILURES = ("Authentication failed", "could not read Username", "error: 401")
+_READ_OBJECTS = ("cat-file", "--batch-command")
+_MOST_IDLE_READERS = 8
+_OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,}) (\w+) (\d+)\n")
+_KINDS_BY_MODE = {b"40000": "tree", b"160000": "commit"}
 
 
 class GitError(ServiceError):
@@ -56,6 +66,104 @@ class Remote:
 
     url: str
     credentials: Callable[[bool], Mapping[str, str]] | None = None
+
+
+class TreeEntry(NamedTuple):
+    kind: str
+    """`blob`, `tree`, or `commit` for a submodule."""
+    id: str
+
+
+class _Object(NamedTuple):
+    id: str
+    kind: str
+    content: bytes
+
+
+class _ObjectReader:
+    """A running `git cat-file` that answers one request at a time.
+
+    Git looks at the disk again for each request, so it sees refs and objects written meanwhile.
+    """
+
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        self._socket, theirs = socket.socketpair()  # unlike a pipe, a socket can time out
+        self._socket.settimeout(TIMEOUT_SECONDS)
+        self._answers = self._socket.makefile("rb")
+        with theirs:
+            try:
+                self._process = subprocess.Popen(
+                    ["git", "-C", str(path), *_READ_OBJECTS],
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=subprocess.DEVNULL,
+                    env=environment,
+                )
+            except OSError:
+                self.disconnect()
+                raise
+
+    def ask(self, request: bytes) -> _Object | None:
+        self._socket.sendall(request)
+        return _read_answer(request, self._answers)
+
+    def disconnect(self) -> None:
+        self._answers.close()
+        self._socket.close()
+
+    def close(self) -> None:
+        self.disconnect()
+        self._process.terminate()  # it may be waiting for a server
+        self._process.wait()
+
+
+class _ReaderPool:
+    """Keeps object readers between requests. A reader serves only one thread at a time."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[tuple[object, _ObjectReader]] = []
+
+    def ask(self, path: Path, environment: Mapping[str, str], request: bytes) -> _Object | None:
+        # Git reads its settings only once, so a new token or config file needs a new process.
+        files = (path / ".git/config", path / "config")
+        key = (path.absolute(), environment, path.stat().st_ino, *map(_file_version, files))
+        with self._lock:
+            found = next((each for each in self._idle if each[0] == key), None)
+            if found:
+                self._idle.remove(found)
+        reader = found[1] if found else _ObjectReader(path, environment)
+        try:
+            answer = reader.ask(request)
+        except BaseException:
+            reader.close()
+            raise
+        with self._lock:
+            self._idle.append((key, reader))
+            if len(self._idle) > _MOST_IDLE_READERS:
+                self._idle.pop(0)[1].close()
+        return answer
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop()[1].close()
+
+    def forget_after_fork(self) -> None:
+        """Leaves the running readers to the parent process."""
+        for _, reader in self._idle:
+            reader.disconnect()
+        self._lock, self._idle = threading.Lock(), []
+
+
+_READERS = _ReaderPool()
+atexit.register(_READERS.close)
+os.register_at_fork(after_in_child=_READERS.forget_after_fork)
+
+
+def close_readers() -> None:
+    """Ends the idle `git cat-file` processes. A later read starts a new one."""
+    _READERS.close()
 
 
 @dataclass(frozen=True)
@@ -96,33 +204,44 @@ class Git:
 
     def resolve(self, revision: str) -> str | None:
         """The id of a ref, a commit or `COMMIT:PATH`; None if there is no such thing."""
-        done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
-        if done.returncode > 1:
-            raise self.failure("rev-parse", done)
-        return done.stdout.decode().strip() or None
+        commit, _, path = revision.partition(":")
+        # A path is looked up in its folder, or a partial clone would fetch the file's content.
+        found = self._entry(commit, path) if path else self._object("info", revision)
+        return found.id if found else None
 
     def read(self, commit: str, path: str) -> bytes | None:
-        blob = self.resolve(f"{commit}:{path}")
-        return self.output("cat-file", "blob", blob) if blob else None
+        """The content of a file in `commit`; None if there is no such file."""
+        entry = self._entry(commit, path)
+        return self.read_blob(entry.id) if entry else None
 
-    def read_blobs(self, blobs: Sequence[str]) -> Iterator[bytes]:
-        """The contents of many blobs, in order, through one process."""
-        batch = self.output("cat-file", "--batch", stdin="".join(f"{b}\n" for b in blobs).encode())
-        start = 0
-        for blob in blobs:
-            body = batch.index(b"\n", start) + 1
-            header = batch[start:body].split()
-            if header[1] != b"blob":
-                raise GitError(f"object {blob} can't be read", where=str(self.path))
-            start = body + int(header[2]) + 1
-            yield batch[body : start - 1]
+    def read_blob(self, blob: str) -> bytes:
+        return self._require(blob, "blob").content
+
+    def read_tree(self, tree: str) -> dict[str, TreeEntry]:
+        """The entries of a tree, or of a commit's top folder, by name."""
+        found = self._require(f"{tree}^{{tree}}", "tree")
+        rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.id) // 2), found.content)
+        return {
+            os.fsdecode(name): TreeEntry(_KINDS_BY_MODE.get(mode.lstrip(b"0"), "blob"), raw.hex())
+            for mode, name, raw in rows
+        }
 
     def files(self, commit: str, folder: str = "", *, recursive: bool = True) -> dict[str, str]:
         """Path to blob id, for the files in `folder`."""
-        scope = [f"{folder.rstrip('/')}/"] if folder else []
-        listing = self.output("ls-tree", "-rz" if recursive else "-z", commit, "--", *scope)
-        rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0") if row)
-        return {path: meta.split()[2] for meta, path in rows if meta.split()[1] == "blob"}
+        prefix = f"{folder.rstrip('/')}/" if folder else ""
+        if recursive:
+            listing = self.output("ls-tree", "-rz", commit, "--", *filter(None, [prefix]))
+            rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0") if row)
+            return {path: meta.split()[2] for meta, path in rows if meta.split()[1] == "blob"}
+        entries = self._folder(commit, prefix.split("/")[:-1])
+        return {prefix + name: each.id for name, each in entries.items() if each.kind == "blob"}
+
+    def has_checked_out(self, branch: str) -> bool:
+        ref = f"refs/heads/{branch}"
+        with suppress(OSError):  # the usual answer needs no process
+            if (self.path / ".git/HEAD").read_bytes() == os.fsencode(f"ref: {ref}\n"):
+                return True
+        return self.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip() == os.fsencode(ref)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         done = self.attempt("merge-base", "--is-ancestor", older, newer)
@@ -151,6 +270,45 @@ class Git:
         stream.append(f"\nget-mark :1\nreset {scratch}\nfrom {'0' * 40}\n\ndone\n".encode())
         return self.run("fast-import", "--quiet", "--done", stdin=b"".join(stream))
 
+    def _entry(self, commit: str, path: str) -> TreeEntry | None:
+        top = self._object("info", f"{commit}^{{tree}}")
+        *folders, name = path.rstrip("/").split("/")
+        return self._folder(top.id, folders).get(name) if top else None
+
+    def _folder(self, commit: str, names: Sequence[str]) -> dict[str, TreeEntry]:
+        """The entries of the folder that `names` lead to; empty if there is no such folder."""
+        entries = self.read_tree(commit)
+        for name in names:
+            entry = entries.get(name)
+            entries = self.read_tree(entry.id) if entry and entry.kind == "tree" else {}
+        return entries
+
+    def _require(self, name: str, kind: str) -> _Object:
+        """Reads an object that must exist. A partial clone may have failed to fetch it."""
+        found = self._object("contents", name)
+        if found and found.kind == kind:
+            return found
+        # Run alone, git renews an expired token or says what is wrong.
+        content = self.output("cat-file", kind, name)
+        return _Object(self.run("rev-parse", name), kind, content)
+
+    def _object(self, command: str, name: str) -> _Object | None:
+        """Asks the long-lived reader for an object's `info` or `contents`."""
+        if "\n" in name or "\0" in name:
+            return None
+        request = os.fsencode(f"{command} {name}\n")
+        try:
+            return _READERS.ask(self.path, self._environment(renew=False), request)
+        except TimeoutError:
+            raise self._timed_out("cat-file") from None
+        except (OSError, EOFError):
+            # Run alone, git renews an expired token or says what is wrong.
+            return _read_answer(request, io.BytesIO(self.output(*_READ_OBJECTS, stdin=request)))
+
+    def _timed_out(self, command: str) -> GitError:
+        what = f"git {command} gave no answer in {TIMEOUT_SECONDS} seconds"
+        return GitError(what, where=str(self.path))
+
     def _spawn(
         self, args: Sequence[str], stdin: bytes, *, renew: bool
     ) -> subprocess.CompletedProcess[bytes]:
@@ -166,8 +324,7 @@ class Git:
         except FileNotFoundError:
             raise GitError("git isn't installed", remedy="Install git and run again.") from None
         except subprocess.TimeoutExpired:
-            what = f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} seconds"
-            raise GitError(what, where=str(self.path)) from None
+            raise self._timed_out(args[0]) from None
 
     def _environment(self, renew: bool) -> dict[str, str]:
         config = dict(_ALWAYS)
@@ -236,6 +393,13 @@ def default_branch(git: Git) -> str:
     )
 
 
+def add_origin(git_dir: Path, **settings: str) -> None:
+    """Writes the settings of the remote `origin` into a new repository's config file."""
+    rows = [b"\t%b = %b\n" % (key.encode(), _quoted(value)) for key, value in settings.items()]
+    with (git_dir / "config").open("ab") as config:
+        config.write(b'[remote "origin"]\n' + b"".join(rows))
+
+
 def blob_id(content: bytes) -> str:
     digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
     digest.update(content)
@@ -245,6 +409,28 @@ def blob_id(content: bytes) -> str:
 def only_paths(paths: Iterable[str]) -> list[str]:
     """Options that limit `git apply` to these paths. It reads each as a glob, as in `[id].js`."""
     return ["--include=" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in paths]
+
+
+def _read_answer(request: bytes, answers: io.BufferedIOBase) -> _Object | None:
+    """Parses one answer of `git cat-file`. Gives None if git has no such object."""
+    line = answers.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
+    if not (header := _OBJECT_HEADER.fullmatch(line)):
+        return None
+    content = b""
+    if request.startswith(b"contents "):
+        content = answers.read(int(header[3]))
+        if answers.read(1) != b"\n":
+            raise EOFError
+    return _Object(header[1].decode(), header[2].decode(), content)
+
+
+def _file_version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
 
 
 def _data(content: bytes) -> bytes:

@@ -1,15 +1,17 @@
 """Applies an approved proposal, or finds it applied, and records what really landed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from bot.forge.protocol import Pull, Signatures
 from bot.gate.ci import Ci
 from bot.gate.decide import Facts, decide, standing_reviews
 from bot.gate.facts import landed
-from bot.gate.merge import Judged, has_begun_merging, merge
+from bot.gate.merge import Judged, Merged, has_begun_merging, merge
 from bot.gate.remarks import say_once
 from bot.gate.verdict import Verdict
 from bot.proposals import registry
+from bot.proposals.base import default_tip
 from bot.proposals.change import Change
 from bot.proposals.decisions import record_applied
 from bot.proposals.patch import Patch
@@ -33,15 +35,20 @@ def apply(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
             is_open and decide(replace(facts, pull=pull, signatures=signatures, ci=ci)) == verdict
         )
 
-    merged = merge(workspace, forge, judged(proposal, facts), still_allowed)
-    commit = merged.commit
-    actual = landed(forge, proposal, commit)
-    if not merged.is_as_judged or actual.after != checked.after:
-        note = f"the base moved in mid-merge, so read commit {commit[:12]}"
-        record(workspace, proposal, actual, commit, verdict.by, note)
-        return Verdict.of("merged-differently", note, verdict.by)
-    record(workspace, proposal, checked, commit, verdict.by, _edit_note(proposal, checked))
-    return verdict
+    outcome = verdict
+
+    def prepare_record(merged: Merged) -> Callable[[Transaction], None]:
+        nonlocal outcome
+        actual = landed(forge, proposal, merged.commit)
+        if merged.is_as_judged and actual.after == checked.after:
+            actual, note = checked, _edit_note(proposal, checked)
+        else:
+            note = f"the base moved in mid-merge, so read commit {merged.commit[:12]}"
+            outcome = Verdict.of("merged-differently", note, verdict.by)
+        return _recorder(workspace, proposal, actual, merged.commit, verdict.by, note)
+
+    merge(workspace, forge, judged(proposal, facts), still_allowed, prepare_record)
+    return outcome
 
 
 def record_found_applied(
@@ -52,6 +59,8 @@ def record_found_applied(
     if pull.state == "open":
         say_once(workspace, pull, "applied", "The default branch has this change already.")
     commit = pull.merge_commit if pull.state == "merged" else None
+    if commit:
+        default_tip(forge)  # fetches the commit
     actual = landed(forge, proposal, commit) if commit else None
     by, note = verdict.by, verdict.explanation
     if actual and has_begun_merging(workspace, proposal.id):
@@ -89,12 +98,29 @@ def record(
     watch: bool = False,
 ) -> None:
     """With `watch`, the gate comes back to it, in case its pull request isn't closed now."""
+    write = _recorder(workspace, proposal, actual, commit, by, note)
+
+    def write_and_watch(state: Transaction) -> None:
+        write(state)
+        if watch:
+            state.index.open[proposal.id] = registry.path_of(proposal)
+
+    workspace.store.transact(f"Apply {proposal.id}", write_and_watch)
+
+
+def _recorder(
+    workspace: Workspace,
+    proposal: Proposal,
+    actual: Change | None,
+    commit: str | None,
+    by: str | None,
+    note: str | None,
+) -> Callable[[Transaction], None]:
+    """Gives the change to the state that records the proposal as applied."""
     patch = (Patch.of(actual).content if actual else None) or proposal.patch
 
     def write(state: Transaction) -> None:
         now = workspace.now()
         record_applied(state, proposal, at=now, by=by, commit=commit, patch=patch, note=note)
-        if watch:
-            state.index.open[proposal.id] = registry.path_of(proposal)
 
-    workspace.store.transact(f"Apply {proposal.id}", write)
+    return write

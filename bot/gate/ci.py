@@ -114,7 +114,7 @@ def read_ci(forge: Forge, pull: Pull, tip: str) -> Ci:
     checks = forge.checks(pull.head)
     if not pull.number:  # nothing runs workflows for a local branch
         return Ci(checks)
-    has_external = bool(forge.git.run("ls-tree", pull.head, "--", *_EXTERNAL))
+    has_external = not forge.git.read_tree(pull.head).keys().isdisjoint(_EXTERNAL)
     ci = Ci(checks, _workflows(forge.git, pull, tip), has_external)
     if not ci.not_started():
         return ci

@@ -63,8 +63,7 @@ def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
 
 
 def landed(forge: Forge, proposal: Proposal, commit: str) -> Change:
-    """What the merge that ended in `commit` did to the proposal's file."""
-    default_tip(forge)
+    """What the merge that ended in `commit` did to the proposal's file. It must be fetched."""
     # A rebase or a fast-forward lands our commit first, and then each edit that a human made.
     first = [commit, *_commits_named_after(forge, proposal, commit, "--first-parent")][-1]
     before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{first}^", commit))

@@ -35,6 +35,8 @@ def own_commits(git: Git, tip: str, head: str, name: str) -> frozenset[str]:
     """
     span = (head, f"^{tip}")
     added = git.run("rev-list", *span).split()
+    if added == [head]:
+        return frozenset(added)
     line = ("rev-list", "--first-parent", "--no-merges", "-1")
     first = git.run(*line, f"--grep=^{name}: ", *span) or git.run(*line, *span) or head
     own = {first, *git.run("rev-list", "--ancestry-path", f"{first}..{head}").split()}
@@ -50,7 +52,10 @@ def work_out(git: Git, tip: str, head: str, name: str) -> Landing:
     """Merges in memory. Raises unless the result is `tip` plus exactly the branch's own patch."""
     commits = own_commits(git, tip, head, name)
     tree = merged_tree(git, tip, head)
-    if changed_lines(git, tip, tree) != changed_lines(git, git.run("merge-base", tip, head), head):
+    is_on_tip = commits == {head} and git.resolve(f"{head}^") == tip
+    fork = tip if is_on_tip else git.run("merge-base", tip, head)
+    is_same_diff = (fork, tree) == (tip, git.resolve(f"{head}^{{tree}}"))
+    if not is_same_diff and changed_lines(git, tip, tree) != changed_lines(git, fork, head):
         raise NotMergeable(
             "on today's base, a merge would change other lines or files than were judged",
             reason="lands-differently",
@@ -63,9 +68,10 @@ def has_landed_as(git: Git, landing: Landing, commit: str) -> bool:
 
     GitHub can't pin the base, so a push may come in between. One to other files does no harm.
     """
-    since = git.run("rev-list", "--first-parent", commit, f"^{landing.tip}").split()
-    if not since or git.resolve(f"{since[-1]}^") != landing.tip:  # the base was rewritten
-        return False
+    if git.resolve(f"{commit}^") != landing.tip:
+        since = git.run("rev-list", "--first-parent", commit, f"^{landing.tip}").split()
+        if not since or git.resolve(f"{since[-1]}^") != landing.tip:  # the base was rewritten
+            return False
     if git.resolve(f"{commit}^{{tree}}") == landing.tree:
         return True
     before = f"{commit}^"

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 from bot.forge.protocol import BaseMoved, Forge, HeadMoved, Pull, Signatures
 from bot.gate.ci import Ci, read_ci
 from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.git import Git
+from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
@@ -48,11 +50,15 @@ def merge(
     forge: Forge,
     judged: Judged,
     still_allowed: Callable[[Pull, Signatures, Ci], bool],
+    prepare_record: Callable[[Merged], Callable[[Transaction], None]] | None = None,
 ) -> Merged:
     """Merges once, however runs overlap, and then checks what landed.
 
     `still_allowed` is the caller's policy. It gets fresh facts just before the merge, since a
-    forge pins only the head. Raises Busy, HeadMoved, BaseMoved, BaseRewritten or NotMergeable.
+    forge pins only the head. `prepare_record` gives a change to the state, which is made in the
+    transaction that marks the merge done.
+
+    Raises Busy, HeadMoved, BaseMoved, BaseRewritten or NotMergeable.
     """
     pull, landing = judged.pull, check(forge, judged)
 
@@ -73,9 +79,21 @@ def merge(
             raise BaseMoved(f"{pull.base} moved while this was being merged")
         return forge.merge(pull, title, body, onto=judged.tip, keep_author=judged.keep_author)
 
-    commit = workspace.effects.once(f"merge {judged.id}", look=look, do=do)
-    forge.tip(pull.base)  # fetches the new commit
-    return Merged(commit, has_landed_as(forge.git, landing, commit))
+    @cache
+    def inspect(commit: str) -> tuple[Merged, Callable[[Transaction], None]]:
+        forge.tip(pull.base)  # fetches the new commit
+        merged = Merged(commit, has_landed_as(forge.git, landing, commit))
+        return merged, prepare_record(merged) if prepare_record else lambda state: None
+
+    def record(state: Transaction, commit: str) -> None:
+        _, write = inspect(commit)
+        write(state)
+
+    key = f"merge {judged.id}"
+    merged, _ = inspect(
+        workspace.effects.once(key, look=look, do=do, inspect=inspect, record=record)
+    )
+    return merged
 
 
 def until_base_is_still(judge_and_merge: Callable[[], T]) -> T:

@@ -41,7 +41,7 @@ class Gate:
         self._patience_ends = time.monotonic() + 60 * self.workspace.settings.gate.wait_minutes
 
     def sweep(self) -> Iterator[Ruling]:
-        state = self.workspace.store.read()
+        state = self.workspace.store.read_cached()  # the run's start has just fetched it
         for name, path in state.index.open.items():
             yield self._isolated(state, name, path)
         known = {*state.index.open, *state.index.fixes}  # a fix's branch may add a suffix
@@ -92,7 +92,7 @@ class Gate:
         paths = [path for path in state.index.listening.values() if registry.is_record(path)]
         if not paths:
             return
-        state = self.workspace.store.read()  # the sweep may have reopened some
+        state = self.workspace.store.read_cached()  # the sweep may have reopened some
         forge, ended = self.workspace.forge, []
         tip = default_tip(forge)
         for proposal in registry.load(state, paths):

@@ -33,4 +33,4 @@ def read_base(forge: Forge, path: str) -> Base:
     if not blob:
         remedy = "Commit it there; only what is on that branch binds the agents."
         raise InputError(f"it isn't on {forge.default_branch()}", where=path, remedy=remedy)
-    return Base(commit, blob, forge.git.output("cat-file", "blob", blob))
+    return Base(commit, blob, forge.git.read_blob(blob))

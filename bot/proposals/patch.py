@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from unidiff.errors import UnidiffParseError
@@ -41,6 +42,7 @@ class Patch:
         return cls(content, _numbered(removed), _numbered(added))
 
     @classmethod
+    @lru_cache(maxsize=8)
     def of(cls, change: Change) -> "Patch":
         old, new = f"a/{change.path}", f"b/{change.path}"
         with _scratch({old: change.before, new: change.after}) as git:

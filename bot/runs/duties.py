@@ -98,6 +98,7 @@ def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterato
             if role == "publisher" and not options.day:
                 evening = replace(options, scheduled=False)
                 yield run(workspace, "observer", domain, work_of("observer"), evening)
+            workspace.store.sync_checkout()  # the owner may want a draft before the next role ends
             index = workspace.store.read().index
 
 

@@ -1,5 +1,6 @@
 """The state branch itself: on this disk, or on a server."""
 
+import re
 import shutil
 import time
 from functools import cached_property
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from bot import gitlocks
-from bot.git import Git, GitError, Remote
+from bot.git import Git, GitError, Remote, add_origin
 
 BRANCH = "countersign-state"
 OUTAGES = 3
@@ -34,8 +35,8 @@ class Branch(Protocol):
     def is_partial(self) -> bool:
         """Whether a file's content is only fetched when it is read."""
 
-    def prepare(self) -> None:
-        """Makes the store's own repository ready. The store's lock is held."""
+    def prepare(self, *, for_checkout: bool) -> bool:
+        """Makes the store's own repository ready, under its lock. Gives whether it is new."""
 
     def tips(self) -> Tips:
         """Read afresh."""
@@ -60,11 +61,14 @@ class _Nearby:
         self._path = path
         self.git = Git(Path(remote.url))
 
-    def prepare(self) -> None:
-        _make_ready(self._path)
+    def prepare(self, *, for_checkout: bool) -> bool:
+        if not (for_checkout or (self._path / ".git").is_dir()):
+            return False
+        is_new = _make_ready(self._path)
         link = self._path / ".git/objects/info/alternates"
         if not link.exists() or link.read_text() != self._objects:  # the workspace may have moved
             link.write_text(self._objects)
+        return is_new
 
     def tips(self) -> Tips:
         return _resolve(self.git, _HEAD)
@@ -79,6 +83,8 @@ class _Nearby:
 
     @cached_property
     def _objects(self) -> str:
+        if (usual := self.git.path / ".git/objects").is_dir():
+            return f"{usual.resolve()}\n"
         return self.git.run("rev-parse", "--path-format=absolute", "--git-path", "objects") + "\n"
 
 
@@ -89,24 +95,34 @@ class _Hosted:
 
     def __init__(self, path: Path, remote: Remote) -> None:
         self._url = remote.url
-        self._is_configured = False
+        self._last: str | None = None
         self.git = Git(path, remote)
 
-    def prepare(self) -> None:
-        if _make_ready(self.git.path) or not self._is_configured:
+    def prepare(self, *, for_checkout: bool) -> bool:
+        is_new = _make_ready(self.git.path, self._url)
+        config = (self.git.path / ".git/config").read_text(errors="replace")
+        if not re.search(rf'url = "?{re.escape(self._url)}"?\n', config):
             self.git.run("config", "remote.origin.url", self._url)
-            self._is_configured = True
+        return is_new
 
     def tips(self) -> Tips:
-        return _resolve(self.git, _FETCHED) if self._fetch("--depth=1") else Tips(None, None)
+        tips = _resolve(self.git, _FETCHED) if self._fetch("--depth=1") else Tips(None, None)
+        self._last = tips.last
+        return tips
 
     def deepen(self) -> None:
         self._fetch("--depth=2147483647")  # what --unshallow stands for
 
     def advance(self, old: str | None, new: str) -> GitError | None:
-        refs = f"{new}:{_HEAD}", f"+{new}:{LAST}"
-        done = self.git.attempt("push", "--quiet", "--atomic", "origin", *refs)
-        return self.git.failure("push", done) if done.returncode else None
+        # The leases make the push fail unless both refs are exactly where they were last seen.
+        expected = {_HEAD: old, LAST: self._last}
+        leases = (f"--force-with-lease={ref}:{commit or ''}" for ref, commit in expected.items())
+        refs = (f"{new}:{ref}" for ref in expected)
+        done = self.git.attempt("push", "--quiet", "--atomic", *leases, "origin", *refs)
+        if done.returncode:
+            return self.git.failure("push", done)
+        self._last = new
+        return None
 
     def _fetch(self, depth: str) -> bool:
         """Gives False if the server has neither ref."""
@@ -123,12 +139,11 @@ class _Hosted:
 
 
 def _resolve(git: Git, branch: str) -> Tips:
-    listing = git.run("for-each-ref", "--format=%(refname) %(objectname)", branch, LAST)
-    found = dict(row.split() for row in listing.splitlines())
-    return Tips(found.get(branch), found.get(LAST))
+    last = git.resolve(LAST)  # first, so that a commit in between can't put it ahead of the branch
+    return Tips(git.resolve(branch), last)
 
 
-def _make_ready(path: Path) -> bool:
+def _make_ready(path: Path, origin: str | None = None) -> bool:
     """Gives whether the repository had to be made."""
     git_dir = path / ".git"
     if git_dir.is_dir():
@@ -139,6 +154,8 @@ def _make_ready(path: Path) -> bool:
     shutil.rmtree(aside, ignore_errors=True)
     aside.mkdir()
     Git(aside).run("init", "--quiet", "--template=", f"--initial-branch={BRANCH}")
+    if origin:
+        add_origin(aside / ".git", url=origin)
     (aside / ".git/info").mkdir()
     (aside / ".git/info/attributes").write_text("* -text -filter -ident\n")
     path.mkdir(exist_ok=True)

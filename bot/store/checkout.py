@@ -23,6 +23,7 @@ class Checkout:
         # The commits whose files were being put on disk. It outlasts only a run that was cut off.
         self._begun = git.path / ".git/countersign-begun"
         self._seen: dict[str, bytes | None] = {}
+        self._stats_when_seen: object = None
         self.taken: dict[str, bytes | None] = {}
         """Edits that have been committed since the files were last shown."""
 
@@ -31,7 +32,7 @@ class Checkout:
 
         A task whose name is no id can be deleted too. Any other deleted file simply comes back.
         """
-        self._seen = self._differences()
+        self._look()
         edited = {
             path: content
             for path, content in self._seen.items()
@@ -50,6 +51,7 @@ class Checkout:
         is_shown = self._shown.exists() and self._shown.read_text() == wanted
         if is_shown and not self._seen and not self._begun.exists():
             return True
+        self._stats_when_seen = None  # only git's own comparison is trusted before overwriting
         if self._differences() != self._seen:
             return False
         if state.commit:
@@ -70,11 +72,28 @@ class Checkout:
         shown = self._shown.read_text() if self._shown.exists() else ""
         return shown if re.fullmatch("[0-9a-f]{40,}", shown) else None
 
+    def has_changes(self) -> bool:
+        """Whether any file on disk differs from the commit that was shown last."""
+        self._look()
+        return bool(self._seen)
+
+    def _look(self) -> None:
+        """Updates the known differences. Git isn't asked again while no file is touched."""
+        files = [self._shown, self._begun, self._git.path / ".git/index"]
+        stats = [*map(_stat, map(str, files))]
+        for folder, folders, names in os.walk(self._git.path):
+            folders[:] = (name for name in folders if name != ".git")
+            stats += (_stat(f"{folder}/{name}") for name in names)
+        if self._seen or stats != self._stats_when_seen:
+            self._seen, self._stats_when_seen = self._differences(), stats
+
     def _differences(self) -> dict[str, bytes | None]:
         """From the commit that was shown last. None stands for a file that is gone."""
         if not (self._shown.exists() or self._begun.exists()):
             return {}
-        listing = self._git.output("status", "--porcelain", "-z", "--no-renames", "-uall")
+        listing = self._git.output(
+            "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall"
+        )
         paths = (row[3:] for row in os.fsdecode(listing).split("\0") if row)
         files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_LITTER)}
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
@@ -135,3 +154,11 @@ class Checkout:
             undo = shlex.join(["git", "-C", str(self._git.path), "checkout", "HEAD", "--", path])
             remedy = f"Copy your text elsewhere and run `{undo}`. Deleting the draft cancels it."
         raise InputError(problem, where=str(self._git.path / path), remedy=remedy)
+
+
+def _stat(path: str) -> tuple[str, int, int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return path, status.st_ino, status.st_size, status.st_ctime_ns

@@ -30,12 +30,14 @@ class Effects:
         *,
         look: Callable[[], str | None],
         do: Callable[[], str],
+        inspect: Callable[[str], object] = lambda result: None,
         record: Callable[[Transaction, str], None] = lambda state, result: None,
     ) -> str:
         """Returns the result of `do`, from this run or from the one that did it.
 
         `look` asks the outside world for that result, and gives None if it wasn't done.
-        `record` runs in the transaction that marks it done. Raises Busy if another run is at it.
+        `record` runs in the transaction that marks it done, and `inspect` runs just before that,
+        to read from the outside world what `record` needs. Raises Busy if another run is at it.
         """
         earlier = self.store.transact(f"Intend {key}", lambda state: self._claim(state, key))
         if earlier and earlier.result is not None:
@@ -47,6 +49,7 @@ class Effects:
                 f"another run is doing this ({key})",
                 remedy=f"If that run died, run again after {earlier.until:%H:%M} UTC.",
             )
+        inspect(result)
         self.store.transact(f"Finish {key}", lambda state: self._finish(state, key, result, record))
         return result
 

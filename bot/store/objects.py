@@ -1,6 +1,5 @@
 """Reads trees and blobs from the store's clone. They never change, so each is read only once."""
 
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -43,9 +42,9 @@ class Objects:
         kept = self._blobs.copy()
         if missing := [blob for blob in dict.fromkeys(blobs) if blob not in kept]:
             self.fetch(missing)
-            for blob, content in zip(missing, self._git.read_blobs(missing), strict=True):
-                kept[blob] = content
-                self._keep(blob, content)
+            for blob in missing:
+                kept[blob] = self._git.read_blob(blob)
+                self._keep(blob, kept[blob])
         return [kept[blob] for blob in blobs]
 
     def fetch(self, blobs: Sequence[str]) -> None:
@@ -71,9 +70,7 @@ class Objects:
 
     def _list(self, tree: str, prefix: str) -> Folder:
         folder = Folder()
-        for row in filter(None, os.fsdecode(self._git.output("ls-tree", "-z", tree)).split("\0")):
-            details, name = row.split("\t", 1)
-            _, kind, object_id = details.split()
+        for name, (kind, object_id) in self._git.read_tree(tree).items():
             if kind == "tree":
                 folder.folders[name] = object_id
             elif kind == "blob":

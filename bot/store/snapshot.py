@@ -128,6 +128,13 @@ class Transaction(Snapshot):
         written = (path for path in self.changes if _folder_of(path) == folder)
         return sorted(filter(self.exists, {*super().list(folder), *written}))
 
+    def folders(self, folder: str) -> tuple[str, ...]:
+        prefix = f"{folder}/" if folder else ""
+        written = (path for path, content in self.changes.items() if content is not None)
+        inside = (path.removeprefix(prefix) for path in written if path.startswith(prefix))
+        added = sorted(path.partition("/")[0] for path in inside if "/" in path)
+        return tuple(dict.fromkeys([*super().folders(folder), *added]))
+
     def exists(self, path: str) -> bool:
         return self.changes[path] is not None if path in self.changes else super().exists(path)
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from filelock import FileLock
 
@@ -29,8 +29,15 @@ _SPENDING = {"spend", "holds", "outbox", "announced"}  # a cap that is nearly re
 T = TypeVar("T")
 
 
+class _Seen(NamedTuple):
+    """The branch's tip when this store last read or moved it, and the checkout's commit then."""
+
+    tip: str | None
+    shown: str | None
+
+
 class Store:
-    """The state branch of `remote`. With `show_files`, it is also checked out at `path`.
+    """The state branch of `remote`. With `show_files`, `sync_checkout` puts its files at `path`.
 
     `before_write` is called before each commit, and raises to refuse it. `traces` is asked only if
     there is no state, and names whatever shows that there once was.
@@ -53,11 +60,35 @@ class Store:
         self._checkout = Checkout(Git(path, remote)) if show_files else None
         self._recovery = Recovery(self._branch, self._objects, self._checkout, remote.url, traces)
         self._is_dry = False
+        self._seen: _Seen | None = None
+        self._is_sync_due = False
         self._reported: set[str] = set()
 
     def read(self) -> Snapshot:
-        """The newest state."""
-        return self.transact("", self._view)
+        """Gives the newest state, with the owner's uncommitted edits on top. It commits nothing."""
+        with self._locked():
+            return self._view(self._fetch_tip())
+
+    def read_cached(self) -> Snapshot:
+        """As `read`, but gives the state as this store last saw it, without asking the server."""
+        with self._locked():
+            return self._view(self._seen.tip if self._seen else self._fetch_tip())
+
+    def sync_checkout(self) -> None:
+        """Commits the owner's edits, and puts the state's files on disk. A command ends with this.
+
+        It does nothing unless the state was used, outside a dry run, since the last call.
+        """
+        if not (self._checkout and self._is_sync_due) or self._is_dry:
+            return
+        with self._locked(for_checkout=True), suppress(InputError):  # the next read reports it
+            seen = self._seen
+            # Another command may have shown a newer commit, and an edit needs the newest one.
+            if seen and seen.shown == self._shown_commit() and not self._checkout.has_changes():
+                self._show(seen.tip)
+            else:
+                self._show(self._take_owners_edits(self._fetch_tip()))
+        self._is_sync_due = False
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
@@ -86,22 +117,26 @@ class Store:
         `change` may be called several times, so it must touch nothing but the transaction.
         """
         with self._locked():
-            result, tip = self._apply(
-                self._take_owners_edits(self._recovery.intact_tip()), message, change
-            )
-            self._show(tip)
-            return result
+            if self._checkout and not self._is_dry and self._checkout.has_changes():
+                # Shown at once, or after a crash an edit that `change` undid would come back.
+                self._show(self._take_owners_edits(self._fetch_tip()))
+            if self._seen and self._branch.is_partial:
+                # The push fails if the branch has moved, so no fetch is needed first.
+                return self._apply(self._seen.tip, message, change, is_newest=False)[0]
+            return self._apply(self._fetch_tip(), message, change)[0]
 
     def restore(self) -> str | None:
         """Puts a lost state back. Gives the commit that it came from, or None if none was lost."""
         with self._locked():
             self._before_write()
+            self._seen = None
             return self._recovery.restore()
 
     def start_over(self, used: Callable[[], Mapping[str, int]]) -> bool:
         """Gives up a lost state, and numbers on from `used`. Gives False if none was lost."""
         with self._locked():
             self._before_write()
+            self._seen = None
             if not self._recovery.start_over(used):
                 return False
             if self._checkout and self._checkout.shown_commit():  # it may be the last copy
@@ -109,29 +144,61 @@ class Store:
             return True
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, *, for_checkout: bool = False) -> Iterator[None]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")):
-            self._branch.prepare()
+            if self._branch.prepare(for_checkout=for_checkout) and self._branch.is_partial:
+                self._seen = None
             yield
 
-    def _view(self, state: Transaction) -> Snapshot:
-        if self._is_dry and self._checkout and (edits := self._checkout.edits(state.commit)):
-            preview = Transaction(self._objects, state.commit)
+    def _fetch_tip(self) -> str | None:
+        """Gives the branch's newest commit. Raises StateLost."""
+        self._seen, self._is_sync_due = None, False  # stays so if the state can't be reached
+        return self._remember(self._recovery.intact_tip())
+
+    def _remember(self, tip: str | None) -> str | None:
+        self._seen = _Seen(tip, self._shown_commit())
+        self._is_sync_due = not self._is_dry
+        return tip
+
+    def _shown_commit(self) -> str | None:
+        return self._checkout.shown_commit() if self._checkout else None
+
+    def _view(self, tip: str | None) -> Snapshot:
+        state = Snapshot(self._objects, tip)
+        if self._checkout and (edits := self._checkout.edits(tip)):
+            state = preview = Transaction(self._objects, tip)
             preview.changes = edits
-            return preview
-        return Snapshot(self._objects, state.commit)
+        _ = state.index  # a damaged or newer index is refused before anything else is read
+        return state
 
     def _apply(
-        self, tip: str | None, message: str, change: Callable[[Transaction], T]
+        self,
+        tip: str | None,
+        message: str,
+        change: Callable[[Transaction], T],
+        *,
+        is_newest: bool = True,
     ) -> tuple[T, str | None]:
+        """Runs `change` and pushes its commit, until that wins. Gives its result and the new tip.
+
+        Unless `tip` is known to be the newest, an outcome with no push is checked by a fetch.
+        """
         name = uuid.uuid4().hex[:12]
         outages = 0
         for race in range(_RACES):
             state = Transaction(self._objects, tip)
-            index_before = state.index.model_dump()
-            result = change(state)
+            may_be_stale = race == 0 and not is_newest
+            try:
+                index_before = state.index.model_dump()
+                result = change(state)
+            except Exception:
+                if may_be_stale and (tip := self._fetch_tip()) != state.commit:
+                    continue
+                raise
             if not state.changes and state.index.model_dump() == index_before:
+                if may_be_stale and (tip := self._fetch_tip()) != state.commit:
+                    continue
                 return result, tip
             if self._is_dry:
                 _refuse_all_but_spending(state, index_before)
@@ -140,9 +207,9 @@ class Store:
             if not (failure := self._branch.advance(tip, commit)):
                 if commit.startswith("00"):  # now and then is enough
                     self._branch.git.attempt("gc", "--auto", "--quiet")
-                return result, commit
+                return result, self._remember(commit)
             time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + outages)
-            tip = self._recovery.intact_tip()
+            tip = self._fetch_tip()
             if name in Snapshot(self._objects, tip).index.transactions:
                 return result, tip  # the push arrived, and only its answer was lost
             outages += tip == state.commit
@@ -179,14 +246,14 @@ class Store:
         return tip
 
     def _show(self, tip: str | None) -> None:
-        """What the owner saved during the transaction is committed first."""
+        """Puts the files of `tip` on disk. What the owner saves meanwhile is committed first."""
         if not self._checkout or self._is_dry:
             return
-        with suppress(InputError):  # our change is made, so a conflict is the next one's to report
-            for _ in range(_SAVES):
-                if self._checkout.show(Snapshot(self._objects, tip)):
-                    return
-                tip = self._take_owners_edits(tip)
+        for _ in range(_SAVES):
+            if self._checkout.show(Snapshot(self._objects, tip)):
+                self._remember(tip)
+                return
+            tip = self._take_owners_edits(tip)
 
 
 def _refuse_all_but_spending(state: Transaction, index_before: Mapping[str, Any]) -> None:

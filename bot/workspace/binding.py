@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from bot.errors import InputError
-from bot.git import Git, default_branch
+from bot.git import Git, GitError, default_branch
 from bot.text.decode import Document, decode, read_document
 
 _LINK = "120000"
@@ -36,8 +36,7 @@ class Tip:
     def read_folder(self, folder: str) -> dict[str, bytes]:
         """The committed files directly in `folder`, by path."""
         files = self.git.files(self.commit, folder, recursive=False)
-        contents = self.git.read_blobs([*files.values()]) if files else ()
-        return dict(zip(files, contents, strict=True))
+        return {path: self.git.read_blob(blob) for path, blob in files.items()}
 
 
 def local_tip(root: Path) -> Tip | None:
@@ -49,7 +48,10 @@ def local_tip(root: Path) -> Tip | None:
         if git.resolve("HEAD"):
             raise
         return None
-    return Tip(branch, git.run("rev-parse", f"refs/heads/{branch}"), git)
+    commit = git.resolve(f"refs/heads/{branch}")
+    if not commit:
+        raise GitError(f"the branch {branch} can't be read", where=str(root))
+    return Tip(branch, commit, git)
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,8 @@ class Binding:
         if not tip:
             return cls(root)
         git = Git(root)
-        found = git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-        head, ref = found.stdout.decode().split() if not found.returncode else (None, None)
-        is_on_branch = ref == f"refs/heads/{tip.branch}"
+        head = git.resolve("HEAD")
+        is_on_branch = bool(head) and git.has_checked_out(tip.branch)
         if is_on_branch and head == tip.commit:
             return cls(root, tip)
         here, there = _entries(git, head) if head else {}, _entries(tip.git, tip.commit)
@@ -111,7 +112,7 @@ class Binding:
         if entry.mode == _LINK:
             remedy = f"Check out {branch} here, and bring it up to date."
             raise InputError(f"it is a link on {branch}, but not here", where=path, remedy=remedy)
-        content = self.tip.git.output("cat-file", "blob", entry.blob)
+        content = self.tip.git.read_blob(entry.blob)
         if target in self.edited:
             content = self._with_edits(target, content, branch)
         return decode(content, self.source(path))

@@ -12,7 +12,7 @@ from typing import Any
 from bot.errors import InputError
 from bot.forge.github.tokens import Access
 from bot.forge.protocol import Forge
-from bot.git import Author
+from bot.git import Author, close_readers
 from bot.settings.load import FILE_NAME, parse_settings
 from bot.settings.schema import DOMAIN_NAME, Settings
 from bot.store.effects import Effects
@@ -161,8 +161,14 @@ class Workspace:
         return self.forge.author()
 
     def close(self) -> None:
-        if "effects" in self.__dict__:
-            self.effects.owner.leave()
+        """Ends a command: syncs the owner's checkout of the state, and frees leases and readers."""
+        try:
+            if "store" in self.__dict__:
+                self.store.sync_checkout()
+        finally:
+            if "effects" in self.__dict__:
+                self.effects.owner.leave()
+            close_readers()
 
     def keep_transcripts(self, name: str, transcripts: list[Any]) -> None:
         folder = self.home / "transcripts"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from bot.errors import InputError
-from tests.store.test_store import cut_off, put
+from tests.store.test_store import cut_off, put, run_command
 from tests.support.site import git
 
 DATA = "domains/blog/data"
@@ -14,6 +14,7 @@ DRAFT, ENTRY = f"{DATA}/drafts/a.md", f"{DATA}/queue/a.json"
 def store(clone):
     store = clone()
     store.transact("Queue", lambda state: [state.write(path, "text") for path in (DRAFT, ENTRY)])
+    store.sync_checkout()
     return store
 
 
@@ -21,7 +22,7 @@ def test_a_deleted_draft_stays_deleted_and_any_other_file_comes_back(store, clon
     put(clone("b"), DRAFT, "edited elsewhere")
     (store.path / DRAFT).unlink()
     (store.path / ENTRY).unlink()
-    clone().read()
+    run_command(clone())
     assert [clone("b").read().exists(path) for path in (DRAFT, ENTRY)] == [False, True]
     assert [(store.path / path).exists() for path in (DRAFT, ENTRY)] == [False, True]
 
@@ -32,7 +33,7 @@ def test_a_deleted_draft_stays_deleted_and_any_other_file_comes_back(store, clon
 def test_a_wiped_checkout_deletes_no_draft(store, clone, wiped):
     for path in (store.path / name for name in wiped):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    assert clone().read().read(DRAFT) == b"text"
+    assert run_command(clone()).read(DRAFT) == b"text"
     assert (store.path / DRAFT).exists()
 
 
@@ -62,7 +63,7 @@ def test_a_dry_run_sees_edits_and_leaves_them_waiting(store, clone):
         assert (store.read().exists(DRAFT), store.read().read(ENTRY)) == (False, b"edited")
     assert clone("b").read().read_all([DRAFT, ENTRY]) == {DRAFT: b"text", ENTRY: b"text"}
 
-    store.read()
+    run_command(store)
     assert (clone("b").read().exists(DRAFT), clone("b").read().read(ENTRY)) == (False, b"edited")
 
 

@@ -14,6 +14,14 @@ from tests.support.site import git, write_files
 
 def put(store, path, content):
     store.transact("Write", lambda state: state.write(path, content))
+    store.sync_checkout()
+
+
+def run_command(store):
+    """Does what a command that only reads does to the store. Gives the state that it read."""
+    state = store.read()
+    store.sync_checkout()
+    return state
 
 
 def take_id(state):
@@ -142,7 +150,7 @@ def test_what_a_killed_git_left_is_not_taken_for_an_edit(clone):
     (store.path / ".git/countersign-shown").unlink()
     (store.path / ".git/index.lock").touch()
 
-    assert clone().read().read("a.md") == b"whole"
+    assert run_command(clone()).read("a.md") == b"whole"
     assert (store.path / "a.md").read_text() == "whole"
 
 
@@ -155,8 +163,9 @@ def cut_off(store, files):
             raise OSError(errno.ENOSPC, "No space left on device")
         return run(git, *args, **options)
 
+    store.transact("Write", lambda state: [state.write(*each) for each in files.items()])
     with patch.object(Git, "run", dying), pytest.raises(OSError, match="No space"):
-        store.transact("Write", lambda state: [state.write(*each) for each in files.items()])
+        store.sync_checkout()
 
 
 def test_after_a_run_was_cut_off_an_edit_is_told_from_what_git_left(clone):
@@ -167,7 +176,7 @@ def test_after_a_run_was_cut_off_an_edit_is_told_from_what_git_left(clone):
     write_files(store.path, left | {"mine.md": "draft"})
     clone("b").transact("Delete", lambda state: state.delete("gone.md"))
 
-    clone().read()
+    run_command(clone())
 
     state = clone().read()
     expected = {"whole.md": b"new", "torn.md": long.encode(), "mine.md": b"draft"}
@@ -179,7 +188,7 @@ def test_files_that_a_power_cut_emptied_come_back(clone):
     store = clone()
     put(store, "metrics.jsonl", "rows")
     write_files(store.path, {"metrics.jsonl": "", "index.json": ""})
-    assert clone().read().read("metrics.jsonl") == b"rows"
+    assert run_command(clone()).read("metrics.jsonl") == b"rows"
     assert (store.path / "metrics.jsonl").read_text() == "rows"
 
 
@@ -194,6 +203,7 @@ def test_an_edit_that_is_saved_during_a_transaction_is_kept(clone):
         state.delete("done.md")
 
     store.transact("Write", change)
+    store.sync_checkout()
 
     expected, state = {"a.md": b"better", "b.md": b"other"}, clone().read()
     assert state.read_all(path for path in state.list("") if path.endswith(".md")) == expected
@@ -258,3 +268,43 @@ def test_after_half_a_year_old_months_stay_on_the_branch_but_off_the_disk(clone)
 
     assert [path for path in paths if (store.path / path).exists()] == paths[-2:]
     assert ((store.path / draft).exists(), all(map(store.read().exists, paths))) == (True, True)
+
+
+def test_reading_shows_an_edit_on_disk_and_commits_nothing(clone, origin):
+    store = clone()
+    put(store, "a.md", "draft")
+    write_files(store.path, {"a.md": "better", "new/b.md": "added"})
+    state = store.read()
+    assert (state.read("a.md"), list(state.walk("new"))) == (b"better", ["new/b.md"])
+    assert (state.folders(""), git(origin, "rev-list", "--count", BRANCH)) == (("new",), "1")
+    store.sync_checkout()
+    assert clone("b").read().read("a.md") == b"better"
+
+
+def test_a_slower_command_does_not_put_older_files_on_disk(clone):
+    slower = clone()
+    slower.transact("Write", lambda state: state.write("a.md", "old"))
+    put(clone(), "a.md", "new")
+    slower.sync_checkout()
+    assert (slower.path / "a.md").read_text() == "new"
+
+
+def test_a_transaction_on_a_server_never_acts_on_an_outdated_state(hosted):
+    store, rival = hosted(), hosted("b")
+    store.transact("First", take_id)
+    rival.transact("Second", take_id)
+    assert store.transact("Third", take_id) == "EVO-0003"
+    put(rival, "a.md", "new")
+    assert store.transact("Only read", lambda state: state.read("a.md")) == b"new"
+    put(rival, "b.md", "new")
+    assert store.transact("Would raise", lambda state: state.require("b.md")) == b"new"
+
+
+def test_a_reset_to_the_commit_that_was_last_seen_is_noticed(hub, hosted):
+    store, repo = hosted(), hub.find_repo("owner/workspace")
+    store.transact("First", take_id)
+    seen = repo.tip(BRANCH)
+    hosted("b").transact("Second", take_id)
+    repo.force_push(BRANCH, seen)
+    with pytest.raises(ServiceError, match="was reset"):
+        store.transact("Third", take_id)

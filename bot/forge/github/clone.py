@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from bot.errors import InputError, ServiceError
 from bot.forge.github.retries import RequestFailed, persist
-from bot.git import TIMEOUT_SECONDS, Git, Remote
+from bot.git import TIMEOUT_SECONDS, Git, Remote, add_origin
 
 _HTTP_TROUBLE = re.compile(r"(?:returned error:|HTTP) (429|5\d\d)")
 
@@ -55,15 +55,21 @@ class Clone:
         return found[1], found[2]
 
     def fetch_commit(self, commit: str) -> None:
-        self._fetch(commit)
+        """Fetches a commit by its id, unless an earlier call has."""
+        if self.git.resolve(_ref_for(commit)) != commit:
+            self._fetch(commit)
+
+    def default_tip(self) -> str | None:
+        """The default branch's newest commit, which is fetched only if it is new."""
+        branch, commit = self.head(self.git.path)
+        is_here = self.git.resolve(_ref_for(f"refs/heads/{branch}")) == commit
+        return commit if is_here else self.tip(branch)
 
     def push(self, commit: str, branch: str) -> None:
         self.git.run("push", "--quiet", "--", "origin", f"{commit}:refs/heads/{branch}")
 
     def _fetch(self, source: str) -> str | None:
-        git = self.git
-        # Flat names, so that a deleted branch `a` is never in the way of a new `a/b`.
-        ref = f"refs/fetched/{_digest(source)}"
+        git, ref = self.git, _ref_for(source)
 
         def attempt() -> str | None:
             with self._exclusive():
@@ -73,7 +79,7 @@ class Clone:
                     "fetch", "--quiet", "--no-write-fetch-head", "--", "origin", f"+{source}:{ref}"
                 )
                 if not done.returncode:
-                    return git.run("rev-parse", "--verify", ref)
+                    return git.resolve(ref)
             if b"couldn't find remote ref" in done.stderr:
                 return None
             raise self._failure(git, f"fetch {source}", done)
@@ -89,18 +95,17 @@ class Clone:
 
     def _create(self) -> None:
         """Builds it aside and renames it, so that a kill can't leave half a repository."""
-        settings = {
-            "remote.origin.url": self._remote.url,
-            "remote.origin.promisor": "true",
-            "remote.origin.partialCloneFilter": "blob:none",
-            "remote.origin.tagOpt": "--no-tags",
-        }
         with tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
             draft = Git(Path(scratch, "draft"))
             draft.path.mkdir(mode=0o700)
             draft.run("init", "--quiet", "--bare", "--template=")
-            for key, value in settings.items():
-                draft.run("config", key, value)
+            add_origin(
+                draft.path,
+                url=self._remote.url,
+                promisor="true",
+                partialCloneFilter="blob:none",
+                tagOpt="--no-tags",
+            )
             draft.path.rename(self._path)
 
     @contextmanager
@@ -116,6 +121,11 @@ class Clone:
                 where=str(self._path.parent),
                 remedy="Check that the folder is writable and that no other run is stuck.",
             ) from None
+
+
+def _ref_for(source: str) -> str:
+    """Names are flat, so that a deleted branch `a` is never in the way of a new `a/b`."""
+    return f"refs/fetched/{_digest(source)}"
 
 
 def _digest(name: str) -> str:

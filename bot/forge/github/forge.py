@@ -59,8 +59,7 @@ class GitHubForge:
         return self._clone.tip(branch)
 
     def default_tip(self) -> str | None:
-        branch, _ = self._clone.head(self.git.path)
-        return self.tip(branch)
+        return self._clone.default_tip()
 
     def fetch_head(self, pull: Pull) -> None:
         # By id: refs/pull/N/head may already point at a newer push.

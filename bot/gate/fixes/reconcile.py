@@ -43,7 +43,7 @@ _STATUSES: dict[Outcome, Literal["merged", "closed", "stale", "dropped"]] = {
 
 def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
     """Settles every open fix, and looks whether one that ended lately was reopened or merged."""
-    state = workspace.store.read()
+    state = workspace.store.read_cached()  # each fix is read afresh before it is settled
     follow = cache(lambda: None if dry_run else identity.follow(workspace))
     for fix in records.undecided(state):
         if fix.status == "open" and fix.url:
@@ -54,7 +54,7 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
             if _is_unlisted(workspace, records.reload(workspace.store.read(), fix)):
                 _record(workspace, fix, _verdict("unlisted"))
     names = [name for name, path in state.index.listening.items() if not is_record(path)]
-    found = state.load_each(names, partial(records.find, workspace.store.read()))
+    found = state.load_each(names, partial(records.find, workspace.store.read_cached()))
     for fix in filter(None, found.values()):
         if fix.gate_reason == "unlisted" and not fix.url:
             if not (dry_run or _is_unlisted(workspace, fix)):
