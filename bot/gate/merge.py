@@ -89,10 +89,10 @@ def merge(
         _, write = inspect(commit)
         write(state)
 
-    key = f"merge {judged.id}"
-    merged, _ = inspect(
-        workspace.effects.once(key, look=look, do=do, inspect=inspect, record=record)
+    commit = workspace.effects.once(
+        f"merge {judged.id}", look=look, do=do, inspect=inspect, record=record
     )
+    merged, _ = inspect(commit)
     return merged
 
 
