@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from bot.git import close_readers
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -56,3 +58,5 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("GIT_TEST_FSYNC", "0")  # no test outlives a power cut
     monkeypatch.setenv("ANTHROPIC_BASE_URL", NOWHERE)
     monkeypatch.setenv("GITHUB_API_URL", NOWHERE)
+    yield
+    close_readers()

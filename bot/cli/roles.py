@@ -95,10 +95,12 @@ def run(
 
 def run_options(day: str | None, dry_run: bool) -> "Options":
     from bot.cli import output
+    from bot.ops.rounds import update_dashboard_early
     from bot.runs.wrapper import Options
 
     scheduled = bool(os.environ.get("COUNTERSIGN_CRON"))
-    return Options(day_of(day, "--date"), dry_run, scheduled, output.progress)
+    day_asked = day_of(day, "--date")
+    return Options(day_asked, dry_run, scheduled, output.progress, update_dashboard_early)
 
 
 def finish(

@@ -1,6 +1,5 @@
 """Applies an approved proposal, or finds it applied, and records what really landed."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from bot.forge.protocol import Pull, Signatures
@@ -16,7 +15,7 @@ from bot.proposals.change import Change
 from bot.proposals.decisions import record_applied
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import StateChange, Transaction
 from bot.workspace.workspace import Workspace
 
 
@@ -37,7 +36,7 @@ def apply(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
 
     outcome = verdict
 
-    def prepare_record(merged: Merged) -> Callable[[Transaction], None]:
+    def prepare_record(merged: Merged) -> StateChange:
         nonlocal outcome
         actual = landed(forge, proposal, merged.commit)
         if merged.is_as_judged and actual.after == checked.after:
@@ -115,7 +114,7 @@ def _recorder(
     commit: str | None,
     by: str | None,
     note: str | None,
-) -> Callable[[Transaction], None]:
+) -> StateChange:
     """Gives the change to the state that records the proposal as applied."""
     patch = (Patch.of(actual).content if actual else None) or proposal.patch
 

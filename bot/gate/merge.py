@@ -10,7 +10,7 @@ from bot.forge.protocol import BaseMoved, Forge, HeadMoved, Pull, Signatures
 from bot.gate.ci import Ci, read_ci
 from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.git import Git
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import StateChange, Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
@@ -50,7 +50,7 @@ def merge(
     forge: Forge,
     judged: Judged,
     still_allowed: Callable[[Pull, Signatures, Ci], bool],
-    prepare_record: Callable[[Merged], Callable[[Transaction], None]] | None = None,
+    prepare_record: Callable[[Merged], StateChange] | None = None,
 ) -> Merged:
     """Merges once, however runs overlap, and then checks what landed.
 
@@ -80,7 +80,7 @@ def merge(
         return forge.merge(pull, title, body, onto=judged.tip, keep_author=judged.keep_author)
 
     @cache
-    def inspect(commit: str) -> tuple[Merged, Callable[[Transaction], None]]:
+    def inspect(commit: str) -> tuple[Merged, StateChange]:
         forge.tip(pull.base)  # fetches the new commit
         merged = Merged(commit, has_landed_as(forge.git, landing, commit))
         return merged, prepare_record(merged) if prepare_record else lambda state: None

@@ -9,6 +9,7 @@ from bot.errors import CountersignError
 from bot.notify.outbox import deliver
 from bot.ops.watchdog import watch
 from bot.runs.record import RunRecord
+from bot.store.snapshot import StateChange
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
@@ -46,6 +47,22 @@ def make_rounds(
         if is_scheduled:
             _beat(workspace)
     return failures
+
+
+def update_dashboard_early(workspace: Workspace, record: RunRecord) -> StateChange | None:
+    """Updates the dashboard before a gate run's end is recorded, so that one push stores both.
+
+    The dashboard doesn't show a healthy gate, so that run's end won't change it again.
+    """
+    is_healthy_gate = record.role == "gate" and not (record.failures or record.dry_run)
+    if not (is_healthy_gate and workspace.hosting.app) or _is_idle_gate(record):
+        return None
+    from bot.ops.status.dashboard import edit_existing
+
+    try:
+        return edit_existing(workspace)
+    except CountersignError:
+        return None  # the refresh after the run tries again, and reports a failure
 
 
 def write_job_summary(record: RunRecord) -> None:

@@ -16,7 +16,7 @@ from bot.roles.shift import Shift
 from bot.runs import record as records
 from bot.runs.record import Failure, RunRecord
 from bot.runs.schedule import occasion, slots_of
-from bot.store.snapshot import Snapshot, Transaction
+from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.tasks.task import UnreadableTask
 from bot.text import escape
 from bot.text.secrets import redact
@@ -34,6 +34,8 @@ class Options:
     dry_run: bool = False
     scheduled: bool = False
     progress: Callable[[str], None] = lambda message: None
+    before_end: Callable[[Workspace, RunRecord], StateChange | None] = lambda *_: None
+    """May give a change to the state, which is then made in the same commit as the run's end."""
 
 
 def run(
@@ -69,7 +71,10 @@ def _run(
         _attempt(partial(_work_on_what_binds_now, work, start), shift)
     _report_set_aside(shift)
     _conclude(record, shift)
-    _attempt(lambda shift: _keep(record, shift), shift)
+    extra: list[StateChange | None] = []
+    _attempt(lambda shift: extra.append(options.before_end(workspace, record)), shift)
+    _conclude(record, shift)
+    _attempt(lambda shift: _keep(record, shift, *extra), shift)
     known = len(shift.failures)
     if not options.dry_run:
         _attempt(_notify, shift)
@@ -173,13 +178,15 @@ def _conclude(record: RunRecord, shift: Shift) -> None:
         record.outcome = "done"
 
 
-def _keep(record: RunRecord, shift: Shift) -> None:
+def _keep(record: RunRecord, shift: Shift, extra: StateChange | None = None) -> None:
     def save(state: Transaction) -> None:
         if record.dry_run:
             _begin(state, record, save=False)  # its number may have been taken meanwhile
         records.save(state, record)
         if record.failures and not record.dry_run:
             _announce_failure(state, record)
+        if extra:
+            extra(state)
 
     if shift.model or not record.dry_run:
         shift.workspace.store.transact(f"End {record.id}: {record.outcome}", save)

@@ -168,6 +168,9 @@ class Transaction(Snapshot):
             del self.changes[path]
 
 
+StateChange = Callable[[Transaction], None]
+
+
 def _missing(path: str) -> InputError:
     return InputError("this stored file is missing", where=path, remedy=RESTORE)
 

@@ -124,7 +124,9 @@ def test_a_dry_run_says_what_would_happen_and_changes_nothing(site, pull):
     assert all(method == "GET" or "access_tokens" in path for method, path in site.hub.requests)
 
 
-@pytest.mark.parametrize("step", ["bot.store.effects.Effects._finish", "bot.gate.applying.record"])
+@pytest.mark.parametrize(
+    "step", ["bot.store.effects.Effects._finish", "bot.gate.applying.record_applied"]
+)
 def test_a_gate_killed_between_merge_and_record_is_made_good(site, pull, monkeypatch, step):
     countersign(pull)
     with monkeypatch.context() as patched:

@@ -14,7 +14,7 @@ from bot.ops.status.facts import Status, gather
 from bot.ops.status.strips import strips_of
 from bot.proposals.pull_text import marker
 from bot.rules.backtest import LEGEND
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.text import escape
 from bot.workspace.readings import strips_path
 from bot.workspace.traces import DASHBOARD_TITLE
@@ -34,9 +34,8 @@ def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: 
     workspace.store.transact("Keep the rules' strips", lambda state: _keep_strips(workspace, state))
     if not workspace.hosting.repository:
         return
-    state, forge = workspace.store.read(), workspace.forge
-    body = to_markdown(gather(workspace, state), server_url())
-    digest = hashlib.sha256(body.encode()).hexdigest()[:16]
+    state, forge = workspace.store.read_cached(), workspace.forge
+    body, digest = _body_and_digest(workspace, state)
     url, shown = state.index.dashboard or (None, None)
     if shown == digest:
         return
@@ -56,6 +55,28 @@ def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: 
         state.index.dashboard = (url, digest)
 
     workspace.store.transact("Update the dashboard", note)
+
+
+def edit_existing(workspace: Workspace) -> StateChange:
+    """Updates the dashboard's issue if there is one, and gives the change that records this."""
+    state = workspace.store.read_cached()
+    strips = _strip_files(workspace, state)
+    body, digest = _body_and_digest(workspace, state)
+    url, shown = state.index.dashboard or ("", None)
+    is_edited = bool(url) and shown != digest and workspace.forge.edit_issue(url, body)
+
+    def note(state: Transaction) -> None:
+        for path, content in strips.items():
+            state.write(path, content)
+        if is_edited:
+            state.index.dashboard = (url, digest)
+
+    return note
+
+
+def _body_and_digest(workspace: Workspace, state: Snapshot) -> tuple[str, str]:
+    body = to_markdown(gather(workspace, state), server_url())
+    return body, hashlib.sha256(body.encode()).hexdigest()[:16]
 
 
 def to_markdown(status: Status, home_page: str) -> str:
@@ -135,6 +156,13 @@ def _link(where: str, home_page: str) -> str:
 
 
 def _keep_strips(workspace: Workspace, state: Transaction) -> None:
+    for path, content in _strip_files(workspace, state).items():
+        state.write(path, content)
+
+
+def _strip_files(workspace: Workspace, state: Snapshot) -> dict[str, str]:
+    files = {}
     for domain in workspace.domains():
         with suppress(InputError):  # the status itself reports it
-            state.write(strips_path(domain), strips_of(workspace, state, domain).to_json())
+            files[strips_path(domain)] = strips_of(workspace, state, domain).to_json()
+    return files

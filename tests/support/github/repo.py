@@ -43,6 +43,7 @@ class Repo:
         self.check_runs: list[CheckRun] = []
         self.statuses: list[Status] = []
         self._numbers = itertools.count(1)
+        self._merged_trees: dict[tuple[str, str], str | None] = {}
 
         path.mkdir(parents=True)
         self.git = Git(path)
@@ -69,7 +70,15 @@ class Repo:
         return self.git.resolve(f"refs/heads/{branch}")
 
     def read(self, path: str, ref: str = "main") -> bytes:
-        return self.git.output("cat-file", "blob", f"{ref}:{path}")
+        return self.git.read_blob(f"{ref}:{path}")
+
+    def merged_tree(self, base: str, head: str) -> str | None:
+        """The tree that merging these two commits gives; None on a conflict."""
+        if (base, head) not in self._merged_trees:
+            done = self.git.attempt("merge-tree", "--write-tree", base, head)
+            tree = done.stdout.decode().strip()
+            self._merged_trees[base, head] = None if done.returncode else tree
+        return self._merged_trees[base, head]
 
     def commit(self, branch: str, files: Files, by: str = "owner") -> str:
         """A human's push, which no protection stops. A new branch starts from the default one."""

@@ -140,8 +140,7 @@ class Pull(Issue):
 
     def merged_tree(self) -> str | None:
         """What merging would give; None on a conflict."""
-        done = self.repo.git.attempt("merge-tree", "--write-tree", self.base, self.head)
-        return None if done.returncode else done.stdout.decode().strip()
+        return self.repo.merged_tree(self.repo.tip(self.base) or self.base, self.head)
 
     def merge(
         self,
