@@ -1,1 +1,116 @@
 """Tells the owner, in plain text."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bot.assets import extra_advice
+from bot.errors import CountersignError, ServiceError
+from bot.settings.content import Platforms
+from bot.store.effects import Busy, Effects
+from bot.store.index import Notice
+from bot.store.snapshot import Transaction
+from bot.text import escape
+
+# JOINED: Telegram directly, and anything else through apprise.
+
+TELEGRAM_LIMIT = 4096
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    send: Callable[[str, bool], None]
+    """Takes plain text, and whether to deliver it without a sound."""
+
+
+def channels(settings: Platforms) -> list[Channel]:
+    """Those that the environment sets up."""
+    found = []
+    if os.environ.get("TELEGRAM_BOT_TOKEN") or os.environ.get("TELEGRAM_CHAT_ID"):
+        found.append(_telegram(settings))
+    urls = re.split(r"\s+", os.environ.get("COUNTERSIGN_APPRISE_URLS", ""))
+    return found + [_apprise(number, url) for number, url in enumerate(filter(None, urls), 1)]
+
+
+def split(text: str, limit: int = TELEGRAM_LIMIT) -> Iterator[str]:
+    """Parts of at most `limit` UTF-16 units, cut at a line's end where there is one."""
+    while text:
+        head = (
+            text[:limit].encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")
+        )
+        end = len(head)
+        if end < len(text) and "\n" in head[end // 2 :]:
+            end = head.rindex("\n") + 1
+        if head[:end].strip():
+            yield head[:end]
+        text = text[end:]
+
+
+def _telegram(settings: Platforms) -> Channel:
+    from bot.http import Http, secret
+
+    http = Http("Telegram", settings.telegram_url, settings.timeout_seconds, pause=1)
+
+    def send(text: str, quiet: bool) -> None:
+        token, chat = (secret("Telegram", f"TELEGRAM_{name}") for name in ("BOT_TOKEN", "CHAT_ID"))
+        for part in split(text):
+            # With no `parse_mode`, nothing in the text is markup.
+            message = {"chat_id": chat, "text": part, "disable_notification": quiet}
+            http.post(f"/bot{token}/sendMessage", message)
+
+    return Channel("telegram", send)
+
+
+def _apprise(number: int, url: str) -> Channel:
+    name = f"address {number} of COUNTERSIGN_APPRISE_URLS"  # the address itself is a secret
+
+    def send(text: str, quiet: bool) -> None:
+        try:
+            import apprise
+        except ImportError:
+            raise ServiceError("apprise isn't installed", remedy=extra_advice("apprise")) from None
+        sender = apprise.Apprise()
+        if not sender.add(f"{url}{'&' if '?' in url else '?'}overflow=split"):
+            raise ServiceError("apprise doesn't know this kind of address", where=name)
+        if not sender.notify(body=text, body_format=apprise.NotifyFormat.TEXT):
+            raise ServiceError("the message wasn't accepted", where=name)
+
+    return Channel(f"apprise-{number}", send)
+
+
+# JOINED: Sends what waits in the outbox. What can't be sent stays there for the next run.
+
+
+def deliver(effects: Effects, settings: Platforms) -> list[CountersignError]:
+    """Gives one failure for each channel that is down. The others still get everything."""
+    everyone = channels(settings)
+    outbox = effects.store.read().index.outbox if everyone else {}
+    failures: list[CountersignError] = []
+    for channel in everyone:
+        try:
+            for key, notice in outbox.items():
+                _send_once(effects, channel, everyone, key, notice)
+        except ServiceError as error:
+            kept = "The message is kept, and the next run sends it."
+            failures.append(ServiceError(str(error), remedy=kept, reason="notify-failed"))
+    return failures
+
+
+def _send_once(
+    effects: Effects, channel: Channel, everyone: list[Channel], key: str, notice: Notice
+) -> None:
+    def do() -> str:
+        channel.send(escape.plain(notice.text), notice.quiet)
+        return "sent"
+
+    def record(state: Transaction, result: str) -> None:
+        done = (state.index.effects.get(f"tell {each.name} {key}") for each in everyone)
+        if all(effect and effect.result for effect in done):
+            state.index.outbox.pop(key, None)
+
+    # No channel can be asked what it has delivered, so a kill in mid-send repeats the message.
+    with suppress(Busy):
+        effects.once(f"tell {channel.name} {key}", look=lambda: None, do=do, record=record)

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 
 from bot.agent.budget import Budget, Usage
 from bot.agent.loop import Outcome, Task, run_agent
-from bot.errors import CountersignError
+from bot.errors import CountersignError, Refused
 from bot.settings.schema import ModelRole
 from bot.store import ledger
-from bot.store.snapshot import Transaction
+from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
@@ -85,3 +85,17 @@ class Shift:
         budget = self.workspace.settings.budget
         for key, warning in ledger.warnings(state.index, budget, held.day).items():
             state.index.announce(key, warning, self.workspace.now())
+
+
+# JOINED: A role never works in silence from input that is unfinished or old.
+
+
+def require_ended(shift: Shift, state: Snapshot, role: str) -> None:
+    """Refuses while the role that this one reads from is still running on the domain."""
+    last = state.index.last_runs.get(f"{role}/{shift.domain_name}")
+    if last and not shift.is_replay and shift.workspace.effects.is_at_work(last):
+        raise Refused(
+            f"the {role}'s run {last.id} hasn't ended",
+            remedy="Run this again when it has.",
+            reason="input-not-ready",
+        )

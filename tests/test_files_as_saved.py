@@ -6,14 +6,14 @@ from fractions import Fraction
 
 import pytest
 
+from bot.admin.importer.batch import Batch
+from bot.admin.importer.options import Choices
+from bot.admin.importer.source import read_rows
+from bot.admin.status.audit import read_folder
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
+from bot.fixes.name_guard import guarded_because
 from bot.fixes.repos import Listed, read_list
-from bot.gate.fixes.name_guard import guarded_because
-from bot.ops.folder import read_folder
-from bot.ops.importing.batch import Batch
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import read_rows
 from bot.settings.load import load_settings, parse_settings
 from bot.tasks.task import Task
 from bot.text.decode import read_document

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot import gitlocks
+from bot import git as gitlocks
 from bot.git import Git
 from tests.support import samples
 from tests.support.site import Site, git

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from bot.content.platforms.ga4 import access_token
 from bot.errors import CountersignError
-from bot.platforms.sources.google_token import access_token
 from tests.support.site import PROJECT
 
 BY_NAME = re.compile(

@@ -6,12 +6,11 @@ from pkgutil import resolve_name
 
 import pytest
 
+from bot.admin.importer.batch import Batch
+from bot.admin.importer.options import Choices
+from bot.admin.importer.source import check_row_counts, read_folder, read_rows
 from bot.errors import InputError
 from bot.fixes import repos
-from bot.ops.importing.batch import Batch
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import check_row_counts, read_rows
-from bot.ops.importing.folder import read_folder
 from bot.rules import strategy
 from bot.rules.metrics import read_history
 from bot.settings.load import parse_settings
@@ -80,8 +79,8 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
     write_files(tmp_path, {"rows": table, "wide": wide, "deep": DEEP, "large": ""})
     with (tmp_path / "large").open("wb") as sparse:
         sparse.truncate(100_000_001)
-    monkeypatch.setattr("bot.ops.importing.rows.MAX_ROWS", 1)
-    monkeypatch.setattr("bot.ops.importing.folder.MAX_FILES", 3)
+    monkeypatch.setattr("bot.admin.importer.options.MAX_ROWS", 1)
+    monkeypatch.setattr("bot.admin.importer.source.MAX_FILES", 3)
     refusals = {"rows": "1 rows", "wide": "line is longer", "deep": "nested", "large": "100 MB"}
     for name, says in refusals.items():
         with pytest.raises(InputError, match=says):
@@ -92,7 +91,7 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
 
 def test_the_rows_of_several_files_are_counted_before_any_is_read(tmp_path, monkeypatch):
     write_files(tmp_path, {"a": "id,views\n1,1\n2,1\n", "b": json.dumps([{"id": 3, "views": 1}])})
-    monkeypatch.setattr("bot.ops.importing.rows.MAX_ROWS", 2)
+    monkeypatch.setattr("bot.admin.importer.options.MAX_ROWS", 2)
     check_row_counts([tmp_path / "a"], {})
     with pytest.raises(InputError, match="b: there are over 2 rows"):
         check_row_counts([tmp_path / "a", tmp_path / "b"], {})

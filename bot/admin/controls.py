@@ -1,28 +1,65 @@
 """The owner's controls: approve, reject, unmute, pause, resume and start over."""
 
+import getpass
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from bot.errors import CountersignError, Refused
-from bot.fixes.forges import read_only
+from bot.fixes.access import read_only
 from bot.fixes.repos import read_list
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
+from bot.gate.decide import Verdict
 from bot.gate.facts import gather, pull_of
-from bot.gate.reconcile import Gate
-from bot.gate.verdict import Verdict
-from bot.ops.human import require_human, require_terminal
-from bot.proposals import filing, mutes, registry
-from bot.proposals.change import Change
-from bot.proposals.decisions import clean_reason, record_rejected
-from bot.proposals.kinds import kind_of
+from bot.gate.outcomes import clean_reason, record_rejected
+from bot.gate.proposals import Gate
+from bot.proposals import filing, mutes, record
+from bot.proposals.patch import Change
 from bot.proposals.record import Proposal
+from bot.proposals.strategy_kind import kind_of
 from bot.store.snapshot import Transaction
+from bot.tasks import storage
 from bot.tasks.machine import Actor
-from bot.workspace import todo
+from bot.workspace.hosting import on_actions
 from bot.workspace.traces import branch_names, git_names, highest_ids, thread_names
 from bot.workspace.workspace import Workspace
+
+# JOINED: Establishes that a human is asking. With no terminal and no GitHub identity, it refuses.
+
+
+def require_terminal(action: str) -> str:
+    """Gives the user's name."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise Refused(
+            f"only a human can {action}, and there is no terminal here",
+            remedy="Run this yourself at a terminal; no flag skips that.",
+            reason="no-human",
+        )
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "owner"
+
+
+def require_human(workspace: Workspace, action: str) -> str:
+    """Gives the name of the human at the terminal, or of the one who dispatched this workflow."""
+    if not (on_actions() and workspace.hosting.repository):
+        return require_terminal(action)
+    # On a re-run these differ, and neither the first nor the second may be a bot.
+    actors = [os.environ.get(name, "") for name in ("GITHUB_ACTOR", "GITHUB_TRIGGERING_ACTOR")]
+    is_dispatch = os.environ.get("GITHUB_EVENT_NAME") == "workflow_dispatch"
+    for actor in dict.fromkeys([actors[0], actors[1] or actors[0]]):
+        is_human = is_dispatch and actor and not actor.endswith("[bot]")
+        if not (is_human and workspace.forge.can_write(actor)):
+            raise Refused(
+                f"only a human with write access can {action}",
+                remedy="Start the workflow yourself, from the Actions tab.",
+                reason="no-human",
+            )
+    return actors[1] or actors[0]
 
 
 def approve(
@@ -126,7 +163,9 @@ def _logged(workspace: Workspace, proposal: Proposal, verb: str) -> Iterator[Non
             what, details = f"REFUSED {verb} {change.action}", [proposal.id, refusal.reason]
             workspace.store.transact(
                 "Task: refused",
-                lambda s: todo.log(s, workspace.now(), Actor("script"), what, change.id, details),
+                lambda s: storage.log(
+                    s, workspace.now(), Actor("script"), what, change.id, details
+                ),
             )
         raise
 
@@ -139,7 +178,7 @@ def _set_pause(workspace: Workspace, paused: str | None) -> None:
 
 
 def _with_status(workspace: Workspace, typed_id: str, *allowed: str) -> Proposal:
-    proposal = registry.find(workspace.store.read(), typed_id)
+    proposal = record.find(workspace.store.read(), typed_id)
     if proposal.status not in allowed:
         raise Refused(f"{proposal.id} is {proposal.status}, not open", reason="not-open")
     return proposal

@@ -2,14 +2,14 @@
 
 import re
 
+from bot.admin.controls import require_human
 from bot.errors import InputError, Refused
 from bot.fixes import filing, identity
 from bot.fixes import record as records
-from bot.fixes.forges import forge_of
+from bot.fixes.access import forge_of
 from bot.fixes.record import GIVEN_UP, Fix
 from bot.fixes.survey import survey
 from bot.forge.github.tokens import App
-from bot.ops.human import require_human
 from bot.text import escape
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import count
 
 from bot.errors import InputError, Refused
-from bot.proposals import registry
+from bot.proposals import record
 from bot.store.effects import Effects
 from bot.store.snapshot import Snapshot, Transaction
-from bot.workspace import todo
+from bot.tasks import storage
 from bot.workspace.domain import Domain
+from bot.workspace.metrics import strips_path
 from bot.workspace.orphans import ORPHANED, former_domains, note_move
-from bot.workspace.readings import strips_path
 from bot.workspace.workspace import Workspace
 
 
@@ -25,15 +25,15 @@ def move(workspace: Workspace, old: str, new: str) -> list[str]:
             return [f"{old} was moved to {new} already."]
         _require_state(state, source)
         _require_idle(state, effects, old)
-        proposals = registry.in_domain(state, old)
+        proposals = record.in_domain(state, old)
         notes = list(_move_files(state, source, target))
         for proposal in proposals:
             # Its path and its patch stay as they were filed, since they name old commits.
-            registry.save(state, proposal.model_copy(update={"domain": new}))
+            record.save(state, proposal.model_copy(update={"domain": new}))
         _move_index(state, source, target)
-        for name, task in todo.board_of(state, {}).active.items():
+        for name, task in storage.board_of(state, {}).active.items():
             if task.domain == old:
-                todo.keep(state, name, task.model_copy(update={"domain": new}))
+                storage.keep(state, name, task.model_copy(update={"domain": new}))
         note_move(state, old, new)
         if waiting := [p.id for p in proposals if p.status in ("open", "postponed")]:
             notes.append(

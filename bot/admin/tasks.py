@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from bot.admin.controls import require_human
 from bot.errors import Refused
 from bot.fixes.repos import read_list, select
-from bot.ops.human import require_human
-from bot.proposals.task_desk import Desk, Receipt
+from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
+from bot.tasks.service import Desk, Receipt
 from bot.tasks.task import Task
-from bot.workspace import todo
 from bot.workspace.workspace import Workspace
 
 
@@ -54,8 +54,8 @@ def unread(
 
 def listing(workspace: Workspace, *, archived: bool) -> list[dict[str, Any]]:
     state = workspace.store.read()
-    board = todo.read_board(workspace, state)
-    old = todo.read_archive(state) if archived else {}
+    board = storage.read_board(workspace, state)
+    old = storage.read_archive(state) if archived else {}
     tasks = board.open | {name: task for name, task in old.items() if name not in board.locked}
     return [
         {"id": n, "layer": board.layer_of(n), **t.model_dump(mode="json")} for n, t in tasks.items()

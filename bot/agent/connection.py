@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from urllib.parse import quote
 
 import httpx2
 from anthropic import AnthropicError, APIConnectionError, APIStatusError, AsyncStream
@@ -68,3 +69,26 @@ async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         if size > MAX_REPLY_BYTES:
             raise AgentFailed("reply-too-large", f"a reply went past {MAX_REPLY_BYTES:,} bytes")
         yield chunk
+
+
+# JOINED: Tries the credentials and a model's name, by a request that costs nothing.
+
+TIMEOUT_SECONDS = 30
+
+
+def probe(model: str) -> None:
+    """Raises AgentFailed, with the remedy, unless the API knows the model and lets us in."""
+    try:
+        asyncio.run(asyncio.wait_for(_retrieve(model), TIMEOUT_SECONDS))
+    except APIStatusError as error:
+        said = f"{error.api_message or error.message} (asked about {model})"
+        raise http_failure(error.status_code, said) from None
+    except (TimeoutError, APIConnectionError, httpx2.HTTPError) as error:
+        raise Unavailable(f"the model's API gave no answer ({type(error).__name__})") from None
+    except (AnthropicError, LookupError, ValueError) as error:
+        raise AgentFailed("bad-credentials", f"signing in failed: {error}") from None
+
+
+async def _retrieve(model: str) -> None:
+    async with make_client() as client:
+        await client.get(f"/v1/models/{quote(model, safe='')}", cast_to=httpx2.Response)

@@ -40,21 +40,21 @@ def audit(
 
 
 def _audit_evolver(context: typer.Context, *, as_json: bool) -> None:
-    from bot.cli import evolver_view, output
-    from bot.proposals.track_record import track_record
+    from bot.cli import output, proposal_view
+    from bot.evolver.track_record import track_record
 
     record = track_record(open_workspace(context))
     if as_json:
         output.show_json(record.to_json())
     else:
-        output.say("\n".join(evolver_view.lines(record)))
+        output.say("\n".join(proposal_view.lines(record)))
 
 
 def _audit_folder(
     context: typer.Context, folder: Path, as_of: str | None, *, as_json: bool
 ) -> None:
+    from bot.admin.status.audit import read_folder
     from bot.cli import output
-    from bot.ops.folder import read_folder
     from bot.rules.audit import audit
 
     day = day_of(as_of, "--as-of")

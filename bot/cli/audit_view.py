@@ -9,8 +9,8 @@ from bot.rules.audit import Evidence, Finding, Report
 from bot.rules.backtest import SYMBOLS, Comparison, summary
 from bot.rules.caveats import on_weeks
 from bot.rules.evaluate import Evaluation, State
-from bot.rules.wording import count
 from bot.text import escape
+from bot.text.wording import count
 
 _WEEKS_IN_A_ROW = 52
 _LABEL_WIDTH = len("2026-W01")

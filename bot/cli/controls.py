@@ -16,20 +16,20 @@ _NOT_LOST = "The state isn't lost, so nothing was changed."
 @app.command()
 def pause(context: typer.Context) -> None:
     """Stop the agents; your own decisions still take effect."""
+    from bot.admin import controls
     from bot.cli import output
-    from bot.ops import steering
 
-    steering.pause(open_workspace(context))
+    controls.pause(open_workspace(context))
     output.say("The agents are paused until you resume them.")
 
 
 @app.command()
 def resume(context: typer.Context) -> None:
     """End a pause."""
+    from bot.admin import controls
     from bot.cli import output
-    from bot.ops import steering
 
-    steering.resume(open_workspace(context))
+    controls.resume(open_workspace(context))
     output.say("The agents will run again.")
 
 
@@ -45,10 +45,10 @@ def restore_state(context: typer.Context) -> None:
 @app.command()
 def start_over(context: typer.Context) -> None:
     """Go on without a state that is lost. No id is used twice."""
+    from bot.admin import controls
     from bot.cli import output
-    from bot.ops import steering
 
-    if steering.start_over(open_workspace(context), output.progress):
+    if controls.start_over(open_workspace(context), output.progress):
         output.say("The state starts over. Close any pull request that is left from before.")
     else:
         output.say(_NOT_LOST)
@@ -65,13 +65,15 @@ def move_domain(
     ] = False,
 ) -> None:
     """Move a renamed domain's history, queue and proposals."""
+    from bot.admin import renamed_domain
     from bot.cli import output
-    from bot.ops import moving
 
     if bool(new) == retire:
         raise InputError("give either the new name or --retire")
     workspace = open_workspace(context)
-    for line in moving.move(workspace, old, new) if new else moving.retire(workspace, old):
+    for line in (
+        renamed_domain.move(workspace, old, new) if new else renamed_domain.retire(workspace, old)
+    ):
         output.say(line)
 
 

@@ -22,8 +22,8 @@ def demo(
     ] = None,
 ) -> None:
     """Try it all in a new workspace, with no key or network."""
+    from bot.admin.demo.demo import create, free_folder
     from bot.cli.demo_view import run_demo
-    from bot.ops.demo import create, free_folder
 
     made = create(context.obj / folder if folder else free_folder(context.obj), source)
     context.call_on_close(made.workspace.close)

@@ -4,23 +4,22 @@ from pathlib import Path
 
 from rich.text import Text
 
+from bot.admin.demo.demo import DOMAIN, Demo
 from bot.cli import output
 from bot.cli.audit_view import show_backtest, show_report
 from bot.cli.proposal_view import command, how_to_approve, show_diff
 from bot.cli.run_view import show_run
+from bot.content.strategist.strategist import plan
 from bot.errors import ServiceError
-from bot.ops.demo import DOMAIN, Demo
-from bot.proposals import registry
+from bot.evolver.evolver import evolve
+from bot.hunter.hunter import hunt
+from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.proposals.filing import intended_change
-from bot.proposals.kinds import StrategyKind
-from bot.proposals.record import Proposal
-from bot.roles.evolver.role import evolve
-from bot.roles.hunter.role import hunt
-from bot.roles.strategist.role import plan
+from bot.proposals.record import Proposal, everything
+from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.audit import audit
 from bot.rules.backtest import backtest
-from bot.runs.wrapper import Options, run
-from bot.sandbox.bubblewrap import require_sandbox
+from bot.schedule.runner import Options, run
 from bot.text import escape
 
 
@@ -40,7 +39,7 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     hunted = _hunt(demo)
 
     record = run(workspace, "evolver", DOMAIN, evolve, options)
-    proposals = [p for p in registry.everything(workspace.store.read()) if p.status == "open"]
+    proposals = [p for p in everything(workspace.store.read()) if p.status == "open"]
     if not proposals:
         output.say()
     show_run(record, failures_only=bool(proposals))

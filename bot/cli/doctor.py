@@ -9,7 +9,7 @@ import typer
 from bot.cli.options import Json, new_app
 
 if TYPE_CHECKING:
-    from bot.ops.doctor.checks import Result
+    from bot.admin.doctor.checks import Result
 
 app = new_app()
 
@@ -17,9 +17,9 @@ app = new_app()
 @app.command()
 def doctor(context: typer.Context, as_json: Json = False) -> None:
     """Check the set-up, and say how to mend what is wrong."""
+    from bot.admin.doctor.checks import examine
+    from bot.admin.doctor.context import WORST_FIRST
     from bot.cli import output
-    from bot.ops.doctor.checks import examine
-    from bot.ops.doctor.findings import WORST_FIRST
     from bot.workspace.workspace import Workspace
 
     results = []

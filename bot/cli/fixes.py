@@ -38,8 +38,8 @@ def list_all(
 @app.command()
 def show(context: typer.Context, name: FixId, as_json: Json = False) -> None:
     """Show a fix: the bug, the proof and the patch."""
+    from bot.admin import held_fixes
     from bot.cli import output
-    from bot.ops import held_fixes
 
     fix = held_fixes.find(open_workspace(context), name)
     patch = fix.patch.decode(errors="replace")
@@ -57,7 +57,7 @@ def show(context: typer.Context, name: FixId, as_json: Json = False) -> None:
 @app.command()
 def release(context: typer.Context, name: FixId, as_json: Json = False) -> None:
     """Push a held fix and open its pull request. Its repository's CI will run it."""
-    from bot.ops import held_fixes
+    from bot.admin import held_fixes
 
     _show_result(held_fixes.release(open_workspace(context), name), as_json=as_json)
 
@@ -73,7 +73,7 @@ def drop(
     as_json: Json = False,
 ) -> None:
     """Reject a held fix. It won't be filed again."""
-    from bot.ops import held_fixes
+    from bot.admin import held_fixes
 
     _show_result(held_fixes.drop(open_workspace(context), name, reason), as_json=as_json)
 

@@ -10,7 +10,7 @@ from bot.cli.options import Json, new_app, open_workspace
 from bot.cli.roles import leave, run_options
 
 if TYPE_CHECKING:
-    from bot.runs.wrapper import Work
+    from bot.schedule.runner import Work
 
 app = new_app()
 
@@ -49,9 +49,10 @@ def hunt(
     from bot.cli import output
     from bot.cli.run_view import show_run
     from bot.forge.github.tokens import Access
-    from bot.roles.hunter import handover, jobs, role
-    from bot.runs.duties import is_owed
-    from bot.runs.wrapper import run
+    from bot.hunter import hunter, jobs
+    from bot.hunter.jobs import clear
+    from bot.schedule.roles import is_owed
+    from bot.schedule.runner import run
     from bot.workspace.workspace import Workspace
 
     if step is Step.FETCH:
@@ -64,7 +65,7 @@ def hunt(
             output.complain(str(failure))
         raise typer.Exit(1 if failures and strict else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
-        None: ("hunter-one" if repo else "hunter", partial(role.hunt, only=repo)),
+        None: ("hunter-one" if repo else "hunter", partial(hunter.hunt, only=repo)),
         Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo, strict=strict)),
         Step.LAND: ("hunter-land", partial(jobs.land_job, strict=strict)),
         Step.REPORT: ("hunter", jobs.report_job),
@@ -75,7 +76,7 @@ def hunt(
         output.progress("This slot has had its hunt.")  # as when the clocks change
         leave(workspace, options, [])
     if step is Step.PLAN:  # even if it plans nothing, no later step may take up an old night
-        handover.clear(workspace)
+        clear(workspace)
     record = run(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

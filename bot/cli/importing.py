@@ -8,7 +8,7 @@ import typer
 from bot.cli.options import DryRun, Json, day_of, new_app, open_workspace
 
 if TYPE_CHECKING:
-    from bot.ops.importing.plan import Plan
+    from bot.admin.importer.plan import Plan
 
 app = new_app()
 
@@ -48,11 +48,11 @@ def import_history(
     as_json: Json = False,
 ) -> None:
     """Bring in past metrics, logs and proposals."""
+    from bot.admin.importer.options import Choices
+    from bot.admin.importer.plan import make_plan
+    from bot.admin.importer.source import read_source
     from bot.cli import output
-    from bot.ops.importing.choices import Choices
-    from bot.ops.importing.plan import make_plan
-    from bot.ops.importing.source import read_source
-    from bot.platforms.sources.seen import site_of
+    from bot.content.platforms.base import site_of
     from bot.rules.rows.columns import parse_chosen
 
     chosen, hosts = parse_chosen(column or ()), tuple(map(site_of, host or ()))

@@ -53,14 +53,19 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing: take defaults.")] = False,
 ) -> None:
     """Set up a workspace, or bring one up to date."""
+    from bot.admin.init.apply import apply, require_top
+    from bot.admin.init.github import (
+        Setup,
+        choose_default_branch,
+        choose_repository,
+        is_on_github,
+        record_default_branch,
+        sign_in,
+    )
+    from bot.admin.init.plan import make_plan
+    from bot.admin.init.questions import Choices, complete, words
     from bot.cli.output import say
     from bot.git import Git
-    from bot.ops.init.apply import apply, require_top
-    from bot.ops.init.branches import choose_default_branch, record_default_branch
-    from bot.ops.init.choices import Choices
-    from bot.ops.init.github import Setup, choose_repository, is_on_github, sign_in
-    from bot.ops.init.interview import complete, words
-    from bot.ops.init.plan import make_plan
 
     root = (context.obj / (folder or "")).resolve()
     if not folder:

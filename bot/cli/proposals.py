@@ -7,7 +7,7 @@ import typer
 from bot.cli.options import Json, new_app, open_workspace
 
 if TYPE_CHECKING:
-    from bot.proposals.change import Change
+    from bot.proposals.patch import Change
     from bot.proposals.record import Proposal
 
 app = new_app("Read proposals and decide on them.")
@@ -18,9 +18,9 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="Such as EVO-0001.")]
 def list_all(context: typer.Context, as_json: Json = False) -> None:
     """List every proposal, and the muted themes."""
     from bot.cli import output
-    from bot.proposals import mutes, registry
+    from bot.proposals import mutes, record
 
-    proposals = registry.everything(open_workspace(context).store.read())
+    proposals = record.everything(open_workspace(context).store.read())
     muted = mutes.muted_everywhere(proposals)
     if as_json:
         records = [proposal.model_dump(mode="json") for proposal in proposals]
@@ -36,9 +36,9 @@ def show(context: typer.Context, name: Id, as_json: Json = False) -> None:
     """Show a proposal with its evidence and diff."""
     from bot.cli import output
     from bot.cli.proposal_view import show_proposal
-    from bot.proposals import registry
+    from bot.proposals import record
 
-    proposal = registry.find(open_workspace(context).store.read(), name)
+    proposal = record.find(open_workspace(context).store.read(), name)
     if as_json:
         texts = {"sections": proposal.sections, "diff": proposal.diff}
         output.show_json(proposal.model_dump(mode="json") | texts)
@@ -49,11 +49,11 @@ def show(context: typer.Context, name: Id, as_json: Json = False) -> None:
 @app.command()
 def approve(context: typer.Context, name: Id) -> None:
     """See the diff, type y, and have the gate merge it."""
+    from bot.admin import controls
     from bot.cli import output
     from bot.errors import Refused
-    from bot.ops import steering
 
-    proposal, verdict = steering.approve(open_workspace(context), name, _confirm)
+    proposal, verdict = controls.approve(open_workspace(context), name, _confirm)
     if verdict.outcome not in ("merged", "applied"):
         what = f"{proposal.id} wasn't merged ({verdict.outcome}): {verdict.explanation}"
         raise Refused(what, reason=verdict.reason)
@@ -67,10 +67,10 @@ def reject(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="The Evolver reads it.")],
 ) -> None:
     """Reject a proposal, and say why."""
+    from bot.admin import controls
     from bot.cli import output
-    from bot.ops import steering
 
-    output.say(f"{steering.reject(open_workspace(context), name, reason).id} is rejected.")
+    output.say(f"{controls.reject(open_workspace(context), name, reason).id} is rejected.")
 
 
 @app.command()
@@ -82,9 +82,9 @@ def revert(
     ] = None,
 ) -> None:
     """Propose to undo an applied proposal."""
+    from bot.admin.controls import require_human
     from bot.cli import output
     from bot.cli.proposal_view import how_to_approve
-    from bot.ops.human import require_human
     from bot.proposals.revert import propose_revert
     from bot.workspace.hosting import on_actions
 
@@ -102,10 +102,10 @@ def unmute(
     theme: Annotated[str, typer.Argument(metavar="THEME", help="THEME or DOMAIN/THEME.")],
 ) -> None:
     """Allow proposals on a muted theme again."""
+    from bot.admin import controls
     from bot.cli import output
-    from bot.ops import steering
 
-    output.say(f"Unmuted {', '.join(steering.unmute(open_workspace(context), theme))}.")
+    output.say(f"Unmuted {', '.join(controls.unmute(open_workspace(context), theme))}.")
 
 
 def _confirm(proposal: "Proposal", change: "Change") -> bool:

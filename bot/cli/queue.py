@@ -12,8 +12,8 @@ app = new_app("See and cancel the drafts that wait for their slot.")
 @app.command("list")
 def list_all(context: typer.Context, domain: DomainName = None, as_json: Json = False) -> None:
     """List the waiting drafts, and where to edit each."""
+    from bot.admin.queue import listing
     from bot.cli import output
-    from bot.ops.queued import listing
 
     rows = listing(open_workspace(context), domain)
     if as_json:
@@ -33,10 +33,10 @@ def cancel(
     name: Annotated[str, typer.Argument(metavar="ID", help="ID or DOMAIN/ID.")],
 ) -> None:
     """Keep a draft from being sent. Its file stays."""
+    from bot.admin import queue
     from bot.cli import output
-    from bot.ops import queued
 
-    entry = queued.cancel(open_workspace(context), name)
+    entry = queue.cancel(open_workspace(context), name)
     output.say(f"Cancelled: {entry.title}")
     if entry.tried or entry.url:
         output.say("Sending it had begun, so look whether it is on the platform.")

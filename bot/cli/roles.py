@@ -20,8 +20,8 @@ from bot.cli.options import (
 from bot.errors import CountersignError
 
 if TYPE_CHECKING:
-    from bot.runs.record import RunRecord
-    from bot.runs.wrapper import Options
+    from bot.schedule.record import RunRecord
+    from bot.schedule.runner import Options
     from bot.workspace.workspace import Workspace
 
 app = new_app()
@@ -35,7 +35,7 @@ def _add_command(name: str, role: str, description: str, *, is_dry_run_paid: boo
         dry_run: DryRun = False,
         as_json: Json = False,
     ) -> None:
-        from bot.runs.duties import run_role
+        from bot.schedule.roles import run_role
 
         workspace, options = open_workspace(context), run_options(day, dry_run)
         finish(workspace, options, run_role(workspace, role, domain, options), as_json)
@@ -57,8 +57,8 @@ _add_command(
 @app.command()
 def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Merge what a human has approved; record what was rejected."""
-    from bot.runs.duties import work_of
-    from bot.runs.wrapper import run
+    from bot.schedule.roles import work_of
+    from bot.schedule.runner import run
 
     workspace, options = open_workspace(context), run_options(None, dry_run)
     finish(workspace, options, [run(workspace, "gate", None, work_of("gate"), options)], as_json)
@@ -76,7 +76,7 @@ def run(
     from dataclasses import replace
 
     from bot.cli import output
-    from bot.runs.duties import AlreadyRunning, run_due
+    from bot.schedule.roles import AlreadyRunning, run_due
 
     options = replace(run_options(day, dry_run), scheduled=True)
     try:
@@ -87,7 +87,7 @@ def run(
         finish(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
         if not (dry_run or (sys.stdin and sys.stdin.isatty())):  # a human there has seen it
-            from bot.ops.alarm import sound
+            from bot.schedule.after_run import sound
 
             sound(context.obj, error, output.progress)
         raise
@@ -95,8 +95,8 @@ def run(
 
 def run_options(day: str | None, dry_run: bool) -> "Options":
     from bot.cli import output
-    from bot.ops.rounds import update_dashboard_early
-    from bot.runs.wrapper import Options
+    from bot.schedule.after_run import update_dashboard_early
+    from bot.schedule.runner import Options
 
     scheduled = bool(os.environ.get("COUNTERSIGN_CRON"))
     day_asked = day_of(day, "--date")
@@ -123,7 +123,7 @@ def finish(
 
 def leave(workspace: "Workspace", options: "Options", records: Sequence["RunRecord"]) -> NoReturn:
     from bot.cli import output
-    from bot.ops.rounds import make_rounds, write_job_summary
+    from bot.schedule.after_run import make_rounds, write_job_summary
 
     for record in records:
         write_job_summary(record)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from bot.cli import output
-from bot.runs.record import RunRecord
+from bot.schedule.record import RunRecord
 
 
 def show_run(record: RunRecord, *, failures_only: bool = False) -> None:

@@ -14,9 +14,9 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     """Show runs, rules, spending and what waits for you."""
     from pydantic_core import to_jsonable_python
 
+    from bot.admin.status.facts import disabled_workflows, gather
     from bot.cli import output
     from bot.cli.status_view import show_status
-    from bot.ops.status.facts import disabled_workflows, gather
 
     workspace = open_workspace(context)
     facts = gather(workspace, workspace.store.read())
@@ -36,9 +36,9 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """List recent runs, or show what one was told, did and cost."""
+    from bot.admin.status import logs
     from bot.cli import output
     from bot.cli.run_view import show_run, show_transcripts
-    from bot.ops import logs
 
     workspace = open_workspace(context)
     state = workspace.store.read()

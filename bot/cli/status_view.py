@@ -1,8 +1,8 @@
 """Shows the status at a terminal."""
 
+from bot.admin.status.dashboard import hunter_line, spend_line
+from bot.admin.status.facts import Status
 from bot.cli import output
-from bot.ops.status.dashboard import hunter_line, spend_line
-from bot.ops.status.facts import Status
 from bot.rules.backtest import LEGEND
 
 

@@ -33,8 +33,8 @@ def list_all(
     as_json: Json = False,
 ) -> None:
     """List the tasks, the locked ones first."""
+    from bot.admin.tasks import listing
     from bot.cli import output
-    from bot.ops.tasks import listing
 
     rows = listing(open_workspace(context), archived=archived)
     if as_json:
@@ -126,7 +126,7 @@ def propose(
 def log(context: typer.Context, as_json: Json = False) -> None:
     """Show every operation, refused ones too."""
     from bot.cli import output
-    from bot.workspace.todo import read_log
+    from bot.tasks.storage import read_log
 
     entries = read_log(open_workspace(context).store.read())
     if as_json:
@@ -143,9 +143,9 @@ def _perform(
     action: "Action | None" = None,
     reason: str = "",
 ) -> None:
+    from bot.admin import tasks
     from bot.cli import output, proposals
     from bot.cli.proposal_view import how_to_approve
-    from bot.ops import tasks
 
     workspace = open_workspace(context)
     given = {key: value for key, value in (fields or {}).items() if value is not None}

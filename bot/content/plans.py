@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bot.content.stock import Stock
-from bot.content.titles import slug
 from bot.errors import InputError
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.requirement import Requirement
@@ -15,6 +14,7 @@ from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
 from bot.text import escape
 from bot.text.decode import decode
+from bot.text.titles import slug
 from bot.workspace.domain import PLAN_LOGS, Domain
 
 

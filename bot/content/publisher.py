@@ -6,20 +6,19 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 
-from bot.content import drafts, queue
-from bot.content.queue import Entry
+from bot.content import queue
+from bot.content.marketer.marketer import withdraw_completion
+from bot.content.platforms import devto, qiita, zenn
+from bot.content.platforms.article import Article, problems, spell_tags
+from bot.content.platforms.base import Target
+from bot.content.platforms.posting import DevTo, Qiita, Repository
+from bot.content.platforms.posts import Trace, excerpts_of, has_title, matching
+from bot.content.platforms.templating import without_stray_liquid
+from bot.content.queue import Entry, hold, parse
 from bot.content.stock import Stock
 from bot.errors import CountersignError, InputError, Refused
-from bot.platforms.article import Article, problems, spell_tags
-from bot.platforms.http import PlatformError
-from bot.platforms.sources import devto, qiita, zenn
-from bot.platforms.targets import Target
-from bot.platforms.targets.api import DevTo, Qiita
-from bot.platforms.targets.posts import Trace, excerpts_of, has_title, matching
-from bot.platforms.targets.repository import Repository
-from bot.platforms.templating import without_stray_liquid
-from bot.roles.marketer.backlog import withdraw_completion
-from bot.roles.shift import Shift
+from bot.http import PlatformError
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
 
 _TIME_TO_APPEAR = timedelta(hours=1)
@@ -132,10 +131,10 @@ class _Publisher:
             self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
             return None
         content = shift.workspace.store.read().require(path)
-        if mark := drafts.hold(content, path):
+        if mark := hold(content, path):
             self._hold(entry, f"Held until you remove `{mark}` from {path}: {entry.title}")
             return None
-        typed = drafts.parse(content, path, entry.slug)
+        typed = parse(content, path, entry.slug)
         body = without_stray_liquid(typed.body) if platform == "devto" else typed.body
         article = replace(typed, body=body, tags=spell_tags(typed.tags, platform))
         if faults := problems(article, platform):

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from bot.content.privacy import is_private_name, is_private_text, unmarked_name
-from bot.content.titles import slug
 from bot.errors import InputError
 from bot.text import escape, frontmatter
 from bot.text.assigned_secrets import without_secrets
+from bot.text.titles import slug
 from bot.text.values import split_tags, unquoted
 from bot.workspace.binding import Binding
 

@@ -1,19 +1,63 @@
 """One run of the Evolver: finish what is pending, follow up, audit, think, and file what passes."""
 
 from bot.errors import Refused
-from bot.proposals import filing, registry
-from bot.proposals.base import require_branchable
+from bot.evolver import inputs as dossiers
+from bot.evolver.evidence import link_to
+from bot.evolver.follow_up import follow_up
+from bot.evolver.precedents import proposals_elsewhere
+from bot.evolver.validate import Drafter
+from bot.evolver.with_model import ask_model
+from bot.evolver.without_model import amend_starved_rules, carried_ideas
+from bot.gate.comments import say_once
+from bot.proposals import filing, record
 from bot.proposals.filing import Filed
+from bot.proposals.patch import require_branchable
+from bot.proposals.pull_text import ELSEWHERE
 from bot.proposals.record import Proposal
-from bot.roles.evolver import dossier as dossiers
-from bot.roles.evolver.by_backtest import amend_starved_rules
-from bot.roles.evolver.by_model import ask_model
-from bot.roles.evolver.by_precedent import carried_ideas
-from bot.roles.evolver.drafting import Drafter
-from bot.roles.evolver.follow_up import follow_up
-from bot.roles.evolver.linking import link_back
-from bot.roles.shift import Shift
 from bot.rules.caveats import caveats
+from bot.run_context import Shift
+from bot.store.snapshot import Transaction
+from bot.workspace.workspace import Workspace
+
+# JOINED: A new proposal names its counterparts in other domains. Each names the first that follows
+# JOINED: So a flaw in many domains gives a chain of links, and no pull request gets a second commen
+
+
+def link_back(shift: Shift) -> None:
+    """Works from the records alone, so it also finishes what a killed run began."""
+    state, domain = shift.workspace.store.read(), shift.domain.name
+    others = {proposal.id: proposal for proposal in proposals_elsewhere(state, domain)}
+    linked = set()
+    for ours in record.in_domain(state, domain):
+        for theirs in (others[name] for name in ours.linked if name in others):
+            is_owed = _number(ours.id) > _number(theirs.id) and not _names_a_later_one(theirs)
+            if is_owed and ours.status != "muted" and theirs.id not in linked:
+                linked.add(theirs.id)
+                with shift.isolated():
+                    _link(shift.workspace, theirs, ours)
+
+
+def _names_a_later_one(proposal: Proposal) -> bool:
+    return any(_number(name) > _number(proposal.id) for name in proposal.linked[-1:])
+
+
+def _number(proposal_id: str) -> int:
+    return int(proposal_id.rpartition("-")[2])
+
+
+def _link(workspace: Workspace, theirs: Proposal, ours: Proposal) -> None:
+    if theirs.pull and (pull := workspace.forge.find_pull(theirs.branch)):
+        say_once(workspace, pull, "linked", link_to(ours))
+
+    def save(state: Transaction) -> None:
+        newest = record.reload(state, theirs)
+        if not _names_a_later_one(newest):
+            newest.linked.append(ours.id)
+            earlier = newest.sections.get(ELSEWHERE, "")
+            newest.sections[ELSEWHERE] = f"{earlier}\n{link_to(ours)}".lstrip()
+            record.save(state, newest)
+
+    workspace.store.transact(f"Link {theirs.id} to {ours.id}", save)
 
 
 def evolve(shift: Shift) -> None:
@@ -80,9 +124,7 @@ def _open_pending(shift: Shift) -> None:
     workspace = shift.workspace
     state = workspace.store.read()
     own = f"{shift.domain.data}/"
-    for proposal in registry.load(
-        state, (p for p in state.index.open.values() if p.startswith(own))
-    ):
+    for proposal in record.load(state, (p for p in state.index.open.values() if p.startswith(own))):
         with shift.isolated():
             if proposal.status == "postponed":
                 _report(shift, filing.resume(workspace, proposal, shift.day))

@@ -3,15 +3,15 @@
 import math
 from datetime import timedelta, tzinfo
 
-from bot.gate.remarks import say_once
-from bot.proposals import registry
-from bot.proposals.base import default_tip
+from bot.evolver.precedents import sides_of
+from bot.gate.comments import say_once
+from bot.proposals import record
+from bot.proposals.patch import default_tip
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal
-from bot.proposals.sides import sides_of
-from bot.roles.shift import Shift
 from bot.rules import effect
 from bot.rules.effect import Period, Result
 from bot.rules.expression import parse_metric
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
@@ -22,7 +22,7 @@ _SHORTEST, _LONGEST = 2, 26  # weeks, as a forecast may name them
 def follow_up(shift: Shift) -> None:
     workspace = shift.workspace
     today = min(shift.day, workspace.today())  # a verdict is final, so no date can bring it forward
-    for proposal in registry.in_domain(workspace.store.read(), shift.domain.name):
+    for proposal in record.in_domain(workspace.store.read(), shift.domain.name):
         expected, period = proposal.expected, trial_period(proposal, workspace.settings.zone)
         if not expected or expected.outcome or not period or today < period.end:
             continue
@@ -81,11 +81,11 @@ def _record(workspace: Workspace, proposal: Proposal, result: Result, words: lis
         say_once(workspace, pull, f"follow-up {proposal.id}", markdown)
 
     def save(state: Transaction) -> None:
-        newest = registry.reload(state, proposal)
+        newest = record.reload(state, proposal)
         if newest.expected and not newest.expected.outcome:
             newest.expected.outcome, newest.expected.figures = result.outcome, result.figures
             newest.sections["Follow-up"] = markdown
-            registry.save(state, newest)
+            record.save(state, newest)
             state.index.announce(f"follow-up {newest.id}", "\n".join(words), workspace.now())
 
     workspace.store.transact(f"Follow up {proposal.id}", save)

@@ -6,15 +6,14 @@ from datetime import date, datetime
 from bot.content.plans import without_private_topics
 from bot.content.stock import Stock
 from bot.errors import InputError
+from bot.evolver.drift import Drift
+from bot.evolver.precedents import Precedent, find_precedents, proposals_elsewhere, why_old
+from bot.evolver.track_record import drift_of
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
-from bot.proposals import registry
-from bot.proposals.base import Base, read_base
-from bot.proposals.drift import Drift
+from bot.proposals import record
+from bot.proposals.patch import Base, read_base
 from bot.proposals.record import Proposal
-from bot.proposals.track_record import drift_of
-from bot.roles.evolver.precedents import Precedent, find_precedents, proposals_elsewhere
-from bot.roles.evolver.staleness import why_old
 from bot.rules.audit import Finding, Report, audit
 from bot.rules.carry import same_shape
 from bot.rules.history import History
@@ -69,7 +68,7 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
     strategy = domain.parse(decode(base.content, domain.strategy_path).text)
     state = workspace.store.read()
     history, logs = domain.history(state), domain.logs(state, until=day)
-    past = registry.in_domain(state, domain.name)
+    past = record.in_domain(state, domain.name)
     elsewhere = proposals_elsewhere(state, domain.name)
     stock = Stock(workspace.binding, domain.name)
     return Dossier(

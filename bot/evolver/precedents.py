@@ -5,17 +5,58 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 
-from bot.errors import InputError
-from bot.proposals import registry
+from bot.errors import InputError, Refused
+from bot.proposals import patch as patches
+from bot.proposals import record
+from bot.proposals.patch import Change
 from bot.proposals.record import Proposal
-from bot.proposals.sides import sides_of
-from bot.roles.evolver.staleness import why_old
-from bot.rules.audit import Kind, audit
+from bot.proposals.strategy_kind import StrategyKind
+from bot.rules.audit import Finding, Kind, audit
 from bot.rules.carry import Revision, revisions, same_shape
+from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
 from bot.store.snapshot import Snapshot
+from bot.text.wording import count
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
+
+# JOINED: The audit never forgets a lapse in the logs. This tells an old one from one that goes on.
+
+_FROM_LOGS = (Kind.IGNORED, Kind.UNSATISFIABLE, Kind.DEFERRED)
+_OLD_AFTER = timedelta(weeks=4)
+
+
+def why_old(finding: Finding, logs: Sequence[DecisionLog], day: date) -> str | None:
+    cited = {evidence.file for evidence in finding.evidence}
+    last = max((log.date for log in logs if log.name in cited), default=None)
+    if finding.kind not in _FROM_LOGS or last is None or day - last <= _OLD_AFTER:
+        return None
+    since = sum(log.date > last for log in logs)
+    return f"last seen {count((day - last).days // 7, 'weeks')} ago, {count(since, 'plans')} since"
+
+
+# JOINED: A past proposal's strategy before and after it, read back from the default branch's histor
+
+
+def sides_of(workspace: Workspace, proposal: Proposal) -> tuple[Strategy, Strategy] | None:
+    """As it was merged, or else as it was filed. None if that history has been rewritten.
+
+    The default branch must have been fetched.
+    """
+    git, path = workspace.forge.git, proposal.path
+    before = after = None
+    if proposal.merge_commit and (after := git.read(proposal.merge_commit, path)):
+        before = patches.apply(proposal.patch, path, after, reverse=True)
+    if before is None and (before := git.read(proposal.base_commit, path)):
+        after = patches.apply(proposal.patch, path, before)
+    if before is None or after is None:
+        return None
+    kind = StrategyKind(Domain(proposal.domain, workspace.settings))
+    try:
+        return kind.sides(Change(path, before, after))
+    except Refused:
+        return None
+
 
 _CURRENT_FOR = timedelta(weeks=26)
 
@@ -41,7 +82,7 @@ def proposals_elsewhere(state: Snapshot, domain: str) -> list[Proposal]:
         for name in state.folders("domains")
         if name != domain
         for proposal in state.derive(
-            f"domains/{name}", "proposals", partial(registry.in_domain, state, name)
+            f"domains/{name}", "proposals", partial(record.in_domain, state, name)
         )
     )
     return sorted(found, key=lambda proposal: (proposal.opened, proposal.id))

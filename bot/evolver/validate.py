@@ -1,25 +1,70 @@
 """The validator: turns an idea into a draft proposal, or says exactly why it can't be one."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from decimal import Decimal
 
 from bot.errors import CountersignError, Refused
-from bot.proposals.backtest_text import backtest_section
-from bot.proposals.change import Change
-from bot.proposals.kinds import StrategyKind
-from bot.proposals.patch import Patch
+from bot.evolver import evidence
+from bot.evolver.evidence import counterparts, sections
+from bot.evolver.inputs import Dossier
+from bot.evolver.submission import Edit, Forecast, Idea
+from bot.proposals.admission import themes_of
+from bot.proposals.patch import Change, Patch
+from bot.proposals.pull_text import backtest_section
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal, Status
-from bot.proposals.themes import themes_of
-from bot.roles.evolver import context, evidence
-from bot.roles.evolver.dossier import Dossier
-from bot.roles.evolver.grounding import Ground
-from bot.roles.evolver.submission import Edit, Forecast, Idea
+from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.backtest import Comparison, backtest
 from bot.rules.carry import revisions
 from bot.rules.expression import parse_metric
 from bot.text import escape
 from bot.text.secrets import contains_secret
+
+# JOINED: Checks that the figures and quotations in a model's prose were given to it, not made up.
+
+_FIGURE = re.compile(
+    r"(?<![\d.])(\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(\s?(?:%|percent|x\b|×))?"
+)
+_QUOTATION = re.compile(r'"([^"\n]*)"|“([^”\n]*)”|「([^」\n]*)」')
+_SMALL_COUNT = 10  # "2 keys" or "3 logs" is counting, not citing
+_SHORT_QUOTATION = 20  # shorter than this, it is a term in quotes
+
+
+@dataclass
+class Ground:
+    """All the text that code has shown the model."""
+
+    shown: list[str] = field(default_factory=list)
+
+    def unsupported(self, prose: str, own_text: str) -> list[str]:
+        """What `prose` cites that is neither in what was shown nor in the change itself."""
+        known = " ".join([*self.shown, own_text])
+        figures = {figure for figure, _ in _figures(known)}
+        invented = [
+            written
+            for (value, unit), written in _figures(prose)
+            if (value, unit) not in figures and (unit or value % 1 or value > _SMALL_COUNT)
+        ]
+        flat = _flat(known)
+        quoted = ("".join(groups) for groups in _QUOTATION.findall(prose))
+        misquoted = [q for q in quoted if len(q) > _SHORT_QUOTATION and _flat(q) not in flat]
+        return list(dict.fromkeys([*invented, *(f"“{quote}”" for quote in misquoted)]))
+
+
+def _figures(text: str) -> list[tuple[tuple[Decimal, str], str]]:
+    found = []
+    for match in _FIGURE.finditer(unicodedata.normalize("NFKC", text)):
+        digits = re.sub(r",(?=\d{3}(?!\d))", "", match[1]).replace(",", ".")
+        unit = (match[2] or "").strip().replace("percent", "%").replace("×", "x")
+        found.append(((Decimal(digits), unit), match[0]))
+    return found
+
+
+def _flat(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 @dataclass
@@ -70,7 +115,7 @@ class Drafter:
             base_blob=dossier.base.blob,
             opened=dossier.now,
             expected=expected,
-            linked=[proposal.id for proposal in context.counterparts(dossier, revised)],
+            linked=[proposal.id for proposal in counterparts(dossier, revised)],
             patch=patch.content,
             sections={
                 "Observation": evidence.observation(idea, dossier),
@@ -78,7 +123,7 @@ class Drafter:
                 "Rationale": evidence.rationale(idea, self.sources),
                 "Expected impact": escape.markdown(f"Expected: {expected.describe()}."),
                 "Backtest": backtest_section(comparisons),
-                **context.sections(dossier, revised),
+                **sections(dossier, revised),
             },
         )
 

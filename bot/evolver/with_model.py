@@ -1,21 +1,29 @@
 """Puts a dossier into the words of the Evolver's prompt."""
 
+from dataclasses import dataclass
+
+from bot.agent.budget import Budget
+from bot.agent.loop import Task
 from bot.agent.prompts import Prompt, render
+from bot.agent.tools import ServerTool, Tool, web_search
+from bot.errors import Refused
+from bot.evolver.evidence import cite, closure
+from bot.evolver.inputs import Dossier
+from bot.evolver.precedents import is_rejection, why_old
+from bot.evolver.submission import Submission, Trial
+from bot.evolver.track_record import misses
+from bot.evolver.validate import Drafter
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.locks import locked_sections
 from bot.proposals.mutes import muted_themes
+from bot.proposals.patch import Patch, require_utf8
 from bot.proposals.record import Proposal
-from bot.proposals.track_record import misses
-from bot.roles.evolver.context import closure
-from bot.roles.evolver.dossier import Dossier
-from bot.roles.evolver.evidence import cite
-from bot.roles.evolver.precedents import is_rejection
-from bot.roles.evolver.staleness import why_old
 from bot.rules.audit import Finding
 from bot.rules.backtest import summary
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
+from bot.run_context import Shift
 from bot.text import escape
 
 _RECENT_WEEKS = 8
@@ -97,3 +105,68 @@ def _rejection(proposal: Proposal) -> str:
     changed = [row for row in proposal.diff.split("\n") if row.startswith(("+", "-"))]
     reason = proposal.reason_if_rejected or "none was given"
     return "\n".join([_heading(proposal), *changed, f"Reason: {reason}"])
+
+
+# JOINED: The Evolver with a model: its prompt, its two tools, and what is kept when it falls short.
+
+_BACKTEST = (
+    "Tries edits to strategy.md without proposing them. Says whether they are within the limits, "
+    "and how each rule that they change would have fared over the whole history."
+)
+
+
+def ask_model(shift: Shift, drafter: Drafter) -> Submission | None:
+    settings, dossier = shift.workspace.settings, drafter.dossier
+    require_utf8(dossier.domain.strategy_path, dossier.base.content)
+    prompt = brief(dossier, shift.workspace.prompt_override("evolver"))
+    drafter.ground.shown += [prompt.system, prompt.prompt]
+    desk = _Desk(drafter)
+    tools: list[Tool[Trial] | ServerTool] = [Tool("backtest", _BACKTEST, Trial, desk.backtest)]
+    if settings.evolver.max_searches:
+        tools.append(web_search(settings.evolver.max_searches))
+    task = Task(
+        prompt.system, prompt.prompt, Submission, desk.check, tools, sources=drafter.sources
+    )
+    limits = settings.evolver
+    budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
+    outcome = shift.consult("evolver", task, budget)
+    if outcome.search_errors:
+        shift.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
+    if outcome.failure:
+        shift.failures.append(outcome.failure)
+    return outcome.submission or desk.sound_part
+
+
+@dataclass
+class _Desk:
+    drafter: Drafter
+    sound_part: Submission | None = None
+    """What passed of the last submission. One bad idea must not take a good one down with it."""
+
+    def check(self, submission: Submission) -> list[str]:
+        sound, problems = [], []
+        for idea in submission.proposals:
+            try:
+                self.drafter.draft(idea)
+                sound.append(idea)
+            except Refused as refusal:
+                problems.append(str(refusal))
+        self.sound_part = submission.model_copy(update={"proposals": sound}) if sound else None
+        return problems
+
+    def backtest(self, trial: Trial) -> str:
+        change = self.drafter.change(trial.edits)
+        comparisons = self.drafter.replay(change)
+        try:
+            self.drafter.kind.check(change)
+            said = [f"Within the limits, at {Patch.of(change).size} changed lines."]
+        except Refused as refusal:
+            said = [f"This would be refused: {refusal}"]
+        for comparison in comparisons:
+            for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
+                absent = f"there is no rule {comparison.rule_id}"
+                said.append(f"{side}: {describe(evaluation) if evaluation else absent}")
+        if not comparisons:
+            said.append("No rule block changes, so there is nothing to replay.")
+        self.drafter.ground.shown += said
+        return "\n".join(said)

@@ -13,16 +13,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from bot.content.titles import slug
 from bot.errors import CountersignError
 from bot.fixes import record as records
-from bot.fixes.forges import app_for
+from bot.fixes.access import app_for
 from bot.fixes.record import Fix
 from bot.fixes.repos import Listed, read_list
 from bot.fixes.survey import Surveyed, survey
 from bot.git import Git, blob_id
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
+from bot.text.titles import slug
 from bot.workspace.workspace import Workspace
 
 PLACES = "hunts/places"

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from bot.fixes.repos import Listed
 from bot.fixes.words import spaced
+from bot.settings.hunt import Hunt, is_among
 
 # These mean money wherever they stand, even run together with other words.
 _STEMS = r"""
@@ -95,3 +97,20 @@ def _first(pattern: re.Pattern[str], text: str) -> str | None:
     # The second reading is for a word whose case is just irregular, as in `bIlls`.
     found = pattern.search(spaced(text)) or pattern.search(spaced(text, by_case=False))
     return found[0] if found else None
+
+
+# JOINED: A repository whose name suggests money never merges by itself. Settings can only add to th
+
+
+def guarded_because(repo: Listed, settings: Hunt) -> str | None:
+    # A link's own name counts too: it may be the only thing that says what the folder is.
+    names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
+    for name in names:
+        if word := money_word_in_name(name):
+            return f"its name suggests money ({word})"
+        for pattern in settings.money_patterns:
+            if re.search(pattern, name, re.IGNORECASE):
+                return f"its name matches {pattern} in hunt.money_patterns"
+    if any(is_among(name, repo.names) for name in settings.money_repos):
+        return "it is in hunt.money_repos"
+    return None

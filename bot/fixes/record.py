@@ -8,11 +8,11 @@ from typing import Literal
 from pydantic import Field
 
 from bot.errors import InputError
+from bot.fixes.proof_result import Proof
 from bot.fixes.repos import Listed
 from bot.fixes.risks import HELD
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
-from bot.proof.result import Proof
 from bot.store.index import RESTORE, Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape

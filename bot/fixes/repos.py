@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict
 
-from bot.content.titles import slug
 from bot.errors import InputError
 from bot.forge.github.tokens import server_url
-from bot.rules.wording import suggestion
 from bot.text import escape
 from bot.text.addresses import repository_name
 from bot.text.secrets import redact
+from bot.text.titles import slug
+from bot.text.wording import suggestion
 from bot.workspace.binding import Binding
 
 FILE_NAME = "repos.txt"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from bot.fixes.build_files import build_risks
-from bot.fixes.money import is_about_money
+from bot.fixes.name_guard import is_about_money
 from bot.fixes.security import is_security_patch
 from bot.text.diffs import FileChange, is_test
 from bot.text.secrets import contains_secret

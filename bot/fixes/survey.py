@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.fixes.forges import app_for
+from bot.fixes.access import app_for
 from bot.fixes.repos import FILE_NAME, Listed
 from bot.forge.github.tokens import Access, App, Renamed
 from bot.forge.protocol import BRANCH_PREFIX, BranchInTheWay

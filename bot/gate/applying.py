@@ -4,17 +4,13 @@ from dataclasses import replace
 
 from bot.forge.protocol import Pull, Signatures
 from bot.gate.ci import Ci
-from bot.gate.decide import Facts, decide, standing_reviews
+from bot.gate.comments import say_once
+from bot.gate.decide import Facts, Verdict, decide, standing_reviews
 from bot.gate.facts import landed
 from bot.gate.merge import Judged, Merged, has_begun_merging, merge
-from bot.gate.remarks import say_once
-from bot.gate.verdict import Verdict
-from bot.proposals import registry
-from bot.proposals.base import default_tip
-from bot.proposals.change import Change
-from bot.proposals.decisions import record_applied
-from bot.proposals.patch import Patch
-from bot.proposals.record import Proposal
+from bot.gate.outcomes import record_applied
+from bot.proposals.patch import Change, Patch, default_tip
+from bot.proposals.record import Proposal, path_of, reload, unwatch
 from bot.store.snapshot import StateChange, Transaction
 from bot.workspace.workspace import Workspace
 
@@ -29,7 +25,7 @@ def apply(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
     assert isinstance(checked, Change)
 
     def still_allowed(pull: Pull, signatures: Signatures, ci: Ci) -> bool:
-        is_open = registry.reload(workspace.store.read(), proposal).status == "open"
+        is_open = reload(workspace.store.read(), proposal).status == "open"
         return (
             is_open and decide(replace(facts, pull=pull, signatures=signatures, ci=ci)) == verdict
         )
@@ -73,7 +69,7 @@ def record_found_applied(
     record(workspace, proposal, actual, commit, by, note or None, watch=needs_closing)
     if needs_closing:
         forge.close(pull)
-        registry.unwatch(workspace.store, proposal)
+        unwatch(workspace.store, proposal)
     return verdict
 
 
@@ -102,7 +98,7 @@ def record(
     def write_and_watch(state: Transaction) -> None:
         write(state)
         if watch:
-            state.index.open[proposal.id] = registry.path_of(proposal)
+            state.index.open[proposal.id] = path_of(proposal)
 
     workspace.store.transact(f"Apply {proposal.id}", write_and_watch)
 

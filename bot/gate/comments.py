@@ -4,13 +4,35 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from bot.forge.protocol import Comment, Forge, Pull
-from bot.gate.remarks import say_once
-from bot.proposals import registry
-from bot.proposals.decisions import clean_reason, record_rejected
+from bot.gate.outcomes import clean_reason, record_rejected
+from bot.proposals import record
+from bot.proposals.pull_text import marker
 from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
+
+# JOINED: The gate's comments. Each is made once, however often the gate runs.
+
+
+def say_once(
+    workspace: Workspace, pull: Pull, topic: str, markdown: str, on: Forge | None = None
+) -> None:
+    """Comments on a pull request of the workspace, or of the repository `on`."""
+    if not pull.number:
+        return  # a local branch has no thread
+    forge, opening = on or workspace.forge, marker(topic)
+
+    def look() -> str | None:
+        ours = (comment for comment in forge.comments(pull) if comment.is_ours)
+        return "said" if any(comment.body.startswith(opening) for comment in ours) else None
+
+    def do() -> str:
+        forge.comment(pull, f"{opening}\n{markdown}")
+        return "said"
+
+    workspace.effects.once(f"say {topic} on {pull.branch}", look=look, do=do)
+
 
 LISTEN_FOR = timedelta(days=30)
 _ASK = (
@@ -31,12 +53,12 @@ def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
         if pull.state == "open" or not pull.number:
             workspace.forge.close(pull)
     if proposal.status not in ("rejected", "stale") or not proposal.pull:
-        registry.unwatch(workspace.store, proposal)
+        record.unwatch(workspace.store, proposal)
         return
 
     def listen(state: Transaction) -> None:
         state.index.open.pop(proposal.id, None)
-        state.index.listening[proposal.id] = registry.path_of(proposal)
+        state.index.listening[proposal.id] = record.path_of(proposal)
 
     workspace.store.transact(f"Listen for more on {proposal.id}", listen)
 

@@ -9,11 +9,10 @@ from bot.gate.ci import Ci, read_ci
 from bot.gate.decide import Facts
 from bot.gate.landing import own_commits
 from bot.proposals import patch as patches
-from bot.proposals.base import default_tip
-from bot.proposals.change import Change, Stale
 from bot.proposals.filing import stamps_on
-from bot.proposals.kinds import Kind
+from bot.proposals.patch import Change, Stale, default_tip
 from bot.proposals.record import Proposal
+from bot.proposals.strategy_kind import Kind
 
 
 def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:

@@ -7,18 +7,16 @@ from functools import partial
 
 from bot.errors import CountersignError
 from bot.forge.protocol import BRANCH_PREFIX, REJECT_LABEL, HeadMoved, NotMergeable, Pull
-from bot.gate import endings, merge
+from bot.gate import comments, merge
 from bot.gate.applying import apply, judged, record, record_found_applied
-from bot.gate.decide import Facts, decide, foreign, reopener
+from bot.gate.comments import say_once
+from bot.gate.decide import Facts, Ruling, Verdict, alone, decide, foreign, reopener
 from bot.gate.facts import gather, has_its_lines, may_have_landed, pull_of
-from bot.gate.remarks import say_once
-from bot.gate.verdict import Ruling, Verdict, alone
-from bot.proposals import filing, registry
-from bot.proposals.base import default_tip
-from bot.proposals.change import Stale
-from bot.proposals.decisions import record_rejected, record_reopened, record_stale
-from bot.proposals.kinds import kind_of
-from bot.proposals.record import Proposal
+from bot.gate.outcomes import record_rejected, record_reopened, record_stale
+from bot.proposals import filing
+from bot.proposals.patch import Stale, default_tip
+from bot.proposals.record import Proposal, is_record, load, path_named, path_of, read
+from bot.proposals.strategy_kind import kind_of
 from bot.store.effects import Busy
 from bot.store.snapshot import Snapshot
 from bot.text import escape
@@ -65,8 +63,8 @@ class Gate:
 
     def _unexpected(self, state: Snapshot, name: str, pull: Pull) -> Ruling:
         """An open pull request of ours that no open record explains may have been reopened."""
-        path = registry.path_named(state, name)
-        for proposal in registry.load(state, [path] if path and pull.number else []):
+        path = path_named(state, name)
+        for proposal in load(state, [path] if path and pull.number else []):
             if proposal.pull == pull.number and proposal.status in ("rejected", "stale"):
                 return alone(name, pull.url, partial(self._reopen, proposal, pull))
         return Ruling(pull.branch, Verdict.of("no-record"), pull.url)
@@ -89,29 +87,29 @@ class Gate:
 
     def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
         """The owner may give a rejection's reason late, or reopen what ended and merge it."""
-        paths = [path for path in state.index.listening.values() if registry.is_record(path)]
+        paths = [path for path in state.index.listening.values() if is_record(path)]
         if not paths:
             return
         state = self.workspace.store.read_cached()  # the sweep may have reopened some
         forge, ended = self.workspace.forge, []
         tip = default_tip(forge)
-        for proposal in registry.load(state, paths):
+        for proposal in load(state, paths):
             if proposal.status not in ("rejected", "stale"):
                 continue
             pull = pull_of(forge, proposal) if may_have_landed(forge, proposal, tip) else None
             if pull and pull.state == "merged":
-                yield self._isolated(state, proposal.id, registry.path_of(proposal))
+                yield self._isolated(state, proposal.id, path_of(proposal))
             else:
                 ended.append(proposal)
         rejected = [proposal for proposal in ended if proposal.status == "rejected"]
-        for proposal in endings.collect_late_reasons(self.workspace, rejected):
+        for proposal in comments.collect_late_reasons(self.workspace, rejected):
             verdict = Verdict.of("reason-added", f"its reason: {proposal.reason_if_rejected}")
             yield Ruling(proposal.id, verdict, proposal.url)
-        endings.forget_old(self.workspace, ended)
+        comments.forget_old(self.workspace, ended)
 
     def _isolated(self, state: Snapshot, name: str, path: str) -> Ruling:
         try:
-            proposal = registry.read(state, path)
+            proposal = read(state, path)
         except CountersignError as error:
             return Ruling(name, Verdict.of_error(error))
         return alone(name, proposal.url, partial(self.settle, proposal))
@@ -193,11 +191,11 @@ class Gate:
             )
         else:
             reason = proposal.reason_if_rejected or (
-                endings.reason_given(self.workspace.forge, pull) if pull else None
+                comments.reason_given(self.workspace.forge, pull) if pull else None
             )
             ended = store.transact(
                 f"Reject {proposal.id}",
                 lambda s: record_rejected(s, proposal, at=now, by=verdict.by, reason=reason),
             )
-        endings.tidy(self.workspace, ended, pull)
+        comments.tidy(self.workspace, ended, pull)
         return verdict

@@ -1,15 +1,23 @@
 """A night's dollars in the ledger: held by the plan, then charged or given back."""
 
 import os
+import tempfile
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
+from bot.errors import CountersignError
 from bot.fixes.repos import Listed
-from bot.roles.hunter.night import Catch, Night, Setback
+from bot.forge.github.tokens import Access
+from bot.hunter.messages import Catch, Night, RepoVerdict, Setback
 from bot.settings.schema import Budget, Settings
 from bot.store import ledger
-from bot.store.index import Hold, Index
+from bot.store.index import Hold, Index, Stored
 from bot.store.ledger import OverBudget, Reservation
+from bot.store.snapshot import Snapshot, Transaction
+from bot.store.store import Store
+from bot.workspace.workspace import Workspace
 
 _ROLE = "hunter"
 
@@ -106,3 +114,139 @@ def _kept_out_by(holds: Collection[Hold]) -> Setback:
         "when it ends. If it died, wait, or raise the cap under [budget] in countersign.toml."
     )
     return Setback(reason="budget-held", message=message)
+
+
+# JOINED: `hunts/nights/YYYY-MM/<night>.json`: what a rerun of the report must not repeat.
+
+
+class Entry(Stored):
+    catches: list[str] = []
+    """The ids of those that are charged for, and whose wishes for tasks are carried out."""
+    told: str = ""
+    """The gist of the last verdict."""
+    fixes: int = 0
+    """How many of its fixes the tallies have as found."""
+    is_clean: bool = False
+    has_failed: bool = True
+    """Until a report knows better, so its job may be run again."""
+
+
+class Account(Stored):
+    repos: dict[str, Entry] = {}
+
+    @classmethod
+    def read(cls, state: Snapshot, night: Night) -> "Account":
+        content = state.read(_path(night))
+        return cls.from_json(content, _path(night)) if content else cls()
+
+    def save(self, state: Transaction, night: Night) -> None:
+        if self.repos:
+            state.write(_path(night), self.to_json())
+
+    def entry(self, key: str) -> Entry:
+        return self.repos.setdefault(key, Entry())
+
+    def has(self, key: str, catch: Catch) -> bool:
+        return key in self.repos and catch.id in self.repos[key].catches
+
+
+def gist_of(verdict: RepoVerdict, catch: Catch | None) -> str:
+    """Differs only if a rerun has news: another try, or a fix that got further."""
+    fixes = (f"{fix.id}:{fix.outcome}" for fix in verdict.fixes)
+    return " ".join([verdict.outcome, catch.id if catch else "-", *fixes])
+
+
+def _path(night: Night) -> str:
+    return f"hunts/nights/{night.day:%Y-%m}/{night.key}.json"
+
+
+# JOINED: On this machine's disk: which of a night's repositories have begun to spend.
+# JOINED: It is the proof, after a kill, that the others spent nothing. With no journal, all stay ch
+
+_FOLDER = "journals"
+
+
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace, night_key: str) -> "Journal":
+        """This process's own, for that night."""
+        owner = workspace.effects.owner.name.replace("/", "+")
+        return cls(workspace.home / _FOLDER / f"{night_key}@{owner}")
+
+    @classmethod
+    def abandoned(cls, workspace: Workspace) -> list["Journal"]:
+        """Those of runs that are known to have ended."""
+        owner = workspace.effects.owner
+        paths = (workspace.home / _FOLDER).glob("*@*+*+*+*")
+        return [cls(p) for p in paths if owner.has_outlived(p.name.split("@")[1].replace("+", "/"))]
+
+    @property
+    def night_key(self) -> str:
+        return self.path.name.split("@")[0]
+
+    def open(self) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        self.path.touch()
+
+    def begin(self, key: str) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{key}\n")  # a full disk may have cut the last line short
+            file.flush()
+            os.fsync(file.fileno())
+
+    def begun(self) -> list[str] | None:
+        """None if another run has just dealt with it."""
+        try:
+            return self.path.read_text(encoding="utf-8", errors="replace").splitlines()
+        except FileNotFoundError:
+            return None
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+# JOINED: Whether the caps have room for another try. Its job can read the state, but reserve nothin
+
+
+def refusals(workspace: Workspace, night: Night, keys: Collection[str]) -> dict[str, Setback]:
+    """For those of `keys` that may not be tried again."""
+    if not keys:
+        return {}
+    try:
+        index, account = _read(workspace, night)
+    except CountersignError as error:
+        return dict.fromkeys(keys, Setback.of(error))
+    return _without_room(index, workspace.settings.budget, workspace.today(), night, account, keys)
+
+
+def _without_room(
+    index: Index, budget: Budget, today: date, night: Night, account: Account, keys: Collection[str]
+) -> dict[str, Setback]:
+    """All failed jobs may be re-run at once, so each shares out the room in the same order."""
+    message = (
+        "Too little of the budget is left for another try. Report the night if that isn't done, "
+        "wait, or raise the cap under [budget] in countersign.toml."
+    )
+    failed = {a.repo.key for a in night.to_hunt if account.entry(a.repo.key).has_failed}
+    refused = {}
+    for assignment in sorted(night.to_hunt, key=lambda each: each.repo.key not in failed):
+        key, held = assignment.repo.key, assignment.reservation
+        if not held or not (key in failed or key in keys):
+            continue
+        if try_reserving(index, budget, today, held.usd) < held.usd and key in keys:
+            refused[key] = Setback(reason="over-budget", message=message)
+    return refused
+
+
+def _read(workspace: Workspace, night: Night) -> tuple[Index, Account]:
+    hosting = workspace.hosting
+    if hosting.repository and hosting.app:
+        remote = hosting.app.remote(hosting.repository, Access.READ)
+    else:
+        remote = hosting.state_remote()
+    with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
+        state = Store(Path(folder, "state"), remote, show_files=False).read()
+        return state.index, Account.read(state, night)

@@ -12,14 +12,14 @@ from bot.agent.loop import Task, run_agent
 from bot.agent.tools import Tool, ToolError
 from bot.fixes.record import Recommendation
 from bot.fixes.risks import NEVER_PUSHED, risks
-from bot.roles.hunter.briefing import Briefing
-from bot.roles.hunter.memory import NamedBug
-from bot.roles.hunter.night import Catch, Claim, HandedIn, Setback
-from bot.roles.todo_tools import TodoTools
-from bot.sandbox.editor import EditorCall, edit
-from bot.sandbox.tree import Tree
+from bot.hunter.messages import Catch, Claim, HandedIn, Setback
+from bot.hunter.prompt import Briefing
+from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.editor import EditorCall, edit
+from bot.hunter.scope import NamedBug
 from bot.settings.schema import Model
 from bot.tasks.machine import Actor, Operation
+from bot.tasks.tools import TodoTools
 from bot.text.diffs import parse_patch
 
 MAX_FIXES = 3

@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bot.errors import CountersignError, ServiceError
 from bot.fixes.record import Recommendation
-from bot.roles.hunter.briefing import Briefing
-from bot.roles.hunter.memory import NamedBug
-from bot.roles.hunter.night import Catch, Claim, HandedIn, Setback
-from bot.sandbox.bubblewrap import Completed
-from bot.sandbox.tree import Tree
+from bot.hunter.messages import Catch, Claim, HandedIn, Setback
+from bot.hunter.prompt import Briefing
+from bot.hunter.sandbox.bubblewrap import Completed
+from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.scope import NamedBug
 from bot.text import escape
 
 

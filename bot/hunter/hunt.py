@@ -10,19 +10,18 @@ from typing import Any
 
 from bot.agent.budget import Usage
 from bot.errors import InputError
+from bot.fixes.proof_result import Checks, Proof
 from bot.fixes.repos import Listed
 from bot.fixes.risks import NEVER_PUSHED, risks
-from bot.proof.baseline import baseline
-from bot.proof.prove import prove
-from bot.proof.result import Checks, Proof
-from bot.roles.hunter import scope as scopes
-from bot.roles.hunter.briefing import Briefing, granted_values
-from bot.roles.hunter.built_in import run_built_in
-from bot.roles.hunter.night import Assignment, Catch, Claim, HandedIn, Setback, unchanged
-from bot.roles.hunter.outside import run_outside
-from bot.sandbox.bench import Bench
-from bot.sandbox.bubblewrap import require_sandbox
-from bot.sandbox.mirror import Mirror
+from bot.hunter import scope as scopes
+from bot.hunter.builtin_agent import run_built_in
+from bot.hunter.external_agent import run_outside
+from bot.hunter.messages import Assignment, Catch, Claim, HandedIn, Setback, unchanged
+from bot.hunter.prompt import Briefing, granted_values
+from bot.hunter.proof.prove import baseline, prove
+from bot.hunter.sandbox.bubblewrap import require_sandbox
+from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 from bot.settings.schema import Settings
 from bot.text.diffs import parse_patch

@@ -6,17 +6,17 @@ from typing import Any
 
 from bot.agent.loop import warm_up
 from bot.errors import CountersignError
-from bot.fixes.forges import read_only
+from bot.fixes.access import read_only
 from bot.fixes.repos import FILE_NAME, Listed
-from bot.roles.hunter import withholding
-from bot.roles.hunter.hunting import Hunter
-from bot.roles.hunter.journal import Journal
-from bot.roles.hunter.landing import land
-from bot.roles.hunter.night import Assignment, Catch, Night, Setback, new_id
-from bot.roles.hunter.planning import plan_night
-from bot.roles.hunter.reporting import report
-from bot.roles.shift import Shift
-from bot.sandbox.mirror import Mirror
+from bot.hunter import withholding
+from bot.hunter.budget import Journal
+from bot.hunter.hunt import Hunter
+from bot.hunter.land import land
+from bot.hunter.messages import Assignment, Catch, Night, Setback, new_id
+from bot.hunter.plan import plan_night
+from bot.hunter.report import report
+from bot.hunter.sandbox.mirror import Mirror
+from bot.run_context import Shift
 from bot.workspace.workspace import Workspace
 
 

@@ -7,21 +7,78 @@ With `strict` it also fails its own job, once that has handed on what it has, so
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
-from bot.errors import CountersignError, ServiceError
+from pydantic import BaseModel, ValidationError
+
+from bot.errors import CountersignError, InputError, ServiceError
+from bot.files import replace_whole
 from bot.fixes.repos import FILE_NAME, Listed
-from bot.roles.hunter import dollars, handover, retries
-from bot.roles.hunter.journal import Journal
-from bot.roles.hunter.landing import land
-from bot.roles.hunter.night import Assignment, Catch, Night, Setback, new_id
-from bot.roles.hunter.planning import plan_night
-from bot.roles.hunter.reporting import report
-from bot.roles.hunter.role import hunt_all, hunter_for, mirror_of
-from bot.roles.shift import Shift
+from bot.hunter import budget
+from bot.hunter.budget import Journal
+from bot.hunter.hunter import hunt_all, hunter_for, mirror_of
+from bot.hunter.land import land
+from bot.hunter.messages import Assignment, Catch, Landing, Night, Setback, new_id
+from bot.hunter.plan import plan_night
+from bot.hunter.report import report
+from bot.hunter.sandbox import disk
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
+
+# JOINED: The files in `.countersign/night/`, through which separate jobs hand a night on.
+
+# `unfetched` and `begun` never leave the machine that hunts.
+Kind = Literal["plan", "unfetched", "begun", "catches", "landings"]
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def clear(workspace: Workspace) -> None:
+    disk.remove(workspace.home / "night")
+
+
+def write(workspace: Workspace, kind: Kind, name: str, message: BaseModel) -> None:
+    replace_whole(_path(workspace, kind, name), message.model_dump_json().encode())
+
+
+def remove(workspace: Workspace, kind: Kind, name: str) -> None:
+    _path(workspace, kind, name).unlink(missing_ok=True)
+
+
+def read_night(workspace: Workspace) -> Night:
+    for night in _read_all(workspace, "plan", Night).values():
+        return night
+    remedy = "Run `countersign hunt --step plan` first; on Actions, re-run the Plan job."
+    raise InputError("the night has no plan", remedy=remedy)
+
+
+def read_catches(workspace: Workspace, night: Night, kind: Kind = "catches") -> dict[str, Catch]:
+    """By key. One from another night is as good as missing."""
+    found = _read_all(workspace, kind, Catch)
+    return {key: catch for key, catch in found.items() if catch.night == night.token}
+
+
+def read_landings(workspace: Workspace, catches: dict[str, Catch]) -> dict[str, Landing]:
+    """By key. So is one of another catch."""
+    found = _read_all(workspace, "landings", Landing)
+    return {k: each for k, each in found.items() if k in catches and each.catch == catches[k].id}
+
+
+def _path(workspace: Workspace, kind: Kind, name: str) -> Path:
+    return workspace.home / "night" / kind / f"{name}.json"
+
+
+def _read_all(workspace: Workspace, kind: Kind, model: type[M]) -> dict[str, M]:
+    """A file that can't be read is as good as missing, which the report counts as a failure."""
+    found = {}
+    for path in (workspace.home / "night" / kind).glob("*.json"):
+        with suppress(ValidationError):
+            found[path.stem] = model.model_validate_json(path.read_bytes())
+    return found
+
 
 MAX_JOBS = 256  # in one matrix
 
@@ -34,7 +91,7 @@ def plan_job(shift: Shift, only: str | None, *, strict: bool) -> None:
     journal = Journal.of(shift.workspace, night.key)
     journal.discard()  # from here on, any machine may be spending
     try:
-        handover.write(shift.workspace, "plan", "night", night)
+        write(shift.workspace, "plan", "night", night)
     except OSError:
         journal.open()
         raise
@@ -53,19 +110,19 @@ def fetch_job(workspace: Workspace, batch: int) -> None:
 
     It leaves its failures to the next step, which a workflow would skip if this one failed.
     """
-    night = handover.read_night(workspace)
+    night = read_night(workspace)
     again = [each.repo.key for each in _batch(night, batch) if each.reservation]
-    if night.job == dollars.this_job():
-        begun = handover.read_catches(workspace, night, "begun")
-        caught = handover.read_catches(workspace, night)
+    if night.job == budget.this_job():
+        begun = read_catches(workspace, night, "begun")
+        caught = read_catches(workspace, night)
         again = [key for key in again if key in begun or key in caught]
-    refused = retries.refusals(workspace, night, again)
+    refused = budget.refusals(workspace, night, again)
     for repo in (assignment.repo for assignment in _batch(night, batch)):
         if failure := refused.get(repo.key) or _fetch(workspace, repo):
             catch = Catch(id=new_id(), night=night.token, failure=failure)
-            handover.write(workspace, "unfetched", repo.key, catch)
+            write(workspace, "unfetched", repo.key, catch)
         else:
-            handover.remove(workspace, "unfetched", repo.key)
+            remove(workspace, "unfetched", repo.key)
 
 
 def _fetch(workspace: Workspace, repo: Listed) -> Setback | None:
@@ -80,17 +137,17 @@ def hunt_job(
     workspace: Workspace, batch: int, progress: Callable[[str], None]
 ) -> list[CountersignError]:
     """Hunts those of the batch that have no sound catch yet. Gives the failures."""
-    night, failures = handover.read_night(workspace), []
-    earlier = handover.read_catches(workspace, night)
-    unfetched = handover.read_catches(workspace, night, "unfetched")
-    begun = handover.read_catches(workspace, night, "begun")
+    night, failures = read_night(workspace), []
+    earlier = read_catches(workspace, night)
+    unfetched = read_catches(workspace, night, "unfetched")
+    begun = read_catches(workspace, night, "begun")
 
     def begin(key: str) -> None:
-        handover.write(workspace, "begun", key, Catch(night=night.token))
+        write(workspace, "begun", key, Catch(night=night.token))
 
     def hand_on(repo: Listed, catch: Catch) -> None:
-        catch.is_retry = repo.key in begun or night.job != dollars.this_job()
-        handover.write(workspace, "catches", repo.key, catch)
+        catch.is_retry = repo.key in begun or night.job != budget.this_job()
+        write(workspace, "catches", repo.key, catch)
         if catch.failure:
             failures.append(_error(repo, catch.failure))
 
@@ -113,11 +170,11 @@ def hunt_job(
 
 
 def land_job(shift: Shift, *, strict: bool) -> None:
-    night = handover.read_night(shift.workspace)
-    catches = handover.read_catches(shift.workspace, night)
+    night = read_night(shift.workspace)
+    catches = read_catches(shift.workspace, night)
     for repo in (each.repo for each in night.to_hunt if each.repo.key in catches):
         landing = land(shift, repo, catches[repo.key])
-        handover.write(shift.workspace, "landings", repo.key, landing)
+        write(shift.workspace, "landings", repo.key, landing)
         shift.failures += [
             ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
             for fix in landing.fixes
@@ -129,17 +186,17 @@ def report_job(shift: Shift) -> None:
     workspace = shift.workspace
     if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
         workspace.store.transact("Give back the dollars of a night that never began", _give_back)
-    night = handover.read_night(workspace)
-    catches = handover.read_catches(workspace, night)
-    report(shift, night, catches, handover.read_landings(workspace, catches))
+    night = read_night(workspace)
+    catches = read_catches(workspace, night)
+    report(shift, night, catches, read_landings(workspace, catches))
 
 
 def _give_back(state: Transaction) -> None:
     """This attempt started no hunt job. Its plan may have died before it could hand anything on."""
-    job = dollars.this_job()
+    job = budget.this_job()
     for night_key, holds in [*state.index.holds.items()]:
         if job and any(each.job == job for each in holds.values()):
-            dollars.give_back(state.index, night_key)
+            budget.give_back(state.index, night_key)
 
 
 def _batch(night: Night, batch: int) -> list[Assignment]:

@@ -7,21 +7,22 @@ from dataclasses import replace
 from functools import partial
 
 from bot.errors import CountersignError
-from bot.fixes import commits, filing
+from bot.fixes import filing
 from bot.fixes import record as records
+from bot.fixes.access import forge_of
 from bot.fixes.build_files import ci_scripts
-from bot.fixes.forges import forge_of
+from bot.fixes.filing import is_on, real_patch, tree_with
+from bot.fixes.proof_result import Proof
 from bot.fixes.record import GIVEN_UP, Fix
 from bot.fixes.repos import Listed
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
-from bot.gate.fixes.reconcile import settle
-from bot.gate.verdict import Verdict
+from bot.gate.decide import Verdict
+from bot.gate.fixes import settle
 from bot.git import Author
-from bot.proof.result import Proof
-from bot.roles.hunter.night import Catch, HandedIn, Landed, Landing, Outcome
-from bot.roles.hunter.withholding import withhold_if_public
-from bot.roles.shift import Shift
+from bot.hunter.messages import Catch, HandedIn, Landed, Landing, Outcome
+from bot.hunter.withholding import withhold_if_public
+from bot.run_context import Shift
 from bot.text.diffs import parse_patch
 from bot.text.secrets import contains_secret, redact
 from bot.workspace.workspace import Workspace
@@ -49,7 +50,7 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
         fix = filing.take_turn(workspace, fix)
     if fix.status == "held":
         tip = forge.tip(fix.repo.branch or "")
-        if tip and tip != fix.base and commits.is_on(forge.git, tip, fix.patch):
+        if tip and tip != fix.base and is_on(forge.git, tip, fix.patch):
             fix = filing.give_up(workspace, fix, "already-on-base")
     if fix.status == "open" and not fix.url:
         fix = filing.publish(workspace, forge, fix)
@@ -64,8 +65,8 @@ def _land_again(workspace: Workspace, fix_id: str, catch: Catch, proof: Proof) -
     forge = forge_of(workspace, fix.repo)
     if proof.proven:
         forge.tip(fix.repo.branch or "")
-        tree = commits.tree_with(forge.git, catch.base, fix.patch)
-        patch = commits.real_patch(forge.git, catch.base, tree)
+        tree = tree_with(forge.git, catch.base, fix.patch)
+        patch = real_patch(forge.git, catch.base, tree)
         fix = filing.rebase(workspace, fix, catch.base, patch, proof)
     else:
         fix = filing.give_up(workspace, fix, "no-longer-proven")
@@ -91,7 +92,7 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: st
         draft.risks.append("security")
     for risk in NEVER_PUSHED.keys() & draft.risks:
         return _withheld(handed, risk)
-    if tip and tip != catch.base and commits.is_on(forge.git, tip, draft.patch):
+    if tip and tip != catch.base and is_on(forge.git, tip, draft.patch):
         return _landed(
             handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
@@ -124,8 +125,8 @@ def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn | Fix, fix: F
 
 def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: HandedIn) -> Fix:
     assert handed.proof
-    tree = commits.tree_with(forge.git, base, handed.patch)
-    patch = commits.real_patch(forge.git, base, tree)
+    tree = tree_with(forge.git, base, handed.patch)
+    patch = real_patch(forge.git, base, tree)
     changes = parse_patch(patch)
     binaries = (forge.git.read(tree, change.path) or b"" for change in changes if change.is_binary)
     hides_secret = any(contains_secret(content.decode("latin-1")) for content in binaries)

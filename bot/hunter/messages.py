@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 from bot.agent.budget import Usage
 from bot.errors import CountersignError
+from bot.fixes.proof_result import Proof
 from bot.fixes.record import Recommendation
 from bot.fixes.repos import Listed, Mode
-from bot.proof.result import Proof
-from bot.roles.hunter.memory import Memory, NamedBug
+from bot.hunter.scope import Memory, NamedBug
 from bot.store.ledger import Reservation
 from bot.tasks.machine import Operation
 from bot.text.secrets import redact

@@ -11,10 +11,10 @@ from datetime import date, datetime, tzinfo
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
 from bot.rules.caveats import caveats
-from bot.rules.counters import HUNTER, HUNTS
 from bot.rules.evaluate import evaluate
+from bot.rules.history import HUNTER, HUNTS
 from bot.store.snapshot import Snapshot, Transaction
-from bot.workspace import readings
+from bot.workspace import metrics
 from bot.workspace.domain import METRICS, Domain
 from bot.workspace.workspace import Workspace
 
@@ -48,7 +48,7 @@ def record_counts(
         if row != before:
             details = {"title": key, "published_at": str(night), "tags": [key]}
             rows.append({"date": str(day), "id": name, **details, **row})
-    readings.write(state, domain, rows, damaged)
+    metrics.write(state, domain, rows, damaged)
 
 
 def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:

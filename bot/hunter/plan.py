@@ -6,24 +6,24 @@ from posixpath import normpath
 from bot.errors import CountersignError, InputError
 from bot.fixes import filing, identity
 from bot.fixes import record as records
-from bot.fixes.forges import forge_of, is_workspace
+from bot.fixes.access import forge_of, is_workspace
+from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import OUTDATED, Fix
 from bot.fixes.repos import FILE_NAME, Listed, read_list, select
-from bot.gate.fixes.name_guard import guarded_because
-from bot.roles.hunter import dollars
-from bot.roles.hunter.counts import guidance
-from bot.roles.hunter.journal import Journal
-from bot.roles.hunter.landing import advance
-from bot.roles.hunter.memory import Memory, NamedBug, path_of, recall
-from bot.roles.hunter.night import Assignment, Night, Setback, new_id, unchanged
-from bot.roles.hunter.tasks import tasks_for
-from bot.roles.shift import Shift
-from bot.roles.todo_tools import describe
+from bot.hunter import budget
+from bot.hunter.budget import Journal
+from bot.hunter.land import advance
+from bot.hunter.messages import Assignment, Night, Setback, new_id, unchanged
+from bot.hunter.metrics import guidance
+from bot.hunter.scope import Memory, NamedBug, path_of, recall
+from bot.hunter.tasks import tasks_for
+from bot.run_context import Shift
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
+from bot.tasks.storage import read_board
+from bot.tasks.tools import describe
 from bot.text import escape
 from bot.text.diffs import is_test, parse_patch
-from bot.workspace.todo import read_board
 from bot.workspace.workspace import Workspace
 
 _PULLS_SHOWN = 12
@@ -56,7 +56,7 @@ def plan_night(shift: Shift, only: str | None) -> Night:
     planned = Night(
         id=shift.run_id,
         token=new_id(),
-        job=dollars.this_job(),
+        job=budget.this_job(),
         day=shift.day,
         is_public=not workspace.visibility.can_keep_secrets,
         assignments=assignments,
@@ -66,13 +66,13 @@ def plan_night(shift: Shift, only: str | None) -> Night:
     def reserve(state: Transaction) -> Night:
         for journal, begun in abandoned.items():
             if begun is not None:
-                dollars.give_back(state.index, journal.night_key, but_for=begun)
+                budget.give_back(state.index, journal.night_key, but_for=begun)
         night = planned.model_copy(deep=True)
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.waiting_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in night.to_hunt:
             _admit(shift, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
-        dollars.hold(state.index, workspace.settings, workspace.today(), night)
+        budget.hold(state.index, workspace.settings, workspace.today(), night)
         for key, alert in alerts.items() if not shift.dry_run else ():
             state.index.announce(f"guard {key} {shift.day}", alert, workspace.now())
         return night

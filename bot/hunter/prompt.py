@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 
 from bot.agent.prompts import Prompt, render
-from bot.proof.result import Checks
-from bot.roles.hunter.night import Assignment
-from bot.roles.hunter.scope import Scope
+from bot.fixes.proof_result import Checks
+from bot.hunter.messages import Assignment
+from bot.hunter.scope import Scope
 from bot.settings.hunt import RepoHunt
 from bot.text import escape
 from bot.text.secrets import redact

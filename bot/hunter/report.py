@@ -5,18 +5,18 @@ import json
 from collections.abc import Mapping
 
 from bot.errors import InputError, ServiceError
-from bot.proposals.task_desk import Desk
-from bot.roles.hunter import dollars
-from bot.roles.hunter import memory as memories
-from bot.roles.hunter.account import Account, Entry, gist_of
-from bot.roles.hunter.counts import record_counts
-from bot.roles.hunter.memory import Memory
-from bot.roles.hunter.night import Catch, Landing, Night, RepoVerdict
-from bot.roles.hunter.tasks import add_named, carry_out
-from bot.roles.hunter.verdicts import message_for, summary_of, verdict_of
-from bot.roles.hunter.withholding import withhold_if_public
-from bot.roles.shift import Shift
+from bot.hunter import budget
+from bot.hunter import scope as memories
+from bot.hunter.budget import Account, Entry, gist_of
+from bot.hunter.messages import Catch, Landing, Night, RepoVerdict
+from bot.hunter.metrics import record_counts
+from bot.hunter.scope import Memory
+from bot.hunter.tasks import add_named, carry_out
+from bot.hunter.verdicts import message_for, summary_of, verdict_of
+from bot.hunter.withholding import withhold_if_public
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
+from bot.tasks.service import Desk
 
 
 def report(
@@ -106,7 +106,7 @@ def _charge(
         # A dry run keeps no account, so only its hold shows that a first try is still unpaid.
         is_held = key in state.index.holds.get(night.key, {})
         if assignment.reservation and (is_held or catch.is_retry or not shift.dry_run):
-            held = dollars.covering(state.index, shift.workspace.today(), night, key, catch)
+            held = budget.covering(state.index, shift.workspace.today(), night, key, catch)
             # A night that an earlier release planned has no holds, and was settled as a whole.
             is_settled = (
                 f"settled {night.id}" in state.index.announced or account.entry(key).catches

@@ -4,9 +4,9 @@ from pathlib import PurePosixPath
 
 from bot.fixes import identity
 from bot.fixes import record as records
-from bot.roles.hunter.account import Account
-from bot.roles.hunter.memory import recall
-from bot.roles.hunter.night import RepoVerdict
+from bot.hunter.budget import Account
+from bot.hunter.messages import RepoVerdict
+from bot.hunter.scope import recall
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
 

@@ -5,14 +5,14 @@ from functools import partial
 
 from bot.errors import InputError, Refused
 from bot.fixes.repos import Listed
-from bot.proposals.task_desk import Desk
-from bot.roles.hunter.memory import NamedBug
-from bot.roles.hunter.night import Assignment, Catch
-from bot.roles.shift import Shift
-from bot.roles.todo_tools import perform_own
+from bot.hunter.messages import Assignment, Catch
+from bot.hunter.scope import NamedBug
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Board, Operation
+from bot.tasks.service import Desk
 from bot.tasks.task import Task
+from bot.tasks.tools import perform_own
 
 HUNTER = Actor("hunter")
 

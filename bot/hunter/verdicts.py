@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.roles.hunter.night import Assignment, Catch, Landing, Outcome, RepoVerdict, Setback
+from bot.hunter.messages import Assignment, Catch, Landing, Outcome, RepoVerdict, Setback
 
 _MISSING = Setback(
     reason="no-result", message="Its job ended without a result; see that job's log."

@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.errors import InputError
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
-from bot.roles.hunter.night import Catch, Claim, HandedIn
+from bot.hunter.messages import Catch, Claim, HandedIn
 from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 

@@ -1,12 +1,91 @@
 """Decides what becomes of a new proposal, given its domain's earlier ones. No I/O."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from rapidfuzz import fuzz
+
+from bot.proposals.limits import in_rule_block
 from bot.proposals.mutes import REJECTIONS_TO_MUTE, muted_themes
+from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal, Status
-from bot.proposals.themes import is_same_change
+from bot.rules.strategy import Strategy
+
+# JOINED: What a change is about. Code works that out from the lines, so a model can't rename it.
+
+_REWORDED = 70  # similarity, out of 100, from which two texts are the same idea
+_OPENING = "opening"
+
+
+def changed_rules(before: Strategy, after: Strategy) -> list[str]:
+    old, new = ({rule.id: rule.hash for rule in side.rules} for side in (before, after))
+    return [name for name in old | new if old.get(name) != new.get(name)]
+
+
+def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
+    """The id of each rule that it changes, and the section of any prose or new rule."""
+    rules = changed_rules(before, after)
+    known = {rule.id for rule in before.rules}
+    places = [
+        side.section_at(line.number).title
+        for side, lines in ((before, patch.removed), (after, patch.added))
+        for line in lines
+        if line.text.strip() and not (rules and set(rules) <= known and in_rule_block(side, line))
+    ]
+    return list(dict.fromkeys([*rules, *map(_slug, places)])) or [_OPENING]
+
+
+def with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
+    """Its themes, and those of any unaccepted change that it repeats in other words or places."""
+    inherited = (
+        theme
+        for earlier in past
+        if earlier.status != "applied" and not earlier.reverts
+        if _repeats(proposal, earlier)
+        for theme in earlier.themes
+    )
+    return list(dict.fromkeys([*proposal.themes, *inherited]))
+
+
+def is_same_change(one: Proposal, other: Proposal) -> bool:
+    """The same lines out and in, wherever they stand and however they are spaced."""
+    return _essence(one) == _essence(other)
+
+
+def _repeats(new: Proposal, earlier: Proposal) -> bool:
+    words, rule = _added_prose(new), _added_rule(new)
+    is_reworded = words and fuzz.token_sort_ratio(words, _added_prose(earlier)) >= _REWORDED
+    return bool(is_reworded or (rule and rule == _added_rule(earlier)))
+
+
+def _added_rule(proposal: Proposal) -> dict[str, str]:
+    """The keys of a rule that it adds whole, all but the id."""
+    lines = (line.text for line in Patch.parse(proposal.patch).added)
+    pairs = (re.fullmatch(r"\s*([a-z_]+):\s(.*)", row) for row in lines)
+    keys = {pair[1]: "".join(pair[2].split()) for pair in pairs if pair}
+    return keys if keys.pop("id", None) else {}
+
+
+def _essence(proposal: Proposal) -> tuple[list[str], ...]:
+    patch = Patch.parse(proposal.patch)
+    return tuple(
+        " ".join(line.text for line in lines).casefold().split()
+        for lines in (patch.removed, patch.added)
+    )
+
+
+def _added_prose(proposal: Proposal) -> str:
+    # Rule blocks all look alike, so their `key: value` lines would match one another.
+    lines = (line.text for line in Patch.parse(proposal.patch).added)
+    prose = " ".join(row for row in lines if not re.match(r"\s*(```|~~~|[a-z_]+:\s)", row))
+    return " ".join(re.findall(r"\w+", prose.casefold()))
+
+
+def _slug(heading: str) -> str:
+    return "-".join(re.findall(r"\w+", heading.casefold())) or _OPENING
+
 
 WEEKLY_QUOTA = 2
 _ESCALATE_AGAIN_AFTER = timedelta(weeks=8)

@@ -6,14 +6,11 @@ from datetime import date
 from bot.errors import Refused
 from bot.git import Git
 from bot.proposals import patch as patches
-from bot.proposals import registry
-from bot.proposals.admission import Admission, admit, has_room
-from bot.proposals.base import default_tip, require_branchable
-from bot.proposals.change import Change, Stale
-from bot.proposals.kinds import kind_of
+from bot.proposals.admission import Admission, admit, has_room, with_inherited
+from bot.proposals.patch import Change, Stale, default_tip, require_branchable
 from bot.proposals.pull_text import issue_body, issue_marker, pull_body
-from bot.proposals.record import Proposal, iso_week
-from bot.proposals.themes import with_inherited
+from bot.proposals.record import Proposal, in_domain, iso_week, reload, save
+from bot.proposals.strategy_kind import kind_of
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace
 
@@ -28,7 +25,7 @@ class Filed:
 
 def consider(state: Snapshot, draft: Proposal, day: date) -> Filed:
     """What filing the draft would give."""
-    past = registry.in_domain(state, draft.domain)
+    past = in_domain(state, draft.domain)
     proposal = draft.model_copy(update={"themes": with_inherited(draft, past)}, deep=True)
     admission = admit(proposal, past, iso_week(day))
     if admission.status:
@@ -46,7 +43,7 @@ def file(workspace: Workspace, draft: Proposal, day: date) -> Filed:
         filed = consider(state, draft, day)
         if filed.admission.status:
             filed.proposal.id = state.index.take_id("EVO")
-            registry.save(state, filed.proposal, watch=filed.admission.status != "muted")
+            save(state, filed.proposal, watch=filed.admission.status != "muted")
         return filed
 
     filed = workspace.store.transact(f"File a proposal for {draft.domain}", record)
@@ -61,7 +58,7 @@ def publish(workspace: Workspace, proposal: Proposal) -> Proposal:
         _open_issue(workspace, proposal)
     else:
         _open_pull(workspace, proposal)
-    return registry.reload(workspace.store.read(), proposal)
+    return reload(workspace.store.read(), proposal)
 
 
 def resume(workspace: Workspace, proposal: Proposal, day: date) -> Proposal:
@@ -75,15 +72,15 @@ def resume(workspace: Workspace, proposal: Proposal, day: date) -> Proposal:
         misfit = refusal
 
     def take_turn(state: Transaction) -> Proposal:
-        newest = registry.reload(state, proposal)
+        newest = reload(state, proposal)
         if newest.status != "postponed":
             return newest
         if misfit:
             newest.status, newest.note, newest.decided = "stale", misfit.what, workspace.now()
-        elif has_room(registry.in_domain(state, newest.domain), iso_week(day)):
+        elif has_room(in_domain(state, newest.domain), iso_week(day)):
             newest.status, newest.note, newest.week = "open", None, iso_week(day)
             newest.opened = workspace.now()
-        registry.save(state, newest, watch=not misfit)
+        save(state, newest, watch=not misfit)
         return newest
 
     resumed = workspace.store.transact(f"Resume {proposal.id}", take_turn)
@@ -126,9 +123,9 @@ def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
 
     def record(state: Transaction, result: str) -> None:
         number, _, url = result.partition(" ")
-        newest = registry.reload(state, proposal)
+        newest = reload(state, proposal)
         newest.pull, newest.url = int(number) or None, url
-        registry.save(state, newest)
+        save(state, newest)
         _announce(state, workspace, newest)
 
     workspace.effects.once(f"open {proposal.id}", look=look, do=do, record=record)
@@ -176,9 +173,9 @@ def _is_own(workspace: Workspace, proposal: Proposal, head: str, *, may_be_unsta
 
 def _open_issue(workspace: Workspace, proposal: Proposal) -> None:
     def record(state: Transaction, url: str) -> None:
-        newest = registry.reload(state, proposal)
+        newest = reload(state, proposal)
         newest.url = url or None
-        registry.save(state, newest, watch=False)
+        save(state, newest, watch=False)
         _announce(state, workspace, newest)
 
     workspace.effects.once(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from bot.errors import InputError
-from bot.proposals import registry
+from bot.proposals import record
 from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
 
@@ -28,7 +28,7 @@ def muted_everywhere(proposals: Sequence[Proposal]) -> list[str]:
 
 def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
     """Unmutes `DOMAIN/THEME`, or `THEME` wherever it is muted."""
-    proposals = registry.everything(state)
+    proposals = record.everything(state)
     muted = muted_everywhere(proposals)
     chosen = [name for name in muted if typed.strip() in (name, name.partition("/")[2])]
     if not chosen:
@@ -39,7 +39,7 @@ def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
         for proposal in _rejections_in_a_row([p for p in proposals if p.domain == domain], theme):
             proposal.still_counts_for = [t for t in _counts_for(proposal) if t != theme]
             proposal.unmuted = now
-            registry.save(state, proposal)
+            record.save(state, proposal)
     return chosen
 
 

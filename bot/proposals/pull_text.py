@@ -1,8 +1,15 @@
 """The words of a pull request: what is wrong, the change, the evidence, and how to decide."""
 
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from textwrap import wrap
+
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.record import Proposal
+from bot.rules.backtest import LEGEND, Comparison, strip
+from bot.rules.caveats import on_weeks
+from bot.rules.evaluate import Evaluation, State, Week
 from bot.text import escape
 
 DRIFT = "Drift"
@@ -57,3 +64,85 @@ def _body(opening: str, proposal: Proposal, how_to_decide: str) -> str:
         if heading not in _SHOWN
     ]
     return "\n\n".join([*parts, "---", how_to_decide])
+
+
+# JOINED: A backtest as Markdown: a table, a chart that GitHub draws, and strips for where it can't.
+
+_WEEKS_DRAWN = 104
+_STRIP_WIDTH = 26  # half a year, which fits a phone
+_GREY, _BLUE = "#8c959f", "#0969da"
+
+
+def backtest_section(comparisons: Sequence[Comparison]) -> str:
+    if not comparisons:
+        return "No rule block changes, so there is nothing to replay."
+    return "\n\n".join(map(_one_rule, comparisons))
+
+
+def _one_rule(comparison: Comparison) -> str:
+    both = {"Before": comparison.before, "After": comparison.after}
+    sides = {name: evaluation for name, evaluation in both.items() if evaluation}
+    weeks = next(iter(sides.values())).weeks
+    rule = f"**{escape.markdown_line(comparison.rule_id)}**"
+    if not weeks:
+        return f"{rule} can't be replayed: there is no complete week of metrics yet."
+    strips = [
+        "\n".join([name, *wrap(strip(evaluation)[-_WEEKS_DRAWN:], _STRIP_WIDTH)])
+        for name, evaluation in sides.items()
+    ]
+    legend = LEGEND.replace("  ", ", ")
+    caveats = dict.fromkeys(map(on_weeks, sides.values()))
+    return "\n\n".join(
+        [
+            f"{rule}, replayed from {weeks[0].label} to {weeks[-1].label}:",
+            _table(comparison),
+            *(escape.markdown_line(text, 2000) for text in caveats if text),
+            _chart(sides),
+            escape.code_block("\n".join(strips), "text"),
+            f"One mark a week: {legend}.",
+        ]
+    )
+
+
+def _table(comparison: Comparison) -> str:
+    def fired(evaluation: Evaluation) -> list[str]:
+        return [week.label for week in evaluation.weeks if week.state == State.FIRED]
+
+    def now(evaluation: Evaluation) -> str:
+        value = evaluation.weeks[-1].value
+        return evaluation.state + ("" if value is None else f" ({evaluation.rule.show(value)})")
+
+    rows: dict[str, Callable[[Evaluation], str]] = {
+        "Weeks with a verdict": lambda e: f"{e.judged} of {len(e.weeks)}",
+        "Weeks fired": lambda e: str(len(fired(e))),
+        "First fired": lambda e: next(iter(fired(e)), "never"),
+        "Now": now,
+    }
+    lines = ["| | Before | After |", "|---|---|---|"]
+    for name, cell in rows.items():
+        before, after = (cell(e) if e else "no rule" for e in (comparison.before, comparison.after))
+        lines.append(f"| {name} | {before} | {after} |")
+    return "\n".join(lines)
+
+
+def _chart(sides: dict[str, Evaluation]) -> str:
+    """Running totals, since a Mermaid line can't have a gap for a week with no value."""
+    is_about_verdicts = len(sides) == 1 or sides["Before"].judged != sides["After"].judged
+
+    def counts(week: Week) -> int:
+        return int(week.judged if is_about_verdicts else week.state == State.FIRED)
+
+    lines = {n: list(accumulate(map(counts, e.weeks[-_WEEKS_DRAWN:]))) for n, e in sides.items()}
+    colours = {"Before": (_GREY, "before: grey"), "After": (_BLUE, "after: blue")}
+    palette, key = (", ".join(colours[name][part] for name in lines) for part in (0, 1))
+    length = len(next(iter(lines.values())))
+    theme = f'"themeVariables": {{"xyChart": {{"plotColorPalette": "{palette}"}}}}'
+    chart = [
+        f'%%{{init: {{"xyChart": {{"width": 520, "height": 280}}, {theme}}}}}%%',
+        "xychart-beta",
+        f'  title "Weeks {"with a verdict" if is_about_verdicts else "fired"} ({key})"',
+        f'  x-axis "week" 1 --> {max(length, 2)}',
+        f'  y-axis "so far" 0 --> {length}',
+        *(f"  line {totals}" for totals in lines.values()),
+    ]
+    return escape.code_block("\n".join(chart), "mermaid")

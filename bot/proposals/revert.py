@@ -1,16 +1,14 @@
 """Undoing an applied proposal is a proposal too: it goes through the same gate."""
 
 from bot.errors import Refused
+from bot.gate.outcomes import clean_reason
 from bot.proposals import patch as patches
-from bot.proposals import registry
-from bot.proposals.backtest_text import backtest_section
-from bot.proposals.base import read_base
-from bot.proposals.change import Change
-from bot.proposals.decisions import clean_reason
+from bot.proposals import record
 from bot.proposals.filing import file, publish
-from bot.proposals.kinds import StrategyKind
-from bot.proposals.patch import Patch
+from bot.proposals.patch import Change, Patch, read_base
+from bot.proposals.pull_text import backtest_section
 from bot.proposals.record import Proposal
+from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.backtest import backtest
 from bot.text import escape
 from bot.workspace.workspace import Workspace
@@ -19,7 +17,7 @@ from bot.workspace.workspace import Workspace
 def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> Proposal:
     reason = clean_reason(reason or "") or None
     state = workspace.store.read()
-    applied = registry.find(state, typed_id)
+    applied = record.find(state, typed_id)
     if applied.task:
         remedy = "Use `countersign todo` to edit, lock or unlock it."
         raise Refused(f"{applied.id} is about a task", remedy=remedy, reason="not-applied")
@@ -27,7 +25,7 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
         what = "a revert itself" if applied.status == "applied" else applied.status
         remedy = "Only an applied change can be reverted."
         raise Refused(f"{applied.id} is {what}", remedy=remedy, reason="not-applied")
-    for earlier in registry.load(state, state.index.open.values()):
+    for earlier in record.load(state, state.index.open.values()):
         if earlier.reverts == applied.id and earlier.status == "open" and not earlier.url:
             return publish(workspace, earlier)  # the run that filed it couldn't open it
     domain = workspace.domain(applied.domain)

@@ -5,14 +5,13 @@ from typing import Protocol
 
 from bot.errors import InputError, Refused
 from bot.proposals import patch as patches
-from bot.proposals.change import Change, Stale, require_utf8
+from bot.proposals.admission import changed_rules
 from bot.proposals.limits import broken_rule, check_limits
-from bot.proposals.patch import Patch
+from bot.proposals.patch import Change, Patch, Stale, require_utf8
 from bot.proposals.record import Proposal
-from bot.proposals.task_kind import TaskKind
-from bot.proposals.themes import changed_rules
 from bot.rules.strategy import Strategy
 from bot.settings.schema import Settings
+from bot.tasks.proposal_kind import TaskKind
 from bot.workspace.domain import Domain
 
 

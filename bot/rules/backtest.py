@@ -6,7 +6,7 @@ from datetime import date
 from bot.rules.evaluate import Evaluation, State, evaluate
 from bot.rules.history import History
 from bot.rules.strategy import Strategy
-from bot.rules.wording import count
+from bot.text.wording import count
 
 SYMBOLS = {
     State.OK: "▁",

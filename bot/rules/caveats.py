@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.rules.evaluate import Evaluation
-from bot.rules.history import History
-from bot.rules.weeks import label_of
-from bot.rules.windows import LeftOut
-from bot.rules.wording import count, listed, quoted
+from bot.rules.evaluate import Evaluation, LeftOut
+from bot.rules.history import History, label_of
+from bot.text.wording import count, listed, quoted
 
 
 def caveats(history: History, evaluations: Iterable[Evaluation]) -> list[str]:

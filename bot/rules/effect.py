@@ -13,7 +13,7 @@ from bot.rules.expression import Metric
 from bot.rules.history import History
 from bot.rules.requirement import has_label
 from bot.rules.rule import Rule
-from bot.rules.wording import count, decimal, percent
+from bot.text.wording import count, decimal, percent
 
 Outcome = Literal["met", "missed", "too little data"]
 Direction = Literal["up", "down"]

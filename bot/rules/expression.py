@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from bot.errors import InputError
-from bot.rules.counters import CONTENT, Counters
-from bot.rules.wording import quoted, suggestion
+from bot.rules.history import CONTENT, Counters
 from bot.text.values import parse_number
+from bot.text.wording import quoted, suggestion
 
 MAX_LENGTH = 200
 MAX_TERMS = 12

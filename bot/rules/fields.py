@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 
 from bot.errors import InputError
-from bot.rules.wording import quoted, suggestion
 from bot.text import values
+from bot.text.wording import quoted, suggestion
 
 _ALIASES = {"min_sample": "min_views"}
 

@@ -18,8 +18,7 @@ from pydantic_core import SchemaValidator, ValidationError
 from pydantic_core import core_schema as schema
 
 from bot.errors import InputError
-from bot.rules.counters import CONTENT, Counters
-from bot.rules.history import Details, History, Item, Unread
+from bot.rules.history import CONTENT, Counters, Details, History, Item, Unread
 from bot.rules.rows import columns, json_file
 from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date, is_unknown, tags_in
 from bot.rules.rows.dates import Dates, UnknownOrder

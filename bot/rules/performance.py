@@ -8,8 +8,8 @@ from fractions import Fraction
 
 from bot.rules.history import History, Item
 from bot.rules.requirement import label_key
-from bot.rules.wording import count, percent
 from bot.text import escape
+from bot.text.wording import count, percent
 
 _NAME_LENGTH = 120
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from bot.rules.fields import Fields
-from bot.rules.wording import count
+from bot.text.wording import count
 
 KEYS = ("format", "tag", "at_least", "at_most", "title_matches")
 MAX_PATTERN_LENGTH = 200

@@ -8,11 +8,11 @@ from enum import StrEnum
 from fractions import Fraction
 
 from bot.rules import requirement
-from bot.rules.counters import CONTENT, Counters
 from bot.rules.expression import Metric, parse_metric
 from bot.rules.fields import Fields
+from bot.rules.history import CONTENT, Counters
 from bot.rules.requirement import Requirement, Topic
-from bot.rules.wording import count, decimal, percent, quoted, suggestion
+from bot.text.wording import count, decimal, percent, quoted, suggestion
 from bot.text.yaml import Located
 
 __all__ = ["CONTENT", "Basis", "Counters", "Requirement", "Rule", "Topic", "parse_rule"]

@@ -8,11 +8,11 @@ from markdown_it.token import Token
 
 from bot.errors import InputError
 from bot.rules import prose
-from bot.rules.counters import CONTENT, Counters
 from bot.rules.fences import rule_fences, span, unmarked_fences
 from bot.rules.fields import canonical
+from bot.rules.history import CONTENT, Counters
 from bot.rules.rule import Rule, parse_rule
-from bot.rules.wording import quoted, suggestion
+from bot.text.wording import quoted, suggestion
 from bot.text.yaml import load_mapping
 
 MAX_LENGTH = 500_000

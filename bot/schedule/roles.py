@@ -1,7 +1,7 @@
 """Which roles there are, which domains each one serves, and the order that they run in."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 
@@ -9,21 +9,25 @@ from filelock import FileLock, Timeout
 
 from bot.errors import InputError, Refused
 from bot.fixes.repos import read_list
-from bot.runs.record import RunRecord, duty
-from bot.runs.schedule import is_due
-from bot.runs.wrapper import Options, Work, run
+from bot.gate.decide import Ruling
+from bot.gate.proposals import Gate
+from bot.proposals.record import is_record
+from bot.run_context import Shift
+from bot.schedule.record import RunRecord, duty
+from bot.schedule.runner import Options, Work, run
+from bot.schedule.slots import is_due
 from bot.store.index import Index
 from bot.workspace.workspace import Workspace
 
 # In the order of a day's work. Each is imported only when it runs, so commands start quickly.
 _ROLES = {
-    "gate": "bot.roles.gatekeeper:sweep",
-    "observer": "bot.roles.observer.role:observe",
-    "strategist": "bot.roles.strategist.role:plan",
-    "marketer": "bot.roles.marketer.role:write",
-    "publisher": "bot.roles.publisher:publish",
-    "evolver": "bot.roles.evolver.role:evolve",
-    "hunter": "bot.roles.hunter.role:hunt",
+    "gate": "bot.schedule.roles:sweep",
+    "observer": "bot.content.observer.observer:observe",
+    "strategist": "bot.content.strategist.strategist:plan",
+    "marketer": "bot.content.marketer.marketer:write",
+    "publisher": "bot.content.publisher:publish",
+    "evolver": "bot.evolver.evolver:evolve",
+    "hunter": "bot.hunter.hunter:hunt",
 }
 _WHOLE_WORKSPACE = ("gate", "hunter")
 _CONTENT_ROLES = ("observer", "strategist", "marketer", "publisher")
@@ -135,3 +139,38 @@ def _is_due(
     return is_due(
         workspace.settings, role, domain, last, now, day=options.day, retry_failed=retry_failed
     )
+
+
+# JOINED: The gate as a role, so that each sweep has a run record like any other.
+
+
+def sweep(shift: Shift) -> None:
+    with shift.isolated():
+        report(shift, Gate(shift.workspace, shift.dry_run).sweep())
+    index = shift.workspace.store.read().index
+    if index.fixes or not all(map(is_record, index.listening.values())):
+        from bot.gate import fixes
+
+        report(shift, fixes.sweep(shift.workspace, dry_run=shift.dry_run))
+    if not shift.result["proposals"] and not shift.failures:
+        shift.notes.append("No proposal is open.")
+
+
+def report(shift: Shift, rulings: Iterable[Ruling]) -> None:
+    rows = shift.result.setdefault("proposals", [])
+    for ruling in rulings:
+        verdict = ruling.verdict
+        rows.append(
+            {
+                "id": ruling.id,
+                "outcome": verdict.outcome,
+                "reason": verdict.reason,
+                "explanation": verdict.explanation,
+                "url": ruling.url,
+            }
+        )
+        said = f"{ruling.id} {verdict.outcome} ({verdict.reason}): {verdict.explanation}"
+        if verdict.outcome in ("refused", "failed"):
+            shift.failures.append(Refused(said, reason=verdict.reason))
+        else:
+            shift.notes.append(said)

@@ -11,11 +11,11 @@ from datetime import date
 from functools import partial
 
 from bot.errors import CountersignError, InputError, ServiceError
-from bot.notify.outbox import deliver
-from bot.roles.shift import Shift
-from bot.runs import record as records
-from bot.runs.record import Failure, RunRecord
-from bot.runs.schedule import occasion, slots_of
+from bot.notify import deliver
+from bot.run_context import Shift
+from bot.schedule import record as records
+from bot.schedule.record import Failure, RunRecord
+from bot.schedule.slots import occasion, slots_of
 from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.tasks.task import UnreadableTask
 from bot.text import escape

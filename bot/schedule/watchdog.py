@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta, tzinfo
 
-from bot.runs import record as records
-from bot.runs.duties import scheduled
-from bot.runs.schedule import slots_of
+from bot.schedule import record as records
+from bot.schedule.roles import scheduled
+from bot.schedule.slots import slots_of
 from bot.settings.slots import Slots
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace

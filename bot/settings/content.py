@@ -4,8 +4,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bot.settings.table import Cap, Count, Name, Positive, Table, Url
-from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, OR_NONE, WHOLE
+from bot.settings.table import (
+    AMOUNT,
+    ANY_CASE,
+    NAMES,
+    OR_NONE,
+    WHOLE,
+    Cap,
+    Count,
+    Name,
+    Positive,
+    Table,
+    Url,
+)
 
 Source = Literal["devto", "qiita", "zenn", "ga4"]
 Platform = Literal["devto", "qiita", "zenn", "site"]

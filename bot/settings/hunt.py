@@ -6,8 +6,19 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from bot.settings.table import Author, Count, Name, Positive, Table, Variable
-from bot.settings.typed import COMMAND, NAMES, ONE_OR_MORE, WHOLE, short_name
+from bot.settings.table import (
+    COMMAND,
+    NAMES,
+    ONE_OR_MORE,
+    WHOLE,
+    Author,
+    Count,
+    Name,
+    Positive,
+    Table,
+    Variable,
+    short_name,
+)
 
 _NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
 

@@ -9,8 +9,22 @@ from bot.errors import InputError
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
 from bot.settings.slots import Slots
-from bot.settings.table import Author, Cap, Count, Dollars, Name, Positive, Share, Table, When
-from bot.settings.typed import AMOUNT, ANY_CASE, NAMES, OR_NONE, REPOSITORY
+from bot.settings.table import (
+    AMOUNT,
+    ANY_CASE,
+    NAMES,
+    OR_NONE,
+    REPOSITORY,
+    Author,
+    Cap,
+    Count,
+    Dollars,
+    Name,
+    Positive,
+    Share,
+    Table,
+    When,
+)
 
 ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 Part = Literal["evolver", "content", "hunter"]

@@ -1,12 +1,70 @@
 """The base of every table in the settings, and the kinds of value that they share."""
 
+import math
 import re
+import shlex
+import unicodedata
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
+from bot.errors import InputError
 from bot.settings.slots import Slots
-from bot.settings.typed import AMOUNT, SHARE, WHOLE
+from bot.text.addresses import repository_name
+from bot.text.values import TypedFloat, parse_count, parse_number
+
+# JOINED: Values as people type them: `"1,5"`, `"80 %"`, `"Weekly"`, or one text where a list belong
+# JOINED: Each of these runs before the setting's own check, and passes on whatever it doesn't recog
+
+_NOTHING = ("", "none", "null")
+
+
+def _numeric(parse: Callable[[Any], float], *bare: type) -> BeforeValidator:
+    def read(value: object) -> object:
+        if isinstance(value, bool):  # pydantic would take it for 0 or 1
+            raise ValueError("it should be a number")
+        try:
+            return parse(value) if isinstance(value, (str, *bare)) else value
+        except InputError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+
+    return BeforeValidator(read)
+
+
+def _amount(typed: str | TypedFloat) -> float:
+    if isinstance(typed, TypedFloat) and not math.isfinite(typed):
+        return typed
+    text = str(typed)
+    if text.rstrip().endswith(("%", "％")):
+        raise ValueError("it should be an amount, not a percentage")
+    return float(parse_number(text.strip().removeprefix("$")))
+
+
+def _textual(read: Callable[[str], object]) -> BeforeValidator:
+    return BeforeValidator(lambda value: read(value.strip()) if isinstance(value, str) else value)
+
+
+def short_name(address: str) -> str:
+    """`owner/name` for a GitHub address. A path that looks like `owner/name.git` stays whole."""
+    return (repository_name(address) if "github.com" in address.lower() else None) or address
+
+
+def _names(text: str) -> list[str]:
+    return [] if text.lower() in _NOTHING else re.findall(r"[^\s,;、，；]+", text)
+
+
+AMOUNT = _numeric(_amount, TypedFloat)
+SHARE = _numeric(lambda text: float(parse_number(text)))
+WHOLE = _numeric(parse_count, TypedFloat)
+ANY_CASE = _textual(lambda text: unicodedata.normalize("NFKC", text).lower())
+OR_NONE = _textual(lambda text: None if text.lower() in _NOTHING else text)
+NAMES = _textual(_names)
+REPOSITORY = _textual(short_name)
+ONE_OR_MORE = _textual(lambda text: [text])
+"""For paths and patterns, in which a comma or a space is not a separator."""
+COMMAND = _textual(shlex.split)
+
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), AMOUNT]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), AMOUNT]

@@ -12,8 +12,7 @@ from bot.settings.load import FILE_NAME
 from bot.store.branch import BRANCH, Branch
 from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH, Index, NewerFormat
-from bot.store.objects import Objects
-from bot.store.snapshot import Snapshot
+from bot.store.snapshot import Objects, Snapshot
 
 _RESTORE = "Run `countersign restore-state` to put it back."
 _PUSH_BACK = (

@@ -15,9 +15,8 @@ from bot.git import Git, Remote
 from bot.store.branch import BRANCH, OUTAGES, branch_at
 from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH
-from bot.store.objects import Objects
 from bot.store.recovery import Recovery
-from bot.store.snapshot import Snapshot, Transaction
+from bot.store.snapshot import Objects, Snapshot, Transaction
 
 __all__ = ["BRANCH", "Store"]
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.errors import InputError, Refused
-from bot.proposals.change import Change, Stale
+from bot.proposals.patch import Change, Stale
 from bot.proposals.record import Proposal
 from bot.store.snapshot import Transaction
+from bot.tasks import storage
 from bot.tasks.machine import Action, Actor
 from bot.tasks.task import Task
 from bot.text.decode import decode
-from bot.workspace import todo
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ def follow(state: Transaction, proposal: Proposal, at: datetime) -> None:
     state.index.locking.pop(proposal.id, None)
     task_id, action, task = proposal.task.id, proposal.task.action, proposal.task.content
     if proposal.status == "applied" and action == "lock":
-        state.delete(todo.path_of("active", task_id))
+        state.delete(storage.path_of("active", task_id))
     elif proposal.status == "applied" and action == "unlock":
-        todo.keep(state, task_id, task)
+        storage.keep(state, task_id, task)
     elif proposal.status == "applied" and action != "update":
-        todo.archive(state, task_id, task)
+        storage.archive(state, task_id, task)
     verb = {"applied": "approve", "rejected": "reject"}.get(proposal.status)
     who = Actor(proposal.decided_by or "owner", is_human=True) if verb else "gate"
     details = [proposal.id, proposal.reason_if_rejected or proposal.note]
-    todo.log(state, at, who, f"{verb or proposal.status} {action}", task_id, details)
+    storage.log(state, at, who, f"{verb or proposal.status} {action}", task_id, details)
 
 
 def follow_reopening(state: Transaction, proposal: Proposal, at: datetime, by: str) -> bool:
@@ -63,10 +63,10 @@ def follow_reopening(state: Transaction, proposal: Proposal, at: datetime, by: s
         return True
     task_id, action = proposal.task.id, proposal.task.action
     if action == "lock":
-        path = todo.path_of("active", task_id)
+        path = storage.path_of("active", task_id)
         content = state.read(path)
         if not content or Task.parse(decode(content, path).text, path) != proposal.task.content:
             return False
         state.index.locking[proposal.id] = task_id
-    todo.log(state, at, Actor(by, is_human=True), f"reopen {action}", task_id, [proposal.id])
+    storage.log(state, at, Actor(by, is_human=True), f"reopen {action}", task_id, [proposal.id])
     return True

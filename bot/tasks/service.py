@@ -7,18 +7,16 @@ from functools import cached_property
 
 from bot.errors import CountersignError, InputError, Refused
 from bot.git import blob_id
-from bot.proposals import filing, registry
-from bot.proposals.base import default_tip
-from bot.proposals.change import Change
-from bot.proposals.patch import Patch
+from bot.proposals import filing, record
+from bot.proposals.patch import Change, Patch, default_tip
 from bot.proposals.record import Proposal, TaskChange
 from bot.store.snapshot import Snapshot, Transaction
+from bot.tasks import storage
 from bot.tasks.machine import Archive, Ask, Board, Keep, Operation, step
 from bot.tasks.task import ID, Task, UnreadableTask
 from bot.text import escape
 from bot.text.decode import decode
 from bot.text.secrets import redact
-from bot.workspace import todo
 from bot.workspace.workspace import Workspace
 
 _EFFECTS = {
@@ -46,10 +44,10 @@ class Desk:
 
     @cached_property
     def locked(self) -> Mapping[str, Task | UnreadableTask]:
-        return todo.read_locked(self.workspace)
+        return storage.read_locked(self.workspace)
 
     def board(self, state: Snapshot) -> Board:
-        return todo.board_of(state, self.locked)
+        return storage.board_of(state, self.locked)
 
     def perform(self, operation: Operation) -> Receipt:
         """Raises the refusal, once that is in the log."""
@@ -86,12 +84,12 @@ class Desk:
             self.log_refusal(state, operation, refusal)
             return Receipt(operation.id, refusal=refusal)
         if isinstance(outcome, Keep):
-            todo.keep(state, operation.id, outcome.task)
+            storage.keep(state, operation.id, outcome.task)
         elif isinstance(outcome, Archive):
-            todo.archive(state, operation.id, outcome.task)
+            storage.archive(state, operation.id, outcome.task)
         what = f"propose {outcome.action}" if isinstance(outcome, Ask) else operation.verb
         details = [proposal.id if proposal else None, outcome.task.title, operation.reason]
-        todo.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
+        storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
         return Receipt(operation.id, proposal)
 
     def log_refusal(
@@ -99,7 +97,7 @@ class Desk:
     ) -> None:
         what = " ".join(filter(None, ["REFUSED", operation.verb, operation.action]))
         details = [refusal.reason, refusal.what]
-        todo.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
+        storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
 
     def _base(self, task_id: str) -> tuple[str, bytes] | None:
         """The default branch's commit, and the task's file on it."""
@@ -107,14 +105,14 @@ class Desk:
             return None
         forge = self.workspace.forge
         tip = default_tip(forge)
-        return tip, forge.git.read(tip, todo.path_of("locked", task_id)) or b""
+        return tip, forge.git.read(tip, storage.path_of("locked", task_id)) or b""
 
     def _file(
         self, state: Transaction, operation: Operation, ask: Ask, base: tuple[str, bytes] | None
     ) -> Proposal:
         assert base, "`perform` reads it for whatever could become a proposal"
         commit, before = base
-        path = todo.path_of("locked", operation.id)
+        path = storage.path_of("locked", operation.id)
         was = Task.parse(decode(before, path).text, path) if before else None
         if was != self.locked.get(operation.id):
             raise Refused(
@@ -142,11 +140,11 @@ class Desk:
                 "Proposal": _EFFECTS[ask.action],
             },
         )
-        _admit(proposal, registry.of_task(state, operation.id), operation.actor.is_human)
+        _admit(proposal, record.of_task(state, operation.id), operation.actor.is_human)
         proposal.id = state.index.take_id("TASK")
         if ask.action == "lock":
             state.index.locking[proposal.id] = operation.id
-        registry.save(state, proposal, watch=True)
+        record.save(state, proposal, watch=True)
         return proposal
 
 
@@ -171,7 +169,7 @@ def _asked_already(state: Snapshot, operation: Operation) -> Proposal | None:
     """A human who repeats a command carries on with its proposal, however far that had got."""
     if not operation.actor.is_human:
         return None
-    for proposal in registry.load(state, state.index.open.values()):
+    for proposal in record.load(state, state.index.open.values()):
         change = proposal.task
         if proposal.status != "open" or not change or change.id != operation.id:
             continue

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from bot.agent.tools import Tool, ToolError
 from bot.errors import Refused
-from bot.proposals.task_desk import Desk
-from bot.roles.shift import Shift
+from bot.run_context import Shift
 from bot.tasks.machine import Actor, Board, Operation
+from bot.tasks.service import Desk
 from bot.tasks.task import Task
 from bot.text import escape
 

@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from bot.errors import InputError
-from bot.rules.counters import HUNTER, Counters, counters_of
-from bot.rules.history import History
+from bot.rules.history import HUNTER, Counters, History, counters_of
 from bot.rules.logs import DecisionLog, parse_log
 from bot.rules.metrics import misnamed, read_history
 from bot.rules.strategy import Strategy, parse_strategy

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from bot.errors import Refused
-from bot.rules.counters import HUNTER
+from bot.rules.history import HUNTER
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
-from bot.workspace.readings import strips_path
+from bot.workspace.metrics import strips_path
 from bot.workspace.workspace import Workspace
 
 MOVED_PATH = "moved-domains.json"

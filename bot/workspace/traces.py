@@ -50,7 +50,7 @@ def thread_names(app: App | None, repository: str | None) -> list[str]:
     """The titles of the App's issues and pull requests, and the branches of the latter."""
     if not (app and repository):
         return []
-    from bot.forge.github.threads import own_thread_names  # PyGithub is slow to import
+    from bot.forge.github.inspection import own_thread_names  # PyGithub is slow to import
 
     return own_thread_names(app, repository)
 

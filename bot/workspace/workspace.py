@@ -15,8 +15,7 @@ from bot.forge.protocol import Forge
 from bot.git import Author, close_readers
 from bot.settings.load import FILE_NAME, parse_settings
 from bot.settings.schema import DOMAIN_NAME, Settings
-from bot.store.effects import Effects
-from bot.store.owner import Owner
+from bot.store.effects import Effects, Owner
 from bot.store.store import Store
 from bot.workspace.binding import Binding, Tip, local_tip
 from bot.workspace.domain import Domain

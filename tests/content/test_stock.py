@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from bot.content.stock import Stock, read_item
-from bot.content.titles import slug
+from bot.text.titles import slug
 from bot.workspace.binding import Binding
 from tests.support.site import write_files
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.content.titles import is_repeat, slug
+from bot.text.titles import is_repeat, slug
 
 
 @pytest.mark.parametrize(

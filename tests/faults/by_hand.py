@@ -3,7 +3,7 @@
 import shutil
 
 from bot.fixes import record as fixes
-from bot.proposals import mutes, registry
+from bot.proposals import mutes, record
 from tests.faults.scenarios import REPAIRED, Hunt, Scenario
 from tests.proposals.drafts import REPAIR, draft
 from tests.support import content, hunting, samples
@@ -14,7 +14,7 @@ class Init(Scenario):
     writes_files = True
 
     def prepare(self, stage):
-        stage.patch.setattr("bot.ops.init.source.wheel", lambda: b"a wheel")
+        stage.patch.setattr("bot.admin.init.wheel.wheel", lambda: b"a wheel")
         self.root, model = stage.folder / "workspace", stage.folder / "unharmed"
         self.begin()
         assert self.run().code == 0
@@ -132,10 +132,10 @@ class Unmute(Scenario):
     def prepare(self, stage):
         self.site = stage.site()
         past = [draft(REPAIR, id=f"EVO-000{n}", status="rejected") for n in (1, 2, 3)]
-        self.site.open().store.transact("Reject", lambda s: [registry.save(s, p) for p in past])
+        self.site.open().store.transact("Reject", lambda s: [record.save(s, p) for p in past])
 
     def check(self):
-        assert mutes.muted_everywhere(registry.everything(self.site.state)) == []
+        assert mutes.muted_everywhere(record.everything(self.site.state)) == []
         assert self.site.statuses() == ["rejected"] * 3
 
 
@@ -203,7 +203,7 @@ class MoveDomain(Scenario):
         assert state.folders("domains") == ("journal",)
         metrics = state.read("domains/journal/data/article-performance.jsonl")
         assert metrics.decode() == samples.starving()
-        assert [proposal.domain for proposal in registry.everything(state)] == ["journal"]
+        assert [proposal.domain for proposal in record.everything(state)] == ["journal"]
 
 
 class RestoreState(Scenario):

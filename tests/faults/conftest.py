@@ -19,6 +19,6 @@ def warm_imports():
 
 @pytest.fixture
 def no_pauses(monkeypatch, waits):
-    monkeypatch.setattr("bot.gitlocks.ABANDONED_AFTER_SECONDS", 0)
+    monkeypatch.setattr("bot.git.ABANDONED_AFTER_SECONDS", 0)
     for module in ("store", "branch"):
         monkeypatch.setattr(f"bot.store.{module}.time", SimpleNamespace(sleep=lambda seconds: None))

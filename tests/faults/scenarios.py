@@ -6,7 +6,7 @@ from bot.content import queue
 from bot.fixes import record as fixes
 from bot.fixes.repos import read_list
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
-from bot.proposals import registry
+from bot.proposals import record
 from tests.support import content, hunting, samples
 from tests.support.content import DATA
 from tests.support.site import Result, git
@@ -81,7 +81,7 @@ class Evolve(Scenario):
 
     def check(self):
         (pull,) = self.site.repo.pulls
-        (proposal,) = registry.everything(self.site.state)
+        (proposal,) = record.everything(self.site.state)
         assert (proposal.status, proposal.pull, pull.state) == ("open", pull.number, "open")
         assert self.site.repo.read(samples.PATH, pull.head).decode() == REPAIRED
         self.check_told("New proposal EVO-0001")
@@ -100,7 +100,7 @@ class GateMerge(Scenario):
 
     def check(self):
         state = self.site.state
-        (proposal,) = registry.everything(state)
+        (proposal,) = record.everything(state)
         assert (proposal.status, proposal.decided_by, proposal.note) == ("applied", "owner", None)
         assert proposal.merge_commit == self.pull.merge_commit == self.site.repo.tip("main")
         assert (self.site.read().decode(), state.index.open) == (REPAIRED, {})
@@ -118,7 +118,7 @@ class GateReject(Scenario):
 
     def check(self):
         state = self.site.state
-        (proposal,) = registry.everything(state)
+        (proposal,) = record.everything(state)
         (question,) = self.pull.comments
         assert "What was wrong" in question.body
         assert (proposal.status, proposal.decided_by) == ("rejected", "owner")

@@ -5,12 +5,12 @@ from contextlib import closing, suppress
 
 from bot.fixes import filing as fix_filing
 from bot.fixes import record as fixes
+from bot.fixes.proof_result import Proof
 from bot.fixes.repos import read_list
 from bot.git import BOT
-from bot.proof.result import Proof
-from bot.proposals import filing, registry
+from bot.proposals import filing, record
 from bot.proposals.admission import WEEKLY_QUOTA
-from bot.proposals.base import read_base
+from bot.proposals.patch import read_base
 from bot.store import ledger
 from bot.workspace.workspace import Workspace
 from tests.faults.harness import FORK
@@ -83,7 +83,7 @@ def test_every_record_survives_and_no_cap_is_passed(make_site, tmp_path):
     assert [process.exitcode for process in processes] == [0] * len(WRITERS)
 
     state = site.state
-    proposals, filed = registry.everything(state), fixes.undecided(state)
+    proposals, filed = record.everything(state), fixes.undecided(state)
     for prefix, records in (("EVO", proposals), ("FIX", filed)):
         assert sorted(each.title for each in records) == [f"Writer {n}" for n in WRITERS]
         assert sorted(each.id for each in records) == [f"{prefix}-{n + 1:04}" for n in WRITERS]

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.fixes.commits import is_on, real_patch
+from bot.fixes.filing import is_on, real_patch
 from bot.git import Git
 from tests.support.site import git
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from bot.proposals import registry
+from bot.proposals import record
 from tests.proposals.drafts import REPAIR, TITLES, TOPICS, draft, edited, propose
 from tests.support.samples import PATH, STRATEGY
 from tests.support.site import countersign, git, spawn, write_files
@@ -136,7 +136,7 @@ def test_a_revert_keeps_the_record_and_counts_towards_a_mute_until_unmuted(site)
 def test_unmuting_one_theme_leaves_another_that_was_rejected_with_it(site):
     def reject_thrice(state):
         for number in (7, 8, 9):
-            registry.save(state, draft(REPAIR, TITLES, id=f"EVO-000{number}", status="rejected"))
+            record.save(state, draft(REPAIR, TITLES, id=f"EVO-000{number}", status="rejected"))
 
     with closing(site.open()) as workspace:
         workspace.store.transact("Reject three", reject_thrice)

@@ -4,12 +4,12 @@ import json
 from contextlib import closing
 
 from bot.fixes import filing
-from bot.fixes.commits import real_patch
-from bot.fixes.forges import forge_of
+from bot.fixes.access import forge_of
+from bot.fixes.filing import real_patch
+from bot.fixes.proof_result import Proof
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_list
 from bot.forge.protocol import APPROVE_LABEL
-from bot.proof.result import Proof
 from tests.support.hunting import GOOD_FIX
 
 

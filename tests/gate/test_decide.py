@@ -8,7 +8,7 @@ from bot.errors import Refused
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Actor, Check, Pull, Review, Signatures
 from bot.gate.ci import Ci
 from bot.gate.decide import Facts, decide
-from bot.proposals.change import Change
+from bot.proposals.patch import Change
 from tests.proposals.drafts import NOW
 
 OWNER = Actor("owner", is_human=True, can_write=True)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from bot.forge.protocol import REJECT_LABEL
-from bot.gate.reconcile import Gate
+from bot.gate.proposals import Gate
 from tests.gate.steps import Killed, countersign, die, reason, remarks
 from tests.proposals.drafts import REPAIR, TITLES, edited, propose
 from tests.support.samples import PATH
@@ -46,7 +46,7 @@ def test_a_gate_killed_before_tidying_up_is_made_good(site, pull, monkeypatch, e
     else:
         site.commit({PATH: edited(("window_weeks: 4", "window_weeks: 8"))})
     with monkeypatch.context() as patched:
-        patched.setattr("bot.gate.endings.tidy", die)
+        patched.setattr("bot.gate.comments.tidy", die)
         with pytest.raises(Killed):
             site.gate()
     assert reason(site) == ending

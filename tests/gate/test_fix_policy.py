@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.assets import asset
+from bot.fixes.name_guard import guarded_because
 from bot.fixes.repos import MODES, Listed
 from bot.forge.protocol import Check, Pull, Signatures
 from bot.gate.ci import Ci
-from bot.gate.fixes.name_guard import guarded_because
-from bot.gate.fixes.policy import REASONS, Case, OnForge, decide
+from bot.gate.fix_policy import REASONS, Case, OnForge, decide
 from bot.settings.hunt import Hunt
 
 CASE = Case("auto-merge", False, False, True, True, (), True, "proven", "main")

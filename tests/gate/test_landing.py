@@ -9,7 +9,7 @@ from bot.forge.github.merging import Rules
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Check, Pull
 from bot.gate.ci import Ci, Workflow, _is_first_head, parse_workflow
-from bot.gate.fixes.policy import detail
+from bot.gate.fix_policy import detail
 from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.gate.merge import _body
 from bot.git import Git

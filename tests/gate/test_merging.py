@@ -167,7 +167,7 @@ def test_it_waits_for_a_pending_check(make_site, monkeypatch):
     site = make_site("github", NO_MODEL.replace("wait_minutes = 0", "wait_minutes = 5"))
     countersign(pull := propose(site))
     site.repo.add_check(pull.head, "ci", None)
-    monkeypatch.setattr("bot.gate.reconcile.POLL_SECONDS", 0)
+    monkeypatch.setattr("bot.gate.proposals.POLL_SECONDS", 0)
     site.hub.before("GET", "/statuses", lambda: site.repo.add_check(pull.head, "ci", "success"))
     assert reason(site) == "approved"
 

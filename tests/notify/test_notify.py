@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.notify.channels import split
+from bot.notify import split
 from tests.support import samples
 from tests.support.model import submit
 

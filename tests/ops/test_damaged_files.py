@@ -46,7 +46,7 @@ def damaged(root, changes):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_doctor_names_every_bad_file_and_the_rest_is_still_shown(tmp_path, monkeypatch, damage):
     site = damaged(tmp_path / "workspace", DAMAGE[damage])
-    monkeypatch.setattr("bot.ops.doctor.machine.require_sandbox", lambda: None)
+    monkeypatch.setattr("bot.admin.doctor.local.require_sandbox", lambda: None)
     before = git(site.root, "for-each-ref")
 
     (check,) = [each for each in site("doctor", "--json").json["checks"] if each["name"] == "state"]

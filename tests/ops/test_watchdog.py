@@ -1,6 +1,6 @@
 import pytest
 
-from bot.runs.wrapper import Options, run
+from bot.schedule.runner import Options, run
 from tests.support import samples
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.platforms.article import Article, fit_emoji, fit_tags, problems
-from bot.platforms.templating import as_text, has_stray_liquid, without_stray_liquid
+from bot.content.platforms.article import Article, fit_emoji, fit_tags, problems
+from bot.content.platforms.templating import as_text, has_stray_liquid, without_stray_liquid
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.platforms import http
-from bot.platforms.http import Http, PlatformError, secret
+from bot import http
+from bot.http import Http, PlatformError, secret
 from tests.support.platforms import qiita
 
 ITEM = {"title": "One", "body": "Text", "tags": [{"name": "git", "versions": []}]}

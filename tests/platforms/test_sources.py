@@ -3,9 +3,9 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from bot.platforms.http import PlatformError
-from bot.platforms.sources import devto, feed, ga4, qiita, zenn
-from bot.platforms.sources.seen import Seen, page_of
+from bot.content.platforms import devto, feed, ga4, qiita, zenn
+from bot.content.platforms.base import Seen, page_of
+from bot.http import PlatformError
 from bot.settings.content import Domain, Platforms
 
 MAY = datetime(2026, 5, 1, 22, tzinfo=UTC)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.proof.anatomy import dissect, inspect
-from bot.proof.edit import Edit
+from bot.hunter.proof.edit import Edit
+from bot.hunter.proof.split_patch import dissect, inspect
 
 FIX = Edit("calc.py", "x = 1\n", "x = 2\n")
 PY = """from calc import (

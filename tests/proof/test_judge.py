@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from bot.proof.anatomy import Anatomy
-from bot.proof.edit import Edit
-from bot.proof.judge import Proven, Run, Stage, judge
-from bot.proof.reasons import REASONS, explain
-from bot.proof.result import Checks
+from bot.fixes.proof_result import REASONS, Checks, explain
+from bot.hunter.proof.edit import Edit
+from bot.hunter.proof.judge import Proven, Run, Stage, judge
+from bot.hunter.proof.split_patch import Anatomy
 
 ROOT = Path(__file__).parents[2]
 FIX = Edit("calc.py", "", "def clamp(x):\n")

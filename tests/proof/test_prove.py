@@ -9,10 +9,9 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.git import Remote
-from bot.proof.baseline import baseline
-from bot.proof.prove import prove
-from bot.sandbox.bench import Bench
-from bot.sandbox.mirror import Mirror
+from bot.hunter.proof.prove import baseline, prove
+from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")

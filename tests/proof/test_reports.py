@@ -2,7 +2,7 @@
 
 import json
 
-from bot.proof.reports import read_cases
+from bot.hunter.languages.reports import read_cases
 
 
 def states(files=None, output=""):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.proof.symptoms import counted_no_tests
+from bot.hunter.proof.runner_errors import counted_no_tests
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,10 @@ from datetime import UTC, datetime
 
 from bot.errors import Refused
 from bot.proposals import filing
-from bot.proposals.base import read_base
-from bot.proposals.change import Change
-from bot.proposals.kinds import StrategyKind
-from bot.proposals.patch import Patch
+from bot.proposals.admission import themes_of
+from bot.proposals.patch import Change, Patch, read_base
 from bot.proposals.record import Proposal
-from bot.proposals.themes import themes_of
+from bot.proposals.strategy_kind import StrategyKind
 from bot.settings.schema import Settings
 from bot.workspace.domain import Domain
 from tests.support.samples import PATH, STRATEGY

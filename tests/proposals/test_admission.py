@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.proposals.admission import admit
+from bot.proposals.admission import admit, with_inherited
 from bot.proposals.mutes import muted_themes
-from bot.proposals.themes import with_inherited
 from tests.proposals.drafts import NOW, REPAIR, TITLES, TOPICS, draft
 
 pytestmark = pytest.mark.slow

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from bot.proposals.drift import find_drift
+from bot.evolver.drift import find_drift
+from bot.evolver.track_record import score
 from bot.proposals.record import Expectation, Proposal
-from bot.proposals.scorecard import score
 from bot.rules.carry import Revision
 from bot.rules.expression import parse_metric
 from bot.rules.rule import Rule

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.proposals.change import Change
+from bot.proposals.patch import Change
 from tests.proposals.drafts import REPAIR, change_of, refusal
 from tests.support.samples import PATH, STRATEGY
 

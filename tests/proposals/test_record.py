@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.proposals.decisions import clean_reason
+from bot.gate.outcomes import clean_reason
 from bot.proposals.pull_text import marker, pull_body
 from bot.proposals.record import Proposal
 from bot.text import escape

@@ -3,8 +3,7 @@ import re
 import pytest
 
 from bot.content import queue
-from bot.platforms.targets.api import DevTo, Qiita
-from bot.platforms.targets.repository import Repository
+from bot.content.platforms.posting import DevTo, Qiita, Repository
 from bot.text import frontmatter
 from tests.support import content
 from tests.support.content import DATA, stock, titles, writer

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.errors import InputError
-from bot.rules.counters import Counters
 from bot.rules.evaluate import evaluate
+from bot.rules.history import Counters
 from bot.rules.metrics import read_history
 from bot.rules.strategy import parse_strategy
 from tests.rules.samples import block, history, row, rule, sunday, weekly

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.rules.findings.criteria import states_criterion
-from bot.rules.findings.excuses import puts_off
+from bot.rules.findings.deferred import puts_off
+from bot.rules.findings.unchecked import states_criterion
 from bot.rules.prose import fold
 
 

@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.admin.init.workflows import crons_in
 from bot.assets import asset
-from bot.ops.init.workflows import crons_in
-from bot.runs.cron import cron_lines, workflow_path, workflows_for
+from bot.schedule.slots import cron_lines, workflow_path, workflows_for
 from bot.settings.schema import Settings
 
 

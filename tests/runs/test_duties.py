@@ -4,8 +4,8 @@ from unittest.mock import patch
 import pytest
 from filelock import FileLock
 
+from bot.content.strategist.strategist import plan
 from bot.errors import ServiceError
-from bot.roles.strategist.role import plan
 from tests.support import content, samples
 
 
@@ -85,7 +85,7 @@ def tick(site, minutes=10):
 
 
 def interrupt_evolve(site):
-    with patch("bot.roles.evolver.role.evolve", side_effect=KeyboardInterrupt):
+    with patch("bot.evolver.evolver.evolve", side_effect=KeyboardInterrupt):
         site("evolve")
 
 
@@ -124,7 +124,7 @@ def drafts(site):
 
 
 def test_a_plan_made_by_hand_on_the_next_day_gets_its_articles(monday):
-    with patch("bot.roles.strategist.role.gather", side_effect=ServiceError("down")):
+    with patch("bot.content.strategist.strategist.gather", side_effect=ServiceError("down")):
         assert monday("run").code == 1
     monday.wait(days=1)
     monday("plan")
@@ -138,7 +138,7 @@ def test_cron_waits_for_a_run_by_hand_and_for_no_longer(monday):
         meanwhile.extend(tick(monday, minutes=90))  # past any lease
         plan(shift)
 
-    with patch("bot.roles.strategist.role.plan", slowly):
+    with patch("bot.content.strategist.strategist.plan", slowly):
         assert monday("plan").code == 0
     assert "observer" in meanwhile
     assert not {"strategist", "marketer"} & set(meanwhile)

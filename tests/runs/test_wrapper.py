@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from bot.errors import ServiceError
-from bot.runs.wrapper import Options, run
+from bot.schedule.runner import Options, run
 from tests.support import samples
 
 

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 
 from bot.git import Git, Remote
-from bot.sandbox.bench import Bench
-from bot.sandbox.mirror import Mirror
+from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.errors import CountersignError
-from bot.sandbox.editor import WORK, EditorCall, edit
+from bot.hunter.sandbox.editor import WORK, EditorCall, edit
 
 
 @pytest.fixture

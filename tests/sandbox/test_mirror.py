@@ -1,11 +1,11 @@
 import pytest
 
 from bot.errors import InputError, ServiceError
-from bot.sandbox.mirror import Mirror
+from bot.hunter.sandbox.mirror import Mirror
 
 
 def test_a_later_process_reads_what_was_fetched(mirror, push, monkeypatch):
-    monkeypatch.setattr("bot.sandbox.mirror.HISTORY", 2)
+    monkeypatch.setattr("bot.hunter.sandbox.mirror.HISTORY", 2)
     commits = [push({"a": str(n)}) for n in range(4)]
     assert mirror.fetch("main") == commits[-1]
     later = Mirror(mirror.path, None)

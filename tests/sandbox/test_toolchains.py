@@ -1,7 +1,7 @@
 import pytest
 
 from bot.errors import InputError
-from bot.sandbox.toolchains import Commands, detect
+from bot.hunter.languages.detect import Commands, detect
 from bot.settings.hunt import RepoHunt
 
 NODE = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "*"}}'

@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bot.errors import ServiceError
-from bot.store.effects import LEASE, Busy, Effects
-from bot.store.owner import Owner
+from bot.store.effects import LEASE, Busy, Effects, Owner
 
 NOON = datetime(2026, 6, 27, 12, tzinfo=UTC)
 

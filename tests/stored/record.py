@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from bot.ops.watchdog import watch
+from bot.schedule.watchdog import watch
 from bot.store.index import FORMAT_VERSION
 from tests.support import content, hunting, samples
 from tests.support.model import submit

@@ -12,23 +12,24 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from bot.content import drafts, queue, stock
+from bot.admin.status.facts import Strips
+from bot.content import queue, stock
+from bot.content.observer import sources
+from bot.content.observer.snapshot import Summary
+from bot.content.queue import parse, to_markdown
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_list
-from bot.ops.status.strips import Strips
+from bot.hunter.budget import Account
+from bot.hunter.messages import RepoVerdict
+from bot.hunter.scope import Memory
 from bot.proposals.record import Proposal, Status
-from bot.roles.hunter.account import Account
-from bot.roles.hunter.memory import Memory
-from bot.roles.hunter.night import RepoVerdict
-from bot.roles.observer import followed
-from bot.roles.observer.summary import Summary
 from bot.rules.logs import parse_log
-from bot.runs.record import RunRecord
+from bot.schedule.record import RunRecord
 from bot.store.branch import BRANCH
 from bot.store.index import FORMAT_VERSION, INDEX_PATH, Index
+from bot.tasks import storage
 from bot.tasks.task import Task
 from bot.text import frontmatter
-from bot.workspace import todo
 from tests.support.site import Site, git
 
 HERE = Path(__file__).parent
@@ -142,7 +143,7 @@ class Readers:
 
     def followed(self, path, text):
         def again(state):
-            followed.save(state, self.domain(path), followed.load(state, self.domain(path)))
+            sources.save(state, self.domain(path), sources.load(state, self.domain(path)))
             return json.loads(state.read(path))
 
         return json.loads(text), self.workspace.store.transact("Save again", again)
@@ -155,7 +156,7 @@ class Readers:
 
     def draft(self, path, text):
         sources = frontmatter.split(text, path)[0].get("sources", [])
-        return self.pages(text, drafts.to_markdown(drafts.parse(text.encode(), path, ""), sources))
+        return self.pages(text, to_markdown(parse(text.encode(), path, ""), sources))
 
     def proposal(self, path, text):
         proposal = Proposal.parse(text, self.files[f"{path.removesuffix('.md')}.patch"], path)
@@ -171,7 +172,7 @@ class Readers:
         return self.pages(text, Task.parse(text, path).to_markdown())
 
     def task_log(self, path, text):
-        return [5] * text.count("\n- "), [len(entry) for entry in todo.read_log(self.state)]
+        return [5] * text.count("\n- "), [len(entry) for entry in storage.read_log(self.state)]
 
     def pages(self, *texts):
         return [frontmatter.split(text, "") for text in texts]
@@ -199,7 +200,7 @@ def test_every_file_of_the_default_branch_is_read(site, stored):
         for path in stock.stock_files(site.open().binding, domain.name).values():
             assert stock.read_item(site.open().binding, path).tags
             read.add(path.as_posix())
-    read.update(todo.path_of("locked", name) for name in todo.read_locked(workspace))
+    read.update(storage.path_of("locked", name) for name in storage.read_locked(workspace))
     assert read == stored[0].keys()
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bot.errors import ServiceError
-from bot.sandbox.bubblewrap import require_sandbox
+from bot.hunter.sandbox.bubblewrap import require_sandbox
 
 
 def _missing(why):

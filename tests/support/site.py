@@ -14,7 +14,7 @@ from unittest.mock import patch
 import pytest
 
 from bot.cli import main
-from bot.proposals import registry
+from bot.proposals import record
 from bot.workspace.workspace import Workspace
 from tests.support import samples
 
@@ -123,10 +123,10 @@ class Site:
         return self.open().store.read()
 
     def proposal(self, name="EVO-0001"):
-        return registry.find(self.state, name)
+        return record.find(self.state, name)
 
     def statuses(self):
-        return [proposal.status for proposal in registry.everything(self.state)]
+        return [proposal.status for proposal in record.everything(self.state)]
 
     def gate(self, *flags):
         """Runs the gate. Gives its exit status, and (outcome, reason) by id."""

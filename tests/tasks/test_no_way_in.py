@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from bot.errors import InputError, Refused
-from bot.proposals.task_desk import Desk
+from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
-from bot.workspace import todo
+from bot.tasks.service import Desk
 from tests.support import samples
 from tests.support.site import Site, git
 
@@ -67,11 +67,11 @@ class Agent(RuleBasedStateMachine):
         archive = state.read_all(state.list("todo/archive"))
         assert self.archive.items() <= archive.items()
         self.archive = archive
-        board = todo.read_board(self.workspace, state)
+        board = storage.read_board(self.workspace, state)
         assert git(self.site.root, "rev-parse", "main") == self.main
         assert (board.open["T-0001"].title, "T-0001" in board.archived) == ("Locked", False)
         assert not set(board.archived) & set(board.open)
-        assert len(todo.read_log(state)) == self.asked
+        assert len(storage.read_log(state)) == self.asked
 
     def teardown(self):
         self.workspace.close()

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.runs.record import duty
+from bot.schedule.record import duty
 from tests.support import model as models
 from tests.support import samples
 from tests.support.hunting import FIXED, PYTHON, agent, fixing, table, verdict

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from bot.workspace import readings
-from bot.workspace.readings import Reading
+from bot.workspace import metrics
+from bot.workspace.metrics import Reading
 
 DAY = date(2026, 5, 14)
 DATA = "domains/blog/data"
@@ -19,7 +19,7 @@ def append(site, *rows, imported=False):
     workspace = site.open()
     domain = workspace.domain("blog")
     return workspace.store.transact(
-        "Add", lambda state: readings.append(state, domain, rows, imported=imported)
+        "Add", lambda state: metrics.append(state, domain, rows, imported=imported)
     )
 
 
@@ -59,7 +59,7 @@ def test_two_readings_of_one_day_are_merged(site):
 
 
 def test_a_full_file_is_continued_in_one_that_sorts_last(site, monkeypatch):
-    monkeypatch.setattr(readings, "MAX_FILE_BYTES", 150)
+    monkeypatch.setattr(metrics, "MAX_FILE_BYTES", 150)
     site.put({MAY.replace(".jsonl", "_002.jsonl"): Reading(DAY, "0", views=1).to_line()})
     append(site, Reading(DAY, "1", views=1), Reading(DAY, "2", views=1))
     append(site, Reading(DAY, "0", views=7))

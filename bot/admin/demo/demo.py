@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from bot.admin.demo.sample import FILES, write_sample
+from bot.admin.status.audit import DomainFolder, log_files, metric_files, read_folder
 from bot.errors import InputError
 from bot.git import Git
-from bot.ops.folder import DomainFolder, log_files, metric_files, read_folder
-from bot.ops.sample import write_sample
-from bot.ops.sample.repository import FILES
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace, utc_now
 

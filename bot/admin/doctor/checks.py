@@ -3,19 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bot.ops.doctor import (
-    actions,
-    dashboard,
-    dollars,
-    files,
-    machine,
-    repository,
-    services,
-    stored,
-    targets,
-)
-from bot.ops.doctor.exam import Exam
-from bot.ops.doctor.findings import WORST_FIRST, Finding, Findings, Status, alone
+from bot.admin.doctor import costs, local, repositories, services, stored_files
+from bot.admin.doctor.context import WORST_FIRST, Exam, Finding, Findings, Status, alone
+from bot.admin.doctor.services import issues
 from bot.settings.schema import Part
 from bot.workspace.workspace import Workspace
 
@@ -45,30 +35,30 @@ class Result:
 
 
 CHECKS = (
-    Check("branch", files.branch),
-    Check("settings", files.settings),
-    Check("git", machine.git),
-    Check("strategies", files.strategies),
-    Check("tasks", files.tasks),
-    Check("repos", files.repos, part="hunter"),
-    Check("stock", stored.stock_files),
-    Check("prompts", files.prompts),
-    Check("state", stored.state_files),
-    Check("app", repository.app),
-    Check("access", targets.access),
-    Check("leaks", targets.leaks, part="hunter", on_github=True),
-    Check("labels", repository.labels, on_github=True),
-    Check("issues", dashboard.issues, on_github=True),
-    Check("protection", repository.protection, on_github=True),
-    Check("workflows", repository.workflows, on_github=True),
-    Check("cron", actions.cron, on_github=True),
-    Check("author", targets.author),
+    Check("branch", local.branch),
+    Check("settings", local.settings),
+    Check("git", local.git),
+    Check("strategies", local.strategies),
+    Check("tasks", local.tasks),
+    Check("repos", local.repos, part="hunter"),
+    Check("stock", stored_files.stock_files),
+    Check("prompts", local.prompts),
+    Check("state", stored_files.state_files),
+    Check("app", repositories.app),
+    Check("access", repositories.access),
+    Check("leaks", repositories.leaks, part="hunter", on_github=True),
+    Check("labels", repositories.labels, on_github=True),
+    Check("issues", issues, on_github=True),
+    Check("protection", repositories.protection, on_github=True),
+    Check("workflows", repositories.workflows, on_github=True),
+    Check("cron", costs.cron, on_github=True),
+    Check("author", repositories.author),
     Check("model", services.model),
     Check("platforms", services.platforms, part="content"),
     Check("telegram", services.telegram),
-    Check("sandbox", machine.sandbox, part="hunter"),
-    Check("dollars", dollars.dollars),
-    Check("minutes", actions.minutes, on_github=True),
+    Check("sandbox", local.sandbox, part="hunter"),
+    Check("dollars", costs.dollars),
+    Check("minutes", costs.minutes, on_github=True),
 )
 
 

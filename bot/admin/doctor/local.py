@@ -1,20 +1,33 @@
 """The files that the owner writes."""
 
+import re
+import shutil
 from typing import get_args
 
+from bot.admin.doctor.context import (
+    ON_ACTIONS,
+    CannotCheck,
+    Exam,
+    Findings,
+    alone,
+    failed,
+    from_error,
+    ok,
+    warning,
+)
+from bot.admin.tasks import unread
 from bot.agent.prompts import check_override
 from bot.errors import CountersignError, ServiceError
 from bot.fixes.repos import FILE_NAME, read_list
 from bot.forge.protocol import BranchInTheWay
-from bot.ops.doctor.exam import Exam
-from bot.ops.doctor.findings import CannotCheck, Findings, alone, failed, from_error, ok, warning
-from bot.ops.tasks import unread
-from bot.proposals.base import require_branchable
-from bot.rules.wording import count, suggestion
+from bot.git import Git
+from bot.hunter.sandbox.bubblewrap import require_sandbox
+from bot.proposals.patch import require_branchable
 from bot.settings.load import FILE_NAME as SETTINGS_FILE
 from bot.settings.schema import ModelRole
+from bot.tasks import storage
 from bot.tasks.task import Task, UnreadableTask
-from bot.workspace import todo
+from bot.text.wording import count, suggestion
 from bot.workspace.domain import Domain
 from bot.workspace.orphans import former_domains
 
@@ -72,7 +85,7 @@ def tasks(exam: Exam) -> Findings:
     if not tip and not exam.workspace.binding.glob("todo/locked/*"):
         return
     try:
-        locked = todo.read_locked(exam.workspace)
+        locked = storage.read_locked(exam.workspace)
     except ServiceError as error:
         raise CannotCheck(error.what, remedy="Mend `branch` first.") from None
     unreadable = [task for task in locked.values() if isinstance(task, UnreadableTask)]
@@ -122,3 +135,27 @@ def _strategy(exam: Exam, domain: Domain) -> Findings:
     for line in strategy.unmarked:
         message = f"{strategy.source}:{line} reads like a rule, but isn't marked as one"
         yield warning(message, "Open the block with ```rule.")
+
+
+# JOINED: The programs that the work needs.
+
+_LEAST_GIT = (2, 38)
+_INSTALL_GIT = "Install git 2.38 or later."
+
+
+def git(exam: Exam) -> Findings:
+    if not shutil.which("git"):
+        yield failed("git isn't installed", _INSTALL_GIT)
+        return
+    version = Git(exam.workspace.root).run("--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _LEAST_GIT:
+        yield warning(f"{version} is too old for some merges", _INSTALL_GIT)
+    else:
+        yield ok(version)
+
+
+def sandbox(exam: Exam) -> Findings:
+    if exam.at_desk:
+        raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
+    require_sandbox()
+    yield ok("bubblewrap starts")

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from bot.ops.doctor.exam import Exam
-from bot.ops.doctor.findings import Findings, alone, failed, ok, warning
-from bot.ops.doctor.repository import stored
-from bot.platforms.http import Http, PlatformError, secret
-from bot.platforms.sources import devto, feed, ga4, qiita, zenn
+from bot.admin.doctor.context import Exam, Findings, alone, failed, ok, warning
+from bot.admin.doctor.repositories import stored
+from bot.admin.status.dashboard import ISSUES_OFF, TURN_ISSUES_ON
+from bot.content.platforms import devto, feed, ga4, qiita, zenn
+from bot.http import Http, PlatformError, secret
 from bot.settings.content import Domain, Platforms
 
 _MODEL_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_FEDERATION_RULE_ID")
@@ -81,7 +81,7 @@ def _keyed(
 
 
 def _model(name: str) -> Findings:
-    from bot.agent.probe import probe  # the SDK is slow to import
+    from bot.agent.connection import probe  # the SDK is slow to import
 
     probe(name)
     yield ok(f"{name} accepts the credentials")
@@ -122,3 +122,10 @@ def _is_here(name: str) -> bool:
 
 def _store(name: str) -> str:
     return f"Run `countersign init --github` with {name} set, or `gh secret set {name}`."
+
+
+# JOINED: Whether the status can be kept in an issue.
+
+
+def issues(exam: Exam) -> Findings:
+    yield ok("Issues are on") if exam.github.has_issues() else warning(ISSUES_OFF, TURN_ISSUES_ON)

@@ -6,22 +6,22 @@ from contextlib import suppress
 from datetime import date
 from functools import partial
 
-from bot.content import drafts, queue
+from bot.admin.doctor.context import Exam, Findings, failed, from_error, ok, warning
+from bot.admin.status.facts import kept_strips
+from bot.content import queue
+from bot.content.observer import sources
+from bot.content.observer.snapshot import read_snapshot
+from bot.content.queue import parse
 from bot.content.stock import Stock
 from bot.errors import InputError
-from bot.ops.doctor.exam import Exam
-from bot.ops.doctor.findings import Findings, failed, from_error, ok, warning
-from bot.ops.status.strips import kept_strips
-from bot.proposals import registry
-from bot.roles.hunter import stored as hunter
-from bot.roles.observer import followed
-from bot.roles.observer.summary import read_snapshot
+from bot.hunter import stored_files as hunter
+from bot.proposals import record
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
-from bot.runs import record as records
+from bot.schedule import record as records
 from bot.store.index import RESTORE
 from bot.store.snapshot import Snapshot
-from bot.workspace import todo
+from bot.tasks import storage
 from bot.workspace.domain import METRICS, Domain
 from bot.workspace.orphans import find_orphans, former_domains
 from bot.workspace.workspace import Workspace
@@ -100,10 +100,10 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
             yield partial(_require_content, state, path)
     for month in state.folders("runs"):
         yield partial(records.load, state, state.list(f"runs/{month}"))
-    yield partial(registry.everything, state)
+    yield partial(record.everything, state)
     yield partial(hunter.read_everything, state)
-    yield partial(todo.board_of, state, {})
-    yield partial(todo.read_archive, state)
+    yield partial(storage.board_of, state, {})
+    yield partial(storage.read_archive, state)
     yield partial(former_domains, state)
     for name in state.folders("domains"):
         yield from _domain_readers(state, Domain(name, workspace.settings))
@@ -117,11 +117,11 @@ def _require_content(state: Snapshot, path: str) -> None:
 def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
     yield partial(domain.readable_history, state, domain.files(state, METRICS))
     yield partial(domain.logs, state)
-    yield partial(followed.load, state, domain)
+    yield partial(sources.load, state, domain)
     yield partial(kept_strips, state, domain)
     yield partial(queue.since, state, domain, date.min)
     snapshots = domain.files(state, "snapshot-*.json")
     yield partial(state.load_each, snapshots, partial(read_snapshot, state))
     for path in state.list(f"{domain.data}/drafts"):
         if path.endswith(".md"):
-            yield partial(drafts.parse, state.require(path), path, "")
+            yield partial(parse, state.require(path), path, "")

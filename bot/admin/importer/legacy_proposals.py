@@ -1,6 +1,7 @@
 """Reads an old EVO record, whatever it lacks, as a record of today that can never be merged."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -8,16 +9,151 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from bot.admin.importer.options import Choices
 from bot.errors import InputError
-from bot.ops.importing import old_diff
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.old_page import Page, parse_page
+from bot.proposals.admission import themes_of
+from bot.proposals.patch import Change, Patch
 from bot.proposals.record import DIFF, Expectation, Proposal, Status
 from bot.rules.rows.columns import key
-from bot.rules.strategy import Strategy
-from bot.rules.wording import quoted, suggestion
-from bot.text import escape
+from bot.rules.strategy import Strategy, parse_strategy
+from bot.text import escape, frontmatter
 from bot.text.decode import read_document
+from bot.text.wording import quoted, suggestion
+
+# JOINED: Makes a sound patch, and themes, from a diff that a person or a model wrote freehand.
+
+Hunk = list[str]
+
+_FILE_HEADER = re.compile(
+    r"^(?:diff --git .*\n)?(?:index .*\n)?--- .*\n\+\+\+ .*$|^(?:```|~~~).*$", re.MULTILINE
+)
+_HUNK_HEADER = re.compile(r"^@@.*$", re.MULTILINE)
+
+
+def hunks_of(diff: str) -> list[Hunk]:
+    """Their headers are dropped, as the counts in them are so often wrong."""
+    parts = _HUNK_HEADER.split(_FILE_HEADER.sub("@@", diff))
+    hunks = [
+        [
+            line if line.startswith(("+", "-", " ")) else f" {line}"
+            for line in part.strip("\n").split("\n")
+            if not line.startswith("\\ ")
+        ]
+        for part in parts
+    ]
+    return [hunk for hunk in hunks if any(line[0] != " " for line in hunk)]
+
+
+def patch_of(hunks: list[Hunk], path: str) -> bytes:
+    lines = [f"--- a/{path}", f"+++ b/{path}"] if hunks else []
+    for hunk in hunks:
+        lines += [f"@@ -1,{len(_side(hunk, '-'))} +1,{len(_side(hunk, '+'))} @@", *hunk]
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def themes_in(hunks: list[Hunk], strategy: Strategy) -> list[str]:
+    """The themes it would have today, if its lines can be found in the strategy, made or not."""
+    before = after = strategy.text
+    for hunk in hunks:
+        old, new = _side(hunk, "-"), _side(hunk, "+")
+        if changed := _replaced(after, old, new):
+            after = changed
+        elif changed := _replaced(before, new, old):
+            before = changed
+    if before != after:
+        with suppress(InputError):  # the change would break a rule block
+            sides = [parse_strategy(t, strategy.source, strategy.counters) for t in (before, after)]
+            patch = Patch.of(Change(strategy.source, before.encode(), after.encode()))
+            return themes_of(sides[0], sides[1], patch)
+    named = re.findall(r"^.(?:#{2,6} |id: )(.+)", "\n".join(map("\n".join, hunks)), re.MULTILINE)
+    return [theme for name in named if (theme := as_theme(name, strategy))]
+
+
+def as_theme(name: str, strategy: Strategy) -> str:
+    """A rule's id as it is, and anything else as a section's heading would be spelled."""
+    if name.strip() in (rule.id for rule in strategy.rules):
+        return name.strip()
+    return "-".join(re.findall(r"\w+", name.casefold()))
+
+
+def _side(hunk: Hunk, sign: str) -> list[str]:
+    return [line[1:] for line in hunk if line[0] in (" ", sign)]
+
+
+def _replaced(text: str, old: list[str], new: list[str]) -> str | None:
+    """None unless the old lines stand in exactly one place."""
+    page = "\n" + text.removesuffix("\n") + "\n"
+    was, now = ("\n".join(["", *lines, ""]) for lines in (old, new))
+    return page.replace(was, now)[1:] if any(old) and page.count(was) == 1 else None
+
+
+# JOINED: Takes an old EVO record apart. Its fields may be front matter, labelled lines or sections.
+
+_NOTES = "Notes"
+_LABELLED = re.compile(r"^[-*| \t]*(\w[\w ]{0,30})\**[:：|]\**(.+)", re.MULTILINE)
+_FENCE = re.compile("`{3,}|~{3,}")
+_HEADING = re.compile(r"(#{1,2}|###(?= (?i:diff))) +(\S.*)")
+
+
+@dataclass(frozen=True)
+class Page:
+    source: str
+    heading: str
+    sections: dict[str, str]
+    fields: dict[str, tuple[object, int]]
+    """Each value with its line, by the `key` of its name."""
+
+    def find(self, *names: str) -> tuple[object, str]:
+        """The value under the first of these names that has one, and where it stands."""
+        for name in names:
+            value, line = self.fields.get(key(name), (None, 1))
+            if value is not None and str(value).strip().lower() not in ("", "-", "null", "none"):
+                return value, f"{self.source}:{line}"
+        return None, self.source
+
+    def text(self, *names: str) -> str | None:
+        value, _ = self.find(*names)
+        return None if value is None else str(value).strip()
+
+
+def parse_page(text: str, source: str) -> Page:
+    header, body = frontmatter.split_located(text, source)
+    first_line = text.count("\n", 0, len(text) - len(body)) + 1
+    fields = {key(name): (value, header.line_of(name)) for name, value in header.data.items()}
+    heading, sections = "", dict[str, str]()
+    for level, name, offset, content in _parts(body):
+        line = first_line + offset
+        if level == 1 and not heading and key(name) != "diff":
+            heading, name = name, _NOTES
+        if name != _NOTES:
+            fields.setdefault(key(name), (content, line))
+        if name == _NOTES or key(name) in ("status", "decision", "metadata", "review"):
+            for found in _LABELLED.finditer(content):
+                place = line + content.count("\n", 0, found.start())
+                fields[key(found[1])] = _first_of(fields.get(key(found[1])), found[2], place)
+        if content.strip():
+            sections[name] = f"{sections.get(name, '')}\n\n{content}".strip("\n")
+    return Page(source, heading, sections, fields)
+
+
+def _first_of(known: tuple[object, int] | None, value: str, line: int) -> tuple[object, int]:
+    return known if known and known[0] is not None else (value.strip(" \t|*`"), line)
+
+
+def _parts(body: str) -> Iterator[tuple[int, str, int, str]]:
+    """Level, heading, lines above and text. As in a diff, only an unindented fence counts."""
+    lines = body.split("\n")
+    level, name, start, fence = 0, _NOTES, 0, ""
+    for index, line in enumerate(lines):
+        if fence:
+            fence = "" if line.startswith(fence) and not line.strip("`~ ") else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[0]
+        elif found := _HEADING.fullmatch(line):
+            yield level, name, start, "\n".join(lines[start:index])
+            level, name, start = len(found[1]), found[2].strip(), index + 1
+    yield level, name, start, "\n".join([*lines[start:], *([fence] if fence else [])])
+
 
 # A branch is made from a record's base commit. With none, there is nothing to approve or merge.
 _NO_OBJECT = "0" * 40
@@ -52,9 +188,9 @@ def read_proposal(
     text = read_document(path).text
     page = parse_page(text, str(path))
     diffs = [heading for heading in page.sections if key(heading).startswith("diff")]
-    hunks = [hunk for heading in diffs for hunk in old_diff.hunks_of(_code(page.sections[heading]))]
+    hunks = [hunk for heading in diffs for hunk in hunks_of(_code(page.sections[heading]))]
     title = page.text("title") or re.sub(r"(?i)^evo-\d+\W*", "", page.heading) or "Untitled"
-    themes = _themes(page, hunks, strategy) or [old_diff.as_theme(path.stem, strategy)]
+    themes = _themes(page, hunks, strategy) or [as_theme(path.stem, strategy)]
     status, remark = _status(page)
     opened, decided = _moment(page, _OPENED, choices), _moment(page, _DECIDED, choices)
     notes = [
@@ -86,7 +222,7 @@ def read_proposal(
         unmuted=_moment(page, ("unmuted",), choices),
         expected=_expected(page),
         sections=_sections(page, diffs, is_understood=bool(hunks)),
-        patch=old_diff.patch_of(hunks, strategy.source),
+        patch=patch_of(hunks, strategy.source),
     )
     return OldProposal(path.name, text, proposal)
 
@@ -119,12 +255,12 @@ def _moment(page: Page, names: tuple[str, ...], choices: Choices) -> datetime | 
     return datetime.combine(day, time(), choices.zone)
 
 
-def _themes(page: Page, hunks: list[old_diff.Hunk], strategy: Strategy) -> list[str]:
+def _themes(page: Page, hunks: list[Hunk], strategy: Strategy) -> list[str]:
     listed, _ = page.find("themes")
     if isinstance(listed, list) and listed:  # code worked these out already
         return [str(theme) for theme in listed]
-    own = old_diff.as_theme(page.text("theme") or "", strategy)
-    return list(dict.fromkeys(filter(None, [own, *old_diff.themes_in(hunks, strategy)])))
+    own = as_theme(page.text("theme") or "", strategy)
+    return list(dict.fromkeys(filter(None, [own, *themes_in(hunks, strategy)])))
 
 
 def _expected(page: Page) -> Expectation | None:

@@ -60,3 +60,14 @@ class Choices:
             if datetime.fromisoformat(text).tzinfo:
                 return text
         return day.isoformat()
+
+
+# JOINED: The limit on the rows of one import.
+
+MAX_ROWS = 1_000_000
+
+
+def check_row_count(rows: int, where: str) -> None:
+    if rows > MAX_ROWS:
+        remedy = "Import them in parts."
+        raise InputError(f"there are over {MAX_ROWS:,} rows", where=where, remedy=remedy)

@@ -1,22 +1,46 @@
 """Sets what was read against what is stored: what is new, what is known, and what differs."""
 
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from bot.admin.importer.batch import Batch
+from bot.admin.importer.legacy_proposals import OldProposal
+from bot.admin.importer.source import Source
 from bot.errors import InputError
-from bot.ops.importing import numbering
-from bot.ops.importing.batch import Batch
-from bot.ops.importing.old_proposal import OldProposal
-from bot.ops.importing.source import Source
-from bot.proposals import registry
+from bot.proposals import record
 from bot.proposals.record import Proposal
 from bot.rules.history import History
-from bot.rules.wording import quoted
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text.decode import decode
-from bot.workspace import readings
+from bot.text.wording import quoted
+from bot.workspace import metrics
 from bot.workspace.domain import Domain
-from bot.workspace.readings import Reading
+from bot.workspace.metrics import Reading
+
+# JOINED: Gives old proposals ids that no record has, in any domain, and that none will be given.
+
+PREFIX = "EVO"
+
+
+def number_of(proposal_id: str) -> int:
+    return int(proposal_id.rpartition("-")[2])
+
+
+def renumbered(proposals: Sequence[Proposal], taken: Set[int], last: int) -> list[Proposal]:
+    """Each keeps its own number if that is free. `last` is the last that was given out."""
+    wanted = [number_of(proposal.id) for proposal in proposals]
+    last, used, ids = max([last, *taken, *wanted]), set(taken), []
+    for number in wanted:
+        if number in used:
+            number = last = last + 1
+        used.add(number)
+        ids.append(f"{PREFIX}-{number:04}")
+    moved = {old.id: new for old, new in reversed(list(zip(proposals, ids, strict=True)))}
+    return [
+        old.model_copy(update={"id": new, "reverts": moved.get(old.reverts or "", old.reverts)})
+        for old, new in zip(proposals, ids, strict=True)
+    ]
 
 
 @dataclass
@@ -43,14 +67,14 @@ class Plan:
 
     def carry_out(self, state: Transaction) -> "Plan":
         if self.lines:
-            readings.append(state, self.domain, self.lines, imported=True)
+            metrics.append(state, self.domain, self.lines, imported=True)
         for path, text in self.files.items():
             state.write(path, text)
         numbers = state.index.numbers
         for proposal in self.proposals:
-            registry.save(state, proposal)
-            number = numbering.number_of(proposal.id)
-            numbers[numbering.PREFIX] = max(numbers.get(numbering.PREFIX, 0), number)
+            record.save(state, proposal)
+            number = number_of(proposal.id)
+            numbers[PREFIX] = max(numbers.get(PREFIX, 0), number)
         return self
 
 
@@ -69,11 +93,11 @@ def make_plan(state: Snapshot, domain: Domain, source: Source) -> Plan:
 def _rows(plan: Plan, stored: History, batch: Batch) -> Tally:
     if not batch.choices.as_lifetime:
         _refuse_partial_periods(stored, batch)
-    plan.lines = readings.news(stored, batch.readings.values(), imported=True)
+    plan.lines = metrics.news(stored, batch.readings.values(), imported=True)
     added = {(line.date, line.id) for line in plan.lines}
     items, tally = {item.id: item for item in stored.items}, Tally()
     for key, reading in batch.readings.items():
-        known = readings.stored_reading(items.get(reading.id), reading.date)
+        known = metrics.stored_reading(items.get(reading.id), reading.date)
         if not known:
             tally.new += 1
         elif reading.contradicts(known):
@@ -127,9 +151,9 @@ def _proposals(plan: Plan, state: Snapshot, old: list[OldProposal]) -> Tally:
     tally = _files(plan, state, {path: each.text for path, each in foreign.items()})
     tally.known += len(old) - len(foreign)
     new = [each for path, each in foreign.items() if path in plan.files]
-    taken = {numbering.number_of(proposal.id) for proposal in registry.everything(state)}
-    last = state.index.numbers.get(numbering.PREFIX, 0)
-    plan.proposals = numbering.renumbered([each.proposal for each in new], taken, last)
+    taken = {number_of(proposal.id) for proposal in record.everything(state)}
+    last = state.index.numbers.get(PREFIX, 0)
+    plan.proposals = renumbered([each.proposal for each in new], taken, last)
     for each, proposal in zip(new, plan.proposals, strict=True):
         if proposal.id != each.proposal.id:
             plan.notes.append(f"{each.name} becomes {proposal.id}, as its own id is taken.")

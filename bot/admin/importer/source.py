@@ -1,23 +1,154 @@
 """Reads and checks all that is to be imported, before the state is touched."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mode
 
+from bot.admin.importer import options, table_file
+from bot.admin.importer.batch import Article, Batch, Titles, by_path
+from bot.admin.importer.legacy_proposals import OldProposal, read_proposal
+from bot.admin.importer.options import Choices
+from bot.content.observer import sources
+from bot.content.platforms.base import site_of
 from bot.errors import InputError
-from bot.ops.importing.articles import Article, Titles, by_path
-from bot.ops.importing.batch import Batch
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import check_row_counts, read_rows
-from bot.ops.importing.folder import Folder, read_folder
-from bot.ops.importing.old_proposal import OldProposal, read_proposal
-from bot.platforms.sources.seen import site_of
-from bot.roles.observer import followed
 from bot.rules.history import History
-from bot.text import escape
+from bot.rules.logs import is_log_name, parse_log
+from bot.rules.rows import json_file
+from bot.rules.rows.cells import Row
+from bot.text import escape, nesting
+from bot.text.decode import decode_pieces, read_document
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
+
+# JOINED: Opens a file of metrics, and tells its form by what it holds rather than by its name.
+
+MAX_FILE_BYTES = 100_000_000
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# These lines are emptied, not removed, so that the others keep their numbers.
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*(?://|#).*", re.MULTILINE)
+
+
+def check_row_counts(paths: Sequence[Path], chosen: Mapping[str, str]) -> None:
+    """Counts the files' rows ahead, as reading up to the limit would take about a minute."""
+    if (
+        sum(max(text.count("{"), text.count("\n")) for text in map(_text, paths))
+        <= options.MAX_ROWS
+    ):
+        return
+    found = 0
+    for path in paths:
+        text = _FENCE.sub("", _text(path))
+        if bare := _json_in(text):
+            found += json_file.count_rows(bare, options.MAX_ROWS - found)
+        elif text.strip():
+            found += table_file.count_rows(text, str(path), chosen)
+        options.check_row_count(found, str(path))
+
+
+def read_rows(path: Path, chosen: Mapping[str, str]) -> Iterator[Row]:
+    return rows_of(_text(path), str(path), chosen)
+
+
+def rows_of(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
+    text = _FENCE.sub("", text)
+    if not text.strip():
+        return iter(())
+    if bare := _json_in(text):
+        return json_file.read(bare, source)
+    return table_file.read_table(text, source, chosen)
+
+
+def _json_in(text: str) -> str | None:
+    bare = json_file.without_titles(_COMMENT.sub("", text))
+    return bare if json_file.is_json(bare) else None
+
+
+def _text(path: Path) -> str:
+    where = str(path)
+    if not path.is_file():
+        raise InputError("there is no such file", where=where, remedy="Check the path.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        problem = f"the file is larger than {MAX_FILE_BYTES // 1_000_000} MB"
+        raise InputError(problem, where=where, remedy="Split it, and import each part.")
+    try:
+        with path.open("rb") as stream:
+            if stream.peek().startswith(_WORKBOOKS):
+                remedy = "Save the sheet as CSV."
+                raise InputError("this is a workbook or an archive", where=where, remedy=remedy)
+            return "".join(decode_pieces(stream, where))
+    except OSError as error:
+        problem = f"the file can't be read ({error.strerror})"
+        raise InputError(problem, where=where, remedy="Check its permissions.") from None
+
+
+# JOINED: Sorts the files of an existing `data/` folder by what becomes of them.
+
+MAX_FILES = 20_000
+
+_METRICS = re.compile(r"article-performance.*\.(jsonl|json|csv|tsv)")
+_DATED = re.compile(r"(strategist|marketer)-\d{4}-\d\d-\d\d.*\.md|snapshot-\d{4}-\d\d-\d\d.*\.json")
+_PROPOSAL = re.compile(r"evo-\d{1,6}(\D.*)?\.md")
+
+
+@dataclass
+class Folder:
+    metrics: list[Path] = field(default_factory=list)
+    documents: dict[str, str] = field(default_factory=dict)
+    """Logs and snapshots: the text of each, by name."""
+    proposals: list[Path] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
+def read_folder(root: Path) -> Folder:
+    """`root` is `data/`, or the domain's folder above it."""
+    data = root / "data" if (root / "data").is_dir() else root
+    paths = sorted(
+        path for pattern in ("*", "evolution/*") for path in data.glob(pattern) if _is_news(path)
+    )
+    if len(paths) > MAX_FILES:
+        remedy = "Import them in parts."
+        raise InputError(f"there are over {MAX_FILES:,} files", where=str(data), remedy=remedy)
+    folder = Folder()
+    for path in paths:
+        name = path.name.lower() if path.is_file() and path.name.isprintable() else ""
+        if _METRICS.fullmatch(name):
+            folder.metrics.append(path)
+        elif _PROPOSAL.fullmatch(name):
+            folder.proposals.append(path)
+        elif _DATED.fullmatch(name) and name not in folder.documents:
+            folder.documents[name] = _checked(path)
+        else:  # among them the queue, whose drafts the Publisher would post again
+            folder.left_out.append(path.relative_to(data).as_posix())
+    return folder
+
+
+def _is_news(path: Path) -> bool:
+    is_part_of_a_record = path.suffix == ".patch" and path.with_suffix(".md").exists()
+    return not (path.name.startswith(".") or path.name == "evolution" or is_part_of_a_record)
+
+
+def _checked(path: Path) -> str:
+    """A damaged file is refused now; once stored, it would stop every run that reads it."""
+    text = read_document(path).text
+    if is_log_name(path.name):
+        parse_log(str(path), text)
+    elif path.suffix.lower() == ".json":
+        nesting.check_json(text, str(path))
+        try:
+            json.loads(text)
+        except ValueError as error:
+            raise InputError(
+                "the snapshot isn't valid JSON",
+                where=f"{path}:{getattr(error, 'lineno', 1)}",
+                remedy="Correct it, or move it out of the folder.",
+            ) from None
+    return text
+
 
 _HOSTS = {"devto": "dev.to", "qiita": "qiita.com", "zenn": "zenn.dev"}
 
@@ -40,7 +171,7 @@ def read_source(
     check_row_counts(folder.metrics, choices.columns)
     listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
     state = workspace.store.read()
-    observed = followed.load(state, domain) or []
+    observed = sources.load(state, domain) or []
     known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
     known += (listed or {}).values()
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))

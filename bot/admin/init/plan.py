@@ -1,19 +1,61 @@
 """Works out every change before any is made, so that bad input leaves nothing behind."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Self
 
 import tomlkit
+from pydantic import BaseModel, Field, ValidationError
 
+from bot.admin.init.questions import PARTS, Choices, edit_list, edit_settings
+from bot.admin.init.workflows import crons_in, wanted_files, with_crons
 from bot.assets import asset
+from bot.errors import InputError
 from bot.fixes import repos
-from bot.ops.init import receipt
-from bot.ops.init.choices import PARTS, Choices, edit_list, edit_settings
-from bot.ops.init.receipt import Receipt, digest
-from bot.ops.init.workflows import crons_in, wanted_files, with_crons
 from bot.settings.load import FILE_NAME, parse_settings
 from bot.settings.schema import Settings
 from bot.text.decode import Document, read_document
+
+# JOINED: What `init` last wrote. It is how a file of ours is told from one that the owner has chang
+
+PATH = ".github/countersign-files.json"
+
+# `init` deletes what it no longer needs, so no entry may lead anywhere else.
+_Managed = Annotated[str, Field(pattern=r"^\.github(/\w[\w.+-]*)+$")]
+
+
+class Receipt(BaseModel):
+    digests: dict[_Managed, str] = {}
+    crons: dict[_Managed, list[str]] = {}
+    starters: list[str] = []
+    """Each is offered once: if it is gone, the owner didn't want it."""
+
+    @classmethod
+    def read(cls, root: Path) -> Self:
+        try:
+            return cls.model_validate_json((root / PATH).read_bytes())
+        except FileNotFoundError:
+            return cls()
+        except ValidationError:
+            remedy = "Restore it from git, or delete it: every file then counts as yours."
+            raise InputError("it can't be read", where=PATH, remedy=remedy) from None
+
+    def to_bytes(self) -> bytes:
+        return f"{self.model_dump_json(indent=1)}\n".encode()
+
+    def vouches_for(self, path: str, content: bytes) -> bool:
+        return self.digests.get(path) == digest(content)
+
+    @property
+    def has_wheel(self) -> bool:
+        return any(path.endswith(".whl") for path in self.digests)
+
+
+def digest(content: bytes) -> str:
+    """Blind to line ends, which git may convert on checkout."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
 
 _BLOG = "domains/blog/strategy.md"
 _HUNTER = "domains/hunter/strategy.md"
@@ -54,7 +96,7 @@ def make_plan(root: Path, choices: Choices) -> Plan:
         else:
             plan.kept[path] = "no part needs it now, but you have changed it"
             new.digests[path] = old.digests[path]
-    plan.files[receipt.PATH] = new.to_bytes()
+    plan.files[PATH] = new.to_bytes()
     return plan
 
 

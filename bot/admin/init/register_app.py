@@ -2,16 +2,20 @@
 
 import html
 import json
+import os
 import queue
 import secrets
 import threading
 from collections.abc import Callable
+from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from socketserver import ThreadingTCPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
-from bot.errors import Refused
-from bot.forge.github.manifest import apps_page, manifest
+from bot.errors import InputError, Refused
+from bot.forge.github.owner import Registration, apps_page, manifest
+from bot.forge.github.tokens import server_url
 
 PATIENCE_MINUTES = 15
 
@@ -91,3 +95,36 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         """Quiet: the address holds the code."""
+
+
+# JOINED: Holds the App's key from when GitHub hands it over, once, until it is stored as a secret.
+
+
+class Keeping:
+    def __init__(self, repository: str) -> None:
+        """Makes its folder at once: failing to write must come before there is a key to lose."""
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        folder = state / "countersign"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")  # some keep their home in git
+        self.path = folder / f"{quote(f'{server_url()}/{repository}'.lower(), safe='')}.json"
+
+    def held(self) -> Registration | None:
+        try:
+            return Registration(**json.loads(self.path.read_bytes()))
+        except FileNotFoundError:
+            return None
+        except (TypeError, ValueError):
+            remedy = "Delete it, and run again to create a new App."
+            raise InputError("it can't be read", where=str(self.path), remedy=remedy) from None
+
+    def hold(self, app: Registration) -> None:
+        """If the disk won't take it, storing it on GitHub at once is its only chance."""
+        try:
+            self.path.touch(mode=0o600)
+            self.path.write_text(json.dumps(asdict(app)))
+        except OSError:
+            self.release()
+
+    def release(self) -> None:
+        self.path.unlink(missing_ok=True)

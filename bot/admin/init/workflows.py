@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from bot.admin.init import wheel
 from bot.assets import asset
 from bot.forge.github.environment import ENVIRONMENT
 from bot.forge.github.tokens import KEY_VARIABLE
-from bot.ops.init import source
-from bot.runs.cron import cron_lines, workflow_path, workflows_for
+from bot.schedule.slots import cron_lines, workflow_path, workflows_for
 from bot.settings.schema import Settings
 from bot.text.decode import read_document
 from bot.text.yaml import load_mapping
@@ -76,10 +76,10 @@ def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:
         "action.yml": action.encode(),
         "requirements.txt": _shipped("requirements.txt").encode(),
     }
-    requirement = None if copy_wheel else source.git_requirement()
+    requirement = None if copy_wheel else wheel.git_requirement()
     if not requirement:
-        requirement = f"./{folder}/{source.WHEEL_NAME}"
-        files[source.WHEEL_NAME] = source.wheel()
+        requirement = f"./{folder}/{wheel.WHEEL_NAME}"
+        files[wheel.WHEEL_NAME] = wheel.wheel()
     files["countersign.txt"] = f"{requirement}\n".encode()
     return {f"{folder}/{name}": content for name, content in files.items()}
 

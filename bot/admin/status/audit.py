@@ -7,8 +7,7 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.rules.counters import Counters, counters_of
-from bot.rules.history import History
+from bot.rules.history import Counters, History, counters_of
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.metrics import misnamed, read_history
 from bot.rules.strategy import Strategy, parse_strategy

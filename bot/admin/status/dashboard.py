@@ -6,17 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from bot.admin.status.facts import Status, gather, strips_of
 from bot.errors import InputError, ServiceError
 from bot.forge.github.tokens import server_url
 from bot.forge.protocol import Forge
-from bot.notify.outbox import deliver
-from bot.ops.status.facts import Status, gather
-from bot.ops.status.strips import strips_of
+from bot.notify import deliver
 from bot.proposals.pull_text import marker
 from bot.rules.backtest import LEGEND
 from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.text import escape
-from bot.workspace.readings import strips_path
+from bot.workspace.metrics import strips_path
 from bot.workspace.traces import DASHBOARD_TITLE
 from bot.workspace.workspace import Workspace
 

@@ -6,19 +6,84 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from bot.content import queue
-from bot.errors import CountersignError
+from bot.errors import CountersignError, InputError
 from bot.fixes import record as fixes
-from bot.ops.status.strips import RuleStrip, strips_of
-from bot.proposals import registry
-from bot.runs.duties import scheduled
-from bot.runs.record import duty
-from bot.runs.schedule import slots_of
+from bot.proposals import record
+from bot.rules.backtest import strip
+from bot.rules.caveats import caveats
+from bot.rules.evaluate import evaluate
+from bot.schedule.record import duty
+from bot.schedule.roles import scheduled
+from bot.schedule.slots import slots_of
 from bot.store import ledger
-from bot.store.index import Index
+from bot.store.index import Index, Stored
 from bot.store.snapshot import Snapshot
-from bot.workspace.domain import Domain
+from bot.workspace.domain import METRICS, Domain
+from bot.workspace.metrics import strips_path
 from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
+
+# JOINED: Each rule's recent weeks. A week that has ended can't change, so they are worked out once.
+
+WEEKS = 26
+
+
+class RuleStrip(Stored):
+    id: str
+    state: str
+    in_force: bool
+    strip: str
+
+
+class Strips(Stored):
+    premise: list[str]
+    """All that they were worked out from."""
+    rules: list[RuleStrip]
+    notes: list[str] = []
+    """The keys and articles that the verdicts leave out."""
+
+
+def kept_strips(state: Snapshot, domain: Domain) -> Strips | None:
+    """None if there are none, or if the file is damaged: they are then worked out again."""
+    path = strips_path(domain)
+    try:
+        return Strips.from_json(state.require(path), path) if state.exists(path) else None
+    except InputError as error:
+        error.remedy = "It is only a cache, and the next scheduled run writes it again."
+        state.set_aside(error)
+        return None
+
+
+def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
+    """To the end of last week."""
+    rules, today = domain.strategy(workspace.binding).rules, workspace.today()
+    sunday = today - timedelta(today.isoweekday())
+    # Only the Observer's file for the month can have grown without changing those weeks.
+    settled = [
+        p
+        for p in domain.files(state, METRICS)
+        if not f"{sunday:%Y-%m}" <= p.rpartition("performance-")[2][:7] <= f"{today:%Y-%m}"
+    ]
+    premise = [
+        str(sunday),
+        workspace.settings.timezone,
+        *(r.hash for r in rules),
+        state.digest(settled),
+    ]
+    kept = kept_strips(state, domain)
+    if kept and kept.premise == premise and "notes" in kept.model_fields_set:
+        return kept
+    history = domain.history(state) if rules else None
+    evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
+    return Strips(
+        premise=premise,
+        rules=[
+            RuleStrip(id=e.rule.id, state=e.state, in_force=e.in_force, strip=strip(e)[-WEEKS:])
+            for e in evaluations
+        ],
+        notes=caveats(history, evaluations) if history else [],
+    )
+
 
 TALLIES = ("found", "fixed", "merged", "closed", "clean")
 
@@ -102,7 +167,7 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
 
 
 def _proposals(state: Snapshot) -> Iterator[Waiting]:
-    for proposal in registry.load(state, state.index.open.values()):
+    for proposal in record.load(state, state.index.open.values()):
         if proposal.status == "open":
             where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
             yield Waiting(proposal.id, proposal.title, where or "")

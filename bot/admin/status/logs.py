@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from bot.errors import InputError
-from bot.runs import record as records
-from bot.runs.record import RunRecord
+from bot.schedule import record as records
+from bot.schedule.record import RunRecord
 from bot.store.snapshot import Snapshot
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace
@@ -48,7 +48,7 @@ def transcripts(workspace: Workspace, run: RunRecord) -> list[dict[str, Any]]:
         if _is_of(run, path.name)
     }
     if not files and run.job and workspace.hosting.repository:
-        from bot.forge.github.artifacts import transcript_files
+        from bot.forge.github.inspection import transcript_files
 
         files = transcript_files(workspace.hosting.repository, workspace.hosting.app, run.job)
     wanted = (_parsed(name, content) for name, content in files.items() if _is_of(run, name))

@@ -1,22 +1,145 @@
 """One run of the Marketer. Each article is saved as soon as it is written."""
 
-from datetime import date
+import re
+import unicodedata
+import uuid
+from datetime import date, datetime
 
 from bot.content import queue
+from bot.content.marketer.write import MARKETER, Commission, write_article
 from bot.content.plans import Plan, Topic, latest_plan, period_start
-from bot.content.queue import Entry
+from bot.content.platforms.article import Article
+from bot.content.queue import Entry, to_markdown
 from bot.content.stock import Stock, StockItem
+from bot.content.topic_tasks import as_now, topics_on, written_tasks
 from bot.errors import CountersignError, Refused
-from bot.proposals.task_desk import Desk
-from bot.roles.handoff import require_ended
-from bot.roles.marketer.backlog import propose_completions, unwritten
-from bot.roles.marketer.checking import Commission
-from bot.roles.marketer.queueing import address, announcement, enqueue, is_full
-from bot.roles.marketer.writing import MARKETER, write_article
-from bot.roles.shift import Shift
-from bot.store.snapshot import Transaction
+from bot.gate.outcomes import record_stale
+from bot.proposals import record
+from bot.proposals.record import Proposal
+from bot.run_context import Shift, require_ended
+from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
+from bot.tasks.service import Desk
+from bot.tasks.task import Task
+from bot.text import escape
 from bot.text.assigned_secrets import REMOVED
+from bot.text.titles import slug
+
+# JOINED: What is left to write, and which locked topics are ready to be called done.
+
+
+def unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[Topic]:
+    """What this run may write, in priority order."""
+    entries = queue.since(state, shift.domain, period_start(shift.domain, plan.day))
+    # From the next day, a locked topic is written again if it changed or its draft was cancelled.
+    written = {e.topic.id for e in entries if not e.topic.locked or e.id.startswith(str(shift.day))}
+    planned = as_now(plan.topics, desk.board(state), shift.domain.name)
+    written |= queue.unreadable_topics(state, shift.domain, [topic.id for topic in planned])
+    done = written_tasks(state, shift.domain, planned)
+    topics = [topic for topic in planned if topic.id not in written and topic.task not in done]
+    if shift.domain.settings.cadence == "weekly":
+        return topics
+    return [] if any(entry.id.startswith(str(shift.day)) for entry in entries) else topics[:1]
+
+
+def propose_completions(shift: Shift, desk: Desk) -> None:
+    """A locked topic is done when its owner says so. Each is asked about once."""
+    state = shift.workspace.store.read()
+    board = desk.board(state)
+    locked = [t for t in topics_on(board, shift.domain.name) if t.task in board.locked]
+    done = written_tasks(state, shift.domain, locked) if locked else set()
+    for name in (topic.task for topic in locked if topic.task and topic.task in done):
+        if not any(_covers(asked, board.locked[name]) for asked in record.of_task(state, name)):
+            with shift.isolated():
+                desk.perform(
+                    Operation(
+                        MARKETER, "propose", name, action="complete", reason="Its draft is written."
+                    )
+                )
+                shift.notes.append(f"Asked you to mark the locked task {name} as done.")
+
+
+def withdraw_completion(state: Transaction, task: str, now: datetime) -> None:
+    """Once its draft is cancelled, approving that request would archive a topic with no article."""
+    for asked in record.of_task(state, task):
+        if asked.task and (asked.task.action, asked.task.by) == ("complete", str(MARKETER)):
+            record_stale(state, asked, at=now, why="its draft was cancelled")
+
+
+def _covers(asked: Proposal, task: Task) -> bool:
+    """Whether asking now would only repeat this proposal, or pile on top of it."""
+    assert asked.task
+    is_same = (asked.task.action, asked.task.content) == ("complete", task)
+    return asked.status == "open" or (asked.status == "rejected" and is_same)
+
+
+# JOINED: Saves a finished article: its draft, its slot, its log entry and its announcement.
+
+
+def enqueue(
+    shift: Shift,
+    state: Transaction,
+    plan: Plan,
+    topic: Topic,
+    article: Article,
+    sources: list[str],
+    remarks: list[str],
+) -> Entry:
+    domain, now = shift.domain, shift.workspace.now()
+    entry = Entry(
+        id=f"{shift.day}-{slug(topic.id)}",
+        slot=queue.free_slot(domain, queue.waiting(state, domain), now),
+        title=article.title,
+        topic=topic,
+        planned=plan.day,
+        slug=article.slug,
+    )
+    queue.save(state, domain, entry)
+    state.write(queue.draft_path(domain, entry.id), to_markdown(article, sources))
+    log = f"{domain.data}/marketer-{shift.day}.md"
+    lines = [
+        f"\n## {escape.markdown_line(article.title)}\n",
+        f"- Topic: {escape.markdown_line(topic.title)}, from the plan of {plan.day}",
+        f"- Draft: `drafts/{entry.id}.md`, for {entry.slot:%Y-%m-%d %H:%M %Z}",
+        *(f"- Source: {escape.markdown_link(url)}" for url in sources),
+        *(f"- {escape.markdown_line(remark, 400)}" for remark in remarks),
+    ]
+    opening = state.read(log) or f"# Drafts for {domain.name}, {shift.day}\n".encode()
+    state.write(log, opening + "\n".join([*lines, ""]).encode(errors="replace"))
+    state.index.announce(
+        f"draft {domain.name} {entry.id}", announcement(shift, entry, remarks), now
+    )
+    return entry
+
+
+def announcement(shift: Shift, entry: Entry, remarks: list[str]) -> str:
+    domain = shift.domain
+    fate = {
+        "off": "Publishing is off; its slot is",
+        "draft": "It is sent as a draft",
+        "live": "It goes live",
+    }
+    return (
+        f"Draft for {domain.name}: {entry.title}\n"
+        f"{fate[domain.settings.publish]} {entry.slot:%a %Y-%m-%d %H:%M %Z}.\n"
+        f"Edit: {shift.workspace.hosting.edit_link(queue.draft_path(domain, entry.id))}\n"
+        f"Cancel: countersign queue cancel {domain.name}/{entry.id}"
+    ) + "".join(f"\n{remark}" for remark in remarks)
+
+
+def is_full(shift: Shift, state: Snapshot) -> bool:
+    queued = [entry for entry in queue.waiting(state, shift.domain) if entry.status == "queued"]
+    return len(queued) >= shift.workspace.settings.marketer.max_waiting
+
+
+def address(title: str) -> str:
+    """A slug as Zenn wants it: 12 to 50 plain characters, unique among all its users."""
+    words = re.findall(
+        r"[a-z0-9]+",
+        unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower(),
+    )
+    return "-".join(filter(None, ["-".join(words)[:36].rstrip("-"), uuid.uuid4().hex[:12]]))
+
 
 _LONGEST_NOTES = 40_000
 # These are about one article. Anything else would fail the next one in the same way, at a price.

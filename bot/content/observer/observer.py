@@ -4,12 +4,18 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import TypeVar
 
+from bot.content.observer import snapshot, sources
+from bot.content.observer.snapshot import (
+    FailedSource,
+    Period,
+    Summary,
+    failed_sources_in,
+    summarise,
+)
 from bot.errors import InputError
-from bot.roles.observer import followed, recent, survey
-from bot.roles.observer.summary import FailedSource, Period, Summary, failed_sources_in, summarise
-from bot.roles.shift import Shift
+from bot.run_context import Shift
 from bot.store.snapshot import Transaction
-from bot.workspace import readings
+from bot.workspace import metrics
 from bot.workspace.domain import METRICS, Domain
 
 EVENING_FROM_HOUR = 12
@@ -35,16 +41,16 @@ def _read(shift: Shift, domain: Domain) -> None:
     now = shift.workspace.now().astimezone(shift.workspace.settings.zone)
     day = now.date()
     period: Period = "evening" if now.hour >= EVENING_FROM_HOUR else "morning"
-    found = survey.take(shift.workspace.store.read(), domain, day)
+    found = sources.take(shift.workspace.store.read(), domain, day)
     shift.failures += found.failures.values()
     rows = found.readings(day)
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
     failed += [FailedSource(source=found.lister, message=fault) for fault in found.left_out]
 
     def record(state: Transaction) -> tuple[int, Summary]:
-        added = readings.append(state, domain, rows)
+        added = metrics.append(state, domain, rows)
         if found.to_follow is not None:
-            followed.save(state, domain, found.to_follow)
+            sources.save(state, domain, found.to_follow)
         return added, _write_snapshot(state, shift, domain, day, period, failed)
 
     added, summary = _apply(shift, f"Observe {domain.name} on {day}", record)
@@ -76,8 +82,8 @@ def _write_snapshot(
     period: Period,
     sources: list[FailedSource],
 ) -> Summary:
-    runs = recent.failed_runs(state, domain, day - timedelta(days=1), besides=shift.run_id)
-    history, damaged = recent.history(state, domain, day)
+    runs = snapshot.failed_runs(state, domain, day - timedelta(days=1), besides=shift.run_id)
+    history, damaged = snapshot.history(state, domain, day)
     unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
     failed = [each for each in sources if each.source != "metrics"] + unread
     summary = summarise(domain.name, day, period, history, failed, runs)

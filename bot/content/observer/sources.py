@@ -1,20 +1,83 @@
 """Asks each of a domain's sources, and joins their answers. One that fails stops no other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from statistics import mode
 
-from bot.platforms.http import PlatformError
-from bot.platforms.sources import devto, feed, ga4, qiita, zenn
-from bot.platforms.sources.seen import Seen, page_of, site_of
-from bot.roles.observer import followed, recent
-from bot.rules.wording import listed, quoted
-from bot.store.snapshot import Snapshot
+from pydantic import TypeAdapter, ValidationError
+
+from bot.content.observer import snapshot
+from bot.content.platforms import devto, feed, ga4, qiita, zenn
+from bot.content.platforms.base import Seen, page_of, site_of
+from bot.errors import InputError
+from bot.http import PlatformError
+from bot.rules.history import History
+from bot.store.snapshot import Snapshot, Transaction
+from bot.text.decode import decode
+from bot.text.wording import listed, quoted
 from bot.workspace.domain import Domain
-from bot.workspace.readings import Reading
+from bot.workspace.metrics import Reading
+
+# JOINED: The articles whose views come from GA4, which knows only paths.
+# JOINED: They are remembered because a feed forgets its older entries, and a platform can be down.
+
+_FORMAT = TypeAdapter(list[Seen])
+
+
+def load(state: Snapshot, domain: Domain) -> list[Seen] | None:
+    """None if the file is damaged. It is then set aside."""
+    path = _path(domain)
+
+    def parse(path: str) -> list[Seen]:
+        try:
+            return _FORMAT.validate_json(decode(state.require(path), path).text)
+        except ValidationError as error:
+            raise InputError(
+                f"it isn't a list of articles ({error.errors()[0]['msg']})",
+                remedy="Restore it from the state branch's history, or delete it.",
+            ) from None
+
+    return state.load_each([path], parse).get(path) if state.exists(path) else []
+
+
+def save(state: Transaction, domain: Domain, articles: Iterable[Seen]) -> None:
+    bare = [replace(seen, views=None, reactions=None, comments=None) for seen in articles]
+    bare.sort(key=lambda seen: seen.id)
+    state.write(_path(domain), _FORMAT.dump_json(bare, indent=1, exclude_defaults=True) + b"\n")
+
+
+def in_history(history: History, domain: Domain) -> list[Seen]:
+    """The rows whose id is a path, as a blog's imported ones are."""
+    midnight = time(tzinfo=domain.workspace_settings.zone)
+    return [
+        Seen(
+            id=item.id,
+            title=item.title,
+            url="",
+            path=item.id,
+            published_at=datetime.combine(item.published, midnight) if item.published else None,
+            tags=item.tags,
+        )
+        for item in history.items
+        if item.id.startswith("/")
+    ]
+
+
+def merge(*oldest_first: Iterable[Seen]) -> list[Seen]:
+    """One article a page, with its latest details under the id that its history began with."""
+    merged: dict[str, Seen] = {}
+    for articles in oldest_first:
+        for seen in articles:
+            page = page_of(seen.path)
+            merged[page] = replace(seen, id=merged.get(page, seen).id)
+    return list(merged.values())
+
+
+def _path(domain: Domain) -> str:
+    return f"{domain.data}/followed.json"
 
 
 @dataclass
@@ -65,10 +128,10 @@ def take(state: Snapshot, domain: Domain, day: date) -> Survey:
         survey.articles = _list(lister, domain, survey.left_out)
     if "ga4" not in sources:
         return survey
-    stored = followed.load(state, domain)
+    stored = load(state, domain)
     if lister == "feed":
-        imported = followed.in_history(recent.history(state, domain, day)[0], domain)
-        survey.articles = followed.merge(imported, stored or [], survey.articles)
+        imported = in_history(snapshot.history(state, domain, day)[0], domain)
+        survey.articles = merge(imported, stored or [], survey.articles)
     elif lister in survey.failures:
         survey.articles = stored or []
     without_views = [seen for seen in survey.articles if seen.views is None]

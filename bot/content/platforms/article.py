@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bot.platforms.templating import has_stray_liquid
+from bot.content.platforms.templating import has_stray_liquid
 from bot.text.assigned_secrets import first_secret_line
 from bot.text.secrets import contains_secret
 

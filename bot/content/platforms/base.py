@@ -1,8 +1,12 @@
 """Checks replies before anything is believed, and bounds how many pages are read."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Protocol, TypeVar
+from urllib.parse import unquote
 
 from pydantic import (
     AfterValidator,
@@ -15,9 +19,52 @@ from pydantic import (
     WrapValidator,
 )
 
-from bot.platforms.http import PlatformError
-from bot.platforms.sources.seen import Seen
+from bot.content.platforms.article import Article
+from bot.content.platforms.posts import Post
+from bot.http import PlatformError
 from bot.text import escape
+
+# JOINED: An article as a source shows it, and the page that its address stands for.
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Counters are for its lifetime. None means that the source doesn't say, never zero."""
+
+    id: str
+    title: str
+    url: str
+    path: str
+    published_at: datetime | None
+    views: int | None = None
+    reactions: int | None = None
+    comments: int | None = None
+    tags: tuple[str, ...] | None = None
+
+
+def site_of(address: str) -> str:
+    """The host of an address, or a bare host, in one spelling. `www.` makes no other site."""
+    authority = re.split("[/?#]", re.sub(r"^\w*:?//", "", address.strip()))[0]
+    return authority.rpartition("@")[2].partition(":")[0].lower().rstrip(".").removeprefix("www.")
+
+
+def page_of(path: str) -> str:
+    """One spelling for all the paths that lead to the same page."""
+    bare = path.partition("#")[0].partition("?")[0]
+    decoded = unicodedata.normalize("NFC", unquote(bare))
+    return decoded.removesuffix("/index.html").rstrip("/") or "/"
+
+
+# JOINED: Where articles are sent. A target never sends twice on its own: callers use `store.effects
+
+
+class Target(Protocol):
+    def posts(self, slug: str) -> list[Post]:
+        """The posts that may be the article with this slug: live, scheduled, private or drafts."""
+
+    def send(self, article: Article, *, live: bool) -> str:
+        """Gives its address."""
+
 
 MAX_PAGES = 100
 MAX_COUNT = 10**15

@@ -7,9 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from bot.platforms.http import Http
-from bot.platforms.sources.replies import is_plausible, malformed
-from bot.platforms.sources.seen import Seen, page_of
+from bot.content.platforms.base import Seen, is_plausible, malformed, page_of
+from bot.http import Http
 from bot.settings.content import Platforms
 from bot.text import escape
 

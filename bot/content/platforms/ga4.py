@@ -1,22 +1,72 @@
 """Reads from GA4 how often each page was viewed since it was published."""
 
+import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from bot.platforms.http import Http
-from bot.platforms.sources.google_token import SERVICE, access_token
-from bot.platforms.sources.replies import OR_UNKNOWN, checked, malformed, pages
-from bot.platforms.sources.seen import page_of
+from bot.assets import extra_advice
+from bot.content.platforms.base import OR_UNKNOWN, checked, malformed, page_of, pages
+from bot.errors import InputError
+from bot.http import Http, PlatformError
 from bot.settings.content import Platforms
 from bot.text import escape
+from bot.text.decode import read_document
+
+# JOINED: Trades a service account's key for a token that can read Analytics.
+# JOINED: Only a key that the owner names is used: never the machine's own identity.
+
+SERVICE = "GA4"
+SCOPE = "https://www.googleapis.com/auth/analytics.readonly"
+
+_TEXT, _FILE = "GA4_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS"
+_REMEDY = f"Put a service account's JSON key in {_TEXT}, or the path of its file in {_FILE}."
+
+
+def access_token(timeout: float) -> str:
+    try:
+        from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
+        from google.oauth2.service_account import Credentials
+    except ImportError:
+        remedy = extra_advice("ga4")
+        raise PlatformError(SERVICE, "the `ga4` extra is missing", remedy) from None
+
+    variable, key = _key()
+    try:
+        account = Credentials.from_service_account_info(json.loads(key), scopes=[SCOPE])  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError, AttributeError, GoogleAuthError):
+        # The exception's own text may quote the key.
+        raise PlatformError(SERVICE, f"{variable} isn't a service account's key", _REMEDY) from None
+    try:
+        account.refresh(partial(Request(), timeout=timeout))
+    except (GoogleAuthError, ValueError, TypeError) as error:
+        what = f"Google gave no token: {escape.line(str(error.args[0] if error.args else error))}"
+        raise PlatformError(SERVICE, what, f"Check the key in {variable}.") from None
+    return str(account.token)
+
+
+def _key() -> tuple[str, str]:
+    """The variable that gives the key, and the key's text."""
+    if text := os.environ.get(_TEXT, "").strip():
+        return _TEXT, text
+    if not (path := os.environ.get(_FILE, "").strip()):
+        raise PlatformError(SERVICE, f"{_TEXT} isn't set", _REMEDY)
+    try:
+        return _FILE, read_document(Path(path)).text
+    except (InputError, OSError):
+        raise PlatformError(SERVICE, f"the file in {_FILE} can't be read", _REMEDY) from None
+
 
 PAGE_SIZE = 50_000
 _FIRST_DAY = date(2015, 8, 14)  # GA4 refuses an earlier start

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, HttpUrl
 
-from bot.platforms.http import Http, secret
-from bot.platforms.sources.replies import OR_UNKNOWN, Count, Id, Moment, entries, listing
-from bot.platforms.sources.seen import Seen
+from bot.content.platforms.base import OR_UNKNOWN, Count, Id, Moment, Seen, entries, listing
+from bot.http import Http, secret
 from bot.settings.content import Domain, Platforms
 
 SERVICE = "Qiita"

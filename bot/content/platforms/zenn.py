@@ -4,9 +4,17 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from bot.platforms.http import Http
-from bot.platforms.sources.replies import OR_UNKNOWN, Count, Id, Moment, checked, entries, listing
-from bot.platforms.sources.seen import Seen
+from bot.content.platforms.base import (
+    OR_UNKNOWN,
+    Count,
+    Id,
+    Moment,
+    Seen,
+    checked,
+    entries,
+    listing,
+)
+from bot.http import Http
 from bot.settings.content import Platforms
 
 SERVICE = "Zenn"

@@ -7,16 +7,16 @@ from datetime import date, timedelta
 from bot.content import queue
 from bot.content.plans import Topic, period_start
 from bot.content.stock import Stock, StockItem
-from bot.content.titles import slug
 from bot.content.topic_tasks import topics_on, written_tasks
-from bot.roles.shift import Shift
-from bot.roles.todo_tools import errands
 from bot.rules.evaluate import Evaluation, evaluate
 from bot.rules.history import History
 from bot.rules.requirement import Requirement
 from bot.rules.strategy import Strategy
+from bot.run_context import Shift
 from bot.store.snapshot import Snapshot
 from bot.tasks.machine import Board
+from bot.tasks.tools import errands
+from bot.text.titles import slug
 from bot.workspace.domain import Domain
 
 EXCLUSION = timedelta(days=30)

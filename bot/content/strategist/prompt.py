@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.agent.prompts import Prompt, render
 from bot.content.stock import StockItem
-from bot.roles.strategist.checking import Examiner
+from bot.content.strategist.validate import Examiner
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items

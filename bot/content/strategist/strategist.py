@@ -1,25 +1,60 @@
 """One run of the Strategist."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.content.plans import Topic, log_path
-from bot.content.titles import slug
+from bot.content.strategist import log
+from bot.content.strategist.inputs import Situation, fixed_topics, gather
+from bot.content.strategist.log import left_out_of_stock, warnings_on
+from bot.content.strategist.prompt import brief
+from bot.content.strategist.select import lead_with_due
+from bot.content.strategist.validate import Examiner, Submission
+from bot.content.topic_tasks import fields_of, topics_on
 from bot.errors import Refused
-from bot.proposals.task_desk import Desk
-from bot.roles.handoff import require_ended
-from bot.roles.shift import Shift
-from bot.roles.strategist import log
-from bot.roles.strategist.briefing import brief
-from bot.roles.strategist.checking import Examiner, Submission
-from bot.roles.strategist.selection import lead_with_due
-from bot.roles.strategist.situation import Situation, fixed_topics, gather
-from bot.roles.strategist.tasks import STRATEGIST, as_tasks
-from bot.roles.strategist.warnings import left_out_of_stock, warnings_on
-from bot.roles.todo_tools import for_domain
+from bot.run_context import Shift, require_ended
 from bot.store.snapshot import Transaction
-from bot.tasks.machine import Operation
+from bot.tasks.machine import Actor, Operation
+from bot.tasks.service import Desk
+from bot.tasks.tools import for_domain
+from bot.text.titles import slug
+
+# JOINED: Keeps the task list in step with a new plan.
+
+STRATEGIST = Actor("strategist")
+
+
+def as_tasks(
+    desk: Desk, state: Transaction, domain: str, topics: Sequence[Topic], written: Sequence[Topic]
+) -> list[Topic]:
+    """Gives the topics, each with its task."""
+    board = desk.board(state)
+    existing = {topic.id: topic for topic in reversed(topics_on(board, domain))}
+    planned = []
+    for topic in topics:
+        old = existing.pop(topic.id, None)
+        if topic in written or topic.task:
+            planned.append(topic)
+            continue
+        if old and old.task:
+            if fields_of(old) != fields_of(topic):
+                desk.apply(state, Operation(STRATEGIST, "edit", old.task, fields_of(topic)))
+            name = old.task
+        else:
+            fields = {**fields_of(topic), "kind": "topic", "domain": domain, "stock": topic.id}
+            name = desk.apply(state, Operation(STRATEGIST, "add", fields=fields)).id
+        planned.append(topic.model_copy(update={"task": name}))
+    for dropped in existing.values():
+        assert dropped.task
+        is_ours = board.open[dropped.task].added_by == str(STRATEGIST)
+        if is_ours and not dropped.locked:
+            desk.apply(
+                state, Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
+            )
+    return planned
+
 
 _TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on tasks
 

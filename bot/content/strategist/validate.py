@@ -8,13 +8,12 @@ from pydantic import BaseModel, Field
 
 from bot.content.plans import Topic
 from bot.content.stock import StockItem
-from bot.content.titles import repeated
-from bot.roles.strategist.ranking import shortlist
-from bot.roles.strategist.selection import closest, total_shortfall
-from bot.roles.strategist.situation import Situation
+from bot.content.strategist.inputs import Situation
+from bot.content.strategist.select import closest, shortlist, total_shortfall
 from bot.rules.requirement import Requirement, has_label
 from bot.tasks.machine import Verb
 from bot.text import escape
+from bot.text.titles import repeated
 
 
 class Choice(BaseModel):

@@ -1,5 +1,7 @@
 """Reads how a repository is set up, as the App or as its owner. Changes nothing."""
 
+import io
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +13,11 @@ from urllib.parse import quote
 
 import requests
 
+from bot.errors import ServiceError
+from bot.forge.github.api import Api
 from bot.forge.github.owner import owner_token
 from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.signatures import login_of
 from bot.forge.github.tokens import API_VERSION, Access, App, api_url, server_url
 
 _WHY_DISABLED = {
@@ -206,3 +211,58 @@ def disabled_workflows(repository: str, app: App | None) -> list[str] | None:
 
 def _is_in_organisation(repository: Any) -> bool:
     return bool(repository["owner"]["type"] == "Organization")
+
+
+# JOINED: Fetches the transcripts that a workflow run uploaded.
+
+_LARGEST = 100_000_000
+
+
+def transcript_files(repository: str, app: App | None, job: str) -> dict[str, bytes]:
+    """By file name. Artifacts expire, so there may be none."""
+    token = app.token(repository, Access.WRITE) if app else owner_token()
+    if not token:
+        raise ServiceError("its transcript is on GitHub", remedy="Set GH_TOKEN to read it.")
+    actions = f"{api_url()}/repos/{repository}/actions"
+    files: dict[str, bytes] = {}
+
+    def get(url: str) -> requests.Response:
+        # requests drops this header when a download is redirected to another host.
+        response = requests.get(
+            url, headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT_SECONDS
+        )
+        response.raise_for_status()
+        return response
+
+    try:
+        page: str | None = f"{actions}/runs/{job}/artifacts?per_page=100"
+        while page:
+            listing = get(page)
+            for artifact in listing.json()["artifacts"]:
+                if artifact["name"].startswith("transcripts-") and not artifact["expired"]:
+                    files |= _unzipped(get(f"{actions}/artifacts/{artifact['id']}/zip").content)
+            page = listing.links.get("next", {}).get("url")
+    except (requests.RequestException, zipfile.BadZipFile, LookupError) as error:
+        raise ServiceError(f"its transcript couldn't be fetched ({type(error).__name__})") from None
+    return files
+
+
+def _unzipped(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {e.filename: archive.read(e) for e in archive.infolist() if e.file_size <= _LARGEST}
+
+
+# JOINED: Lists the issues and pull requests that the App has ever opened in a repository.
+
+
+def own_thread_names(app: App, repository: str) -> list[str]:
+    """The title of each issue and pull request, and the branch of each pull request."""
+    api, login = Api(app, repository, Access.WRITE), app.login(repository)
+
+    def read() -> list[str]:
+        repo = api.client.get_repo(repository)
+        titles = [thread.title for thread in repo.get_issues(state="all", creator=login)]
+        pulls = repo.get_pulls(state="all") if titles else ()
+        return [*titles, *(pull.head.ref for pull in pulls if login_of(pull.user) == login)]
+
+    return api.read("list our issues and pull requests", read)

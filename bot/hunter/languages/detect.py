@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bot.errors import InputError
-from bot.sandbox.layout import PROGRAMS, VENV
+from bot.hunter.sandbox.environment import PROGRAMS, VENV
 from bot.settings.hunt import RepoHunt
 
 Language = Literal["python", "node", "go", "rust", "other"]

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from bot.proof import symptoms
-from bot.proof.anatomy import Anatomy
-from bot.proof.reasons import Objection
-from bot.proof.reports.case import covers
-from bot.proof.result import Checks
+from bot.fixes.proof_result import Checks, Objection
+from bot.hunter.languages.reports import covers
+from bot.hunter.proof import runner_errors
+from bot.hunter.proof.split_patch import Anatomy
 
 _RED = ("failed", "error")
 
@@ -127,7 +126,10 @@ def _by_status(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdi
         return Objection("red-base")
     if before.checks.passed:
         return Objection("no-failing-test")
-    if symptoms.failed_to_load(before.log) or symptoms.missing_names(before.log) & patch.new_names:
+    if (
+        runner_errors.failed_to_load(before.log)
+        or runner_errors.missing_names(before.log) & patch.new_names
+    ):
         return Objection("only-import-failure")
     if patch.exits_green:
         return Objection("exits-early")
@@ -150,5 +152,5 @@ def _state(checks: Checks, name: str) -> str | None:
 
 
 def _shows_a_bug(run: Run, name: str, new_names: set[str]) -> bool:
-    missing = symptoms.missing_names(run.messages.get(name, ""))
+    missing = runner_errors.missing_names(run.messages.get(name, ""))
     return run.checks.tests.get(name) == "failed" and not missing & new_names

@@ -4,19 +4,17 @@ import shlex
 import time
 from collections.abc import Sequence
 
-from bot.errors import InputError, Refused
-from bot.proof.anatomy import Anatomy, dissect, inspect
-from bot.proof.edit import Edit
-from bot.proof.harness import LAUNCHERS
-from bot.proof.judge import Proven, Run, Stage, Verdict, judge
-from bot.proof.reasons import REASONS, Objection, explain
-from bot.proof.result import Checks, Proof
-from bot.proof.verify import verify
-from bot.sandbox.bench import Bench
-from bot.sandbox.tree import REPORTS, Tree
+from bot.errors import InputError, Refused, ServiceError
+from bot.fixes.proof_result import Checks, Objection, Proof, explain
+from bot.hunter.proof import runner_errors
+from bot.hunter.proof.edit import Edit
+from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
+from bot.hunter.proof.run_tests import verify
+from bot.hunter.proof.runner_changes import LAUNCHERS
+from bot.hunter.proof.split_patch import Anatomy, dissect, inspect
+from bot.hunter.sandbox.checkout import REPORTS, Bench, Tree
 from bot.text.diffs import parse_patch
-
-__all__ = ["REASONS", "prove"]
+from bot.text.secrets import redact
 
 
 def prove(bench: Bench, base: Checks, patch: bytes, seconds: float) -> Proof:
@@ -122,3 +120,29 @@ def _proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: floa
         output_after=after.output if after else "",
         seconds=seconds,
     )
+
+
+# JOINED: How the tests stand before anything is changed.
+
+
+def baseline(bench: Bench, seconds: float) -> Checks:
+    """Red tests are a result. A runner that can't start is an error."""
+    command = bench.commands.verify
+    with bench.checkout() as tree:
+        run, code = verify(tree, command, seconds)
+    if run.checks.timed_out:
+        raise ServiceError(
+            f"`{command}` didn't finish in {seconds:g} seconds",
+            remedy="Raise `proof_minutes` for this repository, or set a narrower `verify`.",
+            reason="tests-cannot-start",
+        )
+    if why := runner_errors.why_not_started(run.log, code, ran_tests=bool(run.checks.tests)):
+        raise ServiceError(
+            f"`{command}` can't start the tests ({redact(why)[:300]})",
+            remedy="Set `setup` and `verify` for this repository in countersign.toml.",
+            reason="tests-cannot-start",
+        )
+    # Some runners exit with an error when there is nothing to run, which is no fault to hunt.
+    if run.checks.no_tests and not run.checks.tests:
+        return run.checks.model_copy(update={"passed": True})
+    return run.checks

@@ -5,11 +5,11 @@ import shlex
 from importlib.resources import files
 
 from bot.errors import ServiceError
-from bot.proof import symptoms
-from bot.proof.judge import Run
-from bot.proof.reports import read_cases
-from bot.proof.result import Checks
-from bot.sandbox.tree import REPORTS, Tree
+from bot.fixes.proof_result import Checks
+from bot.hunter.languages.reports import read_cases
+from bot.hunter.proof import runner_errors
+from bot.hunter.proof.judge import Run
+from bot.hunter.sandbox.checkout import REPORTS, Tree
 from bot.text.secrets import redact
 
 _KEPT_CHARACTERS = 6000
@@ -65,7 +65,9 @@ def verify(tree: Tree, command: str, seconds: float) -> tuple[Run, int]:
     if cases:
         no_tests = passed and all(case.state == "skipped" for case in cases.values())
     else:
-        no_tests = symptoms.found_no_tests(log) or (passed and symptoms.counted_no_tests(log))
+        no_tests = runner_errors.found_no_tests(log) or (
+            passed and runner_errors.counted_no_tests(log)
+        )
     checks = Checks(
         command=command,
         passed=passed,
@@ -84,7 +86,7 @@ def _text(tree: Tree, name: str) -> str:
 def _script(command: str) -> str:
     hooks = {
         hook.name.removesuffix(".txt"): hook.read_text(encoding="utf-8")
-        for hook in (files("bot.proof") / "hooks").iterdir()
+        for hook in (files("bot.hunter.proof") / "hooks").iterdir()
     }
     return _SCRIPT.format(
         command=shlex.quote(_talkative(command)),

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from bot.proof.edit import Edit
+from bot.hunter.proof.edit import Edit
 from bot.text.diffs import is_test
 
 LAUNCHERS = ("package.json", "Makefile", "makefile", "GNUmakefile", "tox.ini", "justfile")

@@ -5,10 +5,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from bot.proof import harness, rust, weakening
-from bot.proof.edit import Edit
-from bot.proof.reasons import Objection
+from bot.fixes.proof_result import Objection
+from bot.hunter.proof import runner_changes, weakened_tests
+from bot.hunter.proof.edit import Edit
 from bot.text.diffs import is_test
+
+# JOINED: Splits a Rust file's inline test modules from the code that they test.
+
+# A top-level module, laid out as rustfmt does it.
+_MODULE = re.compile(
+    r"^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\]\s*)*(?:pub(?:\(\w+\))? )?mod \w+\s*"
+    r"(?:;|\{[^\n]*\}[ \t\r]*$|\{.*?^\})[^\n]*\n?",
+    re.MULTILINE | re.DOTALL,
+)
+_STRAY = re.compile(
+    r"^([ \t]*)#!?\[(?:cfg\((?:all\(|any\()?test\b|(?:\w+::)?test\b)"
+    r".*?(?:^\1\}|^\1\S[^\n]*[;}]$|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def split(text: str) -> tuple[str, str]:
+    """The code, and its test modules."""
+    return _MODULE.sub("", text).rstrip() + "\n", "".join(_MODULE.findall(text))
+
+
+def stray_tests(code: str) -> list[str]:
+    """The items under a test attribute that `split` couldn't take out."""
+    return [found[0] for found in _STRAY.finditer(code)]
+
 
 _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|const|let|var|as)\s+(\w+)|(\w+)\s*(?:=(?!=)|:)"
@@ -40,7 +65,7 @@ class Anatomy:
 
     @property
     def exits_green(self) -> bool:
-        return any(map(harness.exits_green, self.fix))
+        return any(map(runner_changes.exits_green, self.fix))
 
 
 def dissect(edits: Sequence[Edit]) -> Anatomy:
@@ -61,13 +86,13 @@ def inspect(anatomy: Anatomy, command: str, launchers: Mapping[str, str]) -> Obj
     tests, fix = anatomy.tests, anatomy.fix
     at_fault = {
         "harness-changed": [
-            e for e in (*tests, *fix) if harness.changes_harness(e, command, launchers)
+            e for e in (*tests, *fix) if runner_changes.changes_harness(e, command, launchers)
         ],
         "tests-weakened": [
-            *filter(weakening.weakens, tests),
-            *filter(weakening.drops_doctest, fix),
+            *filter(weakened_tests.weakens, tests),
+            *filter(weakened_tests.drops_doctest, fix),
         ],
-        "runner-sniffed": [*filter(harness.sniffs_the_runner, fix)],
+        "runner-sniffed": [*filter(runner_changes.sniffs_the_runner, fix)],
         "inline-tests-inseparable": [*filter(_changes_stray_tests, fix)],
     }
     for reason, edits in at_fault.items():
@@ -80,7 +105,7 @@ def _inline_halves(edit: Edit) -> tuple[Edit, Edit] | None:
     # The inline tests of a new file can't exist without it, so they stay with the fix.
     if not edit.path.endswith(".rs") or edit.old is None or edit.new is None:
         return None
-    (old_code, old_tests), (new_code, new_tests) = rust.split(edit.old), rust.split(edit.new)
+    (old_code, old_tests), (new_code, new_tests) = split(edit.old), split(edit.new)
     if old_tests == new_tests:
         return None
     return Edit(edit.path, old_code, new_code), Edit(edit.path, old_tests or None, new_tests)
@@ -89,5 +114,5 @@ def _inline_halves(edit: Edit) -> tuple[Edit, Edit] | None:
 def _changes_stray_tests(edit: Edit) -> bool:
     if not edit.path.endswith(".rs"):
         return False
-    old, new = (rust.stray_tests(rust.split(text or "")[0]) for text in (edit.old, edit.new))
+    old, new = (stray_tests(split(text or "")[0]) for text in (edit.old, edit.new))
     return old != new

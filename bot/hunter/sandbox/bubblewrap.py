@@ -15,8 +15,57 @@ from dataclasses import dataclass
 from typing import IO
 
 from bot.errors import ServiceError
-from bot.sandbox.layout import HOME, USER_ID
-from bot.sandbox.output import Clipped
+from bot.hunter.sandbox.environment import HOME, USER_ID
+
+# JOINED: What a command printed, in bounded memory.
+
+
+class Clipped:
+    """Keeps the first and last bytes of a stream, and says how many fell between."""
+
+    def __init__(self, head: int, tail: int) -> None:
+        self._head_size, self._tail_size = head, tail
+        self._head, self._tail = bytearray(), bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        room = self._head_size - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        excess = max(0, len(self._tail) - self._tail_size)
+        del self._tail[:excess]
+        self._dropped += excess
+
+    def __str__(self) -> str:
+        gap = b"\n[%d bytes left out]\n" % self._dropped if self._dropped else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+# JOINED: Starts what the tests need, such as a database, in the same sandbox as the command.
+
+READY_SECONDS = 60
+NOT_READY = 125
+
+# A service that puts itself in the background exits with 0, so only another status is a failure.
+_SCRIPT = f"""\
+shell=$1 service=$2 ready=$3; shift 3
+( ("$shell" -c "$service" || : >/run/service.failed) >/run/service.log 2>&1 & )
+deadline=$(($(date +%s) + {READY_SECONDS}))
+until "$shell" -c "$ready" >/run/ready.log 2>&1; do
+  if [ -e /run/service.failed ] || [ "$(date +%s)" -ge "$deadline" ]; then
+    echo "The service didn't become ready:" >&2
+    tail -q -n 40 /run/service.log /run/ready.log >&2
+    exit {NOT_READY}
+  fi
+  sleep 0.1
+done
+exec "$@"
+"""
+
+
+def around(argv: Sequence[str], service: str, ready: str | None, shell: str) -> list[str]:
+    return ["/bin/sh", "-c", _SCRIPT, "service", shell, service, ready or ":", *argv]
+
 
 KB = 1024
 MB = 1024 * KB

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from bot.errors import Refused
 from bot.git import Git
-from bot.sandbox.baseline import SUBMODULE, Baseline, Entry
-from bot.sandbox.disk import read_regular
+from bot.hunter.sandbox.disk import read_regular
+from bot.hunter.sandbox.mirror import SUBMODULE, Baseline, Entry
 
 LARGEST_PATCH = 5 * 1024 * 1024
 MOST_FILES = 1000

@@ -8,9 +8,9 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel
 
 from bot.errors import CountersignError
-from bot.sandbox.disk import read_regular
-from bot.sandbox.layout import WORK
-from bot.sandbox.tree import Tree
+from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.disk import read_regular
+from bot.hunter.sandbox.environment import WORK
 
 __all__ = ["WORK", "EditorCall", "edit"]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.sandbox import installed
-from bot.sandbox.layout import HOME, USER, USER_ID
+from bot.hunter.sandbox import environment
+from bot.hunter.sandbox.environment import HOME, USER, USER_ID
 
 _SYSTEM = "usr bin sbin lib lib32 lib64 libx32 nix/store".split()
 _PUBLIC_ETC = (
@@ -51,12 +51,12 @@ class View:
         mounts += [word for path in public for word in read_only(path, path)]
         shown = (*filter(Path.is_symlink, system), *public)
         view = cls(tuple(mounts), shown, tuple(path.resolve() for path in hidden), etc)
-        tools = view.outside_hidden(installed.toolchains())
+        tools = view.outside_hidden(environment.toolchains())
         return view.showing([*system, *tools, *map(_readable, readable)])
 
     def outside_hidden(self, tools: Iterable[Path]) -> list[Path]:
         """Leaves out what is in a hidden folder, but for a virtualenv: ours is often in one."""
-        return [path for path in tools if installed.is_virtualenv(path) or not self._hides(path)]
+        return [path for path in tools if environment.is_virtualenv(path) or not self._hides(path)]
 
     def showing(self, paths: Iterable[Path]) -> "View":
         """This view, with `paths` too, each at its own place."""
@@ -65,7 +65,7 @@ class View:
             if not os.access(path, os.F_OK) or self._is_in_view(path, shown):
                 continue
             real = path.resolve()
-            if real in self.hidden or (real.is_dir() and installed.is_personal(real)):
+            if real in self.hidden or (real.is_dir() and environment.is_personal(real)):
                 continue
             shown.append(path)
             if path.is_symlink() and real.is_file():
@@ -108,7 +108,7 @@ def _readable(name: str) -> Path:
     if not path.is_absolute() or not path.exists():
         what = f"`readable` names {name}, which isn't the full path of anything on this machine"
         raise InputError(what, remedy="Correct it in the [hunt] settings.")
-    if installed.is_personal(path) or path.resolve() == Path("/etc"):
+    if environment.is_personal(path) or path.resolve() == Path("/etc"):
         what = f"`readable` names {name}, which would show credentials to the sandbox"
         raise InputError(what, remedy="Name only the folder that the tests need.")
     return path

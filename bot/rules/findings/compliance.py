@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from bot.rules.evaluate import Evaluation, State
-from bot.rules.findings.finding import MAX_QUOTES, Evidence, Finding, Kind, quote
+from bot.rules.findings import MAX_QUOTES, Evidence, Finding, Kind, quote
+from bot.rules.history import week_of
 from bot.rules.logs import Decision, DecisionLog, LoggedRule, LoggedTopic
-from bot.rules.weeks import week_of
-from bot.rules.wording import count
+from bot.text.wording import count
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,89 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.rules import prose
-from bot.rules.findings import excuses
-from bot.rules.findings.finding import MAX_QUOTES, Evidence, Finding, Kind, quote, quote_all
+from bot.rules.findings import MAX_QUOTES, Evidence, Finding, Kind, quote, quote_all
 from bot.rules.logs import Decision, DecisionLog
+from bot.rules.prose import any_of
 from bot.rules.strategy import Strategy
+
+# JOINED: Tells when a sentence puts a decision off, in English, Spanish, Portuguese and Japanese.
+# JOINED: Postponing an article is ordinary planning, so a verb of delay needs a decision as its obj
+# JOINED: The patterns are for text that `prose.fold` has folded.
+
+_LATER = (
+    "(?:next (?:week|month|time|plan|cycle|run)|later|in (?:a|two|a few|\\d) weeks?"
+    "|(?:proxim[oa]|siguiente) (?:semana|mes)|semana que (?:viene|vem)|mas adelante|mais tarde)"
+)
+_REVIEW = (
+    r"(?:re-?(?:visit|evaluat|assess|check|consider|examin)\w*|decide|look(?: at \w+)? again"
+    r"|(?:check|review|evaluate)(?: \w+)? (?:again|back)"
+    r"|re-?(?:evalu|avali|consider)\w+|decidir\w*|(?:revis|rever)\w*(?= (?:de nuevo|de novo|isso))"
+    r"|(?:volver\w*|voltar\w*) a \w+|lo revis\w+)"
+)
+_TOO_SOON = any_of(
+    r"(?:(?:not|[a-z]+n't) (?:yet )?(?:have )?enough|insufficient"
+    r"|too (?:little|few)|(?:needs?|wait(?:ing)? for|gather(?:ing)?|collect(?:ing)?) more)"
+    r" (?:data|evidence|signal|views|samples?|history)",
+    r"(?:sample|data)(?: size| set)? (?:is |are )?(?:still )?(?:too (?:small|thin|sparse|noisy)"
+    r"|insufficient|inconclusive)",
+    r"too (?:early|soon) to (?:tell|say|judge|decide|call|conclude|know|act|pivot|switch|change)",
+    r"wait[ -]and[ -]see",
+    r"(?:no (?:decision|verdict)|(?:cannot|can't) (?:decide|judge|tell)) (?:yet|this week)",
+    r"(?:give it|wait(?:ing)?) (?:another|one more) (?:week|month)",
+    r"(?:datos|dados|muestra|amostra)(?: \w+){0,3} (?:insuficientes?|pequena)",
+    r"(?:no|nao|sin|sem)(?: \w+)? (?:suficientes (?:datos|dados)|(?:datos|dados) suficientes)",
+    r"(?:faltan|faltam|pocos|poucos|(?:esperar|aguardar)\w*(?: a)? (?:mas|mais)) (?:datos|dados)",
+    r"(?:pronto|temprano|cedo)(?: demais)? para (?:decidir|saber|juzgar|julgar|concluir|dizer)",
+    "(?:データ|サンプル|母数)(?:数|量)?[がはも]?(?:まだ)?(?:不足|足りな|足りま|少な|不十分)",
+    "様子を?見|時期尚早|経過観察|再(?:評価|検討|判断|判定)(?!し[たて])",
+    "(?:来週|次回|翌週).{0,12}(?:判断|判定|再確認)",
+    rf"{_REVIEW}.{{0,40}} {_LATER}|{_LATER}.{{0,20}} {_REVIEW}",
+)
+_DELAY = any_of(
+    r"defer\w*|postpon\w+|delay\w*|(?:put|putting|hold|holding|held)(?: \w+){0,2} off|on hold",
+    r"pospo\w+|pospuest[oa]|aplaz\w+|posterg\w+|adi(?:ar|ad[oa]|amos|o|ei|ando)",
+    r"(?:keep|continue|continuing)(?: to)? (?:monitor|observ|watch)\w*",
+    r"(?:seguir|seguimos|continuar|continuamos) (?:observando|monitorando|monitoreando)",
+    "保留|見送|先送り|延期|持ち越",
+)
+_DECISION = any_of(
+    r"decisions?|decid\w+|verdict|judge?ment|judging|rule|criteri(?:a|on|os?)|threshold|pivot\w*"
+    r"|evaluation|assessment|switch\w*|chang\w+|engagement|reaction rate|next week|again",
+    "decisao|regla|regra|umbral|evaluacion|avaliacao|cambio|mudanca|veredic?to|tasa|taxa",
+    "判断|判定|決定|結論|基準|ルール|方針|撤退|転換|評価",
+)
+_ABOUT_AN_ARTICLE = re.compile(
+    r"(?:defer|postpon|delay|revisit|pospo|aplaz|adi[aoe])\w* (?:(?:the|this|el|o) )?"
+    r"(?:(?!decis|deciding)[\w-]+ ){0,2}"
+    r"(?:article|post|topic|draft|tutorial|articulo|artigo|tema)\b"
+    r"|記事[はをの](?:公開[はを])?(?:来週に)?(?:延期|見送|保留)"
+)
+_DENIED = re.compile(
+    r"(?:\b(?:not|no|never|stop(?:ped)?|without|nothing|nao|sin|sem|cannot)|n't)"
+    r"(?: (?:longer|more|be|been|being|was|is|to|need|se|vamos|mais|podemos))* "
+    r"(?:defer|postpon|delay|put|hold off|wait|pospo|aplaz|posterg|adia)"
+    r"|\bno longer (?:too|insuff|need)"
+    r"|(?:保留|先送り|延期|様子見)[はをにも]?(?:しな|せず|しま?せん|やめ)"
+)
+_SUBJECT = re.compile(
+    r"\b(?:decision|decide|verdict|judge?ment|decidir|decisao) (?:on|about|sobre) "
+    r"(?:(?:the|an?|our|el|la|o|whether to) )?(\w{4,})"
+    r"|\bthe (?!final|same|exit)(\w{4,}) decision"
+)
+
+
+def puts_off(sentence: str, *, names_rule: bool = False) -> bool:
+    if _DENIED.search(sentence) or _ABOUT_AN_ARTICLE.search(sentence):
+        return False
+    if _TOO_SOON.search(sentence):
+        return True
+    return bool(_DELAY.search(sentence)) and (names_rule or bool(_DECISION.search(sentence)))
+
+
+def subjects(sentence: str) -> set[str]:
+    """What the sentence says the decision is about, if it says so outright."""
+    return {after or before for after, before in _SUBJECT.findall(sentence)}
+
 
 _QUOTES_PER_LOG = 3
 
@@ -81,7 +160,7 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
     for sentence in sentences:
         line = prose.fold(f"{log.lines[sentence.first_line - 1][:1000]} {sentence.text}")
         named = _rule_named(sentence.text, rule_ids) or _rule_named(line, rule_ids)
-        if excuses.puts_off(sentence.text, names_rule=named is not None):
+        if puts_off(sentence.text, names_rule=named is not None):
             by_rule[named].append(sentence)
     if len(by_rule) > 1:  # the sentences that name no rule go on about one that is named
         by_rule.pop(None, None)
@@ -90,7 +169,7 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
             log,
             rule,
             quote_all(log.name, log.lines, found),
-            frozenset().union(*(excuses.subjects(sentence.text) for sentence in found)),
+            frozenset().union(*(subjects(sentence.text) for sentence in found)),
             " ".join(sentence.text for sentence in sentences),
         )
         for rule, found in by_rule.items()

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from bot.rules.evaluate import Evaluation, Gap, State, Week
-from bot.rules.findings.finding import Evidence, Finding, Kind, quote
+from bot.rules.findings import Evidence, Finding, Kind, quote
 from bot.rules.rule import Rule
 from bot.rules.strategy import Strategy
-from bot.rules.wording import count
+from bot.text.wording import count
 
 
 def starved(evaluation: Evaluation, strategy: Strategy) -> Iterator[Finding]:

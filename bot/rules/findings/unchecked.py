@@ -1,17 +1,101 @@
 """`unchecked`: a threshold that stands only in prose, where no code can hold a plan to it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
 from bot.rules import performance
-from bot.rules.findings.criteria import states_criterion
-from bot.rules.findings.finding import Evidence, Finding, Kind, quote, quote_all
+from bot.rules.findings import Evidence, Finding, Kind, quote, quote_all
 from bot.rules.history import History
-from bot.rules.prose import Sentence, fold
+from bot.rules.prose import Sentence, any_of, fold
 from bot.rules.rule import Rule
 from bot.rules.strategy import Section, Strategy
 from bot.text import escape
+
+# JOINED: Tells a threshold or exit criterion from other prose, in English, Spanish, Portuguese, Jap
+# JOINED: A number alone is no threshold ("pick five topics"), and nor is a bound on something that
+# JOINED: measured ("titles under 60 characters"). The patterns are for text that `prose.fold` has f
+
+_NUMBER = (
+    r"(?:\d[\d.,]*+k?|[一二三四五六七八九十百千]++|(?:zero|half|one|two|three|four|five|six|seven"
+    r"|eight|nine|ten|twelve|twenty|fifty|a hundred|a thousand|uno|una|dos|tres|cuatro|cinco|seis"
+    r"|ocho|diez|cien|mil|um|uma|dois|duas|quatro|oito|dez|cem)(?![a-z]))"
+)
+_PERIOD = r"(?:weeks?|months?|days?|semanas?|mes(?:es)?|dias?)"
+# Sizes of the work and deadlines, as opposed to results.
+_UNMEASURED = (
+    r"(?! ?(?:words?|char|minutes?|hours?|seconds?|lines?|tags?|links?|sources?|topics?|sentences?"
+    r"|paragraphs?|days?|weeks?|months?|years?|palabras|palavras|caracteres|minutos|horas|lineas"
+    r"|linhas|temas|dias|semanas|meses|文字|字|分|時間|日|行))"
+)
+
+_BOUND = any_of(
+    r"(?:under|below|above|over|exceeds?|(?:less|fewer|lower|more|higher|greater) than|at least"
+    r"|at most|reach(?:es)?|hits?|short of|(?:falls?|drops?) to|[<>≤≥]=?"
+    r"|(?:debajo|encima|menos|mas|mais|abaixo|acima|baja|cae|pasa|passar?) d(?:el?|os?)"
+    r"|(?:inferior|superior)(?:es)? al?|(?:menor|maior|mayor) (?:do )?que|al menos|pelo menos"
+    rf"|(?:supera|alcanza|llega|ating|ultrapass|cheg)\w*(?: al?)?)(?: (?:the|an?|el|un|los|os))?"
+    rf" ?{_NUMBER}{_UNMEASURED}",
+    rf"{_NUMBER}{_UNMEASURED} ?%?(?: \w+)? (?:or|o|ou) (?:less|fewer|lower|more|menos|mas|mais)",
+    rf"{_NUMBER}{_UNMEASURED}[^、。\d]{{0,6}}(?:未満|以下|以上|下回|上回|を超|を切|を割|に届|に達|に満)",
+)
+_PERCENTAGE = any_of(r"\d ?%(?! (?:of|in|de|dos|das|en|em) )", "per ?cent|por ?ci?ento|パーセント")
+_MEASURE = any_of(
+    "(?:page ?)?views?|reactions?|comments|likes|engagement|ctr|clicks|traffic|impressions"
+    "|readers|reads|followers|subscribers|sign-?ups|conversions?|rate|ratio",
+    "vistas|visitas|visualizaciones|reacci(?:on|ones)|comentarios|interacci(?:on|ones)|tasa"
+    "|lecturas|lectores|trafico|seguidores|participacion",
+    "visualizacoes|reac(?:ao|oes)|curtidas|engajamento|interac(?:ao|oes)|taxa|leituras|trafego",
+    "pv|閲覧|ビュー|リアクション|反応|コメント数|いいね|エンゲージメント|アクセス|率",
+)
+_CONDITION = any_of(
+    "if|when(?:ever)?|unless|once|until|as soon as",
+    "si|cuando|mientras|hasta que|se|quando|caso|enquanto",
+    "なら|たら|場合|れば|とき|時は",
+)
+_STREAK = any_of(
+    rf"{_PERIOD} (?:running|in a row|straight|seguid[oa]s|consecutiv[oa]s)",
+    rf"(?:consecutive|straight|successive) {_PERIOD}",
+    rf"(?:for|after|within|durante|por|tras|apos|despues de|depois de) (?:a|{_NUMBER}) {_PERIOD}",
+    "(?:週|月|日)間?(?:連続|続)",
+)
+_RETREAT = any_of(
+    "pivot|stop|quit|abandon|give up|drop|kill|retire|pause|switch|shift|rethink|reconsider"
+    "|change (?:the |our )?(?:course|format|strategy|direction|topics?)",
+    r"(?:pivot|abandon|paus|cambi|replante|desist|repens|encerr)(?:a|ar|e|amos)",
+    "deja(?:r|mos)? de|par(?:ar|e|amos)|mud(?:ar|e|amos)|tro(?:car|que)",
+    "撤退|やめ|止め|中止|停止|転換|切り替え|見直|ピボット",
+)
+_POOR = any_of(
+    "low|flat|poor|weak|stalls?|falls?|falling|drops|dropping|declin(?:es?|ing)|no|zero"
+    "|(?:not|doesn't|don't) (?:improve|grow|recover)",
+    "baj[aoe]s?|caen?|sin|baix[ao]s?|cai|cair|sem|nao melhorar?",
+    "低|下が|伸びな|ゼロ|減|改善しな",
+)
+_AIM = any_of(
+    "target|goal|aim|threshold|floor|minimum|must|should|keep|exit|criteri(?:a|on)",
+    "objetivo|meta|umbral|limiar|minimo|deben?|devem?|mantener|manter|criterios?|salida|saida",
+    "目標|基準|閾値|しきい値|撤退|維持",
+)
+_PAST = any_of("was|were|had|got|last (?:week|month|year)|fue|tuvo|foi|teve|だった|でした|先[週月]")
+_CHORE = re.compile(r"^(?:reply|respond|answer|leave|responde|responda)\b|返信")
+
+
+def states_criterion(sentence: str, heading: str = "") -> bool:
+    conditional = bool(_CONDITION.search(sentence))
+    if _CHORE.search(sentence) or (_PAST.search(sentence) and not conditional):
+        return False
+    measured, percentage = bool(_MEASURE.search(sentence)), bool(_PERCENTAGE.search(sentence))
+    streak, retreat = bool(_STREAK.search(sentence)), bool(_RETREAT.search(sentence))
+    aim = bool(_AIM.search(sentence) or _AIM.search(heading))
+    if not _BOUND.search(sentence):
+        poor = bool(_POOR.search(sentence))
+        worsens = poor and (conditional + streak + retreat >= 2)
+        return measured and (worsens or (percentage and (conditional or aim)))
+    if measured:
+        return percentage or conditional or streak or retreat or aim
+    return (streak and (percentage or conditional)) or (percentage and retreat)
 
 
 def unchecked(strategy: Strategy, history: History, as_of: date | None) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from decimal import Decimal
 
 from bot.errors import InputError
 from bot.rules.rows.columns import COUNTERS, Layout
-from bot.rules.wording import quoted
 from bot.text.values import Ambiguous, parse_count, split_tags
+from bot.text.wording import quoted
 
 MAX_COUNT = 10**15
 

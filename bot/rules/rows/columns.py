@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from bot.errors import InputError
-from bot.rules.wording import listed, quoted, suggestion
+from bot.text.wording import listed, quoted, suggestion
 
 COUNTERS = ("views", "reactions", "comments")
 

@@ -6,9 +6,9 @@ from datetime import UTC, date, tzinfo
 from functools import cache
 
 from bot.errors import InputError
-from bot.rules.weeks import YEARS
-from bot.rules.wording import quoted
+from bot.rules.history import YEARS
 from bot.text.values import Ambiguous, parse_date
+from bot.text.wording import quoted
 
 
 class UnknownOrder(Ambiguous):

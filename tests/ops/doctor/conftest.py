@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from bot.runs.cron import cron_lines, workflow_path, workflows_for
+from bot.schedule.slots import cron_lines, workflow_path, workflows_for
 from bot.settings.schema import Settings
 from tests.support.site import PROJECT, Site, write_files
 
@@ -69,5 +69,5 @@ def clinic(make_site, platforms, model, monkeypatch):
     site.repo.labels.update(("evolve-approve", "evolve-reject"))
     for name, value in platforms.telegram_environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("bot.ops.doctor.machine.require_sandbox", lambda: None)
+    monkeypatch.setattr("bot.admin.doctor.local.require_sandbox", lambda: None)
     return Clinic(site, platforms, monkeypatch)

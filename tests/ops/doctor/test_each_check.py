@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bot.ops.doctor.checks import CHECKS
-from bot.sandbox import bubblewrap
+from bot.admin.doctor.checks import CHECKS
+from bot.hunter.sandbox import bubblewrap
 from tests.support import samples
 from tests.support.github.inspection_routes import disable_workflow
 from tests.support.site import PROJECT
@@ -174,7 +174,7 @@ def wrong_chat(clinic):
 @fault("sandbox", "failed", "no working sandbox")
 def no_bubblewrap(clinic):
     uncached = bubblewrap._program.__wrapped__
-    clinic.patch.setattr("bot.ops.doctor.machine.require_sandbox", uncached)
+    clinic.patch.setattr("bot.admin.doctor.local.require_sandbox", uncached)
     clinic.patch.setattr(bubblewrap, "_try", lambda *_: "user namespaces are off")
 
 
@@ -196,7 +196,7 @@ def six_repos_every_night(clinic):
 
 @pytest.mark.parametrize(("check", "status", "says", "cause"), FAULTS)
 def test_a_fault_is_found(clinic, check, status, says, cause):
-    clinic.patch.setattr("bot.ops.doctor.checks.CHECKS", [c for c in CHECKS if c.name == check])
+    clinic.patch.setattr("bot.admin.doctor.checks.CHECKS", [c for c in CHECKS if c.name == check])
     cause(clinic)
     checks = clinic.checks()
     assert checks[check]["status"] == status

@@ -1,6 +1,6 @@
 """On a server, on Actions and at the owner's desk."""
 
-from bot.ops.doctor.checks import CHECKS
+from bot.admin.doctor.checks import CHECKS
 from tests.support import samples
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.admin.importer.legacy_proposals import read_proposal
+from bot.admin.importer.options import Choices
 from bot.errors import InputError
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.old_proposal import read_proposal
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
 from bot.rules.strategy import parse_strategy

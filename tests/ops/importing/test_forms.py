@@ -8,13 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.admin.importer.batch import Article, Batch, Titles
+from bot.admin.importer.options import Choices
+from bot.admin.importer.source import rows_of
 from bot.errors import InputError
-from bot.ops.importing.articles import Article, Titles
-from bot.ops.importing.batch import Batch
-from bot.ops.importing.choices import Choices
-from bot.ops.importing.files import rows_of
 from bot.rules.metrics import read_history
-from bot.workspace.readings import Reading
+from bot.workspace.metrics import Reading
 
 DAY = date(2026, 5, 14)
 GA4 = """\

@@ -5,8 +5,8 @@ import pytest
 def desk(monkeypatch):
     """No test asks `gh` for a token, or packs a wheel unless it means to."""
     monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.setattr("bot.ops.init.github.token_from_gh", lambda: None)
-    monkeypatch.setattr("bot.ops.init.source.wheel", lambda: b"a wheel")
+    monkeypatch.setattr("bot.admin.init.github.token_from_gh", lambda: None)
+    monkeypatch.setattr("bot.admin.init.wheel.wheel", lambda: b"a wheel")
 
 
 @pytest.fixture

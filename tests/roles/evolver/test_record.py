@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from bot.errors import ServiceError
-from bot.proposals import registry
+from bot.proposals import record
 from bot.proposals.pull_text import pull_body
 from bot.store.store import Store
 from tests.support import samples
@@ -97,7 +97,7 @@ def test_a_shared_flaw_gives_linked_pull_requests_with_their_own_backtests(two_d
     site = two_domains("github")
     assert site("evolve").code == site("evolve").code == 0
 
-    first, second = registry.everything(site.state)
+    first, second = record.everything(site.state)
     assert (first.linked, second.linked) == ([second.id], [first.id])
     assert "18 of 19" in first.sections["Backtest"]
     assert "10 of 11" in second.sections["Backtest"]

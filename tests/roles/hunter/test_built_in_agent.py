@@ -142,7 +142,7 @@ def test_no_sandbox_means_no_hunt(hunting, model, monkeypatch):
     def missing():
         raise ServiceError("bubblewrap isn't installed", reason="no-sandbox")
 
-    monkeypatch.setattr("bot.roles.hunter.hunting.require_sandbox", missing)
+    monkeypatch.setattr("bot.hunter.hunt.require_sandbox", missing)
     assert (hunting().night(), model.requests) == (("failed", "no-sandbox"), [])
 
 

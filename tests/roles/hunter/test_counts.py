@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 
 from bot.fixes import record as fixes
+from bot.fixes.proof_result import Proof
 from bot.fixes.repos import Listed
 from bot.git import Author
-from bot.proof.result import Proof
-from bot.roles.hunter.counts import guidance, record_counts
-from bot.runs.duties import targets
+from bot.hunter.metrics import guidance, record_counts
+from bot.schedule.roles import targets
 from tests.support import samples
 from tests.support.hunting import fixing, verdict
 from tests.support.model import submit

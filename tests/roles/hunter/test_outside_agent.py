@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.errors import ServiceError
-from bot.roles.hunter.outside import parse_verdict
+from bot.hunter.external_agent import parse_verdict
 from tests.support import samples
 from tests.support.hunting import (
     BUGGY,

@@ -9,9 +9,9 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.fixes import filing
-from bot.roles.hunter import handover
-from bot.roles.hunter import hunting as step_two
-from bot.sandbox import disk
+from bot.hunter import hunt as step_two
+from bot.hunter import jobs
+from bot.hunter.sandbox import disk
 from tests.support import samples
 from tests.support.hunting import (
     BUGGY,
@@ -111,7 +111,7 @@ def test_a_killed_hunt_keeps_only_the_dollars_of_what_began(several, needs_sandb
     site = several(2, room=2)
     with monkeypatch.context() as harmed:
         harmed.setattr(step_two, "run_built_in", die)
-        harmed.setattr("bot.roles.hunter.role.ThreadPoolExecutor.submit", lambda _, f, a: f(a))
+        harmed.setattr("bot.hunter.hunter.ThreadPoolExecutor.submit", lambda _, f, a: f(a))
         with pytest.raises(Killed):
             site("hunt")
     result = site("hunt", "--json")
@@ -122,7 +122,7 @@ def test_a_killed_hunt_keeps_only_the_dollars_of_what_began(several, needs_sandb
 def test_a_plan_that_could_not_be_handed_on_gives_its_dollars_back(several, monkeypatch):
     site = several(2, room=2)
     with monkeypatch.context() as harmed:
-        harmed.setattr(handover, "write", lambda *args: FULL.write_text("{}"))
+        harmed.setattr(jobs, "write", lambda *args: FULL.write_text("{}"))
         assert steps(site, "plan").code == 1
     assert (steps(site, "plan").code, spent(site), len(site.state.index.holds)) == (0, 2, 1)
 

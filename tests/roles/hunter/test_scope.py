@@ -1,5 +1,4 @@
-from bot.roles.hunter.memory import Memory
-from bot.roles.hunter.scope import choose
+from bot.hunter.scope import Memory, choose
 
 FILES = {f"api/handler_{n:02}.py": "1" for n in range(25)} | {
     "util.py": "1",

@@ -3,8 +3,8 @@ from datetime import date
 
 import pytest
 
-from bot.roles.observer.role import observe
-from bot.runs import wrapper
+from bot.content.observer.observer import observe
+from bot.schedule import runner
 from tests.support import samples
 
 DATA = "domains/blog/data"
@@ -27,7 +27,7 @@ def blog(make_site, platforms):
 
 
 def run(site, **options):
-    return wrapper.run(site.open(), "observer", "blog", observe, wrapper.Options(**options))
+    return runner.run(site.open(), "observer", "blog", observe, runner.Options(**options))
 
 
 def rows(site, *keys):

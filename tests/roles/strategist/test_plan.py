@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.runs.wrapper import Options, run
+from bot.schedule.runner import Options, run
 from tests.support import content, samples
 from tests.support.content import DATA, choice, note, planner, stock, titles, writer
 from tests.support.model import submit

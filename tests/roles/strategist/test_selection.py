@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.content.plans import Topic
-from bot.roles.strategist import selection
-from bot.roles.strategist.selection import closest, lead_with_due, total_shortfall
+from bot.content.strategist import select
+from bot.content.strategist.select import closest, lead_with_due, total_shortfall
 from bot.rules.requirement import Requirement
 
 topics = st.builds(
@@ -43,10 +43,10 @@ def test_many_rules_are_met_within_a_bounded_search(monkeypatch):
     labels = [dice.sample(tags, 3) for _ in range(95)] + [tags[n::5] for n in range(5)]
     stock = [Topic(id="", title="", tags=tuple(each)) for each in labels]
     required = [Requirement(tag=tag, at_least=1) for tag in tags]
-    steps, add = [], selection._Search.add
-    monkeypatch.setattr(selection._Search, "add", lambda *given: steps.append(1) or add(*given))
+    steps, add = [], select._Search.add
+    monkeypatch.setattr(select._Search, "add", lambda *given: steps.append(1) or add(*given))
     assert total_shortfall(required, closest(stock, 5, [], required)) == 0
-    assert len(steps) < 3 * selection.MAX_STEPS
+    assert len(steps) < 3 * select.MAX_STEPS
 
 
 def test_a_daily_plan_cannot_leave_what_a_rule_requires_for_tomorrow():

@@ -16,6 +16,6 @@ def platforms(monkeypatch):
         monkeypatch.setenv("QIITA_TOKEN", qiita.TOKEN)
         monkeypatch.setenv("GA4_CREDENTIALS", server.ga4_credentials)
         monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS", raising=False)
-        monkeypatch.setattr("bot.platforms.http.sleep", server.waits.append)
+        monkeypatch.setattr("bot.http.sleep", server.waits.append)
         yield server
         server.shutdown()

@@ -1,0 +1,1 @@
+"""What the hunter knows about each programming language."""

@@ -1,1 +1,0 @@
-"""Readers of what each platform knows about the owner's articles."""

@@ -1,1 +1,0 @@
-"""The roles. Each is a function of one `Shift`, and shares only dated files with the others."""
