@@ -12,7 +12,8 @@ from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
 from bot.hunter.proof.run_tests import verify
 from bot.hunter.proof.runner_changes import LAUNCHERS
 from bot.hunter.proof.split_patch import Anatomy, dissect, inspect
-from bot.hunter.sandbox.checkout import REPORTS, Bench, Tree
+from bot.hunter.sandbox.checkout import Bench, Tree
+from bot.hunter.sandbox.environment import REPORTS
 from bot.text.diffs import parse_patch
 from bot.text.secrets import redact
 

@@ -9,7 +9,8 @@ from bot.fixes.proof_result import Checks
 from bot.hunter.languages.reports import read_cases
 from bot.hunter.proof import runner_errors
 from bot.hunter.proof.judge import Run
-from bot.hunter.sandbox.checkout import REPORTS, Tree
+from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.environment import REPORTS
 from bot.text.secrets import redact
 
 _KEPT_CHARACTERS = 6000

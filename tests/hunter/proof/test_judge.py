@@ -10,7 +10,7 @@ from bot.hunter.proof.edit import Edit
 from bot.hunter.proof.judge import Proven, Run, Stage, judge
 from bot.hunter.proof.split_patch import Anatomy
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FIX = Edit("calc.py", "", "def clamp(x):\n")
 PATCH = Anatomy((Edit("test_calc.py", None, "calc.clamp(1)\n"),), (FIX,))
 NO_TESTS = Anatomy((), (FIX,))
