@@ -21,7 +21,7 @@ S = TypeVar("S", bound=BaseModel)
 
 
 @dataclass
-class Shift:
+class RunContext:
     workspace: Workspace
     run_id: str
     role: str
@@ -58,7 +58,7 @@ class Shift:
         except CountersignError as error:
             self.failures.append(error)
 
-    def consult(self, role: ModelRole, task: Task[S], budget: Budget) -> Outcome[S]:
+    def ask_model(self, role: ModelRole, task: Task[S], budget: Budget) -> Outcome[S]:
         """Runs the role's model, with its dollars reserved beforehand and settled after."""
         settings, store = self.workspace.settings, self.workspace.store
         name = settings.model.for_role(role)
@@ -90,10 +90,10 @@ class Shift:
 # JOINED: A role never works in silence from input that is unfinished or old.
 
 
-def require_ended(shift: Shift, state: Snapshot, role: str) -> None:
+def require_ended(run: RunContext, state: Snapshot, role: str) -> None:
     """Refuses while the role that this one reads from is still running on the domain."""
-    last = state.index.last_runs.get(f"{role}/{shift.domain_name}")
-    if last and not shift.is_replay and shift.workspace.effects.is_at_work(last):
+    last = state.index.last_runs.get(f"{role}/{run.domain_name}")
+    if last and not run.is_replay and run.workspace.effects.is_at_work(last):
         raise Refused(
             f"the {role}'s run {last.id} hasn't ended",
             remedy="Run this again when it has.",

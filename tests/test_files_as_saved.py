@@ -13,7 +13,7 @@ from bot.admin.status.audit import read_folder
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
 from bot.fixes.name_guard import guarded_because
-from bot.fixes.repos import Listed, read_list
+from bot.fixes.repos import RepoEntry, read_list
 from bot.settings.load import load_settings, parse_settings
 from bot.tasks.task import Task
 from bot.text.decode import read_document
@@ -244,7 +244,7 @@ def test_a_bare_decimal_is_stored_as_a_plain_number():
 @pytest.mark.parametrize("listed", ["o/a", "github.com/o/a"])
 def test_a_setting_finds_its_repository_in_any_form(typed, listed):
     text = f'[hunt]\nmoney_repos = "{typed}、b"\nrepos."{typed}".minutes = 1'
-    hunt, repo = parse_settings(text).hunt, Listed(line=1, typed=listed, name=listed, key="k")
+    hunt, repo = parse_settings(text).hunt, RepoEntry(line=1, typed=listed, name=listed, key="k")
     assert (bool(guarded_because(repo, hunt)), hunt.for_repo(repo.names).minutes) == (True, 1)
     assert hunt.unmatched(repo.names) == [("hunt.money_repos", "b")]
 

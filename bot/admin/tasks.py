@@ -9,7 +9,7 @@ from bot.errors import Refused
 from bot.fixes.repos import read_list, select
 from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
-from bot.tasks.service import Desk, Receipt
+from bot.tasks.service import Receipt, TaskService
 from bot.tasks.task import Task
 from bot.workspace.workspace import Workspace
 
@@ -31,7 +31,7 @@ def perform(
     if "repo" in fields:
         fields["repo"] = select(read_list(workspace.binding), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
-    desk, task_id = Desk(workspace), typed_id.strip()
+    desk, task_id = TaskService(workspace), typed_id.strip()
     if short and not desk.board(workspace.store.read()).layer_of(task_id):
         task_id = f"T-{int(short[1]):04}"
     return desk.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))

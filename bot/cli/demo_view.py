@@ -19,7 +19,7 @@ from bot.proposals.record import Proposal, everything
 from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.audit import audit
 from bot.rules.backtest import backtest
-from bot.schedule.runner import Options, run
+from bot.schedule.runner import Options, run_once
 from bot.text import escape
 
 
@@ -33,12 +33,12 @@ def run_demo(demo: Demo, source: Path | None) -> int:
 
     options = Options(demo.day, progress=output.progress)
     output.say()
-    planned = run(workspace, "strategist", DOMAIN, plan, options)
+    planned = run_once(workspace, "strategist", DOMAIN, plan, options)
     show_run(planned)
     output.say()
     hunted = _hunt(demo)
 
-    record = run(workspace, "evolver", DOMAIN, evolve, options)
+    record = run_once(workspace, "evolver", DOMAIN, evolve, options)
     proposals = [p for p in everything(workspace.store.read()) if p.status == "open"]
     if not proposals:
         output.say()
@@ -54,7 +54,7 @@ def _hunt(demo: Demo) -> int:
     except ServiceError as missing:
         output.say(f"The bug hunt is left out. {missing}")
         return 0
-    record = run(demo.workspace, "hunter", None, hunt, Options())
+    record = run_once(demo.workspace, "hunter", None, hunt, Options())
     show_run(record)
     return record.exit_code
 

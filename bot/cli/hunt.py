@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.options import Json, new_app, open_workspace
-from bot.cli.roles import leave, run_options
+from bot.cli.roles import finish_and_exit, run_options
 
 if TYPE_CHECKING:
     from bot.schedule.runner import Work
@@ -32,7 +32,7 @@ def hunt(
     dry_run: Annotated[
         bool,
         typer.Option(
-            "--dry-run",
+            "--dry-run_once",
             envvar="COUNTERSIGN_DRY_RUN",
             help="Hunt and prove, but open nothing. It still calls the model or the outside "
             "agent, which costs money; only that spending is recorded.",
@@ -52,7 +52,7 @@ def hunt(
     from bot.hunter import hunter, jobs
     from bot.hunter.jobs import clear
     from bot.schedule.roles import is_owed
-    from bot.schedule.runner import run
+    from bot.schedule.runner import run_once
     from bot.workspace.workspace import Workspace
 
     if step is Step.FETCH:
@@ -74,13 +74,13 @@ def hunt(
     options = run_options(None, dry_run)
     if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
         output.progress("This slot has had its hunt.")  # as when the clocks change
-        leave(workspace, options, [])
+        finish_and_exit(workspace, options, [])
     if step is Step.PLAN:  # even if it plans nothing, no later step may take up an old night
         clear(workspace)
-    record = run(workspace, name, None, work, options)
+    record = run_once(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})
         for note in record.notes:
             output.progress(note)
     show_run(record, failures_only=as_json)
-    leave(workspace, options, [record])
+    finish_and_exit(workspace, options, [record])

@@ -58,10 +58,12 @@ _add_command(
 def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Merge what a human has approved; record what was rejected."""
     from bot.schedule.roles import work_of
-    from bot.schedule.runner import run
+    from bot.schedule.runner import run_once
 
     workspace, options = open_workspace(context), run_options(None, dry_run)
-    finish(workspace, options, [run(workspace, "gate", None, work_of("gate"), options)], as_json)
+    finish(
+        workspace, options, [run_once(workspace, "gate", None, work_of("gate"), options)], as_json
+    )
 
 
 @app.command()
@@ -87,9 +89,9 @@ def run(
         finish(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
         if not (dry_run or (sys.stdin and sys.stdin.isatty())):  # a human there has seen it
-            from bot.schedule.after_run import sound
+            from bot.schedule.after_run import notify_startup_failure
 
-            sound(context.obj, error, output.progress)
+            notify_startup_failure(context.obj, error, output.progress)
         raise
 
 
@@ -118,18 +120,20 @@ def finish(
         output.show_json({"runs": [record.model_dump(mode="json") for record in records]})
     elif not records:
         output.say("Nothing was due.")
-    leave(workspace, options, records)
+    finish_and_exit(workspace, options, records)
 
 
-def leave(workspace: "Workspace", options: "Options", records: Sequence["RunRecord"]) -> NoReturn:
+def finish_and_exit(
+    workspace: "Workspace", options: "Options", records: Sequence["RunRecord"]
+) -> NoReturn:
     from bot.cli import output
-    from bot.schedule.after_run import make_rounds, write_job_summary
+    from bot.schedule.after_run import after_run, write_job_summary
 
     for record in records:
         write_job_summary(record)
     codes = [record.exit_code for record in records]
     if not options.dry_run:
-        for failure in make_rounds(
+        for failure in after_run(
             workspace, records, is_scheduled=options.scheduled, tell=output.progress
         ):
             output.complain(str(failure))

@@ -18,7 +18,7 @@ from bot.content.queue import Entry, hold, parse
 from bot.content.stock import Stock
 from bot.errors import CountersignError, InputError, Refused
 from bot.http import PlatformError
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
 
 _TIME_TO_APPEAR = timedelta(hours=1)
@@ -38,20 +38,20 @@ class _Ready:
     content: bytes
 
 
-def publish(shift: Shift) -> None:
-    entries = queue.waiting(shift.workspace.store.read(), shift.domain)
-    publisher = _Publisher(shift)
-    if shift.domain.settings.publish == "off":
+def publish(run: RunContext) -> None:
+    entries = queue.waiting(run.workspace.store.read(), run.domain)
+    publisher = _Publisher(run)
+    if run.domain.settings.publish == "off":
         withdrawn = [entry for entry in entries if entry.status == "cancelled" and not entry.tried]
         for entry in withdrawn:
             publisher.withdraw(entry)
         waiting = len(entries) - len(withdrawn)
-        shift.skip("publish-off", f"Publishing is off. Drafts waiting: {waiting}.")
+        run.skip("publish-off", f"Publishing is off. Drafts waiting: {waiting}.")
         return
-    due = [entry for entry in entries if entry.status != "queued" or _is_due(shift, entry)]
+    due = [entry for entry in entries if entry.status != "queued" or _is_due(run, entry)]
     if not due:
-        shift.skip("nothing-due", f"Nothing is due. Drafts waiting: {len(entries)}.")
-    shift.result["posts"] = []
+        run.skip("nothing-due", f"Nothing is due. Drafts waiting: {len(entries)}.")
+    run.result["posts"] = []
     ready = []
     for entry in due:
         with publisher.attending(entry):
@@ -62,11 +62,11 @@ def publish(shift: Shift) -> None:
             publisher.send(draft)
 
 
-def _is_due(shift: Shift, entry: Entry) -> bool:
+def _is_due(run: RunContext, entry: Entry) -> bool:
     """Naming a day to come sends that day's draft early, and no other."""
-    day = entry.slot.astimezone(shift.workspace.settings.zone).date()
-    is_brought_forward = shift.is_replay and day == shift.day
-    return is_brought_forward or (day <= shift.day and entry.slot <= shift.workspace.now())
+    day = entry.slot.astimezone(run.workspace.settings.zone).date()
+    is_brought_forward = run.is_replay and day == run.day
+    return is_brought_forward or (day <= run.day and entry.slot <= run.workspace.now())
 
 
 def _is_about_one_article(error: CountersignError) -> bool:
@@ -76,7 +76,7 @@ def _is_about_one_article(error: CountersignError) -> bool:
 
 @dataclass
 class _Publisher:
-    shift: Shift
+    run: RunContext
     _passed_over: set[str] = field(default_factory=set)
     """The ids of due entries that are held or faulty."""
     _slot_may_be_used: bool = False
@@ -87,7 +87,7 @@ class _Publisher:
         try:
             yield
         except CountersignError as error:
-            self.shift.failures.append(error)
+            self.run.failures.append(error)
             if _is_about_one_article(error):
                 self._passed_over.add(entry.id)
             elif entry.status != "sent":
@@ -106,31 +106,31 @@ class _Publisher:
         return None
 
     def send(self, draft: _Ready) -> None:
-        shift, entry = self.shift, self._newest(draft.entry)
-        is_early = entry.slot > shift.workspace.now()
-        if not _is_due(shift, entry) or (self._slot_may_be_used and not is_early):
+        run, entry = self.run, self._newest(draft.entry)
+        is_early = entry.slot > run.workspace.now()
+        if not _is_due(run, entry) or (self._slot_may_be_used and not is_early):
             when = f"{entry.slot:%a %Y-%m-%d %H:%M %Z}" if is_early else "a later slot"
-            shift.notes.append(f"Waits for {when}, as one goes out in each: {entry.title}")
-        elif shift.dry_run:
-            shift.notes.append(f"Would send: {draft.article.title}")
+            run.notes.append(f"Waits for {when}, as one goes out in each: {entry.title}")
+        elif run.dry_run:
+            run.notes.append(f"Would send: {draft.article.title}")
             self._slot_may_be_used |= not is_early
         else:
             try:
                 self._once(entry, look=lambda: self._find(entry), do=lambda: self._post(draft))
             except _Changed as changed:
-                shift.notes.append(str(changed))
+                run.notes.append(str(changed))
 
     def withdraw(self, entry: Entry) -> None:
         """Moves out an entry whose draft the owner deleted, or whose status they changed."""
         self._save(entry, f"{entry.status.capitalize()}: {entry.title}")
 
     def _read(self, entry: Entry) -> _Ready | None:
-        shift, platform = self.shift, self.shift.domain.settings.platform
-        path = queue.draft_path(shift.domain, entry.id)
+        run, platform = self.run, self.run.domain.settings.platform
+        path = queue.draft_path(run.domain, entry.id)
         if self._stock.is_private(entry.topic.id):
             self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
             return None
-        content = shift.workspace.store.read().require(path)
+        content = run.workspace.store.read().require(path)
         if mark := hold(content, path):
             self._hold(entry, f"Held until you remove `{mark}` from {path}: {entry.title}")
             return None
@@ -143,27 +143,27 @@ class _Publisher:
 
     def _hold(self, entry: Entry, note: str) -> None:
         self._passed_over.add(entry.id)
-        self.shift.notes.append(note)
+        self.run.notes.append(note)
 
     def _find(self, entry: Entry) -> str | None:
         """The address of the post that an earlier attempt made, if one did."""
         entry = self._newest(entry)
         if not entry.tried:
             return None
-        since = queue.since(self.shift.workspace.store.read(), self.shift.domain, entry.planned)
+        since = queue.since(self.run.workspace.store.read(), self.run.domain, entry.planned)
         theirs = [other.url for other in since if other.url and other.id != entry.id]
         trace = Trace(entry.slug, entry.tried, entry.excerpts, [*entry.lookalikes, *theirs])
         return next((post.url for post in matching(self._target.posts(entry.slug), trace)), None)
 
     def _recover(self, entry: Entry, url: str) -> None:
-        if self.shift.dry_run:
-            self.shift.notes.append(f"Would record as sent: {entry.title} ({url})")
+        if self.run.dry_run:
+            self.run.notes.append(f"Would record as sent: {entry.title} ({url})")
         else:
             self._once(entry, look=lambda: url, do=lambda: url)
 
     def _post(self, draft: _Ready) -> str:
         """Notes what the post will be known by, and only then sends it."""
-        shift, entry, article = self.shift, draft.entry, draft.article
+        run, entry, article = self.run, draft.entry, draft.article
         posts = self._target.posts(entry.slug)
         if taken := next((post for post in posts if has_title(post, article.title)), None):
             what = f"“{article.title}” is there already, at {taken.url}"
@@ -172,39 +172,39 @@ class _Publisher:
         lookalikes = [post.id for post in matching(posts, Trace("", [], excerpts))]
 
         def note_attempt(state: Transaction) -> None:
-            newest = queue.find(state, shift.domain, entry.id)
+            newest = queue.find(state, run.domain, entry.id)
             if not newest or newest.status != "queued":
                 raise _Changed(f"{entry.id} was cancelled just before it was sent.")
-            is_same = state.read(queue.draft_path(shift.domain, entry.id)) == draft.content
-            if not is_same or not _is_due(shift, newest):
+            is_same = state.read(queue.draft_path(run.domain, entry.id)) == draft.content
+            if not is_same or not _is_due(run, newest):
                 raise _Changed(f"{entry.id} changed just before it was to be sent, so it waits.")
             newest.tried = sorted({*newest.tried, article.title})
-            newest.title, newest.mode = article.title, shift.domain.settings.publish
-            newest.attempted = shift.workspace.now()
+            newest.title, newest.mode = article.title, run.domain.settings.publish
+            newest.attempted = run.workspace.now()
             newest.excerpts, newest.lookalikes = excerpts, lookalikes
-            queue.save(state, shift.domain, newest)
+            queue.save(state, run.domain, newest)
 
-        shift.workspace.store.transact(f"Send {entry.id}", note_attempt)
-        return self._target.send(article, live=shift.domain.settings.publish == "live")
+        run.workspace.store.transact(f"Send {entry.id}", note_attempt)
+        return self._target.send(article, live=run.domain.settings.publish == "live")
 
     def _once(self, entry: Entry, look: Callable[[], str | None], do: Callable[[], str]) -> None:
-        shift, sent = self.shift, entry
+        run, sent = self.run, entry
 
         def record(state: Transaction, url: str) -> None:
             nonlocal sent
             sent = self._record(state, entry, url)
 
         # The key holds no domain's name, so it outlasts a rename.
-        url = shift.workspace.effects.once(f"post {entry.slug}", look=look, do=do, record=record)
+        url = run.workspace.effects.once(f"post {entry.slug}", look=look, do=do, record=record)
         if sent is entry:  # another run sent it, or an older copy of the entry was restored
-            shift.workspace.store.transact(f"Mark {entry.id} sent", lambda s: record(s, url))
-        shift.result["posts"].append({"id": entry.id, "title": sent.title, "url": url})
+            run.workspace.store.transact(f"Mark {entry.id} sent", lambda s: record(s, url))
+        run.result["posts"].append({"id": entry.id, "title": sent.title, "url": url})
         how = " as a draft" if sent.mode == "draft" else ""
-        shift.notes.append(f"Sent{how}: {sent.title} ({url})")
+        run.notes.append(f"Sent{how}: {sent.title} ({url})")
 
     def _record(self, state: Transaction, entry: Entry, url: str) -> Entry:
         """Marks the entry as sent. If it used the current slot, late entries get later slots."""
-        domain, now = self.shift.domain, self.shift.workspace.now()
+        domain, now = self.run.domain, self.run.workspace.now()
         copies = queue.of_topics(state, domain, [entry.topic.id])
         sent = next((copy for copy in copies if copy.id == entry.id), entry.model_copy())
         if sent.status in ("sent", "published"):
@@ -225,7 +225,7 @@ class _Publisher:
         return sent
 
     def _confirm(self, entry: Entry) -> None:
-        workspace, settings = self.shift.workspace, self.shift.domain.settings
+        workspace, settings = self.run.workspace, self.run.domain.settings
         seen = zenn.articles(workspace.settings.platforms, settings.username or "", left_out=[])
         if any((each.path or "").endswith(f"/{entry.slug}") for each in seen):
             entry.status = "published"
@@ -237,29 +237,29 @@ class _Publisher:
             raise PlatformError("Zenn", f"{entry.id} was pushed, but isn't on the site", remedy)
 
     def _save(self, entry: Entry, note: str) -> None:
-        shift = self.shift
+        run = self.run
 
         def save(state: Transaction) -> None:
-            if not queue.find(state, shift.domain, entry.id):
+            if not queue.find(state, run.domain, entry.id):
                 return  # another run has settled it
-            queue.save(state, shift.domain, entry)
+            queue.save(state, run.domain, entry)
             if entry.status == "cancelled" and entry.topic.task:
-                withdraw_completion(state, entry.topic.task, shift.workspace.now())
+                withdraw_completion(state, entry.topic.task, run.workspace.now())
 
-        if not shift.dry_run:
-            shift.workspace.store.transact(f"Mark {entry.id} {entry.status}", save)
-        shift.notes.append(note)
+        if not run.dry_run:
+            run.workspace.store.transact(f"Mark {entry.id} {entry.status}", save)
+        run.notes.append(note)
 
     def _newest(self, entry: Entry) -> Entry:
-        return queue.find(self.shift.workspace.store.read(), self.shift.domain, entry.id) or entry
+        return queue.find(self.run.workspace.store.read(), self.run.domain, entry.id) or entry
 
     @cached_property
     def _stock(self) -> Stock:
-        return Stock(self.shift.workspace.binding, self.shift.domain.name)
+        return Stock(self.run.workspace.binding, self.run.domain.name)
 
     @cached_property
     def _target(self) -> Target:
-        workspace, settings = self.shift.workspace, self.shift.domain.settings
+        workspace, settings = self.run.workspace, self.run.domain.settings
         if settings.platform == "devto":
             http = devto.client(workspace.settings.platforms, settings)
             return DevTo(http, settings.ai_disclosure_level)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from bot.errors import Refused
-from bot.evolver.inputs import Dossier
+from bot.evolver.inputs import EvolverInputs
 from bot.evolver.precedents import is_rejection
 from bot.evolver.submission import Idea, Quote
 from bot.fixes.record import Fix
@@ -20,7 +20,7 @@ _MOST_SHOWN = 6
 _ALL_TAGS = 10_000
 
 
-def observation(idea: Idea, dossier: Dossier) -> str:
+def observation(idea: Idea, dossier: EvolverInputs) -> str:
     findings = dict(enumerate(dossier.report.findings, 1))
     cited: list[Evidence] = []
     for number in idea.findings:
@@ -49,7 +49,7 @@ def cite(evidence: Evidence) -> str:
     return evidence.text
 
 
-def _located(quote: Quote, dossier: Dossier) -> Evidence:
+def _located(quote: Quote, dossier: EvolverInputs) -> Evidence:
     words = " ".join(quote.text.split())
     for log in dossier.logs:
         for number, line in enumerate(log.lines if log.name == quote.log else (), 1):
@@ -58,7 +58,7 @@ def _located(quote: Quote, dossier: Dossier) -> Evidence:
     raise _unsupported(f"no line of {quote.log} says “{escape.line(quote.text, 80)}”")
 
 
-def _tag_table(tags: Sequence[str], dossier: Dossier) -> str:
+def _tag_table(tags: Sequence[str], dossier: EvolverInputs) -> str:
     if not tags:
         return ""
     known = {row.name: row for row in by_tag(dossier.history, dossier.day, limit=_ALL_TAGS)}
@@ -88,7 +88,7 @@ _LONGEST = 600
 _MOST_CONTEXT_SHOWN = 5
 
 
-def counterparts(dossier: Dossier, revised: Sequence[Revision]) -> list[Proposal]:
+def counterparts(dossier: EvolverInputs, revised: Sequence[Revision]) -> list[Proposal]:
     """Other domains' proposals that repair the same finding on a rule of the same shape."""
     found = {
         precedent.proposal.id: precedent.proposal
@@ -100,7 +100,7 @@ def counterparts(dossier: Dossier, revised: Sequence[Revision]) -> list[Proposal
     return [*found.values()]
 
 
-def sections(dossier: Dossier, revised: Sequence[Revision]) -> dict[str, str]:
+def sections(dossier: EvolverInputs, revised: Sequence[Revision]) -> dict[str, str]:
     rejections = [
         f"{each.proposal.id} ({each.proposal.title}) was {each.proposal.status} in "
         f"{each.proposal.domain}, on a rule of the same shape. "

@@ -11,7 +11,7 @@ from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal
 from bot.rules import effect
 from bot.rules.effect import Period, Result
 from bot.rules.expression import parse_metric
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
@@ -19,20 +19,20 @@ from bot.workspace.workspace import Workspace
 _SHORTEST, _LONGEST = 2, 26  # weeks, as a forecast may name them
 
 
-def follow_up(shift: Shift) -> None:
-    workspace = shift.workspace
-    today = min(shift.day, workspace.today())  # a verdict is final, so no date can bring it forward
-    for proposal in record.in_domain(workspace.store.read(), shift.domain.name):
+def follow_up(run: RunContext) -> None:
+    workspace = run.workspace
+    today = min(run.day, workspace.today())  # a verdict is final, so no date can bring it forward
+    for proposal in record.in_domain(workspace.store.read(), run.domain.name):
         expected, period = proposal.expected, trial_period(proposal, workspace.settings.zone)
         if not expected or expected.outcome or not period or today < period.end:
             continue
-        with shift.isolated():
-            result = _measure(shift, proposal, expected, period)
+        with run.isolated():
+            result = _measure(run, proposal, expected, period)
             words = _words(proposal, expected, result)
-            if not shift.dry_run:
+            if not run.dry_run:
                 _record(workspace, proposal, result, words)
-            shift.notes.append(" ".join(words))
-            shift.result.setdefault("follow_ups", []).append(
+            run.notes.append(" ".join(words))
+            run.result.setdefault("follow_ups", []).append(
                 {"id": proposal.id, "outcome": result.outcome, "figures": result.figures}
             )
 
@@ -47,8 +47,8 @@ def trial_period(proposal: Proposal, zone: tzinfo) -> Period | None:
     return Period(applied, applied + timedelta(weeks=weeks))
 
 
-def _measure(shift: Shift, proposal: Proposal, expected: Expectation, period: Period) -> Result:
-    workspace, domain = shift.workspace, shift.domain
+def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period: Period) -> Result:
+    workspace, domain = run.workspace, run.domain
     history = domain.history(workspace.store.read())
     if expected.measure != WEEKS_JUDGED:
         metric = parse_metric(expected.measure, domain.counters, proposal.id)

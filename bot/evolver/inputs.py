@@ -26,7 +26,7 @@ from bot.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Dossier:
+class EvolverInputs:
     domain: Domain
     day: date
     now: datetime
@@ -56,7 +56,7 @@ class Dossier:
         ]
 
 
-def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
+def gather(workspace: Workspace, domain: Domain, day: date) -> EvolverInputs:
     domain.strategy(workspace.binding)  # a mistake is best reported in the copy being edited
     if workspace.binding.is_edited(domain.strategy_path):
         raise InputError(
@@ -71,7 +71,7 @@ def gather(workspace: Workspace, domain: Domain, day: date) -> Dossier:
     past = record.in_domain(state, domain.name)
     elsewhere = proposals_elsewhere(state, domain.name)
     stock = Stock(workspace.binding, domain.name)
-    return Dossier(
+    return EvolverInputs(
         domain=domain,
         day=day,
         now=workspace.now(),

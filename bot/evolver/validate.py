@@ -10,7 +10,7 @@ from decimal import Decimal
 from bot.errors import CountersignError, Refused
 from bot.evolver import evidence
 from bot.evolver.evidence import counterparts, sections
-from bot.evolver.inputs import Dossier
+from bot.evolver.inputs import EvolverInputs
 from bot.evolver.submission import Edit, Forecast, Idea
 from bot.proposals.admission import themes_of
 from bot.proposals.patch import Change, Patch
@@ -34,7 +34,7 @@ _SHORT_QUOTATION = 20  # shorter than this, it is a term in quotes
 
 
 @dataclass
-class Ground:
+class ShownText:
     """All the text that code has shown the model."""
 
     shown: list[str] = field(default_factory=list)
@@ -68,9 +68,9 @@ def _flat(text: str) -> str:
 
 
 @dataclass
-class Drafter:
-    dossier: Dossier
-    ground: Ground = field(default_factory=Ground)
+class IdeaValidator:
+    dossier: EvolverInputs
+    ground: ShownText = field(default_factory=ShownText)
     sources: dict[str, str] = field(default_factory=dict)
     """Address to title, for each page that a search has returned."""
 

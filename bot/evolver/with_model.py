@@ -8,11 +8,11 @@ from bot.agent.prompts import Prompt, render
 from bot.agent.tools import ServerTool, Tool, web_search
 from bot.errors import Refused
 from bot.evolver.evidence import cite, closure
-from bot.evolver.inputs import Dossier
+from bot.evolver.inputs import EvolverInputs
 from bot.evolver.precedents import is_rejection, why_old
 from bot.evolver.submission import Submission, Trial
 from bot.evolver.track_record import misses
-from bot.evolver.validate import Drafter
+from bot.evolver.validate import IdeaValidator
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.locks import locked_sections
 from bot.proposals.mutes import muted_themes
@@ -23,7 +23,7 @@ from bot.rules.backtest import summary
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.text import escape
 
 _RECENT_WEEKS = 8
@@ -33,7 +33,7 @@ _OTHER_PROPOSALS = 20
 _CLOSED_FIXES = 20
 
 
-def brief(dossier: Dossier, override: str | None) -> Prompt:
+def brief(dossier: EvolverInputs, override: str | None) -> Prompt:
     history, day = dossier.history, dossier.day
     rejected = [p for p in dossier.past if is_rejection(p)]
     others = [p for p in dossier.past if p not in rejected][-_OTHER_PROPOSALS:]
@@ -85,7 +85,7 @@ def describe(evaluation: Evaluation) -> str:
     return "\n   ".join([f"{rule.id}: {summary(evaluation)}.", *recent])
 
 
-def _finding(finding: Finding, dossier: Dossier) -> str:
+def _finding(finding: Finding, dossier: EvolverInputs) -> str:
     old = why_old(finding, dossier.logs, dossier.day)
     kind = f"{finding.kind} (OLD: {old})" if old else finding.kind
     return "\n   ".join([f"{kind}: {finding.message}", *map(cite, finding.evidence)])
@@ -115,12 +115,12 @@ _BACKTEST = (
 )
 
 
-def ask_model(shift: Shift, drafter: Drafter) -> Submission | None:
-    settings, dossier = shift.workspace.settings, drafter.dossier
+def ask_model(run: RunContext, drafter: IdeaValidator) -> Submission | None:
+    settings, dossier = run.workspace.settings, drafter.dossier
     require_utf8(dossier.domain.strategy_path, dossier.base.content)
-    prompt = brief(dossier, shift.workspace.prompt_override("evolver"))
+    prompt = brief(dossier, run.workspace.prompt_override("evolver"))
     drafter.ground.shown += [prompt.system, prompt.prompt]
-    desk = _Desk(drafter)
+    desk = _EvolverTools(drafter)
     tools: list[Tool[Trial] | ServerTool] = [Tool("backtest", _BACKTEST, Trial, desk.backtest)]
     if settings.evolver.max_searches:
         tools.append(web_search(settings.evolver.max_searches))
@@ -129,17 +129,17 @@ def ask_model(shift: Shift, drafter: Drafter) -> Submission | None:
     )
     limits = settings.evolver
     budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
-    outcome = shift.consult("evolver", task, budget)
+    outcome = run.ask_model("evolver", task, budget)
     if outcome.search_errors:
-        shift.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
+        run.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
     if outcome.failure:
-        shift.failures.append(outcome.failure)
+        run.failures.append(outcome.failure)
     return outcome.submission or desk.sound_part
 
 
 @dataclass
-class _Desk:
-    drafter: Drafter
+class _EvolverTools:
+    drafter: IdeaValidator
     sound_part: Submission | None = None
     """What passed of the last submission. One bad idea must not take a good one down with it."""
 

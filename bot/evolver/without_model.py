@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from bot.errors import Refused
 from bot.evolver.precedents import Precedent
 from bot.evolver.submission import Edit, Forecast, Idea, Submission
-from bot.evolver.validate import Drafter
+from bot.evolver.validate import IdeaValidator
 from bot.proposals.admission import admit
 from bot.proposals.patch import require_utf8
 from bot.proposals.record import WEEKS_JUDGED, iso_week
@@ -27,7 +27,7 @@ _WHY = {
 }
 
 
-def amend_starved_rules(drafter: Drafter) -> Submission:
+def amend_starved_rules(drafter: IdeaValidator) -> Submission:
     ideas, said = [], []
     left_out: Counter[str] = Counter()
     for number, finding in enumerate(drafter.dossier.report.findings, 1):
@@ -49,7 +49,7 @@ def amend_starved_rules(drafter: Drafter) -> Submission:
     return Submission.model_construct(summary=" ".join(said), proposals=ideas)
 
 
-def best_idea(drafter: Drafter, number: int, finding: Finding) -> Idea | None:
+def best_idea(drafter: IdeaValidator, number: int, finding: Finding) -> Idea | None:
     dossier = drafter.dossier
     require_utf8(dossier.domain.strategy_path, dossier.base.content)
     assert finding.rule
@@ -61,7 +61,7 @@ def best_idea(drafter: Drafter, number: int, finding: Finding) -> Idea | None:
     return None
 
 
-def _was_rejected(drafter: Drafter, idea: Idea) -> bool:
+def _was_rejected(drafter: IdeaValidator, idea: Idea) -> bool:
     dossier = drafter.dossier
     try:
         draft = drafter.draft(idea)
@@ -98,7 +98,7 @@ def _idea(text: str, amendment: Amendment, number: int, finding: Finding) -> Ide
     )
 
 
-def carried_ideas(drafter: Drafter, taken: Collection[str]) -> Iterator[Idea]:
+def carried_ideas(drafter: IdeaValidator, taken: Collection[str]) -> Iterator[Idea]:
     """At most one for each rule, and none for the themes in `taken`."""
     dossier = drafter.dossier
     waiting = (p for p in dossier.past if p.status in ("open", "postponed"))
@@ -119,7 +119,9 @@ def carried_ideas(drafter: Drafter, taken: Collection[str]) -> Iterator[Idea]:
             yield idea
 
 
-def _carried(drafter: Drafter, number: int, finding: Finding, precedent: Precedent) -> Idea | None:
+def _carried(
+    drafter: IdeaValidator, number: int, finding: Finding, precedent: Precedent
+) -> Idea | None:
     dossier, revision, source = drafter.dossier, precedent.revision, precedent.proposal
     assert finding.rule
     rule, keys = dossier.strategy.rule(finding.rule), revision.keys_for(finding.kind)

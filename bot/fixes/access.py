@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.forge.github.tokens import Access, App
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Forge
@@ -12,7 +12,7 @@ from bot.workspace.hosting import github_name
 from bot.workspace.workspace import Workspace
 
 
-def forge_of(workspace: Workspace, repo: Listed) -> Forge:
+def forge_of(workspace: Workspace, repo: RepoEntry) -> Forge:
     """With write access to that one repository."""
     if repo.path:
         return LocalForge(Path(repo.path))
@@ -21,13 +21,13 @@ def forge_of(workspace: Workspace, repo: Listed) -> Forge:
     return GitHubForge(app_for(workspace, repo), repo.name, workspace.home / "repos" / repo.name)
 
 
-def read_only(workspace: Workspace, repo: Listed) -> Remote:
+def read_only(workspace: Workspace, repo: RepoEntry) -> Remote:
     return (
         Remote(repo.path) if repo.path else app_for(workspace, repo).remote(repo.name, Access.READ)
     )
 
 
-def is_workspace(workspace: Workspace, repo: Listed) -> bool:
+def is_workspace(workspace: Workspace, repo: RepoEntry) -> bool:
     """Under any of its names: its folder, one of its work trees, or where it is pushed to."""
     own = Git(workspace.root)
     origin = own.attempt("remote", "get-url", "origin").stdout.decode().strip()
@@ -43,7 +43,7 @@ def _git_folder(folder: Path) -> str:
     return found.stdout.decode().strip() or str(folder)
 
 
-def app_for(workspace: Workspace, repo: Listed) -> App:
+def app_for(workspace: Workspace, repo: RepoEntry) -> App:
     app = workspace.hosting.app or App.from_environment()
     if not app:
         remedy = "Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY, or list a local clone."

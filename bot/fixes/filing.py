@@ -11,7 +11,7 @@ from bot.fixes import record as records
 from bot.fixes.duplicates import twin_of
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import NEEDS_READING, OUTDATED, Fix
-from bot.fixes.repos import FILE_NAME, Listed, read_list
+from bot.fixes.repos import FILE_NAME, RepoEntry, read_list
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
 from bot.forge.protocol import BRANCH_PREFIX, Forge
@@ -150,7 +150,7 @@ class Filed:
     """`duplicate` or `draft-open`; `fix` is then the one that stands in its way."""
 
 
-def in_the_way(waiting: Sequence[Fix], repo: Listed, settings: Hunt) -> list[Fix]:
+def in_the_way(waiting: Sequence[Fix], repo: RepoEntry, settings: Hunt) -> list[Fix]:
     """The fixes that fill the cap, those best reviewed first leading; none if there is room."""
     own = [fix for fix in waiting if fix.repo.is_same_as(repo)]
     for fixes, cap in (
@@ -164,7 +164,7 @@ def in_the_way(waiting: Sequence[Fix], repo: Listed, settings: Hunt) -> list[Fix
     return []
 
 
-def waiting_among(state: Snapshot, listed: Sequence[Listed]) -> list[Fix]:
+def waiting_among(state: Snapshot, listed: Sequence[RepoEntry]) -> list[Fix]:
     """A repository that has left the list no longer counts towards the cap."""
     return [fix for fix in records.undecided(state) if any(map(fix.repo.is_same_as, listed))]
 

@@ -17,7 +17,7 @@ from bot.errors import CountersignError
 from bot.fixes import record as records
 from bot.fixes.access import app_for
 from bot.fixes.record import Fix
-from bot.fixes.repos import Listed, read_list
+from bot.fixes.repos import RepoEntry, read_list
 from bot.fixes.survey import Surveyed, survey
 from bot.git import Git, blob_id
 from bot.store.index import Stored
@@ -32,7 +32,7 @@ _PATCHED_BLOB = re.compile(rb"^index ([0-9a-f]{40,})\.\.", re.MULTILINE)
 
 
 class Place(Stored):
-    repo: Listed
+    repo: RepoEntry
 
 
 @dataclass
@@ -42,12 +42,12 @@ class Identified:
     found: dict[int, Surveyed] = field(default_factory=dict)
     """Each has the key under which it is remembered."""
     failed: dict[int, CountersignError] = field(default_factory=dict)
-    moved: dict[str, Listed] = field(default_factory=dict)
+    moved: dict[str, RepoEntry] = field(default_factory=dict)
     """The new place of each fix that has one, by the fix's id."""
     notices: dict[str, str] = field(default_factory=dict)
     """What to tell the owner about each folder that now holds another history, by its new key."""
 
-    def now(self, line: Listed) -> Listed:
+    def now(self, line: RepoEntry) -> RepoEntry:
         """The line as it was identified or, failing that, with a key that no other line has."""
         if line.line in self.found:
             return self.found[line.line].repo
@@ -73,11 +73,13 @@ def follow(workspace: Workspace) -> None:
     identify(workspace, listed, [line for line in listed if not line.problem]).save(workspace)
 
 
-def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Listed]) -> Identified:
+def identify(
+    workspace: Workspace, listed: Sequence[RepoEntry], asked: Sequence[RepoEntry]
+) -> Identified:
     """Surveys the lines `asked`, and finds what is remembered of each. Writes nothing."""
     result = Identified()
 
-    def ask(line: Listed) -> Surveyed | CountersignError:
+    def ask(line: RepoEntry) -> Surveyed | CountersignError:
         try:
             return survey(workspace, line)
         except CountersignError as error:
@@ -99,7 +101,7 @@ def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Lis
     heirs = _Heirs(workspace, [*result.found.values()], others, places.values(), fixes)
     remembered = [*places.values(), *_without_a_place(state, places, fixes, heirs.lines)]
     taken = {*places, *(PurePosixPath(path).stem for path in state.list(MEMORIES))}
-    earlier: dict[int, list[Listed]] = {number: [] for number in result.found}
+    earlier: dict[int, list[RepoEntry]] = {number: [] for number in result.found}
     for old in remembered:
         if heir := heirs.of(old):
             earlier[heir.repo.line].append(old)
@@ -122,7 +124,7 @@ def identify(workspace: Workspace, listed: Sequence[Listed], asked: Sequence[Lis
     return result
 
 
-def read_places(state: Snapshot) -> dict[str, Listed]:
+def read_places(state: Snapshot) -> dict[str, RepoEntry]:
     """Where each key was last seen, by key. An unreadable file is set aside."""
     files = state.read_all(path for path in state.list(PLACES) if path.endswith(".json"))
     places = state.load_each(files, lambda path: Place.from_json(files[path], path).repo)
@@ -136,8 +138,8 @@ class _Heirs:
         self,
         workspace: Workspace,
         lines: Sequence[Surveyed],
-        unasked: Sequence[Listed],
-        places: Iterable[Listed],
+        unasked: Sequence[RepoEntry],
+        places: Iterable[RepoEntry],
         fixes: Sequence[Fix],
     ) -> None:
         self.lines = lines
@@ -147,7 +149,7 @@ class _Heirs:
         known = {line.repo.line for place in places if (line := self._unmoved(place))}
         self._newcomers = [line for line in lines if line.repo.line not in known]
 
-    def of(self, old: Listed, commit: str | None = None) -> Surveyed | None:
+    def of(self, old: RepoEntry, commit: str | None = None) -> Surveyed | None:
         """`commit` is one that the repository had, for a record that has no `uid`."""
         if line := self._unmoved(old):
             return line
@@ -160,14 +162,14 @@ class _Heirs:
             default=None,
         )
 
-    def _unmoved(self, old: Listed) -> Surveyed | None:
+    def _unmoved(self, old: RepoEntry) -> Surveyed | None:
         by_name = old.model_copy(update={"uid": None})
         for line in self.lines:
             if by_name.is_same_as(line.repo) and self._is_same(old, None, line.repo):
                 return line
         return None
 
-    def _is_same(self, old: Listed, commit: str | None, new: Listed) -> bool:
+    def _is_same(self, old: RepoEntry, commit: str | None, new: RepoEntry) -> bool:
         """Whether the two are one repository, whatever their branches."""
         if (old.path is None) != (new.path is None):
             return False
@@ -183,7 +185,7 @@ class _Heirs:
         has_moved = old.path == new.path or not self._has(old.path, commit)
         return has_moved or old.typed == new.typed or self._has(new.path, self._heads.get(old.path))
 
-    def _is_rewritten(self, old: Listed, folder: str) -> bool:
+    def _is_rewritten(self, old: RepoEntry, folder: str) -> bool:
         """Whether the same folder, with a new first commit, has a file that an old fix patched."""
         if old.path != folder or any(line.repo.uid == old.uid for line in self.lines):
             return False
@@ -191,7 +193,7 @@ class _Heirs:
         blobs = {blob.decode() for patch in patches for blob in _PATCHED_BLOB.findall(patch)}
         return any(Git(Path(folder)).resolve(f"{b}^{{blob}}") for b in blobs - {blob_id(b"")})
 
-    def _ask_github(self, old_name: str, new: Listed) -> bool:
+    def _ask_github(self, old_name: str, new: RepoEntry) -> bool:
         """Whether GitHub redirects the old name to `new`. Only a token for `new` is shown that."""
         from bot.forge.github.inspection import leads_to  # requests is slow to import
 
@@ -218,7 +220,7 @@ class _Verdict(Stored):
 
 def _without_a_place(
     state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[Surveyed]
-) -> list[Listed]:
+) -> list[RepoEntry]:
     """Works out whose each memory is that has no file in `hunts/places`."""
     by_key = {fix.repo.key: fix.repo for fix in fixes} | {s.repo.key: s.repo for s in lines}
     found = []
@@ -236,14 +238,14 @@ def _without_a_place(
     return found
 
 
-def _named(key: str, name: str) -> Listed:
+def _named(key: str, name: str) -> RepoEntry:
     """A repository of which only the name is known. A local one's has no owner."""
-    return Listed(line=0, typed=name, name=name, key=key, path=None if "/" in name else "")
+    return RepoEntry(line=0, typed=name, name=name, key=key, path=None if "/" in name else "")
 
 
 def _as_remembered(
-    repo: Listed, earlier: Sequence[Listed], taken: set[str], listed: Sequence[Listed]
-) -> Listed:
+    repo: RepoEntry, earlier: Sequence[RepoEntry], taken: set[str], listed: Sequence[RepoEntry]
+) -> RepoEntry:
     """Gives the line its lasting key, and the names that it has gone by."""
     old = min(
         earlier,
@@ -259,7 +261,7 @@ def _as_remembered(
     return repo.model_copy(update={"key": key, "aliases": aliases})
 
 
-def _place_of(fix: Fix, heir: Surveyed) -> Listed:
+def _place_of(fix: Fix, heir: Surveyed) -> RepoEntry:
     """The fix keeps its mode, and the key that its night was counted under."""
     new = heir.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
     # If its own branch is still there, only a rejection goes to the branch listed in its place.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.fixes.words import spaced
 from bot.settings.hunt import Hunt, is_among
 
@@ -102,7 +102,7 @@ def _first(pattern: re.Pattern[str], text: str) -> str | None:
 # JOINED: A repository whose name suggests money never merges by itself. Settings can only add to th
 
 
-def guarded_because(repo: Listed, settings: Hunt) -> str | None:
+def guarded_because(repo: RepoEntry, settings: Hunt) -> str | None:
     # A link's own name counts too: it may be the only thing that says what the folder is.
     names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
     for name in names:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bot.errors import InputError
 from bot.fixes.proof_result import Proof
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import HELD
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
@@ -38,7 +38,7 @@ GIVEN_UP = {
 
 class Fix(Stored):
     id: str = ""
-    repo: Listed
+    repo: RepoEntry
     status: Literal["held", "open", "merged", "closed", "stale", "dropped"] = "open"
     """`closed` and `dropped` are the owner's rejections, of a pull request and of a held fix.
     `stale` is nobody's: a bot closed it, or it no longer applies. It may be filed again."""
@@ -134,7 +134,7 @@ def reload(state: Snapshot, fix: Fix) -> Fix:
     return (has_moved and find(state, fix.id)) or load(state, fix.path)
 
 
-def move(state: Transaction, fix: Fix, repo: Listed) -> None:
+def move(state: Transaction, fix: Fix, repo: RepoEntry) -> None:
     """Stores the fix under the name, path and branch that its repository has now."""
     for path in (fix.path, _patch_path(fix.path)):
         state.delete(path)
@@ -158,7 +158,7 @@ def undecided(state: Snapshot) -> list[Fix]:
     return _load_each(state, [*state.index.fixes.values()])
 
 
-def of_repo(state: Snapshot, repo: Listed) -> list[Fix]:
+def of_repo(state: Snapshot, repo: RepoEntry) -> list[Fix]:
     """Oldest first."""
     return [fix for fix in in_folder(state, repo.folder) if fix.repo.is_same_as(repo)]
 
@@ -167,7 +167,7 @@ def in_folder(state: Snapshot, folder: str) -> list[Fix]:
     return _load_each(state, [p for p in state.list(f"{FOLDER}/{folder}") if p.endswith(".json")])
 
 
-def require_readable(state: Snapshot, repo: Listed) -> None:
+def require_readable(state: Snapshot, repo: RepoEntry) -> None:
     """Raises if a fix of this repository can't be read, since it might then be filed again."""
     folder = f"{FOLDER}/{repo.folder}"
     readable = {fix.path for fix in in_folder(state, repo.folder)}

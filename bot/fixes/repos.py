@@ -32,7 +32,7 @@ _TITLE = re.compile(
 _BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{|/\.|[/.]$|\.lock$")
 
 
-class Listed(BaseModel):
+class RepoEntry(BaseModel):
     """One line of the list."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -59,7 +59,7 @@ class Listed(BaseModel):
         """Holds its fixes. Unlike `key`, it doesn't depend on what else is listed."""
         return _folder(self.name)
 
-    def is_same_as(self, other: "Listed") -> bool:
+    def is_same_as(self, other: "RepoEntry") -> bool:
         is_one_branch = self.branch == other.branch or None in (self.branch, other.branch)
         is_one_place = (self.name.lower(), self.path) == (other.name.lower(), other.path)
         is_replaced = self.uid and other.uid and self.uid != other.uid
@@ -71,7 +71,7 @@ class Listed(BaseModel):
         return [self.name, self.name.rpartition("/")[2], self.typed, *(self.aliases or [self.key])]
 
 
-def read_list(binding: Binding) -> list[Listed]:
+def read_list(binding: Binding) -> list[RepoEntry]:
     paths = [path for path in binding.glob("*") if path.lower() == FILE_NAME]
     if len(paths) > 1:
         both = f"there is both {paths[0]} and {paths[1]}"
@@ -79,11 +79,11 @@ def read_list(binding: Binding) -> list[Listed]:
     return parse_list(binding.document(paths[0]).text, binding.root) if paths else []
 
 
-def parse_list(text: str, root: Path) -> list[Listed]:
+def parse_list(text: str, root: Path) -> list[RepoEntry]:
     if text.rstrip().count("\n") >= MAX_LINES:
         remedy = "Share the repositories among several workspaces."
         raise InputError(f"it has over {MAX_LINES:,} lines", where=FILE_NAME, remedy=remedy)
-    listed: list[Listed] = []
+    listed: list[RepoEntry] = []
     rows = [(n, words) for n, line in enumerate(text.split("\n"), 1) if (words := _words(line))]
     for (number, words), (_, below) in pairwise([*rows, (0, [])]):
         try:
@@ -95,12 +95,12 @@ def parse_list(text: str, root: Path) -> list[Listed]:
             name = escape.line(redact(words[0]))
             problem = escape.plain(redact(str(error)))
             listed.append(
-                Listed(line=number, typed=name, name=name, key=f"line-{number}", problem=problem)
+                RepoEntry(line=number, typed=name, name=name, key=f"line-{number}", problem=problem)
             )
     return [_with_own_key(each, listed) for each in listed]
 
 
-def select(listed: Iterable[Listed], wanted: str) -> list[Listed]:
+def select(listed: Iterable[RepoEntry], wanted: str) -> list[RepoEntry]:
     everything = list(listed)
     chosen = [each for each in everything if wanted.lower() in map(str.lower, each.names)]
     if not chosen:
@@ -114,7 +114,7 @@ def _words(line: str) -> list[str]:
     return [word for groups in found if (word := "".join(groups)) not in ("", "|")]
 
 
-def _entry(number: int, words: list[str], root: Path) -> Listed:
+def _entry(number: int, words: list[str], root: Path) -> RepoEntry:
     typed, branch, mode, *extra = [*words, *[""] * (3 - len(words))]
     if extra:
         raise InputError(
@@ -128,7 +128,7 @@ def _entry(number: int, words: list[str], root: Path) -> Listed:
     if mode and _spelled(mode) not in MODES:
         raise InputError(f"there is no mode {mode!r}", remedy=suggestion(mode, list(MODES)))
     name, path = _locate(typed, root)
-    return Listed(
+    return RepoEntry(
         line=number,
         typed=redact(typed),
         name=name,
@@ -180,14 +180,14 @@ def _folder(name: str) -> str:
     return slug(name.lower().replace("/", "__"))
 
 
-def _first_of_its_kind(new: Listed, earlier: list[Listed]) -> Listed:
+def _first_of_its_kind(new: RepoEntry, earlier: list[RepoEntry]) -> RepoEntry:
     for other in earlier:
         if not other.problem and other.is_same_as(new):
             raise InputError(f"line {other.line} lists this already", remedy="Keep one of them.")
     return new
 
 
-def _with_own_key(repo: Listed, listed: list[Listed]) -> Listed:
+def _with_own_key(repo: RepoEntry, listed: list[RepoEntry]) -> RepoEntry:
     """Two branches, or two folders of one name, are told apart whatever their order."""
     if sum(other.key == repo.key for other in listed) == 1:
         return repo

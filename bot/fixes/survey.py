@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.errors import InputError
 from bot.fixes.access import app_for
-from bot.fixes.repos import FILE_NAME, Listed
+from bot.fixes.repos import FILE_NAME, RepoEntry
 from bot.forge.github.tokens import Access, App, Renamed
 from bot.forge.protocol import BRANCH_PREFIX, BranchInTheWay
 from bot.git import Git, Remote, default_branch
@@ -16,7 +16,7 @@ from bot.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Surveyed:
-    repo: Listed
+    repo: RepoEntry
     """With its branch resolved, and its `uid`."""
     tips: Mapping[str, str]
     """The commit of each branch."""
@@ -26,7 +26,7 @@ class Surveyed:
         return self.tips[self.repo.branch or ""]
 
 
-def survey(workspace: Workspace, repo: Listed) -> Surveyed:
+def survey(workspace: Workspace, repo: RepoEntry) -> Surveyed:
     """Raises, with the remedy, if no fix could be opened in the repository."""
     if repo.path:
         return _survey_local(repo, Git(Path(repo.path)))
@@ -34,7 +34,7 @@ def survey(workspace: Workspace, repo: Listed) -> Surveyed:
     return survey_github(workspace, repo, app.remote(repo.name, Access.WRITE))
 
 
-def survey_github(workspace: Workspace, repo: Listed, remote: Remote) -> Surveyed:
+def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> Surveyed:
     """`remote` carries the App's credentials or, at the owner's desk, their own."""
     from bot.forge.github.inspection import Inspector  # requests is slow to import
 
@@ -59,7 +59,7 @@ def survey_github(workspace: Workspace, repo: Listed, remote: Remote) -> Surveye
     return Surveyed(repo.model_copy(update={"branch": branch, "uid": str(about.id)}), tips)
 
 
-def _survey_local(repo: Listed, git: Git) -> Surveyed:
+def _survey_local(repo: RepoEntry, git: Git) -> Surveyed:
     tips = _tips(git, ".")
     branch = _branch(repo, tips, repo.branch or default_branch(git))
     objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
@@ -75,7 +75,7 @@ def _tips(git: Git, address: str) -> dict[str, str]:
     return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
 
 
-def _branch(repo: Listed, tips: Mapping[str, str], branch: str) -> str:
+def _branch(repo: RepoEntry, tips: Mapping[str, str], branch: str) -> str:
     if branch not in tips:
         others = [name for name in tips if not name.startswith(BRANCH_PREFIX)]
         remedy = f"Name one of its branches on line {repo.line} of {FILE_NAME}: "
@@ -86,10 +86,10 @@ def _branch(repo: Listed, tips: Mapping[str, str], branch: str) -> str:
     return branch
 
 
-def _renamed(repo: Listed, name: str) -> InputError:
+def _renamed(repo: RepoEntry, name: str) -> InputError:
     remedy = f"Write {name} on line {repo.line} of {FILE_NAME}. Its fixes and memory will follow."
     return _obstacle(repo, Renamed.reason, f"it has been renamed to {name}", remedy)
 
 
-def _obstacle(repo: Listed, reason: str, what: str, remedy: str) -> InputError:
+def _obstacle(repo: RepoEntry, reason: str, what: str, remedy: str) -> InputError:
     return InputError(what, where=repo.name, remedy=remedy, reason=reason)

@@ -17,7 +17,7 @@ from bot.forge.protocol import (
     NotMergeable,
     Pull,
     Review,
-    Signatures,
+    ReviewState,
 )
 from bot.git import BOT, Author, Git, default_branch
 
@@ -115,12 +115,12 @@ class LocalForge:
         assert pull, "the branch is pushed first"
         return replace(pull, is_draft=draft)
 
-    def signatures(self, pull: Pull) -> Signatures:
+    def review_state(self, pull: Pull) -> ReviewState:
         if not self.confirmation or self.confirmation.branch != pull.branch:
-            return Signatures({}, closed_by=None if pull.state == "open" else _OWNER)
+            return ReviewState({}, closed_by=None if pull.state == "open" else _OWNER)
         human = replace(_OWNER, login=self.confirmation.by)
         review = Review(human, "approved", self.confirmation.head, "", datetime.now(UTC))
-        return Signatures({APPROVE_LABEL: human}, (review,))
+        return ReviewState({APPROVE_LABEL: human}, (review,))
 
     def checks(self, commit: str) -> list[Check]:
         return []

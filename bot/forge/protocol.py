@@ -94,7 +94,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Signatures:
+class ReviewState:
     """Who has said what about a pull request."""
 
     labels: dict[str, Actor | None]
@@ -169,7 +169,7 @@ class Forge(Protocol):
         self, branch: str, base: str, title: str, body: str, *, draft: bool = False
     ) -> Pull: ...
 
-    def signatures(self, pull: Pull) -> Signatures: ...
+    def review_state(self, pull: Pull) -> ReviewState: ...
 
     def checks(self, commit: str) -> list[Check]:
         """The latest run of each check and status, without Countersign's own workflows."""

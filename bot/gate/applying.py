@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.forge.protocol import Pull, Signatures
+from bot.forge.protocol import Pull, ReviewState
 from bot.gate.ci import Ci
 from bot.gate.comments import say_once
 from bot.gate.decide import Facts, Verdict, decide, standing_reviews
@@ -24,7 +24,7 @@ def apply(workspace: Workspace, proposal: Proposal, facts: Facts, verdict: Verdi
     forge, checked = workspace.forge, facts.change
     assert isinstance(checked, Change)
 
-    def still_allowed(pull: Pull, signatures: Signatures, ci: Ci) -> bool:
+    def still_allowed(pull: Pull, signatures: ReviewState, ci: Ci) -> bool:
         is_open = reload(workspace.store.read(), proposal).status == "open"
         return (
             is_open and decide(replace(facts, pull=pull, signatures=signatures, ci=ci)) == verdict

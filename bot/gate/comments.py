@@ -67,7 +67,7 @@ def reason_given(forge: Forge, pull: Pull) -> str | None:
     """All that humans with write access wrote on it, in reviews and in comments."""
     reviews = [
         (review.at, review.body)
-        for review in forge.signatures(pull).reviews
+        for review in forge.review_state(pull).reviews
         if review.by.can_countersign and review.state != "approved"  # "LGTM" is no reason
     ]
     return _joined([*reviews, *_by_writers(forge, forge.comments(pull))])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.errors import CountersignError, Refused
-from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Pull, Review, Signatures
+from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Pull, Review, ReviewState
 from bot.gate.ci import Ci
 from bot.proposals.patch import Change
 
@@ -110,7 +110,7 @@ def alone(name: str, url: str | None, settle: Callable[[], Verdict]) -> Ruling:
 class Facts:
     pull: Pull
     default_branch: str
-    signatures: Signatures
+    signatures: ReviewState
     change: Change | Refused
     """What merging would do to the default branch as it is now, or why that isn't allowed."""
     ci: Ci
@@ -140,19 +140,19 @@ def foreign(pull: Pull) -> Verdict | None:
     return None if pull.is_ours else Verdict.of("not-ours")
 
 
-def reopener(signatures: Signatures) -> str | None:
+def reopener(signatures: ReviewState) -> str | None:
     """The human with write access who reopened a pull request. A bot can't undo a rejection."""
     actor = signatures.reopened_by
     return actor.login if actor and actor.can_countersign else None
 
 
-def standing_reviews(signatures: Signatures) -> list[Review]:
+def standing_reviews(signatures: ReviewState) -> list[Review]:
     """The latest decision of each human with write access. A mere comment replaces none."""
     counted = (r for r in signatures.reviews if r.by.can_countersign and r.state != "commented")
     return list({review.by.login.lower(): review for review in counted}.values())
 
 
-def ended(pull: Pull, signatures: Signatures) -> Verdict | None:
+def ended(pull: Pull, signatures: ReviewState) -> Verdict | None:
     """How a pull request ended, and by whom. Only a human with write access rejects one."""
     closer, rejecter = signatures.closed_by, signatures.labels.get(REJECT_LABEL)
     if pull.state == "merged":
@@ -174,7 +174,7 @@ def _unfinished(ci: Ci) -> Verdict | None:
     return None
 
 
-def _countersigned(pull: Pull, signatures: Signatures) -> Verdict:
+def _countersigned(pull: Pull, signatures: ReviewState) -> Verdict:
     reviews = standing_reviews(signatures)
     approvals = [review for review in reviews if review.state == "approved"]
     if REJECT_LABEL in signatures.labels:

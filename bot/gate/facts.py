@@ -55,7 +55,7 @@ def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
             change = _on_current_base(forge, kind, proposal, pull, tip)
         except Refused as refusal:
             change = refusal
-    signatures = forge.signatures(pull)  # after the slow part, so that it is as fresh as can be
+    signatures = forge.review_state(pull)  # after the slow part, so that it is as fresh as can be
     is_wanted = isinstance(change, Change) and APPROVE_LABEL in signatures.labels
     ci = read_ci(forge, pull, tip) if is_wanted else Ci()
     return Facts(pull, forge.default_branch(), signatures, change, ci, tip)

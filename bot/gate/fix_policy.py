@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bot.fixes.repos import Mode
-from bot.forge.protocol import REJECT_LABEL, Pull, Signatures
+from bot.forge.protocol import REJECT_LABEL, Pull, ReviewState
 from bot.gate.ci import Ci
 from bot.gate.decide import foreign, standing_reviews
 
@@ -73,7 +73,7 @@ class Case:
 @dataclass(frozen=True)
 class OnForge:
     pull: Pull
-    signatures: Signatures
+    signatures: ReviewState
     ci: Ci
     base_has_moved: bool = False
 

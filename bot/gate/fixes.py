@@ -14,7 +14,7 @@ from bot.fixes.filing import is_on
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import Fix
 from bot.fixes.repos import MODES, Mode, read_list
-from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, Signatures
+from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, ReviewState
 from bot.gate import fix_policy, merge
 from bot.gate.ci import Ci, read_ci
 from bot.gate.comments import LISTEN_FOR, reason_given, say_once
@@ -155,13 +155,13 @@ def _judge_and_merge(
     if not (tip and is_as_proven):
         return _verdict("not-as-proven")
 
-    def still_allowed(newest: Pull, signatures: Signatures, ci: Ci) -> bool:
+    def still_allowed(newest: Pull, signatures: ReviewState, ci: Ci) -> bool:
         fresh = replace(now, pull=newest, signatures=signatures, ci=ci)
         return fix_policy.decide(case_of(workspace, fix), fresh) == "proven"
 
     try:
         forge.fetch_head(pull)
-        now = OnForge(pull, forge.signatures(pull), read_ci(forge, pull, tip), tip != fix.base)
+        now = OnForge(pull, forge.review_state(pull), read_ci(forge, pull, tip), tip != fix.base)
         reason = fix_policy.decide(case, now)
         verdict = _verdict(reason, fix_policy.detail(reason, now.ci))
         if reason != "proven":
@@ -217,7 +217,7 @@ def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> 
         return Verdict.of("closed" if fix.repo.path else "branch-gone")
     if pull.state == "closed" and not pull.number:  # only the gate closes a local branch
         return Verdict.of("closed-by-other")
-    return ended(pull, forge.signatures(pull)) if pull.state == "closed" else None
+    return ended(pull, forge.review_state(pull)) if pull.state == "closed" else None
 
 
 def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
@@ -266,7 +266,7 @@ def _is_back(workspace: Workspace, fix: Fix) -> bool:
         if was_unlisted or not (pull and pull.number):
             verdict = _ending(workspace, forge, fix, pull)
             return verdict.outcome == "applied" if verdict else not was_unlisted
-        is_reopened = pull.state == "open" and reopener(forge.signatures(pull))
+        is_reopened = pull.state == "open" and reopener(forge.review_state(pull))
         return pull.state == "merged" or bool(is_reopened)
     return False
 

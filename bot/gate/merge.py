@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from bot.forge.protocol import BaseMoved, Forge, HeadMoved, Pull, Signatures
+from bot.forge.protocol import BaseMoved, Forge, HeadMoved, Pull, ReviewState
 from bot.gate.ci import Ci, read_ci
 from bot.gate.landing import Landing, has_landed_as, work_out
 from bot.git import Git
@@ -49,7 +49,7 @@ def merge(
     workspace: Workspace,
     forge: Forge,
     judged: Judged,
-    still_allowed: Callable[[Pull, Signatures, Ci], bool],
+    still_allowed: Callable[[Pull, ReviewState, Ci], bool],
     prepare_record: Callable[[Merged], StateChange] | None = None,
 ) -> Merged:
     """Merges once, however runs overlap, and then checks what landed.
@@ -73,7 +73,7 @@ def merge(
         newest = forge.find_pull(pull.branch, pull.number)
         if not newest or (newest.state, newest.head) != ("open", pull.head):
             raise HeadMoved("the pull request changed while this was being merged")
-        if not still_allowed(newest, forge.signatures(newest), ci):
+        if not still_allowed(newest, forge.review_state(newest), ci):
             raise HeadMoved("the decision changed while this was being merged")
         if forge.tip(pull.base) != judged.tip:
             raise BaseMoved(f"{pull.base} moved while this was being merged")

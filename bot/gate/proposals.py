@@ -50,7 +50,7 @@ class Gate:
             elif not any(f"{name}-".startswith(f"{each}-") for each in known):
                 yield self._unexpected(state, name, pull)
         if not self.dry_run:
-            yield from self._afterthoughts(state)
+            yield from self._recheck_closed(state)
 
     def settle(self, proposal: Proposal) -> Verdict:
         """Takes one proposal as far as the facts allow."""
@@ -70,7 +70,7 @@ class Gate:
         return Ruling(pull.branch, Verdict.of("no-record"), pull.url)
 
     def _reopen(self, proposal: Proposal, pull: Pull) -> Verdict:
-        signatures = self.workspace.forge.signatures(pull)
+        signatures = self.workspace.forge.review_state(pull)
         if not (by := reopener(signatures)):
             return Verdict.of("no-record", "it was reopened, but not by a human with write access")
         if REJECT_LABEL in signatures.labels:
@@ -85,7 +85,7 @@ class Gate:
             return self._explain(pull, Verdict.of("task-changed"))
         return self.settle(reopened)
 
-    def _afterthoughts(self, state: Snapshot) -> Iterator[Ruling]:
+    def _recheck_closed(self, state: Snapshot) -> Iterator[Ruling]:
         """The owner may give a rejection's reason late, or reopen what ended and merge it."""
         paths = [path for path in state.index.listening.values() if is_record(path)]
         if not paths:

@@ -8,9 +8,9 @@ from datetime import date
 from pathlib import Path
 
 from bot.errors import CountersignError
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.forge.github.tokens import Access
-from bot.hunter.messages import Catch, Night, RepoVerdict, Setback
+from bot.hunter.messages import HuntPlan, HuntResult, Reason, RepoVerdict
 from bot.settings.schema import Budget, Settings
 from bot.store import ledger
 from bot.store.index import Hold, Index, Stored
@@ -27,13 +27,13 @@ def this_job() -> str | None:
     return f"{run}/{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}" if run else None
 
 
-def pays(settings: Settings, repo: Listed) -> bool:
+def pays(settings: Settings, repo: RepoEntry) -> bool:
     """Whether hunting the repository may cost money."""
     own = settings.hunt.for_repo(repo.names)
     return own.is_unmetered if own.agent_command else bool(settings.model.for_role("hunter"))
 
 
-def hold(index: Index, settings: Settings, today: date, night: Night) -> None:
+def hold(index: Index, settings: Settings, today: date, night: HuntPlan) -> None:
     """Gives each repository that pays its reservation, or the reason why it has none."""
     budget = settings.budget
     unsettled = [each for holds in index.holds.values() for each in holds.values()]
@@ -52,7 +52,7 @@ def hold(index: Index, settings: Settings, today: date, night: Night) -> None:
             if would_fit and unsettled:
                 assignment.failure = _kept_out_by(unsettled)
             else:
-                assignment.skipped = Setback.of(refusal)
+                assignment.skipped = Reason.of(refusal)
             continue
         assignment.reservation = held
         index.holds.setdefault(night.key, {})[assignment.repo.key] = Hold(
@@ -88,7 +88,9 @@ def give_back(index: Index, night_key: str, *, but_for: Collection[str] = ()) ->
             ledger.settle(index, held, 0)
 
 
-def covering(index: Index, today: date, night: Night, key: str, catch: Catch) -> Reservation:
+def covering(
+    index: Index, today: date, night: HuntPlan, key: str, catch: HuntResult
+) -> Reservation:
     """What the catch's cost replaces: the hold for a first try, and nothing for a later one."""
     held = None if catch.is_retry else _take(index, night.key, key)
     return held or Reservation(today, _ROLE, 0)
@@ -106,14 +108,14 @@ def _reservation(held: Hold) -> Reservation:
     return Reservation(held.day, _ROLE, held.usd)
 
 
-def _kept_out_by(holds: Collection[Hold]) -> Setback:
+def _kept_out_by(holds: Collection[Hold]) -> Reason:
     newest = max(holds, key=lambda each: each.day).run
     message = (
         f"It wasn't hunted: ${sum(each.usd for each in holds):.2f} of the budget is held by hunts "
         f"that never said what they spent, such as {newest}. If that one is still going, run again "
         "when it ends. If it died, wait, or raise the cap under [budget] in countersign.toml."
     )
-    return Setback(reason="budget-held", message=message)
+    return Reason(reason="budget-held", message=message)
 
 
 # JOINED: `hunts/nights/YYYY-MM/<night>.json`: what a rerun of the report must not repeat.
@@ -131,32 +133,32 @@ class Entry(Stored):
     """Until a report knows better, so its job may be run again."""
 
 
-class Account(Stored):
+class ReportState(Stored):
     repos: dict[str, Entry] = {}
 
     @classmethod
-    def read(cls, state: Snapshot, night: Night) -> "Account":
+    def read(cls, state: Snapshot, night: HuntPlan) -> "ReportState":
         content = state.read(_path(night))
         return cls.from_json(content, _path(night)) if content else cls()
 
-    def save(self, state: Transaction, night: Night) -> None:
+    def save(self, state: Transaction, night: HuntPlan) -> None:
         if self.repos:
             state.write(_path(night), self.to_json())
 
     def entry(self, key: str) -> Entry:
         return self.repos.setdefault(key, Entry())
 
-    def has(self, key: str, catch: Catch) -> bool:
+    def has(self, key: str, catch: HuntResult) -> bool:
         return key in self.repos and catch.id in self.repos[key].catches
 
 
-def gist_of(verdict: RepoVerdict, catch: Catch | None) -> str:
+def gist_of(verdict: RepoVerdict, catch: HuntResult | None) -> str:
     """Differs only if a rerun has news: another try, or a fix that got further."""
     fixes = (f"{fix.id}:{fix.outcome}" for fix in verdict.fixes)
     return " ".join([verdict.outcome, catch.id if catch else "-", *fixes])
 
 
-def _path(night: Night) -> str:
+def _path(night: HuntPlan) -> str:
     return f"hunts/nights/{night.day:%Y-%m}/{night.key}.json"
 
 
@@ -211,20 +213,25 @@ class Journal:
 # JOINED: Whether the caps have room for another try. Its job can read the state, but reserve nothin
 
 
-def refusals(workspace: Workspace, night: Night, keys: Collection[str]) -> dict[str, Setback]:
+def refusals(workspace: Workspace, night: HuntPlan, keys: Collection[str]) -> dict[str, Reason]:
     """For those of `keys` that may not be tried again."""
     if not keys:
         return {}
     try:
         index, account = _read(workspace, night)
     except CountersignError as error:
-        return dict.fromkeys(keys, Setback.of(error))
+        return dict.fromkeys(keys, Reason.of(error))
     return _without_room(index, workspace.settings.budget, workspace.today(), night, account, keys)
 
 
 def _without_room(
-    index: Index, budget: Budget, today: date, night: Night, account: Account, keys: Collection[str]
-) -> dict[str, Setback]:
+    index: Index,
+    budget: Budget,
+    today: date,
+    night: HuntPlan,
+    account: ReportState,
+    keys: Collection[str],
+) -> dict[str, Reason]:
     """All failed jobs may be re-run at once, so each shares out the room in the same order."""
     message = (
         "Too little of the budget is left for another try. Report the night if that isn't done, "
@@ -237,11 +244,11 @@ def _without_room(
         if not held or not (key in failed or key in keys):
             continue
         if try_reserving(index, budget, today, held.usd) < held.usd and key in keys:
-            refused[key] = Setback(reason="over-budget", message=message)
+            refused[key] = Reason(reason="over-budget", message=message)
     return refused
 
 
-def _read(workspace: Workspace, night: Night) -> tuple[Index, Account]:
+def _read(workspace: Workspace, night: HuntPlan) -> tuple[Index, ReportState]:
     hosting = workspace.hosting
     if hosting.repository and hosting.app:
         remote = hosting.app.remote(hosting.repository, Access.READ)
@@ -249,4 +256,4 @@ def _read(workspace: Workspace, night: Night) -> tuple[Index, Account]:
         remote = hosting.state_remote()
     with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
         state = Store(Path(folder, "state"), remote, show_files=False).read()
-        return state.index, Account.read(state, night)
+        return state.index, ReportState.read(state, night)

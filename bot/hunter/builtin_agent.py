@@ -12,9 +12,9 @@ from bot.agent.loop import Task, run_agent
 from bot.agent.tools import Tool, ToolError
 from bot.fixes.record import Recommendation
 from bot.fixes.risks import NEVER_PUSHED, risks
-from bot.hunter.messages import Catch, Claim, HandedIn, Setback
+from bot.hunter.messages import CandidateFix, Claim, HuntResult, Reason
 from bot.hunter.prompt import Briefing
-from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.editor import EditorCall, edit
 from bot.hunter.scope import NamedBug
 from bot.settings.schema import Model
@@ -53,13 +53,15 @@ class Submission(BaseModel):
     summary: str = Field(min_length=1, description="One or two sentences for the owner.")
 
 
-def run_built_in(briefing: Briefing, tree: Tree, catch: Catch, model: Model) -> dict[str, Any]:
+def run_built_in(
+    briefing: Briefing, tree: Checkout, catch: HuntResult, model: Model
+) -> dict[str, Any]:
     """Fills `catch` as it goes, so fixes outlive a failed run. Gives the transcript."""
     name, reservation = model.for_role("hunter"), briefing.assignment.reservation
     assert name
     assert reservation
     price, seconds = model.require_price(name), briefing.settings.minutes * 60
-    desk = _Desk(briefing, tree, catch, time.monotonic() + seconds)
+    desk = _HunterTools(briefing, tree, catch, time.monotonic() + seconds)
     prompt = briefing.prompt()
     task = Task(prompt.system, prompt.prompt, Submission, desk.check, desk.tools())
     outcome = run_agent(
@@ -71,7 +73,7 @@ def run_built_in(briefing: Briefing, tree: Tree, catch: Catch, model: Model) -> 
     )
     with desk.busy:  # a command that was cut short by the deadline ends with it
         catch.model, catch.usage = name, outcome.usage
-    catch.failure = Setback.of(outcome.failure) if outcome.failure else None
+    catch.failure = Reason.of(outcome.failure) if outcome.failure else None
     advice = {fix.recommendation for fix in catch.fixes}
     catch.claim = Claim(
         bugs_found=len(catch.fixes) + len(catch.named),
@@ -83,10 +85,10 @@ def run_built_in(briefing: Briefing, tree: Tree, catch: Catch, model: Model) -> 
 
 
 @dataclass
-class _Desk:
+class _HunterTools:
     briefing: Briefing
-    tree: Tree
-    catch: Catch
+    tree: Checkout
+    catch: HuntResult
     deadline: float
     busy: threading.Lock = field(default_factory=threading.Lock)
     was_warned: bool = False
@@ -146,7 +148,7 @@ class _Desk:
                 )
             clean = self.briefing.clean
             self.catch.fixes.append(
-                HandedIn(
+                CandidateFix(
                     title=clean(fixed.title, 100),
                     bug=clean(fixed.bug, 2000),
                     remedy=clean(fixed.fix, 2000),

@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bot.errors import CountersignError, ServiceError
 from bot.fixes.record import Recommendation
-from bot.hunter.messages import Catch, Claim, HandedIn, Setback
+from bot.hunter.messages import CandidateFix, Claim, HuntResult, Reason
 from bot.hunter.prompt import Briefing
 from bot.hunter.sandbox.bubblewrap import Completed
-from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.scope import NamedBug
 from bot.text import escape
 
@@ -40,7 +40,9 @@ def parse_verdict(stdout: str) -> Claim:
         ) from None
 
 
-def run_outside(briefing: Briefing, tree: Tree, catch: Catch, root: Path) -> dict[str, str]:
+def run_outside(
+    briefing: Briefing, tree: Checkout, catch: HuntResult, root: Path
+) -> dict[str, str]:
     """Gives the transcript."""
     settings, prompt = briefing.settings, briefing.prompt()
     text = f"{prompt.system}\n\n{prompt.prompt}".replace("\0", "")
@@ -54,7 +56,7 @@ def run_outside(briefing: Briefing, tree: Tree, catch: Catch, root: Path) -> dic
     try:
         _take_work(briefing, done, tree, catch)
     except CountersignError as error:
-        catch.failure = Setback(reason=error.reason, message=briefing.clean(str(error), 1000))
+        catch.failure = Reason(reason=error.reason, message=briefing.clean(str(error), 1000))
     return {
         "system": prompt.system,
         "prompt": prompt.prompt,
@@ -62,7 +64,7 @@ def run_outside(briefing: Briefing, tree: Tree, catch: Catch, root: Path) -> dic
     }
 
 
-def _take_work(briefing: Briefing, done: Completed, tree: Tree, catch: Catch) -> None:
+def _take_work(briefing: Briefing, done: Completed, tree: Checkout, catch: HuntResult) -> None:
     if done.timed_out:
         # What it had finished by then may be sound. The proof will tell.
         unfinished = "The agent ran out of time before it could describe this."
@@ -83,20 +85,20 @@ def _take_work(briefing: Briefing, done: Completed, tree: Tree, catch: Catch) ->
     patch = tree.take_patch()
     if claim.bugs_fixed and not patch:
         message = f"The agent claimed {claim.bugs_fixed} fixed, but changed nothing."
-        catch.remark = Setback(reason="empty-diff", message=message)
+        catch.remark = Reason(reason="empty-diff", message=message)
     elif patch and not claim.bugs_fixed:
         message = "The agent claimed no fix, but changed files. Those changes were dropped."
-        catch.remark = Setback(reason="unclaimed-changes", message=message)
+        catch.remark = Reason(reason="unclaimed-changes", message=message)
     else:
         catch.fixes += _fixes(patch, title, claim.summary, claim.recommendation)
     if claim.bugs_found > claim.bugs_fixed:
         catch.named.append(NamedBug(title=title, detail=claim.summary))
 
 
-def _fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[HandedIn]:
+def _fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[CandidateFix]:
     remedy = "See the diff."
     return (
-        [HandedIn(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)]
+        [CandidateFix(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)]
         if patch
         else []
     )

@@ -11,16 +11,16 @@ from typing import Any
 from bot.agent.budget import Usage
 from bot.errors import InputError
 from bot.fixes.proof_result import Checks, Proof
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.hunter import scope as scopes
 from bot.hunter.builtin_agent import run_built_in
 from bot.hunter.external_agent import run_outside
-from bot.hunter.messages import Assignment, Catch, Claim, HandedIn, Setback, unchanged
+from bot.hunter.messages import Assignment, CandidateFix, Claim, HuntResult, Reason, unchanged
 from bot.hunter.prompt import Briefing, granted_values
 from bot.hunter.proof.prove import baseline, prove
 from bot.hunter.sandbox.bubblewrap import require_sandbox
-from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 from bot.settings.schema import Settings
@@ -35,25 +35,25 @@ class Hunter:
     root: Path
     prompt_override: str | None
     progress: Callable[[str], None]
-    keep_transcript: Callable[[Listed, dict[str, Any]], None]
+    keep_transcript: Callable[[RepoEntry, dict[str, Any]], None]
     begin: Callable[[str], None]
     """Is told a repository's key before a cent is spent on it."""
 
-    def hunt(self, assignment: Assignment, mirror: Mirror, *, fetch: bool) -> Catch:
+    def hunt(self, assignment: Assignment, mirror: Mirror, *, fetch: bool) -> HuntResult:
         """Never raises: whatever happens here, the other repositories still get their night."""
-        catch = Catch()
+        catch = HuntResult()
         try:
             assert assignment.repo.branch
             catch.base = (mirror.fetch if fetch else mirror.tip)(assignment.repo.branch)
             self._hunt(assignment, mirror, catch.base, catch)
         except Exception as error:
-            catch.failure = catch.failure or Setback.of(error)
+            catch.failure = catch.failure or Reason.of(error)
             for fix in catch.fixes:
                 if not fix.proof:  # it may not have been searched for secrets either
                     fix.patch = b""
         return catch
 
-    def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: Catch) -> None:
+    def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: HuntResult) -> None:
         repo, memory = assignment.repo, assignment.memory
         settings = self.settings.hunt.for_repo(repo.names)
         if assignment.may_rest and memory.base == base:
@@ -64,7 +64,7 @@ class Hunter:
             return
         require_sandbox()
         self.progress(f"{repo.name}: setting up, and running its checks")
-        with Bench.open(mirror, base, settings, hidden=[self.root]) as bench:
+        with PreparedRepo.open(mirror, base, settings, hidden=[self.root]) as bench:
             checks = baseline(bench, settings.proof_minutes * 60)
             catch.base_passes, catch.failing = checks.passed, checks.failing
             catch.no_tests = checks.no_tests
@@ -93,7 +93,7 @@ class Hunter:
                 self.progress(f"{repo.name}: proving fix {number} of {len(catch.fixes)}")
                 _examine(fix, bench, checks, settings)
 
-    def _run_agent(self, briefing: Briefing, bench: Bench, catch: Catch) -> None:
+    def _run_agent(self, briefing: Briefing, bench: PreparedRepo, catch: HuntResult) -> None:
         repo, reservation = briefing.assignment.repo, briefing.assignment.reservation
         self.progress(f"{repo.name}: hunting")
         with bench.checkout() as tree:
@@ -107,7 +107,7 @@ class Hunter:
             self.keep_transcript(repo, transcript)
 
 
-def _examine(fix: HandedIn, bench: Bench, checks: Checks, settings: RepoHunt) -> None:
+def _examine(fix: CandidateFix, bench: PreparedRepo, checks: Checks, settings: RepoHunt) -> None:
     """Only a fault of the patch leaves it unproven. The harness's own failure is raised."""
     try:
         changes = parse_patch(fix.patch)

@@ -7,44 +7,44 @@ from typing import Any
 from bot.agent.loop import warm_up
 from bot.errors import CountersignError
 from bot.fixes.access import read_only
-from bot.fixes.repos import FILE_NAME, Listed
+from bot.fixes.repos import FILE_NAME, RepoEntry
 from bot.hunter import withholding
 from bot.hunter.budget import Journal
 from bot.hunter.hunt import Hunter
 from bot.hunter.land import land
-from bot.hunter.messages import Assignment, Catch, Night, Setback, new_id
+from bot.hunter.messages import Assignment, HuntPlan, HuntResult, Reason, new_id
 from bot.hunter.plan import plan_night
 from bot.hunter.report import report
 from bot.hunter.sandbox.mirror import Mirror
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.workspace.workspace import Workspace
 
 
-def hunt(shift: Shift, only: str | None = None) -> None:
-    night = plan_night(shift, only)
+def hunt(run: RunContext, only: str | None = None) -> None:
+    night = plan_night(run, only)
     if not night.assignments:
-        shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
+        run.skip("no-repos", f"{FILE_NAME} lists no repository.")
         return
     catches, landings = {}, {}
-    journal = Journal.of(shift.workspace, night.key)
-    hunter = hunter_for(shift.workspace, night, shift.progress, shift.transcripts, journal.begin)
-    for repo, catch in hunt_all(shift.workspace, hunter, night, night.to_hunt, fetch=True):
-        with shift.isolated():
-            shift.workspace.refresh()  # the list may have changed while the agent worked
-        catches[repo.key], landings[repo.key] = catch, land(shift, repo, catch)
-    report(shift, night, catches, landings)
-    if not shift.failures:  # otherwise its holds may be unsettled, and the next plan sees to them
+    journal = Journal.of(run.workspace, night.key)
+    hunter = hunter_for(run.workspace, night, run.progress, run.transcripts, journal.begin)
+    for repo, catch in hunt_all(run.workspace, hunter, night, night.to_hunt, fetch=True):
+        with run.isolated():
+            run.workspace.refresh()  # the list may have changed while the agent worked
+        catches[repo.key], landings[repo.key] = catch, land(run, repo, catch)
+    report(run, night, catches, landings)
+    if not run.failures:  # otherwise its holds may be unsettled, and the next plan sees to them
         journal.discard()
 
 
 def hunter_for(
     workspace: Workspace,
-    night: Night,
+    night: HuntPlan,
     progress: Callable[[str], None],
     transcripts: list[Any],
     begin: Callable[[str], None],
 ) -> Hunter:
-    def keep(repo: Listed, transcript: dict[str, Any]) -> None:
+    def keep(repo: RepoEntry, transcript: dict[str, Any]) -> None:
         if night.is_public:
             withholding.keep_transcript(workspace, f"{night.key}-{repo.key}", transcript)
         else:
@@ -57,18 +57,18 @@ def hunter_for(
 def hunt_all(
     workspace: Workspace,
     hunter: Hunter,
-    night: Night,
+    night: HuntPlan,
     assignments: Sequence[Assignment],
     *,
     fetch: bool,
-) -> Iterator[tuple[Listed, Catch]]:
+) -> Iterator[tuple[RepoEntry, HuntResult]]:
     """Gives each repository as it ends."""
 
-    def hunt_one(assignment: Assignment) -> Catch:
+    def hunt_one(assignment: Assignment) -> HuntResult:
         try:
             mirror = mirror_of(workspace, assignment.repo, online=fetch)
         except CountersignError as error:
-            return Catch(failure=Setback.of(error))
+            return HuntResult(failure=Reason.of(error))
         return hunter.hunt(assignment, mirror, fetch=fetch)
 
     settings = workspace.settings.hunt
@@ -90,7 +90,7 @@ def hunt_all(
         pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
 
 
-def mirror_of(workspace: Workspace, repo: Listed, *, online: bool) -> Mirror:
+def mirror_of(workspace: Workspace, repo: RepoEntry, *, online: bool) -> Mirror:
     return Mirror(
         workspace.home / "mirrors" / repo.key, read_only(workspace, repo) if online else None
     )

@@ -15,16 +15,16 @@ from pydantic import BaseModel, ValidationError
 
 from bot.errors import CountersignError, InputError, ServiceError
 from bot.files import replace_whole
-from bot.fixes.repos import FILE_NAME, Listed
+from bot.fixes.repos import FILE_NAME, RepoEntry
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.hunter import hunt_all, hunter_for, mirror_of
 from bot.hunter.land import land
-from bot.hunter.messages import Assignment, Catch, Landing, Night, Setback, new_id
+from bot.hunter.messages import Assignment, HuntPlan, HuntResult, Landing, Reason, new_id
 from bot.hunter.plan import plan_night
 from bot.hunter.report import report
 from bot.hunter.sandbox import disk
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
 
@@ -48,20 +48,22 @@ def remove(workspace: Workspace, kind: Kind, name: str) -> None:
     _path(workspace, kind, name).unlink(missing_ok=True)
 
 
-def read_night(workspace: Workspace) -> Night:
-    for night in _read_all(workspace, "plan", Night).values():
+def read_night(workspace: Workspace) -> HuntPlan:
+    for night in _read_all(workspace, "plan", HuntPlan).values():
         return night
     remedy = "Run `countersign hunt --step plan` first; on Actions, re-run the Plan job."
     raise InputError("the night has no plan", remedy=remedy)
 
 
-def read_catches(workspace: Workspace, night: Night, kind: Kind = "catches") -> dict[str, Catch]:
+def read_catches(
+    workspace: Workspace, night: HuntPlan, kind: Kind = "catches"
+) -> dict[str, HuntResult]:
     """By key. One from another night is as good as missing."""
-    found = _read_all(workspace, kind, Catch)
+    found = _read_all(workspace, kind, HuntResult)
     return {key: catch for key, catch in found.items() if catch.night == night.token}
 
 
-def read_landings(workspace: Workspace, catches: dict[str, Catch]) -> dict[str, Landing]:
+def read_landings(workspace: Workspace, catches: dict[str, HuntResult]) -> dict[str, Landing]:
     """By key. So is one of another catch."""
     found = _read_all(workspace, "landings", Landing)
     return {k: each for k, each in found.items() if k in catches and each.catch == catches[k].id}
@@ -83,26 +85,26 @@ def _read_all(workspace: Workspace, kind: Kind, model: type[M]) -> dict[str, M]:
 MAX_JOBS = 256  # in one matrix
 
 
-def plan_job(shift: Shift, only: str | None, *, strict: bool) -> None:
-    night = plan_night(shift, only)
+def plan_job(run: RunContext, only: str | None, *, strict: bool) -> None:
+    night = plan_night(run, only)
     if not night.assignments:
-        shift.skip("no-repos", f"{FILE_NAME} lists no repository.")
+        run.skip("no-repos", f"{FILE_NAME} lists no repository.")
         return
-    journal = Journal.of(shift.workspace, night.key)
+    journal = Journal.of(run.workspace, night.key)
     journal.discard()  # from here on, any machine may be spending
     try:
-        write(shift.workspace, "plan", "night", night)
+        write(run.workspace, "plan", "night", night)
     except OSError:
         journal.open()
         raise
     batches = list(range(min(len(night.to_hunt), MAX_JOBS)))
-    shift.notes.append(f"{len(night.to_hunt)} of {len(night.assignments)} are to be hunted.")
+    run.notes.append(f"{len(night.to_hunt)} of {len(night.assignments)} are to be hunted.")
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         with Path(outputs).open("a") as file:
             file.write(f"planned=true\nbatches={json.dumps(batches) if batches else ''}\n")
     for assignment in night.assignments if strict else ():
         if assignment.failure and not assignment.repo.problem:  # no re-run mends a bad line
-            shift.failures.append(_error(assignment.repo, assignment.failure))
+            run.failures.append(_error(assignment.repo, assignment.failure))
 
 
 def fetch_job(workspace: Workspace, batch: int) -> None:
@@ -119,17 +121,17 @@ def fetch_job(workspace: Workspace, batch: int) -> None:
     refused = budget.refusals(workspace, night, again)
     for repo in (assignment.repo for assignment in _batch(night, batch)):
         if failure := refused.get(repo.key) or _fetch(workspace, repo):
-            catch = Catch(id=new_id(), night=night.token, failure=failure)
+            catch = HuntResult(id=new_id(), night=night.token, failure=failure)
             write(workspace, "unfetched", repo.key, catch)
         else:
             remove(workspace, "unfetched", repo.key)
 
 
-def _fetch(workspace: Workspace, repo: Listed) -> Setback | None:
+def _fetch(workspace: Workspace, repo: RepoEntry) -> Reason | None:
     try:
         mirror_of(workspace, repo, online=True).fetch(repo.branch or "")
     except CountersignError as error:
-        return Setback.of(error)
+        return Reason.of(error)
     return None
 
 
@@ -143,9 +145,9 @@ def hunt_job(
     begun = read_catches(workspace, night, "begun")
 
     def begin(key: str) -> None:
-        write(workspace, "begun", key, Catch(night=night.token))
+        write(workspace, "begun", key, HuntResult(night=night.token))
 
-    def hand_on(repo: Listed, catch: Catch) -> None:
+    def hand_on(repo: RepoEntry, catch: HuntResult) -> None:
         catch.is_retry = repo.key in begun or night.job != budget.this_job()
         write(workspace, "catches", repo.key, catch)
         if catch.failure:
@@ -169,26 +171,26 @@ def hunt_job(
     return failures
 
 
-def land_job(shift: Shift, *, strict: bool) -> None:
-    night = read_night(shift.workspace)
-    catches = read_catches(shift.workspace, night)
+def land_job(run: RunContext, *, strict: bool) -> None:
+    night = read_night(run.workspace)
+    catches = read_catches(run.workspace, night)
     for repo in (each.repo for each in night.to_hunt if each.repo.key in catches):
-        landing = land(shift, repo, catches[repo.key])
-        write(shift.workspace, "landings", repo.key, landing)
-        shift.failures += [
+        landing = land(run, repo, catches[repo.key])
+        write(run.workspace, "landings", repo.key, landing)
+        run.failures += [
             ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
             for fix in landing.fixes
             if strict and fix.outcome == "failed"
         ]
 
 
-def report_job(shift: Shift) -> None:
-    workspace = shift.workspace
+def report_job(run: RunContext) -> None:
+    workspace = run.workspace
     if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
         workspace.store.transact("Give back the dollars of a night that never began", _give_back)
     night = read_night(workspace)
     catches = read_catches(workspace, night)
-    report(shift, night, catches, read_landings(workspace, catches))
+    report(run, night, catches, read_landings(workspace, catches))
 
 
 def _give_back(state: Transaction) -> None:
@@ -199,9 +201,9 @@ def _give_back(state: Transaction) -> None:
             budget.give_back(state.index, night_key)
 
 
-def _batch(night: Night, batch: int) -> list[Assignment]:
+def _batch(night: HuntPlan, batch: int) -> list[Assignment]:
     return night.to_hunt[batch::MAX_JOBS]
 
 
-def _error(repo: Listed, failure: Setback) -> CountersignError:
+def _error(repo: RepoEntry, failure: Reason) -> CountersignError:
     return ServiceError(failure.message, where=repo.name, reason=failure.reason)

@@ -14,30 +14,30 @@ from bot.fixes.build_files import ci_scripts
 from bot.fixes.filing import is_on, real_patch, tree_with
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import GIVEN_UP, Fix
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
 from bot.gate.decide import Verdict
 from bot.gate.fixes import settle
 from bot.git import Author
-from bot.hunter.messages import Catch, HandedIn, Landed, Landing, Outcome
+from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, Landing, Outcome
 from bot.hunter.withholding import withhold_if_public
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.text.diffs import parse_patch
 from bot.text.secrets import contains_secret, redact
 from bot.workspace.workspace import Workspace
 
 
-def land(shift: Shift, repo: Listed, catch: Catch) -> Landing:
+def land(run: RunContext, repo: RepoEntry, catch: HuntResult) -> Landing:
     landing = Landing(catch=catch.id)
-    withhold_if_public(shift.workspace, repo.key, catch)
-    for fix_id, proof in catch.proven_again.items() if not shift.dry_run else ():
-        with shift.isolated():
-            landing.fixes += _land_again(shift.workspace, fix_id, catch, proof)
+    withhold_if_public(run.workspace, repo.key, catch)
+    for fix_id, proof in catch.proven_again.items() if not run.dry_run else ():
+        with run.isolated():
+            landing.fixes += _land_again(run.workspace, fix_id, catch, proof)
     for place, handed in enumerate(catch.fixes):
-        origin = f"{catch.id}/{place}" if catch.id and not shift.dry_run else None
+        origin = f"{catch.id}/{place}" if catch.id and not run.dry_run else None
         try:
-            landing.fixes.append(_land(shift, repo, catch, handed, origin))
+            landing.fixes.append(_land(run, repo, catch, handed, origin))
         except (CountersignError, OSError) as error:
             reason = error.reason if isinstance(error, CountersignError) else "system-error"
             landing.fixes.append(_landed(handed, "failed", reason, redact(str(error))))
@@ -57,7 +57,9 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
     return fix, settle(workspace, forge, fix) if fix.status == "open" else None
 
 
-def _land_again(workspace: Workspace, fix_id: str, catch: Catch, proof: Proof) -> list[Landed]:
+def _land_again(
+    workspace: Workspace, fix_id: str, catch: HuntResult, proof: Proof
+) -> list[FixOutcome]:
     """Takes on an outdated fix with its new proof. The patch is the stored one, not the job's."""
     fix = records.find(workspace.store.read(), fix_id)
     if not (fix and fix.is_undecided and catch.base):
@@ -73,12 +75,14 @@ def _land_again(workspace: Workspace, fix_id: str, catch: Catch, proof: Proof) -
     return [_carry_on(workspace, forge, fix, fix)]
 
 
-def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: str | None) -> Landed:
+def _land(
+    run: RunContext, repo: RepoEntry, catch: HuntResult, handed: CandidateFix, origin: str | None
+) -> FixOutcome:
     if handed.withheld:
         return _withheld(handed, handed.withheld)
     if not handed.proof or (catch.failure and not handed.proof.proven):
         return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
-    workspace, forge = shift.workspace, forge_of(shift.workspace, repo)
+    workspace, forge = run.workspace, forge_of(run.workspace, repo)
     if own := filing.filed_as(records.of_repo(workspace.store.read(), repo), origin):
         return _carry_on(workspace, forge, handed, own)
     assert repo.branch
@@ -97,7 +101,7 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: st
             handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
     draft.held_for = filing.reasons_to_hold(workspace, draft)
-    if shift.dry_run:
+    if run.dry_run:
         return _describe(handed, filing.consider(workspace, workspace.store.read(), draft))
     filed = filing.file(workspace, draft)
     if not filed.refusal:
@@ -107,7 +111,9 @@ def _land(shift: Shift, repo: Listed, catch: Catch, handed: HandedIn, origin: st
     return _describe(handed, filed)
 
 
-def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn | Fix, fix: Fix) -> Landed:
+def _carry_on(
+    workspace: Workspace, forge: Forge, handed: CandidateFix | Fix, fix: Fix
+) -> FixOutcome:
     fix, verdict = advance(workspace, forge, fix)
     if fix.status == "merged":
         return _landed(handed, "merged", fix.gate_reason, f"It is merged, as {fix.id}.", fix)
@@ -123,7 +129,9 @@ def _carry_on(workspace: Workspace, forge: Forge, handed: HandedIn | Fix, fix: F
     )
 
 
-def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: HandedIn) -> Fix:
+def _draft(
+    workspace: Workspace, forge: Forge, repo: RepoEntry, base: str, handed: CandidateFix
+) -> Fix:
     assert handed.proof
     tree = tree_with(forge.git, base, handed.patch)
     patch = real_patch(forge.git, base, tree)
@@ -153,7 +161,7 @@ def _draft(workspace: Workspace, forge: Forge, repo: Listed, base: str, handed: 
     )
 
 
-def _describe(handed: HandedIn | Fix, filed: filing.Filed) -> Landed:
+def _describe(handed: CandidateFix | Fix, filed: filing.Filed) -> FixOutcome:
     """For a fix that gets no pull request tonight."""
     fix = filed.fix
     if filed.refusal == "duplicate":
@@ -178,14 +186,14 @@ def _describe(handed: HandedIn | Fix, filed: filing.Filed) -> Landed:
     return _landed(handed, "reported", fix.reason, said, fix)
 
 
-def _withheld(handed: HandedIn, risk: str) -> Landed:
+def _withheld(handed: CandidateFix, risk: str) -> FixOutcome:
     return _landed(handed, "failed", risk, f"It wasn't pushed: {NEVER_PUSHED[risk]}.")
 
 
 def _landed(
-    handed: HandedIn | Fix, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
-) -> Landed:
-    return Landed(
+    handed: CandidateFix | Fix, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
+) -> FixOutcome:
+    return FixOutcome(
         title=handed.title,
         outcome=outcome,
         reason=reason,

@@ -10,7 +10,7 @@ from bot.agent.budget import Usage
 from bot.errors import CountersignError
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import Recommendation
-from bot.fixes.repos import Listed, Mode
+from bot.fixes.repos import Mode, RepoEntry
 from bot.hunter.scope import Memory, NamedBug
 from bot.store.ledger import Reservation
 from bot.tasks.machine import Operation
@@ -23,21 +23,21 @@ class _Message(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
 
 
-class Setback(_Message):
+class Reason(_Message):
     reason: str
     message: str
 
     @classmethod
-    def of(cls, error: Exception) -> "Setback":
+    def of(cls, error: Exception) -> "Reason":
         if isinstance(error, CountersignError):
             return cls(reason=error.reason, message=redact(str(error)))
         reason = "system-error" if isinstance(error, OSError) else "crashed"
         return cls(reason=reason, message=redact(repr(error)))
 
 
-def unchanged() -> Setback:
+def unchanged() -> Reason:
     message = "It hasn't changed since its whole surface was covered."
-    return Setback(reason="unchanged", message=message)
+    return Reason(reason="unchanged", message=message)
 
 
 def new_id() -> str:
@@ -45,7 +45,7 @@ def new_id() -> str:
 
 
 class Assignment(_Message):
-    repo: Listed
+    repo: RepoEntry
     """With its mode after the guard, and its branch resolved."""
     memory: Memory = Memory()
     pulls: list[str] = []
@@ -64,8 +64,8 @@ class Assignment(_Message):
     reservation: Reservation | None = None
     is_asked_for: bool = False
     """The owner named it, so it is hunted even if it hasn't changed."""
-    skipped: Setback | None = None
-    failure: Setback | None = None
+    skipped: Reason | None = None
+    failure: Reason | None = None
 
     @property
     def is_on(self) -> bool:
@@ -79,7 +79,7 @@ class Assignment(_Message):
         return self.memory.is_exhausted and not has_work
 
 
-class Night(_Message):
+class HuntPlan(_Message):
     id: str
     """Of the run that planned it. A dry run may leave its id to the next run."""
     token: str = ""
@@ -116,7 +116,7 @@ class Claim(_Message):
     security: bool = False
 
 
-class HandedIn(_Message):
+class CandidateFix(_Message):
     title: str
     bug: str
     remedy: str
@@ -129,7 +129,7 @@ class HandedIn(_Message):
     """Why its patch was dropped before it could leave the step that made it."""
 
 
-class Catch(_Message):
+class HuntResult(_Message):
     """All that the hunt of one repository brought back."""
 
     id: str = ""
@@ -139,15 +139,15 @@ class Catch(_Message):
     is_retry: bool = False
     """An earlier try may have spent the reservation."""
     base: str | None = None
-    skipped: Setback | None = None
-    failure: Setback | None = None
-    remark: Setback | None = None
+    skipped: Reason | None = None
+    failure: Reason | None = None
+    remark: Reason | None = None
     """Where the agent's words and its work disagree."""
     base_passes: bool | None = None
     no_tests: bool = False
     failing: list[str] = []
     claim: Claim = Claim()
-    fixes: list[HandedIn] = []
+    fixes: list[CandidateFix] = []
     named: list[NamedBug] = []
     withheld: int = 0
     """How many security findings were taken out, because the workspace is public."""
@@ -160,7 +160,7 @@ class Catch(_Message):
     usage: Usage = Usage()
 
 
-class Landed(_Message):
+class FixOutcome(_Message):
     title: str
     outcome: Outcome
     reason: str
@@ -173,7 +173,7 @@ class Landed(_Message):
 class Landing(_Message):
     catch: str = ""
     """The id of the catch that was landed."""
-    fixes: list[Landed] = []
+    fixes: list[FixOutcome] = []
 
 
 class RepoVerdict(_Message):
@@ -189,7 +189,7 @@ class RepoVerdict(_Message):
     recommendation: Recommendation | None = None
     explanation: str = ""
     claimed_tests_pass: bool | None = None
-    fixes: list[Landed] = []
+    fixes: list[FixOutcome] = []
     named: list[NamedBug] = []
     """Every bug that is named and not yet fixed, from earlier nights too."""
     withheld: int = 0

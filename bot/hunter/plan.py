@@ -9,15 +9,15 @@ from bot.fixes import record as records
 from bot.fixes.access import forge_of, is_workspace
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import OUTDATED, Fix
-from bot.fixes.repos import FILE_NAME, Listed, read_list, select
+from bot.fixes.repos import FILE_NAME, RepoEntry, read_list, select
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.land import advance
-from bot.hunter.messages import Assignment, Night, Setback, new_id, unchanged
+from bot.hunter.messages import Assignment, HuntPlan, Reason, new_id, unchanged
 from bot.hunter.metrics import guidance
 from bot.hunter.scope import Memory, NamedBug, path_of, recall
 from bot.hunter.tasks import tasks_for
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.storage import read_board
@@ -29,22 +29,22 @@ from bot.workspace.workspace import Workspace
 _PULLS_SHOWN = 12
 
 
-def plan_night(shift: Shift, only: str | None) -> Night:
+def plan_night(run: RunContext, only: str | None) -> HuntPlan:
     """Leaves the night's journal open, to be discarded when it is reported or handed on."""
-    workspace = shift.workspace
+    workspace = run.workspace
     listed = read_list(workspace.binding)
     chosen = select(listed, only) if only else listed
     alerts = _unlisted_settings(workspace.settings.hunt, listed)
     if not chosen:
-        return Night(id=shift.run_id, day=shift.day)
-    assignments, identified = _assignments(shift, listed, chosen, alerts)
+        return HuntPlan(id=run.run_id, day=run.day)
+    assignments, identified = _assignments(run, listed, chosen, alerts)
     listed = [identified.now(line) for line in listed]
-    shift.notes += identified.notices.values()
-    if not shift.dry_run:
+    run.notes += identified.notices.values()
+    if not run.dry_run:
         identified.save(workspace)
         out_of_reach = [each.repo for each in assignments if each.failure]
-        _catch_up(shift, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))])
-    _brief(shift, assignments, is_asked_for=bool(only))
+        _catch_up(run, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))])
+    _brief(run, assignments, is_asked_for=bool(only))
 
     # Dollars held for a repository that the hunt would skip as unchanged would keep others out.
     dormant = {
@@ -53,17 +53,17 @@ def plan_night(shift: Shift, only: str | None) -> Night:
         if each.is_on and each.may_rest and each.memory.failing is None
         if each.memory.base == identified.found[each.repo.line].tip
     }
-    planned = Night(
-        id=shift.run_id,
+    planned = HuntPlan(
+        id=run.run_id,
         token=new_id(),
         job=budget.this_job(),
-        day=shift.day,
+        day=run.day,
         is_public=not workspace.visibility.can_keep_secrets,
         assignments=assignments,
     )
     abandoned = {journal: journal.begun() for journal in Journal.abandoned(workspace)}
 
-    def reserve(state: Transaction) -> Night:
+    def reserve(state: Transaction) -> HuntPlan:
         for journal, begun in abandoned.items():
             if begun is not None:
                 budget.give_back(state.index, journal.night_key, but_for=begun)
@@ -71,21 +71,21 @@ def plan_night(shift: Shift, only: str | None) -> Night:
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.waiting_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in night.to_hunt:
-            _admit(shift, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
+            _admit(run, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
         budget.hold(state.index, workspace.settings, workspace.today(), night)
-        for key, alert in alerts.items() if not shift.dry_run else ():
-            state.index.announce(f"guard {key} {shift.day}", alert, workspace.now())
+        for key, alert in alerts.items() if not run.dry_run else ():
+            state.index.announce(f"guard {key} {run.day}", alert, workspace.now())
         return night
 
-    shift.notes += alerts.values()
+    run.notes += alerts.values()
     Journal.of(workspace, planned.key).open()
-    night = workspace.store.transact(f"Plan the hunt of {shift.day}", reserve)
+    night = workspace.store.transact(f"Plan the hunt of {run.day}", reserve)
     for journal in abandoned:
         journal.discard()
     return night
 
 
-def _unlisted_settings(settings: Hunt, listed: list[Listed]) -> dict[str, str]:
+def _unlisted_settings(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str]:
     return {
         name: f"The settings name {name}, which is on no line of {FILE_NAME}. Is it misspelt?"
         for _, name in settings.unmatched([name for repo in listed for name in repo.names])
@@ -93,10 +93,10 @@ def _unlisted_settings(settings: Hunt, listed: list[Listed]) -> dict[str, str]:
 
 
 def _assignments(
-    shift: Shift, listed: list[Listed], chosen: list[Listed], alerts: dict[str, str]
+    run: RunContext, listed: list[RepoEntry], chosen: list[RepoEntry], alerts: dict[str, str]
 ) -> tuple[list[Assignment], identity.Identified]:
     """Finds out what each chosen line is now, and fails those where no fix could land."""
-    workspace, failures = shift.workspace, {}
+    workspace, failures = run.workspace, {}
     for repo in chosen:
         try:
             if repo.problem:
@@ -110,13 +110,13 @@ def _assignments(
     return [
         Assignment(
             repo=_guarded(workspace, identified.now(repo), alerts),
-            failure=Setback.of(failures[repo.line]) if repo.line in failures else None,
+            failure=Reason.of(failures[repo.line]) if repo.line in failures else None,
         )
         for repo in chosen
     ], identified
 
 
-def _refuse_unapproved_agent(workspace: Workspace, repo: Listed) -> None:
+def _refuse_unapproved_agent(workspace: Workspace, repo: RepoEntry) -> None:
     """An outside agent's `./NAME` is run from the checkout, so it must be the approved copy."""
     for word in workspace.settings.hunt.for_repo(repo.names).agent_command:
         if word.startswith("./") and normpath(word) in workspace.binding.differing:
@@ -124,7 +124,7 @@ def _refuse_unapproved_agent(workspace: Workspace, repo: Listed) -> None:
             raise InputError("it isn't the default branch's copy", where=word, remedy=remedy)
 
 
-def _guarded(workspace: Workspace, repo: Listed, alerts: dict[str, str]) -> Listed:
+def _guarded(workspace: Workspace, repo: RepoEntry, alerts: dict[str, str]) -> RepoEntry:
     if repo.mode == "pr-only":
         return repo
     why = guarded_because(repo, workspace.settings.hunt)
@@ -138,13 +138,13 @@ def _guarded(workspace: Workspace, repo: Listed, alerts: dict[str, str]) -> List
     return repo.model_copy(update={"mode": "pr-only"})
 
 
-def _brief(shift: Shift, assignments: list[Assignment], *, is_asked_for: bool) -> None:
+def _brief(run: RunContext, assignments: list[Assignment], *, is_asked_for: bool) -> None:
     """Gives each repository what is remembered of it. One whose files are damaged fails alone."""
-    workspace = shift.workspace
+    workspace = run.workspace
     state = workspace.store.read()
     board, advice = read_board(workspace, state), ""
-    with shift.isolated():  # a mistake in its strategy is reported, and costs no one their night
-        advice = guidance(workspace, state, shift.day)
+    with run.isolated():  # a mistake in its strategy is reported, and costs no one their night
+        advice = guidance(workspace, state, run.day)
     places = identity.read_places(state)
     memories = recall(state, (each.repo.key for each in assignments))
     for assignment in (each for each in assignments if each.is_on):
@@ -157,7 +157,7 @@ def _brief(shift: Shift, assignments: list[Assignment], *, is_asked_for: bool) -
             records.require_readable(state, repo)
             board.require_readable(repo_names=repo.names)
         except InputError as error:
-            assignment.failure = Setback.of(error)
+            assignment.failure = Reason.of(error)
             continue
         assignment.is_asked_for, assignment.guidance = is_asked_for, advice
         assignment.foreign_tasks = _named_in_namesakes(state, places, repo)
@@ -178,7 +178,9 @@ def _holed(fixes: list[Fix], open_bugs: list[NamedBug]) -> list[str]:
     return sorted(path for path in paths if path and not is_test(path))
 
 
-def _named_in_namesakes(state: Snapshot, places: Mapping[str, Listed], repo: Listed) -> list[str]:
+def _named_in_namesakes(
+    state: Snapshot, places: Mapping[str, RepoEntry], repo: RepoEntry
+) -> list[str]:
     """The tasks of the bugs that were named in other repositories that go by this one's name."""
     namesakes = [
         key
@@ -190,25 +192,30 @@ def _named_in_namesakes(state: Snapshot, places: Mapping[str, Listed], repo: Lis
     return [bug.task for memory in memories for bug in memory.named if bug.task]
 
 
-def _catch_up(shift: Shift, listed: list[Listed]) -> None:
+def _catch_up(run: RunContext, listed: list[RepoEntry]) -> None:
     """Learns what the owner merged or closed, which makes room for fixes that were held."""
-    workspace = shift.workspace
+    workspace = run.workspace
     waiting = filing.waiting_among(workspace.store.read(), listed)
     for fix in sorted(waiting, key=lambda fix: not fix.url):
-        with shift.isolated():
+        with run.isolated():
             after, _ = advance(workspace, forge_of(workspace, fix.repo), fix)
             if after.url and not fix.url:
-                shift.notes.append(f"Opened {fix.id}, from an earlier night: {after.url}")
+                run.notes.append(f"Opened {fix.id}, from an earlier night: {after.url}")
 
 
 def _admit(
-    shift: Shift, state: Snapshot, assignment: Assignment, waiting: list[Fix], *, is_dormant: bool
+    run: RunContext,
+    state: Snapshot,
+    assignment: Assignment,
+    waiting: list[Fix],
+    *,
+    is_dormant: bool,
 ) -> None:
-    settings, repo = shift.workspace.settings, assignment.repo
+    settings, repo = run.workspace.settings, assignment.repo
     if blockers := filing.in_the_way(waiting, repo, settings.hunt):
         first = "; ".join(map(_to_review, blockers[:3]))
         message = f"{len(blockers)} fixes wait for you. Review first: {first}"
-        assignment.skipped = Setback(reason="at-cap", message=message)
+        assignment.skipped = Reason(reason="at-cap", message=message)
     elif is_dormant:
         assignment.skipped = unchanged()
     else:
@@ -220,7 +227,7 @@ def _to_review(fix: Fix) -> str:
     return f"{fix.title} ({fix.repo.name}, {where})"
 
 
-def _pulls(state: Snapshot, repo: Listed) -> list[str]:
+def _pulls(state: Snapshot, repo: RepoEntry) -> list[str]:
     """The fixes that the agent mustn't make again: all that wait, and the latest of the rest."""
     fixes = [fix for fix in records.of_repo(state, repo) if fix.status != "stale"]
     return [_in_words(fix) for fix in fixes if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]]

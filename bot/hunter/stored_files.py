@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from bot.fixes import identity
 from bot.fixes import record as records
-from bot.hunter.budget import Account
+from bot.hunter.budget import ReportState
 from bot.hunter.messages import RepoVerdict
 from bot.hunter.scope import recall
 from bot.store.index import Stored
@@ -23,7 +23,7 @@ def read_everything(state: Snapshot) -> None:
     recall(state, [PurePosixPath(path).stem for path in _records_in(state, identity.MEMORIES)])
     months = [f"hunts/nights/{month}" for month in state.folders("hunts/nights")]
     days = [f"hunts/{day}" for day in state.folders("hunts") if day[0].isdigit()]
-    _read_as(state, Account, months)
+    _read_as(state, ReportState, months)
     _read_as(state, _StoredVerdict, days)
 
 

@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.hunter.messages import Assignment, Catch, Landing, Outcome, RepoVerdict, Setback
+from bot.hunter.messages import Assignment, HuntResult, Landing, Outcome, Reason, RepoVerdict
 
-_MISSING = Setback(
-    reason="no-result", message="Its job ended without a result; see that job's log."
-)
+_MISSING = Reason(reason="no-result", message="Its job ended without a result; see that job's log.")
 _WITHHELD = (
     "A security finding was kept out of this public workspace, and nothing was pushed for it. "
     "It is in .countersign/private/ on the machine that hunted. Actions keeps no such folder, so "
@@ -17,14 +15,16 @@ _WITHHELD = (
 _NEWS: tuple[Outcome, ...] = ("merged", "proposed", "failed", "reported", "duplicate")
 
 
-def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | None) -> RepoVerdict:
+def verdict_of(
+    assignment: Assignment, catch: HuntResult | None, landing: Landing | None
+) -> RepoVerdict:
     repo = assignment.repo
     failure = assignment.failure
     if assignment.is_on and (
         catch is None or ((catch.fixes or catch.proven_again) and not landing)
     ):
         failure = _MISSING
-    catch, fixes = catch or Catch(), (landing or Landing()).fixes
+    catch, fixes = catch or HuntResult(), (landing or Landing()).fixes
     failure = failure or catch.failure
     outcome, why = _outcome(
         assignment.skipped or catch.skipped, failure, catch, landing or Landing()
@@ -55,7 +55,7 @@ def verdict_of(assignment: Assignment, catch: Catch | None, landing: Landing | N
     )
 
 
-def _tests_pass(catch: Catch) -> bool | None:
+def _tests_pass(catch: HuntResult) -> bool | None:
     """None where no test ran."""
     if proofs := [fix.proof for fix in catch.fixes if fix.proof and not fix.proof.no_tests]:
         return all(proof.tests_pass for proof in proofs)
@@ -63,8 +63,8 @@ def _tests_pass(catch: Catch) -> bool | None:
 
 
 def _outcome(
-    skipped: Setback | None, failure: Setback | None, catch: Catch, landing: Landing
-) -> tuple[Outcome, Setback]:
+    skipped: Reason | None, failure: Reason | None, catch: HuntResult, landing: Landing
+) -> tuple[Outcome, Reason]:
     best = min(landing.fixes, key=lambda fix: _NEWS.index(fix.outcome), default=None)
     if failure:
         # Our agent hands in each fix when it is finished. An outside one speaks only at its end.
@@ -74,24 +74,22 @@ def _outcome(
     if skipped:
         return "skipped", skipped
     if best:
-        return best.outcome, Setback(reason=best.reason, message=best.explanation)
+        return best.outcome, Reason(reason=best.reason, message=best.explanation)
     if catch.withheld:
-        return "reported", Setback(reason="security-withheld", message=_WITHHELD)
+        return "reported", Reason(reason="security-withheld", message=_WITHHELD)
     if catch.remark:
         return "reported", catch.remark
     if not catch.base_passes:
         failing = ", ".join(catch.failing[:5]) or "the verify command"
-        return "reported", Setback(
+        return "reported", Reason(
             reason="checks-failing", message=f"Failing on the base: {failing}."
         )
     if catch.named:
-        return "reported", Setback(
-            reason="bugs-named", message="It named bugs and left them alone."
-        )
+        return "reported", Reason(reason="bugs-named", message="It named bugs and left them alone.")
     if catch.no_tests:
         message = "No test ran. If it has tests, set `verify` for it in countersign.toml."
-        return "reported", Setback(reason="no-tests", message=message)
-    return "clean", Setback(reason="nothing-found" if catch.memory else "checks-pass", message="")
+        return "reported", Reason(reason="no-tests", message=message)
+    return "clean", Reason(reason="nothing-found" if catch.memory else "checks-pass", message="")
 
 
 def message_for(verdict: RepoVerdict) -> str:

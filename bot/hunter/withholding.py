@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.errors import InputError
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
-from bot.hunter.messages import Catch, Claim, HandedIn
+from bot.hunter.messages import CandidateFix, Claim, HuntResult
 from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 
@@ -16,7 +16,7 @@ PRIVATE = "private"
 _QUOTES_THE_AGENT = ("agent-crashed", "no-verdict")
 
 
-def mark_security(catch: Catch, holed: Collection[str] = ()) -> None:
+def mark_security(catch: HuntResult, holed: Collection[str] = ()) -> None:
     """Marks each fix and named bug that may be a security hole. No mark is ever removed.
 
     `holed` are files with a known hole that is still open. A fix there may mend it in other words.
@@ -33,7 +33,7 @@ def mark_security(catch: Catch, holed: Collection[str] = ()) -> None:
             bug.security = True
 
 
-def withhold(workspace: Workspace, key: str, catch: Catch) -> None:
+def withhold(workspace: Workspace, key: str, catch: HuntResult) -> None:
     """Moves the catch's security findings, and words that may tell of them, to this disk alone."""
     mark_security(catch)
     fixes = [fix for fix in catch.fixes if fix.security]
@@ -67,7 +67,7 @@ def withhold(workspace: Workspace, key: str, catch: Catch) -> None:
         catch.withheld += count
 
 
-def withhold_if_public(workspace: Workspace, key: str, catch: Catch) -> None:
+def withhold_if_public(workspace: Workspace, key: str, catch: HuntResult) -> None:
     """For the steps after the hunt: the workspace may have turned public since the plan."""
     has_words = catch.fixes or catch.named or catch.claim.summary
     if has_words and not workspace.visibility.can_keep_secrets:
@@ -89,7 +89,7 @@ def _claims_a_hole(claim: Claim) -> bool:
     return claim.security or is_security_text(claim.summary)
 
 
-def _may_mend_a_hole(fix: HandedIn, holed: Collection[str]) -> bool:
+def _may_mend_a_hole(fix: CandidateFix, holed: Collection[str]) -> bool:
     try:
         changes = parse_patch(fix.patch)
     except InputError:

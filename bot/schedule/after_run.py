@@ -22,7 +22,7 @@ from bot.workspace.workspace import Workspace
 _LONGEST_SUMMARY = 200_000  # characters; GitHub takes 1 MiB
 
 
-def make_rounds(
+def after_run(
     workspace: Workspace,
     records: Sequence[RunRecord],
     *,
@@ -98,7 +98,7 @@ def _beat(workspace: Workspace) -> None:
 # JOINED: The outbox is in the state, which may be what is broken, so the message is sent directly.
 
 
-def sound(start: Path, error: Exception, tell: Callable[[str], None]) -> None:
+def notify_startup_failure(start: Path, error: Exception, tell: Callable[[str], None]) -> None:
     """Once a day for the same failure, which cron meets every few minutes."""
     if not (root := workspaces.find_root(start)):
         return

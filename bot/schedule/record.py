@@ -67,7 +67,7 @@ def path_of(run: str) -> str:
     return f"runs/{run[:7]}/{run}.json"
 
 
-def duty(role: str, domain: str | None) -> str:
+def run_key(role: str, domain: str | None) -> str:
     """The key under which the index keeps a last run."""
     return f"{role}/{domain}" if domain else role
 
@@ -80,7 +80,7 @@ def load(state: Snapshot, paths: Iterable[str]) -> list[RunRecord]:
 
 def save(state: Transaction, record: RunRecord) -> None:
     state.write(path_of(record.id), record.to_json())
-    key = duty(record.role, record.domain)
+    key = run_key(record.role, record.domain)
     last = state.index.last_runs.get(key)
     is_overtaken = last and (
         record.started < last.started or (record.is_replay and record.date < last.day)

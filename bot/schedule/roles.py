@@ -12,9 +12,9 @@ from bot.fixes.repos import read_list
 from bot.gate.decide import Ruling
 from bot.gate.proposals import Gate
 from bot.proposals.record import is_record
-from bot.run_context import Shift
-from bot.schedule.record import RunRecord, duty
-from bot.schedule.runner import Options, Work, run
+from bot.run_context import RunContext
+from bot.schedule.record import RunRecord, run_key
+from bot.schedule.runner import Options, Work, run_once
 from bot.schedule.slots import is_due
 from bot.store.index import Index
 from bot.workspace.workspace import Workspace
@@ -81,7 +81,7 @@ def run_role(
         if not options.scheduled or _is_due(
             workspace, workspace.store.read().index, role, domain, options, retry_failed=True
         ):
-            yield run(workspace, role, domain, work_of(role), options)
+            yield run_once(workspace, role, domain, work_of(role), options)
 
 
 def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterator[RunRecord]:
@@ -98,10 +98,10 @@ def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterato
                 continue
             if _must_wait(workspace, index, role, domain):
                 continue
-            yield run(workspace, role, domain, work_of(role), options)
+            yield run_once(workspace, role, domain, work_of(role), options)
             if role == "publisher" and not options.day:
                 evening = replace(options, scheduled=False)
-                yield run(workspace, "observer", domain, work_of("observer"), evening)
+                yield run_once(workspace, "observer", domain, work_of("observer"), evening)
             workspace.store.sync_checkout()  # the owner may want a draft before the next role ends
             index = workspace.store.read().index
 
@@ -116,7 +116,9 @@ def is_owed(workspace: Workspace, role: str) -> bool:
 
 def _must_wait(workspace: Workspace, index: Index, role: str, domain: str | None) -> bool:
     """For a run by hand of this role, or of the one that it reads from. Cron will call again."""
-    runs = (index.last_runs.get(duty(name, domain)) for name in {role, _READS_FROM.get(role, role)})
+    runs = (
+        index.last_runs.get(run_key(name, domain)) for name in {role, _READS_FROM.get(role, role)}
+    )
     return any(map(workspace.effects.is_at_work, runs))
 
 
@@ -129,11 +131,11 @@ def _is_due(
     *,
     retry_failed: bool,
 ) -> bool:
-    last = index.last_runs.get(duty(role, domain))
+    last = index.last_runs.get(run_key(role, domain))
     now = workspace.now()
     if last and last.reason == "paused" and not index.paused:
         return True
-    plan = index.last_runs.get(duty("strategist", domain))
+    plan = index.last_runs.get(run_key("strategist", domain))
     if role == "marketer" and last and plan and plan.started > last.started:
         return True  # a plan that came late, or was made again, has topics to write
     return is_due(
@@ -144,20 +146,20 @@ def _is_due(
 # JOINED: The gate as a role, so that each sweep has a run record like any other.
 
 
-def sweep(shift: Shift) -> None:
-    with shift.isolated():
-        report(shift, Gate(shift.workspace, shift.dry_run).sweep())
-    index = shift.workspace.store.read().index
+def sweep(run: RunContext) -> None:
+    with run.isolated():
+        report(run, Gate(run.workspace, run.dry_run).sweep())
+    index = run.workspace.store.read().index
     if index.fixes or not all(map(is_record, index.listening.values())):
         from bot.gate import fixes
 
-        report(shift, fixes.sweep(shift.workspace, dry_run=shift.dry_run))
-    if not shift.result["proposals"] and not shift.failures:
-        shift.notes.append("No proposal is open.")
+        report(run, fixes.sweep(run.workspace, dry_run=run.dry_run))
+    if not run.result["proposals"] and not run.failures:
+        run.notes.append("No proposal is open.")
 
 
-def report(shift: Shift, rulings: Iterable[Ruling]) -> None:
-    rows = shift.result.setdefault("proposals", [])
+def report(run: RunContext, rulings: Iterable[Ruling]) -> None:
+    rows = run.result.setdefault("proposals", [])
     for ruling in rulings:
         verdict = ruling.verdict
         rows.append(
@@ -171,6 +173,6 @@ def report(shift: Shift, rulings: Iterable[Ruling]) -> None:
         )
         said = f"{ruling.id} {verdict.outcome} ({verdict.reason}): {verdict.explanation}"
         if verdict.outcome in ("refused", "failed"):
-            shift.failures.append(Refused(said, reason=verdict.reason))
+            run.failures.append(Refused(said, reason=verdict.reason))
         else:
-            shift.notes.append(said)
+            run.notes.append(said)

@@ -12,7 +12,7 @@ from functools import partial
 
 from bot.errors import CountersignError, InputError, ServiceError
 from bot.notify import deliver
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.schedule import record as records
 from bot.schedule.record import Failure, RunRecord
 from bot.schedule.slots import occasion, slots_of
@@ -23,7 +23,7 @@ from bot.text.secrets import redact
 from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
-Work = Callable[[Shift], None]
+Work = Callable[[RunContext], None]
 # A pause stops the agents. It doesn't stop the owner's decisions from being carried out.
 _NEVER_PAUSED = ("gate", "observer")
 
@@ -38,7 +38,7 @@ class Options:
     """May give a change to the state, which is then made in the same commit as the run's end."""
 
 
-def run(
+def run_once(
     workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
 ) -> RunRecord:
     """A dry run changes nothing, and is recorded only if it spent money."""
@@ -55,7 +55,7 @@ def _run(
     start = workspace.store.transact(
         f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
     )
-    shift = Shift(
+    run = RunContext(
         workspace,
         record.id,
         role,
@@ -66,21 +66,21 @@ def _run(
         options.progress,
     )
     if (paused := start.index.paused) and role not in _NEVER_PAUSED:
-        shift.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
+        run.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
-        _attempt(partial(_work_on_what_binds_now, work, start), shift)
-    _report_set_aside(shift)
-    _conclude(record, shift)
+        _attempt(partial(_work_on_what_binds_now, work, start), run)
+    _report_set_aside(run)
+    _conclude(record, run)
     extra: list[StateChange | None] = []
-    _attempt(lambda shift: extra.append(options.before_end(workspace, record)), shift)
-    _conclude(record, shift)
-    _attempt(lambda shift: _keep(record, shift, *extra), shift)
-    known = len(shift.failures)
+    _attempt(lambda run: extra.append(options.before_end(workspace, record)), run)
+    _conclude(record, run)
+    _attempt(lambda run: _keep(record, run, *extra), run)
+    known = len(run.failures)
     if not options.dry_run:
-        _attempt(_notify, shift)
-    _conclude(record, shift)  # again, since keeping the record and notifying can fail too
-    if len(shift.failures) > known:
-        _attempt(lambda shift: _keep(record, shift), shift)
+        _attempt(_notify, run)
+    _conclude(record, run)  # again, since keeping the record and notifying can fail too
+    if len(run.failures) > known:
+        _attempt(lambda run: _keep(record, run), run)
     return record
 
 
@@ -113,72 +113,72 @@ def _begin(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
     return state
 
 
-def _work_on_what_binds_now(work: Work, state: Snapshot, shift: Shift) -> None:
-    shift.workspace.refresh()  # the gate may have merged something since the command began
-    if shift.domain_name or shift.role == "gate":
-        _mind_orphans(shift, state)
-    work(shift)
+def _work_on_what_binds_now(work: Work, state: Snapshot, run: RunContext) -> None:
+    run.workspace.refresh()  # the gate may have merged something since the command began
+    if run.domain_name or run.role == "gate":
+        _mind_orphans(run, state)
+    work(run)
 
 
-def _mind_orphans(shift: Shift, state: Snapshot) -> None:
+def _mind_orphans(run: RunContext, state: Snapshot) -> None:
     """Reports state whose domain is gone, and stops a domain that may be its new name."""
-    for orphan in find_orphans(shift.workspace, state):
-        if shift.domain_name in orphan.heirs:
+    for orphan in find_orphans(run.workspace, state):
+        if run.domain_name in orphan.heirs:
             raise orphan.error()
-        shift.notes.append(str(orphan.error()))
+        run.notes.append(str(orphan.error()))
 
 
-def _report_set_aside(shift: Shift) -> None:
+def _report_set_aside(run: RunContext) -> None:
     """A file that was left out fails the run, unless it is plainly another domain's or role's."""
-    named = {failure.where for failure in shift.failures}
-    for error in shift.workspace.store.take_set_aside():
+    named = {failure.where for failure in run.failures}
+    for error in run.workspace.store.take_set_aside():
         if error.where in named:
             continue
-        if _concerns(error, shift):
-            shift.failures.append(error)
+        if _concerns(error, run):
+            run.failures.append(error)
         else:
-            shift.notes.append(f"Left out {error}")
+            run.notes.append(f"Left out {error}")
 
 
-def _concerns(error: InputError, shift: Shift) -> bool:
-    domain = shift.domain_name
+def _concerns(error: InputError, run: RunContext) -> bool:
+    domain = run.domain_name
     if isinstance(error, UnreadableTask):
         return error.may_bind(domain=domain) if domain else not error.is_only_outside("repo")
     folder = re.match(r"domains/([^/]+)/", error.where)
     return not (domain and folder) or folder[1] == domain
 
 
-def _attempt(work: Work, shift: Shift) -> None:
+def _attempt(work: Work, run: RunContext) -> None:
     try:
-        work(shift)
+        work(run)
     except CountersignError as error:
-        shift.failures.append(error)
+        run.failures.append(error)
     except OSError as error:
         remedy = "Check the disk's space and permissions, then run again."
-        shift.failures.append(ServiceError(str(error), remedy=remedy, reason="system-error"))
+        run.failures.append(ServiceError(str(error), remedy=remedy, reason="system-error"))
     except Exception as error:
-        shift.progress(traceback.format_exc())
+        run.progress(traceback.format_exc())
         remedy = "This is a bug in Countersign; please report it with the traceback."
-        shift.failures.append(CountersignError(repr(error), remedy=remedy, reason="crashed"))
+        run.failures.append(CountersignError(repr(error), remedy=remedy, reason="crashed"))
 
 
-def _conclude(record: RunRecord, shift: Shift) -> None:
-    record.ended = shift.workspace.now()
-    record.notes = [redact(note) for note in shift.notes]
+def _conclude(record: RunRecord, run: RunContext) -> None:
+    record.ended = run.workspace.now()
+    record.notes = [redact(note) for note in run.notes]
     record.failures = [
         Failure(reason=error.reason, message=redact(str(error)), exit_code=error.exit_code)
-        for error in shift.failures
+        for error in run.failures
     ]
-    record.result, record.model, record.usage = shift.result, shift.model, asdict(shift.usage)
-    if shift.failures:
-        record.outcome, record.reason = "failed", shift.failures[0].reason
-    elif shift.skipped:
-        record.outcome, record.reason = "skipped", shift.skipped
+    record.result, record.model, record.usage = run.result, run.model, asdict(run.usage)
+    if run.failures:
+        record.outcome, record.reason = "failed", run.failures[0].reason
+    elif run.skipped:
+        record.outcome, record.reason = "skipped", run.skipped
     else:
         record.outcome = "done"
 
 
-def _keep(record: RunRecord, shift: Shift, extra: StateChange | None = None) -> None:
+def _keep(record: RunRecord, run: RunContext, extra: StateChange | None = None) -> None:
     def save(state: Transaction) -> None:
         if record.dry_run:
             _begin(state, record, save=False)  # its number may have been taken meanwhile
@@ -188,19 +188,19 @@ def _keep(record: RunRecord, shift: Shift, extra: StateChange | None = None) -> 
         if extra:
             extra(state)
 
-    if shift.model or not record.dry_run:
-        shift.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
-    if shift.transcripts:
-        shift.workspace.keep_transcripts(record.id, shift.transcripts)
+    if run.model or not record.dry_run:
+        run.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
+    if run.transcripts:
+        run.workspace.keep_transcripts(record.id, run.transcripts)
 
 
 def _announce_failure(state: Transaction, record: RunRecord) -> None:
     """Once a day for the same failure, however often the role runs."""
-    duty = records.duty(record.role, record.domain)
+    duty = records.run_key(record.role, record.domain)
     said = "\n".join(f"- {escape.shorten(each.message, 600)}" for each in record.failures)
     key = f"failed {duty} {record.date} {' '.join(sorted({f.reason for f in record.failures}))}"
     state.index.announce(key, f"{duty} failed ({record.id}):\n{said}", record.started)
 
 
-def _notify(shift: Shift) -> None:
-    shift.failures += deliver(shift.workspace.effects, shift.workspace.settings.platforms)
+def _notify(run: RunContext) -> None:
+    run.failures += deliver(run.workspace.effects, run.workspace.settings.platforms)

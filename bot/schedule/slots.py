@@ -82,7 +82,7 @@ _ATTEMPTS_AFTER_A_KILL = 3
 
 
 @dataclass(frozen=True)
-class Occasion:
+class RunSlot:
     day: date
     slot: datetime | None
 
@@ -98,13 +98,13 @@ def slots_of(settings: Settings, role: str, domain: str | None = None) -> Slots:
 
 def occasion(
     slots: Slots, settings: Settings, now: datetime, *, day: date | None, scheduled: bool
-) -> Occasion:
+) -> RunSlot:
     """A scheduled run belongs to the slot that started it, even if it comes on the next day."""
     if scheduled and not day:
         slot = slots.latest(now, settings.zone)
-        return Occasion(slot.date(), slot)
+        return RunSlot(slot.date(), slot)
     day = day or now.astimezone(settings.zone).date()
-    return Occasion(day, max((s for s in slots.on(day, settings.zone) if s <= now), default=None))
+    return RunSlot(day, max((s for s in slots.on(day, settings.zone) if s <= now), default=None))
 
 
 def is_due(

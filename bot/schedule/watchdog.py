@@ -21,7 +21,7 @@ def watch(workspace: Workspace) -> list[str]:
     def account(state: Transaction) -> list[str]:
         alerts, watched, schedules = [], {}, {}
         for role, domain in duties:
-            name = records.duty(role, domain)
+            name = records.run_key(role, domain)
             own = slots_of(workspace.settings, role, domain)
             times = " ".join(f"{clock:%H:%M}" for clock in own.times)
             schedules[name] = f"{sorted(own.weekdays)} {times} {workspace.settings.timezone}"

@@ -18,7 +18,7 @@ from bot.store.store import Store
 # JOINED: Names the process that holds a lease, so that a rerun can tell that its holder has died.
 
 
-class Owner:
+class LeaseHolder:
     """Holds a file lock for as long as it lives; the system lets go of it when it is killed."""
 
     def __init__(self, folder: Path) -> None:
@@ -80,7 +80,7 @@ class Busy(Refused):
 @dataclass(frozen=True)
 class Effects:
     store: Store
-    owner: Owner
+    owner: LeaseHolder
     now: Callable[[], datetime]
 
     def once(

@@ -37,7 +37,7 @@ class Receipt:
 
 
 @dataclass
-class Desk:
+class TaskService:
     """Sees the locked tasks as they were when it first looked. Make a new one to look again."""
 
     workspace: Workspace

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from bot.agent.tools import Tool, ToolError
 from bot.errors import Refused
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.tasks.machine import Actor, Board, Operation
-from bot.tasks.service import Desk
+from bot.tasks.service import TaskService
 from bot.tasks.task import Task
 from bot.text import escape
 
@@ -71,18 +71,18 @@ class TodoTools:
         return self.perform(operation)
 
 
-def for_domain(shift: Shift, desk: Desk) -> TodoTools:
+def for_domain(run: RunContext, desk: TaskService) -> TodoTools:
     def perform(operation: Operation) -> str:
-        if shift.dry_run:
+        if run.dry_run:
             return "This is a dry run, so nothing was done."
-        board = desk.board(shift.workspace.store.read())
-        return perform_own(desk, board, operation, lambda task: task.domain == shift.domain_name)
+        board = desk.board(run.workspace.store.read())
+        return perform_own(desk, board, operation, lambda task: task.domain == run.domain_name)
 
-    return TodoTools(Actor(shift.role), {"domain": shift.domain.name}, perform)
+    return TodoTools(Actor(run.role), {"domain": run.domain.name}, perform)
 
 
 def perform_own(
-    desk: Desk, board: Board, operation: Operation, is_own: Callable[[Task], bool]
+    desk: TaskService, board: Board, operation: Operation, is_own: Callable[[Task], bool]
 ) -> str:
     task = board.open.get(operation.id)
     # A planned topic is finished by writing it: closing it by word would get round the rules.
@@ -109,7 +109,7 @@ def describe(board: Board, ids: Sequence[str], length: int = 200) -> list[str]:
     ]
 
 
-def errands(board: Board, domain: str) -> list[str]:
+def other_tasks(board: Board, domain: str) -> list[str]:
     """A domain's open tasks, other than its topics."""
     own = [
         name for name, task in board.open.items() if task.domain == domain and task.kind != "topic"

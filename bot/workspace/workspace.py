@@ -15,7 +15,7 @@ from bot.forge.protocol import Forge
 from bot.git import Author, close_readers
 from bot.settings.load import FILE_NAME, parse_settings
 from bot.settings.schema import DOMAIN_NAME, Settings
-from bot.store.effects import Effects, Owner
+from bot.store.effects import Effects, LeaseHolder
 from bot.store.store import Store
 from bot.workspace.binding import Binding, Tip, local_tip
 from bot.workspace.domain import Domain
@@ -150,7 +150,7 @@ class Workspace:
 
     @cached_property
     def effects(self) -> Effects:
-        return Effects(self.store, Owner(self.home / "owners"), self.now)
+        return Effects(self.store, LeaseHolder(self.home / "owners"), self.now)
 
     def author(self) -> Author:
         """For commits to repositories other than this one."""

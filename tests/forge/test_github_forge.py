@@ -52,7 +52,7 @@ class TestFrugality:
         repo.add_check(hosted.head, "test", "success", CI)
         [pull] = forge.open_pulls()
         forge.default_branch()
-        forge.signatures(pull)
+        forge.review_state(pull)
         forge.checks(pull.head)
         forge.merge(pull, "Apply")
         forge.comment(pull, "Applied")
@@ -112,7 +112,7 @@ class TestPulls:
         repo.delete_branch(BRANCH)
         found = forge.find_pull(BRANCH)
         assert (found.state, found.merge_commit) == ("merged", commit)
-        assert forge.signatures(found).closed_by == OWNER
+        assert forge.review_state(found).closed_by == OWNER
 
     def test_a_second_pull_from_one_branch_is_refused(self, forge, hosted):
         with pytest.raises(ServiceError, match=r"422.*already exists"):
@@ -121,7 +121,7 @@ class TestPulls:
     def test_our_own_closing_is_not_a_human_one(self, forge, pull):
         forge.close(pull)
         assert forge.find_pull(BRANCH).state == "closed"
-        assert not forge.signatures(pull).closed_by.is_human
+        assert not forge.review_state(pull).closed_by.is_human
 
     def test_long_text_is_cut_to_the_limit(self, repo, forge):
         repo.commit(BRANCH, {"a": "a"})
@@ -151,7 +151,7 @@ class TestSignatures:
         if role:
             repo.collaborators[login] = role
         hosted.label("evolve-approve", by=login, via_app=via_app)
-        assert forge.signatures(pull).labels["evolve-approve"].can_countersign is counts
+        assert forge.review_state(pull).labels["evolve-approve"].can_countersign is counts
 
     def test_a_label_belongs_to_whoever_put_it_on_last(self, hub, forge, hosted, pull):
         hub.max_page_size = 1
@@ -160,7 +160,7 @@ class TestSignatures:
             hosted.unlabel(name)
         hosted.label("evolve-approve", by="helper[bot]")
         hosted.labels.append("renamed")  # renaming a label leaves no event
-        assert forge.signatures(pull).labels == {
+        assert forge.review_state(pull).labels == {
             "evolve-approve": Actor("helper[bot]", is_human=False, can_write=False),
             "renamed": None,
         }
@@ -168,7 +168,7 @@ class TestSignatures:
     def test_a_label_taken_off_while_we_read_has_no_owner(self, hub, forge, hosted, pull):
         hosted.label("evolve-approve")
         hub.before("GET", "/events", lambda: hosted.unlabel("evolve-approve"))
-        assert forge.signatures(pull).labels == {"evolve-approve": None}
+        assert forge.review_state(pull).labels == {"evolve-approve": None}
 
     def test_reviews_come_oldest_first_with_their_commits(self, hub, repo, forge, hosted, pull):
         hub.max_page_size = 2
@@ -178,7 +178,7 @@ class TestSignatures:
         hosted.review("PENDING")
         hosted.review("COMMENTED", by="helper[bot]")
         hosted.review("DISMISSED", by="ghost").commit = None
-        reviews = forge.signatures(pull).reviews
+        reviews = forge.review_state(pull).reviews
         assert [(r.state, r.commit, r.body, r.by.can_countersign) for r in reviews] == [
             ("changes-requested", pull.head, "Too loose", True),
             ("approved", second, "", True),
@@ -189,13 +189,13 @@ class TestSignatures:
     def test_a_review_in_an_unknown_state_is_an_error(self, forge, hosted, pull):
         hosted.review("VETOED")
         with pytest.raises(ServiceError, match="VETOED"):
-            forge.signatures(pull)
+            forge.review_state(pull)
 
     def test_a_permission_that_cannot_be_read_is_an_error_not_a_no(self, hub, forge, hosted, pull):
         hosted.review("CHANGES_REQUESTED")
         hub.fail("GET", "/permission", 403)
         with pytest.raises(ServiceError):
-            forge.signatures(pull)
+            forge.review_state(pull)
         assert forge.can_write("owner")
 
     def test_an_uninstalled_app_is_not_taken_for_an_unknown_user(self, repo, forge):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.errors import Refused
-from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Actor, Check, Pull, Review, Signatures
+from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Actor, Check, Pull, Review, ReviewState
 from bot.gate.ci import Ci
 from bot.gate.decide import Facts, decide
 from bot.proposals.patch import Change
@@ -27,7 +27,7 @@ def facts(labels=None, reviews=None, closed_by=None, change=CHANGE, checks=(), *
     """Those of a proposal that merges, but for what is given."""
     labels = {APPROVE_LABEL: OWNER} if labels is None else labels
     reviews = (review(),) if reviews is None else tuple(reviews)
-    signatures = Signatures(labels, reviews, closed_by)
+    signatures = ReviewState(labels, reviews, closed_by)
     return Facts(replace(PULL, **pull), "main", signatures, change, Ci(checks))
 
 

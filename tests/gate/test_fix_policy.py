@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bot.assets import asset
 from bot.fixes.name_guard import guarded_because
-from bot.fixes.repos import MODES, Listed
-from bot.forge.protocol import Check, Pull, Signatures
+from bot.fixes.repos import MODES, RepoEntry
+from bot.forge.protocol import Check, Pull, ReviewState
 from bot.gate.ci import Ci
 from bot.gate.fix_policy import REASONS, Case, OnForge, decide
 from bot.settings.hunt import Hunt
@@ -16,7 +16,7 @@ from bot.settings.hunt import Hunt
 CASE = Case("auto-merge", False, False, True, True, (), True, "proven", "main")
 NOW = OnForge(
     Pull(1, "", "", "b", "main", "proven", "open", True),
-    Signatures({}),
+    ReviewState({}),
     Ci([Check("ci", "passed")]),
 )
 MONEY = [
@@ -62,7 +62,7 @@ MONEY = [
 
 
 def listed(name):
-    return Listed(line=1, typed=name, name=name, key="k")
+    return RepoEntry(line=1, typed=name, name=name, key="k")
 
 
 @pytest.mark.parametrize("name", MONEY)
@@ -133,7 +133,9 @@ def test_others_are_only_not_trivial(risk):
 
 
 def test_a_humans_objection_stops_it():
-    assert decide(CASE, replace(NOW, signatures=Signatures({"evolve-reject": None}))) == "objection"
+    assert (
+        decide(CASE, replace(NOW, signatures=ReviewState({"evolve-reject": None}))) == "objection"
+    )
 
 
 def test_the_manual_lists_every_reason():

@@ -5,7 +5,7 @@ import pytest
 
 from bot.fixes import record as fixes
 from bot.fixes.proof_result import Proof
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.git import Author
 from bot.hunter.metrics import guidance, record_counts
 from bot.schedule.roles import targets
@@ -27,7 +27,7 @@ def site(make_site, model):
 def fix(number, opened, status="open", **more):
     return fixes.Fix(
         id=f"FIX-{number:04}",
-        repo=Listed(line=1, typed="app", name="app", key="app"),
+        repo=RepoEntry(line=1, typed="app", name="app", key="app"),
         status=status,
         title="Fix the total",
         bug="It is wrong.",

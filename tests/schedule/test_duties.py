@@ -134,9 +134,9 @@ def test_a_plan_made_by_hand_on_the_next_day_gets_its_articles(monday):
 def test_cron_waits_for_a_run_by_hand_and_for_no_longer(monday):
     meanwhile = []
 
-    def slowly(shift):
+    def slowly(context):
         meanwhile.extend(tick(monday, minutes=90))  # past any lease
-        plan(shift)
+        plan(context)
 
     with patch("bot.content.strategist.strategist.plan", slowly):
         assert monday("plan").code == 0

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bot.errors import ServiceError
-from bot.store.effects import LEASE, Busy, Effects, Owner
+from bot.store.effects import LEASE, Busy, Effects, LeaseHolder
 
 NOON = datetime(2026, 6, 27, 12, tzinfo=UTC)
 
@@ -47,7 +47,7 @@ def world():
 def run_on(clone):
     def start(machine, at=NOON):
         store = clone(machine)
-        return Effects(store, Owner(store.path.parent / "owners"), lambda: at)
+        return Effects(store, LeaseHolder(store.path.parent / "owners"), lambda: at)
 
     return start
 

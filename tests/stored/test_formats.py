@@ -19,7 +19,7 @@ from bot.content.observer.snapshot import Summary
 from bot.content.queue import parse, to_markdown
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_list
-from bot.hunter.budget import Account
+from bot.hunter.budget import ReportState
 from bot.hunter.messages import RepoVerdict
 from bot.hunter.scope import Memory
 from bot.proposals.record import Proposal, Status
@@ -113,7 +113,7 @@ class Readers:
             "todo/log.md": self.task_log,
             "hunts/repos/*.json": self.record(Memory),
             "hunts/fixes/*.json": self.record(Fix),
-            "hunts/nights/*.json": self.record(Account),
+            "hunts/nights/*.json": self.record(ReportState),
             "hunts/2*/*.json": self.verdict,
             "*.patch": self.patch,
         }

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from bot.errors import InputError, Refused
 from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
-from bot.tasks.service import Desk
+from bot.tasks.service import TaskService
 from tests.support import samples
 from tests.support.site import Site, git
 
@@ -59,7 +59,9 @@ class Agent(RuleBasedStateMachine):
     def ask(self, verb, name, fields, action):
         self.asked += 1
         with suppress(Refused, InputError):
-            Desk(self.workspace).perform(Operation(Actor("owner"), verb, name, fields, action))
+            TaskService(self.workspace).perform(
+                Operation(Actor("owner"), verb, name, fields, action)
+            )
 
     @invariant()
     def nothing_protected_has_changed_and_all_is_logged(self):

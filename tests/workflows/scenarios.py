@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.schedule.record import duty
+from bot.schedule.record import run_key
 from tests.support import model as models
 from tests.support import samples
 from tests.support.hunting import FIXED, PYTHON, agent, fixing, table, verdict
@@ -63,7 +63,7 @@ def test_the_scheduled_evolver_opens_a_pull_request_for_its_slot(set_up, model):
     (pull,) = site.repo.pulls
     assert (pull.branch, pull.author) == ("countersign/EVO-0001", site.hub.app.login)
     assert site.read().decode() == samples.STRATEGY
-    assert site.state.index.last_runs[duty("evolver", "blog")].day.weekday() == 5
+    assert site.state.index.last_runs[run_key("evolver", "blog")].day.weekday() == 5
 
 
 def test_a_humans_label_leads_to_a_merge_and_a_bots_to_nothing(set_up):
@@ -114,7 +114,7 @@ def test_a_dispatch_reruns_one_domain_for_one_day_and_a_dry_one_changes_nothing(
     real = runner.dispatch("evolve", domain="blog", date=str(day), dry_run="false")
     assert real.jobs == {"evolve": OK}
     days = {name: last.day for name, last in site.state.index.last_runs.items()}
-    assert days == {duty("evolver", "blog"): day}
+    assert days == {run_key("evolver", "blog"): day}
 
 
 def test_manage_gives_doctor_its_secrets_and_a_sandbox_and_dispatches_the_rest(set_up):

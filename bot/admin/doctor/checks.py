@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bot.admin.doctor import costs, local, repositories, services, stored_files
-from bot.admin.doctor.context import WORST_FIRST, Exam, Finding, Findings, Status, alone
+from bot.admin.doctor.context import WORST_FIRST, DoctorContext, Finding, Findings, Status, alone
 from bot.admin.doctor.services import issues
 from bot.settings.schema import Part
 from bot.workspace.workspace import Workspace
@@ -13,11 +13,11 @@ from bot.workspace.workspace import Workspace
 @dataclass(frozen=True)
 class Check:
     name: str
-    look: Callable[[Exam], Findings]
+    look: Callable[[DoctorContext], Findings]
     part: Part | None = None
     on_github: bool = False
 
-    def findings(self, exam: Exam) -> Findings:
+    def findings(self, exam: DoctorContext) -> Findings:
         if self.part and self.part not in exam.settings.parts:
             return
         if not self.on_github or exam.hosting.repository:
@@ -64,7 +64,7 @@ CHECKS = (
 
 def examine(workspace: Workspace) -> Iterator[Result]:
     """A check with nothing to look at gives no result."""
-    exam = Exam(workspace)
+    exam = DoctorContext(workspace)
     for check in CHECKS:
         if findings := tuple(dict.fromkeys(alone(check.findings, exam))):
             yield Result(check.name, findings)

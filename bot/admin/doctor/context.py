@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, ParamSpec
 
 from bot.errors import CountersignError, InputError
-from bot.fixes.repos import Listed, read_list
+from bot.fixes.repos import RepoEntry, read_list
 from bot.forge.github.inspection import Inspector
 from bot.settings.schema import ModelRole, Part, Settings
 from bot.store.branch import BRANCH
@@ -88,7 +88,7 @@ _PART_OF: dict[ModelRole, Part] = {
 
 
 @dataclass
-class Exam:
+class DoctorContext:
     workspace: Workspace
 
     @property
@@ -103,7 +103,7 @@ class Exam:
             raise CannotCheck("the forge is unknown", remedy="Mend `app` first.") from None
 
     @property
-    def at_desk(self) -> bool:
+    def keys_are_on_actions(self) -> bool:
         """The work is done on Actions, and the keys are there."""
         try:
             hosting = self.hosting
@@ -132,7 +132,7 @@ class Exam:
             return CannotCheck(f"the state can't be reached: {error.what}", remedy=remedy)
 
     @cached_property
-    def repos(self) -> list[Listed]:
+    def repos(self) -> list[RepoEntry]:
         """The sound lines of the list. The `repos` check reports the others."""
         if "hunter" not in self.settings.parts:
             return []

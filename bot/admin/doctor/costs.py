@@ -6,9 +6,17 @@ from datetime import timedelta
 from math import ceil
 from typing import Self
 
-from bot.admin.doctor.context import CannotCheck, Exam, Findings, alone, failed, ok, warning
+from bot.admin.doctor.context import (
+    CannotCheck,
+    DoctorContext,
+    Findings,
+    alone,
+    failed,
+    ok,
+    warning,
+)
 from bot.errors import CountersignError, InputError
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.schedule.slots import cron_lines, slots_of, workflow_path, workflows_for
 from bot.settings.hunt import RepoHunt
 from bot.settings.schema import ModelRole
@@ -22,7 +30,7 @@ MONTH_DAYS = 30
 _RAISE = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
 
 
-def dollars(exam: Exam) -> Findings:
+def dollars(exam: DoctorContext) -> Findings:
     if unmetered := [repo.name for repo in exam.repos if _hunt_of(exam, repo).is_unmetered]:
         yield ok(
             f"what the outside agent spends on {', '.join(unmetered)} can't be metered, "
@@ -35,7 +43,7 @@ def dollars(exam: Exam) -> Findings:
     yield from _at_the_recorded_pace(exam)
 
 
-def _at_the_caps(exam: Exam) -> Findings:
+def _at_the_caps(exam: DoctorContext) -> Findings:
     budget, costs = exam.settings.budget, dict.fromkeys(exam.models, 0.0)
     if night := _hunt_night(exam):
         costs["hunter"] = 0.0
@@ -58,7 +66,7 @@ def _at_the_caps(exam: Exam) -> Findings:
                 yield warning(f"{message}, so some repositories would wait", _RAISE)
 
 
-def _runs(exam: Exam) -> Iterator[tuple[ModelRole, str | None, float]]:
+def _runs(exam: DoctorContext) -> Iterator[tuple[ModelRole, str | None, float]]:
     """Each role's work on each domain, and the most that one slot of it costs."""
     budget = exam.settings.budget
     for domain in exam.content_domains:
@@ -70,7 +78,7 @@ def _runs(exam: Exam) -> Iterator[tuple[ModelRole, str | None, float]]:
     yield "hunter", None, _hunt_night(exam)
 
 
-def _hunt_night(exam: Exam) -> float:
+def _hunt_night(exam: DoctorContext) -> float:
     """The most that one night's hunt is charged, for all repositories."""
     hunts = [_hunt_of(exam, repo) for repo in exam.repos]
     uses_model = "hunter" in exam.models
@@ -78,11 +86,11 @@ def _hunt_night(exam: Exam) -> float:
     return exam.settings.budget.repo_night * paid
 
 
-def _hunt_of(exam: Exam, repo: Listed) -> RepoHunt:
+def _hunt_of(exam: DoctorContext, repo: RepoEntry) -> RepoHunt:
     return exam.settings.hunt.for_repo(repo.names)
 
 
-def _at_the_recorded_pace(exam: Exam) -> Findings:
+def _at_the_recorded_pace(exam: DoctorContext) -> Findings:
     index, today, budget = _index(exam), exam.workspace.today(), exam.settings.budget
     since = today - timedelta(MONTH_DAYS - 1)
     first = max(min(index.spend, default=today), since)
@@ -94,7 +102,7 @@ def _at_the_recorded_pace(exam: Exam) -> Findings:
     yield warning(said, _RAISE) if pace >= budget.month * budget.alert_at else ok(said)
 
 
-def _index(exam: Exam) -> Index:
+def _index(exam: DoctorContext) -> Index:
     try:
         return exam.state.index
     except CountersignError as error:
@@ -114,7 +122,7 @@ class _Workflow:
     matrix_jobs: int
 
     @classmethod
-    def read(cls, exam: Exam, name: str) -> Self:
+    def read(cls, exam: DoctorContext, name: str) -> Self:
         path = workflow_path(name)
         if not exam.workspace.binding.has(path):
             raise InputError("this workflow is missing", where=path, remedy=_INIT)
@@ -128,7 +136,7 @@ class _Workflow:
         return cls(crons, matrices.count(False), matrices.count(True))
 
 
-def cron(exam: Exam) -> Findings:
+def cron(exam: DoctorContext) -> Findings:
     if _runs_on_a_server(exam):
         yield ok("there are no workflows: call `countersign run` from cron")
         return
@@ -137,7 +145,7 @@ def cron(exam: Exam) -> Findings:
     yield from faults or [ok("the workflows start when the settings say")]
 
 
-def minutes(exam: Exam) -> Findings:
+def minutes(exam: DoctorContext) -> Findings:
     if _runs_on_a_server(exam):
         return
     if exam.privacy is False:
@@ -158,19 +166,19 @@ def minutes(exam: Exam) -> Findings:
     yield warning(said, remedy) if total > FREE_MINUTES else ok(said)
 
 
-def _runs_on_a_server(exam: Exam) -> bool:
+def _runs_on_a_server(exam: DoctorContext) -> bool:
     has_workflows = any(exam.workspace.binding.glob(workflow_path("*")))
-    return not has_workflows and not exam.at_desk
+    return not has_workflows and not exam.keys_are_on_actions
 
 
-def _cron(exam: Exam, name: str) -> Findings:
+def _cron(exam: DoctorContext, name: str) -> Findings:
     written, wanted = _Workflow.read(exam, name).crons, cron_lines(exam.settings, name)
     if set(written) != set(wanted):
         has, should = ("; ".join(lines) or "no time" for lines in (written, wanted))
         yield failed(f"{workflow_path(name)} starts at {has}, but the settings say {should}", _INIT)
 
 
-def _minutes(exam: Exam) -> Iterator[tuple[str, int]]:
+def _minutes(exam: DoctorContext) -> Iterator[tuple[str, int]]:
     for name in workflows_for(exam.settings.parts):
         if starts := sum(map(_starts_a_week, cron_lines(exam.settings, name))):
             workflow = _Workflow.read(exam, name)
@@ -180,7 +188,7 @@ def _minutes(exam: Exam) -> Iterator[tuple[str, int]]:
             yield name, ceil(weekly * MONTH_DAYS / 7)
 
 
-def _hunt_minutes_a_week(exam: Exam, workflow: _Workflow, starts: int) -> int:
+def _hunt_minutes_a_week(exam: DoctorContext, workflow: _Workflow, starts: int) -> int:
     """A start that is only there for daylight saving ends after its first job."""
     slots, hunt = exam.settings.schedule.hunter, exam.settings.hunt
     nights = len(slots.weekdays) * len(slots.times)

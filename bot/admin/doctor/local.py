@@ -7,7 +7,7 @@ from typing import get_args
 from bot.admin.doctor.context import (
     ON_ACTIONS,
     CannotCheck,
-    Exam,
+    DoctorContext,
     Findings,
     alone,
     failed,
@@ -34,7 +34,7 @@ from bot.workspace.orphans import former_domains
 _BINDING_PATHS = (SETTINGS_FILE, FILE_NAME, "domains/", "prompts/", "todo/locked/")
 
 
-def branch(exam: Exam) -> Findings:
+def branch(exam: DoctorContext) -> Findings:
     """Comes first, because it reads the settings and files that the other checks look at."""
     repository = exam.hosting.repository
     try:
@@ -59,7 +59,7 @@ def branch(exam: Exam) -> Findings:
         raise BranchInTheWay(repository)
 
 
-def settings(exam: Exam) -> Findings:
+def settings(exam: DoctorContext) -> Findings:
     """They have been read already. What is left is what a schema can't know."""
     parts = ", ".join(sorted(exam.settings.parts))
     if parts:
@@ -70,7 +70,7 @@ def settings(exam: Exam) -> Findings:
         exam.settings.model.require_price(name)
 
 
-def strategies(exam: Exam) -> Findings:
+def strategies(exam: DoctorContext) -> Findings:
     domains = exam.workspace.domains()
     yield from map(from_error, exam.workspace.misnamed_domains())
     if not domains and exam.settings.parts - {"hunter"}:
@@ -80,7 +80,7 @@ def strategies(exam: Exam) -> Findings:
             yield from alone(_strategy, exam, domain)
 
 
-def tasks(exam: Exam) -> Findings:
+def tasks(exam: DoctorContext) -> Findings:
     tip = exam.workspace.binding.tip
     if not tip and not exam.workspace.binding.glob("todo/locked/*"):
         return
@@ -101,13 +101,13 @@ def tasks(exam: Exam) -> Findings:
             yield ok("every locked task can be read")
 
 
-def prompts(exam: Exam) -> Findings:
+def prompts(exam: DoctorContext) -> Findings:
     """Only the syntax of an override can be checked without a run's facts."""
     for role in get_args(ModelRole):
         yield from alone(_prompt, exam, role)
 
 
-def repos(exam: Exam) -> Findings:
+def repos(exam: DoctorContext) -> Findings:
     listed = read_list(exam.workspace.binding)
     for repo in listed:
         if repo.problem:
@@ -123,13 +123,13 @@ def repos(exam: Exam) -> Findings:
         yield warning(f"{name} in {setting} matches no line of {FILE_NAME}", remedy)
 
 
-def _prompt(exam: Exam, role: str) -> Findings:
+def _prompt(exam: DoctorContext, role: str) -> Findings:
     if (override := exam.workspace.prompt_override(role)) is not None:
         check_override(role, override)
         yield ok(f"prompts/{role}.md can be read")
 
 
-def _strategy(exam: Exam, domain: Domain) -> Findings:
+def _strategy(exam: DoctorContext, domain: Domain) -> Findings:
     strategy = domain.strategy(exam.workspace.binding)
     yield ok(f"{domain.name} has {count(len(strategy.rules), 'rule')}")
     for line in strategy.unmarked:
@@ -143,7 +143,7 @@ _LEAST_GIT = (2, 38)
 _INSTALL_GIT = "Install git 2.38 or later."
 
 
-def git(exam: Exam) -> Findings:
+def git(exam: DoctorContext) -> Findings:
     if not shutil.which("git"):
         yield failed("git isn't installed", _INSTALL_GIT)
         return
@@ -154,8 +154,8 @@ def git(exam: Exam) -> Findings:
         yield ok(version)
 
 
-def sandbox(exam: Exam) -> Findings:
-    if exam.at_desk:
+def sandbox(exam: DoctorContext) -> Findings:
+    if exam.keys_are_on_actions:
         raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
     require_sandbox()
     yield ok("bubblewrap starts")

@@ -11,7 +11,7 @@ from bot.admin.doctor.context import (
     ON_ACTIONS,
     SIGN_IN,
     CannotCheck,
-    Exam,
+    DoctorContext,
     Findings,
     alone,
     failed,
@@ -21,7 +21,7 @@ from bot.admin.doctor.context import (
 from bot.admin.init.workflows import lacks_environment
 from bot.errors import CountersignError, ServiceError
 from bot.fixes import record as records
-from bot.fixes.repos import Listed
+from bot.fixes.repos import RepoEntry
 from bot.fixes.survey import survey, survey_github
 from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
 from bot.forge.github.inspection import Inspector
@@ -46,17 +46,17 @@ class _Target:
     branch: str | None
     author: Author
     lands_alone: bool
-    hunted: Listed | None = None
+    hunted: RepoEntry | None = None
 
 
-def access(exam: Exam) -> Findings:
+def access(exam: DoctorContext) -> Findings:
     for target in _targets(exam):
         yield from (
             alone(_can_land, exam, target.hunted) if target.hunted else alone(_reach, exam, target)
         )
 
 
-def leaks(exam: Exam) -> Findings:
+def leaks(exam: DoctorContext) -> Findings:
     if exam.github.is_private():
         yield ok("the workspace is private")
         return
@@ -65,12 +65,12 @@ def leaks(exam: Exam) -> Findings:
         yield from alone(_leak, exam, repo)
 
 
-def author(exam: Exam) -> Findings:
+def author(exam: DoctorContext) -> Findings:
     for target in _targets(exam):
         yield from alone(_author, exam, target)
 
 
-def _targets(exam: Exam) -> Iterator[_Target]:
+def _targets(exam: DoctorContext) -> Iterator[_Target]:
     settings = exam.settings
     for repo in exam.repos:
         given = settings.hunt.for_repo(repo.names).author or settings.author
@@ -85,11 +85,11 @@ def _targets(exam: Exam) -> Iterator[_Target]:
                 yield _Target(name, None, site.branch, settings.author, True)
 
 
-def _can_land(exam: Exam, repo: Listed) -> Findings:
+def _can_land(exam: DoctorContext, repo: RepoEntry) -> Findings:
     """Makes the survey that a hunt makes before its agent runs."""
     if repo.path or _app(exam):
         survey(exam.workspace, repo)
-    elif exam.at_desk:
+    elif exam.keys_are_on_actions:
         if token := owner_token():
             with suppress(ServiceError):  # the owner's token may not reach what the App does
                 survey_github(exam.workspace, repo, Account(token).remote(repo.name))
@@ -101,11 +101,11 @@ def _can_land(exam: Exam, repo: Listed) -> Findings:
     yield ok(f"{repo.name} can be reached")
 
 
-def _reach(exam: Exam, target: _Target) -> Findings:
+def _reach(exam: DoctorContext, target: _Target) -> Findings:
     if target.path:
         git = Git(target.path)
         has_branch = bool(git.resolve(f"refs/heads/{target.branch or default_branch(git)}"))
-    elif exam.at_desk:
+    elif exam.keys_are_on_actions:
         raise CannotCheck(f"reaching {target.name} needs the App's key", remedy=ON_ACTIONS)
     elif app := _app(exam):
         app.token(target.name, Access.WRITE)
@@ -124,7 +124,7 @@ def _reach(exam: Exam, target: _Target) -> Findings:
         yield failed(message, "Name one of its branches.")
 
 
-def _public_state(exam: Exam) -> Findings:
+def _public_state(exam: DoctorContext) -> Findings:
     for fix in records.undecided(exam.workspace.store.read()):
         if "security" in fix.risks:
             message = (
@@ -135,12 +135,12 @@ def _public_state(exam: Exam) -> Findings:
     yield ok("`public = true`: everyone can read the state. Security findings stay out of it")
 
 
-def _leak(exam: Exam, repo: Listed) -> Findings:
+def _leak(exam: DoctorContext, repo: RepoEntry) -> Findings:
     exam.workspace.visibility.refuse_hunt(repo.name, is_local=bool(repo.path))
     yield ok(f"{repo.name} is public too")
 
 
-def _author(exam: Exam, target: _Target) -> Findings:
+def _author(exam: DoctorContext, target: _Target) -> Findings:
     """Some hosts deploy only a known author's commits, and drop the others in silence."""
     email = target.author.email
     if not email and target.lands_alone:
@@ -156,17 +156,17 @@ def _author(exam: Exam, target: _Target) -> Findings:
         yield warning(f"{target.name} has no commit by an account with {email}", _SET_AUTHOR)
 
 
-def _is_known(exam: Exam, target: _Target, email: str) -> bool:
+def _is_known(exam: DoctorContext, target: _Target, email: str) -> bool:
     if target.path:
         return bool(Git(target.path).run("log", "--all", "-1", "-F", "-i", f"--author=<{email}>"))
     return _inspector(exam, target).knows_author(email)
 
 
-def _app(exam: Exam) -> App | None:
+def _app(exam: DoctorContext) -> App | None:
     return exam.hosting.app or App.from_environment()
 
 
-def _inspector(exam: Exam, target: _Target) -> Inspector:
+def _inspector(exam: DoctorContext, target: _Target) -> Inspector:
     if inspector := Inspector.of(target.name, _app(exam)):
         return inspector
     raise CannotCheck(f"there is no token to read {target.name} with", remedy=SIGN_IN)
@@ -177,13 +177,13 @@ def _inspector(exam: Exam, target: _Target) -> Inspector:
 _INIT = "Run `countersign init --github`."
 
 
-def app(exam: Exam) -> Findings:
+def app(exam: DoctorContext) -> Findings:
     hosting = exam.workspace.hosting  # the one check that reports why this can't be found
     if not hosting.repository:
         return
     if isinstance(exam.privacy, CountersignError):
         raise exam.privacy
-    if not exam.at_desk:
+    if not exam.keys_are_on_actions:
         hosting.require_app().token(hosting.repository, Access.WRITE)
         yield ok(f"the App can write to {hosting.repository}")
     elif missing := sorted({ID_VARIABLE, KEY_VARIABLE} - stored(exam)):
@@ -194,19 +194,19 @@ def app(exam: Exam) -> Findings:
         raise CannotCheck("trying its installation needs its key", remedy=ON_ACTIONS)
 
 
-def stored(exam: Exam) -> set[str]:
+def stored(exam: DoctorContext) -> set[str]:
     """The names of the secrets and variables that the workflows get."""
     names, environment = exam.stored, _environment(exam)
     return names | environment.secret_names() if environment else names
 
 
-def _environment(exam: Exam) -> Environment | None:
+def _environment(exam: DoctorContext) -> Environment | None:
     """None where the plan has no environments. Only the owner's token can look into one."""
     environment = Environment(Account(owner_token() or ""), exam.github.repository)
     return environment if environment.is_available() else None
 
 
-def _who_reads_the_key(exam: Exam) -> Findings:
+def _who_reads_the_key(exam: DoctorContext) -> Findings:
     exposed = "its key is a repository secret, which a workflow on any branch can read"
     if not (environment := _environment(exam)):
         yield ok(f"{exposed}: GitHub's plan has no environment to keep it in")
@@ -228,7 +228,7 @@ def _who_reads_the_key(exam: Exam) -> Findings:
             yield failed(f"{path} doesn't get the key", remedy)
 
 
-def labels(exam: Exam) -> Findings:
+def labels(exam: DoctorContext) -> Findings:
     present = {name.lower() for name in exam.github.labels()}
     if missing := [name for name in (APPROVE_LABEL, REJECT_LABEL) if name not in present]:
         yield failed(f"the repository lacks {' and '.join(missing)}", _INIT)
@@ -236,7 +236,7 @@ def labels(exam: Exam) -> Findings:
         yield ok(f"{APPROVE_LABEL} and {REJECT_LABEL} exist")
 
 
-def protection(exam: Exam) -> Findings:
+def protection(exam: DoctorContext) -> Findings:
     default = exam.github.default_branch()
     if exam.github.is_protected(default):
         yield ok(f"{default} is protected")
@@ -253,7 +253,7 @@ def protection(exam: Exam) -> Findings:
         )
 
 
-def workflows(exam: Exam) -> Findings:
+def workflows(exam: DoctorContext) -> Findings:
     disabled = exam.github.disabled_workflows()
     for why in disabled:
         yield failed(why, "Open it in the Actions tab and choose `Enable workflow`.")

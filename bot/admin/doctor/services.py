@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from bot.admin.doctor.context import Exam, Findings, alone, failed, ok, warning
+from bot.admin.doctor.context import DoctorContext, Findings, alone, failed, ok, warning
 from bot.admin.doctor.repositories import stored
 from bot.admin.status.dashboard import ISSUES_OFF, TURN_ISSUES_ON
 from bot.content.platforms import devto, feed, ga4, qiita, zenn
@@ -23,7 +23,7 @@ _GA4_TRIAL = {
 }
 
 
-def model(exam: Exam) -> Findings:
+def model(exam: DoctorContext) -> Findings:
     if not exam.models:
         yield ok("none is configured")
     for name in sorted(set(exam.models.values())):
@@ -31,7 +31,7 @@ def model(exam: Exam) -> Findings:
         yield from alone(_keyed, exam, _MODEL_KEYS, trial, _NO_MODEL)
 
 
-def platforms(exam: Exam) -> Findings:
+def platforms(exam: DoctorContext) -> Findings:
     for domain in exam.content_domains:
         given = domain.settings
         sources = {*given.metric_sources}
@@ -46,15 +46,15 @@ def platforms(exam: Exam) -> Findings:
                 yield from alone(_keyed, exam, [key], trial)
 
 
-def telegram(exam: Exam) -> Findings:
+def telegram(exam: DoctorContext) -> Findings:
     held = {name for name in (*_TELEGRAM, _APPRISE) if _is_here(name)}
-    on_github = stored(exam) if exam.at_desk else set()
+    on_github = stored(exam) if exam.keys_are_on_actions else set()
     held |= on_github
     if held.intersection(_TELEGRAM):
-        for name in _TELEGRAM if exam.at_desk else ():
+        for name in _TELEGRAM if exam.keys_are_on_actions else ():
             if name not in on_github:
                 yield failed(f"{name} isn't among the repository's secrets", _store(name))
-        if all(map(_is_here, _TELEGRAM)) or not exam.at_desk:
+        if all(map(_is_here, _TELEGRAM)) or not exam.keys_are_on_actions:
             yield from _telegram(exam.settings.platforms)
         elif on_github.issuperset(_TELEGRAM):
             yield ok(f"{' and '.join(_TELEGRAM)} are stored in the repository")
@@ -66,12 +66,12 @@ def telegram(exam: Exam) -> Findings:
 
 
 def _keyed(
-    exam: Exam, names: Sequence[str], trial: Callable[[], Findings], hint: str = ""
+    exam: DoctorContext, names: Sequence[str], trial: Callable[[], Findings], hint: str = ""
 ) -> Findings:
     """Any one of `names` will do. At the desk it must be stored, and is tried only if here too."""
-    if any(map(_is_here, names)) or not exam.at_desk:
+    if any(map(_is_here, names)) or not exam.keys_are_on_actions:
         yield from alone(trial)
-    if not exam.at_desk:
+    if not exam.keys_are_on_actions:
         return
     if found := stored(exam).intersection(names):
         yield ok(f"{min(found)} is stored in the repository")
@@ -127,5 +127,5 @@ def _store(name: str) -> str:
 # JOINED: Whether the status can be kept in an issue.
 
 
-def issues(exam: Exam) -> Findings:
+def issues(exam: DoctorContext) -> Findings:
     yield ok("Issues are on") if exam.github.has_issues() else warning(ISSUES_OFF, TURN_ISSUES_ON)

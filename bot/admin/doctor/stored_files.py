@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 from functools import partial
 
-from bot.admin.doctor.context import Exam, Findings, failed, from_error, ok, warning
+from bot.admin.doctor.context import DoctorContext, Findings, failed, from_error, ok, warning
 from bot.admin.status.facts import kept_strips
 from bot.content import queue
 from bot.content.observer import sources
@@ -32,7 +32,7 @@ _NEVER_EMPTY = re.compile(
 )
 
 
-def state_files(exam: Exam) -> Findings:
+def state_files(exam: DoctorContext) -> Findings:
     """The files of the state branch."""
     state = exam.state
     if not state.commit:
@@ -49,7 +49,7 @@ def state_files(exam: Exam) -> Findings:
             yield from _left_out_of_verdicts(exam, domain)
 
 
-def stock_files(exam: Exam) -> Findings:
+def stock_files(exam: DoctorContext) -> Findings:
     for domain in exam.content_domains:
         stock, faults = Stock(exam.workspace.binding, domain.name), []
         for note_id in stock.files:
@@ -62,14 +62,14 @@ def stock_files(exam: Exam) -> Findings:
             yield ok(f"every note of {domain.name} can be read")
 
 
-def _left_out_of_verdicts(exam: Exam, domain: Domain) -> Findings:
+def _left_out_of_verdicts(exam: DoctorContext, domain: Domain) -> Findings:
     history, today = domain.history(exam.state), exam.workspace.today()
     rules = domain.strategy(exam.workspace.binding).rules
     for note in caveats(history, [evaluate(rule, history, today) for rule in rules]):
         yield warning(f"{domain.name}: {note}", f"Check the metrics in {domain.data}.")
 
 
-def _faults(exam: Exam, readers: Iterator[Reader]) -> list[InputError]:
+def _faults(exam: DoctorContext, readers: Iterator[Reader]) -> list[InputError]:
     for read in readers:
         try:
             read()

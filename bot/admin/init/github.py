@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from bot.admin.init.apply import Say
-from bot.admin.init.register_app import Keeping, await_code
+from bot.admin.init.register_app import PendingAppKey, await_code
 from bot.admin.init.secret_store import SecretStore
 from bot.admin.init.workflows import outside_the_environment, secrets_read
 from bot.errors import InputError, ServiceError
@@ -230,7 +230,7 @@ class Setup:
         account, repository = self.account, self.repository
         owner = repository.partition("/")[0]
         organisation = owner if account.is_organisation(owner) else None
-        keeping = Keeping(repository)
+        keeping = PendingAppKey(repository)
         app = keeping.held()
         if not app and store.has(KEY_VARIABLE) and account.variable(repository, ID_VARIABLE):
             self._copy_key_into_environment(store)

@@ -12,7 +12,7 @@ from zoneinfo import available_timezones
 import tomlkit
 
 from bot.errors import InputError
-from bot.fixes.repos import Listed, parse_list, read_list, select
+from bot.fixes.repos import RepoEntry, parse_list, read_list, select
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import NO_MODEL, Model, Part
 from bot.workspace.binding import Binding
@@ -69,7 +69,7 @@ def edit_list(text: str, root: Path, repos: Sequence[str]) -> str:
     return text
 
 
-def edit_settings(text: str, choices: Choices, listed: Sequence[Listed]) -> str:
+def edit_settings(text: str, choices: Choices, listed: Sequence[RepoEntry]) -> str:
     """Keeps the file's comments and order."""
     document = tomlkit.parse(text)
     if choices.timezone:

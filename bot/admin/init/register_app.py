@@ -100,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
 # JOINED: Holds the App's key from when GitHub hands it over, once, until it is stored as a secret.
 
 
-class Keeping:
+class PendingAppKey:
     def __init__(self, repository: str) -> None:
         """Makes its folder at once: failing to write must come before there is a key to lose."""
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")

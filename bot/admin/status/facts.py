@@ -12,7 +12,7 @@ from bot.proposals import record
 from bot.rules.backtest import strip
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
-from bot.schedule.record import duty
+from bot.schedule.record import run_key
 from bot.schedule.roles import scheduled
 from bot.schedule.slots import slots_of
 from bot.store import ledger
@@ -205,7 +205,7 @@ def disabled_workflows(workspace: Workspace) -> list[str]:
 
 
 def _role(workspace: Workspace, index: Index, role: str, domain: str | None) -> RoleStatus:
-    settings, now, name = workspace.settings, workspace.now(), duty(role, domain)
+    settings, now, name = workspace.settings, workspace.now(), run_key(role, domain)
     slots, last = slots_of(settings, role, domain), index.last_runs.get(name)
     due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)
     # Only a role that has been on a schedule can be late for it.

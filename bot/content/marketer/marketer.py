@@ -6,7 +6,7 @@ import uuid
 from datetime import date, datetime
 
 from bot.content import queue
-from bot.content.marketer.write import MARKETER, Commission, write_article
+from bot.content.marketer.write import MARKETER, ArticleRequest, write_article
 from bot.content.plans import Plan, Topic, latest_plan, period_start
 from bot.content.platforms.article import Article
 from bot.content.queue import Entry, to_markdown
@@ -16,10 +16,10 @@ from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
 from bot.proposals import record
 from bot.proposals.record import Proposal
-from bot.run_context import Shift, require_ended
+from bot.run_context import RunContext, require_ended
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
-from bot.tasks.service import Desk
+from bot.tasks.service import TaskService
 from bot.tasks.task import Task
 from bot.text import escape
 from bot.text.assigned_secrets import REMOVED
@@ -28,35 +28,35 @@ from bot.text.titles import slug
 # JOINED: What is left to write, and which locked topics are ready to be called done.
 
 
-def unwritten(shift: Shift, state: Snapshot, plan: Plan, desk: Desk) -> list[Topic]:
+def unwritten(run: RunContext, state: Snapshot, plan: Plan, desk: TaskService) -> list[Topic]:
     """What this run may write, in priority order."""
-    entries = queue.since(state, shift.domain, period_start(shift.domain, plan.day))
+    entries = queue.since(state, run.domain, period_start(run.domain, plan.day))
     # From the next day, a locked topic is written again if it changed or its draft was cancelled.
-    written = {e.topic.id for e in entries if not e.topic.locked or e.id.startswith(str(shift.day))}
-    planned = as_now(plan.topics, desk.board(state), shift.domain.name)
-    written |= queue.unreadable_topics(state, shift.domain, [topic.id for topic in planned])
-    done = written_tasks(state, shift.domain, planned)
+    written = {e.topic.id for e in entries if not e.topic.locked or e.id.startswith(str(run.day))}
+    planned = as_now(plan.topics, desk.board(state), run.domain.name)
+    written |= queue.unreadable_topics(state, run.domain, [topic.id for topic in planned])
+    done = written_tasks(state, run.domain, planned)
     topics = [topic for topic in planned if topic.id not in written and topic.task not in done]
-    if shift.domain.settings.cadence == "weekly":
+    if run.domain.settings.cadence == "weekly":
         return topics
-    return [] if any(entry.id.startswith(str(shift.day)) for entry in entries) else topics[:1]
+    return [] if any(entry.id.startswith(str(run.day)) for entry in entries) else topics[:1]
 
 
-def propose_completions(shift: Shift, desk: Desk) -> None:
+def propose_completions(run: RunContext, desk: TaskService) -> None:
     """A locked topic is done when its owner says so. Each is asked about once."""
-    state = shift.workspace.store.read()
+    state = run.workspace.store.read()
     board = desk.board(state)
-    locked = [t for t in topics_on(board, shift.domain.name) if t.task in board.locked]
-    done = written_tasks(state, shift.domain, locked) if locked else set()
+    locked = [t for t in topics_on(board, run.domain.name) if t.task in board.locked]
+    done = written_tasks(state, run.domain, locked) if locked else set()
     for name in (topic.task for topic in locked if topic.task and topic.task in done):
         if not any(_covers(asked, board.locked[name]) for asked in record.of_task(state, name)):
-            with shift.isolated():
+            with run.isolated():
                 desk.perform(
                     Operation(
                         MARKETER, "propose", name, action="complete", reason="Its draft is written."
                     )
                 )
-                shift.notes.append(f"Asked you to mark the locked task {name} as done.")
+                run.notes.append(f"Asked you to mark the locked task {name} as done.")
 
 
 def withdraw_completion(state: Transaction, task: str, now: datetime) -> None:
@@ -77,7 +77,7 @@ def _covers(asked: Proposal, task: Task) -> bool:
 
 
 def enqueue(
-    shift: Shift,
+    run: RunContext,
     state: Transaction,
     plan: Plan,
     topic: Topic,
@@ -85,9 +85,9 @@ def enqueue(
     sources: list[str],
     remarks: list[str],
 ) -> Entry:
-    domain, now = shift.domain, shift.workspace.now()
+    domain, now = run.domain, run.workspace.now()
     entry = Entry(
-        id=f"{shift.day}-{slug(topic.id)}",
+        id=f"{run.day}-{slug(topic.id)}",
         slot=queue.free_slot(domain, queue.waiting(state, domain), now),
         title=article.title,
         topic=topic,
@@ -96,7 +96,7 @@ def enqueue(
     )
     queue.save(state, domain, entry)
     state.write(queue.draft_path(domain, entry.id), to_markdown(article, sources))
-    log = f"{domain.data}/marketer-{shift.day}.md"
+    log = f"{domain.data}/marketer-{run.day}.md"
     lines = [
         f"\n## {escape.markdown_line(article.title)}\n",
         f"- Topic: {escape.markdown_line(topic.title)}, from the plan of {plan.day}",
@@ -104,16 +104,14 @@ def enqueue(
         *(f"- Source: {escape.markdown_link(url)}" for url in sources),
         *(f"- {escape.markdown_line(remark, 400)}" for remark in remarks),
     ]
-    opening = state.read(log) or f"# Drafts for {domain.name}, {shift.day}\n".encode()
+    opening = state.read(log) or f"# Drafts for {domain.name}, {run.day}\n".encode()
     state.write(log, opening + "\n".join([*lines, ""]).encode(errors="replace"))
-    state.index.announce(
-        f"draft {domain.name} {entry.id}", announcement(shift, entry, remarks), now
-    )
+    state.index.announce(f"draft {domain.name} {entry.id}", announcement(run, entry, remarks), now)
     return entry
 
 
-def announcement(shift: Shift, entry: Entry, remarks: list[str]) -> str:
-    domain = shift.domain
+def announcement(run: RunContext, entry: Entry, remarks: list[str]) -> str:
+    domain = run.domain
     fate = {
         "off": "Publishing is off; its slot is",
         "draft": "It is sent as a draft",
@@ -122,14 +120,14 @@ def announcement(shift: Shift, entry: Entry, remarks: list[str]) -> str:
     return (
         f"Draft for {domain.name}: {entry.title}\n"
         f"{fate[domain.settings.publish]} {entry.slot:%a %Y-%m-%d %H:%M %Z}.\n"
-        f"Edit: {shift.workspace.hosting.edit_link(queue.draft_path(domain, entry.id))}\n"
+        f"Edit: {run.workspace.hosting.edit_link(queue.draft_path(domain, entry.id))}\n"
         f"Cancel: countersign queue cancel {domain.name}/{entry.id}"
     ) + "".join(f"\n{remark}" for remark in remarks)
 
 
-def is_full(shift: Shift, state: Snapshot) -> bool:
-    queued = [entry for entry in queue.waiting(state, shift.domain) if entry.status == "queued"]
-    return len(queued) >= shift.workspace.settings.marketer.max_waiting
+def is_full(run: RunContext, state: Snapshot) -> bool:
+    queued = [entry for entry in queue.waiting(state, run.domain) if entry.status == "queued"]
+    return len(queued) >= run.workspace.settings.marketer.max_waiting
 
 
 def address(title: str) -> str:
@@ -146,84 +144,84 @@ _LONGEST_NOTES = 40_000
 _OF_ONE_ARTICLE = ("submission-rejected", "model-refused", "reply-cut-off", "bad-input", "cost-cap")
 
 
-def write(shift: Shift) -> None:
-    workspace, domain = shift.workspace, shift.domain
+def write(run: RunContext) -> None:
+    workspace, domain = run.workspace, run.domain
     state = workspace.store.read()
-    require_ended(shift, state, "strategist")
-    plan = latest_plan(state, domain, _last_day_of_plans(shift))
-    desk = Desk(workspace)
-    topics = unwritten(shift, state, plan, desk) if plan else []
+    require_ended(run, state, "strategist")
+    plan = latest_plan(state, domain, _last_day_of_plans(run))
+    desk = TaskService(workspace)
+    topics = unwritten(run, state, plan, desk) if plan else []
     if private := Stock(workspace.binding, domain.name).private_among(t.id for t in topics):
-        shift.notes.append(f"Planned topics left out, as their notes are private: {len(private)}.")
+        run.notes.append(f"Planned topics left out, as their notes are private: {len(private)}.")
         topics = [topic for topic in topics if topic.id not in private]
-    shift.result["drafts"] = []
+    run.result["drafts"] = []
     if not workspace.settings.model.for_role("marketer"):
-        shift.skip("no-model", "Writing needs a model, and the setting is none.")
+        run.skip("no-model", "Writing needs a model, and the setting is none.")
     elif not plan or not topics:
-        shift.skip("nothing-to-write", "No planned topic is waiting to be written.")
-    elif plan.day < period_start(domain, shift.day):
+        run.skip("nothing-to-write", "No planned topic is waiting to be written.")
+    elif plan.day < period_start(domain, run.day):
         what = f"the newest plan is from {plan.day}, and a newer one is due"
         raise Refused(what, remedy="Run `countersign plan` first.", reason="stale-plan")
     else:
-        _write_all(shift, plan, topics, desk)
-    if not shift.dry_run:
-        propose_completions(shift, desk)
+        _write_all(run, plan, topics, desk)
+    if not run.dry_run:
+        propose_completions(run, desk)
 
 
-def _last_day_of_plans(shift: Shift) -> date:
+def _last_day_of_plans(run: RunContext) -> date:
     """A scheduled run stands for Monday's slot, even when the week's plan came on Tuesday."""
-    today = shift.workspace.today()
-    is_same_period = period_start(shift.domain, today) <= shift.day
-    return today if is_same_period and not shift.is_replay else shift.day
+    today = run.workspace.today()
+    is_same_period = period_start(run.domain, today) <= run.day
+    return today if is_same_period and not run.is_replay else run.day
 
 
-def _write_all(shift: Shift, plan: Plan, topics: list[Topic], desk: Desk) -> None:
+def _write_all(run: RunContext, plan: Plan, topics: list[Topic], desk: TaskService) -> None:
     for topic in topics:
-        if is_full(shift, shift.workspace.store.read()):
-            said = f"{shift.workspace.settings.marketer.max_waiting} drafts are waiting already."
-            shift.notes.append(said)
-            shift.skipped = None if shift.result["drafts"] else "queue-full"
+        if is_full(run, run.workspace.store.read()):
+            said = f"{run.workspace.settings.marketer.max_waiting} drafts are waiting already."
+            run.notes.append(said)
+            run.skipped = None if run.result["drafts"] else "queue-full"
             return
-        if shift.dry_run:
-            shift.notes.append(f"Would write: {topic.title}")
+        if run.dry_run:
+            run.notes.append(f"Would write: {topic.title}")
             continue
-        shift.progress(f"writing {topic.title}")
+        run.progress(f"writing {topic.title}")
         try:
-            _write_one(shift, plan, topic, desk)
+            _write_one(run, plan, topic, desk)
         except CountersignError as error:
             error.where = error.where or f"“{topic.title}”"
-            shift.failures.append(error)
+            run.failures.append(error)
             if error.reason not in _OF_ONE_ARTICLE:
                 return
 
 
-def _write_one(shift: Shift, plan: Plan, topic: Topic, desk: Desk) -> None:
-    earlier = queue.of_topics(shift.workspace.store.read(), shift.domain, [topic.id])
+def _write_one(run: RunContext, plan: Plan, topic: Topic, desk: TaskService) -> None:
+    earlier = queue.of_topics(run.workspace.store.read(), run.domain, [topic.id])
     taken = tuple(entry.title for entry in earlier if entry.status != "cancelled")
-    notes, remarks = _material(Stock(shift.workspace.binding, shift.domain.name).read(topic.id))
-    commission = Commission(
-        topic, shift.domain.settings, plan.requirements, address(topic.title), taken, notes
+    notes, remarks = _material(Stock(run.workspace.binding, run.domain.name).read(topic.id))
+    commission = ArticleRequest(
+        topic, run.domain.settings, plan.requirements, address(topic.title), taken, notes
     )
-    submission = write_article(shift, commission, desk)
+    submission = write_article(run, commission, desk)
     article = commission.article(submission)
 
     def save(state: Transaction) -> Entry | None:
-        if topic not in unwritten(shift, state, plan, desk) or is_full(shift, state):
+        if topic not in unwritten(run, state, plan, desk) or is_full(run, state):
             return None
         if topic.task and not topic.locked:
             desk.apply(
                 state, Operation(MARKETER, "done", topic.task, reason="Its draft is written.")
             )
-        return enqueue(shift, state, plan, topic, article, submission.sources, remarks)
+        return enqueue(run, state, plan, topic, article, submission.sources, remarks)
 
-    entry = shift.workspace.store.transact(f"Queue a draft for {shift.domain.name}", save)
+    entry = run.workspace.store.transact(f"Queue a draft for {run.domain.name}", save)
     if not entry:
-        shift.notes.append(
+        run.notes.append(
             f"Another run got there first, or its task changed; not queued: {topic.title}"
         )
         return
-    shift.result["drafts"].append(entry.model_dump(mode="json", include={"id", "title", "slot"}))
-    shift.notes.append(announcement(shift, entry, remarks))
+    run.result["drafts"].append(entry.model_dump(mode="json", include={"id", "title", "slot"}))
+    run.notes.append(announcement(run, entry, remarks))
 
 
 def _material(note: StockItem | None) -> tuple[str, list[str]]:

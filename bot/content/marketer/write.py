@@ -17,10 +17,10 @@ from bot.content.platforms.article import Article, demands_of, fit_emoji, fit_ta
 from bot.content.platforms.templating import as_text
 from bot.errors import Refused, ServiceError
 from bot.rules.requirement import Requirement, has_label
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.settings.content import Domain
 from bot.tasks.machine import Actor, Operation
-from bot.tasks.service import Desk
+from bot.tasks.service import TaskService
 from bot.tasks.tools import for_domain
 from bot.text import escape
 from bot.text.assigned_secrets import without_secrets
@@ -44,7 +44,7 @@ class Submission(BaseModel):
 
 
 @dataclass(frozen=True)
-class Commission:
+class ArticleRequest:
     """One topic to write. Its id, format and tags come from the plan, and can't be submitted."""
 
     topic: Topic
@@ -121,14 +121,14 @@ MARKETER = Actor("marketer")
 _OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
 
 
-def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submission:
+def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService) -> Submission:
     def check(submission: Submission) -> list[str]:
         if commission.rewords_locked(submission):
             with suppress(Refused):  # as the state machine will, and that puts it in the log
                 desk.perform(Operation(MARKETER, "edit", commission.topic.task or ""))
         return commission.check(submission)
 
-    workspace, domain, topic = shift.workspace, shift.domain, commission.topic
+    workspace, domain, topic = run.workspace, run.domain, commission.topic
     limits = workspace.settings.marketer
     brief = {
         "Title": topic.title,
@@ -141,7 +141,7 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
         workspace.prompt_override("marketer"),
         strategy=domain.strategy(workspace.binding).text,
         language=domain.settings.language,
-        day=shift.day,
+        day=run.day,
         platform=domain.settings.platform or "a blog",
         demands=demands_of(domain.settings.platform),
         patterns=[requirement.title_matches for requirement in commission.patterns],
@@ -152,11 +152,11 @@ def write_article(shift: Shift, commission: Commission, desk: Desk) -> Submissio
         notes=commission.notes,
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
-    todo = for_domain(shift, desk).pick("todo_add", "todo_done", "todo_propose")
+    todo = for_domain(run, desk).pick("todo_add", "todo_done", "todo_propose")
     tools: list[Tool[Any] | ServerTool] = [*(tool(uses) for tool, uses in web if uses), *todo]
     task = Task(prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen)
     budget = Budget(workspace.settings.budget.article, limits.max_turns, limits.minutes * 60)
-    outcome = shift.consult("marketer", task, budget)
+    outcome = run.ask_model("marketer", task, budget)
     submission = outcome.require()
     if (down := _OUTAGES & set(outcome.search_errors)) and not commission.seen:
         raise ServiceError(

@@ -13,7 +13,7 @@ from bot.content.observer.snapshot import (
     summarise,
 )
 from bot.errors import InputError
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
 from bot.workspace import metrics
 from bot.workspace.domain import METRICS, Domain
@@ -23,26 +23,26 @@ EVENING_FROM_HOUR = 12
 T = TypeVar("T")
 
 
-def observe(shift: Shift) -> None:
-    workspace, domain = shift.workspace, shift.domain
-    if shift.is_replay and shift.day > workspace.today():
-        raise InputError(f"{shift.day} hasn't come yet", remedy="Give --date a day up to today.")
+def observe(run: RunContext) -> None:
+    workspace, domain = run.workspace, run.domain
+    if run.is_replay and run.day > workspace.today():
+        raise InputError(f"{run.day} hasn't come yet", remedy="Give --date a day up to today.")
     if not domain.settings.metric_sources and not domain.files(workspace.store.read(), METRICS):
         remedy = f"Give [domains.{domain.name}] a `platform` or `sources`, or import its history."
-        shift.skip("no-sources", f"There is nothing to read. {remedy}")
-    elif shift.is_replay:
-        _rebuild(shift, domain)
+        run.skip("no-sources", f"There is nothing to read. {remedy}")
+    elif run.is_replay:
+        _rebuild(run, domain)
     else:
-        _read(shift, domain)
+        _read(run, domain)
 
 
-def _read(shift: Shift, domain: Domain) -> None:
-    # Not `shift.day`: a run that starts after midnight still reads today's counters.
-    now = shift.workspace.now().astimezone(shift.workspace.settings.zone)
+def _read(run: RunContext, domain: Domain) -> None:
+    # Not `run.day`: a run that starts after midnight still reads today's counters.
+    now = run.workspace.now().astimezone(run.workspace.settings.zone)
     day = now.date()
     period: Period = "evening" if now.hour >= EVENING_FROM_HOUR else "morning"
-    found = sources.take(shift.workspace.store.read(), domain, day)
-    shift.failures += found.failures.values()
+    found = sources.take(run.workspace.store.read(), domain, day)
+    run.failures += found.failures.values()
     rows = found.readings(day)
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
     failed += [FailedSource(source=found.lister, message=fault) for fault in found.left_out]
@@ -51,38 +51,38 @@ def _read(shift: Shift, domain: Domain) -> None:
         added = metrics.append(state, domain, rows)
         if found.to_follow is not None:
             sources.save(state, domain, found.to_follow)
-        return added, _write_snapshot(state, shift, domain, day, period, failed)
+        return added, _write_snapshot(state, run, domain, day, period, failed)
 
-    added, summary = _apply(shift, f"Observe {domain.name} on {day}", record)
-    shift.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.notes]
-    _report(shift, domain, [summary], added)
+    added, summary = _apply(run, f"Observe {domain.name} on {day}", record)
+    run.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.notes]
+    _report(run, domain, [summary], added)
 
 
-def _rebuild(shift: Shift, domain: Domain) -> None:
+def _rebuild(run: RunContext, domain: Domain) -> None:
     def rebuild(state: Transaction) -> list[Summary]:
         summaries = []
         periods: tuple[Period, ...] = ("morning", "evening")
         for period in periods:
-            path = _path(domain, shift.day, period)
+            path = _path(domain, run.day, period)
             if period == "morning" or state.exists(path):
                 failed = failed_sources_in(state, path)  # the rows don't say why some are missing
-                summaries.append(_write_snapshot(state, shift, domain, shift.day, period, failed))
+                summaries.append(_write_snapshot(state, run, domain, run.day, period, failed))
         return summaries
 
-    summaries = _apply(shift, f"Rebuild the snapshots of {domain.name} for {shift.day}", rebuild)
-    shift.notes.append("No source was read: platforms give only today's counters.")
-    _report(shift, domain, summaries, 0)
+    summaries = _apply(run, f"Rebuild the snapshots of {domain.name} for {run.day}", rebuild)
+    run.notes.append("No source was read: platforms give only today's counters.")
+    _report(run, domain, summaries, 0)
 
 
 def _write_snapshot(
     state: Transaction,
-    shift: Shift,
+    run: RunContext,
     domain: Domain,
     day: date,
     period: Period,
     sources: list[FailedSource],
 ) -> Summary:
-    runs = snapshot.failed_runs(state, domain, day - timedelta(days=1), besides=shift.run_id)
+    runs = snapshot.failed_runs(state, domain, day - timedelta(days=1), besides=run.run_id)
     history, damaged = snapshot.history(state, domain, day)
     unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
     failed = [each for each in sources if each.source != "metrics"] + unread
@@ -91,7 +91,7 @@ def _write_snapshot(
     return summary
 
 
-def _apply(shift: Shift, message: str, change: Callable[[Transaction], T]) -> T:
+def _apply(run: RunContext, message: str, change: Callable[[Transaction], T]) -> T:
     """A dry run makes the same change, so that it reports the same figures, and then drops it."""
 
     def rehearse(state: Transaction) -> T:
@@ -99,13 +99,13 @@ def _apply(shift: Shift, message: str, change: Callable[[Transaction], T]) -> T:
         state.changes.clear()
         return result
 
-    return shift.workspace.store.transact(message, rehearse if shift.dry_run else change)
+    return run.workspace.store.transact(message, rehearse if run.dry_run else change)
 
 
-def _report(shift: Shift, domain: Domain, summaries: list[Summary], added: int) -> None:
+def _report(run: RunContext, domain: Domain, summaries: list[Summary], added: int) -> None:
     paths = [_path(domain, summary.date, summary.period) for summary in summaries]
-    shift.notes += [f"{'Would write' if shift.dry_run else 'Wrote'} {path}." for path in paths]
-    shift.result = {"rows": added, "snapshots": paths, "total_views": summaries[-1].total_views}
+    run.notes += [f"{'Would write' if run.dry_run else 'Wrote'} {path}." for path in paths]
+    run.result = {"rows": added, "snapshots": paths, "total_views": summaries[-1].total_views}
 
 
 def _path(domain: Domain, day: date, period: Period) -> str:

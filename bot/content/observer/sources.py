@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from bot.content.observer import snapshot
 from bot.content.platforms import devto, feed, ga4, qiita, zenn
-from bot.content.platforms.base import Seen, page_of, site_of
+from bot.content.platforms.base import PublishedArticle, page_of, site_of
 from bot.errors import InputError
 from bot.http import PlatformError
 from bot.rules.history import History
@@ -24,14 +24,14 @@ from bot.workspace.metrics import Reading
 # JOINED: The articles whose views come from GA4, which knows only paths.
 # JOINED: They are remembered because a feed forgets its older entries, and a platform can be down.
 
-_FORMAT = TypeAdapter(list[Seen])
+_FORMAT = TypeAdapter(list[PublishedArticle])
 
 
-def load(state: Snapshot, domain: Domain) -> list[Seen] | None:
+def load(state: Snapshot, domain: Domain) -> list[PublishedArticle] | None:
     """None if the file is damaged. It is then set aside."""
     path = _path(domain)
 
-    def parse(path: str) -> list[Seen]:
+    def parse(path: str) -> list[PublishedArticle]:
         try:
             return _FORMAT.validate_json(decode(state.require(path), path).text)
         except ValidationError as error:
@@ -43,17 +43,17 @@ def load(state: Snapshot, domain: Domain) -> list[Seen] | None:
     return state.load_each([path], parse).get(path) if state.exists(path) else []
 
 
-def save(state: Transaction, domain: Domain, articles: Iterable[Seen]) -> None:
+def save(state: Transaction, domain: Domain, articles: Iterable[PublishedArticle]) -> None:
     bare = [replace(seen, views=None, reactions=None, comments=None) for seen in articles]
     bare.sort(key=lambda seen: seen.id)
     state.write(_path(domain), _FORMAT.dump_json(bare, indent=1, exclude_defaults=True) + b"\n")
 
 
-def in_history(history: History, domain: Domain) -> list[Seen]:
+def in_history(history: History, domain: Domain) -> list[PublishedArticle]:
     """The rows whose id is a path, as a blog's imported ones are."""
     midnight = time(tzinfo=domain.workspace_settings.zone)
     return [
-        Seen(
+        PublishedArticle(
             id=item.id,
             title=item.title,
             url="",
@@ -66,9 +66,9 @@ def in_history(history: History, domain: Domain) -> list[Seen]:
     ]
 
 
-def merge(*oldest_first: Iterable[Seen]) -> list[Seen]:
+def merge(*oldest_first: Iterable[PublishedArticle]) -> list[PublishedArticle]:
     """One article a page, with its latest details under the id that its history began with."""
-    merged: dict[str, Seen] = {}
+    merged: dict[str, PublishedArticle] = {}
     for articles in oldest_first:
         for seen in articles:
             page = page_of(seen.path)
@@ -84,8 +84,8 @@ def _path(domain: Domain) -> str:
 class Survey:
     lister: str
     """The source that lists the articles."""
-    articles: list[Seen] = field(default_factory=list)
-    to_follow: list[Seen] | None = None
+    articles: list[PublishedArticle] = field(default_factory=list)
+    to_follow: list[PublishedArticle] | None = None
     """None leaves the stored list as it is."""
     failures: dict[str, PlatformError] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
@@ -146,7 +146,7 @@ def take(state: Snapshot, domain: Domain, day: date) -> Survey:
     return survey
 
 
-def _list(source: str, domain: Domain, left_out: list[str]) -> list[Seen]:
+def _list(source: str, domain: Domain, left_out: list[str]) -> list[PublishedArticle]:
     platforms, settings = domain.workspace_settings.platforms, domain.settings
     if source == "devto":
         return devto.articles(devto.client(platforms, settings), left_out=left_out)
@@ -160,7 +160,7 @@ def _list(source: str, domain: Domain, left_out: list[str]) -> list[Seen]:
 
 
 def _views(
-    articles: list[Seen], domain: Domain, day: date
+    articles: list[PublishedArticle], domain: Domain, day: date
 ) -> tuple[dict[str, int | None], list[str]]:
     """Each page's views on the site that its article is on, and what GA4 says about them."""
     assert domain.settings.ga4_property, "the settings require it"
@@ -179,7 +179,7 @@ def _views(
     return by_page, list(dict.fromkeys(text for report in reports for text in report.caveats))
 
 
-def _reading(seen: Seen, day: date) -> Reading:
+def _reading(seen: PublishedArticle, day: date) -> Reading:
     when = seen.published_at
     return Reading(
         date=day,

@@ -28,7 +28,7 @@ from bot.text import escape
 
 
 @dataclass(frozen=True)
-class Seen:
+class PublishedArticle:
     """Counters are for its lifetime. None means that the source doesn't say, never zero."""
 
     id: str
@@ -144,6 +144,8 @@ def pages(service: str, fetch: Callable[[int], tuple[T, bool]]) -> Iterator[T]:
     raise PlatformError(service, f"its list doesn't end within {MAX_PAGES} pages")
 
 
-def listing(service: str, fetch: Callable[[int], tuple[list[Seen], bool]]) -> list[Seen]:
+def listing(
+    service: str, fetch: Callable[[int], tuple[list[PublishedArticle], bool]]
+) -> list[PublishedArticle]:
     """Each article once, though a post made meanwhile pushes one onto the next page too."""
     return list({seen.id: seen for page in pages(service, fetch) for seen in page}.values())

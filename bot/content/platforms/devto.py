@@ -4,7 +4,15 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from bot.content.platforms.base import OR_UNKNOWN, Count, Id, Moment, Seen, entries, listing
+from bot.content.platforms.base import (
+    OR_UNKNOWN,
+    Count,
+    Id,
+    Moment,
+    PublishedArticle,
+    entries,
+    listing,
+)
 from bot.http import Http, secret
 from bot.settings.content import Domain, Platforms
 
@@ -23,8 +31,8 @@ class _Article(BaseModel):
     comments_count: Count
     tag_list: tuple[str, ...] = ()
 
-    def seen(self) -> Seen:
-        return Seen(
+    def seen(self) -> PublishedArticle:
+        return PublishedArticle(
             id=self.id,
             title=self.title,
             url=self.url,
@@ -45,10 +53,10 @@ def client(platforms: Platforms, domain: Domain) -> Http:
     return Http(SERVICE, platforms.devto_url, platforms.timeout_seconds, headers, pause=1)
 
 
-def articles(http: Http, left_out: list[str] | None = None) -> list[Seen]:
+def articles(http: Http, left_out: list[str] | None = None) -> list[PublishedArticle]:
     """The published ones. `left_out` is as for `entries`."""
 
-    def fetch(number: int) -> tuple[list[Seen], bool]:
+    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
         reply = http.get("/articles/me/published", page=number, per_page=PAGE_SIZE)
         page = entries(SERVICE, _Article, reply, left_out)
         return [article.seen() for article in page], len(reply) >= PAGE_SIZE

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from bot.content.platforms.base import Seen, is_plausible, malformed, page_of
+from bot.content.platforms.base import PublishedArticle, is_plausible, malformed, page_of
 from bot.http import Http
 from bot.settings.content import Platforms
 from bot.text import escape
@@ -24,7 +24,9 @@ _ENTRIES = {
 }
 
 
-def articles(platforms: Platforms, url: str, left_out: list[str] | None = None) -> list[Seen]:
+def articles(
+    platforms: Platforms, url: str, left_out: list[str] | None = None
+) -> list[PublishedArticle]:
     """An article's id is its page. Entries without a date, such as "About", aren't articles.
 
     An entry that can't be used is described in `left_out`.
@@ -56,7 +58,7 @@ def _parse(content: bytes) -> Element:
         raise malformed(SERVICE, f"it can't be read as XML: {error}") from None
 
 
-def _seen(entry: Element, published: datetime, base: str) -> Seen:
+def _seen(entry: Element, published: datetime, base: str) -> PublishedArticle:
     if not (link := _link(entry)):
         raise ValueError("it has no link")
     url = urlsplit(urljoin(base, link))
@@ -66,7 +68,7 @@ def _seen(entry: Element, published: datetime, base: str) -> Seen:
     categories = (*entry.findall("category"), *entry.findall(f"{_ATOM}category"))
     tags = ((each.get("term") or each.text or "").strip() for each in categories)
     known = tuple(filter(None, tags))
-    return Seen(page, _title(entry), url.geturl(), url.path, published, tags=known)
+    return PublishedArticle(page, _title(entry), url.geturl(), url.path, published, tags=known)
 
 
 def _title(entry: Element) -> str:

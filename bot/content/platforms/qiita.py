@@ -4,7 +4,15 @@ from typing import Annotated
 
 from pydantic import BaseModel, HttpUrl
 
-from bot.content.platforms.base import OR_UNKNOWN, Count, Id, Moment, Seen, entries, listing
+from bot.content.platforms.base import (
+    OR_UNKNOWN,
+    Count,
+    Id,
+    Moment,
+    PublishedArticle,
+    entries,
+    listing,
+)
 from bot.http import Http, secret
 from bot.settings.content import Domain, Platforms
 
@@ -27,8 +35,8 @@ class _Item(BaseModel):
     tags: Annotated[tuple[_Tag, ...] | None, OR_UNKNOWN] = ()
     private: bool = False
 
-    def seen(self) -> Seen:
-        return Seen(
+    def seen(self) -> PublishedArticle:
+        return PublishedArticle(
             id=self.id,
             title=self.title,
             url=str(self.url),
@@ -47,10 +55,10 @@ def client(platforms: Platforms, domain: Domain) -> Http:
     return Http(SERVICE, platforms.qiita_url, platforms.timeout_seconds, headers)
 
 
-def articles(http: Http, left_out: list[str] | None = None) -> list[Seen]:
+def articles(http: Http, left_out: list[str] | None = None) -> list[PublishedArticle]:
     """The public ones. `left_out` is as for `entries`."""
 
-    def fetch(number: int) -> tuple[list[Seen], bool]:
+    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
         reply = http.get("/authenticated_user/items", page=number, per_page=PAGE_SIZE)
         page = entries(SERVICE, _Item, reply, left_out)
         wanted = [item.seen() for item in page if not item.private]

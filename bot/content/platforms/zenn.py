@@ -9,7 +9,7 @@ from bot.content.platforms.base import (
     Count,
     Id,
     Moment,
-    Seen,
+    PublishedArticle,
     checked,
     entries,
     listing,
@@ -28,8 +28,8 @@ class _Article(BaseModel):
     liked_count: Count = None
     comments_count: Count = None
 
-    def seen(self) -> Seen:
-        return Seen(
+    def seen(self) -> PublishedArticle:
+        return PublishedArticle(
             id=self.id,
             title=self.title,
             url=f"https://zenn.dev{self.path}",
@@ -45,11 +45,13 @@ class _Page(BaseModel):
     next_page: int | None
 
 
-def articles(platforms: Platforms, username: str, left_out: list[str] | None = None) -> list[Seen]:
+def articles(
+    platforms: Platforms, username: str, left_out: list[str] | None = None
+) -> list[PublishedArticle]:
     """`left_out` is as for `entries`."""
     http = Http(SERVICE, platforms.zenn_url, platforms.timeout_seconds)
 
-    def fetch(number: int) -> tuple[list[Seen], bool]:
+    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
         reply = http.get("/articles", username=username, order="latest", page=number)
         page = checked(SERVICE, _Page, reply)
         usable = entries(SERVICE, _Article, page.articles, left_out)

@@ -12,10 +12,10 @@ from bot.rules.evaluate import Evaluation, evaluate
 from bot.rules.history import History
 from bot.rules.requirement import Requirement
 from bot.rules.strategy import Strategy
-from bot.run_context import Shift
+from bot.run_context import RunContext
 from bot.store.snapshot import Snapshot
 from bot.tasks.machine import Board
-from bot.tasks.tools import errands
+from bot.tasks.tools import other_tasks
 from bot.text.titles import slug
 from bot.workspace.domain import Domain
 
@@ -23,7 +23,7 @@ EXCLUSION = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Situation:
+class PlanInputs:
     domain: Domain
     day: date
     strategy: Strategy
@@ -66,18 +66,18 @@ class Situation:
         return [*self.kept, *self.locked]
 
 
-def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
-    domain, day = shift.domain, shift.day
-    strategy = domain.strategy(shift.workspace.binding)
+def gather(run: RunContext, state: Snapshot, board: Board) -> PlanInputs:
+    domain, day = run.domain, run.day
+    strategy = domain.strategy(run.workspace.binding)
     history = domain.history(state).until(day)
     entries = queue.since(state, domain, day - EXCLUSION)
     mine = topics_on(board, domain.name)
-    notes = Stock(shift.workspace.binding, domain.name)
+    notes = Stock(run.workspace.binding, domain.name)
     # A note that was moved into a private folder is still known to tasks and drafts by its old id.
     gone = {topic.id for topic in (*mine, *(e.topic for e in entries))} - notes.files.keys()
     stock, private = [], notes.private_among(gone)
     for note_id in notes.files:
-        with shift.isolated():  # one unreadable note doesn't cost the week its plan
+        with run.isolated():  # one unreadable note doesn't cost the week its plan
             if item := notes.read(note_id):
                 stock.append(item)
             else:
@@ -89,7 +89,7 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
     queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]
     kept, held = fixed_topics(state, domain, day, board, private)
     by_hand = [t for t in mine if not board.open[t.task or ""].stock and t not in (*kept, *held)]
-    return Situation(
+    return PlanInputs(
         domain=domain,
         day=day,
         strategy=strategy,
@@ -99,7 +99,7 @@ def gather(shift: Shift, state: Snapshot, board: Board) -> Situation:
         kept=kept,
         locked=held,
         requested=by_hand,
-        errands=errands(board, domain.name),
+        errands=other_tasks(board, domain.name),
         recent=[entry.topic for entry in entries],
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
         used_before=queue.ever_written(state, domain),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bot.content.plans import Topic
-from bot.content.strategist.inputs import Situation
+from bot.content.strategist.inputs import PlanInputs
 from bot.content.strategist.prompt import describe
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation, State
@@ -12,7 +12,7 @@ from bot.text import escape, frontmatter
 
 
 def decisions(
-    situation: Situation, topics: Sequence[Topic], *, has_model: bool
+    situation: PlanInputs, topics: Sequence[Topic], *, has_model: bool
 ) -> list[LoggedRule]:
     return [
         LoggedRule(
@@ -28,7 +28,10 @@ def decisions(
 
 
 def to_markdown(
-    situation: Situation, topics: Sequence[Topic], rules: Sequence[LoggedRule], notes: Sequence[str]
+    situation: PlanInputs,
+    topics: Sequence[Topic],
+    rules: Sequence[LoggedRule],
+    notes: Sequence[str],
 ) -> str:
     fields = {"date": situation.day, "topics": [t.model_dump() for t in topics], "rules": rules}
     lines = [f"# Plan for {situation.domain.name}, {situation.day}", "", "## Topics", ""]
@@ -64,7 +67,7 @@ _MOST_NAMED = 20
 
 
 def warnings_on(
-    situation: Situation, topics: Sequence[Topic], rules: Sequence[LoggedRule]
+    situation: PlanInputs, topics: Sequence[Topic], rules: Sequence[LoggedRule]
 ) -> Iterator[str]:
     domain, newest = situation.domain, situation.history.last_day
     limit = domain.workspace_settings.strategist.stale_after_days
@@ -87,7 +90,7 @@ def warnings_on(
             yield f"The stock leaves no way to meet {rule.id}; this is the closest plan."
 
 
-def left_out_of_stock(situation: Situation) -> Iterator[str]:
+def left_out_of_stock(situation: PlanInputs) -> Iterator[str]:
     """Says which files weren't used. Private notes are only counted: a name can tell too much."""
     if unread := situation.unread:
         more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""

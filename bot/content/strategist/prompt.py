@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.agent.prompts import Prompt, render
 from bot.content.stock import StockItem
-from bot.content.strategist.validate import Examiner
+from bot.content.strategist.validate import PlanValidator
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
@@ -16,7 +16,7 @@ _TAG_BYTES = 1100
 _ARTICLE_BYTES = 700
 
 
-def brief(examiner: Examiner, override: str | None) -> Prompt:
+def brief(examiner: PlanValidator, override: str | None) -> Prompt:
     situation = examiner.situation
     history, day = situation.history, situation.day
     # What code would pick is always shown, so a valid plan can always be made from the list.

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 from bot.content.stock import StockItem
-from bot.content.strategist.inputs import Situation
+from bot.content.strategist.inputs import PlanInputs
 from bot.rules.performance import Performance, by_tag, overall
 from bot.rules.requirement import Requirement, Topic, label_key
 from bot.text.titles import repeated
@@ -136,7 +136,7 @@ _PRIOR_VIEWS = 200  # a tag with few views is pulled towards the average, so luc
 _ALL_TAGS = 10_000
 
 
-def ranked(situation: Situation) -> list[StockItem]:
+def ranked(situation: PlanInputs) -> list[StockItem]:
     """The owner's requests, then unused material, by how its tags did over three months."""
     scores = _tag_scores(situation)
 
@@ -148,7 +148,7 @@ def ranked(situation: Situation) -> list[StockItem]:
     return [*asked_for, *sorted(situation.stock, key=merit)]
 
 
-def shortlist(situation: Situation, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
+def shortlist(situation: PlanInputs, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
     """The best that isn't excluded, with enough of every kind that a rule could call for."""
     taken = {topic.id for topic in (*situation.recent, *situation.fixed)}
     titles = [*situation.excluded, *(topic.title for topic in situation.fixed)]
@@ -164,7 +164,7 @@ def shortlist(situation: Situation, kind_of: Callable[[StockItem], object]) -> l
     return chosen
 
 
-def _tag_scores(situation: Situation) -> dict[str, float]:
+def _tag_scores(situation: PlanInputs) -> dict[str, float]:
     """1 is average. Half is engagement, and half is views for each article."""
     everything = overall(situation.history, situation.day)
     if not everything or not everything.views:

@@ -7,17 +7,17 @@ from bot.agent.budget import Budget
 from bot.agent.loop import Task
 from bot.content.plans import Topic, log_path
 from bot.content.strategist import log
-from bot.content.strategist.inputs import Situation, fixed_topics, gather
+from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
 from bot.content.strategist.log import left_out_of_stock, warnings_on
 from bot.content.strategist.prompt import brief
 from bot.content.strategist.select import lead_with_due
-from bot.content.strategist.validate import Examiner, Submission
+from bot.content.strategist.validate import PlanValidator, Submission
 from bot.content.topic_tasks import fields_of, topics_on
 from bot.errors import Refused
-from bot.run_context import Shift, require_ended
+from bot.run_context import RunContext, require_ended
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Operation
-from bot.tasks.service import Desk
+from bot.tasks.service import TaskService
 from bot.tasks.tools import for_domain
 from bot.text.titles import slug
 
@@ -27,7 +27,11 @@ STRATEGIST = Actor("strategist")
 
 
 def as_tasks(
-    desk: Desk, state: Transaction, domain: str, topics: Sequence[Topic], written: Sequence[Topic]
+    desk: TaskService,
+    state: Transaction,
+    domain: str,
+    topics: Sequence[Topic],
+    written: Sequence[Topic],
 ) -> list[Topic]:
     """Gives the topics, each with its task."""
     board = desk.board(state)
@@ -59,19 +63,19 @@ def as_tasks(
 _TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on tasks
 
 
-def plan(shift: Shift) -> None:
-    workspace = shift.workspace
-    state, desk = workspace.store.read(), Desk(workspace)
-    require_ended(shift, state, "observer")
-    situation = gather(shift, state, desk.board(state))
+def plan(run: RunContext) -> None:
+    workspace = run.workspace
+    state, desk = workspace.store.read(), TaskService(workspace)
+    require_ended(run, state, "observer")
+    situation = gather(run, state, desk.board(state))
     if not situation.open_places and not any(topic.locked for topic in situation.fixed):
-        shift.skip("all-written", "Every topic of this plan is written already.")
+        run.skip("all-written", "Every topic of this plan is written already.")
         return
     has_model = bool(workspace.settings.model.for_role("strategist"))
-    examiner = Examiner(situation, can_retitle=has_model)
+    examiner = PlanValidator(situation, can_retitle=has_model)
     submission = examiner.own_submission()
     if has_model and examiner.best:
-        submission = _ask_model(shift, examiner, desk)
+        submission = _ask_model(run, examiner, desk)
     if reasons := examiner.check(submission):
         raise Refused(" ".join(reasons), reason="submission-rejected")
 
@@ -94,40 +98,40 @@ def plan(shift: Shift) -> None:
             state.index.announce(key, f"{domain.name}: {remark}", workspace.now(), quiet=True)
         return planned
 
-    if not shift.dry_run:
-        topics = workspace.store.transact(f"Plan {shift.domain_name} for {shift.day}", save)
-    shift.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
-    shift.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
+    if not run.dry_run:
+        topics = workspace.store.transact(f"Plan {run.domain_name} for {run.day}", save)
+    run.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
+    run.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
     for number, topic in enumerate(topics, 1):
-        shift.notes.append(
+        run.notes.append(
             f"{number}. {topic.title}" + (f" ({topic.format})" if topic.format else "")
         )
-    shift.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
+    run.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
 
 
-def _require_unchanged(situation: Situation, state: Transaction, desk: Desk) -> None:
+def _require_unchanged(situation: PlanInputs, state: Transaction, desk: TaskService) -> None:
     now = fixed_topics(state, situation.domain, situation.day, desk.board(state), situation.private)
     if now != (situation.kept, situation.locked):
         what = "a topic was written or locked while this plan was being made"
         raise Refused(what, remedy="Plan again.", reason="input-not-ready")
 
 
-def _ask_model(shift: Shift, examiner: Examiner, desk: Desk) -> Submission:
+def _ask_model(run: RunContext, examiner: PlanValidator, desk: TaskService) -> Submission:
     def check(submission: Submission) -> list[str]:
-        for topic, verb in examiner.attempts_on_locked(submission) if not shift.dry_run else ():
+        for topic, verb in examiner.attempts_on_locked(submission) if not run.dry_run else ():
             with suppress(Refused):  # as the state machine will, and that puts it in the log
                 desk.perform(Operation(STRATEGIST, verb, topic.task or ""))
         return examiner.check(submission)
 
-    settings = shift.workspace.settings
-    prompt = brief(examiner, shift.workspace.prompt_override("strategist"))
-    tools = for_domain(shift, desk).pick("todo_done", "todo_propose")
+    settings = run.workspace.settings
+    prompt = brief(examiner, run.workspace.prompt_override("strategist"))
+    tools = for_domain(run, desk).pick("todo_done", "todo_propose")
     task = Task(prompt.system, prompt.prompt, Submission, check, tools)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
-    return shift.consult("strategist", task, budget).require()
+    return run.ask_model("strategist", task, budget).require()
 
 
-def _in_order(situation: Situation, fresh: list[Topic]) -> list[Topic]:
+def _in_order(situation: PlanInputs, fresh: list[Topic]) -> list[Topic]:
     settings = situation.domain.settings
     if settings.cadence == "daily":
         required = [*situation.requirements.values()]

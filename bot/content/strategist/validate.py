@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from bot.content.plans import Topic
 from bot.content.stock import StockItem
-from bot.content.strategist.inputs import Situation
+from bot.content.strategist.inputs import PlanInputs
 from bot.content.strategist.select import closest, shortlist, total_shortfall
 from bot.rules.requirement import Requirement, has_label
 from bot.tasks.machine import Verb
@@ -30,8 +30,8 @@ class Submission(BaseModel):
 
 
 @dataclass(frozen=True)
-class Examiner:
-    situation: Situation
+class PlanValidator:
+    situation: PlanInputs
     can_retitle: bool
     """A model can word a title to match a rule's pattern. Code only has the stock's own titles."""
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import requests
 from github import Auth, BadAttributeException, Github, GithubException
 
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
 from bot.forge.github.tokens import API_VERSION, Access, App
 
 WRITE_PAUSE_SECONDS = 1.0  # GitHub asks for it, to stay under the limit on creating things
@@ -90,9 +90,9 @@ class Api:
                 raise RequestFailed(doing, said, where=self._repository) from None
 
         try:
-            return persist(attempt, repeatable=repeatable)
+            return with_retries(attempt, repeatable=repeatable)
         except RequestFailed as failure:
             if failure.status != 401:
                 raise
         self._auth.renew()
-        return persist(attempt, repeatable=repeatable)
+        return with_retries(attempt, repeatable=repeatable)

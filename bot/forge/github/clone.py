@@ -12,7 +12,7 @@ from subprocess import CompletedProcess
 from filelock import FileLock
 
 from bot.errors import InputError, ServiceError
-from bot.forge.github.retries import RequestFailed, persist
+from bot.forge.github.retries import RequestFailed, with_retries
 from bot.git import TIMEOUT_SECONDS, Git, Remote, add_origin
 
 _HTTP_TROUBLE = re.compile(r"(?:returned error:|HTTP) (429|5\d\d)")
@@ -48,7 +48,7 @@ class Clone:
                 raise self._failure(git, "ls-remote", done)
             return done.stdout.decode(errors="replace")
 
-        listing = persist(attempt, repeatable=True)
+        listing = with_retries(attempt, repeatable=True)
         if not (found := re.match(r"ref: refs/heads/(\S+)\tHEAD\n(\w+)\tHEAD", listing)):
             remedy = "Push the workspace there, as `countersign init --github` does."
             raise InputError("it has no default branch", where=self._remote.url, remedy=remedy)
@@ -84,7 +84,7 @@ class Clone:
                 return None
             raise self._failure(git, f"fetch {source}", done)
 
-        return persist(attempt, repeatable=True)
+        return with_retries(attempt, repeatable=True)
 
     def _failure(self, git: Git, doing: str, done: CompletedProcess[bytes]) -> ServiceError:
         """Gives the error for a failed command. One with an HTTP status can be tried again."""

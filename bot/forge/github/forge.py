@@ -14,7 +14,7 @@ from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rule
 from bot.forge.github.retries import RequestFailed
 from bot.forge.github.signatures import Account, People, is_human, login_of, read_signatures
 from bot.forge.github.tokens import Access, App
-from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, Signatures
+from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, ReviewState
 from bot.git import Author, Git
 from bot.text.escape import shorten
 
@@ -105,7 +105,7 @@ class GitHubForge:
             ),
         )
 
-    def signatures(self, pull: Pull) -> Signatures:
+    def review_state(self, pull: Pull) -> ReviewState:
         return self._api.read(
             f"read the labels and reviews of #{pull.number}",
             lambda: read_signatures(self._repo, pull.number, self._people),

@@ -16,7 +16,7 @@ import requests
 from bot.errors import ServiceError
 from bot.forge.github.api import Api
 from bot.forge.github.owner import owner_token
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
 from bot.forge.github.signatures import login_of
 from bot.forge.github.tokens import API_VERSION, Access, App, api_url, server_url
 
@@ -164,7 +164,7 @@ class Inspector:
                 doing, explanation(said), where=where, status=status, headers=answer.headers
             )
 
-        return persist(send, repeatable=True)
+        return with_retries(send, repeatable=True)
 
 
 def is_public(repository: str, app: App | None) -> bool:
@@ -200,7 +200,7 @@ def _can_be_cloned_by_a_stranger(repository: str) -> bool:
             raise RequestFailed(doing, answer.reason, where=repository, status=answer.status_code)
         return answer.ok
 
-    return persist(send, repeatable=True)
+    return with_retries(send, repeatable=True)
 
 
 def disabled_workflows(repository: str, app: App | None) -> list[str] | None:

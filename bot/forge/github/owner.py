@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
 from bot.forge.github.tokens import API_VERSION, PUBLIC_API_URL, Access, server_url
 from bot.git import Remote
 
@@ -68,7 +68,7 @@ def request(
         except (exception.GitHubException, ValueError) as error:
             raise RequestFailed(doing, repr(error), where=server) from None
 
-    return persist(send, repeatable=method != "POST")
+    return with_retries(send, repeatable=method != "POST")
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class RequestFailed(ServiceError):
         return 60 if self.status == 429 or "rate limit" in self.said.lower() else None
 
 
-def persist(send: Callable[[], T], *, repeatable: bool) -> T:
+def with_retries(send: Callable[[], T], *, repeatable: bool) -> T:
     """Calls `send` until it works or our patience ends.
 
     A rate-limited request took no effect, so it can always go again. After a 5xx or a lost answer

@@ -10,7 +10,7 @@ from github.Organization import Organization
 from github.PullRequestReview import PullRequestReview
 from github.Repository import Repository
 
-from bot.forge.protocol import Actor, Review, Signatures
+from bot.forge.protocol import Actor, Review, ReviewState
 
 # JOINED: Who is behind an action on GitHub, and whether they may write to the repository.
 
@@ -59,7 +59,7 @@ _REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", 
 }
 
 
-def read_signatures(repo: Repository, number: int, people: People) -> Signatures:
+def read_signatures(repo: Repository, number: int, people: People) -> ReviewState:
     issue = repo.get_issue(number)
     # Labels before events, so that a label swapped in between isn't credited to its old owner.
     names = [label.name.lower() for label in issue.get_labels()]
@@ -74,7 +74,7 @@ def read_signatures(repo: Repository, number: int, people: People) -> Signatures
     turns = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
     closing = next((e for e in turns if e.event != "reopened"), None)
     reopening = next((e for e in turns[:1] if e.event == "reopened"), None)
-    return Signatures(
+    return ReviewState(
         labels={name: _actor(put_on.get(name), people) for name in names},
         reviews=tuple(_review(review, people) for review in reviews),
         closed_by=_actor(closing, people),

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from bot.errors import InputError, ServiceError
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, persist
+from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
 from bot.git import Remote
 
 ID_VARIABLE = "COUNTERSIGN_APP_ID"
@@ -218,7 +218,7 @@ class App:
                 raise RequestFailed(doing, repr(error), where=repository) from None
 
         try:
-            return persist(send, repeatable=True)  # a spare token does no harm
+            return with_retries(send, repeatable=True)  # a spare token does no harm
         except RequestFailed as failure:
             raise _explained(failure) from None
 

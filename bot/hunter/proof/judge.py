@@ -7,7 +7,7 @@ from enum import Enum
 from bot.fixes.proof_result import Checks, Objection
 from bot.hunter.languages.reports import covers
 from bot.hunter.proof import runner_errors
-from bot.hunter.proof.split_patch import Anatomy
+from bot.hunter.proof.split_patch import SplitPatch
 
 _RED = ("failed", "error")
 
@@ -39,7 +39,7 @@ class Proven:
 Verdict = Proven | Objection
 
 
-def judge(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
     """A verdict as soon as the runs allow one, and until then the stage to run next."""
     if any(run.checks.timed_out for run in runs.values()):
         return Objection("timed-out")
@@ -51,7 +51,7 @@ def judge(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict | 
     if Stage.WHOLE not in runs:
         return Stage.WHOLE
     whole = runs[Stage.WHOLE].checks
-    if objection := _harm(base, whole):
+    if objection := _regression(base, whole):
         return objection
 
     if Stage.TESTS not in runs:
@@ -61,7 +61,7 @@ def judge(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict | 
     return _by_status(base, patch, runs)
 
 
-def _harm(base: Checks, after: Checks) -> Objection | None:
+def _regression(base: Checks, after: Checks) -> Objection | None:
     """Whether anything is worse than on the base."""
     passed = [name for name, state in base.tests.items() if state == "passed"]
     if broken := [name for name in passed if _state(after, name) in _RED]:
@@ -79,7 +79,7 @@ def _harm(base: Checks, after: Checks) -> Objection | None:
     return None
 
 
-def _by_test(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+def _by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
     whole, before = runs[Stage.WHOLE].checks, runs[Stage.TESTS]
     green = [name for name, state in whole.tests.items() if state == "passed"]
     suspects = [name for name in green if _state(before.checks, name) in _RED]
@@ -94,7 +94,7 @@ def _by_test(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict
     if Stage.FIX not in runs:
         return Stage.FIX
     alone = runs[Stage.FIX].checks
-    if base.tests and (objection := _harm(base, alone)):  # An empty suite may exit non-zero.
+    if base.tests and (objection := _regression(base, alone)):  # An empty suite may exit non-zero.
         return objection
     # A test that was red on the base is the owner's own only if it is there without the patch's.
     known = {name for name in red_on_base if alone.tests.get(name) == "passed"}
@@ -106,7 +106,7 @@ def _by_test(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict
 
 
 def _confirmed(
-    patch: Anatomy, runs: Mapping[Stage, Run], turned: list[str], known: set[str]
+    patch: SplitPatch, runs: Mapping[Stage, Run], turned: list[str], known: set[str]
 ) -> Verdict | Stage:
     # A file that is its own test passes by its exit status, like a runner with no report.
     if patch.exits_green and not any("::" in name for name in turned):
@@ -120,7 +120,7 @@ def _confirmed(
     return Proven(steady, tuple(name for name in steady if name in known))
 
 
-def _by_status(base: Checks, patch: Anatomy, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+def _by_status(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
     before = runs[Stage.TESTS]
     if not base.passed and (patch.tests or not runs[Stage.WHOLE].checks.passed):
         return Objection("red-base")

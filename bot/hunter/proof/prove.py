@@ -11,14 +11,14 @@ from bot.hunter.proof.edit import Edit
 from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
 from bot.hunter.proof.run_tests import verify
 from bot.hunter.proof.runner_changes import LAUNCHERS
-from bot.hunter.proof.split_patch import Anatomy, dissect, inspect
-from bot.hunter.sandbox.checkout import Bench, Tree
+from bot.hunter.proof.split_patch import SplitPatch, inspect, split_patch
+from bot.hunter.sandbox.checkout import Checkout, PreparedRepo
 from bot.hunter.sandbox.environment import REPORTS
 from bot.text.diffs import parse_patch
 from bot.text.secrets import redact
 
 
-def prove(bench: Bench, base: Checks, patch: bytes, seconds: float) -> Proof:
+def prove(bench: PreparedRepo, base: Checks, patch: bytes, seconds: float) -> Proof:
     started = time.monotonic()
     trial = _Trial(bench, base, patch, deadline=started + seconds)
     try:
@@ -29,7 +29,7 @@ def prove(bench: Bench, base: Checks, patch: bytes, seconds: float) -> Proof:
 
 
 class _Trial:
-    def __init__(self, bench: Bench, base: Checks, patch: bytes, deadline: float) -> None:
+    def __init__(self, bench: PreparedRepo, base: Checks, patch: bytes, deadline: float) -> None:
         self.bench, self.base, self.patch, self.deadline = bench, base, patch, deadline
         self.runs: dict[Stage, Run] = {}
 
@@ -51,7 +51,7 @@ class _Trial:
             except Refused:
                 return Objection("bad-patch")
             new = self._read(tree, paths)
-            anatomy = dissect([Edit(path, old.get(path), new.get(path)) for path in paths])
+            anatomy = split_patch([Edit(path, old.get(path), new.get(path)) for path in paths])
             launchers = {name: old[name] for name in LAUNCHERS if name in old}
             # Run even a patch that is refused: its reader wants to know whether the tests pass.
             objection = inspect(anatomy, self.base.command, launchers)
@@ -68,7 +68,7 @@ class _Trial:
                 self._run(step, tree)
         return step
 
-    def _run(self, stage: Stage, tree: Tree) -> None:
+    def _run(self, stage: Stage, tree: Checkout) -> None:
         self.runs[stage], _ = verify(tree, self.base.command, self._seconds_left())
 
     def _seconds_left(self) -> float:
@@ -76,7 +76,7 @@ class _Trial:
             raise TimeoutError
         return left
 
-    def _read(self, tree: Tree, paths: Sequence[str]) -> dict[str, str]:
+    def _read(self, tree: Checkout, paths: Sequence[str]) -> dict[str, str]:
         """Copied out from inside the sandbox, where a link can lead to nothing of ours."""
         script = f"""rm -f {REPORTS}/file-*; n=0
             for path in {shlex.join(paths)}; do
@@ -91,7 +91,9 @@ class _Trial:
             if copy is not None
         }
 
-    def _apply_half(self, tree: Tree, anatomy: Anatomy, stage: Stage, old: dict[str, str]) -> None:
+    def _apply_half(
+        self, tree: Checkout, anatomy: SplitPatch, stage: Stage, old: dict[str, str]
+    ) -> None:
         tests, fix = ({edit.path: edit for edit in half} for half in (anatomy.tests, anatomy.fix))
         shared = tests.keys() & fix.keys()
         if own := (fix if stage is Stage.FIX else tests).keys() - shared:
@@ -126,7 +128,7 @@ def _proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: floa
 # JOINED: How the tests stand before anything is changed.
 
 
-def baseline(bench: Bench, seconds: float) -> Checks:
+def baseline(bench: PreparedRepo, seconds: float) -> Checks:
     """Red tests are a result. A runner that can't start is an error."""
     command = bench.commands.verify
     with bench.checkout() as tree:

@@ -9,7 +9,7 @@ from bot.fixes.proof_result import Checks
 from bot.hunter.languages.reports import read_cases
 from bot.hunter.proof import runner_errors
 from bot.hunter.proof.judge import Run
-from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.environment import REPORTS
 from bot.text.secrets import redact
 
@@ -44,7 +44,7 @@ exit $status
 """
 
 
-def verify(tree: Tree, command: str, seconds: float) -> tuple[Run, int]:
+def verify(tree: Checkout, command: str, seconds: float) -> tuple[Run, int]:
     """What the run showed, and its exit status."""
     done = tree.run(_script(command), seconds)
     # A service is the repository's own code, so a patch may be why that didn't start.
@@ -80,7 +80,7 @@ def verify(tree: Tree, command: str, seconds: float) -> tuple[Run, int]:
     return Run(checks, red, log), done.code
 
 
-def _text(tree: Tree, name: str) -> str:
+def _text(tree: Checkout, name: str) -> str:
     return (tree.read_report(name) or b"").decode(errors="replace")
 
 

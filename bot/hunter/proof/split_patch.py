@@ -43,7 +43,7 @@ _LISTS_NAMES = re.compile(r"\s*(def |from |import |export |module\.exports)")
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class SplitPatch:
     """A Rust file with inline tests is in both halves, each with that half of its text."""
 
     tests: tuple[Edit, ...] = ()
@@ -68,7 +68,7 @@ class Anatomy:
         return any(map(runner_changes.exits_green, self.fix))
 
 
-def dissect(edits: Sequence[Edit]) -> Anatomy:
+def split_patch(edits: Sequence[Edit]) -> SplitPatch:
     tests, fix = [], []
     for edit in edits:
         if is_test(edit.path):
@@ -79,10 +79,10 @@ def dissect(edits: Sequence[Edit]) -> Anatomy:
             fix += [code] if code.old != code.new else []
         else:
             fix.append(edit)
-    return Anatomy(tuple(tests), tuple(fix))
+    return SplitPatch(tuple(tests), tuple(fix))
 
 
-def inspect(anatomy: Anatomy, command: str, launchers: Mapping[str, str]) -> Objection | None:
+def inspect(anatomy: SplitPatch, command: str, launchers: Mapping[str, str]) -> Objection | None:
     tests, fix = anatomy.tests, anatomy.fix
     at_fault = {
         "harness-changed": [

@@ -18,7 +18,7 @@ from bot.hunter.sandbox import disk as scrub
 from bot.hunter.sandbox.bubblewrap import MB, Completed, around, require_sandbox
 from bot.hunter.sandbox.environment import DEPENDENCIES, OBJECTS, REPORTS, WORK, interpreter, needs
 from bot.hunter.sandbox.mirror import SUBMODULE, Baseline, Mirror
-from bot.hunter.sandbox.mounts import View, read_only
+from bot.hunter.sandbox.mounts import Mounts, read_only
 from bot.settings.hunt import RepoHunt
 from bot.text.secrets import redact
 
@@ -28,13 +28,13 @@ _SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 
 
 @dataclass(frozen=True)
-class Tree:
+class Checkout:
     """Made by `Bench.checkout`. `root` is a copy of `seed`; `installed` is what set-up added."""
 
     root: Path
     seed: Path
     baseline: Baseline
-    view: View
+    view: Mounts
     settings: RepoHunt
     installed: frozenset[str] = frozenset()
 
@@ -145,7 +145,7 @@ def _is_host_file(word: str) -> bool:
     return word.startswith("/") and os.path.isfile(word)  # noqa: PTH113
 
 
-def _online(view: View) -> list[str]:
+def _online(view: Mounts) -> list[str]:
     """The view's mounts, with what it takes to find a server and trust it."""
     named = environment.inherited(environment.CERTIFICATES).values()
     certificates = filter(Path.is_absolute, map(Path, named))
@@ -160,24 +160,24 @@ _FIND_PYTEST = "python -c 'import importlib.util as u; exit(not u.find_spec(\"py
 
 
 @dataclass(frozen=True)
-class Bench:
+class PreparedRepo:
     commit: str
     commands: Commands
     files: dict[str, str]
-    _seed: Tree
+    _seed: Checkout
 
     @classmethod
     @contextmanager
     def open(
         cls, mirror: Mirror, commit: str, settings: RepoHunt, hidden: Sequence[Path] = ()
-    ) -> Iterator["Bench"]:
+    ) -> Iterator["PreparedRepo"]:
         require_sandbox()
         baseline = Baseline.read(mirror, commit)
         files = {p: entry.blob for p, entry in baseline.entries.items() if entry.mode != SUBMODULE}
         folder = Path(tempfile.mkdtemp(prefix="countersign-bench-")).resolve()
         try:
-            view = View.of_host(folder / "etc", settings.readable, [*hidden, folder, mirror.path])
-            seed = Tree(folder / "seed", folder / "seed", baseline, view, settings)
+            view = Mounts.of_host(folder / "etc", settings.readable, [*hidden, folder, mirror.path])
+            seed = Checkout(folder / "seed", folder / "seed", baseline, view, settings)
             for part in (seed.path, seed.dependencies, seed.reports):
                 part.mkdir(parents=True)
             _check_out(seed)
@@ -191,7 +191,7 @@ class Bench:
             disk.remove(folder)
 
     @contextmanager
-    def checkout(self) -> Iterator[Tree]:
+    def checkout(self) -> Iterator[Checkout]:
         """Raises at the end if the disk is full: what was seen in it can't then be believed."""
         tree = replace(self._seed, root=self._seed.root.with_name(uuid.uuid4().hex))
         try:
@@ -204,7 +204,7 @@ class Bench:
             disk.remove(tree.root)
 
 
-def _check_out(seed: Tree) -> None:
+def _check_out(seed: Checkout) -> None:
     """Gives the seed a new git folder, and makes each tracked file what the commit says."""
     disk.remove(seed.path / ".git")
     seed.baseline.write_git_folder(seed.path / ".git", OBJECTS)
@@ -216,7 +216,7 @@ def _check_out(seed: Tree) -> None:
         raise ServiceError(what, reason="checkout-failed")
 
 
-def _commands(seed: Tree, files: dict[str, str]) -> Commands:
+def _commands(seed: Checkout, files: dict[str, str]) -> Commands:
     def read(path: str) -> str:
         blob = seed.baseline.mirror.git.output("cat-file", "blob", files[path])
         return blob.decode("utf-8-sig", errors="replace")
@@ -227,7 +227,7 @@ def _commands(seed: Tree, files: dict[str, str]) -> Commands:
     return detect(files, read, seed.settings, has_pytest)
 
 
-def _set_up(seed: Tree, command: str) -> None:
+def _set_up(seed: Checkout, command: str) -> None:
     minutes = seed.settings.setup_minutes
     granted = environment.inherited(seed.settings.install_env)
     secrets = scrub.secrets_in(granted | environment.inherited(environment.PROXIES))
@@ -249,7 +249,7 @@ def _set_up(seed: Tree, command: str) -> None:
     _check_out(seed)  # which also drops the hooks that an install turned on
 
 
-def _exclude_litter(seed: Tree) -> None:
+def _exclude_litter(seed: Checkout) -> None:
     """So that `git status` in a checkout shows only what the agent did."""
     installed = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in seed.installed)
     patterns = "".join(f"{pattern}\n" for pattern in sorted({*changes.CACHES, *installed}))

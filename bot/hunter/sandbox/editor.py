@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel
 
 from bot.errors import CountersignError
-from bot.hunter.sandbox.checkout import Tree
+from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.disk import read_regular
 from bot.hunter.sandbox.environment import WORK
 
@@ -36,7 +36,7 @@ class EditError(CountersignError):
     reason = "edit-failed"
 
 
-def edit(tree: Tree, call: EditorCall) -> str:
+def edit(tree: Checkout, call: EditorCall) -> str:
     """No command may be running in `tree`: it could swap a folder for a link after the check."""
     try:
         path = _locate(tree, call.path)
@@ -61,7 +61,7 @@ def edit(tree: Tree, call: EditorCall) -> str:
     return f"Saved {call.path}."
 
 
-def _locate(tree: Tree, name: str) -> Path:
+def _locate(tree: Checkout, name: str) -> Path:
     inside = PurePosixPath(WORK, name)
     if inside.is_relative_to(WORK):
         path = Path(os.path.realpath(tree.path / inside.relative_to(WORK)))

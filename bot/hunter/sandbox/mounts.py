@@ -30,14 +30,14 @@ _BLANK = "blank"
 
 
 @dataclass(frozen=True)
-class View:
+class Mounts:
     mounts: tuple[str, ...]
     shown: tuple[Path, ...]
     hidden: tuple[Path, ...]
     etc: Path
 
     @classmethod
-    def of_host(cls, etc: Path, readable: Iterable[str], hidden: Iterable[Path]) -> "View":
+    def of_host(cls, etc: Path, readable: Iterable[str], hidden: Iterable[Path]) -> "Mounts":
         """The system, its toolchains and `readable`. `etc` is a new folder for the view's use."""
         etc.mkdir()
         for name, text in (_OWN_ETC | {_BLANK: ""}).items():
@@ -58,7 +58,7 @@ class View:
         """Leaves out what is in a hidden folder, but for a virtualenv: ours is often in one."""
         return [path for path in tools if environment.is_virtualenv(path) or not self._hides(path)]
 
-    def showing(self, paths: Iterable[Path]) -> "View":
+    def showing(self, paths: Iterable[Path]) -> "Mounts":
         """This view, with `paths` too, each at its own place."""
         mounts, shown = list(self.mounts), list(self.shown)
         for path in sorted(set(paths), key=lambda path: (len(path.parts), path)):
@@ -76,7 +76,7 @@ class View:
                     mounts += read_only(real, real)
             else:
                 mounts += [*read_only(real, path), *self._covers(real, path)]
-        return View(tuple(mounts), tuple(shown), self.hidden, self.etc)
+        return Mounts(tuple(mounts), tuple(shown), self.hidden, self.etc)
 
     def _hides(self, path: Path) -> bool:
         real = path.parent.resolve() / path.name

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from bot.content.platforms import devto, feed, ga4, qiita, zenn
-from bot.content.platforms.base import Seen, page_of
+from bot.content.platforms.base import PublishedArticle, page_of
 from bot.http import PlatformError
 from bot.settings.content import Domain, Platforms
 
@@ -33,7 +33,9 @@ def read(platforms, urls):
 def test_devto_counts_its_reactions_once(platforms, read):
     platforms.add("devto", title="A", views=40, reactions=2, published_at=MAY, tags=["mcp"])
     url = "https://dev.to/owner/post-1"
-    assert read("devto") == [Seen("1", "A", url, "/owner/post-1", MAY, 40, 2, 0, ("mcp",))]
+    assert read("devto") == [
+        PublishedArticle("1", "A", url, "/owner/post-1", MAY, 40, 2, 0, ("mcp",))
+    ]
 
 
 def test_qiitas_null_views_are_unknown_and_its_reactions_are_likes(platforms, read):
@@ -127,7 +129,9 @@ def test_a_malformed_reply_names_the_source_and_the_cause(platforms, read, name,
 def test_a_feed_gives_titles_dates_and_tags(platforms, read, kind):
     platforms.add("feed", title="A & B", published_at=MAY, tags=["git"])
     url = "https://blog.example/posts/1/"
-    assert read(kind) == [Seen("/posts/1", "A & B", url, "/posts/1/", MAY, tags=("git",))]
+    assert read(kind) == [
+        PublishedArticle("/posts/1", "A & B", url, "/posts/1/", MAY, tags=("git",))
+    ]
 
 
 @pytest.mark.parametrize("path", ["/é/", "/%C3%A9", "/e%CC%81/index.html", "/é?ref=x", "/é/#top"])

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.schedule.runner import Options, run
+from bot.schedule.runner import Options, run_once
 from tests.support import content, samples
 from tests.support.content import DATA, choice, note, planner, stock, titles, writer
 from tests.support.model import submit
@@ -174,11 +174,11 @@ def test_a_replay_sees_only_that_days_files(make_site):
 def test_it_waits_for_a_running_observer(make_site):
     site = make_site(files=stock())
     during = []
-    run(
+    run_once(
         site.open(),
         "observer",
         "blog",
-        lambda shift: during.append(site("plan", "--json")),
+        lambda context: during.append(site("plan", "--json")),
         Options(),
     )
     assert (during[0].code, during[0].run["reason"]) == (1, "input-not-ready")

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.hunter.proof.edit import Edit
-from bot.hunter.proof.split_patch import dissect, inspect
+from bot.hunter.proof.split_patch import inspect, split_patch
 
 FIX = Edit("calc.py", "x = 1\n", "x = 2\n")
 PY = """from calc import (
@@ -56,7 +56,7 @@ FILES = {
 
 
 def reason(*edits, command="make test", launchers=None):
-    objection = inspect(dissect(edits), command, launchers or {})
+    objection = inspect(split_patch(edits), command, launchers or {})
     return objection and objection.reason
 
 

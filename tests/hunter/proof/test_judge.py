@@ -8,13 +8,13 @@ import pytest
 from bot.fixes.proof_result import REASONS, Checks, explain
 from bot.hunter.proof.edit import Edit
 from bot.hunter.proof.judge import Proven, Run, Stage, judge
-from bot.hunter.proof.split_patch import Anatomy
+from bot.hunter.proof.split_patch import SplitPatch
 
 ROOT = Path(__file__).parents[3]
 FIX = Edit("calc.py", "", "def clamp(x):\n")
-PATCH = Anatomy((Edit("test_calc.py", None, "calc.clamp(1)\n"),), (FIX,))
-NO_TESTS = Anatomy((), (FIX,))
-EXITS = Anatomy(PATCH.tests, (Edit("calc.py", "", "sys.exit(0)\n"),))
+PATCH = SplitPatch((Edit("test_calc.py", None, "calc.clamp(1)\n"),), (FIX,))
+NO_TESTS = SplitPatch((), (FIX,))
+EXITS = SplitPatch(PATCH.tests, (Edit("calc.py", "", "sys.exit(0)\n"),))
 STATES = {"+": "passed", "-": "failed", "!": "error", "~": "skipped"}
 
 

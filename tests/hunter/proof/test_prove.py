@@ -10,7 +10,7 @@ import pytest
 from bot.errors import ServiceError
 from bot.git import Remote
 from bot.hunter.proof.prove import baseline, prove
-from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 
@@ -34,7 +34,7 @@ class Repo:
         self.git("-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-qm", "Start")
         mirror = Mirror(folder / "cache", Remote(str(self.path)))
         settings = RepoHunt(setup=setup, verify=verify, readable=(sys.prefix, sys.base_prefix))
-        self.bench = stack.enter_context(Bench.open(mirror, mirror.fetch("main"), settings))
+        self.bench = stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), settings))
         self.base = baseline(self.bench, SECONDS)
 
     def git(self, *arguments):

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from bot.git import Git, Remote
-from bot.hunter.sandbox.checkout import Bench
+from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 
@@ -43,7 +43,7 @@ def open_bench(needs_sandbox, push, mirror, stack):
     def open_bench(files=None, hidden=(), **settings):
         push(files or {"a.txt": "one\n", "b.txt": "two\n", ".gitignore": "*.log\nbuild/\n"})
         chosen = RepoHunt(**{"verify": "true"} | settings)
-        return stack.enter_context(Bench.open(mirror, mirror.fetch("main"), chosen, hidden))
+        return stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), chosen, hidden))
 
     return open_bench
 
