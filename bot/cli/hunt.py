@@ -32,7 +32,7 @@ def hunt(
     dry_run: Annotated[
         bool,
         typer.Option(
-            "--dry-run_once",
+            "--dry-run",
             envvar="COUNTERSIGN_DRY_RUN",
             help="Hunt and prove, but open nothing. It still calls the model or the outside "
             "agent, which costs money; only that spending is recorded.",
