@@ -13,7 +13,7 @@ from bot.admin.status.audit import read_folder
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
 from bot.fixes.name_guard import guarded_because
-from bot.fixes.repos import RepoEntry, read_list
+from bot.fixes.repos import RepoEntry, read_repos
 from bot.settings.load import load_settings, parse_settings
 from bot.tasks.task import Task
 from bot.text.decode import read_document
@@ -128,7 +128,7 @@ def read(root, name):
     """What the product's own reader makes of the file, in the terms of RIGHT."""
     path = root / name
     if name == REPOS:
-        return [(r.name, r.branch, r.mode, r.problem) for r in read_list(Binding(root))]
+        return [(r.name, r.branch, r.mode, r.problem) for r in read_repos(Binding(root))]
     if name == SETTINGS:
         settings = load_settings(path)
         return settings.author.name, settings.budget.day
@@ -353,5 +353,5 @@ def test_what_cannot_be_told_says_what_settles_it(save, name, clean, typed, says
     "line", ["myapp", "repo main", "my-repo", "App dev pr only", "https://example.com/repos"]
 )
 def test_a_mistyped_first_repository_never_passes_for_a_title(save, line):
-    (repo,) = read_list(Binding(save(REPOS, line)))
+    (repo,) = read_repos(Binding(save(REPOS, line)))
     assert repo.problem.startswith("repos.txt:1: ")

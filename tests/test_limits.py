@@ -61,7 +61,7 @@ def test_the_manual_states_the_limits_that_hold():
         (lambda: strategy.parse_strategy("x" * (strategy.MAX_LENGTH + 1), "f"), "500,000 char"),
         (lambda: yaml.load_mapping("x" * (yaml.MAX_LENGTH + 1), "f"), "500,000 char"),
         (lambda: yaml.load_mapping(ALIASES, "f"), "aliases expanded"),
-        (lambda: repos.parse_list("o/a\n" * (repos.MAX_LINES + 1), PROJECT), "2,000 lines"),
+        (lambda: repos.parse_repos("o/a\n" * (repos.MAX_LINES + 1), PROJECT), "2,000 lines"),
         (lambda: parse_settings(f"a = {DEEP}"), "nested more than 20 deep"),
         (lambda: parse_settings("a = 1\n" * 200_000), "1,000,000 char"),
         (lambda: parse_settings(f"a = {'9' * 5000}"), "number is too long"),

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from bot.errors import CountersignError, Refused
-from bot.fixes.access import read_only
-from bot.fixes.repos import read_list
+from bot.fixes.access import read_only_remote
+from bot.fixes.repos import read_repos
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
 from bot.gate.decide import Verdict
@@ -143,10 +143,10 @@ def _used_names(workspace: Workspace, tell: Callable[[str], None]) -> list[str]:
     """The branches, commits and threads that carry an id, here and in the hunted repositories."""
     hosting = workspace.hosting
     names = [*git_names(hosting.state_remote()), *thread_names(hosting.app, hosting.repository)]
-    for repo in read_list(workspace.binding):
+    for repo in read_repos(workspace.binding):
         try:
             if not repo.problem:
-                names += branch_names(read_only(workspace, repo))
+                names += branch_names(read_only_remote(workspace, repo))
                 names += thread_names(hosting.app, None if repo.path else repo.name)
         except CountersignError as error:
             tell(f"The ids of the fixes in {repo.name} couldn't be read: {error}")

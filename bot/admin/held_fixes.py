@@ -6,9 +6,8 @@ from bot.admin.controls import require_human
 from bot.errors import InputError, Refused
 from bot.fixes import filing, identity
 from bot.fixes import record as records
-from bot.fixes.access import forge_of
-from bot.fixes.record import GIVEN_UP, Fix
-from bot.fixes.survey import survey
+from bot.fixes.access import forge_of, survey
+from bot.fixes.record import WHY_GIVEN_UP, Fix
 from bot.forge.github.tokens import App
 from bot.text import escape
 from bot.text.secrets import redact
@@ -37,7 +36,7 @@ def release(workspace: Workspace, typed: str) -> Fix:
             "opening a pull request needs the App, and its key isn't here",
             remedy="Run the workflow Countersign manage from the Actions tab, with `release`.",
         )
-    identity.follow(workspace)
+    identity.follow_moves(workspace)
     fix = records.reload(workspace.store.read(), fix)
     found = survey(workspace, fix.repo).repo
     if not (fix.repo.path or found.is_same_as(fix.repo)):
@@ -58,7 +57,7 @@ def release(workspace: Workspace, typed: str) -> Fix:
             reason=fix.reason,
         )
     if fix.status == "stale":
-        raise Refused(f"{fix.id} won't be opened: {GIVEN_UP[fix.reason]}", reason=fix.reason)
+        raise Refused(f"{fix.id} won't be opened: {WHY_GIVEN_UP[fix.reason]}", reason=fix.reason)
     return fix
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.admin.controls import require_human
 from bot.errors import Refused
-from bot.fixes.repos import read_list, select
+from bot.fixes.repos import read_repos, select_repos
 from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
 from bot.tasks.service import Receipt, TaskService
@@ -29,7 +29,7 @@ def perform(
             "kind": "topic",
         }
     if "repo" in fields:
-        fields["repo"] = select(read_list(workspace.binding), fields["repo"])[0].name
+        fields["repo"] = select_repos(read_repos(workspace.binding), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
     desk, task_id = TaskService(workspace), typed_id.strip()
     if short and not desk.board(workspace.store.read()).layer_of(task_id):
@@ -42,7 +42,7 @@ def unread(
 ) -> list[str]:
     """Why no role will ever see a task, for each task that is so."""
     domains = {domain.name for domain in workspace.domains()}
-    repos = {name.lower() for repo in read_list(workspace.binding) for name in repo.names}
+    repos = {name.lower() for repo in read_repos(workspace.binding) for name in repo.names}
     found = []
     for name, task in locked.items():
         if task.domain and (moved.get(task.domain) or task.domain) not in domains:

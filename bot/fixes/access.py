@@ -1,13 +1,16 @@
 """Reaches a listed repository, on whichever forge it lives."""
 
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from bot.errors import InputError
-from bot.fixes.repos import RepoEntry
-from bot.forge.github.tokens import Access, App
+from bot.fixes.repos import REPOS_FILE, RepoEntry
+from bot.forge.github.tokens import Access, App, Renamed
 from bot.forge.local import LocalForge
-from bot.forge.protocol import Forge
-from bot.git import Git, Remote
+from bot.forge.protocol import BRANCH_PREFIX, BranchInTheWay, Forge
+from bot.git import Git, Remote, default_branch
 from bot.workspace.hosting import github_name
 from bot.workspace.workspace import Workspace
 
@@ -21,7 +24,7 @@ def forge_of(workspace: Workspace, repo: RepoEntry) -> Forge:
     return GitHubForge(app_for(workspace, repo), repo.name, workspace.home / "repos" / repo.name)
 
 
-def read_only(workspace: Workspace, repo: RepoEntry) -> Remote:
+def read_only_remote(workspace: Workspace, repo: RepoEntry) -> Remote:
     return (
         Remote(repo.path) if repo.path else app_for(workspace, repo).remote(repo.name, Access.READ)
     )
@@ -49,3 +52,87 @@ def app_for(workspace: Workspace, repo: RepoEntry) -> App:
         remedy = "Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY, or list a local clone."
         raise InputError("hunting on GitHub needs the App", where=repo.name, remedy=remedy)
     return app
+
+
+# JOINED: Asks what a listed repository is now, and whether a fix could land there.
+
+
+@dataclass(frozen=True)
+class SurveyedRepo:
+    repo: RepoEntry
+    """With its branch resolved, and its `uid`."""
+    tips: Mapping[str, str]
+    """The commit of each branch."""
+
+    @property
+    def tip(self) -> str:
+        return self.tips[self.repo.branch or ""]
+
+
+def survey(workspace: Workspace, repo: RepoEntry) -> SurveyedRepo:
+    """Raises, with the remedy, if no fix could be opened in the repository."""
+    if repo.path:
+        return _survey_local(repo, Git(Path(repo.path)))
+    app = app_for(workspace, repo)
+    return survey_github(workspace, repo, app.remote(repo.name, Access.WRITE))
+
+
+def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> SurveyedRepo:
+    """`remote` carries the App's credentials or, at the owner's desk, their own."""
+    from bot.forge.github.inspection import Inspector  # requests is slow to import
+
+    app = workspace.hosting.app or App.from_environment()
+    inspector = Inspector.of(repo.name, app)
+    assert inspector, "whoever has the remote has a token"
+    try:
+        about = inspector.about()
+    except Renamed as renamed:
+        raise _renamed(repo, renamed.name) from None
+    if about.name.lower() != repo.name.lower():
+        raise _renamed(repo, about.name)
+    unlist = f"or take line {repo.line} out of {REPOS_FILE}"
+    if about.is_archived:
+        remedy = f"Unarchive it in its settings, {unlist}."
+        raise _obstacle(repo, "archived", "it is archived, so nothing can be pushed", remedy)
+    if not about.takes_pulls:
+        remedy = f"Turn them on in its settings, {unlist}."
+        raise _obstacle(repo, "no-pull-requests", "its pull requests are turned off", remedy)
+    tips = _tips(Git(workspace.root, remote), remote.url)
+    branch = _branch(repo, tips, repo.branch or about.default_branch)
+    return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": str(about.id)}), tips)
+
+
+def _survey_local(repo: RepoEntry, git: Git) -> SurveyedRepo:
+    tips = _tips(git, ".")
+    branch = _branch(repo, tips, repo.branch or default_branch(git))
+    objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    if not os.access(objects, os.W_OK):
+        remedy = "Let this user write to it, or list a clone of it."
+        raise _obstacle(repo, "read-only", "it can't be written to", remedy)
+    first = git.run("rev-list", "--max-parents=0", "--first-parent", tips[branch])
+    return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": first}), tips)
+
+
+def _tips(git: Git, address: str) -> dict[str, str]:
+    rows = (line.split("\t") for line in git.run("ls-remote", "--heads", address).splitlines())
+    return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
+
+
+def _branch(repo: RepoEntry, tips: Mapping[str, str], branch: str) -> str:
+    if branch not in tips:
+        others = [name for name in tips if not name.startswith(BRANCH_PREFIX)]
+        remedy = f"Name one of its branches on line {repo.line} of {REPOS_FILE}: "
+        remedy = f"{remedy}{', '.join(others[:10])}." if others else "Give it a first commit."
+        raise _obstacle(repo, "no-branch", f"it has no branch {branch}", remedy)
+    if BranchInTheWay.branch in tips:
+        raise BranchInTheWay(repo.name)
+    return branch
+
+
+def _renamed(repo: RepoEntry, name: str) -> InputError:
+    remedy = f"Write {name} on line {repo.line} of {REPOS_FILE}. Its fixes and memory will follow."
+    return _obstacle(repo, Renamed.reason, f"it has been renamed to {name}", remedy)
+
+
+def _obstacle(repo: RepoEntry, reason: str, what: str, remedy: str) -> InputError:
+    return InputError(what, where=repo.name, remedy=remedy, reason=reason)

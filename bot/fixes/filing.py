@@ -1,146 +1,86 @@
 """Records a fix unless it is a duplicate, holds it if it must wait, and opens its pull request."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from bot.errors import InputError
 from bot.fixes import record as records
-from bot.fixes.duplicates import twin_of
+from bot.fixes.commits import commit_of, has_patch, is_outdated_on, pull_body, pull_title
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import NEEDS_READING, OUTDATED, Fix
-from bot.fixes.repos import FILE_NAME, RepoEntry, read_list
+from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
 from bot.forge.protocol import BRANCH_PREFIX, Forge
-from bot.git import Git, only_paths
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text import escape
-from bot.text.diffs import is_test, parse_patch
+from bot.text.diffs import FileChange, Line, is_test, parse_patch
 from bot.workspace.workspace import Workspace
 
-# JOINED: The words of a fix's pull request and commit: the bug, the fix and the proof's output.
+# JOINED: Whether a fix has been filed before. Its title plays no part. No I/O.
 
-_LISTED = 10
-_OUTPUT = 6000
-
-
-def pull_title(fix: Fix) -> str:
-    return fix.headline if fix.proof.proven else f"Unproven: {fix.headline}"
+_TELLING = 8  # a shorter line, such as `}` or `return`, is the same all over a file
 
 
-def pull_body(fix: Fix) -> str:
-    proof = fix.proof
-    parts = [
-        "### The bug",
-        escape.markdown(fix.bug),
-        "### The fix",
-        escape.markdown(fix.remedy),
-        "### The proof",
-    ]
-    if proof.proven:
-        parts.append(f"Run by the harness in a clean checkout of {fix.base[:12]}.")
-    else:
-        why = escape.markdown_line(proof.explanation, 800)
-        parts.insert(0, f"> **This fix is not proven** (`{proof.reason}`): {why}")
-        parts.append("The words above are the agent's. The harness couldn't confirm them.")
-    parts += _tests("These fail without the fix and pass with it:", proof.turned_green)
-    parts += _tests("These fail on the base too, with or without it:", proof.already_failing)
-    for name, output in (("Without the fix", proof.output_before), ("With it", proof.output_after)):
-        if output.strip():
-            block = escape.code_block(output[-_OUTPUT:], "text")
-            parts.append(f"<details><summary>{name}</summary>\n\n{block}\n\n</details>")
-    parts += ["---", "If you close this, say why in a comment. It won't be filed again."]
-    return "\n\n".join(parts)
+def twin_of(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
+    ours = _source(new)
+    for other in (fix for fix in earlier if fix.status != "stale"):
+        theirs = _source(other)
+        is_better = new.proof.proven and not other.proof.proven
+        if _normalised(ours) == _normalised(theirs) and not (is_better and not other.is_rejected):
+            return other
+        if is_better:
+            continue
+        # Once a fix is merged, its lines may well hold another bug.
+        overlaps = other.status != "merged" and any(_overlap(a, b) for a in ours for b in theirs)
+        if overlaps and not _are_different_faults(new, other):
+            return other
+    return None
 
 
-def commit_message(fix: Fix) -> str:
-    """On the local forge this is all that there is to read."""
-    proof = fix.proof
-    verdict = f"Proven by: {', '.join(proof.turned_green[:_LISTED]) or 'the verify command'}"
-    if not proof.proven:
-        verdict = f"Not proven: {proof.explanation}"
-    old = f"Failing on the base too: {', '.join(proof.already_failing[:_LISTED])}"
-    paragraphs = [
-        pull_title(fix),
-        fix.bug,
-        fix.remedy,
-        verdict,
-        old if proof.already_failing else "",
-    ]
-    # Each on one line, so that none can pass for a trailer.
-    inert = (escape.unlinked(escape.line(text, 2000)) for text in paragraphs)
-    trailers = f"Base: {fix.repo.branch}\n"
-    if fix.signoff:
-        trailers += f"Signed-off-by: {fix.author.name} <{fix.author.email}>\n"
-    return "\n\n".join([*filter(None, dict.fromkeys(inert)), trailers])
+def _source(fix: Fix) -> list[FileChange]:
+    """The same fix comes with a differently written test each night."""
+    changes = parse_patch(fix.patch)
+    return [change for change in changes if not is_test(change.path)] or changes
 
 
-def _tests(heading: str, names: Sequence[str]) -> list[str]:
-    lines = [f"- {escape.markdown_line(name)}" for name in names[:_LISTED]]
-    more = [f"- and {len(names) - _LISTED} more"] if len(names) > _LISTED else []
-    return [heading, "\n".join([*lines, *more])] if names else []
+def _normalised(changes: Sequence[FileChange]) -> set[tuple[str, ...]]:
+    def text(lines: Sequence[Line]) -> str:
+        return _squeezed("".join(line.text for line in lines))
+
+    return {(change.path, text(change.removed), text(change.added)) for change in changes}
 
 
-# JOINED: Turns a patch into a commit with no checkout, so none of the repository's code can run.
-
-_APPLY = ("apply", "--cached", "--whitespace=nowarn")
-
-
-def tree_with(git: Git, base: str, patch: bytes) -> str:
-    with _index_of(git, base) as scratch:
-        scratch.run(*_APPLY, stdin=patch)
-        return scratch.run("write-tree", "--missing-ok")
-
-
-def real_patch(git: Git, base: str, tree: str) -> bytes:
-    """What really differs, as git sees it, whatever the patch that made `tree` looked like."""
-    return git.output("diff-tree", "-p", "--binary", "--full-index", "--no-renames", base, tree)
-
-
-def is_on(git: Git, commit: str, patch: bytes) -> bool:
-    """Whether `commit` has the patch's changes already, whatever has become of its tests."""
-    only = only_paths(each.path for each in parse_patch(patch) if not is_test(each.path))
-    with _index_of(git, commit) as scratch:
-        return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
-
-
-def is_outdated_on(git: Git, fix: Fix, tip: str) -> bool:
-    """Whether a branch made from the fix's base must not, or can't, be pushed now.
-
-    It would bring back commits that were taken off the branch, or conflict with it, or have old
-    workflow files, which GitHub takes for a change to them.
-    """
-    if tip == fix.base:
+def _overlap(one: FileChange, other: FileChange) -> bool:
+    if one.path != other.path:
         return False
-    if not (git.resolve(f"{fix.base}^{{commit}}") and git.is_ancestor(fix.base, tip)):
-        return True
-    workflows = {git.resolve(f"{commit}:.github/workflows") for commit in (fix.base, tip)}
-    with _index_of(git, tip) as scratch:
-        conflicts = scratch.attempt(*_APPLY, "--check", stdin=fix.patch).returncode
-    return bool(conflicts) or (len(workflows) > 1 and not fix.repo.path)
+    if one.old_blob == other.old_blob:
+        return bool(_places(one) & _places(other))
+    return bool(_landmarks(one) & _landmarks(other))  # the file has changed, so numbers have moved
 
 
-def commit_of(git: Git, fix: Fix) -> str:
-    """The same commit every time, so a rerun finds its own push."""
-    details = {"NAME": fix.author.name, "EMAIL": fix.author.email, "DATE": fix.opened.isoformat()}
-    signed = {
-        f"GIT_{who}_{key}": text for who in ("AUTHOR", "COMMITTER") for key, text in details.items()
+def _places(change: FileChange) -> set[int]:
+    """The lines that it replaces; where it only inserts, the lines on either side."""
+    removed = {line.number for line in change.removed}
+    inserted = {
+        line.number for line in change.added if not removed & {line.number, line.number + 1}
     }
-    tree = tree_with(git, fix.base, fix.patch)
-    message = commit_message(fix).encode(errors="replace")
-    return replace(git, environment=signed).run("commit-tree", tree, "-p", fix.base, stdin=message)
+    return removed | inserted | {number + 1 for number in inserted}
 
 
-@contextmanager
-def _index_of(git: Git, commit: str) -> Iterator[Git]:
-    with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
-        scratch = replace(git, environment={"GIT_INDEX_FILE": str(Path(folder, "index"))})
-        scratch.run("read-tree", commit)
-        yield scratch
+def _landmarks(change: FileChange) -> set[str]:
+    lines = (_squeezed(line.text) for line in change.removed or change.added)
+    return {line for line in lines if len(line) >= _TELLING}
+
+
+def _are_different_faults(one: Fix, other: Fix) -> bool:
+    """Only tests that the repository had already can show that; new ones are named at will."""
+    ours, theirs = set(one.proof.known_tests), set(other.proof.known_tests)
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -244,7 +184,7 @@ def give_up(workspace: Workspace, unopened: Fix, reason: str) -> Fix:
 
     def end(state: Transaction, fix: Fix) -> None:
         fix.status, fix.decided, fix.gate_reason = "stale", workspace.now(), reason
-        told = f"{fix.id} won't be opened in {fix.repo.name}: {records.GIVEN_UP[reason]}."
+        told = f"{fix.id} won't be opened in {fix.repo.name}: {records.WHY_GIVEN_UP[reason]}."
         state.index.announce(f"stale {fix.id}", f"{told}\n{fix.title}", fix.decided, quiet=True)
 
     return _change(workspace, unopened, "Give up", end)
@@ -274,10 +214,10 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
             raise InputError(
                 f"it has no branch {base}, so {fix.id} isn't pushed",
                 where=fix.repo.name,
-                remedy=f"Restore that branch, or name its successor in {FILE_NAME}.",
+                remedy=f"Restore that branch, or name its successor in {REPOS_FILE}.",
                 reason="no-branch",
             )
-        if tip != fix.base and is_on(forge.git, tip, fix.patch):
+        if tip != fix.base and has_patch(forge.git, tip, fix.patch):
             return give_up(workspace, fix, "already-on-base")
         is_outdated = is_outdated_on(forge.git, fix, tip)
         if reasons := [*reasons_to_hold(workspace, fix), *([OUTDATED] if is_outdated else [])]:
@@ -348,7 +288,7 @@ def _tell_if_held(workspace: Workspace, state: Transaction, fix: Fix) -> None:
 
 
 def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:
-    waiting = waiting_among(state, read_list(workspace.binding))
+    waiting = waiting_among(state, read_repos(workspace.binding))
     return not in_the_way(
         [f for f in waiting if f.status == "open"], fix.repo, workspace.settings.hunt
     )

@@ -15,10 +15,9 @@ from pathlib import Path, PurePosixPath
 
 from bot.errors import CountersignError
 from bot.fixes import record as records
-from bot.fixes.access import app_for
+from bot.fixes.access import SurveyedRepo, app_for, survey
 from bot.fixes.record import Fix
-from bot.fixes.repos import RepoEntry, read_list
-from bot.fixes.survey import Surveyed, survey
+from bot.fixes.repos import RepoEntry, read_repos
 from bot.git import Git, blob_id
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
@@ -39,7 +38,7 @@ class Place(Stored):
 class Identified:
     """The lines of the list, by line number, as their repositories are now."""
 
-    found: dict[int, Surveyed] = field(default_factory=dict)
+    found: dict[int, SurveyedRepo] = field(default_factory=dict)
     """Each has the key under which it is remembered."""
     failed: dict[int, CountersignError] = field(default_factory=dict)
     moved: dict[str, RepoEntry] = field(default_factory=dict)
@@ -67,9 +66,9 @@ class Identified:
         workspace.store.transact("Follow the listed repositories", write)
 
 
-def follow(workspace: Workspace) -> None:
+def follow_moves(workspace: Workspace) -> None:
     """Brings the stored fixes up to date with where their repositories are now."""
-    listed = read_list(workspace.binding)
+    listed = read_repos(workspace.binding)
     identify(workspace, listed, [line for line in listed if not line.problem]).save(workspace)
 
 
@@ -79,7 +78,7 @@ def identify(
     """Surveys the lines `asked`, and finds what is remembered of each. Writes nothing."""
     result = Identified()
 
-    def ask(line: RepoEntry) -> Surveyed | CountersignError:
+    def ask(line: RepoEntry) -> SurveyedRepo | CountersignError:
         try:
             return survey(workspace, line)
         except CountersignError as error:
@@ -90,7 +89,7 @@ def identify(
         answers = dict(zip(remote, pool.map(ask, remote), strict=True))
     for line in asked:
         answer = ask(line) if line.path else answers[line]
-        if isinstance(answer, Surveyed):
+        if isinstance(answer, SurveyedRepo):
             result.found[line.line] = answer
         else:
             result.failed[line.line] = answer
@@ -108,7 +107,7 @@ def identify(
     folders = {old.path for old in remembered if old.path and not heirs.of(old)}
     for number, found in result.found.items():
         repo = _as_remembered(found.repo, earlier[number], taken, listed)
-        result.found[number] = Surveyed(repo, found.tips)
+        result.found[number] = SurveyedRepo(repo, found.tips)
         if repo.path in folders and not earlier[number]:
             result.notices[repo.key] = (
                 f"{repo.name} has another first commit, so it is hunted as a new repository. "
@@ -137,7 +136,7 @@ class _Heirs:
     def __init__(
         self,
         workspace: Workspace,
-        lines: Sequence[Surveyed],
+        lines: Sequence[SurveyedRepo],
         unasked: Sequence[RepoEntry],
         places: Iterable[RepoEntry],
         fixes: Sequence[Fix],
@@ -149,7 +148,7 @@ class _Heirs:
         known = {line.repo.line for place in places if (line := self._unmoved(place))}
         self._newcomers = [line for line in lines if line.repo.line not in known]
 
-    def of(self, old: RepoEntry, commit: str | None = None) -> Surveyed | None:
+    def of(self, old: RepoEntry, commit: str | None = None) -> SurveyedRepo | None:
         """`commit` is one that the repository had, for a record that has no `uid`."""
         if line := self._unmoved(old):
             return line
@@ -162,7 +161,7 @@ class _Heirs:
             default=None,
         )
 
-    def _unmoved(self, old: RepoEntry) -> Surveyed | None:
+    def _unmoved(self, old: RepoEntry) -> SurveyedRepo | None:
         by_name = old.model_copy(update={"uid": None})
         for line in self.lines:
             if by_name.is_same_as(line.repo) and self._is_same(old, None, line.repo):
@@ -219,7 +218,7 @@ class _Verdict(Stored):
 
 
 def _without_a_place(
-    state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[Surveyed]
+    state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[SurveyedRepo]
 ) -> list[RepoEntry]:
     """Works out whose each memory is that has no file in `hunts/places`."""
     by_key = {fix.repo.key: fix.repo for fix in fixes} | {s.repo.key: s.repo for s in lines}
@@ -261,7 +260,7 @@ def _as_remembered(
     return repo.model_copy(update={"key": key, "aliases": aliases})
 
 
-def _place_of(fix: Fix, heir: Surveyed) -> RepoEntry:
+def _place_of(fix: Fix, heir: SurveyedRepo) -> RepoEntry:
     """The fix keeps its mode, and the key that its night was counted under."""
     new = heir.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
     # If its own branch is still there, only a rejection goes to the branch listed in its place.

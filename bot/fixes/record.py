@@ -30,7 +30,7 @@ _WHY_HELD = NEEDS_READING | {
     OUTDATED: "its branch has changed, so the next hunt must prove it again",
     "at-cap": "it waits for room under the cap on open pull requests",
 }
-GIVEN_UP = {
+WHY_GIVEN_UP = {
     "already-on-base": "its branch has the same change already",
     "no-longer-proven": "it couldn't be proven again on its branch as that is now",
 }

@@ -18,7 +18,7 @@ from bot.text.titles import slug
 from bot.text.wording import suggestion
 from bot.workspace.binding import Binding
 
-FILE_NAME = "repos.txt"
+REPOS_FILE = "repos.txt"
 MAX_LINES = 2_000
 Mode = Literal["pr-only", "auto-merge-trivial", "auto-merge"]
 MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
@@ -71,18 +71,18 @@ class RepoEntry(BaseModel):
         return [self.name, self.name.rpartition("/")[2], self.typed, *(self.aliases or [self.key])]
 
 
-def read_list(binding: Binding) -> list[RepoEntry]:
-    paths = [path for path in binding.glob("*") if path.lower() == FILE_NAME]
+def read_repos(binding: Binding) -> list[RepoEntry]:
+    paths = [path for path in binding.glob("*") if path.lower() == REPOS_FILE]
     if len(paths) > 1:
         both = f"there is both {paths[0]} and {paths[1]}"
-        raise InputError(both, where=FILE_NAME, remedy="Join them in repos.txt.")
-    return parse_list(binding.document(paths[0]).text, binding.root) if paths else []
+        raise InputError(both, where=REPOS_FILE, remedy="Join them in repos.txt.")
+    return parse_repos(binding.document(paths[0]).text, binding.root) if paths else []
 
 
-def parse_list(text: str, root: Path) -> list[RepoEntry]:
+def parse_repos(text: str, root: Path) -> list[RepoEntry]:
     if text.rstrip().count("\n") >= MAX_LINES:
         remedy = "Share the repositories among several workspaces."
-        raise InputError(f"it has over {MAX_LINES:,} lines", where=FILE_NAME, remedy=remedy)
+        raise InputError(f"it has over {MAX_LINES:,} lines", where=REPOS_FILE, remedy=remedy)
     listed: list[RepoEntry] = []
     rows = [(n, words) for n, line in enumerate(text.split("\n"), 1) if (words := _words(line))]
     for (number, words), (_, below) in pairwise([*rows, (0, [])]):
@@ -91,7 +91,7 @@ def parse_list(text: str, root: Path) -> list[RepoEntry]:
         except InputError as error:
             if not listed and _is_title(words, below):
                 continue
-            error.where = f"{FILE_NAME}:{number}"
+            error.where = f"{REPOS_FILE}:{number}"
             name = escape.line(redact(words[0]))
             problem = escape.plain(redact(str(error)))
             listed.append(
@@ -100,12 +100,12 @@ def parse_list(text: str, root: Path) -> list[RepoEntry]:
     return [_with_own_key(each, listed) for each in listed]
 
 
-def select(listed: Iterable[RepoEntry], wanted: str) -> list[RepoEntry]:
+def select_repos(listed: Iterable[RepoEntry], wanted: str) -> list[RepoEntry]:
     everything = list(listed)
     chosen = [each for each in everything if wanted.lower() in map(str.lower, each.names)]
     if not chosen:
         remedy = suggestion(wanted, [each.name for each in everything]) if everything else ""
-        raise InputError(f"{wanted!r} isn't listed", where=FILE_NAME, remedy=remedy)
+        raise InputError(f"{wanted!r} isn't listed", where=REPOS_FILE, remedy=remedy)
     return chosen
 
 

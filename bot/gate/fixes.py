@@ -10,10 +10,10 @@ from bot.errors import CountersignError
 from bot.fixes import identity
 from bot.fixes import record as records
 from bot.fixes.access import forge_of, is_workspace
-from bot.fixes.filing import is_on
+from bot.fixes.commits import has_patch
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import Fix
-from bot.fixes.repos import MODES, Mode, read_list
+from bot.fixes.repos import MODES, Mode, read_repos
 from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, ReviewState
 from bot.gate import fix_policy, merge
 from bot.gate.ci import Ci, read_ci
@@ -43,7 +43,7 @@ _STATUSES: dict[Outcome, Literal["merged", "closed", "stale", "dropped"]] = {
 def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
     """Settles every open fix, and looks whether one that ended lately was reopened or merged."""
     state = workspace.store.read_cached()  # each fix is read afresh before it is settled
-    follow = cache(lambda: None if dry_run else identity.follow(workspace))
+    follow = cache(lambda: None if dry_run else identity.follow_moves(workspace))
     for fix in records.undecided(state):
         if fix.status == "open" and fix.url:
             settling = partial(_settle_where_it_is, workspace, fix, follow, dry_run)
@@ -75,7 +75,7 @@ def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = Fals
 def case_of(workspace: Workspace, fix: Fix) -> Case:
     """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
     settings = workspace.settings.hunt
-    listed = (each for each in read_list(workspace.binding) if each.is_same_as(fix.repo))
+    listed = (each for each in read_repos(workspace.binding) if each.is_same_as(fix.repo))
     modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
     return Case(
         mode=min(modes, key=list(MODES).index),
@@ -96,7 +96,7 @@ def _settle_where_it_is(
 ) -> Verdict:
     """Calls `follow`, which is slow, only when the repository or its branch may have moved."""
     fix = records.reload(workspace.store.read(), fix)  # it may have followed another fix
-    if not any(each.is_same_as(fix.repo) for each in read_list(workspace.binding)):
+    if not any(each.is_same_as(fix.repo) for each in read_repos(workspace.binding)):
         follow()
         return _settle_or_drop(workspace, records.reload(workspace.store.read(), fix), dry_run)
     try:
@@ -225,7 +225,7 @@ def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
     if tip == fix.base:
         return False
     is_merged = not git.attempt("merge-base", "--is-ancestor", fix.head or "", tip).returncode
-    return is_merged or is_on(git, tip, fix.patch)
+    return is_merged or has_patch(git, tip, fix.patch)
 
 
 def _after_merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> Verdict:
@@ -247,7 +247,7 @@ def _merged_differently(commit: str) -> Verdict:
 def _is_unlisted(workspace: Workspace, fix: Fix) -> bool:
     """On any branch. A line that can't be read may be this repository's, so it counts as listed."""
     repository = fix.repo.model_copy(update={"branch": None})
-    listed = read_list(workspace.binding)
+    listed = read_repos(workspace.binding)
     return not any(each.problem or each.is_same_as(repository) for each in listed)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from bot.agent.loop import warm_up
 from bot.errors import CountersignError
-from bot.fixes.access import read_only
-from bot.fixes.repos import FILE_NAME, RepoEntry
+from bot.fixes.access import read_only_remote
+from bot.fixes.repos import REPOS_FILE, RepoEntry
 from bot.hunter import withholding
 from bot.hunter.budget import Journal
 from bot.hunter.hunt import Hunter
@@ -23,7 +23,7 @@ from bot.workspace.workspace import Workspace
 def hunt(run: RunContext, only: str | None = None) -> None:
     night = plan_night(run, only)
     if not night.assignments:
-        run.skip("no-repos", f"{FILE_NAME} lists no repository.")
+        run.skip("no-repos", f"{REPOS_FILE} lists no repository.")
         return
     catches, landings = {}, {}
     journal = Journal.of(run.workspace, night.key)
@@ -92,5 +92,5 @@ def hunt_all(
 
 def mirror_of(workspace: Workspace, repo: RepoEntry, *, online: bool) -> Mirror:
     return Mirror(
-        workspace.home / "mirrors" / repo.key, read_only(workspace, repo) if online else None
+        workspace.home / "mirrors" / repo.key, read_only_remote(workspace, repo) if online else None
     )

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from bot.errors import CountersignError, InputError, ServiceError
 from bot.files import replace_whole
-from bot.fixes.repos import FILE_NAME, RepoEntry
+from bot.fixes.repos import REPOS_FILE, RepoEntry
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.hunter import hunt_all, hunter_for, mirror_of
@@ -88,7 +88,7 @@ MAX_JOBS = 256  # in one matrix
 def plan_job(run: RunContext, only: str | None, *, strict: bool) -> None:
     night = plan_night(run, only)
     if not night.assignments:
-        run.skip("no-repos", f"{FILE_NAME} lists no repository.")
+        run.skip("no-repos", f"{REPOS_FILE} lists no repository.")
         return
     journal = Journal.of(run.workspace, night.key)
     journal.discard()  # from here on, any machine may be spending

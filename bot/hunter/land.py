@@ -11,9 +11,9 @@ from bot.fixes import filing
 from bot.fixes import record as records
 from bot.fixes.access import forge_of
 from bot.fixes.build_files import ci_scripts
-from bot.fixes.filing import is_on, real_patch, tree_with
+from bot.fixes.commits import has_patch, real_patch, tree_with
 from bot.fixes.proof_result import Proof
-from bot.fixes.record import GIVEN_UP, Fix
+from bot.fixes.record import WHY_GIVEN_UP, Fix
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
@@ -50,7 +50,7 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
         fix = filing.take_turn(workspace, fix)
     if fix.status == "held":
         tip = forge.tip(fix.repo.branch or "")
-        if tip and tip != fix.base and is_on(forge.git, tip, fix.patch):
+        if tip and tip != fix.base and has_patch(forge.git, tip, fix.patch):
             fix = filing.give_up(workspace, fix, "already-on-base")
     if fix.status == "open" and not fix.url:
         fix = filing.publish(workspace, forge, fix)
@@ -96,7 +96,7 @@ def _land(
         draft.risks.append("security")
     for risk in NEVER_PUSHED.keys() & draft.risks:
         return _withheld(handed, risk)
-    if tip and tip != catch.base and is_on(forge.git, tip, draft.patch):
+    if tip and tip != catch.base and has_patch(forge.git, tip, draft.patch):
         return _landed(
             handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
@@ -179,7 +179,7 @@ def _describe(handed: CandidateFix | Fix, filed: filing.Filed) -> FixOutcome:
         said = f"It would be {what}; its proof: {fix.proof.reason}."
         return _landed(handed, "reported", "dry-run", said)
     if fix.status == "stale":
-        said = f"{fix.id} won't be opened: {GIVEN_UP.get(fix.reason, 'it was closed')}."
+        said = f"{fix.id} won't be opened: {WHY_GIVEN_UP.get(fix.reason, 'it was closed')}."
     else:
         advice = fix.advice if fix.needs_human else ""
         said = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()

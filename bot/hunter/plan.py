@@ -9,7 +9,7 @@ from bot.fixes import record as records
 from bot.fixes.access import forge_of, is_workspace
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import OUTDATED, Fix
-from bot.fixes.repos import FILE_NAME, RepoEntry, read_list, select
+from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos, select_repos
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.land import advance
@@ -32,8 +32,8 @@ _PULLS_SHOWN = 12
 def plan_night(run: RunContext, only: str | None) -> HuntPlan:
     """Leaves the night's journal open, to be discarded when it is reported or handed on."""
     workspace = run.workspace
-    listed = read_list(workspace.binding)
-    chosen = select(listed, only) if only else listed
+    listed = read_repos(workspace.binding)
+    chosen = select_repos(listed, only) if only else listed
     alerts = _unlisted_settings(workspace.settings.hunt, listed)
     if not chosen:
         return HuntPlan(id=run.run_id, day=run.day)
@@ -87,7 +87,7 @@ def plan_night(run: RunContext, only: str | None) -> HuntPlan:
 
 def _unlisted_settings(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str]:
     return {
-        name: f"The settings name {name}, which is on no line of {FILE_NAME}. Is it misspelt?"
+        name: f"The settings name {name}, which is on no line of {REPOS_FILE}. Is it misspelt?"
         for _, name in settings.unmatched([name for repo in listed for name in repo.names])
     }
 
@@ -132,7 +132,7 @@ def _guarded(workspace: Workspace, repo: RepoEntry, alerts: dict[str, str]) -> R
     if not why:
         return repo
     alerts[repo.key] = (
-        f"{FILE_NAME}:{repo.line} is wrong: {repo.name} is listed as {repo.mode}, "
+        f"{REPOS_FILE}:{repo.line} is wrong: {repo.name} is listed as {repo.mode}, "
         f"but {why}. It is hunted as pr-only."
     )
     return repo.model_copy(update={"mode": "pr-only"})

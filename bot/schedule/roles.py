@@ -8,7 +8,7 @@ from importlib import import_module
 from filelock import FileLock, Timeout
 
 from bot.errors import InputError, Refused
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from bot.gate.decide import Ruling
 from bot.gate.proposals import Gate
 from bot.proposals.record import is_record
@@ -66,7 +66,7 @@ def scheduled(workspace: Workspace, only: str | None = None) -> list[tuple[str, 
 
 def _has_repositories(workspace: Workspace) -> bool:
     try:
-        return bool(read_list(workspace.binding))
+        return bool(read_repos(workspace.binding))
     except InputError:
         return True  # the hunt will fail and say why, and hold up no other role
 

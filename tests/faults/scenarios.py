@@ -4,7 +4,7 @@ import json
 
 from bot.content import queue
 from bot.fixes import record as fixes
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals import record
 from tests.support import content, hunting, samples
@@ -147,7 +147,7 @@ class Hunt(Scenario):
     def check(self):
         self.check_repository()
         state = self.site.state
-        (fix,) = fixes.of_repo(state, *read_list(self.site.open().binding))
+        (fix,) = fixes.of_repo(state, *read_repos(self.site.open().binding))
         assert (fix.status, fix.gate_reason, state.index.fixes) == ("merged", "proven", {})
         assert (state.index.tallies["fixed"], state.index.tallies["merged"]) == (1, 1)
         # With no channel set up, what the owner is to be told stays in the outbox.

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from bot.fixes import filing as fix_filing
 from bot.fixes import record as fixes
 from bot.fixes.proof_result import Proof
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from bot.git import BOT
 from bot.proposals import filing, record
 from bot.proposals.admission import WEEKLY_QUOTA
@@ -38,7 +38,7 @@ def fix(workspace, writer):
     path = f"lib{writer}.py"
     patch = f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-bad\n+good\n"
     found = fixes.Fix(
-        repo=read_list(workspace.binding)[writer % 2],
+        repo=read_repos(workspace.binding)[writer % 2],
         title=f"Writer {writer}",
         bug="It is wrong.",
         remedy="Put it right.",

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.fixes.filing import is_on, real_patch
+from bot.fixes.commits import has_patch, real_patch
 from bot.git import Git
 from tests.support.site import git
 
@@ -13,4 +13,4 @@ def test_a_patch_is_on_a_commit_only_if_its_lines_are(tmp_path, path):
     buggy = repo.commit(None, {path: b"bad\n"}, "Start")
     fixed = repo.commit(buggy, {path: b"good\n"}, "Fix")
     patch = real_patch(repo, buggy, fixed)
-    assert [is_on(repo, commit, patch) for commit in (buggy, fixed)] == [False, True]
+    assert [has_patch(repo, commit, patch) for commit in (buggy, fixed)] == [False, True]

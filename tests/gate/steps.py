@@ -5,10 +5,10 @@ from contextlib import closing
 
 from bot.fixes import filing
 from bot.fixes.access import forge_of
-from bot.fixes.filing import real_patch
+from bot.fixes.commits import real_patch
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import Fix
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from bot.forge.protocol import APPROVE_LABEL
 from tests.support.hunting import GOOD_FIX
 
@@ -44,7 +44,7 @@ def file_fix(site, repo, **fields):
     address = repo.name if site.hub else repo
     site.commit({"repos.txt": f"{address} main auto-merge\n"})
     with closing(site.open()) as workspace:
-        (listed,) = read_list(workspace.binding)
+        (listed,) = read_repos(workspace.binding)
         forge = forge_of(workspace, listed)
         base = forge.tip("main")
         fixed = forge.git.commit(base, {p: text.encode() for p, text in GOOD_FIX.items()}, "Fix")

@@ -3,13 +3,13 @@
 import pytest
 
 from bot.fixes import record as records
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from tests.support.hunting import FIXED, commit, fixing, verdict
 from tests.support.site import git
 
 
 def status(site):
-    (fix,) = records.of_repo(site.state, *read_list(site.open().binding))
+    (fix,) = records.of_repo(site.state, *read_repos(site.open().binding))
     return fix.status
 
 

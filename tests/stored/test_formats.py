@@ -18,7 +18,7 @@ from bot.content.observer import sources
 from bot.content.observer.snapshot import Summary
 from bot.content.queue import parse, to_markdown
 from bot.fixes.record import Fix
-from bot.fixes.repos import read_list
+from bot.fixes.repos import read_repos
 from bot.hunter.budget import ReportState
 from bot.hunter.messages import RepoVerdict
 from bot.hunter.scope import Memory
@@ -194,7 +194,7 @@ def test_every_file_has_a_reader_that_keeps_every_field(site, stored):
 def test_every_file_of_the_default_branch_is_read(site, stored):
     workspace = site.open()
     read = {"countersign.toml", "repos.txt"}
-    assert [repo.problem for repo in read_list(site.open().binding)] == [None]
+    assert [repo.problem for repo in read_repos(site.open().binding)] == [None]
     for domain in map(workspace.domain, ("blog", "shop", "hunter")):
         read.add(domain.strategy(site.open().binding).source)
         for path in stock.stock_files(site.open().binding, domain.name).values():

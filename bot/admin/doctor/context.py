@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, ParamSpec
 
 from bot.errors import CountersignError, InputError
-from bot.fixes.repos import RepoEntry, read_list
+from bot.fixes.repos import RepoEntry, read_repos
 from bot.forge.github.inspection import Inspector
 from bot.settings.schema import ModelRole, Part, Settings
 from bot.store.branch import BRANCH
@@ -137,7 +137,7 @@ class DoctorContext:
         if "hunter" not in self.settings.parts:
             return []
         try:
-            return [repo for repo in read_list(self.workspace.binding) if not repo.problem]
+            return [repo for repo in read_repos(self.workspace.binding) if not repo.problem]
         except CountersignError:
             return []
 

@@ -18,7 +18,7 @@ from bot.admin.doctor.context import (
 from bot.admin.tasks import unread
 from bot.agent.prompts import check_override
 from bot.errors import CountersignError, ServiceError
-from bot.fixes.repos import FILE_NAME, read_list
+from bot.fixes.repos import REPOS_FILE, read_repos
 from bot.forge.protocol import BranchInTheWay
 from bot.git import Git
 from bot.hunter.sandbox.bubblewrap import require_sandbox
@@ -31,7 +31,7 @@ from bot.text.wording import count, suggestion
 from bot.workspace.domain import Domain
 from bot.workspace.orphans import former_domains
 
-_BINDING_PATHS = (SETTINGS_FILE, FILE_NAME, "domains/", "prompts/", "todo/locked/")
+_BINDING_PATHS = (SETTINGS_FILE, REPOS_FILE, "domains/", "prompts/", "todo/locked/")
 
 
 def branch(exam: DoctorContext) -> Findings:
@@ -108,19 +108,19 @@ def prompts(exam: DoctorContext) -> Findings:
 
 
 def repos(exam: DoctorContext) -> Findings:
-    listed = read_list(exam.workspace.binding)
+    listed = read_repos(exam.workspace.binding)
     for repo in listed:
         if repo.problem:
-            yield failed(repo.problem, f"Mend or remove line {repo.line} of {FILE_NAME}.")
+            yield failed(repo.problem, f"Mend or remove line {repo.line} of {REPOS_FILE}.")
     if exam.repos:
         yield ok(f"{len(exam.repos)} to hunt")
     elif not listed:
-        yield warning("there is nothing to hunt", f"Add a line `URL BRANCH MODE` to {FILE_NAME}.")
+        yield warning("there is nothing to hunt", f"Add a line `URL BRANCH MODE` to {REPOS_FILE}.")
 
     names, known = [repo.name for repo in exam.repos], [n for repo in listed for n in repo.names]
     for setting, name in exam.settings.hunt.unmatched(known):
         remedy = suggestion(name, names) if names else "List it, or remove the setting."
-        yield warning(f"{name} in {setting} matches no line of {FILE_NAME}", remedy)
+        yield warning(f"{name} in {setting} matches no line of {REPOS_FILE}", remedy)
 
 
 def _prompt(exam: DoctorContext, role: str) -> Findings:

@@ -21,8 +21,8 @@ from bot.admin.doctor.context import (
 from bot.admin.init.workflows import lacks_environment
 from bot.errors import CountersignError, ServiceError
 from bot.fixes import record as records
+from bot.fixes.access import survey, survey_github
 from bot.fixes.repos import RepoEntry
-from bot.fixes.survey import survey, survey_github
 from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
 from bot.forge.github.inspection import Inspector
 from bot.forge.github.owner import Account, owner_token

@@ -101,15 +101,15 @@ def make_plan(root: Path, choices: Choices) -> Plan:
 
 
 def _plan_choices(plan: Plan, choices: Choices) -> None:
-    the_list = _document(plan, repos.FILE_NAME) or read_document(asset(repos.FILE_NAME))
+    the_list = _document(plan, repos.REPOS_FILE) or read_document(asset(repos.REPOS_FILE))
     list_text = edit_list(the_list.text, plan.root, choices.repos)
     settings = _document(plan, FILE_NAME) or _first_settings(plan.root, choices)
     parse_settings(settings.text)  # a mistake of the owner's is reported at its own line
-    text = edit_settings(settings.text, choices, repos.parse_list(list_text, plan.root))
+    text = edit_settings(settings.text, choices, repos.parse_repos(list_text, plan.root))
     plan.settings = parse_settings(text)
     _plan_document(plan, FILE_NAME, settings, text)
     if choices.repos or "hunter" in plan.settings.parts:
-        _plan_document(plan, repos.FILE_NAME, the_list, list_text)
+        _plan_document(plan, repos.REPOS_FILE, the_list, list_text)
 
 
 def _document(plan: Plan, path: str) -> Document | None:

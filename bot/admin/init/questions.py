@@ -12,7 +12,7 @@ from zoneinfo import available_timezones
 import tomlkit
 
 from bot.errors import InputError
-from bot.fixes.repos import RepoEntry, parse_list, read_list, select
+from bot.fixes.repos import RepoEntry, parse_repos, read_repos, select_repos
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import NO_MODEL, Model, Part
 from bot.workspace.binding import Binding
@@ -61,10 +61,10 @@ def edit_list(text: str, root: Path, repos: Sequence[str]) -> str:
     """Adds each repository that isn't listed yet."""
     for typed in repos:
         line = shlex.quote(typed)
-        for new in parse_list(line, root):
+        for new in parse_repos(line, root):
             if new.problem:
                 raise InputError(new.problem.partition(": ")[2])
-            if new.name.lower() not in {old.name.lower() for old in parse_list(text, root)}:
+            if new.name.lower() not in {old.name.lower() for old in parse_repos(text, root)}:
                 text = f"{text.rstrip()}\n{line}\n"
     return text
 
@@ -87,7 +87,7 @@ def edit_settings(text: str, choices: Choices, listed: Sequence[RepoEntry]) -> s
     if choices.money:
         hunt = document.setdefault("hunt", {})
         # A misspelt name would guard nothing, so each must be on the list.
-        named = [repo.name for name in choices.money for repo in select(listed, name)]
+        named = [repo.name for name in choices.money for repo in select_repos(listed, name)]
         _set(hunt, "money_repos", list(dict.fromkeys([*hunt.get("money_repos", []), *named])))
     return tomlkit.dumps(document)
 
@@ -121,7 +121,7 @@ def words(typed: Iterable[str]) -> list[str]:
 def complete(root: Path, given: Choices, ask: Ask) -> Choices:
     is_new = not (root / FILE_NAME).exists()
     choices = _first_questions(root, given, ask) if is_new else given
-    listed = [repo.name for repo in read_list(Binding(root))] if is_new else []
+    listed = [repo.name for repo in read_repos(Binding(root))] if is_new else []
     if (candidates := [*listed, *choices.repos]) and not choices.money:
         question = f"Which of {', '.join(candidates)} handle money? Those are never auto-merged"
         choices = replace(choices, money=words([ask(question, "")]))
@@ -149,6 +149,6 @@ def _first_questions(root: Path, given: Choices, ask: Ask) -> Choices:
     model, repos = given.model, given.repos
     if not model and not os.environ.get("ANTHROPIC_API_KEY"):
         model = ask(f'ANTHROPIC_API_KEY isn\'t set. Which model, or "{NO_MODEL}"?', Model().name)
-    if "hunter" in choices.parts and not repos and not read_list(Binding(root)):
+    if "hunter" in choices.parts and not repos and not read_repos(Binding(root)):
         repos = words([ask("Which repositories should be hunted, as owner/name?", "")])
     return replace(choices, timezone=timezone, model=model, repos=repos)
