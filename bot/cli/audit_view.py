@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from bot.rules.audit import Evidence, Finding, Report
-from bot.rules.backtest import SYMBOLS, Comparison, summary
-from bot.rules.caveats import on_weeks
+from bot.rules.audit import AuditReport, Evidence, Finding
+from bot.rules.backtest import SYMBOLS, Comparison, summarize
+from bot.rules.caveats import left_out_note
 from bot.rules.evaluate import Evaluation, State
 from bot.text import escape
 from bot.text.wording import count
@@ -23,7 +23,7 @@ _STYLES = {
 }
 
 
-def show_report(console: Console, report: Report) -> None:
+def show_report(console: Console, report: AuditReport) -> None:
     dated = f"as of {report.as_of}" if report.as_of else "with no metrics yet"
     _print(console, _text(f"Audit {dated}", "bold"))
     for evaluation in report.evaluations:
@@ -71,14 +71,14 @@ def _show_evaluation(console: Console, evaluation: Evaluation, indent: int) -> N
         _print(console, _text(f"Then a plan needs {rule.require.describe()}.", "dim"), indent)
     for row in _strip(evaluation, console.width - indent):
         _print(console, row, indent)
-    outcome = summary(evaluation)
+    outcome = summarize(evaluation)
     _print(console, _text(f"{outcome[0].upper()}{outcome[1:]}."), indent)
     for week in reversed(evaluation.weeks):
         if week.value is not None:
             latest = f"{rule.show(week.value)} in {week.label}, on a sample of {week.views:,}"
             _print(console, _text(f"Latest value: {latest}."), indent)
             break
-    if caveat := on_weeks(evaluation):
+    if caveat := left_out_note(evaluation):
         _print(console, _text(caveat, "yellow"), indent)
 
 

@@ -53,9 +53,9 @@ def import_history(
     from bot.admin.importer.source import read_source
     from bot.cli import output
     from bot.content.platforms.base import site_of
-    from bot.rules.rows.columns import parse_chosen
+    from bot.rules.rows.columns import parse_column_options
 
-    chosen, hosts = parse_chosen(column or ()), tuple(map(site_of, host or ()))
+    chosen, hosts = parse_column_options(column or ()), tuple(map(site_of, host or ()))
     choices = Choices(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
     domain = workspace.domain(name).with_content("import")

@@ -14,7 +14,7 @@ from bot.fixes.record import Fix
 from bot.proposals import record
 from bot.proposals.patch import Base, read_base
 from bot.proposals.record import Proposal
-from bot.rules.audit import Finding, Report, audit
+from bot.rules.audit import AuditReport, Finding, audit
 from bot.rules.carry import same_shape
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
@@ -34,7 +34,7 @@ class EvolverInputs:
     strategy: Strategy
     history: History
     logs: list[DecisionLog]
-    report: Report
+    report: AuditReport
     past: list[Proposal]
     drift: list[Drift]
     elsewhere: list[Proposal]

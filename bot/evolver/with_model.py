@@ -19,7 +19,7 @@ from bot.proposals.mutes import muted_themes
 from bot.proposals.patch import Patch, require_utf8
 from bot.proposals.record import Proposal
 from bot.rules.audit import Finding
-from bot.rules.backtest import summary
+from bot.rules.backtest import summarize
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
 from bot.rules.performance import by_tag, overall, top_items
@@ -82,7 +82,7 @@ def describe(evaluation: Evaluation) -> str:
         f" on a sample of {week.views}"
         for week in evaluation.weeks[-_RECENT_WEEKS:]
     ]
-    return "\n   ".join([f"{rule.id}: {summary(evaluation)}.", *recent])
+    return "\n   ".join([f"{rule.id}: {summarize(evaluation)}.", *recent])
 
 
 def _finding(finding: Finding, dossier: EvolverInputs) -> str:

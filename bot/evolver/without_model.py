@@ -12,7 +12,7 @@ from bot.proposals.patch import require_utf8
 from bot.proposals.record import WEEKS_JUDGED, iso_week
 from bot.rules.amend import Amendment, amendments
 from bot.rules.audit import Finding, Kind
-from bot.rules.backtest import summary
+from bot.rules.backtest import summarize
 from bot.rules.carry import carry
 from bot.rules.evaluate import State, evaluate
 from bot.text import escape
@@ -81,7 +81,7 @@ def _idea(text: str, amendment: Amendment, number: int, finding: Finding) -> Ide
         rationale=(
             "Code replayed small changes to the basis, the window and the minimum sample. This is "
             "the best that is left: fewest keys changed, then most weeks judged. With it, the rule "
-            f"would have been {summary(amendment.evaluation)}."
+            f"would have been {summarize(amendment.evaluation)}."
         ),
         edits=[Edit(old=text, new=amendment.text)],
         findings=[number],
@@ -144,7 +144,7 @@ def _carried(
         proposal=f"Change {' and '.join(keys)} in the same way. The threshold stays as it is.",
         rationale=(
             f"A rule of the same shape was {finding.kind} in {source.domain}. With that repair, "
-            f"on this domain's own history, this one would have been {summary(now)}."
+            f"on this domain's own history, this one would have been {summarize(now)}."
         ),
         edits=[Edit(old=dossier.strategy.text, new=result.text)],
         findings=[number],

@@ -12,7 +12,7 @@ from bot.fixes import record as fixes
 from bot.fixes.record import Fix
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
-from bot.rules.history import HUNTER, HUNTS
+from bot.rules.history import HUNTER_COUNTERS, HUNTER_DOMAIN
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace import metrics
 from bot.workspace.domain import METRICS, Domain
@@ -26,7 +26,7 @@ def record_counts(
     state: Transaction, workspace: Workspace, day: date, found: Mapping[str, int]
 ) -> None:
     """`found` is the bugs newly found tonight, by key. A night without any still needs its 0."""
-    domain = Domain(HUNTER, workspace.settings)
+    domain = Domain(HUNTER_DOMAIN, workspace.settings)
     history, damaged = domain.readable_history(state, domain.files(state, METRICS))
     known = {item.id: item.at(day) or {} for item in history.items}
     records = fixes.everything(state)
@@ -44,7 +44,7 @@ def record_counts(
             continue
         # A rerun finds the same bugs, or knows them already; neither may change the night's count.
         counted["found"] = max(counted["found"], before.get("found") or 0)
-        row = {counter: counted[counter] for counter in HUNTS.names}
+        row = {counter: counted[counter] for counter in HUNTER_COUNTERS.names}
         if row != before:
             details = {"title": key, "published_at": str(night), "tags": [key]}
             rows.append({"date": str(day), "id": name, **details, **row})
@@ -53,7 +53,7 @@ def record_counts(
 
 def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
     """Words for the hunter's prompt, and nothing else: no code acts on them."""
-    domain = Domain(HUNTER, workspace.settings)
+    domain = Domain(HUNTER_DOMAIN, workspace.settings)
     if not workspace.binding.has(domain.strategy_path):
         return ""
     strategy, history = domain.strategy(workspace.binding), domain.history(state)

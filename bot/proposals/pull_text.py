@@ -7,8 +7,8 @@ from textwrap import wrap
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.record import Proposal
-from bot.rules.backtest import LEGEND, Comparison, strip
-from bot.rules.caveats import on_weeks
+from bot.rules.backtest import LEGEND, Comparison, state_strip
+from bot.rules.caveats import left_out_note
 from bot.rules.evaluate import Evaluation, State, Week
 from bot.text import escape
 
@@ -87,11 +87,11 @@ def _one_rule(comparison: Comparison) -> str:
     if not weeks:
         return f"{rule} can't be replayed: there is no complete week of metrics yet."
     strips = [
-        "\n".join([name, *wrap(strip(evaluation)[-_WEEKS_DRAWN:], _STRIP_WIDTH)])
+        "\n".join([name, *wrap(state_strip(evaluation)[-_WEEKS_DRAWN:], _STRIP_WIDTH)])
         for name, evaluation in sides.items()
     ]
     legend = LEGEND.replace("  ", ", ")
-    caveats = dict.fromkeys(map(on_weeks, sides.values()))
+    caveats = dict.fromkeys(map(left_out_note, sides.values()))
     return "\n\n".join(
         [
             f"{rule}, replayed from {weeks[0].label} to {weeks[-1].label}:",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from bot.rules.caveats import on_reading
+from bot.rules.caveats import unread_notes
 from bot.rules.evaluate import Evaluation, evaluate
 from bot.rules.findings import Evidence, Finding, Kind
 from bot.rules.findings.compliance import ineffective, unmet
@@ -16,13 +16,13 @@ from bot.rules.history import History
 from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
 
-__all__ = ["Evidence", "Finding", "Kind", "Report", "audit"]
+__all__ = ["AuditReport", "Evidence", "Finding", "Kind", "audit"]
 
 JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     as_of: date | None
     """None only if no date was given and there is no row to take one from."""
     evaluations: tuple[Evaluation, ...]
@@ -42,7 +42,7 @@ class Report:
 
 def audit(
     strategy: Strategy, history: History, logs: Iterable[DecisionLog], as_of: date | None = None
-) -> Report:
+) -> AuditReport:
     """`as_of` defaults to the date of the newest row. Later rows and logs are ignored."""
     as_of = as_of or history.last_day
     plans = sorted(logs, key=lambda log: (log.date, log.name))
@@ -59,4 +59,4 @@ def audit(
         findings += ineffective(evaluation, plans)
         findings += toothless(evaluation.rule, strategy)
     findings.sort(key=lambda finding: list(Kind).index(finding.kind))
-    return Report(as_of, evaluations, tuple(findings), tuple(on_reading(history)))
+    return AuditReport(as_of, evaluations, tuple(findings), tuple(unread_notes(history)))

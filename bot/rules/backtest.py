@@ -42,12 +42,12 @@ def backtest(before: Strategy, after: Strategy, history: History, as_of: date) -
     ]
 
 
-def strip(evaluation: Evaluation) -> str:
+def state_strip(evaluation: Evaluation) -> str:
     """One character a week, oldest first."""
     return "".join(SYMBOLS[week.state] for week in evaluation.weeks)
 
 
-def summary(evaluation: Evaluation) -> str:
+def summarize(evaluation: Evaluation) -> str:
     if not evaluation.weeks:
         return "no complete week of metrics yet"
     fired = [week.label for week in evaluation.weeks if week.state == State.FIRED]

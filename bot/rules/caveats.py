@@ -9,14 +9,14 @@ from bot.text.wording import count, listed, quoted
 
 def caveats(history: History, evaluations: Iterable[Evaluation]) -> list[str]:
     """Plain sentences on what wasn't read, and on what each rule's present state leaves out."""
-    return on_reading(history) + [
+    return unread_notes(history) + [
         f"{each.rule.id} leaves out {_items(each.left_out_now)}."
         for each in evaluations
         if each.left_out_now
     ]
 
 
-def on_reading(history: History) -> list[str]:
+def unread_notes(history: History) -> list[str]:
     remarks = {
         "These keys are not read": history.unread.keys,
         "These drafts or private items are not counted": history.unread.drafts,
@@ -32,7 +32,7 @@ def on_reading(history: History) -> list[str]:
     ]
 
 
-def on_weeks(evaluation: Evaluation) -> str | None:
+def left_out_note(evaluation: Evaluation) -> str | None:
     """A sentence on the items that were left out of any week, the latest first."""
     return f"Left out: {_items(evaluation.left_out, 30)}." if evaluation.left_out else None
 

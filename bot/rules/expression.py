@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from bot.errors import InputError
-from bot.rules.history import CONTENT, Counters
+from bot.rules.history import CONTENT_COUNTERS, Counters
 from bot.text.values import parse_number
 from bot.text.wording import quoted, suggestion
 
@@ -45,7 +45,7 @@ class Metric:
             return None
 
 
-def parse_metric(typed: str, counters: Counters = CONTENT, where: str = "") -> Metric:
+def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str = "") -> Metric:
     text = " ".join(unicodedata.normalize("NFKC", typed).lower().split())
     text = text.translate(str.maketrans("×÷−", "*/-"))
     if len(text) > MAX_LENGTH or len(re.findall(r"[\w.]+", text)) > MAX_TERMS:

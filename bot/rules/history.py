@@ -26,15 +26,17 @@ class Counters:
         return tuple(name for name in self.names if name != self.tally)
 
 
-CONTENT = Counters(("views", "reactions", "comments", "articles"), "views", tally="articles")
+CONTENT_COUNTERS = Counters(
+    ("views", "reactions", "comments", "articles"), "views", tally="articles"
+)
 
-HUNTER = "hunter"
+HUNTER_DOMAIN = "hunter"
 """The domain that holds the hunter's priorities and counts. It has no articles."""
-HUNTS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
+HUNTER_COUNTERS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
 
 
 def counters_of(domain: str) -> Counters:
-    return HUNTS if domain == HUNTER else CONTENT
+    return HUNTER_COUNTERS if domain == HUNTER_DOMAIN else CONTENT_COUNTERS
 
 
 # JOINED: ISO weeks as consecutive numbers, so that a window is a range. Day 1 was a Monday.

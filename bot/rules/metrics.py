@@ -18,12 +18,19 @@ from pydantic_core import SchemaValidator, ValidationError
 from pydantic_core import core_schema as schema
 
 from bot.errors import InputError
-from bot.rules.history import CONTENT, Counters, Details, History, Item, Unread
+from bot.rules.history import CONTENT_COUNTERS, Counters, Details, History, Item, Unread
 from bot.rules.rows import columns, json_file
-from bot.rules.rows.cells import MAX_COUNT, Cells, Marks, Row, is_no_date, is_unknown, tags_in
-from bot.rules.rows.dates import Dates, UnknownOrder
-
-__all__ = ["CONTENT", "Counters", "History", "Item", "misnamed", "read_history"]
+from bot.rules.rows.cells import (
+    MAX_COUNT,
+    Cells,
+    DateReader,
+    DecimalMarkCheck,
+    Row,
+    UnknownDateOrder,
+    is_no_date,
+    is_unknown,
+    tags_in,
+)
 
 _EXAMPLE = 'Write each row like {"date":"2026-05-14","id":"123","views":40}.'
 _NO_DATA = re.compile(r"|```\w*|(?:#|//).*")
@@ -40,13 +47,15 @@ _Numbered = tuple[int, dict[str, Any]]
 
 
 def read_history(
-    files: Iterable[tuple[str, Iterable[str]]], zone: tzinfo = UTC, counters: Counters = CONTENT
+    files: Iterable[tuple[str, Iterable[str]]],
+    zone: tzinfo = UTC,
+    counters: Counters = CONTENT_COUNTERS,
 ) -> History:
     """`files` gives each file's name and lines, in the order in which later lines win."""
     tracks: dict[str, _Track] = {}
     unread = Unread()
     for name, lines in files:
-        rows, dates = _File(name, counters, unread).rows(lines), Dates(zone)
+        rows, dates = _File(name, counters, unread).rows(lines), DateReader(zone)
         _add(tracks, rows, dates, name, counters, unread)
     width = len(counters.stored) + 2
     items, every_day = [], set()
@@ -61,7 +70,7 @@ def read_history(
     return History(counters, tuple(items), tuple(sorted(every_day)), unread)
 
 
-def misnamed(paths: Iterable[str]) -> list[str]:
+def misnamed_files(paths: Iterable[str]) -> list[str]:
     """The names of the files that look like metrics and aren't read, such as a table."""
     return [found[1] for path in paths if (found := _MISNAMED.search(path))]
 
@@ -80,7 +89,7 @@ class _Track:
 def _add(
     tracks: dict[str, _Track],
     rows: Iterator[_Numbered],
-    dates: Dates,
+    dates: DateReader,
     source: str,
     counters: Counters,
     unread: Unread,
@@ -97,7 +106,7 @@ def _add(
                 try:
                     track.details, track.described = _details(dates, *described), described
                 except InputError as error:
-                    may_settle = isinstance(error, UnknownOrder) and not is_settled
+                    may_settle = isinstance(error, UnknownDateOrder) and not is_settled
                     if may_settle or not row.get(_DATED_BY):
                         raise
                     unread.keys.setdefault(row[_DATED_BY], f"{source}:{number}")
@@ -106,7 +115,7 @@ def _add(
             row["date"], row["details"] = day(row["date"]), track.details
             track.cells += cells(row)
         except InputError as error:
-            if is_settled or not isinstance(error, UnknownOrder):
+            if is_settled or not isinstance(error, UnknownDateOrder):
                 error.where = f"{source}:{number}"
                 raise
             rest = [(number, row), *rows]
@@ -115,7 +124,7 @@ def _add(
 
 
 def _details(
-    dates: Dates, title: str | None, published: str | None, tags: Sequence[str] | None
+    dates: DateReader, title: str | None, published: str | None, tags: Sequence[str] | None
 ) -> Details:
     day = None if published is None or is_no_date(published) else dates.day(published)
     return Details(title or None, day, None if tags is None else tuple(filter(None, tags)))
@@ -126,7 +135,7 @@ class _File:
 
     def __init__(self, source: str, counters: Counters, unread: Unread) -> None:
         self.source, self.counters, self.unread = source, counters.stored, unread
-        self.marks = Marks(self.counters)
+        self.marks = DecimalMarkCheck(self.counters)
         self.validators: dict[tuple[str, ...], SchemaValidator | None] = {}
         stored = _validator(("date", "id", *_DETAILS, *self.counters), self.counters)
         assert stored, "the store's own lines need no second look"
@@ -150,10 +159,10 @@ class _File:
         found: Iterable[Row] | None = None
         if text.startswith("{"):
             with suppress(InputError):
-                found = list(json_file.read(text, self.source, number))
+                found = list(json_file.read_rows(text, self.source, number))
         if found is None:  # an array, a value over several lines, or damage
             whole = "\n".join(chain([text], map(_bare, rest)))
-            found = json_file.read(whole, self.source, number)
+            found = json_file.read_rows(whole, self.source, number)
         for row in found:
             if values := self._values(row):
                 yield row.line, values

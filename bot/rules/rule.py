@@ -10,12 +10,10 @@ from fractions import Fraction
 from bot.rules import requirement
 from bot.rules.expression import Metric, parse_metric
 from bot.rules.fields import Fields
-from bot.rules.history import CONTENT, Counters
-from bot.rules.requirement import Requirement, Topic
+from bot.rules.history import CONTENT_COUNTERS, Counters
+from bot.rules.requirement import Requirement
 from bot.text.wording import count, decimal, percent, quoted, suggestion
 from bot.text.yaml import Located
-
-__all__ = ["CONTENT", "Basis", "Counters", "Requirement", "Rule", "Topic", "parse_rule"]
 
 KEYS = (
     "id",
@@ -89,7 +87,7 @@ class Rule:
         )
 
 
-def parse_rule(block: Located, source: str, counters: Counters = CONTENT) -> Rule:
+def parse_rule(block: Located, source: str, counters: Counters = CONTENT_COUNTERS) -> Rule:
     fields = Fields(block.data, KEYS, lambda *path: f"{source}:{block.line_of(*path)}")
     weeks = range(1, MAX_WEEKS + 1)
     rule = Rule(

@@ -10,7 +10,7 @@ from bot.errors import InputError
 from bot.rules import prose
 from bot.rules.fences import rule_fences, span, unmarked_fences
 from bot.rules.fields import canonical
-from bot.rules.history import CONTENT, Counters
+from bot.rules.history import CONTENT_COUNTERS, Counters
 from bot.rules.rule import Rule, parse_rule
 from bot.text.wording import quoted, suggestion
 from bot.text.yaml import load_mapping
@@ -74,7 +74,7 @@ class Strategy:
         return next(section for section in reversed(self.sections) if section.first_line <= line)
 
 
-def parse_strategy(text: str, source: str, counters: Counters = CONTENT) -> Strategy:
+def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS) -> Strategy:
     if len(text) > MAX_LENGTH:
         problem = f"the strategy is over {MAX_LENGTH:,} characters long"
         raise InputError(problem, where=source, remedy="Move background notes to another file.")

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from bot.errors import InputError
-from bot.rules.history import HUNTER, Counters, History, counters_of
+from bot.rules.history import HUNTER_DOMAIN, Counters, History, counters_of
 from bot.rules.logs import DecisionLog, parse_log
-from bot.rules.metrics import misnamed, read_history
+from bot.rules.metrics import misnamed_files, read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.settings import content, schema
 from bot.store.snapshot import Snapshot
@@ -32,7 +32,7 @@ class Domain:
 
     @property
     def has_content(self) -> bool:
-        return self.name != HUNTER
+        return self.name != HUNTER_DOMAIN
 
     def with_content(self, asker: str) -> Self:
         if not self.has_content:
@@ -76,7 +76,7 @@ class Domain:
     def history(self, state: Snapshot) -> History:
         """All of the metrics. A damaged file is an error, as a verdict on a part misleads."""
         history = self._read(state, self.files(state, METRICS))
-        history.unread.files.extend(misnamed(state.list(self.data)))
+        history.unread.files.extend(misnamed_files(state.list(self.data)))
         return history
 
     def readable_history(self, state: Snapshot, paths: list[str]) -> tuple[History, list[str]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.errors import Refused
-from bot.rules.history import HUNTER
+from bot.rules.history import HUNTER_DOMAIN
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
@@ -40,7 +40,7 @@ def find_orphans(workspace: Workspace, state: Snapshot) -> list[Orphan]:
     """The hunter's domain is none of them: its counts are kept with or without a strategy."""
     files = (path.split("/") for path in workspace.binding.glob("domains/*/*"))
     living = {folder for _, folder, name in files if name.lower() == "strategy.md"}
-    gone = {*state.folders("domains")} - living - {HUNTER}
+    gone = {*state.folders("domains")} - living - {HUNTER_DOMAIN}
     if not gone:
         return []
     retired = {name for name, new in former_domains(state).items() if new is None}

@@ -1,4 +1,4 @@
-from bot.rules.backtest import LEGEND, backtest, strip, summary
+from bot.rules.backtest import LEGEND, backtest, state_strip, summarize
 from bot.rules.evaluate import evaluate
 from tests.rules.samples import block, rule, strategy, sunday, weekly
 
@@ -18,7 +18,7 @@ def test_only_rules_that_differ_are_compared():
 
 def test_strip_and_summary():
     found = evaluate(rule(window_weeks=1, for_weeks=2), weekly(5, 0, 0), sunday(5))
-    assert strip(found) == "▁▄█·×"
+    assert state_strip(found) == "▁▄█·×"
     assert LEGEND == "▁ ok  ▄ breached  █ fired  · no-data  × starved"
-    assert summary(found) == "judged in 3 of 5 weeks; fired in 1, first in 2026-W03; now starved"
-    assert summary(evaluate(rule(), weekly(), sunday(1))) == "no complete week of metrics yet"
+    assert summarize(found) == "judged in 3 of 5 weeks; fired in 1, first in 2026-W03; now starved"
+    assert summarize(evaluate(rule(), weekly(), sunday(1))) == "no complete week of metrics yet"

@@ -12,8 +12,15 @@ from bot.admin.importer.options import Choices, check_row_count
 from bot.content.platforms.base import page_of, site_of
 from bot.errors import InputError
 from bot.rules.rows import columns
-from bot.rules.rows.cells import Cells, ColumnsDiffer, Marks, Period, Row
-from bot.rules.rows.dates import Dates, UnknownOrder
+from bot.rules.rows.cells import (
+    Cells,
+    ColumnsDiffer,
+    DateReader,
+    DecimalMarkCheck,
+    ReportPeriod,
+    Row,
+    UnknownDateOrder,
+)
 from bot.text.wording import count, listed, quoted, suggestion
 from bot.workspace.metrics import Reading
 
@@ -48,7 +55,7 @@ def by_path(rows: Iterable[Row], choices: Choices) -> dict[str, Article]:
     """The articles of the file given with --articles."""
     found = {}
     every = list(map(choices.cells, rows))
-    dates = Dates(choices.zone, choices.day_first)
+    dates = DateReader(choices.zone, choices.day_first)
     dates.settle(text for cells in every if (text := cells.published_at()))
     for cells in every:
         address, given = cells.text("path"), cells.id()
@@ -165,8 +172,8 @@ class Batch:
 
     def add(self, rows: Iterable[Row]) -> None:
         """One file's rows."""
-        tables: dict[Period, dict[Key, tuple[Reading, str]]] = {}
-        marks, dates = Marks(), Dates(self.choices.zone, self.choices.day_first)
+        tables: dict[ReportPeriod, dict[Key, tuple[Reading, str]]] = {}
+        marks, dates = DecimalMarkCheck(), DateReader(self.choices.zone, self.choices.day_first)
         try:
             for cells in _settling(map(self.choices.cells, rows), dates):
                 row = cells.row
@@ -212,7 +219,7 @@ class Batch:
         self._remarks[remark] += 1
         self._examples.setdefault(remark, {})[name] = None
 
-    def _reading(self, cells: Cells, dates: Dates) -> Reading | None:
+    def _reading(self, cells: Cells, dates: DateReader) -> Reading | None:
         if cells.is_unpublished:
             self._remarks["left out, as drafts or private"] += 1
             return None
@@ -287,7 +294,7 @@ class Batch:
             self._note(remark, title)
         return found
 
-    def _day(self, cells: Cells, dates: Dates) -> date:
+    def _day(self, cells: Cells, dates: DateReader) -> date:
         day = self.choices.day_read(_own_day(cells), cells.row, dates)
         self._first_lines.setdefault(day, cells.row.where)
         return day
@@ -318,13 +325,13 @@ def _dates_in(cells: Cells) -> list[str]:
     return [str(value) for value in (start, _own_day(cells), cells.published_at()) if value]
 
 
-def _settling(rows: Iterator[Cells], dates: Dates) -> Iterator[Cells]:
+def _settling(rows: Iterator[Cells], dates: DateReader) -> Iterator[Cells]:
     """Passes the rows on. At the first date with two readings, looks ahead for their order."""
     for cells in rows:
         try:
             for text in _dates_in(cells):
                 dates.day(text)
-        except UnknownOrder:
+        except UnknownDateOrder:
             rest = [cells, *rows]
             dates.settle(text for each in rest for text in _dates_in(each))
             yield from rest

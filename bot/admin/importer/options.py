@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
 
 from bot.errors import InputError
-from bot.rules.rows.cells import Cells, Row
+from bot.rules.rows.cells import Cells, DateReader, Row, UnknownDateOrder
 from bot.rules.rows.columns import layout
-from bot.rules.rows.dates import Dates, UnknownOrder
 
 
 @dataclass(frozen=True)
@@ -28,17 +27,17 @@ class Choices:
     def cells(self, row: Row) -> Cells:
         return Cells(row, layout(row.names, tuple(self.columns.items()), self.platform))
 
-    def date_of(self, value: object, where: str, dates: Dates | None = None) -> date:
+    def date_of(self, value: object, where: str, dates: DateReader | None = None) -> date:
         """`dates` are those of the value's file, which may settle their order."""
         try:
-            return (dates or Dates(self.zone, self.day_first)).day(str(value))
+            return (dates or DateReader(self.zone, self.day_first)).day(str(value))
         except InputError as error:
             error.where = where
-            if isinstance(error, UnknownOrder):
+            if isinstance(error, UnknownDateOrder):
                 error.remedy = "Add --day-first or --month-first."
             raise
 
-    def day_read(self, value: object, row: Row, dates: Dates) -> date:
+    def day_read(self, value: object, row: Row, dates: DateReader) -> date:
         if value is not None:
             return self.date_of(value, row.where, dates)
         if self.day:
@@ -51,7 +50,7 @@ class Choices:
             remedy=f"Give the day with --date{column}.",
         )
 
-    def published_at(self, cells: Cells, dates: Dates) -> str | None:
+    def published_at(self, cells: Cells, dates: DateReader) -> str | None:
         """A full timestamp stays as it is, so that its day follows the workspace's time zone."""
         if not (text := cells.published_at()):
             return None

@@ -59,7 +59,7 @@ def rows_of(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     if not text.strip():
         return iter(())
     if bare := _json_in(text):
-        return json_file.read(bare, source)
+        return json_file.read_rows(bare, source)
     return table_file.read_table(text, source, chosen)
 
 

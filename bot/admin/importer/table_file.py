@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from bot.admin.importer.options import check_row_count
 from bot.errors import InputError
 from bot.rules.rows import columns
-from bot.rules.rows.cells import Period, Row
+from bot.rules.rows.cells import ReportPeriod, Row
 from bot.text.decode import MAX_LINE_LENGTH, check_lengths
 from bot.text.wording import listed, quoted
 
@@ -30,7 +30,11 @@ def is_total(cell: str) -> bool:
 
 
 def row_of(
-    source: str, number: int, header: list[str], cells: list[str], period: Period | None = None
+    source: str,
+    number: int,
+    header: list[str],
+    cells: list[str],
+    period: ReportPeriod | None = None,
 ) -> Row:
     if len(cells) != len(header):  # the cells have shifted, so any of them could be misread
         raise InputError(
@@ -91,7 +95,7 @@ def read_ga4_export(lines: Sequence[Line], source: str, chosen: Mapping[str, str
 
 
 def _rows(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    period, table, above, after_gap = Period(), None, list[str](), False
+    period, table, above, after_gap = ReportPeriod(), None, list[str](), False
     for number, cells in lines:
         if not any(cells):
             after_gap = True
@@ -128,7 +132,9 @@ class _Table:
     def has_views(self, cells: Sequence[str]) -> bool:
         return len(cells) > self.views and cells[self.views][:1].isdigit()
 
-    def rows(self, cells: list[str], source: str, number: int, period: Period) -> Iterator[Row]:
+    def rows(
+        self, cells: list[str], source: str, number: int, period: ReportPeriod
+    ) -> Iterator[Row]:
         """Totals and `(not set)` are no pages."""
         page = "".join(cells[self.identity : self.identity + 1])
         if "/" in page if self.is_by_path else _is_title(page) and any(cells[1:]):

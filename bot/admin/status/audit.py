@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.errors import InputError
 from bot.rules.history import Counters, History, counters_of
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
-from bot.rules.metrics import misnamed, read_history
+from bot.rules.metrics import misnamed_files, read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.text.decode import decode_lines, read_document, spellings_of
 
@@ -67,7 +67,7 @@ def _from_workspace(root: Path, folder: Path) -> DomainFolder:
 
 def _history(folder: Path, zone: tzinfo, counters: Counters) -> History:
     history = read_history(_metrics(folder), zone, counters)
-    history.unread.files.extend(misnamed(sorted(path.name for path in folder.glob("data/*"))))
+    history.unread.files.extend(misnamed_files(sorted(path.name for path in folder.glob("data/*"))))
     return history
 
 

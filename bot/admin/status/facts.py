@@ -9,7 +9,7 @@ from bot.content import queue
 from bot.errors import CountersignError, InputError
 from bot.fixes import record as fixes
 from bot.proposals import record
-from bot.rules.backtest import strip
+from bot.rules.backtest import state_strip
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
 from bot.schedule.record import run_key
@@ -78,7 +78,9 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
     return Strips(
         premise=premise,
         rules=[
-            RuleStrip(id=e.rule.id, state=e.state, in_force=e.in_force, strip=strip(e)[-WEEKS:])
+            RuleStrip(
+                id=e.rule.id, state=e.state, in_force=e.in_force, strip=state_strip(e)[-WEEKS:]
+            )
             for e in evaluations
         ],
         notes=caveats(history, evaluations) if history else [],

@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, date, tzinfo
 from decimal import Decimal
+from functools import cache
 
 from bot.errors import InputError
+from bot.rules.history import YEARS
 from bot.rules.rows.columns import COUNTERS, Layout
-from bot.text.values import Ambiguous, parse_count, split_tags
+from bot.text.values import Ambiguous, parse_count, parse_date, split_tags
 from bot.text.wording import quoted
 
 MAX_COUNT = 10**15
@@ -27,7 +31,7 @@ _THREE_ZEROS = re.compile(r"(?:(?P<either>[1-9]\d{0,2})|\d+)(?P<mark>[.,])000")
 
 
 @dataclass(frozen=True)
-class Period:
+class ReportPeriod:
     """The days that a GA4 report covers, as written. None where the file doesn't say."""
 
     start: str | None = None
@@ -44,7 +48,7 @@ class Row:
     line: int
     names: tuple[str, ...]
     values: Sequence[object]
-    period: Period | None = None
+    period: ReportPeriod | None = None
     """Set if the row is GA4's, whose views are those of a period."""
 
     @property
@@ -170,7 +174,7 @@ class Cells:
         return InputError(what, where=self.row.where, remedy=remedy)
 
 
-class Marks:
+class DecimalMarkCheck:
     """Notices a file whose counts have three decimals, where 40.000 can't be taken for 40000."""
 
     def __init__(self, counters: Sequence[str] = COUNTERS) -> None:
@@ -211,3 +215,47 @@ def _typed_count(value: object) -> int:
     if len(exact.replace(".", "")) > text.lower().index("e") - 1:
         raise InputError("the figure was rounded")
     return parse_count(float(exact))
+
+
+# JOINED: Reads the dates of one file, in which 25/04/2026 settles what 03/04/2026 means.
+
+
+class UnknownDateOrder(Ambiguous):
+    """Either the day or the month of a date may come first."""
+
+
+class DateReader:
+    def __init__(self, zone: tzinfo = UTC, day_first: bool | None = None) -> None:
+        """`day_first` is the owner's choice, if there is one."""
+        self._zone, self._chosen = zone, day_first
+        self._settled: bool | None = None
+        self._seen: set[str] = set()
+        self.day = cache(self._read)
+
+    def settle(self, later: Iterable[str]) -> None:
+        """Takes the order that the dates read so far and the `later` ones show, if they agree."""
+        orders = set(map(_only_order, self._seen.union(later))) - {None}
+        self._settled = orders.pop() if len(orders) == 1 else None
+
+    def _read(self, text: str) -> date:
+        self._seen.add(text)
+        try:
+            day = parse_date(text, zone=self._zone, day_first=self._chosen)
+        except Ambiguous as error:
+            if self._settled is None:
+                raise UnknownDateOrder(error.what, remedy=error.remedy) from None
+            day = parse_date(text, zone=self._zone, day_first=self._settled)
+        if day.year not in YEARS:
+            remedy = f"Use a year from {YEARS[0]} to {YEARS[-1]}."
+            raise InputError(f"the date {quoted(text)} is out of range", remedy=remedy)
+        return day
+
+
+def _only_order(text: str) -> bool | None:
+    """Whether the day comes first, for a date that has one reading and only under one order."""
+    fitting = set()
+    for day_first in (None, True, False):
+        with suppress(InputError):
+            parse_date(text, day_first=day_first)
+            fitting.add(day_first)
+    return True in fitting if None in fitting and len(fitting) == 2 else None

@@ -139,7 +139,7 @@ def is_from_ga4(names: Iterable[str]) -> bool:
     return not _ONLY_GA4.isdisjoint(map(key, names))
 
 
-def parse_chosen(options: Iterable[str]) -> dict[str, str]:
+def parse_column_options(options: Iterable[str]) -> dict[str, str]:
     """The values of `--column FIELD=NAME`."""
     chosen = {}
     for option in options:

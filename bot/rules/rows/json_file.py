@@ -10,7 +10,7 @@ from itertools import repeat
 
 from bot.errors import InputError
 from bot.rules.rows import columns
-from bot.rules.rows.cells import Period, Row
+from bot.rules.rows.cells import ReportPeriod, Row
 from bot.text import nesting
 from bot.text.values import TypedFloat
 
@@ -48,7 +48,7 @@ def without_titles(text: str) -> str:
     return "\n" * titles[0].count("\n") + text[titles.end() :] if titles else text
 
 
-def read(text: str, source: str, first_line: int = 1) -> Iterator[Row]:
+def read_rows(text: str, source: str, first_line: int = 1) -> Iterator[Row]:
     for line, value in _values(text, source, first_line):
         yield from _rows(value, source, line, [])
 
@@ -172,4 +172,4 @@ def _ga4_report(report: _Object, source: str) -> Iterator[Row]:
         if len(cells) != len(names):
             remedy = "Save GA4's reply as it came."
             raise InputError("the row doesn't fit the report's headers", where=where, remedy=remedy)
-        yield Row(source, row.line, names, [cell.get("value") for cell in cells], Period())
+        yield Row(source, row.line, names, [cell.get("value") for cell in cells], ReportPeriod())
