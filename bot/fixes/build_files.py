@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from bot.text.diffs import is_test
+from bot.languages import is_test
 
 _JS = r"\.[cm]?[jt]s"
 _CONFIG = r"\.([cm]?[jt]s|json[5c]?|ya?ml|toml)"

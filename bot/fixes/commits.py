@@ -8,8 +8,9 @@ from pathlib import Path
 
 from bot.fixes.record import Fix
 from bot.git import Git, only_paths
+from bot.languages import is_test
 from bot.text import escape
-from bot.text.diffs import is_test, parse_patch
+from bot.text.diffs import parse_patch
 
 # JOINED: The words of a fix's pull request and commit: the bug, the fix and the proof's output.
 

@@ -12,9 +12,10 @@ from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
 from bot.forge.protocol import BRANCH_PREFIX, Forge
+from bot.languages import is_test
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text.diffs import FileChange, Line, is_test, parse_patch
+from bot.text.diffs import FileChange, Line, parse_patch
 from bot.workspace.workspace import Workspace
 
 # JOINED: Whether a fix has been filed before. Its title plays no part. No I/O.

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from bot.fixes.build_files import build_risks
 from bot.fixes.name_guard import is_about_money
 from bot.fixes.security import is_security_patch
-from bot.text.diffs import FileChange, is_test
+from bot.languages import is_test
+from bot.text.diffs import FileChange
 from bot.text.secrets import contains_secret
 
 SMALL_LINES = 20

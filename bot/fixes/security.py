@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from bot.fixes.words import spaced
-from bot.text.diffs import FileChange, is_test
+from bot.languages import is_test
+from bot.text.diffs import FileChange
 
 _ENGLISH = r"""
     \b(security|insecure\w*|vulns?|vulnerab\w+|exploit\w*|attack\w*|malicious\w*|untrusted

@@ -17,13 +17,14 @@ from bot.hunter.messages import Assignment, HuntPlan, Reason, new_id, unchanged
 from bot.hunter.metrics import guidance
 from bot.hunter.scope import Memory, NamedBug, path_of, recall
 from bot.hunter.tasks import tasks_for
+from bot.languages import is_test
 from bot.run_context import RunContext
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.storage import read_board
 from bot.tasks.tools import describe
 from bot.text import escape
-from bot.text.diffs import is_test, parse_patch
+from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 
 _PULLS_SHOWN = 12

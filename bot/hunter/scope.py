@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bot.fixes.identity import MEMORIES
+from bot.languages import is_test
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
-from bot.text.diffs import is_test
 from bot.text.titles import is_repeat
 
 # JOINED: What is kept about a repository from night to night: `hunts/repos/<repo>.json`.

@@ -23,18 +23,6 @@ _FIELD = re.compile(
 )
 _LINK_MODES = ("120000", "160000")
 
-_TEST = re.compile(
-    r"""
-    (^|/)(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)/
-    | ^specs?/
-    | (^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$
-    | (^|/)(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec)\.[cm]?[jt]sx?$
-    | _test\.go$
-    | (^|/)(tests|[^/]*_tests?)\.rs$
-    """,
-    re.VERBOSE,
-)
-
 
 @dataclass(frozen=True)
 class Line:
@@ -57,11 +45,6 @@ class FileChange:
     """Empty for a new file, and where only the mode changed."""
     removed: tuple[Line, ...] = ()
     added: tuple[Line, ...] = ()
-
-
-def is_test(path: str) -> bool:
-    """Whether Python, Node, Go or Rust convention makes this a test, or a test's data."""
-    return _TEST.search(path) is not None
 
 
 def parse_patch(patch: bytes) -> list[FileChange]:

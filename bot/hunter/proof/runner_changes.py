@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bot.hunter.proof.edit import Edit
-from bot.text.diffs import is_test
+from bot.languages import is_test
 
 LAUNCHERS = ("package.json", "Makefile", "makefile", "GNUmakefile", "tox.ini", "justfile")
 """Files through which the verify command may start a script."""

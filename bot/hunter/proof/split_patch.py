@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from bot.fixes.proof_result import Objection
 from bot.hunter.proof import runner_changes, weakened_tests
 from bot.hunter.proof.edit import Edit
-from bot.text.diffs import is_test
+from bot.languages import is_test
 
 # JOINED: Splits a Rust file's inline test modules from the code that they test.
 

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from bot.errors import InputError
-from bot.text.diffs import Line, is_test, parse_patch
+from bot.languages import is_test
+from bot.text.diffs import Line, parse_patch
 
 
 @pytest.mark.slow
