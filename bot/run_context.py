@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from bot.agent.budget import Budget, Usage
-from bot.agent.loop import Outcome, Task, run_agent
+from bot.agent.loop import AgentOutcome, AgentTask, run_agent
 from bot.errors import CountersignError, Refused
-from bot.settings.schema import ModelRole
 from bot.store import ledger
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
@@ -58,9 +57,9 @@ class RunContext:
         except CountersignError as error:
             self.failures.append(error)
 
-    def ask_model(self, role: ModelRole, task: Task[S], budget: Budget) -> Outcome[S]:
+    def ask_model(self, task: AgentTask[S], budget: Budget) -> AgentOutcome[S]:
         """Runs the role's model, with its dollars reserved beforehand and settled after."""
-        settings, store = self.workspace.settings, self.workspace.store
+        role, settings, store = self.role, self.workspace.settings, self.workspace.store
         name = settings.model.for_role(role)
         assert name, "the role checks for a model first"
         price = settings.model.require_price(name)
@@ -90,7 +89,7 @@ class RunContext:
 # JOINED: A role never works in silence from input that is unfinished or old.
 
 
-def require_ended(run: RunContext, state: Snapshot, role: str) -> None:
+def require_run_ended(run: RunContext, state: Snapshot, role: str) -> None:
     """Refuses while the role that this one reads from is still running on the domain."""
     last = state.index.last_runs.get(f"{role}/{run.domain_name}")
     if last and not run.is_replay and run.workspace.effects.is_at_work(last):

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import pytest
 
+from bot.admin.domain_folder import read_folder
 from bot.admin.importer.batch import Batch
 from bot.admin.importer.options import Choices
 from bot.admin.importer.source import read_rows
-from bot.admin.status.audit import read_folder
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
 from bot.fixes.name_guard import guarded_because

@@ -37,7 +37,7 @@ def perform(
     return desk.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))
 
 
-def unread(
+def unreachable_tasks(
     workspace: Workspace, locked: Mapping[str, Task], moved: Mapping[str, str | None]
 ) -> list[str]:
     """Why no role will ever see a task, for each task that is so."""

@@ -76,7 +76,7 @@ async def _bounded(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 TIMEOUT_SECONDS = 30
 
 
-def probe(model: str) -> None:
+def check_access(model: str) -> None:
     """Raises AgentFailed, with the remedy, unless the API knows the model and lets us in."""
     try:
         asyncio.run(asyncio.wait_for(_retrieve(model), TIMEOUT_SECONDS))

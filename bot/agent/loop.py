@@ -58,7 +58,7 @@ _ENDS: dict[str | None, tuple[Reason, str]] = {
 
 
 @dataclass(frozen=True)
-class Task(Generic[S]):
+class AgentTask(Generic[S]):
     system: str
     prompt: str
     submission: type[S]
@@ -72,7 +72,7 @@ class Task(Generic[S]):
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[S]):
+class AgentOutcome(Generic[S]):
     """Holds either a submission or a failure, and in both cases what was used and said."""
 
     submission: S | None
@@ -90,20 +90,20 @@ class Outcome(Generic[S]):
         return self.submission
 
 
-def warm_up() -> None:
+def preload_sdk() -> None:
     """Starts importing the SDK, for a caller that has other things to wait for first."""
     threading.Thread(target=import_module, args=("bot.agent.connection",), name="import").start()
 
 
 def run_agent(
-    task: Task[S],
+    task: AgentTask[S],
     model_name: str,
     price: Price,
     budget: Budget,
     on_progress: Callable[[str], None] | None = None,
     *,
     settings: Model | None = None,
-) -> Outcome[S]:
+) -> AgentOutcome[S]:
     """Runs a task with one model, at the `effort` and `max_tokens` of `settings`.
 
     Never raises for a fault of the model or the API: the money spent must reach the record.
@@ -120,13 +120,15 @@ def run_agent(
     except AgentFailed as error:
         failure = error
     transcript = run.conversation.transcript()
-    return Outcome(run.submission, failure, run.usage, transcript, task.sources, run.search_errors)
+    return AgentOutcome(
+        run.submission, failure, run.usage, transcript, task.sources, run.search_errors
+    )
 
 
 class _Run(Generic[S]):
     def __init__(
         self,
-        task: Task[S],
+        task: AgentTask[S],
         model: str,
         price: Price,
         budget: Budget,

@@ -71,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="countersign")
     except (CountersignError, OSError) as error:
-        from bot.cli.output import complain
+        from bot.cli.output import show_error
 
-        complain(str(error))
+        show_error(str(error))
         sys.exit(error.exit_code if isinstance(error, CountersignError) else 1)

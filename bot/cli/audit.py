@@ -53,7 +53,7 @@ def _audit_evolver(context: typer.Context, *, as_json: bool) -> None:
 def _audit_folder(
     context: typer.Context, folder: Path, as_of: str | None, *, as_json: bool
 ) -> None:
-    from bot.admin.status.audit import read_folder
+    from bot.admin.domain_folder import read_folder
     from bot.cli import output
     from bot.rules.audit import audit
 

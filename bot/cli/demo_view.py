@@ -19,7 +19,7 @@ from bot.proposals.record import Proposal, everything
 from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.audit import audit
 from bot.rules.backtest import backtest
-from bot.schedule.runner import Options, run_once
+from bot.schedule.runner import RunOptions, run_once
 from bot.text import escape
 
 
@@ -31,7 +31,7 @@ def run_demo(demo: Demo, source: Path | None) -> int:
     strategy = workspace.domain(DOMAIN).strategy(workspace.binding)
     show_report(output.console(), audit(strategy, domain.history, domain.logs, demo.day))
 
-    options = Options(demo.day, progress=output.progress)
+    options = RunOptions(demo.day, progress=output.progress)
     output.say()
     planned = run_once(workspace, "strategist", DOMAIN, plan, options)
     show_run(planned)
@@ -54,7 +54,7 @@ def _hunt(demo: Demo) -> int:
     except ServiceError as missing:
         output.say(f"The bug hunt is left out. {missing}")
         return 0
-    record = run_once(demo.workspace, "hunter", None, hunt, Options())
+    record = run_once(demo.workspace, "hunter", None, hunt, RunOptions())
     show_run(record)
     return record.exit_code
 

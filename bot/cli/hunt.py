@@ -62,7 +62,7 @@ def hunt(
     if step is Step.HUNT:
         failures = jobs.hunt_job(workspace, batch, output.progress)
         for failure in failures:
-            output.complain(str(failure))
+            output.show_error(str(failure))
         raise typer.Exit(1 if failures and strict else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
         None: ("hunter-one" if repo else "hunter", partial(hunter.hunt, only=repo)),

@@ -19,7 +19,7 @@ def progress(text: str) -> None:
     print(escape.terminal(redact(text)), file=sys.stderr, flush=True)
 
 
-def complain(text: str) -> None:
+def show_error(text: str) -> None:
     progress(f"error: {text}")
 
 

@@ -21,7 +21,7 @@ from bot.errors import CountersignError
 
 if TYPE_CHECKING:
     from bot.schedule.record import RunRecord
-    from bot.schedule.runner import Options
+    from bot.schedule.runner import RunOptions
     from bot.workspace.workspace import Workspace
 
 app = new_app()
@@ -95,18 +95,18 @@ def run(
         raise
 
 
-def run_options(day: str | None, dry_run: bool) -> "Options":
+def run_options(day: str | None, dry_run: bool) -> "RunOptions":
     from bot.cli import output
     from bot.schedule.after_run import update_dashboard_early
-    from bot.schedule.runner import Options
+    from bot.schedule.runner import RunOptions
 
     scheduled = bool(os.environ.get("COUNTERSIGN_CRON"))
     day_asked = day_of(day, "--date")
-    return Options(day_asked, dry_run, scheduled, output.progress, update_dashboard_early)
+    return RunOptions(day_asked, dry_run, scheduled, output.progress, update_dashboard_early)
 
 
 def finish(
-    workspace: "Workspace", options: "Options", runs: Iterable["RunRecord"], as_json: bool
+    workspace: "Workspace", options: "RunOptions", runs: Iterable["RunRecord"], as_json: bool
 ) -> None:
     """Shows each run as it ends, and exits with the worst status."""
     from bot.cli import output
@@ -124,7 +124,7 @@ def finish(
 
 
 def finish_and_exit(
-    workspace: "Workspace", options: "Options", records: Sequence["RunRecord"]
+    workspace: "Workspace", options: "RunOptions", records: Sequence["RunRecord"]
 ) -> NoReturn:
     from bot.cli import output
     from bot.schedule.after_run import after_run, write_job_summary
@@ -136,10 +136,10 @@ def finish_and_exit(
         for failure in after_run(
             workspace, records, is_scheduled=options.scheduled, tell=output.progress
         ):
-            output.complain(str(failure))
+            output.show_error(str(failure))
             codes.append(failure.exit_code)
     if any(record.domain for record in records) or not workspace.domains():
         for misnamed in workspace.misnamed_domains():  # no role has served it
-            output.complain(str(misnamed))
+            output.show_error(str(misnamed))
             codes.append(misnamed.exit_code)
     raise typer.Exit(max(codes, default=0))

@@ -13,7 +13,7 @@ def show_run(record: RunRecord, *, failures_only: bool = False) -> None:
         for note in record.notes:
             output.say(indent(note, "  "))
     for failure in record.failures:
-        output.complain(failure.message)
+        output.show_error(failure.message)
 
 
 def show_transcripts(record: RunRecord, transcripts: Sequence[Sequence[tuple[str, str]]]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bot.agent.budget import Budget
-from bot.agent.loop import Task
+from bot.agent.loop import AgentTask
 from bot.agent.prompts import Prompt, render
 from bot.agent.tools import ServerTool, Tool, web_search
 from bot.errors import Refused
@@ -124,12 +124,12 @@ def ask_model(run: RunContext, drafter: IdeaValidator) -> Submission | None:
     tools: list[Tool[Trial] | ServerTool] = [Tool("backtest", _BACKTEST, Trial, desk.backtest)]
     if settings.evolver.max_searches:
         tools.append(web_search(settings.evolver.max_searches))
-    task = Task(
+    task = AgentTask(
         prompt.system, prompt.prompt, Submission, desk.check, tools, sources=drafter.sources
     )
     limits = settings.evolver
     budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
-    outcome = run.ask_model("evolver", task, budget)
+    outcome = run.ask_model(task, budget)
     if outcome.search_errors:
         run.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
     if outcome.failure:

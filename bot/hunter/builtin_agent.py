@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from bot.agent.budget import Budget
-from bot.agent.loop import Task, run_agent
+from bot.agent.loop import AgentTask, run_agent
 from bot.agent.tools import Tool, ToolError
 from bot.fixes.record import Recommendation
 from bot.fixes.risks import NEVER_PUSHED, risks
@@ -63,7 +63,7 @@ def run_built_in(
     price, seconds = model.require_price(name), briefing.settings.minutes * 60
     desk = _HunterTools(briefing, tree, catch, time.monotonic() + seconds)
     prompt = briefing.prompt()
-    task = Task(prompt.system, prompt.prompt, Submission, desk.check, desk.tools())
+    task = AgentTask(prompt.system, prompt.prompt, Submission, desk.check, desk.tools())
     outcome = run_agent(
         task,
         name,

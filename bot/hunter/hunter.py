@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-from bot.agent.loop import warm_up
+from bot.agent.loop import preload_sdk
 from bot.errors import CountersignError
 from bot.fixes.access import read_only_remote
 from bot.fixes.repos import REPOS_FILE, RepoEntry
@@ -75,7 +75,7 @@ def hunt_all(
     if any(
         a.reservation and not settings.for_repo(a.repo.names).agent_command for a in assignments
     ):
-        warm_up()
+        preload_sdk()
     pool = ThreadPoolExecutor(settings.parallel)
     try:
         running = {pool.submit(hunt_one, each): each for each in assignments}

@@ -63,7 +63,7 @@ def run_id(day: dt.date, role: str, domain: str | None, attempt: int) -> str:
     return "-".join(filter(None, [day.isoformat(), role, domain, str(attempt)]))
 
 
-def path_of(run: str) -> str:
+def record_path(run: str) -> str:
     return f"runs/{run[:7]}/{run}.json"
 
 
@@ -72,14 +72,14 @@ def run_key(role: str, domain: str | None) -> str:
     return f"{role}/{domain}" if domain else role
 
 
-def load(state: Snapshot, paths: Iterable[str]) -> list[RunRecord]:
+def load_runs(state: Snapshot, paths: Iterable[str]) -> list[RunRecord]:
     """A record that can't be read is left out, and set aside."""
     files = state.read_all(path for path in paths if path.endswith(".json"))
     return [*state.load_each(files, lambda path: RunRecord.from_json(files[path], path)).values()]
 
 
-def save(state: Transaction, record: RunRecord) -> None:
-    state.write(path_of(record.id), record.to_json())
+def save_run(state: Transaction, record: RunRecord) -> None:
+    state.write(record_path(record.id), record.to_json())
     key = run_key(record.role, record.domain)
     last = state.index.last_runs.get(key)
     is_overtaken = last and (

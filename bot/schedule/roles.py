@@ -14,7 +14,7 @@ from bot.gate.proposals import Gate
 from bot.proposals.record import is_record
 from bot.run_context import RunContext
 from bot.schedule.record import RunRecord, run_key
-from bot.schedule.runner import Options, Work, run_once
+from bot.schedule.runner import RunOptions, Work, run_once
 from bot.schedule.slots import is_due
 from bot.store.index import Index
 from bot.workspace.workspace import Workspace
@@ -72,7 +72,7 @@ def _has_repositories(workspace: Workspace) -> bool:
 
 
 def run_role(
-    workspace: Workspace, role: str, only: str | None, options: Options
+    workspace: Workspace, role: str, only: str | None, options: RunOptions
 ) -> Iterator[RunRecord]:
     """A scheduled start passes over each domain whose slot has had its run."""
     if only and role in _CONTENT_ROLES:
@@ -84,7 +84,7 @@ def run_role(
             yield run_once(workspace, role, domain, work_of(role), options)
 
 
-def run_due(workspace: Workspace, only: str | None, options: Options) -> Iterator[RunRecord]:
+def run_due(workspace: Workspace, only: str | None, options: RunOptions) -> Iterator[RunRecord]:
     """For cron on a server: all that is due, in order, and never two of these at once."""
     try:
         lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
@@ -111,7 +111,7 @@ def is_owed(workspace: Workspace, role: str) -> bool:
     if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return True
     index = workspace.store.read().index
-    return _is_due(workspace, index, role, None, Options(), retry_failed=False)
+    return _is_due(workspace, index, role, None, RunOptions(), retry_failed=False)
 
 
 def _must_wait(workspace: Workspace, index: Index, role: str, domain: str | None) -> bool:
@@ -127,7 +127,7 @@ def _is_due(
     index: Index,
     role: str,
     domain: str | None,
-    options: Options,
+    options: RunOptions,
     *,
     retry_failed: bool,
 ) -> bool:

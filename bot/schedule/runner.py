@@ -29,7 +29,7 @@ _NEVER_PAUSED = ("gate", "observer")
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     day: date | None = None
     dry_run: bool = False
     scheduled: bool = False
@@ -39,7 +39,7 @@ class Options:
 
 
 def run_once(
-    workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
+    workspace: Workspace, role: str, domain: str | None, work: Work, options: RunOptions
 ) -> RunRecord:
     """A dry run changes nothing, and is recorded only if it spent money."""
     if workspace.hosting.repository and not options.dry_run:
@@ -49,7 +49,7 @@ def run_once(
 
 
 def _run(
-    workspace: Workspace, role: str, domain: str | None, work: Work, options: Options
+    workspace: Workspace, role: str, domain: str | None, work: Work, options: RunOptions
 ) -> RunRecord:
     record = _new_record(workspace, role, domain, options)
     start = workspace.store.transact(
@@ -84,7 +84,9 @@ def _run(
     return record
 
 
-def _new_record(workspace: Workspace, role: str, domain: str | None, options: Options) -> RunRecord:
+def _new_record(
+    workspace: Workspace, role: str, domain: str | None, options: RunOptions
+) -> RunRecord:
     now = workspace.now()
     slots = slots_of(workspace.settings, role, domain)
     when = occasion(slots, workspace.settings, now, day=options.day, scheduled=options.scheduled)
@@ -106,10 +108,10 @@ def _new_record(workspace: Workspace, role: str, domain: str | None, options: Op
 def _begin(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
     for record.attempt in itertools.count(1):
         record.id = records.run_id(record.date, record.role, record.domain, record.attempt)
-        if not state.exists(records.path_of(record.id)):
+        if not state.exists(records.record_path(record.id)):
             break
     if save:
-        records.save(state, record)
+        records.save_run(state, record)
     return state
 
 
@@ -182,7 +184,7 @@ def _keep(record: RunRecord, run: RunContext, extra: StateChange | None = None) 
     def save(state: Transaction) -> None:
         if record.dry_run:
             _begin(state, record, save=False)  # its number may have been taken meanwhile
-        records.save(state, record)
+        records.save_run(state, record)
         if record.failures and not record.dry_run:
             _announce_failure(state, record)
         if extra:

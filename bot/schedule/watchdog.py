@@ -55,12 +55,13 @@ def _had_run(
     """A run by hand serves too. One that failed has raised its own alert; one that died hasn't."""
     days = (slot.date() + timedelta(n) for n in range((following.date() - slot.date()).days + 1))
     stems = [
-        records.path_of(records.run_id(day, role, domain, 1)).removesuffix("1.json") for day in days
+        records.record_path(records.run_id(day, role, domain, 1)).removesuffix("1.json")
+        for day in days
     ]
     paths = [p for stem in stems for p in state.list(stem.rpartition("/")[0]) if p.startswith(stem)]
     return any(
         run.slot == slot or slot <= run.started < following
-        for run in records.load(state, paths)
+        for run in records.load_runs(state, paths)
         if (run.role, run.domain) == (role, domain) and run.ended and not run.dry_run
     )
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from bot.agent.budget import Budget
-from bot.agent.loop import Task, run_agent
+from bot.agent.loop import AgentTask, run_agent
 from bot.agent.tools import Tool
 from bot.settings.schema import Price
 
@@ -25,4 +25,4 @@ def echo(run=lambda words: words.text):
 def run(*, usd=100.0, turns=10, seconds=120.0, price=PRICE, on_progress=None, **task):
     task = {"system": "Be brief.", "prompt": "Decide.", "check": lambda verdict: []} | task
     budget = Budget(usd, turns, seconds)
-    return run_agent(Task(submission=Verdict, **task), "a-model", price, budget, on_progress)
+    return run_agent(AgentTask(submission=Verdict, **task), "a-model", price, budget, on_progress)

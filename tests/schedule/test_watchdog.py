@@ -1,6 +1,6 @@
 import pytest
 
-from bot.schedule.runner import Options, run_once
+from bot.schedule.runner import RunOptions, run_once
 from tests.support import samples
 
 
@@ -60,7 +60,7 @@ def test_a_run_that_was_killed_does_not_account_for_its_slot(site, platforms):
 
     site.wait(hours=12)
     with pytest.raises(KeyboardInterrupt):
-        run_once(site.open(), "gate", None, killed, Options(scheduled=True))
+        run_once(site.open(), "gate", None, killed, RunOptions(scheduled=True))
     site.wait(hours=7)
     site("evolve")
     assert alerts(platforms) == ["gate has had no finished run for Sat 2026-06-27 21:00"]

@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from bot.errors import ServiceError
-from bot.schedule.runner import Options, run_once
+from bot.schedule.runner import RunOptions, run_once
 from tests.support import samples
 
 
@@ -38,7 +38,7 @@ def test_every_run_has_a_record_and_a_rerun_is_the_next_attempt(site):
     ],
 )
 def test_a_failed_run_has_a_record_too(site, error, reason):
-    record = run_once(site.open(), "evolver", "blog", raising(error), Options())
+    record = run_once(site.open(), "evolver", "blog", raising(error), RunOptions())
 
     assert record.exit_code == 1
     assert (stored(site, record.id)["outcome"], stored(site, record.id)["reason"]) == (
@@ -49,14 +49,14 @@ def test_a_failed_run_has_a_record_too(site, error, reason):
 
 def test_a_killed_run_is_left_on_record_as_running(site):
     with pytest.raises(KeyboardInterrupt):
-        run_once(site.open(), "evolver", "blog", raising(KeyboardInterrupt), Options())
+        run_once(site.open(), "evolver", "blog", raising(KeyboardInterrupt), RunOptions())
     assert stored(site, "2026-06-27-evolver-blog-1")["outcome"] == "running"
 
 
 def test_no_secret_reaches_a_record(site, monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", "a-value-to-keep-quiet")
     error = ServiceError("POST /a-value-to-keep-quiet failed")
-    record = run_once(site.open(), "evolver", "blog", raising(error), Options())
+    record = run_once(site.open(), "evolver", "blog", raising(error), RunOptions())
     assert stored(site, record.id)["failures"][0]["message"] == "POST /[secret] failed"
 
 

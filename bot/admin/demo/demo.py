@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from bot.admin.demo.sample import FILES, write_sample
-from bot.admin.status.audit import DomainFolder, log_files, metric_files, read_folder
+from bot.admin.demo.sample import SAMPLE_REPO_FILES, write_sample
+from bot.admin.domain_folder import DomainFolder, log_files, metric_files, read_folder
 from bot.errors import InputError
 from bot.git import Git
 from bot.store.snapshot import Transaction
@@ -68,7 +68,9 @@ def _create(target: Path, source: Path) -> Demo:
         ".gitignore": b"/.countersign/\n/sample-repo/\n",
     }
     _new_repository(target, files)
-    _new_repository(target / "sample-repo", {name: text.encode() for name, text in FILES.items()})
+    _new_repository(
+        target / "sample-repo", {name: text.encode() for name, text in SAMPLE_REPO_FILES.items()}
+    )
 
     def bring_data(state: Transaction) -> None:
         for path in (*metric_files(source), *log_files(source)):

@@ -63,7 +63,7 @@ def _readings(first_sunday: date) -> list[dict[str, object]]:
 
 # JOINED: The demo's made-up repository, which has one real bug and a test that shows it.
 
-FILES = {
+SAMPLE_REPO_FILES = {
     "pages.py": '''\
 def page_count(items, per_page):
     """How many pages it takes to show every item."""

@@ -15,7 +15,7 @@ from bot.admin.doctor.context import (
     ok,
     warning,
 )
-from bot.admin.tasks import unread
+from bot.admin.tasks import unreachable_tasks
 from bot.agent.prompts import check_override
 from bot.errors import CountersignError, ServiceError
 from bot.fixes.repos import REPOS_FILE, read_repos
@@ -95,7 +95,7 @@ def tasks(exam: DoctorContext) -> Findings:
             moved = former_domains(exam.state)
         except CountersignError:  # the check `state` reports it
             moved = {}
-        problems = unread(exam.workspace, readable, moved)
+        problems = unreachable_tasks(exam.workspace, readable, moved)
         yield from (warning(problem, "Correct it in todo/locked/.") for problem in problems)
         if not problems and not unreadable:
             yield ok("every locked task can be read")

@@ -81,9 +81,9 @@ def _keyed(
 
 
 def _model(name: str) -> Findings:
-    from bot.agent.connection import probe  # the SDK is slow to import
+    from bot.agent.connection import check_access  # the SDK is slow to import
 
-    probe(name)
+    check_access(name)
     yield ok(f"{name} accepts the credentials")
 
 

@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 
 from bot.admin.doctor.context import DoctorContext, Findings, failed, from_error, ok, warning
-from bot.admin.status.facts import kept_strips
+from bot.admin.status.facts import read_cached_strips
 from bot.content import queue
 from bot.content.observer import sources
 from bot.content.observer.snapshot import read_snapshot
@@ -84,7 +84,7 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
     state.prefetch(paths)
     for stem in (path.removesuffix(".patch") for path in paths if path.endswith(".patch")):
         yield partial(state.require, stem + (".json" if stem.startswith("hunts/") else ".md"))
-    last_runs = [records.path_of(run.id) for run in index.last_runs.values()]
+    last_runs = [records.record_path(run.id) for run in index.last_runs.values()]
     for path in (
         *index.open.values(),
         *index.listening.values(),
@@ -99,7 +99,7 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
         if path in patches or _NEVER_EMPTY.fullmatch(path):
             yield partial(_require_content, state, path)
     for month in state.folders("runs"):
-        yield partial(records.load, state, state.list(f"runs/{month}"))
+        yield partial(records.load_runs, state, state.list(f"runs/{month}"))
     yield partial(record.everything, state)
     yield partial(hunter.read_everything, state)
     yield partial(storage.board_of, state, {})
@@ -118,7 +118,7 @@ def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
     yield partial(domain.readable_history, state, domain.files(state, METRICS))
     yield partial(domain.logs, state)
     yield partial(sources.load, state, domain)
-    yield partial(kept_strips, state, domain)
+    yield partial(read_cached_strips, state, domain)
     yield partial(queue.since, state, domain, date.min)
     snapshots = domain.files(state, "snapshot-*.json")
     yield partial(state.load_each, snapshots, partial(read_snapshot, state))

@@ -43,7 +43,7 @@ class Strips(Stored):
     """The keys and articles that the verdicts leave out."""
 
 
-def kept_strips(state: Snapshot, domain: Domain) -> Strips | None:
+def read_cached_strips(state: Snapshot, domain: Domain) -> Strips | None:
     """None if there are none, or if the file is damaged: they are then worked out again."""
     path = strips_path(domain)
     try:
@@ -70,7 +70,7 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
         *(r.hash for r in rules),
         state.digest(settled),
     ]
-    kept = kept_strips(state, domain)
+    kept = read_cached_strips(state, domain)
     if kept and kept.premise == premise and "notes" in kept.model_fields_set:
         return kept
     history = domain.history(state) if rules else None

@@ -22,7 +22,7 @@ def recent(state: Snapshot) -> list[RunRecord]:
     paths = [
         path for month in sorted(state.folders("runs"))[-2:] for path in state.list(f"runs/{month}")
     ]
-    runs = records.load(state, paths[-2 * _LISTED :])
+    runs = records.load_runs(state, paths[-2 * _LISTED :])
     return sorted(runs, key=lambda run: run.started)[-_LISTED:]
 
 
@@ -34,7 +34,7 @@ def find(state: Snapshot, typed: str) -> RunRecord:
         if typed in (name, name.partition("/")[0])
     ]
     name = max(lasts, key=lambda run: run.started).id if lasts else typed
-    path = records.path_of(name)
+    path = records.record_path(name)
     if not lasts and not (re.fullmatch(r"\d{4}-[\w.-]+", name) and state.exists(path)):
         raise InputError(f"there is no run {typed!r}", remedy="`countersign logs` lists them.")
     return RunRecord.from_json(state.require(path), path)

@@ -16,7 +16,7 @@ from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
 from bot.proposals import record
 from bot.proposals.record import Proposal
-from bot.run_context import RunContext, require_ended
+from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
 from bot.tasks.service import TaskService
@@ -147,7 +147,7 @@ _OF_ONE_ARTICLE = ("submission-rejected", "model-refused", "reply-cut-off", "bad
 def write(run: RunContext) -> None:
     workspace, domain = run.workspace, run.domain
     state = workspace.store.read()
-    require_ended(run, state, "strategist")
+    require_run_ended(run, state, "strategist")
     plan = latest_plan(state, domain, _last_day_of_plans(run))
     desk = TaskService(workspace)
     topics = unwritten(run, state, plan, desk) if plan else []

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from bot.agent.budget import Budget
-from bot.agent.loop import Task
+from bot.agent.loop import AgentTask
 from bot.agent.prompts import render
 from bot.agent.tools import ServerTool, Tool, web_fetch, web_search
 from bot.content.plans import Topic
@@ -154,9 +154,11 @@ def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
     todo = for_domain(run, desk).pick("todo_add", "todo_done", "todo_propose")
     tools: list[Tool[Any] | ServerTool] = [*(tool(uses) for tool, uses in web if uses), *todo]
-    task = Task(prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen)
+    task = AgentTask(
+        prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen
+    )
     budget = Budget(workspace.settings.budget.article, limits.max_turns, limits.minutes * 60)
-    outcome = run.ask_model("marketer", task, budget)
+    outcome = run.ask_model(task, budget)
     submission = outcome.require()
     if (down := _OUTAGES & set(outcome.search_errors)) and not commission.seen:
         raise ServiceError(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.agent.budget import Budget
-from bot.agent.loop import Task
+from bot.agent.loop import AgentTask
 from bot.content.plans import Topic, log_path
 from bot.content.strategist import log
 from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
@@ -14,7 +14,7 @@ from bot.content.strategist.select import lead_with_due
 from bot.content.strategist.validate import PlanValidator, Submission
 from bot.content.topic_tasks import fields_of, topics_on
 from bot.errors import Refused
-from bot.run_context import RunContext, require_ended
+from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Operation
 from bot.tasks.service import TaskService
@@ -66,7 +66,7 @@ _TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on ta
 def plan(run: RunContext) -> None:
     workspace = run.workspace
     state, desk = workspace.store.read(), TaskService(workspace)
-    require_ended(run, state, "observer")
+    require_run_ended(run, state, "observer")
     situation = gather(run, state, desk.board(state))
     if not situation.open_places and not any(topic.locked for topic in situation.fixed):
         run.skip("all-written", "Every topic of this plan is written already.")
@@ -126,9 +126,9 @@ def _ask_model(run: RunContext, examiner: PlanValidator, desk: TaskService) -> S
     settings = run.workspace.settings
     prompt = brief(examiner, run.workspace.prompt_override("strategist"))
     tools = for_domain(run, desk).pick("todo_done", "todo_propose")
-    task = Task(prompt.system, prompt.prompt, Submission, check, tools)
+    task = AgentTask(prompt.system, prompt.prompt, Submission, check, tools)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
-    return run.ask_model("strategist", task, budget).require()
+    return run.ask_model(task, budget).require()
 
 
 def _in_order(situation: PlanInputs, fresh: list[Topic]) -> list[Topic]:

@@ -27,7 +27,7 @@ def blog(make_site, platforms):
 
 
 def run(site, **options):
-    return runner.run_once(site.open(), "observer", "blog", observe, runner.Options(**options))
+    return runner.run_once(site.open(), "observer", "blog", observe, runner.RunOptions(**options))
 
 
 def rows(site, *keys):

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.schedule.runner import Options, run_once
+from bot.schedule.runner import RunOptions, run_once
 from tests.support import content, samples
 from tests.support.content import DATA, choice, note, planner, stock, titles, writer
 from tests.support.model import submit
@@ -179,7 +179,7 @@ def test_it_waits_for_a_running_observer(make_site):
         "observer",
         "blog",
         lambda context: during.append(site("plan", "--json")),
-        Options(),
+        RunOptions(),
     )
     assert (during[0].code, during[0].run["reason"]) == (1, "input-not-ready")
     assert site("plan").code == 0
