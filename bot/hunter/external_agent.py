@@ -9,7 +9,7 @@ from bot.errors import CountersignError, ServiceError
 from bot.fixes.record import Recommendation
 from bot.hunter.messages import CandidateFix, Claim, HuntResult, Reason
 from bot.hunter.prompt import Briefing
-from bot.hunter.sandbox.bubblewrap import Completed
+from bot.hunter.sandbox.bubblewrap import CommandResult
 from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.scope import NamedBug
 from bot.text import escape
@@ -64,7 +64,7 @@ def run_outside(
     }
 
 
-def _take_work(briefing: Briefing, done: Completed, tree: Checkout, catch: HuntResult) -> None:
+def _take_work(briefing: Briefing, done: CommandResult, tree: Checkout, catch: HuntResult) -> None:
     if done.timed_out:
         # What it had finished by then may be sound. The proof will tell.
         unfinished = "The agent ran out of time before it could describe this."

@@ -18,7 +18,7 @@ from bot.hunter.builtin_agent import run_built_in
 from bot.hunter.external_agent import run_outside
 from bot.hunter.messages import Assignment, CandidateFix, Claim, HuntResult, Reason, unchanged
 from bot.hunter.prompt import Briefing, granted_values
-from bot.hunter.proof.prove import baseline, prove
+from bot.hunter.proof.prove import prove, run_baseline
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
@@ -65,7 +65,7 @@ class Hunter:
         require_sandbox()
         self.progress(f"{repo.name}: setting up, and running its checks")
         with PreparedRepo.open(mirror, base, settings, hidden=[self.root]) as bench:
-            checks = baseline(bench, settings.proof_minutes * 60)
+            checks = run_baseline(bench, settings.proof_minutes * 60)
             catch.base_passes, catch.failing = checks.passed, checks.failing
             catch.no_tests = checks.no_tests
             for fix_id, patch in assignment.outdated.items():

@@ -128,7 +128,7 @@ def _proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: floa
 # JOINED: How the tests stand before anything is changed.
 
 
-def baseline(bench: PreparedRepo, seconds: float) -> Checks:
+def run_baseline(bench: PreparedRepo, seconds: float) -> Checks:
     """Red tests are a result. A runner that can't start is an error."""
     command = bench.commands.verify
     with bench.checkout() as tree:

@@ -85,7 +85,7 @@ _REMEDY = (
 
 
 @dataclass(frozen=True)
-class Completed:
+class CommandResult:
     code: int
     output: str
     stdout: str
@@ -106,7 +106,7 @@ def run(
     seconds: float,
     memory_mb: int,
     network: bool = False,
-) -> Completed:
+) -> CommandResult:
     """Runs `argv` with only `mounts` in view. When this returns, all its processes are gone."""
     options = [*_ISOLATION, *(["--share-net"] if network else [])]
     size = ["--size", str(memory_mb * MB)] if _can_size_scratch() else []
@@ -142,7 +142,7 @@ def run(
                 raise
             if timed_out:
                 _stop(process, info)
-    return Completed(process.returncode, output, stdout, timed_out)
+    return CommandResult(process.returncode, output, stdout, timed_out)
 
 
 def _init(memory_mb: int) -> list[str]:
@@ -188,8 +188,8 @@ def _stop(process: subprocess.Popen[bytes], info: IO[bytes]) -> None:
     process.kill()
 
 
-def _not_started(why: str) -> Completed:
-    return Completed(126, f"The command can't be started: {why}\n", "", timed_out=False)
+def _not_started(why: str) -> CommandResult:
+    return CommandResult(126, f"The command can't be started: {why}\n", "", timed_out=False)
 
 
 @functools.cache

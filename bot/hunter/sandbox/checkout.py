@@ -15,7 +15,7 @@ from bot.git import only_paths
 from bot.hunter.languages.detect import Commands, detect
 from bot.hunter.sandbox import bubblewrap, changes, disk, environment
 from bot.hunter.sandbox import disk as scrub
-from bot.hunter.sandbox.bubblewrap import MB, Completed, around, require_sandbox
+from bot.hunter.sandbox.bubblewrap import MB, CommandResult, around, require_sandbox
 from bot.hunter.sandbox.environment import DEPENDENCIES, OBJECTS, REPORTS, WORK, interpreter, needs
 from bot.hunter.sandbox.mirror import SUBMODULE, Baseline, Mirror
 from bot.hunter.sandbox.mounts import Mounts, read_only
@@ -59,7 +59,7 @@ class Checkout:
         network: bool = False,
         env: Mapping[str, str] = {},
         with_service: bool = True,
-    ) -> Completed:
+    ) -> CommandResult:
         """Runs a shell line, or an argv. The host's files that an argv names are shown to it, so
         an argv must never come from a model or a repository."""
         if isinstance(command, str):
@@ -114,7 +114,7 @@ class Checkout:
         *,
         network: bool = False,
         env: Mapping[str, str] = {},
-    ) -> Completed:
+    ) -> CommandResult:
         own = read_only(self.baseline.objects, OBJECTS)
         writable = {WORK: self.path, DEPENDENCIES: self.dependencies, REPORTS: self.reports}
         for place, folder in writable.items():

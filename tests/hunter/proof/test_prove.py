@@ -9,7 +9,7 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.git import Remote
-from bot.hunter.proof.prove import baseline, prove
+from bot.hunter.proof.prove import prove, run_baseline
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
@@ -35,7 +35,7 @@ class Repo:
         mirror = Mirror(folder / "cache", Remote(str(self.path)))
         settings = RepoHunt(setup=setup, verify=verify, readable=(sys.prefix, sys.base_prefix))
         self.bench = stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), settings))
-        self.base = baseline(self.bench, SECONDS)
+        self.base = run_baseline(self.bench, SECONDS)
 
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.path)
