@@ -9,6 +9,8 @@ import pytest
 from bot.git import Git, GitError, close_readers
 from tests.support.site import git
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(tmp_path):
