@@ -1,4 +1,4 @@
-"""`countersign fixes …`."""
+"""The `countersign fixes` commands, which list, show, release and drop the Hunter's fixes."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,7 +27,7 @@ def list_all(
     state = open_workspace(context).store.read()
     fixes = records.everything(state) if everything else records.undecided(state)
     if as_json:
-        output.show_json({"fixes": [_row(fix) for fix in fixes]})
+        output.show_json({"fixes": [_as_json(fix) for fix in fixes]})
         return
     for fix in fixes:
         output.say(_heading(fix))
@@ -45,7 +45,7 @@ def show(context: typer.Context, name: FixId, as_json: Json = False) -> None:
     patch = fix.patch.decode(errors="replace")
     if as_json:
         details = fix.model_dump(mode="json", include={"bug", "remedy", "proof", "risks", "base"})
-        output.show_json(_row(fix) | details | {"patch": patch})
+        output.show_json(_as_json(fix) | details | {"patch": patch})
         return
     proof = f"Proof ({fix.proof.reason}): {fix.proof.explanation}"
     parts = [_heading(fix), fix.bug, fix.remedy, proof, patch.rstrip("\n")]
@@ -82,7 +82,7 @@ def _show_result(fix: "Fix", *, as_json: bool) -> None:
     from bot.cli import output
 
     if as_json:
-        output.show_json(_row(fix))
+        output.show_json(_as_json(fix))
     else:
         output.say(_heading(fix))
 
@@ -93,7 +93,7 @@ def _heading(fix: "Fix") -> str:
     return "\n  ".join(filter(None, lines))
 
 
-def _row(fix: "Fix") -> dict[str, Any]:
+def _as_json(fix: "Fix") -> dict[str, Any]:
     return {
         "id": fix.id,
         "repo": fix.repo.name,

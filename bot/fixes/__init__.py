@@ -1,1 +1,1 @@
-"""A fix for another repository: the list of those, its record, its risks and its twins."""
+"""Fixes to hunted repositories: the list of repositories, and each fix's risks and record."""

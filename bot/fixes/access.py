@@ -1,4 +1,4 @@
-"""Reaches a listed repository, on whichever forge it lives."""
+"""Reaches a listed repository, local or on GitHub, and checks that a fix could land there."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from bot.workspace.workspace import Workspace
 
 
 def forge_of(workspace: Workspace, repo: RepoEntry) -> Forge:
-    """With write access to that one repository."""
+    """Returns a forge that can write to this one repository."""
     if repo.path:
         return LocalForge(Path(repo.path))
     from bot.forge.github.forge import GitHubForge  # PyGithub is slow to import
@@ -25,13 +25,14 @@ def forge_of(workspace: Workspace, repo: RepoEntry) -> Forge:
 
 
 def read_only_remote(workspace: Workspace, repo: RepoEntry) -> Remote:
+    """Returns a git remote for fetching the repository. On GitHub its token can only read."""
     return (
         Remote(repo.path) if repo.path else app_for(workspace, repo).remote(repo.name, Access.READ)
     )
 
 
 def is_workspace(workspace: Workspace, repo: RepoEntry) -> bool:
-    """Under any of its names: its folder, one of its work trees, or where it is pushed to."""
+    """Whether the listed repository is the workspace's folder, work tree or origin."""
     own = Git(workspace.root)
     origin = own.attempt("remote", "get-url", "origin").stdout.decode().strip()
     if not repo.path:
@@ -41,12 +42,8 @@ def is_workspace(workspace: Workspace, repo: RepoEntry) -> bool:
     return _git_folder(Path(repo.path)) in {_git_folder(f) for f in folders if f.is_dir()}
 
 
-def _git_folder(folder: Path) -> str:
-    found = Git(folder).attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
-    return found.stdout.decode().strip() or str(folder)
-
-
 def app_for(workspace: Workspace, repo: RepoEntry) -> App:
+    """Returns the GitHub App that reaches the repository. Raises if none is set up."""
     app = workspace.hosting.app or App.from_environment()
     if not app:
         remedy = "Set COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY, or list a local clone."
@@ -54,15 +51,14 @@ def app_for(workspace: Workspace, repo: RepoEntry) -> App:
     return app
 
 
-# JOINED: Asks what a listed repository is now, and whether a fix could land there.
-
-
 @dataclass(frozen=True)
 class SurveyedRepo:
+    """A listed repository as its forge describes it now."""
+
     repo: RepoEntry
-    """With its branch resolved, and its `uid`."""
+    """The list's entry, with `branch` and `uid` filled in."""
     tips: Mapping[str, str]
-    """The commit of each branch."""
+    """The newest commit of each branch, by branch name."""
 
     @property
     def tip(self) -> str:
@@ -70,7 +66,7 @@ class SurveyedRepo:
 
 
 def survey(workspace: Workspace, repo: RepoEntry) -> SurveyedRepo:
-    """Raises, with the remedy, if no fix could be opened in the repository."""
+    """Looks up the repository's id and branches. Raises if no fix could be opened there."""
     if repo.path:
         return _survey_local(repo, Git(Path(repo.path)))
     app = app_for(workspace, repo)
@@ -78,7 +74,7 @@ def survey(workspace: Workspace, repo: RepoEntry) -> SurveyedRepo:
 
 
 def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> SurveyedRepo:
-    """`remote` carries the App's credentials or, at the owner's desk, their own."""
+    """Surveys a GitHub repository through `remote`, with the App's or the owner's credentials."""
     from bot.forge.github.inspection import Inspector  # requests is slow to import
 
     app = workspace.hosting.app or App.from_environment()
@@ -87,52 +83,57 @@ def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> Surv
     try:
         about = inspector.about()
     except Renamed as renamed:
-        raise _renamed(repo, renamed.name) from None
+        raise _renamed_error(repo, renamed.name) from None
     if about.name.lower() != repo.name.lower():
-        raise _renamed(repo, about.name)
+        raise _renamed_error(repo, about.name)
     unlist = f"or take line {repo.line} out of {REPOS_FILE}"
     if about.is_archived:
         remedy = f"Unarchive it in its settings, {unlist}."
-        raise _obstacle(repo, "archived", "it is archived, so nothing can be pushed", remedy)
+        raise _cannot_land(repo, "archived", "it is archived, so nothing can be pushed", remedy)
     if not about.takes_pulls:
         remedy = f"Turn them on in its settings, {unlist}."
-        raise _obstacle(repo, "no-pull-requests", "its pull requests are turned off", remedy)
-    tips = _tips(Git(workspace.root, remote), remote.url)
-    branch = _branch(repo, tips, repo.branch or about.default_branch)
+        raise _cannot_land(repo, "no-pull-requests", "its pull requests are turned off", remedy)
+    tips = _branch_tips(Git(workspace.root, remote), remote.url)
+    branch = _require_branch(repo, tips, repo.branch or about.default_branch)
     return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": str(about.id)}), tips)
 
 
 def _survey_local(repo: RepoEntry, git: Git) -> SurveyedRepo:
-    tips = _tips(git, ".")
-    branch = _branch(repo, tips, repo.branch or default_branch(git))
+    tips = _branch_tips(git, ".")
+    branch = _require_branch(repo, tips, repo.branch or default_branch(git))
     objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
     if not os.access(objects, os.W_OK):
         remedy = "Let this user write to it, or list a clone of it."
-        raise _obstacle(repo, "read-only", "it can't be written to", remedy)
+        raise _cannot_land(repo, "read-only", "it can't be written to", remedy)
     first = git.run("rev-list", "--max-parents=0", "--first-parent", tips[branch])
     return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": first}), tips)
 
 
-def _tips(git: Git, address: str) -> dict[str, str]:
+def _branch_tips(git: Git, address: str) -> dict[str, str]:
     rows = (line.split("\t") for line in git.run("ls-remote", "--heads", address).splitlines())
     return {ref.removeprefix("refs/heads/"): commit for commit, ref in rows}
 
 
-def _branch(repo: RepoEntry, tips: Mapping[str, str], branch: str) -> str:
+def _require_branch(repo: RepoEntry, tips: Mapping[str, str], branch: str) -> str:
     if branch not in tips:
         others = [name for name in tips if not name.startswith(BRANCH_PREFIX)]
         remedy = f"Name one of its branches on line {repo.line} of {REPOS_FILE}: "
         remedy = f"{remedy}{', '.join(others[:10])}." if others else "Give it a first commit."
-        raise _obstacle(repo, "no-branch", f"it has no branch {branch}", remedy)
+        raise _cannot_land(repo, "no-branch", f"it has no branch {branch}", remedy)
     if BranchInTheWay.branch in tips:
         raise BranchInTheWay(repo.name)
     return branch
 
 
-def _renamed(repo: RepoEntry, name: str) -> InputError:
+def _renamed_error(repo: RepoEntry, name: str) -> InputError:
     remedy = f"Write {name} on line {repo.line} of {REPOS_FILE}. Its fixes and memory will follow."
-    return _obstacle(repo, Renamed.reason, f"it has been renamed to {name}", remedy)
+    return _cannot_land(repo, Renamed.reason, f"it has been renamed to {name}", remedy)
 
 
-def _obstacle(repo: RepoEntry, reason: str, what: str, remedy: str) -> InputError:
+def _cannot_land(repo: RepoEntry, reason: str, what: str, remedy: str) -> InputError:
     return InputError(what, where=repo.name, remedy=remedy, reason=reason)
+
+
+def _git_folder(folder: Path) -> str:
+    found = Git(folder).attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
+    return found.stdout.decode().strip() or str(folder)

@@ -1,7 +1,7 @@
-"""Makes what is remembered follow a repository that is renamed, moved or listed differently.
+"""Keeps stored fixes and memory attached to a repository that is renamed, moved or relisted.
 
 A repository on GitHub is known by its id, and a local one by its first commit. Each listed branch
-keeps the key that it was first given, and `hunts/places/<key>.json` says where that key was last.
+keeps the key that it was first given, and `hunts/places/<key>.json` holds that key's last entry.
 """
 
 import datetime as dt
@@ -26,28 +26,30 @@ from bot.workspace.workspace import Workspace
 
 PLACES = "hunts/places"
 MEMORIES = "hunts/repos"
-_ASKED_AT_ONCE = 8
+_PARALLEL_SURVEYS = 8
 _PATCHED_BLOB = re.compile(rb"^index ([0-9a-f]{40,})\.\.", re.MULTILINE)
 
 
 class Place(Stored):
+    """The stored record of the list entry that last had a key."""
+
     repo: RepoEntry
 
 
 @dataclass
-class Identified:
-    """The lines of the list, by line number, as their repositories are now."""
+class IdentifiedRepos:
+    """What `identify` found out about the lines of `repos.txt`."""
 
     found: dict[int, SurveyedRepo] = field(default_factory=dict)
-    """Each has the key under which it is remembered."""
+    """The surveyed repositories by line number, each with the key under which it is stored."""
     failed: dict[int, CountersignError] = field(default_factory=dict)
     moved: dict[str, RepoEntry] = field(default_factory=dict)
-    """The new place of each fix that has one, by the fix's id."""
+    """The new entry of each fix whose repository has moved, by the fix's id."""
     notices: dict[str, str] = field(default_factory=dict)
-    """What to tell the owner about each folder that now holds another history, by its new key."""
+    """A notice for the owner about each folder that now holds another history, by its new key."""
 
-    def now(self, line: RepoEntry) -> RepoEntry:
-        """The line as it was identified or, failing that, with a key that no other line has."""
+    def current(self, line: RepoEntry) -> RepoEntry:
+        """Returns the identified entry for `line`, or else `line` with a key of its own."""
         if line.line in self.found:
             return self.found[line.line].repo
         is_taken = any(found.repo.key == line.key for found in self.found.values())
@@ -74,9 +76,9 @@ def follow_moves(workspace: Workspace) -> None:
 
 def identify(
     workspace: Workspace, listed: Sequence[RepoEntry], asked: Sequence[RepoEntry]
-) -> Identified:
-    """Surveys the lines `asked`, and finds what is remembered of each. Writes nothing."""
-    result = Identified()
+) -> IdentifiedRepos:
+    """Surveys the lines `asked`, and matches each to what is stored about it. Writes nothing."""
+    result = IdentifiedRepos()
 
     def ask(line: RepoEntry) -> SurveyedRepo | CountersignError:
         try:
@@ -85,7 +87,7 @@ def identify(
             return error
 
     remote = [line for line in asked if not line.path]
-    with ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:  # only the network is worth overlapping
+    with ThreadPoolExecutor(_PARALLEL_SURVEYS) as pool:  # only the network is worth overlapping
         answers = dict(zip(remote, pool.map(ask, remote), strict=True))
     for line in asked:
         answer = ask(line) if line.path else answers[line]
@@ -96,17 +98,18 @@ def identify(
 
     state = workspace.store.read()
     places, fixes = read_places(state), records.everything(state)
+    surveyed = [*result.found.values()]
     others = [line for line in listed if line.line not in result.found]
-    heirs = _Heirs(workspace, [*result.found.values()], others, places.values(), fixes)
-    remembered = [*places.values(), *_without_a_place(state, places, fixes, heirs.lines)]
+    matcher = _Matcher(workspace, surveyed, others, places.values(), fixes)
+    remembered = [*places.values(), *_without_a_place(state, places, fixes, surveyed)]
     taken = {*places, *(PurePosixPath(path).stem for path in state.list(MEMORIES))}
     earlier: dict[int, list[RepoEntry]] = {number: [] for number in result.found}
     for old in remembered:
-        if heir := heirs.of(old):
-            earlier[heir.repo.line].append(old)
-    folders = {old.path for old in remembered if old.path and not heirs.of(old)}
+        if match := matcher.find(old):
+            earlier[match.repo.line].append(old)
+    folders = {old.path for old in remembered if old.path and not matcher.find(old)}
     for number, found in result.found.items():
-        repo = _as_remembered(found.repo, earlier[number], taken, listed)
+        repo = _with_lasting_key(found.repo, earlier[number], taken, listed)
         result.found[number] = SurveyedRepo(repo, found.tips)
         if repo.path in folders and not earlier[number]:
             result.notices[repo.key] = (
@@ -116,22 +119,22 @@ def identify(
             )
 
     for fix in fixes:
-        if heir := heirs.of(fix.repo, fix.base):
-            place = _place_of(fix, result.found[heir.repo.line])
+        if match := matcher.find(fix.repo, fix.base):
+            place = _place_of(fix, result.found[match.repo.line])
             if place != fix.repo:
                 result.moved[fix.id] = place
     return result
 
 
 def read_places(state: Snapshot) -> dict[str, RepoEntry]:
-    """Where each key was last seen, by key. An unreadable file is set aside."""
+    """Returns the last stored entry of each key. An unreadable file is set aside."""
     files = state.read_all(path for path in state.list(PLACES) if path.endswith(".json"))
     places = state.load_each(files, lambda path: Place.from_json(files[path], path).repo)
     return {place.key: place for place in places.values()}
 
 
-class _Heirs:
-    """Tells which line of today's list a remembered repository and branch has become."""
+class _Matcher:
+    """Finds which line of today's list a stored repository and branch has become."""
 
     def __init__(
         self,
@@ -141,41 +144,43 @@ class _Heirs:
         places: Iterable[RepoEntry],
         fixes: Sequence[Fix],
     ) -> None:
-        self.lines = lines
+        self._lines = lines
         self._workspace, self._unasked, self._fixes = workspace, unasked, fixes
         self._heads = {fix.repo.path: fix.head for fix in fixes if fix.head}
-        self._has, self._leads_to = cache(_has_commit), cache(self._ask_github)
+        self._has, self._redirects = cache(_has_commit), cache(self._is_redirected)
         known = {line.repo.line for place in places if (line := self._unmoved(place))}
-        self._newcomers = [line for line in lines if line.repo.line not in known]
+        self._new_lines = [line for line in lines if line.repo.line not in known]
 
-    def of(self, old: RepoEntry, commit: str | None = None) -> SurveyedRepo | None:
-        """`commit` is one that the repository had, for a record that has no `uid`."""
+    def find(self, old: RepoEntry, commit: str | None = None) -> SurveyedRepo | None:
+        """Returns the line that `old` has become. A `commit` of `old` stands in for its `uid`."""
         if line := self._unmoved(old):
             return line
         if any(map(old.is_same_as, self._unasked)):
             return None
-        kin = [line for line in self._newcomers if self._is_same(old, commit, line.repo)]
+        candidates = [
+            line for line in self._new_lines if self._is_same_repo(old, commit, line.repo)
+        ]
         return min(
-            kin,
+            candidates,
             key=lambda line: (line.repo.branch != old.branch, line.repo.name != old.name),
             default=None,
         )
 
     def _unmoved(self, old: RepoEntry) -> SurveyedRepo | None:
         by_name = old.model_copy(update={"uid": None})
-        for line in self.lines:
-            if by_name.is_same_as(line.repo) and self._is_same(old, None, line.repo):
+        for line in self._lines:
+            if by_name.is_same_as(line.repo) and self._is_same_repo(old, None, line.repo):
                 return line
         return None
 
-    def _is_same(self, old: RepoEntry, commit: str | None, new: RepoEntry) -> bool:
-        """Whether the two are one repository, whatever their branches."""
+    def _is_same_repo(self, old: RepoEntry, commit: str | None, new: RepoEntry) -> bool:
+        """Whether two entries are one repository, whatever their branches."""
         if (old.path is None) != (new.path is None):
             return False
         if not old.uid and (old.name.lower(), old.path) == (new.name.lower(), new.path):
             return True
         if not new.path:
-            return old.uid == new.uid if old.uid else self._leads_to(old.name, new)
+            return old.uid == new.uid if old.uid else self._redirects(old.name, new)
         commit = old.uid or commit
         if not (old.uid == new.uid or self._has(new.path, commit)):
             return self._is_rewritten(old, new.path)
@@ -185,15 +190,16 @@ class _Heirs:
         return has_moved or old.typed == new.typed or self._has(new.path, self._heads.get(old.path))
 
     def _is_rewritten(self, old: RepoEntry, folder: str) -> bool:
-        """Whether the same folder, with a new first commit, has a file that an old fix patched."""
-        if old.path != folder or any(line.repo.uid == old.uid for line in self.lines):
+        """Whether `folder` is `old` with its history rewritten: it has a file that a fix
+        patched."""
+        if old.path != folder or any(line.repo.uid == old.uid for line in self._lines):
             return False
         patches = (fix.patch for fix in self._fixes if fix.repo.is_same_as(old))
         blobs = {blob.decode() for patch in patches for blob in _PATCHED_BLOB.findall(patch)}
         return any(Git(Path(folder)).resolve(f"{b}^{{blob}}") for b in blobs - {blob_id(b"")})
 
-    def _ask_github(self, old_name: str, new: RepoEntry) -> bool:
-        """Whether GitHub redirects the old name to `new`. Only a token for `new` is shown that."""
+    def _is_redirected(self, old_name: str, new: RepoEntry) -> bool:
+        """Whether GitHub redirects the old name to `new`. Only a token for `new` can see that."""
         from bot.forge.github.inspection import leads_to  # requests is slow to import
 
         name = leads_to(old_name, new.name, app_for(self._workspace, new))
@@ -208,19 +214,19 @@ def _has_commit(folder: str | None, commit: str | None) -> bool:
     return False
 
 
-class _Memory(Stored):
+class _MemoryFields(Stored):
     last_hunted: dt.date | None = None
     base: str | None = None
 
 
-class _Verdict(Stored):
+class _VerdictFields(Stored):
     repo: str
 
 
 def _without_a_place(
     state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[SurveyedRepo]
 ) -> list[RepoEntry]:
-    """Works out whose each memory is that has no file in `hunts/places`."""
+    """Rebuilds the entry for each stored memory that is older than `hunts/places`."""
     by_key = {fix.repo.key: fix.repo for fix in fixes} | {s.repo.key: s.repo for s in lines}
     found = []
     for key in sorted({PurePosixPath(p).stem for p in state.list(MEMORIES)} - {*places}):
@@ -229,23 +235,25 @@ def _without_a_place(
             continue
         with suppress(CountersignError):  # `doctor` names a damaged file
             path = f"{MEMORIES}/{key}.json"
-            memory = _Memory.from_json(state.require(path), path)
+            memory = _MemoryFields.from_json(state.require(path), path)
             path = f"hunts/{memory.last_hunted}/{key}.json"
-            old = by_key.get(key) or _named(key, _Verdict.from_json(state.require(path), path).repo)
+            old = by_key.get(key) or _entry_from_name(
+                key, _VerdictFields.from_json(state.require(path), path).repo
+            )
             commit = memory.base or next((fix.base for fix in fixes if fix.repo.key == key), None)
             found.append(old if old.path is None else old.model_copy(update={"uid": commit}))
     return found
 
 
-def _named(key: str, name: str) -> RepoEntry:
-    """A repository of which only the name is known. A local one's has no owner."""
+def _entry_from_name(key: str, name: str) -> RepoEntry:
+    """Returns an entry for a repository known only by name. A name with no owner is local."""
     return RepoEntry(line=0, typed=name, name=name, key=key, path=None if "/" in name else "")
 
 
-def _as_remembered(
+def _with_lasting_key(
     repo: RepoEntry, earlier: Sequence[RepoEntry], taken: set[str], listed: Sequence[RepoEntry]
 ) -> RepoEntry:
-    """Gives the line its lasting key, and the names that it has gone by."""
+    """Returns `repo` with the key under which it was stored before, and its former names."""
     old = min(
         earlier,
         key=lambda old: (not old.aliases, not old.is_same_as(repo), old.branch != repo.branch),
@@ -260,10 +268,10 @@ def _as_remembered(
     return repo.model_copy(update={"key": key, "aliases": aliases})
 
 
-def _place_of(fix: Fix, heir: SurveyedRepo) -> RepoEntry:
-    """The fix keeps its mode, and the key that its night was counted under."""
-    new = heir.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
+def _place_of(fix: Fix, match: SurveyedRepo) -> RepoEntry:
+    """Returns the fix's entry at its repository's new place, keeping the fix's mode and key."""
+    new = match.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
     # If its own branch is still there, only a rejection goes to the branch listed in its place.
-    if fix.repo.branch not in heir.tips or fix.is_rejected:
-        new["branch"] = heir.repo.branch
+    if fix.repo.branch not in match.tips or fix.is_rejected:
+        new["branch"] = match.repo.branch
     return fix.repo.model_copy(update=new)

@@ -1,10 +1,14 @@
-"""Words that suggest money, in English, Spanish and Portuguese. They err towards saying yes."""
+"""The name guard: a repository whose name suggests money never merges a fix by itself.
+
+The same words, in English, Spanish and Portuguese, mark code that handles money. They err towards
+saying yes, and settings can only add to the guard.
+"""
 
 import re
 from collections.abc import Iterable
 
 from bot.fixes.repos import RepoEntry
-from bot.fixes.words import spaced
+from bot.fixes.words import plain_words
 from bot.settings.hunt import Hunt, is_among
 
 # These mean money wherever they stand, even run together with other words.
@@ -72,41 +76,17 @@ _OF_AN_OWNER = r"""
 """
 _ANYWHERE = rf"{_STEMS}|\b(?:{_WORDS})\b"
 _IN_CODE = re.compile(f"{_ANYWHERE}|{_ONLY_IN_CODE}", re.VERBOSE)
-_IN_A_PART = re.compile(_ONLY_IN_NAMES, re.VERBOSE)
-_IN_A_NAME = re.compile(f"{_ANYWHERE}|{_ONLY_IN_NAMES}|{_ONLY_OF_A_REPOSITORY}", re.VERBOSE)
+_IN_A_CODE_NAME = re.compile(_ONLY_IN_NAMES, re.VERBOSE)
+_IN_A_REPO_NAME = re.compile(f"{_ANYWHERE}|{_ONLY_IN_NAMES}|{_ONLY_OF_A_REPOSITORY}", re.VERBOSE)
 _IN_AN_OWNER = re.compile(_OF_AN_OWNER, re.VERBOSE)
 
 
-def is_about_money(lines: Iterable[str], names: Iterable[str]) -> bool:
-    """Whether lines of code, or the names of their folders, files and definitions, suggest money.
-
-    Each is read alone, so that `import/orders.py` isn't taken for "import order".
-    """
-    return any(_first(_IN_CODE, line) for line in lines) or any(
-        _first(_IN_CODE, name) or _first(_IN_A_PART, name) for name in names
-    )
-
-
-def money_word_in_name(repository: str) -> str | None:
-    """The first word about money or commerce in `name` or `owner/name`."""
-    owner, _, name = repository.rpartition("/")
-    return _first(_IN_A_NAME, name) or _first(_IN_AN_OWNER, owner)
-
-
-def _first(pattern: re.Pattern[str], text: str) -> str | None:
-    # The second reading is for a word whose case is just irregular, as in `bIlls`.
-    found = pattern.search(spaced(text)) or pattern.search(spaced(text, by_case=False))
-    return found[0] if found else None
-
-
-# JOINED: A repository whose name suggests money never merges by itself. Settings can only add to th
-
-
 def guarded_because(repo: RepoEntry, settings: Hunt) -> str | None:
-    # A link's own name counts too: it may be the only thing that says what the folder is.
+    """Returns why the name guard covers the repository, or None if it doesn't."""
+    # A symbolic link's name counts too: it may be all that says what the folder is for.
     names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
     for name in names:
-        if word := money_word_in_name(name):
+        if word := _money_word_in_name(name):
             return f"its name suggests money ({word})"
         for pattern in settings.money_patterns:
             if re.search(pattern, name, re.IGNORECASE):
@@ -114,3 +94,25 @@ def guarded_because(repo: RepoEntry, settings: Hunt) -> str | None:
     if any(is_among(name, repo.names) for name in settings.money_repos):
         return "it is in hunt.money_repos"
     return None
+
+
+def is_about_money(lines: Iterable[str], names: Iterable[str]) -> bool:
+    """Whether lines of code, or the names of their folders, files and definitions, suggest money.
+
+    Each name is read alone, so that `import/orders.py` isn't taken for "import order".
+    """
+    return any(_first_match(_IN_CODE, line) for line in lines) or any(
+        _first_match(_IN_CODE, name) or _first_match(_IN_A_CODE_NAME, name) for name in names
+    )
+
+
+def _money_word_in_name(repository: str) -> str | None:
+    """Returns the first word about money or commerce in `name` or `owner/name`."""
+    owner, _, name = repository.rpartition("/")
+    return _first_match(_IN_A_REPO_NAME, name) or _first_match(_IN_AN_OWNER, owner)
+
+
+def _first_match(pattern: re.Pattern[str], text: str) -> str | None:
+    # The second reading is for a word whose case is just irregular, as in `bIlls`.
+    found = pattern.search(plain_words(text)) or pattern.search(plain_words(text, by_case=False))
+    return found[0] if found else None

@@ -1,4 +1,4 @@
-"""Every name that a proof can end with."""
+"""The result of a proof, in which the harness runs a repository's tests to check a fix."""
 
 from typing import Literal, NamedTuple
 
@@ -25,40 +25,30 @@ REASONS = {
     "flaky": "The tests that failed without the fix didn't fail a second time",
 }
 
-_NAMED = 5
+_MAX_NAMES = 5
 
 
 class Objection(NamedTuple):
-    """What stands in the way of a proof."""
+    """A key of REASONS that says why a fix isn't proven, with the files or tests at fault."""
 
     reason: str
     about: tuple[str, ...] = ()
-    """The files or tests at fault."""
-
-
-def explain(reason: str, about: tuple[str, ...] = ()) -> str:
-    more = f" and {len(about) - _NAMED} more" if len(about) > _NAMED else ""
-    names = f": {', '.join(about[:_NAMED])}{more}" if about else ""
-    return f"{REASONS[reason]}{names}."
-
-
-# JOINED: What the harness found by running a repository's tests itself.
 
 
 class Checks(BaseModel):
-    """One run of the verify command."""
+    """The result of one run of a repository's verify command."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     command: str
     passed: bool
     tests: dict[str, Literal["passed", "failed", "error", "skipped"]] = {}
-    """By test, where the runner can report that. `error`: it couldn't be imported or compiled."""
+    """Each test's state, where the runner reports it. `error` is a failure to import or compile."""
     output: str = ""
-    """The end of it, with secrets removed."""
+    """The end of the command's output, with secrets removed."""
     timed_out: bool = False
     no_tests: bool = False
-    """The runner found none, or skipped them all, so `passed` says nothing of the code."""
+    """The runner found no tests, or skipped them all, so `passed` says nothing of the code."""
 
     @property
     def failing(self) -> list[str]:
@@ -66,21 +56,31 @@ class Checks(BaseModel):
 
 
 class Proof(BaseModel):
+    """Whether the harness could prove a fix, and the evidence."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     proven: bool
     reason: str
-    """`proven`, or the name of what stood in the way."""
+    """`proven`, or the name of the reason why the fix isn't."""
     explanation: str
     tests_pass: bool = False
     """Whether the whole verify command passed with the patch."""
     no_tests: bool = False
-    """There were none to pass or fail."""
+    """No test ran, so `tests_pass` says nothing of the code."""
     turned_green: tuple[str, ...] = ()
+    """The tests that fail without the fix and pass with it."""
     known_tests: tuple[str, ...] = ()
-    """Those of `turned_green` that the base had already."""
+    """The tests in `turned_green` that existed before the patch."""
     already_failing: tuple[str, ...] = ()
-    """Red on the base, and still red."""
+    """The tests that fail on the base commit, and still fail with the patch."""
     output_before: str = ""
     output_after: str = ""
     seconds: float = 0
+
+
+def explain(reason: str, about: tuple[str, ...] = ()) -> str:
+    """Returns the sentence for a proof's reason, naming the first files or tests at fault."""
+    more = f" and {len(about) - _MAX_NAMES} more" if len(about) > _MAX_NAMES else ""
+    names = f": {', '.join(about[:_MAX_NAMES])}{more}" if about else ""
+    return f"{REASONS[reason]}{names}."

@@ -1,4 +1,4 @@
-"""A fix's record: `hunts/fixes/<repo>/FIX-NNNN.json`, with its patch beside it."""
+"""Reads and writes a fix's record, `hunts/fixes/<repo>/FIX-NNNN.json`, and the patch beside it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,16 +37,18 @@ WHY_GIVEN_UP = {
 
 
 class Fix(Stored):
+    """The stored record of one fix to a hunted repository."""
+
     id: str = ""
     repo: RepoEntry
     status: Literal["held", "open", "merged", "closed", "stale", "dropped"] = "open"
-    """`closed` and `dropped` are the owner's rejections, of a pull request and of a held fix.
-    `stale` is nobody's: a bot closed it, or it no longer applies. It may be filed again."""
+    """`closed` is the owner's rejection of a pull request, and `dropped` of a held fix. A `stale`
+    fix was closed by a bot or no longer applies, and may be filed again."""
     held_for: list[str] = []
-    """Keys of NEEDS_READING, and OUTDATED. A held fix with none waits only for room."""
+    """Why the fix is held: keys of NEEDS_READING, or OUTDATED. Empty if it only waits for room."""
     released_by: str | None = None
     released_for: list[str] = []
-    """The reasons to hold it that a human has seen and overruled."""
+    """The reasons to hold the fix that a human has seen and overruled."""
     signoff: bool = False
     pushed_to: str | None = None
     title: str
@@ -56,19 +58,19 @@ class Fix(Stored):
     proof: Proof
     risks: list[str]
     base: str
-    """The commit that it was proven on."""
+    """The commit on which the fix was proven."""
     author: Author
     opened: datetime
     decided: datetime | None = None
     reason_if_closed: str | None = None
     head: str | None = None
-    """The proven commit. No other head is ever merged by the gate."""
+    """The fix's own commit, once it is pushed. The gate never merges any other head."""
     url: str | None = None
     awaits_gate: bool = True
-    """False once it is known that only a human can merge it."""
+    """False once it is known that only a human can merge the fix."""
     gate_reason: str = ""
     origin: str | None = None
-    """The catch that it came from and its place there, so a rerun knows its own record."""
+    """`<hunt result's id>/<position>`, by which a rerun recognises a fix that it has filed."""
 
     patch: bytes = Field(default=b"", exclude=True)
 
@@ -82,7 +84,8 @@ class Fix(Stored):
 
     @property
     def is_rejected(self) -> bool:
-        """By the owner. The gate also drops a fix, when its repository leaves the list."""
+        """Whether the owner turned the fix down. One dropped with its unlisted repository
+        wasn't."""
         return self.status in ("closed", "dropped") and self.gate_reason != "unlisted"
 
     @property
@@ -91,7 +94,7 @@ class Fix(Stored):
 
     @property
     def reason(self) -> str:
-        """The name of what holds it, or else the gate's last reason."""
+        """The name of the first reason why the fix is held, or else the gate's last reason."""
         return [*self.held_for, "at-cap"][0] if self.status == "held" else self.gate_reason
 
     @property
@@ -113,7 +116,7 @@ class Fix(Stored):
 
 
 def save(state: Transaction, fix: Fix) -> None:
-    """Writes the record and its patch, and keeps the index and the tallies in step."""
+    """Writes a fix's record and patch, and keeps the index and the tallies in step."""
     stored = state.read(fix.path)
     before = Fix.from_json(stored, fix.path) if stored else None
     state.write(fix.path, fix.to_json())
@@ -129,7 +132,7 @@ def save(state: Transaction, fix: Fix) -> None:
 
 
 def reload(state: Snapshot, fix: Fix) -> Fix:
-    """The newest record of the fix, even if it has moved with its repository."""
+    """Returns the newest record of the fix, even if it has moved with its repository."""
     has_moved = not state.exists(fix.path)
     return (has_moved and find(state, fix.id)) or load(state, fix.path)
 
@@ -147,23 +150,24 @@ def load(state: Snapshot, path: str) -> Fix:
 
 
 def find(state: Snapshot, fix_id: str) -> Fix | None:
-    """The fix with this id, decided or not. Raises if it is there and can't be read."""
+    """Returns the fix with this id, decided or not, or None. Raises if it can't be read."""
     paths = (f"{FOLDER}/{folder}/{fix_id}.json" for folder in state.folders(FOLDER))
     path = state.index.fixes.get(fix_id) or next(filter(state.exists, paths), None)
     return load(state, path) if path else None
 
 
 def undecided(state: Snapshot) -> list[Fix]:
-    """The fixes that are open or held, oldest first. An unreadable one is set aside."""
+    """Returns the open and held fixes, oldest first. An unreadable fix is set aside."""
     return _load_each(state, [*state.index.fixes.values()])
 
 
 def of_repo(state: Snapshot, repo: RepoEntry) -> list[Fix]:
-    """Oldest first."""
+    """Returns the readable fixes of one listed repository and branch, oldest first."""
     return [fix for fix in in_folder(state, repo.folder) if fix.repo.is_same_as(repo)]
 
 
 def in_folder(state: Snapshot, folder: str) -> list[Fix]:
+    """Returns the readable fixes in one repository's folder, whatever their branch."""
     return _load_each(state, [p for p in state.list(f"{FOLDER}/{folder}") if p.endswith(".json")])
 
 
@@ -177,7 +181,7 @@ def require_readable(state: Snapshot, repo: RepoEntry) -> None:
 
 
 def everything(state: Snapshot) -> list[Fix]:
-    """Every fix that can be read, oldest first."""
+    """Returns every fix that can be read, oldest first."""
     fixes = [fix for folder in state.folders(FOLDER) for fix in in_folder(state, folder)]
     return sorted(fixes, key=lambda fix: (len(fix.id), fix.id))
 

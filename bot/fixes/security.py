@@ -1,9 +1,9 @@
-"""Tells a security fix from its words and its patch. No I/O. In doubt, the answer is yes."""
+"""Recognises a security fix by its words and its patch. In doubt, the answer is yes."""
 
 import re
 from collections.abc import Sequence
 
-from bot.fixes.words import spaced
+from bot.fixes.words import plain_words
 from bot.languages import is_test
 from bot.text.diffs import FileChange
 
@@ -35,7 +35,7 @@ _ENGLISH = r"""
     | \b(un)?parameteri[sz](?!\w+\ (\w+\ ){0,2}tests?\b)
     | \b(outside|out\ of|escapes?)\ (\w+\ ){0,3}(director(y|ies)|dir|folder|root|sandbox)\b
 """
-# A hole is often described by what happens, with no name. In these subjects most bugs are holes.
+# A vulnerability is often described without being named. In these subjects most bugs are one.
 _SUBJECTS = r"""
     \b(jwts?|oauth|o\ auth|oidc|saml|sso|mfa|two\ factor|acls?|rbac|privileges?|tenants?
       |(en|de)crypt\w*|unencrypted|saniti[sz]\w+|unescaped|unquoted|deseriali[sz]\w+|unpickl\w+
@@ -59,9 +59,9 @@ _JAPANESE = r"""
     |権限昇格|不正(アクセス|ログイン)|漏洩|漏えい|乗っ取|任意の?(コード|コマンド|ファイル)|オープンリダイレクト
     |(他の|別の|他)ユーザ|他人の|(認証|認可|権限|ログイン).{0,8}(回避|バイパス|迂回|なしで|せずに|漏れ|すり抜)
 """
-_NAMED = re.compile("|".join((_ENGLISH, _SPANISH_AND_PORTUGUESE, _JAPANESE)), re.VERBOSE)
+_SECURITY_TERM = re.compile("|".join((_ENGLISH, _SPANISH_AND_PORTUGUESE, _JAPANESE)), re.VERBOSE)
 _SUBJECT = re.compile(_SUBJECTS, re.VERBOSE)
-# Each pair is a hole only where one sentence has both: what is protected, and what befell it.
+# A pair counts only where one sentence has both: what is protected, and what happened to it.
 _PAIRS = (
     (
         r"\b(auth|authenticat\w+|authori[sz]\w+|log ?in|permissions?|access control|acl|passwords?"
@@ -148,30 +148,35 @@ _GUARDS_ACCESS = re.compile(
 
 
 def is_security_text(text: str) -> bool:
-    """Whether a title or description speaks of a security hole, in English, Spanish, Portuguese
-    or Japanese."""
-    return _tells_of_a_hole(text) or bool(_SUBJECT.search(spaced(text)))
+    """Whether text in English, Spanish, Portuguese or Japanese speaks of a vulnerability."""
+    return _is_vulnerability(text) or bool(_SUBJECT.search(plain_words(text)))
 
 
 def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = ()) -> bool:
-    """Whether a patch names a hole, tests with an attack, trades a dangerous call for a safe one,
-    or changes who is let in. `enclosing` are the lines that open the blocks around its changes."""
+    """Whether a patch looks like a security fix.
+
+    Such a patch names a vulnerability, tests with an attack, trades a dangerous call for a safe
+    one, or changes who is let in. `enclosing` are the lines that open the blocks around its
+    changes.
+    """
     added = [text for c in changes for text in (c.path, *(line.text for line in c.added))]
     source = [change for change in changes if not is_test(change.path)]
     old = "\n".join(line.text for change in source for line in change.removed)
     new = "\n".join(line.text for change in source for line in change.added)
     code = " ".join([*(change.path for change in source), old, new, *enclosing])
     return (
-        bool(_GUARDS_ACCESS.search(spaced(code)))
-        or any(_tells_of_a_hole(t.replace("../", "") if _OWN_FILE.search(t) else t) for t in added)
+        bool(_GUARDS_ACCESS.search(plain_words(code)))
+        or any(_is_vulnerability(t.replace("../", "") if _OWN_FILE.search(t) else t) for t in added)
         or len(_DANGEROUS.findall(old)) > len(_DANGEROUS.findall(new))
         or len(_PROTECTIVE.findall(new)) > len(_PROTECTIVE.findall(old))
     )
 
 
-def _tells_of_a_hole(text: str) -> bool:
-    sentences = [spaced(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
-    return any(_NAMED.search(s) or _has_pair(s) for s in sentences) or bool(_PAYLOAD.search(text))
+def _is_vulnerability(text: str) -> bool:
+    sentences = [plain_words(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
+    return any(_SECURITY_TERM.search(s) or _has_pair(s) for s in sentences) or bool(
+        _PAYLOAD.search(text)
+    )
 
 
 def _has_pair(sentence: str) -> bool:

@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 
-def spaced(text: str, *, by_case: bool = True) -> str:
-    """`text` in lower case and without accents, with one space between its words.
+def plain_words(text: str, *, by_case: bool = True) -> str:
+    """Returns `text` in lower case and without accents, with one space between its words.
 
     With `by_case`, `unitPrice` and `SQLInjection` are two words each.
     """

@@ -47,7 +47,7 @@ def land(run: RunContext, repo: RepoEntry, catch: HuntResult) -> Landing:
 def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict | None]:
     """Takes a filed fix as far as it can go, from wherever an earlier run left it."""
     if fix.status == "held":
-        fix = filing.take_turn(workspace, fix)
+        fix = filing.open_if_room(workspace, fix)
     if fix.status == "held":
         tip = forge.tip(fix.repo.branch or "")
         if tip and tip != fix.base and has_patch(forge.git, tip, fix.patch):
@@ -83,7 +83,7 @@ def _land(
     if not handed.proof or (catch.failure and not handed.proof.proven):
         return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
     workspace, forge = run.workspace, forge_of(run.workspace, repo)
-    if own := filing.filed_as(records.of_repo(workspace.store.read(), repo), origin):
+    if own := filing.find_by_origin(records.of_repo(workspace.store.read(), repo), origin):
         return _carry_on(workspace, forge, handed, own)
     assert repo.branch
     assert catch.base
@@ -122,7 +122,7 @@ def _carry_on(
     if verdict and verdict.outcome == "stale":
         return _landed(handed, "reported", verdict.reason, verdict.explanation, fix)
     if not verdict:
-        return _describe(handed, filing.Filed(fix))
+        return _describe(handed, filing.FilingResult(fix))
     said = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
     return _landed(
         handed, "merged" if verdict.outcome == "merged" else "proposed", verdict.reason, said, fix
@@ -161,7 +161,7 @@ def _draft(
     )
 
 
-def _describe(handed: CandidateFix | Fix, filed: filing.Filed) -> FixOutcome:
+def _describe(handed: CandidateFix | Fix, filed: filing.FilingResult) -> FixOutcome:
     """For a fix that gets no pull request tonight."""
     fix = filed.fix
     if filed.refusal == "duplicate":

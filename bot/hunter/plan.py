@@ -39,7 +39,7 @@ def plan_night(run: RunContext, only: str | None) -> HuntPlan:
     if not chosen:
         return HuntPlan(id=run.run_id, day=run.day)
     assignments, identified = _assignments(run, listed, chosen, alerts)
-    listed = [identified.now(line) for line in listed]
+    listed = [identified.current(line) for line in listed]
     run.notes += identified.notices.values()
     if not run.dry_run:
         identified.save(workspace)
@@ -70,7 +70,7 @@ def plan_night(run: RunContext, only: str | None) -> HuntPlan:
                 budget.give_back(state.index, journal.night_key, but_for=begun)
         night = planned.model_copy(deep=True)
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
-        waiting = [f for f in filing.waiting_among(state, listed) if OUTDATED not in f.held_for]
+        waiting = [f for f in filing.undecided_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in night.to_hunt:
             _admit(run, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
         budget.hold(state.index, workspace.settings, workspace.today(), night)
@@ -95,7 +95,7 @@ def _unlisted_settings(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str
 
 def _assignments(
     run: RunContext, listed: list[RepoEntry], chosen: list[RepoEntry], alerts: dict[str, str]
-) -> tuple[list[Assignment], identity.Identified]:
+) -> tuple[list[Assignment], identity.IdentifiedRepos]:
     """Finds out what each chosen line is now, and fails those where no fix could land."""
     workspace, failures = run.workspace, {}
     for repo in chosen:
@@ -110,7 +110,7 @@ def _assignments(
     failures |= identified.failed
     return [
         Assignment(
-            repo=_guarded(workspace, identified.now(repo), alerts),
+            repo=_guarded(workspace, identified.current(repo), alerts),
             failure=Reason.of(failures[repo.line]) if repo.line in failures else None,
         )
         for repo in chosen
@@ -196,7 +196,7 @@ def _named_in_namesakes(
 def _catch_up(run: RunContext, listed: list[RepoEntry]) -> None:
     """Learns what the owner merged or closed, which makes room for fixes that were held."""
     workspace = run.workspace
-    waiting = filing.waiting_among(workspace.store.read(), listed)
+    waiting = filing.undecided_among(workspace.store.read(), listed)
     for fix in sorted(waiting, key=lambda fix: not fix.url):
         with run.isolated():
             after, _ = advance(workspace, forge_of(workspace, fix.repo), fix)
@@ -213,7 +213,7 @@ def _admit(
     is_dormant: bool,
 ) -> None:
     settings, repo = run.workspace.settings, assignment.repo
-    if blockers := filing.in_the_way(waiting, repo, settings.hunt):
+    if blockers := filing.filling_the_cap(waiting, repo, settings.hunt):
         first = "; ".join(map(_to_review, blockers[:3]))
         message = f"{len(blockers)} fixes wait for you. Review first: {first}"
         assignment.skipped = Reason(reason="at-cap", message=message)
