@@ -8,7 +8,7 @@ import pytest
 
 from bot.admin.domain_folder import read_folder
 from bot.admin.importer.batch import Batch
-from bot.admin.importer.options import Choices
+from bot.admin.importer.options import ImportOptions
 from bot.admin.importer.source import read_rows
 from bot.content.stock import read_item, stock_files
 from bot.errors import InputError
@@ -140,7 +140,7 @@ def read(root, name):
         task = Task.parse(read_document(path).text, name)
         return task.title, task.kind, task.added, task.tags
     if name == EXPORT:
-        batch = Batch(Choices())
+        batch = Batch(ImportOptions())
         batch.add(read_rows(path, {}))
         return [(row.title, row.date, row.views) for row in batch.readings.values()]
     folder = read_folder(root)

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import pytest
 
 from bot.admin.importer.batch import Batch
-from bot.admin.importer.options import Choices
+from bot.admin.importer.options import ImportOptions
 from bot.admin.importer.source import check_row_counts, read_folder, read_rows
 from bot.errors import InputError
 from bot.fixes import repos
@@ -41,7 +41,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n
 
 
 def imported(path):
-    batch = Batch(Choices())
+    batch = Batch(ImportOptions())
     batch.add(read_rows(path, {}))
     return batch.readings
 

@@ -11,7 +11,7 @@ from bot.rules.history import Counters, History, counters_of
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.metrics import misnamed_files, read_history
 from bot.rules.strategy import Strategy, parse_strategy
-from bot.text.decode import decode_lines, read_document, spellings_of
+from bot.text.decode import decode_lines, files_named_in_any_case, read_document
 
 _METRICS = re.compile(r"article-performance.*\.jsonl", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ def read_folder(folder: Path) -> DomainFolder:
     path = folder / "strategy.md"
     if not path.is_file():
         remedy = "Name a folder that holds strategy.md, with its metrics in data/."
-        if others := spellings_of(path):  # proposals patch it by its exact name
+        if others := files_named_in_any_case(path):  # proposals patch it by its exact name
             remedy = f"Rename {others[0].name} to strategy.md."
         raise InputError("there is no strategy.md here", where=str(folder), remedy=remedy)
     root = folder.resolve().parent.parent

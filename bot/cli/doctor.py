@@ -17,13 +17,13 @@ app = new_app()
 @app.command()
 def doctor(context: typer.Context, as_json: Json = False) -> None:
     """Check the set-up, and say how to mend what is wrong."""
-    from bot.admin.doctor.checks import examine
+    from bot.admin.doctor.checks import run_checks
     from bot.admin.doctor.context import WORST_FIRST
     from bot.cli import output
     from bot.workspace.workspace import Workspace
 
     results = []
-    for result in examine(Workspace.open_offline(context.obj)):
+    for result in run_checks(Workspace.open_offline(context.obj)):
         results.append(result)
         if not as_json:
             _show(result)

@@ -48,7 +48,7 @@ def import_history(
     as_json: Json = False,
 ) -> None:
     """Bring in past metrics, logs and proposals."""
-    from bot.admin.importer.options import Choices
+    from bot.admin.importer.options import ImportOptions
     from bot.admin.importer.plan import make_plan
     from bot.admin.importer.source import read_source
     from bot.cli import output
@@ -56,7 +56,7 @@ def import_history(
     from bot.rules.rows.columns import parse_column_options
 
     chosen, hosts = parse_column_options(column or ()), tuple(map(site_of, host or ()))
-    choices = Choices(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
+    choices = ImportOptions(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
     domain = workspace.domain(name).with_content("import")
     listing = _located(context, articles) if articles else None

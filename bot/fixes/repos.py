@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict
 from bot.errors import InputError
 from bot.forge.github.tokens import server_url
 from bot.text import escape
-from bot.text.addresses import repository_name
 from bot.text.secrets import redact
 from bot.text.titles import slug
+from bot.text.values import repository_name
 from bot.text.wording import suggestion
 from bot.workspace.binding import Binding
 

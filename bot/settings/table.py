@@ -11,8 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 
 from bot.errors import InputError
 from bot.settings.slots import Slots
-from bot.text.addresses import repository_name
-from bot.text.values import TypedFloat, parse_count, parse_number
+from bot.text.values import TypedFloat, parse_count, parse_number, repository_name
 
 # JOINED: Values as people type them: `"1,5"`, `"80 %"`, `"Weekly"`, or one text where a list belong
 # JOINED: Each of these runs before the setting's own check, and passes on whatever it doesn't recog

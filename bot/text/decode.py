@@ -49,7 +49,7 @@ class Document:
         return self.encoding == "utf-8"
 
 
-def spellings_of(path: Path) -> list[Path]:
+def files_named_in_any_case(path: Path) -> list[Path]:
     """The files that have this name in any letter case, which is all one to Windows and macOS."""
     return sorted(each for each in path.parent.glob("*") if each.name.lower() == path.name.lower())
 

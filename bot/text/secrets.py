@@ -25,7 +25,7 @@ _SHAPES = re.compile(
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 
 
-def held() -> list[str]:
+def environment_secrets() -> list[str]:
     """The secrets in this process's environment, longest first."""
     values = {
         value.strip()
@@ -36,10 +36,10 @@ def held() -> list[str]:
 
 
 def redact(text: str) -> str:
-    for value in held():
+    for value in environment_secrets():
         text = text.replace(value, "[secret]")
     return _URL_PASSWORD.sub("[secret]", _SHAPES.sub("[secret]", text))
 
 
 def contains_secret(text: str) -> bool:
-    return bool(_SHAPES.search(text)) or any(value in text for value in held())
+    return bool(_SHAPES.search(text)) or any(value in text for value in environment_secrets())

@@ -42,7 +42,7 @@ def is_repeat(one: str, other: str) -> bool:
     return bool(shared and fuzz.ratio(_fold(one), _fold(other), score_cutoff=_TYPO))
 
 
-def repeated(title: str, earlier: Iterable[str]) -> str | None:
+def find_repeat(title: str, earlier: Iterable[str]) -> str | None:
     return next((other for other in earlier if is_repeat(title, other)), None)
 
 

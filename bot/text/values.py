@@ -214,3 +214,16 @@ def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
         problem = f"is not a date with the {'day' if day_first else 'month'} first"
         raise _refusal(text.strip(), problem, where, "Choose the other order, or correct it.")
     return date(year, second, first) if day_first else date(year, first, second)
+
+
+# JOINED: The forms in which people write a repository's address.
+
+
+def repository_name(address: str, host: str = "github.com") -> str | None:
+    """`owner/name`, if the address is that, or its web, git or SSH form on `host`."""
+    site = rf"(?:www\.|ssh\.)?{re.escape(host)}"
+    scheme = r"(?:https?|ssh|git|git\+ssh|git\+https)://(?:[^@/]+@)?"
+    prefix = rf"{scheme}{site}(?::22|:443)?/|(?:ssh://)?(?:git@)?{site}(?::/?|/)"
+    pattern = rf"(?:{prefix})?(\w[\w-]*/[\w.-]+?)(?:\.git)?/?"
+    found = re.fullmatch(pattern, address.strip(), re.IGNORECASE)
+    return found[1] if found else None

@@ -13,7 +13,7 @@ from bot.forge.protocol import Forge
 from bot.git import Git, Remote
 from bot.settings.schema import Settings
 from bot.store.store import BRANCH
-from bot.text.addresses import repository_name
+from bot.text.values import repository_name
 from bot.workspace.binding import Tip, local_tip
 
 

@@ -62,7 +62,7 @@ CHECKS = (
 )
 
 
-def examine(workspace: Workspace) -> Iterator[Result]:
+def run_checks(workspace: Workspace) -> Iterator[Result]:
     """A check with nothing to look at gives no result."""
     exam = DoctorContext(workspace)
     for check in CHECKS:

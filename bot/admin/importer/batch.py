@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
-from bot.admin.importer.options import Choices, check_row_count
+from bot.admin.importer.options import ImportOptions, check_row_count
 from bot.content.platforms.base import page_of, site_of
 from bot.errors import InputError
 from bot.rules.rows import columns
@@ -51,7 +51,7 @@ def host_in(address: str) -> str:
     return site_of(site[0]) if site else ""
 
 
-def by_path(rows: Iterable[Row], choices: Choices) -> dict[str, Article]:
+def articles_by_path(rows: Iterable[Row], choices: ImportOptions) -> dict[str, Article]:
     """The articles of the file given with --articles."""
     found = {}
     every = list(map(choices.cells, rows))
@@ -93,7 +93,7 @@ def needs_articles(what: str, platform: str, where: str) -> InputError:
     )
 
 
-class Titles:
+class TitleIndex:
     """Finds an article by its page's title, to which a site usually adds its own name."""
 
     def __init__(self, articles: Iterable[Article] = ()) -> None:
@@ -141,9 +141,9 @@ Key = tuple[date, str]
 
 @dataclass
 class Batch:
-    choices: Choices
+    choices: ImportOptions
     articles: Mapping[str, Article] | None = None
-    load_titles: Callable[[], Titles] = Titles
+    load_titles: Callable[[], TitleIndex] = TitleIndex
     """Called only for a table by title, as it reads the whole stored history."""
     readings: dict[Key, Reading] = field(default_factory=dict)
     starts: dict[Key, tuple[date | None, str]] = field(default_factory=dict)
@@ -157,7 +157,7 @@ class Batch:
     _first_host: str = ""
 
     @cached_property
-    def titles(self) -> Titles:
+    def titles(self) -> TitleIndex:
         return self.load_titles()
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from bot.admin.importer.options import Choices
+from bot.admin.importer.options import ImportOptions
 from bot.errors import InputError
 from bot.proposals.admission import themes_of
 from bot.proposals.patch import Change, Patch
@@ -174,7 +174,7 @@ _REASON = ("reason if rejected", "rejection reason", "reject reason", "rejected 
 
 
 @dataclass(frozen=True)
-class OldProposal:
+class LegacyProposal:
     name: str
     text: str
     """The whole file, as it was."""
@@ -183,8 +183,8 @@ class OldProposal:
 
 
 def read_proposal(
-    path: Path, domain: str, strategy: Strategy, choices: Choices, now: datetime
-) -> OldProposal:
+    path: Path, domain: str, strategy: Strategy, choices: ImportOptions, now: datetime
+) -> LegacyProposal:
     text = read_document(path).text
     page = parse_page(text, str(path))
     diffs = [heading for heading in page.sections if key(heading).startswith("diff")]
@@ -224,7 +224,7 @@ def read_proposal(
         sections=_sections(page, diffs, is_understood=bool(hunks)),
         patch=patch_of(hunks, strategy.source),
     )
-    return OldProposal(path.name, text, proposal)
+    return LegacyProposal(path.name, text, proposal)
 
 
 def id_in(text: str) -> str | None:
@@ -244,7 +244,7 @@ def _status(page: Page) -> tuple[Status | None, str | None]:
     return _STATUSES[found[1].lower()], found[2].strip() or None
 
 
-def _moment(page: Page, names: tuple[str, ...], choices: Choices) -> datetime | None:
+def _moment(page: Page, names: tuple[str, ...], choices: ImportOptions) -> datetime | None:
     value, where = page.find(*names)
     if value is None or isinstance(value, bool):
         return None

@@ -11,7 +11,7 @@ from bot.rules.rows.columns import layout
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     day: date | None = None
     """The day of reading, for what has none of its own."""
     day_first: bool | None = None

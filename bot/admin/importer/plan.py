@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from bot.admin.importer.batch import Batch
-from bot.admin.importer.legacy_proposals import OldProposal
+from bot.admin.importer.legacy_proposals import LegacyProposal
 from bot.admin.importer.source import Source
 from bot.errors import InputError
 from bot.proposals import record
@@ -141,7 +141,7 @@ def _files(plan: Plan, state: Snapshot, texts: dict[str, str]) -> Tally:
     return tally
 
 
-def _proposals(plan: Plan, state: Snapshot, old: list[OldProposal]) -> Tally:
+def _proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
     """Each original is kept, whole, and that is also how a second import knows it."""
     if not old:
         return Tally()

@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import mode
 
 from bot.admin.importer import options, table_file
-from bot.admin.importer.batch import Article, Batch, Titles, by_path
-from bot.admin.importer.legacy_proposals import OldProposal, read_proposal
-from bot.admin.importer.options import Choices
+from bot.admin.importer.batch import Article, Batch, TitleIndex, articles_by_path
+from bot.admin.importer.legacy_proposals import LegacyProposal, read_proposal
+from bot.admin.importer.options import ImportOptions
 from bot.content.observer import sources
 from bot.content.platforms.base import site_of
 from bot.errors import InputError
@@ -51,10 +51,10 @@ def check_row_counts(paths: Sequence[Path], chosen: Mapping[str, str]) -> None:
 
 
 def read_rows(path: Path, chosen: Mapping[str, str]) -> Iterator[Row]:
-    return rows_of(_text(path), str(path), chosen)
+    return parse_rows(_text(path), str(path), chosen)
 
 
-def rows_of(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
+def parse_rows(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
     text = _FENCE.sub("", text)
     if not text.strip():
         return iter(())
@@ -157,25 +157,31 @@ _HOSTS = {"devto": "dev.to", "qiita": "qiita.com", "zenn": "zenn.dev"}
 class Source:
     batch: Batch
     documents: dict[str, str]
-    proposals: list[OldProposal]
+    proposals: list[LegacyProposal]
     notes: list[str]
 
 
 def read_source(
-    workspace: Workspace, domain: Domain, path: Path, choices: Choices, articles: Path | None
+    workspace: Workspace, domain: Domain, path: Path, choices: ImportOptions, articles: Path | None
 ) -> Source:
     platform = next((name for name in domain.settings.metric_sources if name != "ga4"), None)
     choices = replace(choices, zone=workspace.settings.zone, platform=platform)
     folder = read_folder(path) if path.is_dir() else Folder(metrics=[path])
     check_row_counts([articles] if articles else [], {})
     check_row_counts(folder.metrics, choices.columns)
-    listed = by_path(read_rows(articles, {}), replace(choices, columns={})) if articles else None
+    listed = (
+        articles_by_path(read_rows(articles, {}), replace(choices, columns={}))
+        if articles
+        else None
+    )
     state = workspace.store.read()
     observed = sources.load(state, domain) or []
     known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
     known += (listed or {}).values()
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))
-    batch = Batch(choices, listed, lambda: Titles([*_articles_in(domain.history(state)), *known]))
+    batch = Batch(
+        choices, listed, lambda: TitleIndex([*_articles_in(domain.history(state)), *known])
+    )
     for file in folder.metrics:
         batch.add(read_rows(file, choices.columns))
     proposals = []

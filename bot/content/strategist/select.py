@@ -10,7 +10,7 @@ from bot.content.stock import StockItem
 from bot.content.strategist.inputs import PlanInputs
 from bot.rules.performance import Performance, by_tag, overall
 from bot.rules.requirement import Requirement, Topic, label_key
-from bot.text.titles import repeated
+from bot.text.titles import find_repeat
 
 MAX_STEPS = 300_000
 _LEAST_WIDTH = 20
@@ -157,7 +157,7 @@ def shortlist(situation: PlanInputs, kind_of: Callable[[StockItem], object]) -> 
     for item in ranked(situation):
         kind = kind_of(item)
         is_needed = len(chosen) < SHORTLIST or kinds[kind] < situation.open_places
-        if is_needed and item.id not in taken and not repeated(item.title, titles):
+        if is_needed and item.id not in taken and not find_repeat(item.title, titles):
             chosen.append(item)
             titles.append(item.title)
             kinds[kind] += 1

@@ -13,7 +13,7 @@ from bot.content.strategist.select import closest, shortlist, total_shortfall
 from bot.rules.requirement import Requirement, has_label
 from bot.tasks.machine import Verb
 from bot.text import escape
-from bot.text.titles import repeated
+from bot.text.titles import find_repeat
 
 
 class Choice(BaseModel):
@@ -125,7 +125,7 @@ class PlanValidator:
     def _repeats(self, topics: Sequence[Topic]) -> Iterator[str]:
         earlier = [*self.situation.excluded, *(topic.title for topic in self.situation.fixed)]
         for topic in (each for each in topics if each not in self.situation.locked):
-            if twin := repeated(topic.title, earlier):
+            if twin := find_repeat(topic.title, earlier):
                 yield f"“{topic.title}” repeats “{twin}”."
             earlier.append(topic.title)
 

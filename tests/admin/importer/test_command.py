@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.admin.importer.legacy_proposals import read_proposal
-from bot.admin.importer.options import Choices
+from bot.admin.importer.options import ImportOptions
 from bot.errors import InputError
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
@@ -143,7 +143,9 @@ def test_any_old_record_opens_or_is_an_input_error(tmp_path, lines):
     path, old = tmp_path / "EVO-0001.md", None
     path.write_text("\n".join(lines), encoding="utf-8")
     with suppress(InputError):
-        old = read_proposal(path, "blog", STRATEGY, Choices(), datetime(2026, 1, 1, tzinfo=UTC))
+        old = read_proposal(
+            path, "blog", STRATEGY, ImportOptions(), datetime(2026, 1, 1, tzinfo=UTC)
+        )
     if old:
         Proposal.parse(old.proposal.to_markdown(), old.proposal.patch, "stored")
         Patch.parse(old.proposal.patch)

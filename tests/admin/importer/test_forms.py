@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.admin.importer.batch import Article, Batch, Titles
-from bot.admin.importer.options import Choices
-from bot.admin.importer.source import rows_of
+from bot.admin.importer.batch import Article, Batch, TitleIndex
+from bot.admin.importer.options import ImportOptions
+from bot.admin.importer.source import parse_rows
 from bot.errors import InputError
 from bot.rules.metrics import read_history
 from bot.workspace.metrics import Reading
@@ -39,8 +39,8 @@ ENGLISH = GA4.format(start="Start date", end="End date", path="Page path", views
 
 
 def read(text, **choices):
-    batch = Batch(Choices(**choices))
-    batch.add(rows_of(text, "f", batch.choices.columns))
+    batch = Batch(ImportOptions(**choices))
+    batch.add(parse_rows(text, "f", batch.choices.columns))
     batch.check_choices_were_used()
     return list(batch.readings.values())
 
@@ -268,7 +268,7 @@ def test_with_no_known_article_a_page_goes_by_its_title():
 )
 def test_a_title_is_found_without_the_sites_name(page, found):
     known = {"1": "Git", "2": "Git - what's new", "3": "Twins", "4": "Twins", "/": "My blog"}
-    article = Titles(Article(name, title) for name, title in known.items()).find(page)
+    article = TitleIndex(Article(name, title) for name, title in known.items()).find(page)
     assert (article and article.id) == found
 
 
