@@ -37,7 +37,7 @@ jobs:
           ref: ${{ github.event.repository.default_branch }}
           persist-credentials: false
       - uses: ./.github/actions/setup # zizmor: ignore[self-repository] the default branch's copy
-      - run: countersign hunt --step plan --strict
+      - run: countersign hunt --step plan
         id: plan
         env:
           COUNTERSIGN_APP_ID: ${{ vars.COUNTERSIGN_APP_ID }}
@@ -96,7 +96,7 @@ jobs:
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}
           COUNTERSIGN_BATCH: ${{ matrix.batch }}
       # Add here any variable that `install_env` or `agent_env` names.
-      - run: countersign hunt --step hunt --strict
+      - run: countersign hunt --step hunt
         env:
           COUNTERSIGN_BATCH: ${{ matrix.batch }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -149,7 +149,7 @@ jobs:
           pattern: catches*
           path: .countersign/night/catches/
           merge-multiple: true
-      - run: countersign hunt --step land --strict
+      - run: countersign hunt --step land
         env:
           COUNTERSIGN_APP_ID: ${{ vars.COUNTERSIGN_APP_ID }}
           COUNTERSIGN_APP_KEY: ${{ secrets.COUNTERSIGN_APP_KEY }}

@@ -1,4 +1,4 @@
-"""`countersign hunt`."""
+"""The `countersign hunt` command, which runs a whole hunt or one step of it."""
 
 from enum import StrEnum
 from functools import partial
@@ -40,9 +40,6 @@ def hunt(
     ] = False,
     as_json: Json = False,
     step: Annotated[Step | None, typer.Option(help="One step alone, as a workflow's job.")] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Fail that step too if a repository fails in it.")
-    ] = False,
     batch: Annotated[int, typer.Option(envvar="COUNTERSIGN_BATCH", hidden=True)] = 0,
 ) -> None:
     """Hunt for bugs in each repository of repos.txt."""
@@ -50,7 +47,6 @@ def hunt(
     from bot.cli.run_view import show_run
     from bot.forge.github.tokens import Access
     from bot.hunter import hunter, jobs
-    from bot.hunter.jobs import clear
     from bot.schedule.roles import is_owed
     from bot.schedule.runner import run_once
     from bot.workspace.workspace import Workspace
@@ -63,11 +59,11 @@ def hunt(
         failures = jobs.hunt_job(workspace, batch, output.progress)
         for failure in failures:
             output.show_error(str(failure))
-        raise typer.Exit(1 if failures and strict else 0)
+        raise typer.Exit(1 if failures else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
         None: ("hunter-one" if repo else "hunter", partial(hunter.hunt, only=repo)),
-        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo, strict=strict)),
-        Step.LAND: ("hunter-land", partial(jobs.land_job, strict=strict)),
+        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
+        Step.LAND: ("hunter-land", jobs.land_job),
         Step.REPORT: ("hunter", jobs.report_job),
     }
     name, work = steps[step]
@@ -75,8 +71,8 @@ def hunt(
     if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
         output.progress("This slot has had its hunt.")  # as when the clocks change
         finish_and_exit(workspace, options, [])
-    if step is Step.PLAN:  # even if it plans nothing, no later step may take up an old night
-        clear(workspace)
+    if step is Step.PLAN:  # even if it plans nothing, no later step may use an old plan
+        jobs.clear_job_files(workspace)
     record = run_once(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

@@ -1,1 +1,1 @@
-"""The Hunter works in four steps: plan, hunt and prove, land, report."""
+"""The Hunter, which finds, proves and files bug fixes. Start reading at `hunter.py`."""

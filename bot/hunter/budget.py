@@ -1,67 +1,159 @@
-"""A night's dollars in the ledger: held by the plan, then charged or given back."""
+"""Reserves a hunt's dollars in the ledger, and later charges them or gives them back."""
 
 import os
-import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from bot.errors import CountersignError
 from bot.fixes.repos import RepoEntry
-from bot.forge.github.tokens import Access
-from bot.hunter.messages import HuntPlan, HuntResult, Reason, RepoVerdict
+from bot.hunter.messages import HuntPlan, HuntResult, Reason
 from bot.settings.schema import Budget, Settings
 from bot.store import ledger
-from bot.store.index import Hold, Index, Stored
+from bot.store.index import Hold, Index
 from bot.store.ledger import OverBudget, Reservation
-from bot.store.snapshot import Snapshot, Transaction
-from bot.store.store import Store
 from bot.workspace.workspace import Workspace
 
 _ROLE = "hunter"
+_JOURNALS = "journals"
 
 
-def this_job() -> str | None:
-    run = os.environ.get("GITHUB_RUN_ID")
-    return f"{run}/{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}" if run else None
-
-
-def pays(settings: Settings, repo: RepoEntry) -> bool:
-    """Whether hunting the repository may cost money."""
-    own = settings.hunt.for_repo(repo.names)
-    return own.is_unmetered if own.agent_command else bool(settings.model.for_role("hunter"))
-
-
-def hold(index: Index, settings: Settings, today: date, night: HuntPlan) -> None:
-    """Gives each repository that pays its reservation, or the reason why it has none."""
+def hold_budget(index: Index, settings: Settings, today: date, plan: HuntPlan) -> None:
+    """Reserves dollars for each repository in the plan, or marks it as skipped or failed."""
     budget = settings.budget
     unsettled = [each for holds in index.holds.values() for each in holds.values()]
-    # The ledger as it would be without other nights' holds, which shows whom those keep out.
-    without = Index(spend={day: dict(roles) for day, roles in index.spend.items()})
+    # The ledger as it would be without other hunts' holds, to see whom those holds keep out.
+    unheld = Index(spend={day: dict(roles) for day, roles in index.spend.items()})
     for each in unsettled:
-        ledger.settle(without, _reservation(each), 0)
+        ledger.settle(unheld, _reservation(each), 0)
 
-    for assignment in (each for each in night.to_hunt if pays(settings, each.repo)):
+    for assignment in (each for each in plan.to_hunt if _costs_money(settings, each.repo)):
         whole = settings.hunt.for_repo(assignment.repo.names).is_unmetered
-        room = try_reserving(without, budget, today, budget.repo_night)
+        room = _try_reserve(unheld, budget, today, budget.repo_night)
         would_fit = room >= budget.repo_night if whole else room
         try:
             held = _reserve(index, budget, today, whole=whole)
         except OverBudget as refusal:
             if would_fit and unsettled:
-                assignment.failure = _kept_out_by(unsettled)
+                assignment.failure = _budget_held_reason(unsettled)
             else:
                 assignment.skipped = Reason.of(refusal)
             continue
         assignment.reservation = held
-        index.holds.setdefault(night.key, {})[assignment.repo.key] = Hold(
-            day=held.day, usd=held.usd, run=night.id, job=night.job
+        index.holds.setdefault(plan.key, {})[assignment.repo.key] = Hold(
+            day=held.day, usd=held.usd, run=plan.id, job=plan.job
         )
 
 
+def reservation_to_settle(
+    index: Index, today: date, plan: HuntPlan, key: str, result: HuntResult
+) -> Reservation:
+    """Returns what a result's cost replaces: the plan's hold for a first try, or $0 for a retry."""
+    held = None if result.is_retry else _take_hold(index, plan.key, key)
+    return held or Reservation(today, _ROLE, 0)
+
+
+def give_back(index: Index, plan_key: str, *, keep: Collection[str] = ()) -> None:
+    """Releases the dollars held for a hunt, except for the repositories in `keep`.
+
+    Call it only when that hunt is over, and its other repositories are known not to have begun.
+    """
+    for key in [key for key in index.holds.get(plan_key, {}) if key not in keep]:
+        if held := _take_hold(index, plan_key, key):
+            ledger.settle(index, held, 0)
+
+
+def refuse_retries(
+    index: Index,
+    budget: Budget,
+    today: date,
+    plan: HuntPlan,
+    keys: Collection[str],
+    failed: Collection[str],
+) -> dict[str, Reason]:
+    """Returns a refusal, by key, for each of `keys` whose retry wouldn't fit under the caps.
+
+    A retry's job can read the ledger but reserve nothing. The jobs of all `failed` repositories may
+    be re-run at once, so each job shares out the room among them in the same order.
+    """
+    message = (
+        "Too little of the budget is left for another try. Report the night if that isn't done, "
+        "wait, or raise the cap under [budget] in countersign.toml."
+    )
+    refused = {}
+    for assignment in sorted(plan.to_hunt, key=lambda each: each.repo.key not in failed):
+        key, held = assignment.repo.key, assignment.reservation
+        if not held or not (key in failed or key in keys):
+            continue
+        if _try_reserve(index, budget, today, held.usd) < held.usd and key in keys:
+            refused[key] = Reason(reason="over-budget", message=message)
+    return refused
+
+
+def workflow_attempt() -> str | None:
+    """Returns `<run id>/<attempt>` of the current GitHub Actions run, or None elsewhere."""
+    run = os.environ.get("GITHUB_RUN_ID")
+    return f"{run}/{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}" if run else None
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A file on this machine that lists the repositories on which a hunt has begun to spend.
+
+    After a crash it proves that the others spent nothing. With no journal, all stay charged.
+    """
+
+    path: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace, plan_key: str) -> "Journal":
+        """Returns this process's journal for the plan with that key."""
+        owner = workspace.effects.owner.name.replace("/", "+")
+        return cls(workspace.home / _JOURNALS / f"{plan_key}@{owner}")
+
+    @classmethod
+    def abandoned(cls, workspace: Workspace) -> list["Journal"]:
+        """Returns the journals left by processes that are known to have ended."""
+        owner = workspace.effects.owner
+        paths = (workspace.home / _JOURNALS).glob("*@*+*+*+*")
+        return [cls(p) for p in paths if owner.has_outlived(p.name.split("@")[1].replace("+", "/"))]
+
+    @property
+    def plan_key(self) -> str:
+        return self.path.name.split("@")[0]
+
+    def open(self) -> None:
+        self.path.parent.mkdir(exist_ok=True)
+        self.path.touch()
+
+    def begin(self, key: str) -> None:
+        """Records, durably, that money is about to be spent on the repository with this key."""
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{key}\n")  # a full disk may have cut the last line short
+            file.flush()
+            os.fsync(file.fileno())
+
+    def begun(self) -> list[str] | None:
+        """Returns the recorded keys, or None if another run has just removed the journal."""
+        try:
+            return self.path.read_text(encoding="utf-8", errors="replace").splitlines()
+        except FileNotFoundError:
+            return None
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+def _costs_money(settings: Settings, repo: RepoEntry) -> bool:
+    own = settings.hunt.for_repo(repo.names)
+    return own.is_unmetered if own.agent_command else bool(settings.model.for_role("hunter"))
+
+
 def _reserve(index: Index, budget: Budget, today: date, *, whole: bool) -> Reservation:
-    """An agent that isn't metered can't be stopped short, so it needs the `whole` allowance."""
+    """Reserves one repository's dollars. With `whole`, less than the full allowance is refused.
+
+    An agent that isn't metered can't be stopped short, so it needs the whole allowance.
+    """
     held = ledger.reserve(index, budget, _ROLE, today, budget.repo_night)
     if whole and held.usd < budget.repo_night:
         ledger.settle(index, held, 0)
@@ -73,34 +165,19 @@ def _reserve(index: Index, budget: Budget, today: date, *, whole: bool) -> Reser
     return held
 
 
-def try_reserving(scratch: Index, budget: Budget, today: date, usd: float) -> float:
-    """How much of `usd` is granted, in a ledger that won't be kept."""
+def _try_reserve(scratch: Index, budget: Budget, today: date, usd: float) -> float:
+    """Reserves up to `usd` in a throw-away ledger, and returns how much was granted."""
     try:
         return ledger.reserve(scratch, budget, _ROLE, today, usd).usd
     except OverBudget:
         return 0
 
 
-def give_back(index: Index, night_key: str, *, but_for: Collection[str] = ()) -> None:
-    """Only for a night that is over, and whose other repositories are known not to have begun."""
-    for key in [key for key in index.holds.get(night_key, {}) if key not in but_for]:
-        if held := _take(index, night_key, key):
-            ledger.settle(index, held, 0)
-
-
-def covering(
-    index: Index, today: date, night: HuntPlan, key: str, catch: HuntResult
-) -> Reservation:
-    """What the catch's cost replaces: the hold for a first try, and nothing for a later one."""
-    held = None if catch.is_retry else _take(index, night.key, key)
-    return held or Reservation(today, _ROLE, 0)
-
-
-def _take(index: Index, night_key: str, key: str) -> Reservation | None:
-    holds = index.holds.get(night_key, {})
+def _take_hold(index: Index, plan_key: str, key: str) -> Reservation | None:
+    holds = index.holds.get(plan_key, {})
     held = holds.pop(key, None)
     if not holds:
-        index.holds.pop(night_key, None)
+        index.holds.pop(plan_key, None)
     return _reservation(held) if held else None
 
 
@@ -108,7 +185,7 @@ def _reservation(held: Hold) -> Reservation:
     return Reservation(held.day, _ROLE, held.usd)
 
 
-def _kept_out_by(holds: Collection[Hold]) -> Reason:
+def _budget_held_reason(holds: Collection[Hold]) -> Reason:
     newest = max(holds, key=lambda each: each.day).run
     message = (
         f"It wasn't hunted: ${sum(each.usd for each in holds):.2f} of the budget is held by hunts "
@@ -116,144 +193,3 @@ def _kept_out_by(holds: Collection[Hold]) -> Reason:
         "when it ends. If it died, wait, or raise the cap under [budget] in countersign.toml."
     )
     return Reason(reason="budget-held", message=message)
-
-
-# JOINED: `hunts/nights/YYYY-MM/<night>.json`: what a rerun of the report must not repeat.
-
-
-class Entry(Stored):
-    catches: list[str] = []
-    """The ids of those that are charged for, and whose wishes for tasks are carried out."""
-    told: str = ""
-    """The gist of the last verdict."""
-    fixes: int = 0
-    """How many of its fixes the tallies have as found."""
-    is_clean: bool = False
-    has_failed: bool = True
-    """Until a report knows better, so its job may be run again."""
-
-
-class ReportState(Stored):
-    repos: dict[str, Entry] = {}
-
-    @classmethod
-    def read(cls, state: Snapshot, night: HuntPlan) -> "ReportState":
-        content = state.read(_path(night))
-        return cls.from_json(content, _path(night)) if content else cls()
-
-    def save(self, state: Transaction, night: HuntPlan) -> None:
-        if self.repos:
-            state.write(_path(night), self.to_json())
-
-    def entry(self, key: str) -> Entry:
-        return self.repos.setdefault(key, Entry())
-
-    def has(self, key: str, catch: HuntResult) -> bool:
-        return key in self.repos and catch.id in self.repos[key].catches
-
-
-def gist_of(verdict: RepoVerdict, catch: HuntResult | None) -> str:
-    """Differs only if a rerun has news: another try, or a fix that got further."""
-    fixes = (f"{fix.id}:{fix.outcome}" for fix in verdict.fixes)
-    return " ".join([verdict.outcome, catch.id if catch else "-", *fixes])
-
-
-def _path(night: HuntPlan) -> str:
-    return f"hunts/nights/{night.day:%Y-%m}/{night.key}.json"
-
-
-# JOINED: On this machine's disk: which of a night's repositories have begun to spend.
-# JOINED: It is the proof, after a kill, that the others spent nothing. With no journal, all stay ch
-
-_FOLDER = "journals"
-
-
-@dataclass(frozen=True)
-class Journal:
-    path: Path
-
-    @classmethod
-    def of(cls, workspace: Workspace, night_key: str) -> "Journal":
-        """This process's own, for that night."""
-        owner = workspace.effects.owner.name.replace("/", "+")
-        return cls(workspace.home / _FOLDER / f"{night_key}@{owner}")
-
-    @classmethod
-    def abandoned(cls, workspace: Workspace) -> list["Journal"]:
-        """Those of runs that are known to have ended."""
-        owner = workspace.effects.owner
-        paths = (workspace.home / _FOLDER).glob("*@*+*+*+*")
-        return [cls(p) for p in paths if owner.has_outlived(p.name.split("@")[1].replace("+", "/"))]
-
-    @property
-    def night_key(self) -> str:
-        return self.path.name.split("@")[0]
-
-    def open(self) -> None:
-        self.path.parent.mkdir(exist_ok=True)
-        self.path.touch()
-
-    def begin(self, key: str) -> None:
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(f"\n{key}\n")  # a full disk may have cut the last line short
-            file.flush()
-            os.fsync(file.fileno())
-
-    def begun(self) -> list[str] | None:
-        """None if another run has just dealt with it."""
-        try:
-            return self.path.read_text(encoding="utf-8", errors="replace").splitlines()
-        except FileNotFoundError:
-            return None
-
-    def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-
-
-# JOINED: Whether the caps have room for another try. Its job can read the state, but reserve nothin
-
-
-def refusals(workspace: Workspace, night: HuntPlan, keys: Collection[str]) -> dict[str, Reason]:
-    """For those of `keys` that may not be tried again."""
-    if not keys:
-        return {}
-    try:
-        index, account = _read(workspace, night)
-    except CountersignError as error:
-        return dict.fromkeys(keys, Reason.of(error))
-    return _without_room(index, workspace.settings.budget, workspace.today(), night, account, keys)
-
-
-def _without_room(
-    index: Index,
-    budget: Budget,
-    today: date,
-    night: HuntPlan,
-    account: ReportState,
-    keys: Collection[str],
-) -> dict[str, Reason]:
-    """All failed jobs may be re-run at once, so each shares out the room in the same order."""
-    message = (
-        "Too little of the budget is left for another try. Report the night if that isn't done, "
-        "wait, or raise the cap under [budget] in countersign.toml."
-    )
-    failed = {a.repo.key for a in night.to_hunt if account.entry(a.repo.key).has_failed}
-    refused = {}
-    for assignment in sorted(night.to_hunt, key=lambda each: each.repo.key not in failed):
-        key, held = assignment.repo.key, assignment.reservation
-        if not held or not (key in failed or key in keys):
-            continue
-        if try_reserving(index, budget, today, held.usd) < held.usd and key in keys:
-            refused[key] = Reason(reason="over-budget", message=message)
-    return refused
-
-
-def _read(workspace: Workspace, night: HuntPlan) -> tuple[Index, ReportState]:
-    hosting = workspace.hosting
-    if hosting.repository and hosting.app:
-        remote = hosting.app.remote(hosting.repository, Access.READ)
-    else:
-        remote = hosting.state_remote()
-    with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
-        state = Store(Path(folder, "state"), remote, show_files=False).read()
-        return state.index, ReportState.read(state, night)

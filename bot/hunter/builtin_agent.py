@@ -1,4 +1,4 @@
-"""The built-in agent: a shell and an editor in the sandbox, and three ways to report."""
+"""The built-in agent: a model with a sandboxed shell and editor, and tools to report bugs."""
 
 import threading
 import time
@@ -25,7 +25,7 @@ from bot.text.diffs import parse_patch
 MAX_FIXES = 3
 MAX_NAMED = 10
 _COMMAND_SECONDS = 180
-_LAST_CALL = 0.25  # of the budget: from here on, each result says how long is left
+_WARN_AT_TIME_LEFT = 0.25  # below this share, each command says how much time is left
 _SECURITY = "True if an attacker could make use of this bug."
 
 
@@ -53,17 +53,20 @@ class Submission(BaseModel):
     summary: str = Field(min_length=1, description="One or two sentences for the owner.")
 
 
-def run_built_in(
-    briefing: Briefing, tree: Checkout, catch: HuntResult, model: Model
+def run_builtin_agent(
+    briefing: Briefing, checkout: Checkout, result: HuntResult, model: Model
 ) -> dict[str, Any]:
-    """Fills `catch` as it goes, so fixes outlive a failed run. Gives the transcript."""
+    """Runs the model on the checkout, and returns the transcript.
+
+    Each fix goes into `result` as it is handed in, so fixes outlive a run that fails.
+    """
     name, reservation = model.for_role("hunter"), briefing.assignment.reservation
     assert name
     assert reservation
     price, seconds = model.require_price(name), briefing.settings.minutes * 60
-    desk = _HunterTools(briefing, tree, catch, time.monotonic() + seconds)
+    tools = _HunterTools(briefing, checkout, result, time.monotonic() + seconds)
     prompt = briefing.prompt()
-    task = AgentTask(prompt.system, prompt.prompt, Submission, desk.check, desk.tools())
+    task = AgentTask(prompt.system, prompt.prompt, Submission, tools.check, tools.tools())
     outcome = run_agent(
         task,
         name,
@@ -71,13 +74,13 @@ def run_built_in(
         Budget(reservation.usd, briefing.settings.max_turns, seconds),
         settings=model,
     )
-    with desk.busy:  # a command that was cut short by the deadline ends with it
-        catch.model, catch.usage = name, outcome.usage
-    catch.failure = Reason.of(outcome.failure) if outcome.failure else None
-    advice = {fix.recommendation for fix in catch.fixes}
-    catch.claim = Claim(
-        bugs_found=len(catch.fixes) + len(catch.named),
-        bugs_fixed=len(catch.fixes),
+    with tools.busy:  # a command that was cut short by the deadline ends with it
+        result.model, result.usage = name, outcome.usage
+    result.failure = Reason.of(outcome.failure) if outcome.failure else None
+    advice = {fix.recommendation for fix in result.fixes}
+    result.claim = Claim(
+        bugs_found=len(result.fixes) + len(result.named),
+        bugs_fixed=len(result.fixes),
         summary=briefing.clean(outcome.submission.summary, 600) if outcome.submission else "",
         recommendation="auto-merge" if advice == {"auto-merge"} else "needs-review",
     )
@@ -86,9 +89,11 @@ def run_built_in(
 
 @dataclass
 class _HunterTools:
+    """The tools that the model calls. `busy` is held while a tool uses the checkout."""
+
     briefing: Briefing
-    tree: Checkout
-    catch: HuntResult
+    checkout: Checkout
+    result: HuntResult
     deadline: float
     busy: threading.Lock = field(default_factory=threading.Lock)
     was_warned: bool = False
@@ -109,11 +114,13 @@ class _HunterTools:
             ),
             Tool("hand_in_fix", hand_in, Fixed, self.hand_in),
             Tool("name_bug", name_bug, Named, self.name_bug),
-            *TodoTools(Actor("hunter"), {}, self.note).pick("todo_done", "todo_propose"),
+            *TodoTools(Actor("hunter"), {}, self.request_task_change).pick(
+                "todo_done", "todo_propose"
+            ),
         ]
 
-    def note(self, operation: Operation) -> str:
-        self.catch.operations.append(operation)
+    def request_task_change(self, operation: Operation) -> str:
+        self.result.operations.append(operation)
         return "Noted. It is checked, and done if it is allowed, when the night ends."
 
     def shell(self, call: Shell) -> str:
@@ -121,25 +128,26 @@ class _HunterTools:
             return "Each command has a new shell, so there is nothing to restart."
         with self.busy:
             seconds = max(min(self.deadline - time.monotonic(), _COMMAND_SECONDS), 0.01)
-            done = self.tree.run(call.command, seconds)
+            done = self.checkout.run(call.command, seconds)
         left = self.deadline - time.monotonic()
-        notes = {
-            f"[stopped after {seconds:.0f} s]": done.timed_out,
-            f"[exit status {done.code}]": done.code and not done.timed_out,
-            f"[{left:.0f} s left: finish and submit]": left
-            < self.briefing.settings.minutes * 60 * _LAST_CALL,
-        }
-        return "\n".join([done.output, *(note for note, applies in notes.items() if applies)])
+        lines = [done.output]
+        if done.timed_out:
+            lines.append(f"[stopped after {seconds:.0f} s]")
+        elif done.code:
+            lines.append(f"[exit status {done.code}]")
+        if left < self.briefing.settings.minutes * 60 * _WARN_AT_TIME_LEFT:
+            lines.append(f"[{left:.0f} s left: finish and submit]")
+        return "\n".join(lines)
 
     def edit(self, call: EditorCall) -> str:
         with self.busy:
-            return edit(self.tree, call)
+            return edit(self.checkout, call)
 
     def hand_in(self, fixed: Fixed) -> str:
         with self.busy:
-            if len(self.catch.fixes) >= MAX_FIXES:
+            if len(self.result.fixes) >= MAX_FIXES:
                 raise ToolError(f"{MAX_FIXES} fixes are enough for one night. Name any other bug.")
-            patch = self.tree.take_patch()
+            patch = self.checkout.take_patch()
             if not patch:
                 raise ToolError("Nothing has changed in the checkout, so there is no fix.")
             for risk in NEVER_PUSHED.keys() & risks(parse_patch(patch)):
@@ -147,7 +155,7 @@ class _HunterTools:
                     f"This would never be pushed: {NEVER_PUSHED[risk]}. Undo that part."
                 )
             clean = self.briefing.clean
-            self.catch.fixes.append(
+            self.result.fixes.append(
                 CandidateFix(
                     title=clean(fixed.title, 100),
                     bug=clean(fixed.bug, 2000),
@@ -157,11 +165,11 @@ class _HunterTools:
                     security=fixed.security,
                 )
             )
-            self.tree.reset()
+            self.checkout.reset()
         return "Handed in; the harness will try to prove it. The checkout is back at the base."
 
     def name_bug(self, named: Named) -> str:
-        if len(self.catch.named) >= MAX_NAMED:
+        if len(self.result.named) >= MAX_NAMED:
             raise ToolError("That is as many as the owner will read. Submit now.")
         clean = self.briefing.clean
         bug = NamedBug(
@@ -170,12 +178,13 @@ class _HunterTools:
             detail=clean(named.detail, 1000),
             security=named.security,
         )
-        self.catch.named.append(bug)
+        self.result.named.append(bug)
         return "Noted."
 
     def check(self, submission: Submission) -> list[str]:
+        """Refuses the model's submission once if the checkout has changes that aren't handed in."""
         with self.busy:
-            has_leftovers = bool(self.tree.take_patch())
+            has_leftovers = bool(self.checkout.take_patch())
         if has_leftovers and not self.was_warned:
             self.was_warned = True
             return ["Some changes aren't handed in. Hand them in, or submit again to drop them."]

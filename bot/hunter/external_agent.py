@@ -1,4 +1,4 @@
-"""An outside agent. Its work is what it leaves in the checkout; its last line is its verdict."""
+"""Runs the owner's `agent_command`. Its changes are its fix, and its last line is its verdict."""
 
 import os
 from pathlib import Path
@@ -27,6 +27,7 @@ class _Verdict(BaseModel):
 
 
 def parse_verdict(stdout: str) -> Claim:
+    """Returns the claim in the last line of an outside agent's output. Raises if it isn't one."""
     last = stdout.strip().rpartition("\n")[2]
     try:
         return Claim(**_Verdict.model_validate_json(last.encode(errors="replace")).model_dump())
@@ -40,10 +41,10 @@ def parse_verdict(stdout: str) -> Claim:
         ) from None
 
 
-def run_outside(
-    briefing: Briefing, tree: Checkout, catch: HuntResult, root: Path
+def run_external_agent(
+    briefing: Briefing, checkout: Checkout, result: HuntResult, root: Path
 ) -> dict[str, str]:
-    """Gives the transcript."""
+    """Runs the outside agent in the checkout, fills `result`, and returns the transcript."""
     settings, prompt = briefing.settings, briefing.prompt()
     text = f"{prompt.system}\n\n{prompt.prompt}".replace("\0", "")
     granted = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
@@ -52,11 +53,11 @@ def run_outside(
         *(str(root / w) if w.startswith("./") and (root / w).is_file() else w for w in words),
         text,
     ]
-    done = tree.run(command, settings.minutes * 60, network=settings.agent_network, env=granted)
+    done = checkout.run(command, settings.minutes * 60, network=settings.agent_network, env=granted)
     try:
-        _take_work(briefing, done, tree, catch)
+        _collect_work(briefing, done, checkout, result)
     except CountersignError as error:
-        catch.failure = Reason(reason=error.reason, message=briefing.clean(str(error), 1000))
+        result.failure = Reason(reason=error.reason, message=briefing.clean(str(error), 1000))
     return {
         "system": prompt.system,
         "prompt": prompt.prompt,
@@ -64,12 +65,14 @@ def run_outside(
     }
 
 
-def _take_work(briefing: Briefing, done: CommandResult, tree: Checkout, catch: HuntResult) -> None:
+def _collect_work(
+    briefing: Briefing, done: CommandResult, checkout: Checkout, result: HuntResult
+) -> None:
     if done.timed_out:
         # What it had finished by then may be sound. The proof will tell.
         unfinished = "The agent ran out of time before it could describe this."
-        catch.fixes += _fixes(
-            tree.take_patch(), "Fix a bug found by the nightly hunt", unfinished, "needs-review"
+        result.fixes += _as_fixes(
+            checkout.take_patch(), "Fix a bug found by the nightly hunt", unfinished, "needs-review"
         )
         raise ServiceError(
             f"the agent was stopped after {briefing.settings.minutes:g} minutes", reason="deadline"
@@ -79,23 +82,23 @@ def _take_work(briefing: Briefing, done: CommandResult, tree: Checkout, catch: H
         raise ServiceError(
             f"the agent ended with status {done.code}: {said}", reason="agent-crashed"
         )
-    claim = catch.claim = parse_verdict(done.stdout)
+    claim = result.claim = parse_verdict(done.stdout)
     claim.summary = briefing.clean(claim.summary, 2000)
     title = escape.line(claim.summary.partition("\n")[0], 100) or "A bug found by the nightly hunt"
-    patch = tree.take_patch()
+    patch = checkout.take_patch()
     if claim.bugs_fixed and not patch:
         message = f"The agent claimed {claim.bugs_fixed} fixed, but changed nothing."
-        catch.remark = Reason(reason="empty-diff", message=message)
+        result.remark = Reason(reason="empty-diff", message=message)
     elif patch and not claim.bugs_fixed:
         message = "The agent claimed no fix, but changed files. Those changes were dropped."
-        catch.remark = Reason(reason="unclaimed-changes", message=message)
+        result.remark = Reason(reason="unclaimed-changes", message=message)
     else:
-        catch.fixes += _fixes(patch, title, claim.summary, claim.recommendation)
+        result.fixes += _as_fixes(patch, title, claim.summary, claim.recommendation)
     if claim.bugs_found > claim.bugs_fixed:
-        catch.named.append(NamedBug(title=title, detail=claim.summary))
+        result.named.append(NamedBug(title=title, detail=claim.summary))
 
 
-def _fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[CandidateFix]:
+def _as_fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[CandidateFix]:
     remedy = "See the diff."
     return (
         [CandidateFix(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)]

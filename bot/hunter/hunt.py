@@ -1,129 +1,201 @@
-"""Step two: a fresh checkout, the agent, and then the harness's own proof.
+"""Step two: runs the agent in a fresh checkout of each repository, and proves its fixes."""
 
-It holds no store and no forge, so it can neither read the workspace's state nor write anywhere.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bot.agent.budget import Usage
-from bot.errors import InputError
+from bot.agent.loop import preload_sdk
+from bot.errors import CountersignError, InputError
+from bot.fixes.access import read_only_remote
 from bot.fixes.proof_result import Checks, Proof
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
-from bot.hunter import scope as scopes
-from bot.hunter.builtin_agent import run_built_in
-from bot.hunter.external_agent import run_outside
-from bot.hunter.messages import Assignment, CandidateFix, Claim, HuntResult, Reason, unchanged
-from bot.hunter.prompt import Briefing, granted_values
+from bot.hunter import withholding
+from bot.hunter.builtin_agent import run_builtin_agent
+from bot.hunter.external_agent import run_external_agent
+from bot.hunter.messages import (
+    Assignment,
+    CandidateFix,
+    Claim,
+    HuntPlan,
+    HuntResult,
+    Reason,
+    new_id,
+    unchanged,
+)
+from bot.hunter.prompt import Briefing, secret_values
 from bot.hunter.proof.prove import prove, run_baseline
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
+from bot.hunter.scope import choose_scope
 from bot.settings.hunt import RepoHunt
 from bot.settings.schema import Settings
 from bot.text.diffs import parse_patch
+from bot.workspace.workspace import Workspace
 
 _RECENT_COMMITS = 20
 
 
+def hunt_all(
+    workspace: Workspace,
+    plan: HuntPlan,
+    assignments: Sequence[Assignment],
+    progress: Callable[[str], None],
+    transcripts: list[Any],
+    before_spending: Callable[[str], None],
+    *,
+    fetch: bool,
+) -> Iterator[tuple[RepoEntry, HuntResult]]:
+    """Hunts several repositories at a time, and yields each with its result as it ends.
+
+    `before_spending` is called with a repository's key before any money is spent on it. Without
+    `fetch`, the mirrors must have been fetched already.
+    """
+
+    def keep_transcript(repo: RepoEntry, transcript: dict[str, Any]) -> None:
+        if plan.is_public:
+            withholding.keep_transcript(workspace, f"{plan.key}-{repo.key}", transcript)
+        else:
+            transcripts.append({"repo": repo.name, **transcript})
+
+    override = workspace.prompt_override("hunter")
+    hunter = _RepoHunter(
+        workspace.settings, workspace.root, override, progress, keep_transcript, before_spending
+    )
+
+    def hunt_one(assignment: Assignment) -> HuntResult:
+        try:
+            mirror = mirror_of(workspace, assignment.repo, online=fetch)
+        except CountersignError as error:
+            return HuntResult(failure=Reason.of(error))
+        return hunter.hunt(assignment, mirror, fetch=fetch)
+
+    settings = workspace.settings.hunt
+    if any(
+        a.reservation and not settings.for_repo(a.repo.names).agent_command for a in assignments
+    ):
+        preload_sdk()
+    pool = ThreadPoolExecutor(settings.parallel)
+    try:
+        running = {pool.submit(hunt_one, each): each for each in assignments}
+        for future in as_completed(running):
+            assignment, result = running[future], future.result()
+            result.id, result.plan_token = new_id(), plan.token
+            withholding.mark_security(result, assignment.vulnerable_files)
+            if plan.is_public:
+                withholding.withhold(workspace, assignment.repo.key, result)
+            yield assignment.repo, result
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
+
+
+def mirror_of(workspace: Workspace, repo: RepoEntry, *, online: bool) -> Mirror:
+    """Returns this machine's mirror of the repository. Only an `online` mirror can fetch."""
+    remote = read_only_remote(workspace, repo) if online else None
+    return Mirror(workspace.home / "mirrors" / repo.key, remote)
+
+
 @dataclass(frozen=True)
-class Hunter:
+class _RepoHunter:
+    """Hunts one repository. With no store and no forge, it can't read the state or push."""
+
     settings: Settings
     root: Path
     prompt_override: str | None
     progress: Callable[[str], None]
     keep_transcript: Callable[[RepoEntry, dict[str, Any]], None]
-    begin: Callable[[str], None]
-    """Is told a repository's key before a cent is spent on it."""
+    before_spending: Callable[[str], None]
 
     def hunt(self, assignment: Assignment, mirror: Mirror, *, fetch: bool) -> HuntResult:
-        """Never raises: whatever happens here, the other repositories still get their night."""
-        catch = HuntResult()
+        """Returns the repository's result. A failure goes into the result and is never raised."""
+        result = HuntResult()
         try:
             assert assignment.repo.branch
-            catch.base = (mirror.fetch if fetch else mirror.tip)(assignment.repo.branch)
-            self._hunt(assignment, mirror, catch.base, catch)
+            result.base = (mirror.fetch if fetch else mirror.tip)(assignment.repo.branch)
+            self._hunt(assignment, mirror, result.base, result)
         except Exception as error:
-            catch.failure = catch.failure or Reason.of(error)
-            for fix in catch.fixes:
-                if not fix.proof:  # it may not have been searched for secrets either
+            result.failure = result.failure or Reason.of(error)
+            for fix in result.fixes:
+                if not fix.proof:  # its patch may not have been searched for secrets either
                     fix.patch = b""
-        return catch
+        return result
 
-    def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, catch: HuntResult) -> None:
+    def _hunt(self, assignment: Assignment, mirror: Mirror, base: str, result: HuntResult) -> None:
         repo, memory = assignment.repo, assignment.memory
         settings = self.settings.hunt.for_repo(repo.names)
-        if assignment.may_rest and memory.base == base:
+        if assignment.skip_if_unchanged and memory.base == base:
             if memory.failing is None:
-                catch.skipped = unchanged()
-            else:  # a red branch is news every morning, and saying so costs nothing
-                catch.base_passes, catch.failing, catch.memory = False, memory.failing, memory
+                result.skipped = unchanged()
+            else:  # failing checks are reported every night, which costs nothing
+                result.base_passes, result.failing, result.memory = False, memory.failing, memory
             return
         require_sandbox()
+        seconds = settings.proof_minutes * 60
         self.progress(f"{repo.name}: setting up, and running its checks")
-        with PreparedRepo.open(mirror, base, settings, hidden=[self.root]) as bench:
-            checks = run_baseline(bench, settings.proof_minutes * 60)
-            catch.base_passes, catch.failing = checks.passed, checks.failing
-            catch.no_tests = checks.no_tests
+        with PreparedRepo.open(mirror, base, settings, hidden=[self.root]) as prepared:
+            checks = run_baseline(prepared, seconds)
+            result.base_passes, result.failing = checks.passed, checks.failing
+            result.no_tests = checks.no_tests
             for fix_id, patch in assignment.outdated.items():
                 self.progress(f"{repo.name}: proving {fix_id} again")
-                catch.proven_again[fix_id] = prove(
-                    bench, checks, patch, settings.proof_minutes * 60
-                )
+                result.proven_again[fix_id] = prove(prepared, checks, patch, seconds)
             if not (settings.agent_command or assignment.reservation):
-                said = "With no model, only the checks were run; nothing was read or fixed."
-                catch.claim = Claim(summary=said)
+                summary = "With no model, only the checks were run; nothing was read or fixed."
+                result.claim = Claim(summary=summary)
                 return
-            changed = _changed(mirror, memory.base, base)
-            scope = scopes.choose(base, bench.files, changed, memory, is_red=not checks.passed)
-            self._run_agent(
-                Briefing(assignment, settings, scope, checks, self.prompt_override), bench, catch
+            changed = _changed_files(mirror, memory.base, base)
+            scope = choose_scope(base, prepared.files, changed, memory, is_red=not checks.passed)
+            briefing = Briefing(assignment, settings, scope, checks, self.prompt_override)
+            self._run_agent(briefing, prepared, result)
+            failing = None if checks.passed else checks.failing
+            result.memory = scope.memory.model_copy(
+                update={"leads_seen": assignment.leads, "failing": failing}
             )
-            catch.memory = scope.memory.model_copy(
-                update={
-                    "leads_seen": assignment.leads,
-                    "failing": None if checks.passed else checks.failing,
-                }
-            )
-            for number, fix in enumerate(catch.fixes, 1):
-                # Not by its title: the log may be public.
-                self.progress(f"{repo.name}: proving fix {number} of {len(catch.fixes)}")
-                _examine(fix, bench, checks, settings)
+            for number, fix in enumerate(result.fixes, 1):
+                # The fix's title is left out, because the log may be public.
+                self.progress(f"{repo.name}: proving fix {number} of {len(result.fixes)}")
+                _prove_candidate(fix, prepared, checks, settings)
 
-    def _run_agent(self, briefing: Briefing, bench: PreparedRepo, catch: HuntResult) -> None:
+    def _run_agent(self, briefing: Briefing, prepared: PreparedRepo, result: HuntResult) -> None:
         repo, reservation = briefing.assignment.repo, briefing.assignment.reservation
         self.progress(f"{repo.name}: hunting")
-        with bench.checkout() as tree:
+        with prepared.checkout() as checkout:
             if reservation:
-                self.begin(repo.key)
+                self.before_spending(repo.key)
             if briefing.settings.agent_command:
-                catch.usage = Usage(usd=reservation.usd if reservation else 0)
-                transcript = run_outside(briefing, tree, catch, self.root)
+                result.usage = Usage(usd=reservation.usd if reservation else 0)
+                transcript = run_external_agent(briefing, checkout, result, self.root)
             else:
-                transcript = run_built_in(briefing, tree, catch, self.settings.model)
+                transcript = run_builtin_agent(briefing, checkout, result, self.settings.model)
             self.keep_transcript(repo, transcript)
 
 
-def _examine(fix: CandidateFix, bench: PreparedRepo, checks: Checks, settings: RepoHunt) -> None:
-    """Only a fault of the patch leaves it unproven. The harness's own failure is raised."""
+def _prove_candidate(
+    fix: CandidateFix, prepared: PreparedRepo, checks: Checks, settings: RepoHunt
+) -> None:
+    """Sets the fix's proof, or withholds its patch. A failure of the harness itself is raised."""
     try:
         changes = parse_patch(fix.patch)
     except InputError as error:
         fix.proof = Proof(proven=False, reason=error.reason, explanation=str(error))
         return
-    found = risks(changes, granted_values(settings))
+    found = risks(changes, secret_values(settings))
     fix.withheld = next((risk for risk in NEVER_PUSHED if risk in found), None)
     if fix.withheld:
         fix.patch = b""
     else:
-        fix.proof = prove(bench, checks, fix.patch, settings.proof_minutes * 60)
+        fix.proof = prove(prepared, checks, fix.patch, settings.proof_minutes * 60)
 
 
-def _changed(mirror: Mirror, since: str | None, base: str) -> list[str]:
-    """Newest first. With no earlier hunt in reach, the last few commits, but never the first."""
+def _changed_files(mirror: Mirror, since: str | None, base: str) -> list[str]:
+    """Returns the paths changed since the commit `since`, newest first.
+
+    If `since` is unknown, the last few commits are used, but never the repository's first.
+    """
     is_known = since and mirror.git.resolve(f"{since}^{{commit}}")
     span = f"{since}..{base}" if is_known else f"--max-count={_RECENT_COMMITS}"
     log = ("log", "--format=", "--name-only", "-z", "--no-renames", "--min-parents=1")

@@ -1,11 +1,12 @@
-"""The four steps as separate jobs. A repository's failure always fails the report.
+"""Runs the steps of a hunt as separate Actions jobs, which pass files in `.countersign/night/`.
 
-With `strict` it also fails its own job, once that has handed on what it has, so that
-"Re-run failed jobs" repairs the night.
+A repository's failure fails its own job, once that job has saved what it has, and then the report.
+So "Re-run failed jobs" repairs the hunt.
 """
 
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,116 +16,153 @@ from pydantic import BaseModel, ValidationError
 
 from bot.errors import CountersignError, InputError, ServiceError
 from bot.files import replace_whole
-from bot.fixes.repos import REPOS_FILE, RepoEntry
+from bot.fixes.repos import RepoEntry
+from bot.forge.github.tokens import Access
 from bot.hunter import budget
 from bot.hunter.budget import Journal
-from bot.hunter.hunter import hunt_all, hunter_for, mirror_of
+from bot.hunter.hunt import hunt_all, mirror_of
 from bot.hunter.land import land
-from bot.hunter.messages import Assignment, HuntPlan, HuntResult, Landing, Reason, new_id
-from bot.hunter.plan import plan_night
-from bot.hunter.report import report
+from bot.hunter.messages import Assignment, HuntPlan, HuntResult, LandResult, Reason, new_id
+from bot.hunter.plan import plan_hunt
+from bot.hunter.report import ReportState, report
 from bot.hunter.sandbox import disk
 from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
+from bot.store.store import Store
 from bot.workspace.workspace import Workspace
 
-# JOINED: The files in `.countersign/night/`, through which separate jobs hand a night on.
-
 # `unfetched` and `begun` never leave the machine that hunts.
-Kind = Literal["plan", "unfetched", "begun", "catches", "landings"]
+_Folder = Literal["plan", "unfetched", "begun", "catches", "landings"]
 
+MAX_JOBS = 256  # the most that one Actions matrix can have
 M = TypeVar("M", bound=BaseModel)
 
 
-def clear(workspace: Workspace) -> None:
-    disk.remove(workspace.home / "night")
-
-
-def write(workspace: Workspace, kind: Kind, name: str, message: BaseModel) -> None:
-    replace_whole(_path(workspace, kind, name), message.model_dump_json().encode())
-
-
-def remove(workspace: Workspace, kind: Kind, name: str) -> None:
-    _path(workspace, kind, name).unlink(missing_ok=True)
-
-
-def read_night(workspace: Workspace) -> HuntPlan:
-    for night in _read_all(workspace, "plan", HuntPlan).values():
-        return night
-    remedy = "Run `countersign hunt --step plan` first; on Actions, re-run the Plan job."
-    raise InputError("the night has no plan", remedy=remedy)
-
-
-def read_catches(
-    workspace: Workspace, night: HuntPlan, kind: Kind = "catches"
-) -> dict[str, HuntResult]:
-    """By key. One from another night is as good as missing."""
-    found = _read_all(workspace, kind, HuntResult)
-    return {key: catch for key, catch in found.items() if catch.night == night.token}
-
-
-def read_landings(workspace: Workspace, catches: dict[str, HuntResult]) -> dict[str, Landing]:
-    """By key. So is one of another catch."""
-    found = _read_all(workspace, "landings", Landing)
-    return {k: each for k, each in found.items() if k in catches and each.catch == catches[k].id}
-
-
-def _path(workspace: Workspace, kind: Kind, name: str) -> Path:
-    return workspace.home / "night" / kind / f"{name}.json"
-
-
-def _read_all(workspace: Workspace, kind: Kind, model: type[M]) -> dict[str, M]:
-    """A file that can't be read is as good as missing, which the report counts as a failure."""
-    found = {}
-    for path in (workspace.home / "night" / kind).glob("*.json"):
-        with suppress(ValidationError):
-            found[path.stem] = model.model_validate_json(path.read_bytes())
-    return found
-
-
-MAX_JOBS = 256  # in one matrix
-
-
-def plan_job(run: RunContext, only: str | None, *, strict: bool) -> None:
-    night = plan_night(run, only)
-    if not night.assignments:
-        run.skip("no-repos", f"{REPOS_FILE} lists no repository.")
+def plan_job(run: RunContext, only: str | None) -> None:
+    """Plans the hunt, saves the plan, and tells the workflow which hunt jobs to start."""
+    plan = plan_hunt(run, only)
+    if not plan.assignments:
         return
-    journal = Journal.of(run.workspace, night.key)
+    journal = Journal.of(run.workspace, plan.key)
     journal.discard()  # from here on, any machine may be spending
     try:
-        write(run.workspace, "plan", "night", night)
+        _write(run.workspace, "plan", "night", plan)
     except OSError:
         journal.open()
         raise
-    batches = list(range(min(len(night.to_hunt), MAX_JOBS)))
-    run.notes.append(f"{len(night.to_hunt)} of {len(night.assignments)} are to be hunted.")
+    batches = list(range(min(len(plan.to_hunt), MAX_JOBS)))
+    run.notes.append(f"{len(plan.to_hunt)} of {len(plan.assignments)} are to be hunted.")
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         with Path(outputs).open("a") as file:
             file.write(f"planned=true\nbatches={json.dumps(batches) if batches else ''}\n")
-    for assignment in night.assignments if strict else ():
+    for assignment in plan.assignments:
         if assignment.failure and not assignment.repo.problem:  # no re-run mends a bad line
             run.failures.append(_error(assignment.repo, assignment.failure))
 
 
 def fetch_job(workspace: Workspace, batch: int) -> None:
-    """The only part of a hunt's job that is given the App's key, and it mints read access alone.
+    """Fetches the mirrors of one batch. No other part of a hunt job is given the App's key.
 
-    It leaves its failures to the next step, which a workflow would skip if this one failed.
+    Only read access is minted. Failures are saved for the hunt step, which a workflow would skip if
+    this step failed.
     """
-    night = read_night(workspace)
-    again = [each.repo.key for each in _batch(night, batch) if each.reservation]
-    if night.job == budget.this_job():
-        begun = read_catches(workspace, night, "begun")
-        caught = read_catches(workspace, night)
-        again = [key for key in again if key in begun or key in caught]
-    refused = budget.refusals(workspace, night, again)
-    for repo in (assignment.repo for assignment in _batch(night, batch)):
+    plan = _read_plan(workspace)
+    retries = [each.repo.key for each in _batch(plan, batch) if each.reservation]
+    if plan.job == budget.workflow_attempt():
+        begun = _read_results(workspace, plan, "begun")
+        earlier = _read_results(workspace, plan)
+        retries = [key for key in retries if key in begun or key in earlier]
+    refused = _refuse_retries(workspace, plan, retries) if retries else {}
+    for repo in (assignment.repo for assignment in _batch(plan, batch)):
         if failure := refused.get(repo.key) or _fetch(workspace, repo):
-            catch = HuntResult(id=new_id(), night=night.token, failure=failure)
-            write(workspace, "unfetched", repo.key, catch)
+            result = HuntResult(id=new_id(), plan_token=plan.token, failure=failure)
+            _write(workspace, "unfetched", repo.key, result)
         else:
-            remove(workspace, "unfetched", repo.key)
+            _path(workspace, "unfetched", repo.key).unlink(missing_ok=True)
+
+
+def hunt_job(
+    workspace: Workspace, batch: int, progress: Callable[[str], None]
+) -> list[CountersignError]:
+    """Hunts the batch's repositories that have no sound result yet, and returns the failures."""
+    plan, failures = _read_plan(workspace), []
+    earlier = _read_results(workspace, plan)
+    unfetched = _read_results(workspace, plan, "unfetched")
+    begun = _read_results(workspace, plan, "begun")
+
+    def begin(key: str) -> None:
+        _write(workspace, "begun", key, HuntResult(plan_token=plan.token))
+
+    def save_result(repo: RepoEntry, result: HuntResult) -> None:
+        result.is_retry = repo.key in begun or plan.job != budget.workflow_attempt()
+        _write(workspace, "catches", repo.key, result)
+        if result.failure:
+            failures.append(_error(repo, result.failure))
+
+    todo = []
+    for assignment in _batch(plan, batch):
+        key = assignment.repo.key
+        if key in earlier and not earlier[key].failure:
+            continue
+        if key in unfetched:
+            save_result(assignment.repo, unfetched[key])
+        else:
+            todo.append(assignment)
+
+    transcripts: list[Any] = []
+    for repo, result in hunt_all(workspace, plan, todo, progress, transcripts, begin, fetch=False):
+        save_result(repo, result)
+        workspace.keep_transcripts(f"{plan.id}.{batch}", transcripts)
+    return failures
+
+
+def land_job(run: RunContext) -> None:
+    """Lands every result that the hunt jobs saved."""
+    plan = _read_plan(run.workspace)
+    results = _read_results(run.workspace, plan)
+    for repo in (each.repo for each in plan.to_hunt if each.repo.key in results):
+        landing = land(run, repo, results[repo.key])
+        _write(run.workspace, "landings", repo.key, landing)
+        run.failures += [
+            ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
+            for fix in landing.fixes
+            if fix.outcome == "failed"
+        ]
+
+
+def report_job(run: RunContext) -> None:
+    """Reports the hunt from the files that the other jobs saved."""
+    workspace = run.workspace
+    if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
+        workspace.store.transact(
+            "Give back the dollars of a night that never began", _give_back_unstarted
+        )
+    plan = _read_plan(workspace)
+    results = _read_results(workspace, plan)
+    report(run, plan, results, _read_landings(workspace, results))
+
+
+def clear_job_files(workspace: Workspace) -> None:
+    """Deletes the files that the jobs of an earlier hunt left on this machine."""
+    disk.remove(workspace.home / "night")
+
+
+def _refuse_retries(workspace: Workspace, plan: HuntPlan, keys: list[str]) -> dict[str, Reason]:
+    """Reads the state with read access alone, and refuses the retries that the caps can't fit."""
+    try:
+        hosting = workspace.hosting
+        if hosting.repository and hosting.app:
+            remote = hosting.app.remote(hosting.repository, Access.READ)
+        else:
+            remote = hosting.state_remote()
+        with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
+            state = Store(Path(folder, "state"), remote, show_files=False).read()
+            index, reported = state.index, ReportState.read(state, plan)
+    except CountersignError as error:
+        return dict.fromkeys(keys, Reason.of(error))
+    failed = {each.repo.key for each in plan.to_hunt if reported.entry(each.repo.key).has_failed}
+    caps = workspace.settings.budget
+    return budget.refuse_retries(index, caps, workspace.today(), plan, keys, failed)
 
 
 def _fetch(workspace: Workspace, repo: RepoEntry) -> Reason | None:
@@ -135,75 +173,60 @@ def _fetch(workspace: Workspace, repo: RepoEntry) -> Reason | None:
     return None
 
 
-def hunt_job(
-    workspace: Workspace, batch: int, progress: Callable[[str], None]
-) -> list[CountersignError]:
-    """Hunts those of the batch that have no sound catch yet. Gives the failures."""
-    night, failures = read_night(workspace), []
-    earlier = read_catches(workspace, night)
-    unfetched = read_catches(workspace, night, "unfetched")
-    begun = read_catches(workspace, night, "begun")
+def _give_back_unstarted(state: Transaction) -> None:
+    """Releases the dollars held by this workflow attempt, which started no hunt job.
 
-    def begin(key: str) -> None:
-        write(workspace, "begun", key, HuntResult(night=night.token))
-
-    def hand_on(repo: RepoEntry, catch: HuntResult) -> None:
-        catch.is_retry = repo.key in begun or night.job != budget.this_job()
-        write(workspace, "catches", repo.key, catch)
-        if catch.failure:
-            failures.append(_error(repo, catch.failure))
-
-    todo = []
-    for assignment in _batch(night, batch):
-        key = assignment.repo.key
-        if key in earlier and not earlier[key].failure:
-            continue
-        if key in unfetched:
-            hand_on(assignment.repo, unfetched[key])
-        else:
-            todo.append(assignment)
-
-    transcripts: list[Any] = []
-    hunter = hunter_for(workspace, night, progress, transcripts, begin)
-    for repo, catch in hunt_all(workspace, hunter, night, todo, fetch=False):
-        hand_on(repo, catch)
-        workspace.keep_transcripts(f"{night.id}.{batch}", transcripts)
-    return failures
-
-
-def land_job(run: RunContext, *, strict: bool) -> None:
-    night = read_night(run.workspace)
-    catches = read_catches(run.workspace, night)
-    for repo in (each.repo for each in night.to_hunt if each.repo.key in catches):
-        landing = land(run, repo, catches[repo.key])
-        write(run.workspace, "landings", repo.key, landing)
-        run.failures += [
-            ServiceError(fix.explanation, where=repo.name, reason=fix.reason)
-            for fix in landing.fixes
-            if strict and fix.outcome == "failed"
-        ]
-
-
-def report_job(run: RunContext) -> None:
-    workspace = run.workspace
-    if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
-        workspace.store.transact("Give back the dollars of a night that never began", _give_back)
-    night = read_night(workspace)
-    catches = read_catches(workspace, night)
-    report(run, night, catches, read_landings(workspace, catches))
-
-
-def _give_back(state: Transaction) -> None:
-    """This attempt started no hunt job. Its plan may have died before it could hand anything on."""
-    job = budget.this_job()
-    for night_key, holds in [*state.index.holds.items()]:
+    The holds are found in the state, since the plan job may have died before it saved the plan.
+    """
+    job = budget.workflow_attempt()
+    for plan_key, holds in [*state.index.holds.items()]:
         if job and any(each.job == job for each in holds.values()):
-            budget.give_back(state.index, night_key)
+            budget.give_back(state.index, plan_key)
 
 
-def _batch(night: HuntPlan, batch: int) -> list[Assignment]:
-    return night.to_hunt[batch::MAX_JOBS]
+def _batch(plan: HuntPlan, batch: int) -> list[Assignment]:
+    return plan.to_hunt[batch::MAX_JOBS]
 
 
 def _error(repo: RepoEntry, failure: Reason) -> CountersignError:
     return ServiceError(failure.message, where=repo.name, reason=failure.reason)
+
+
+def _read_plan(workspace: Workspace) -> HuntPlan:
+    for plan in _read_all(workspace, "plan", HuntPlan).values():
+        return plan
+    remedy = "Run `countersign hunt --step plan` first; on Actions, re-run the Plan job."
+    raise InputError("the night has no plan", remedy=remedy)
+
+
+def _read_results(
+    workspace: Workspace, plan: HuntPlan, folder: _Folder = "catches"
+) -> dict[str, HuntResult]:
+    """Returns the results in `folder` by repository key. Those of another plan are left out."""
+    found = _read_all(workspace, folder, HuntResult)
+    return {key: result for key, result in found.items() if result.plan_token == plan.token}
+
+
+def _read_landings(workspace: Workspace, results: dict[str, HuntResult]) -> dict[str, LandResult]:
+    """Returns what the land job did, by repository key. Those of an earlier try are left out."""
+    found = _read_all(workspace, "landings", LandResult)
+    return {
+        k: each for k, each in found.items() if k in results and each.result_id == results[k].id
+    }
+
+
+def _read_all(workspace: Workspace, folder: _Folder, model: type[M]) -> dict[str, M]:
+    """Returns a folder's messages by file name. An unreadable file counts as missing."""
+    found = {}
+    for path in (workspace.home / "night" / folder).glob("*.json"):
+        with suppress(ValidationError):
+            found[path.stem] = model.model_validate_json(path.read_bytes())
+    return found
+
+
+def _write(workspace: Workspace, folder: _Folder, name: str, message: BaseModel) -> None:
+    replace_whole(_path(workspace, folder, name), message.model_dump_json().encode())
+
+
+def _path(workspace: Workspace, folder: _Folder, name: str) -> Path:
+    return workspace.home / "night" / folder / f"{name}.json"

@@ -1,6 +1,6 @@
-"""Step three: checks each patch again, opens its pull request, and hands it to the gate.
+"""Step three: checks each patch again, opens its pull request, and hands the fix to the gate.
 
-It holds write access to one repository at a time, and runs none of that repository's code.
+This step can write to one repository at a time, and runs none of that repository's code.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from bot.forge.protocol import Forge
 from bot.gate.decide import Verdict
 from bot.gate.fixes import settle
 from bot.git import Author
-from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, Landing, Outcome
+from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, LandResult, Outcome
 from bot.hunter.withholding import withhold_if_public
 from bot.run_context import RunContext
 from bot.text.diffs import parse_patch
@@ -28,24 +28,26 @@ from bot.text.secrets import contains_secret, redact
 from bot.workspace.workspace import Workspace
 
 
-def land(run: RunContext, repo: RepoEntry, catch: HuntResult) -> Landing:
-    landing = Landing(catch=catch.id)
-    withhold_if_public(run.workspace, repo.key, catch)
-    for fix_id, proof in catch.proven_again.items() if not run.dry_run else ():
-        with run.isolated():
-            landing.fixes += _land_again(run.workspace, fix_id, catch, proof)
-    for place, handed in enumerate(catch.fixes):
-        origin = f"{catch.id}/{place}" if catch.id and not run.dry_run else None
+def land(run: RunContext, repo: RepoEntry, result: HuntResult) -> LandResult:
+    """Files each fix of one repository's result. A fix that fails doesn't stop the others."""
+    landing = LandResult(result_id=result.id)
+    withhold_if_public(run.workspace, repo.key, result)
+    if not run.dry_run:
+        for fix_id, proof in result.proven_again.items():
+            with run.isolated():
+                landing.fixes += _land_reproven(run.workspace, fix_id, result, proof)
+    for position, candidate in enumerate(result.fixes):
+        origin = f"{result.id}/{position}" if not run.dry_run else None
         try:
-            landing.fixes.append(_land(run, repo, catch, handed, origin))
+            landing.fixes.append(_land_candidate(run, repo, result, candidate, origin))
         except (CountersignError, OSError) as error:
             reason = error.reason if isinstance(error, CountersignError) else "system-error"
-            landing.fixes.append(_landed(handed, "failed", reason, redact(str(error))))
+            landing.fixes.append(_outcome(candidate, "failed", reason, redact(str(error))))
     return landing
 
 
 def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict | None]:
-    """Takes a filed fix as far as it can go, from wherever an earlier run left it."""
+    """Takes a filed fix as far as it can go, and returns it with the gate's verdict, if any."""
     if fix.status == "held":
         fix = filing.open_if_room(workspace, fix)
     if fix.status == "held":
@@ -57,83 +59,98 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
     return fix, settle(workspace, forge, fix) if fix.status == "open" else None
 
 
-def _land_again(
-    workspace: Workspace, fix_id: str, catch: HuntResult, proof: Proof
+def _land_reproven(
+    workspace: Workspace, fix_id: str, result: HuntResult, proof: Proof
 ) -> list[FixOutcome]:
-    """Takes on an outdated fix with its new proof. The patch is the stored one, not the job's."""
+    """Lands an outdated fix with its new proof, using the stored patch and not the hunt job's."""
     fix = records.find(workspace.store.read(), fix_id)
-    if not (fix and fix.is_undecided and catch.base):
+    if not (fix and fix.is_undecided and result.base):
         return []
     forge = forge_of(workspace, fix.repo)
     if proof.proven:
-        forge.tip(fix.repo.branch or "")
-        tree = tree_with(forge.git, catch.base, fix.patch)
-        patch = real_patch(forge.git, catch.base, tree)
-        fix = filing.rebase(workspace, fix, catch.base, patch, proof)
+        forge.tip(fix.repo.branch or "")  # fetches the branch, which has the new base
+        tree = tree_with(forge.git, result.base, fix.patch)
+        patch = real_patch(forge.git, result.base, tree)
+        fix = filing.rebase(workspace, fix, result.base, patch, proof)
     else:
         fix = filing.give_up(workspace, fix, "no-longer-proven")
-    return [_carry_on(workspace, forge, fix, fix)]
+    return [_advance_and_describe(workspace, forge, fix, fix)]
 
 
-def _land(
-    run: RunContext, repo: RepoEntry, catch: HuntResult, handed: CandidateFix, origin: str | None
+def _land_candidate(
+    run: RunContext,
+    repo: RepoEntry,
+    result: HuntResult,
+    candidate: CandidateFix,
+    origin: str | None,
 ) -> FixOutcome:
-    if handed.withheld:
-        return _withheld(handed, handed.withheld)
-    if not handed.proof or (catch.failure and not handed.proof.proven):
-        return _landed(handed, "reported", "unproven", "It was left unfinished, and isn't proven.")
+    if candidate.withheld:
+        return _withheld(candidate, candidate.withheld)
+    if not candidate.proof or (result.failure and not candidate.proof.proven):
+        return _outcome(
+            candidate, "reported", "unproven", "It was left unfinished, and isn't proven."
+        )
     workspace, forge = run.workspace, forge_of(run.workspace, repo)
     if own := filing.find_by_origin(records.of_repo(workspace.store.read(), repo), origin):
-        return _carry_on(workspace, forge, handed, own)
+        return _advance_and_describe(workspace, forge, candidate, own)
     assert repo.branch
-    assert catch.base
+    assert result.base
     tip = forge.tip(repo.branch)
-    draft = _draft(workspace, forge, repo, catch.base, handed)
+    draft = _draft(workspace, forge, repo, result.base, candidate)
     draft.origin = origin
-    if catch.failure and not catch.model:  # an outside agent never said that this was finished
+    if result.failure and not result.model:  # an outside agent never said that this was finished
         draft.risks.append("unfinished")
-    if handed.security and "security" not in draft.risks:
+    if candidate.security and "security" not in draft.risks:
         draft.risks.append("security")
     for risk in NEVER_PUSHED.keys() & draft.risks:
-        return _withheld(handed, risk)
-    if tip and tip != catch.base and has_patch(forge.git, tip, draft.patch):
-        return _landed(
-            handed, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
+        return _withheld(candidate, risk)
+    if tip and tip != result.base and has_patch(forge.git, tip, draft.patch):
+        return _outcome(
+            candidate, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
         )
     draft.held_for = filing.reasons_to_hold(workspace, draft)
     if run.dry_run:
-        return _describe(handed, filing.consider(workspace, workspace.store.read(), draft))
+        return _describe_unopened(
+            candidate, filing.consider(workspace, workspace.store.read(), draft)
+        )
     filed = filing.file(workspace, draft)
     if not filed.refusal:
-        return _carry_on(workspace, forge, handed, filed.fix)
-    if filed.fix.status == "open" and not filed.fix.url:  # "open already" has to be true
+        return _advance_and_describe(workspace, forge, candidate, filed.fix)
+    if filed.fix.status == "open" and not filed.fix.url:  # before it is reported as open already
         filed = replace(filed, fix=advance(workspace, forge, filed.fix)[0])
-    return _describe(handed, filed)
+    return _describe_unopened(candidate, filed)
 
 
-def _carry_on(
-    workspace: Workspace, forge: Forge, handed: CandidateFix | Fix, fix: Fix
+def _advance_and_describe(
+    workspace: Workspace, forge: Forge, candidate: CandidateFix | Fix, fix: Fix
 ) -> FixOutcome:
     fix, verdict = advance(workspace, forge, fix)
     if fix.status == "merged":
-        return _landed(handed, "merged", fix.gate_reason, f"It is merged, as {fix.id}.", fix)
+        return _outcome(candidate, "merged", fix.gate_reason, f"It is merged, as {fix.id}.", fix)
     if fix.is_rejected or (verdict and verdict.outcome == "rejected"):
-        return _landed(handed, "duplicate", "already-rejected", f"{fix.id} was closed.", fix)
+        return _outcome(candidate, "duplicate", "already-rejected", f"{fix.id} was closed.", fix)
     if verdict and verdict.outcome == "stale":
-        return _landed(handed, "reported", verdict.reason, verdict.explanation, fix)
+        return _outcome(candidate, "reported", verdict.reason, verdict.explanation, fix)
     if not verdict:
-        return _describe(handed, filing.FilingResult(fix))
-    said = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
-    return _landed(
-        handed, "merged" if verdict.outcome == "merged" else "proposed", verdict.reason, said, fix
+        return _describe_unopened(candidate, filing.FilingResult(fix))
+    explanation = (
+        verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
+    )
+    return _outcome(
+        candidate,
+        "merged" if verdict.outcome == "merged" else "proposed",
+        verdict.reason,
+        explanation,
+        fix,
     )
 
 
 def _draft(
-    workspace: Workspace, forge: Forge, repo: RepoEntry, base: str, handed: CandidateFix
+    workspace: Workspace, forge: Forge, repo: RepoEntry, base: str, candidate: CandidateFix
 ) -> Fix:
-    assert handed.proof
-    tree = tree_with(forge.git, base, handed.patch)
+    """Builds a candidate's record, with the patch and its risks worked out again from git."""
+    assert candidate.proof
+    tree = tree_with(forge.git, base, candidate.patch)
     patch = real_patch(forge.git, base, tree)
     changes = parse_patch(patch)
     binaries = (forge.git.read(tree, change.path) or b"" for change in changes if change.is_binary)
@@ -144,61 +161,67 @@ def _draft(
     scripts = ci_scripts(forge.git.files(base), partial(forge.git.read, base))
     found = risks(changes, before=before, scripts=scripts)
     settings = workspace.settings.hunt.for_repo(repo.names)
-    given = settings.author or workspace.settings.author
+    author = settings.author or workspace.settings.author
     return Fix(
         repo=repo,
-        title=handed.title,
-        bug=handed.bug,
-        remedy=handed.remedy,
-        recommendation=handed.recommendation,
-        proof=handed.proof,
+        title=candidate.title,
+        bug=candidate.bug,
+        remedy=candidate.remedy,
+        recommendation=candidate.recommendation,
+        proof=candidate.proof,
         risks=[*found, *(["holds-secret"] if hides_secret else [])],
         base=base,
-        author=Author(given.name, given.email) if given.name and given.email else forge.author(),
+        author=Author(author.name, author.email)
+        if author.name and author.email
+        else forge.author(),
         signoff=settings.signoff,
         opened=workspace.now(),
         patch=patch,
     )
 
 
-def _describe(handed: CandidateFix | Fix, filed: filing.FilingResult) -> FixOutcome:
-    """For a fix that gets no pull request tonight."""
+def _describe_unopened(candidate: CandidateFix | Fix, filed: filing.FilingResult) -> FixOutcome:
+    """Returns the outcome of a fix that gets no pull request tonight."""
     fix = filed.fix
     if filed.refusal == "duplicate":
         reason = "already-merged" if fix.status == "merged" else "already-open"
         reason = "already-rejected" if fix.is_rejected else reason
-        return _landed(
-            handed, "duplicate", reason, f"It repeats {fix.id}, which is {fix.status}.", fix
+        return _outcome(
+            candidate, "duplicate", reason, f"It repeats {fix.id}, which is {fix.status}.", fix
         )
     if filed.refusal:
-        return _landed(
-            handed, "reported", "draft-open", f"It is unproven, and {fix.id} is a draft already."
+        return _outcome(
+            candidate, "reported", "draft-open", f"It is unproven, and {fix.id} is a draft already."
         )
     if not fix.id:
         what = f"held ({fix.why_held})" if fix.held_for else "filed"
-        said = f"It would be {what}; its proof: {fix.proof.reason}."
-        return _landed(handed, "reported", "dry-run", said)
+        explanation = f"It would be {what}; its proof: {fix.proof.reason}."
+        return _outcome(candidate, "reported", "dry-run", explanation)
     if fix.status == "stale":
-        said = f"{fix.id} won't be opened: {WHY_GIVEN_UP.get(fix.reason, 'it was closed')}."
+        explanation = f"{fix.id} won't be opened: {WHY_GIVEN_UP.get(fix.reason, 'it was closed')}."
     else:
         advice = fix.advice if fix.needs_human else ""
-        said = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()
-    return _landed(handed, "reported", fix.reason, said, fix)
+        explanation = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()
+    return _outcome(candidate, "reported", fix.reason, explanation, fix)
 
 
-def _withheld(handed: CandidateFix, risk: str) -> FixOutcome:
-    return _landed(handed, "failed", risk, f"It wasn't pushed: {NEVER_PUSHED[risk]}.")
+def _withheld(candidate: CandidateFix, risk: str) -> FixOutcome:
+    return _outcome(candidate, "failed", risk, f"It wasn't pushed: {NEVER_PUSHED[risk]}.")
 
 
-def _landed(
-    handed: CandidateFix | Fix, outcome: Outcome, reason: str, said: str, fix: Fix | None = None
+def _outcome(
+    candidate: CandidateFix | Fix,
+    outcome: Outcome,
+    reason: str,
+    explanation: str,
+    fix: Fix | None = None,
 ) -> FixOutcome:
     return FixOutcome(
-        title=handed.title,
+        title=candidate.title,
         outcome=outcome,
         reason=reason,
-        explanation=said,
-        proven=bool(handed.proof and handed.proof.proven),
+        explanation=explanation,
+        proven=bool(candidate.proof and candidate.proof.proven),
         id=fix.id if fix else None,
         url=fix.url if fix else None,
     )

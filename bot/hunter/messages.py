@@ -1,4 +1,4 @@
-"""What each step hands to the next. On Actions these cross between jobs as JSON."""
+"""What each step of a hunt hands to the next. On Actions these cross between jobs as JSON."""
 
 import datetime as dt
 import uuid
@@ -24,6 +24,8 @@ class _Message(BaseModel):
 
 
 class Reason(_Message):
+    """Why a repository failed, was skipped or had its outcome: a name and a sentence."""
+
     reason: str
     message: str
 
@@ -36,6 +38,7 @@ class Reason(_Message):
 
 
 def unchanged() -> Reason:
+    """Returns the reason for skipping a repository in which there is nothing new to look at."""
     message = "It hasn't changed since its whole surface was covered."
     return Reason(reason="unchanged", message=message)
 
@@ -45,52 +48,58 @@ def new_id() -> str:
 
 
 class Assignment(_Message):
+    """Everything that the hunt of one repository needs, since the hunt can't read the state."""
+
+    model_config = ConfigDict(extra="forbid")  # so that another release's plan isn't half read
+
     repo: RepoEntry
-    """With its mode after the guard, and its branch resolved."""
+    """The list's entry, with its branch resolved and its mode as the name guard left it."""
     memory: Memory = Memory()
     pulls: list[str] = []
-    """Its open and recently decided fixes, in words for the prompt."""
+    """The repository's open and recently decided fixes, in words for the prompt."""
     leads: list[str] = []
-    """Its locked tasks, which lead the scope."""
+    """The repository's locked tasks, in words. The agent works on these first."""
     tasks: list[str] = []
     guidance: str = ""
-    """The hunter's own strategy, and which of its rules are in force."""
+    """The Hunter's own strategy, and which of its rules are in force."""
     outdated: dict[str, bytes] = {}
-    """The patches of its held fixes that must be proven again, by id."""
-    holed: list[str] = []
-    """The files in which a security hole has been found and not yet mended."""
+    """The patches of the held fixes that must be proven again, by the fix's id."""
+    vulnerable_files: list[str] = []
+    """The files in which a vulnerability has been found and not yet fixed."""
     foreign_tasks: list[str] = []
-    """The ids of bugs that were named in another repository of the same name."""
+    """The task ids of bugs that were named in another repository of the same name."""
     reservation: Reservation | None = None
-    is_asked_for: bool = False
-    """The owner named it, so it is hunted even if it hasn't changed."""
+    is_requested: bool = False
+    """The owner named this repository, so it is hunted even if it hasn't changed."""
     skipped: Reason | None = None
     failure: Reason | None = None
 
     @property
-    def is_on(self) -> bool:
+    def will_be_hunted(self) -> bool:
         return not (self.skipped or self.failure)
 
     @property
-    def may_rest(self) -> bool:
-        """Whether an agent has nothing to do here, so long as the branch hasn't moved."""
+    def skip_if_unchanged(self) -> bool:
+        """Whether the repository has no work for an agent unless its branch has moved."""
         has_new_leads = not set(self.leads) <= set(self.memory.leads_seen)
-        has_work = self.is_asked_for or has_new_leads or self.outdated
+        has_work = self.is_requested or has_new_leads or self.outdated
         return self.memory.is_exhausted and not has_work
 
 
 class HuntPlan(_Message):
+    """The plan of one hunt: an assignment for each chosen line of `repos.txt`."""
+
     id: str
-    """Of the run that planned it. A dry run may leave its id to the next run."""
-    token: str = ""
-    """No other night has it."""
+    """The id of the run that made the plan. A dry run may leave its id to the next run."""
+    token: str
+    """A random id that no other plan has."""
     job: str | None = None
-    """The workflow run and attempt that planned it, on Actions."""
+    """The workflow run and attempt that made the plan, on Actions."""
     day: dt.date
     is_public: bool = False
     """Everyone can read the workspace's state, logs and artifacts."""
     assignments: list[Assignment] = []
-    """In the list's order."""
+    """The assignments in the order of `repos.txt`, with the skipped and failed ones."""
 
     @property
     def key(self) -> str:
@@ -98,15 +107,16 @@ class HuntPlan(_Message):
 
     @property
     def to_hunt(self) -> list[Assignment]:
-        return sorted((each for each in self.assignments if each.is_on), key=longest_unhunted)
+        """The assignments that go ahead, starting with the one that has waited longest."""
+        return sorted((each for each in self.assignments if each.will_be_hunted), key=_hunt_order)
 
 
-def longest_unhunted(assignment: Assignment) -> tuple[dt.date, int]:
+def _hunt_order(assignment: Assignment) -> tuple[dt.date, int]:
     return assignment.memory.last_hunted or dt.date.min, assignment.repo.line
 
 
 class Claim(_Message):
-    """What the agent says. It is recorded, and can only hold a fix back."""
+    """What the agent says of its own work. A claim is recorded, and can only hold a fix back."""
 
     bugs_found: int = 0
     bugs_fixed: int = 0
@@ -117,32 +127,34 @@ class Claim(_Message):
 
 
 class CandidateFix(_Message):
+    """A fix that an agent has handed in, and that hasn't been filed yet."""
+
     title: str
     bug: str
     remedy: str
     recommendation: Recommendation
     patch: bytes
     security: bool = False
-    """The agent or the code takes it for a security fix."""
+    """The agent or the code takes this for a security fix."""
     proof: Proof | None = None
     withheld: str | None = None
-    """Why its patch was dropped before it could leave the step that made it."""
+    """The key of NEVER_PUSHED for which the patch was dropped inside the hunt step."""
 
 
 class HuntResult(_Message):
-    """All that the hunt of one repository brought back."""
+    """The result of hunting one repository."""
 
     id: str = ""
-    """Each try at a repository has its own."""
-    night: str = ""
-    """The night's token."""
+    """A random id. Each try at a repository has its own."""
+    plan_token: str = ""
+    """The token of the plan that this result belongs to."""
     is_retry: bool = False
     """An earlier try may have spent the reservation."""
     base: str | None = None
     skipped: Reason | None = None
     failure: Reason | None = None
     remark: Reason | None = None
-    """Where the agent's words and its work disagree."""
+    """Set when the agent's claim and its changes disagree."""
     base_passes: bool | None = None
     no_tests: bool = False
     failing: list[str] = []
@@ -152,15 +164,17 @@ class HuntResult(_Message):
     withheld: int = 0
     """How many security findings were taken out, because the workspace is public."""
     proven_again: dict[str, Proof] = {}
-    """The new proof of each outdated fix, by id."""
+    """The new proof of each outdated fix, by the fix's id."""
     operations: list[Operation] = []
     memory: Memory | None = None
-    """As it will be, if tonight's scope counts as covered."""
+    """The repository's memory as it will be if tonight's scope counts as covered."""
     model: str | None = None
     usage: Usage = Usage()
 
 
 class FixOutcome(_Message):
+    """What became of one fix in the land step."""
+
     title: str
     outcome: Outcome
     reason: str
@@ -170,13 +184,17 @@ class FixOutcome(_Message):
     url: str | None = None
 
 
-class Landing(_Message):
-    catch: str = ""
-    """The id of the catch that was landed."""
+class LandResult(_Message):
+    """What the land step did with one repository's fixes."""
+
+    result_id: str = ""
+    """The id of the `HuntResult` that was landed."""
     fixes: list[FixOutcome] = []
 
 
 class RepoVerdict(_Message):
+    """One repository's outcome of a hunt, as it is stored and as `--json` prints it."""
+
     repo: str
     mode: Mode
     outcome: Outcome
@@ -194,5 +212,5 @@ class RepoVerdict(_Message):
     """Every bug that is named and not yet fixed, from earlier nights too."""
     withheld: int = 0
     error: str | None = None
-    """Set whenever any part failed, even if fixes were filed."""
+    """What failed, if any part did, even if fixes were filed."""
     usd: float = 0

@@ -1,4 +1,4 @@
-"""The hunter as a domain: the counts that its rules judge, and what its strategy tells it.
+"""Records the counts that the Hunter's own rules judge, and reads its strategy for the prompt.
 
 One night in one repository is an item, as an article is elsewhere. So `basis: published` asks what
 became of the window's fixes, and `basis: gained` what happened in the window.
@@ -19,13 +19,17 @@ from bot.workspace.domain import METRICS, Domain
 from bot.workspace.workspace import Workspace
 
 _Counts = dict[tuple[str, date], Counter[str]]
-"""By repository key and night."""
+"""Counts of fixes, by repository key and night."""
 
 
 def record_counts(
     state: Transaction, workspace: Workspace, day: date, found: Mapping[str, int]
 ) -> None:
-    """`found` is the bugs newly found tonight, by key. A night without any still needs its 0."""
+    """Appends a metrics row for each repository and night whose counts have changed.
+
+    `found` is the number of bugs newly found on `day`, by repository key. A night with none needs
+    its 0.
+    """
     domain = Domain(HUNTER_DOMAIN, workspace.settings)
     history, damaged = domain.readable_history(state, domain.files(state, METRICS))
     known = {item.id: item.at(day) or {} for item in history.items}
@@ -52,7 +56,7 @@ def record_counts(
 
 
 def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
-    """Words for the hunter's prompt, and nothing else: no code acts on them."""
+    """Returns the Hunter's strategy and the rules in force, for the prompt. No code acts on it."""
     domain = Domain(HUNTER_DOMAIN, workspace.settings)
     if not workspace.binding.has(domain.strategy_path):
         return ""
@@ -68,6 +72,8 @@ def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
 
 
 def _tally(records: list[Fix], day: date, zone: tzinfo) -> _Counts:
+    """Counts the fixes proposed on each night, and what had become of them by `day`."""
+
     def day_of(moment: datetime) -> date:
         return moment.astimezone(zone).date()
 

@@ -1,4 +1,4 @@
-"""Step one: reads the list, applies the guard and the caps, and reserves dollars."""
+"""Step one: reads `repos.txt`, applies the name guard and the caps, and reserves dollars."""
 
 from collections.abc import Mapping
 from posixpath import normpath
@@ -15,7 +15,7 @@ from bot.hunter.budget import Journal
 from bot.hunter.land import advance
 from bot.hunter.messages import Assignment, HuntPlan, Reason, new_id, unchanged
 from bot.hunter.metrics import guidance
-from bot.hunter.scope import Memory, NamedBug, path_of, recall
+from bot.hunter.scope import Memory, NamedBug, memory_path, read_memories
 from bot.hunter.tasks import tasks_for
 from bot.languages import is_test
 from bot.run_context import RunContext
@@ -30,34 +30,40 @@ from bot.workspace.workspace import Workspace
 _PULLS_SHOWN = 12
 
 
-def plan_night(run: RunContext, only: str | None) -> HuntPlan:
-    """Leaves the night's journal open, to be discarded when it is reported or handed on."""
+def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
+    """Returns the hunt's plan, with its dollars reserved. With no repository, skips the run.
+
+    The plan's journal is left open. The caller discards it after reporting or handing on the plan.
+    """
     workspace = run.workspace
     listed = read_repos(workspace.binding)
     chosen = select_repos(listed, only) if only else listed
-    alerts = _unlisted_settings(workspace.settings.hunt, listed)
+    alerts = _unlisted_setting_alerts(workspace.settings.hunt, listed)
     if not chosen:
-        return HuntPlan(id=run.run_id, day=run.day)
-    assignments, identified = _assignments(run, listed, chosen, alerts)
+        run.skip("no-repos", f"{REPOS_FILE} lists no repository.")
+        return HuntPlan(id=run.run_id, token=new_id(), day=run.day)
+    assignments, identified = _make_assignments(run, listed, chosen, alerts)
     listed = [identified.current(line) for line in listed]
     run.notes += identified.notices.values()
     if not run.dry_run:
         identified.save(workspace)
         out_of_reach = [each.repo for each in assignments if each.failure]
-        _catch_up(run, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))])
-    _brief(run, assignments, is_asked_for=bool(only))
+        _advance_earlier_fixes(
+            run, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))]
+        )
+    _add_stored_context(run, assignments, is_requested=bool(only))
 
-    # Dollars held for a repository that the hunt would skip as unchanged would keep others out.
-    dormant = {
+    # Skip unchanged repositories now, or the dollars held for them would keep others out.
+    unchanged_keys = {
         each.repo.key
         for each in assignments
-        if each.is_on and each.may_rest and each.memory.failing is None
+        if each.will_be_hunted and each.skip_if_unchanged and each.memory.failing is None
         if each.memory.base == identified.found[each.repo.line].tip
     }
-    planned = HuntPlan(
+    unreserved = HuntPlan(
         id=run.run_id,
         token=new_id(),
-        job=budget.this_job(),
+        job=budget.workflow_attempt(),
         day=run.day,
         is_public=not workspace.visibility.can_keep_secrets,
         assignments=assignments,
@@ -67,36 +73,39 @@ def plan_night(run: RunContext, only: str | None) -> HuntPlan:
     def reserve(state: Transaction) -> HuntPlan:
         for journal, begun in abandoned.items():
             if begun is not None:
-                budget.give_back(state.index, journal.night_key, but_for=begun)
-        night = planned.model_copy(deep=True)
+                budget.give_back(state.index, journal.plan_key, keep=begun)
+        plan = unreserved.model_copy(deep=True)
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.undecided_among(state, listed) if OUTDATED not in f.held_for]
-        for assignment in night.to_hunt:
-            _admit(run, state, assignment, waiting, is_dormant=assignment.repo.key in dormant)
-        budget.hold(state.index, workspace.settings, workspace.today(), night)
-        for key, alert in alerts.items() if not run.dry_run else ():
-            state.index.announce(f"guard {key} {run.day}", alert, workspace.now())
-        return night
+        for assignment in plan.to_hunt:
+            _skip_or_admit(
+                run, state, assignment, waiting, is_unchanged=assignment.repo.key in unchanged_keys
+            )
+        budget.hold_budget(state.index, workspace.settings, workspace.today(), plan)
+        if not run.dry_run:
+            for key, alert in alerts.items():
+                state.index.announce(f"guard {key} {run.day}", alert, workspace.now())
+        return plan
 
     run.notes += alerts.values()
-    Journal.of(workspace, planned.key).open()
-    night = workspace.store.transact(f"Plan the hunt of {run.day}", reserve)
+    Journal.of(workspace, unreserved.key).open()
+    plan = workspace.store.transact(f"Plan the hunt of {run.day}", reserve)
     for journal in abandoned:
         journal.discard()
-    return night
+    return plan
 
 
-def _unlisted_settings(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str]:
+def _unlisted_setting_alerts(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str]:
     return {
         name: f"The settings name {name}, which is on no line of {REPOS_FILE}. Is it misspelt?"
         for _, name in settings.unmatched([name for repo in listed for name in repo.names])
     }
 
 
-def _assignments(
+def _make_assignments(
     run: RunContext, listed: list[RepoEntry], chosen: list[RepoEntry], alerts: dict[str, str]
 ) -> tuple[list[Assignment], identity.IdentifiedRepos]:
-    """Finds out what each chosen line is now, and fails those where no fix could land."""
+    """Identifies each chosen line and gives it an assignment, failed if no fix could land there."""
     workspace, failures = run.workspace, {}
     for repo in chosen:
         try:
@@ -110,7 +119,7 @@ def _assignments(
     failures |= identified.failed
     return [
         Assignment(
-            repo=_guarded(workspace, identified.current(repo), alerts),
+            repo=_apply_name_guard(workspace, identified.current(repo), alerts),
             failure=Reason.of(failures[repo.line]) if repo.line in failures else None,
         )
         for repo in chosen
@@ -118,14 +127,15 @@ def _assignments(
 
 
 def _refuse_unapproved_agent(workspace: Workspace, repo: RepoEntry) -> None:
-    """An outside agent's `./NAME` is run from the checkout, so it must be the approved copy."""
+    """Raises if the outside agent's `./NAME` in this checkout isn't the default branch's copy."""
     for word in workspace.settings.hunt.for_repo(repo.names).agent_command:
         if word.startswith("./") and normpath(word) in workspace.binding.differing:
             remedy = "Check out the default branch, and pull it."
             raise InputError("it isn't the default branch's copy", where=word, remedy=remedy)
 
 
-def _guarded(workspace: Workspace, repo: RepoEntry, alerts: dict[str, str]) -> RepoEntry:
+def _apply_name_guard(workspace: Workspace, repo: RepoEntry, alerts: dict[str, str]) -> RepoEntry:
+    """Returns the entry as `pr-only`, with an alert, if it is guarded or is this workspace."""
     if repo.mode == "pr-only":
         return repo
     why = guarded_because(repo, workspace.settings.hunt)
@@ -139,29 +149,31 @@ def _guarded(workspace: Workspace, repo: RepoEntry, alerts: dict[str, str]) -> R
     return repo.model_copy(update={"mode": "pr-only"})
 
 
-def _brief(run: RunContext, assignments: list[Assignment], *, is_asked_for: bool) -> None:
-    """Gives each repository what is remembered of it. One whose files are damaged fails alone."""
+def _add_stored_context(
+    run: RunContext, assignments: list[Assignment], *, is_requested: bool
+) -> None:
+    """Gives each assignment its memory, tasks and earlier fixes. Damaged files fail it alone."""
     workspace = run.workspace
     state = workspace.store.read()
     board, advice = read_board(workspace, state), ""
-    with run.isolated():  # a mistake in its strategy is reported, and costs no one their night
+    with run.isolated():  # a mistake in the strategy is reported, and stops no repository
         advice = guidance(workspace, state, run.day)
     places = identity.read_places(state)
-    memories = recall(state, (each.repo.key for each in assignments))
-    for assignment in (each for each in assignments if each.is_on):
+    memories = read_memories(state, (each.repo.key for each in assignments))
+    for assignment in (each for each in assignments if each.will_be_hunted):
         repo = assignment.repo
         try:
-            path = path_of(repo.key)
-            assignment.memory = memories.get(repo.key) or Memory.from_json(
-                state.require(path), path
-            )
+            path = memory_path(repo.key)
+            # A damaged memory is left out of `memories`, and reading it alone raises its error.
+            memory = memories.get(repo.key) or Memory.from_json(state.require(path), path)
             records.require_readable(state, repo)
             board.require_readable(repo_names=repo.names)
         except InputError as error:
             assignment.failure = Reason.of(error)
             continue
-        assignment.is_asked_for, assignment.guidance = is_asked_for, advice
-        assignment.foreign_tasks = _named_in_namesakes(state, places, repo)
+        assignment.memory, assignment.guidance = memory, advice
+        assignment.is_requested = is_requested
+        assignment.foreign_tasks = _foreign_tasks(state, places, repo)
         own = tasks_for(board, assignment)
         assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
         assignment.tasks = describe(board, [name for name in own if name not in board.locked])
@@ -169,32 +181,32 @@ def _brief(run: RunContext, assignments: list[Assignment], *, is_asked_for: bool
         assignment.outdated = {
             fix.id: fix.patch for fix in fixes if fix.status == "held" and OUTDATED in fix.held_for
         }
-        assignment.holed = _holed(fixes, [b for b in assignment.memory.named if b.task in own])
+        assignment.vulnerable_files = _vulnerable_files(
+            fixes, [b for b in assignment.memory.named if b.task in own]
+        )
 
 
-def _holed(fixes: list[Fix], open_bugs: list[NamedBug]) -> list[str]:
+def _vulnerable_files(fixes: list[Fix], open_bugs: list[NamedBug]) -> list[str]:
     unmerged = (fix for fix in fixes if "security" in fix.risks and fix.status != "merged")
     paths = {change.path for fix in unmerged for change in parse_patch(fix.patch)}
     paths |= {bug.path.partition(":")[0] for bug in open_bugs if bug.security}
     return sorted(path for path in paths if path and not is_test(path))
 
 
-def _named_in_namesakes(
-    state: Snapshot, places: Mapping[str, RepoEntry], repo: RepoEntry
-) -> list[str]:
-    """The tasks of the bugs that were named in other repositories that go by this one's name."""
+def _foreign_tasks(state: Snapshot, places: Mapping[str, RepoEntry], repo: RepoEntry) -> list[str]:
+    """Returns the task ids of bugs named in other repositories that have this one's name."""
     namesakes = [
         key
         for key, other in places.items()
         if key != repo.key and other.name.lower() == repo.name.lower()
         if (other.uid, other.path) != (repo.uid, repo.path)
     ]
-    memories = recall(state, namesakes).values()
+    memories = read_memories(state, namesakes).values()
     return [bug.task for memory in memories for bug in memory.named if bug.task]
 
 
-def _catch_up(run: RunContext, listed: list[RepoEntry]) -> None:
-    """Learns what the owner merged or closed, which makes room for fixes that were held."""
+def _advance_earlier_fixes(run: RunContext, listed: list[RepoEntry]) -> None:
+    """Records what the owner merged or closed, and opens the held fixes that now have room."""
     workspace = run.workspace
     waiting = filing.undecided_among(workspace.store.read(), listed)
     for fix in sorted(waiting, key=lambda fix: not fix.url):
@@ -204,37 +216,38 @@ def _catch_up(run: RunContext, listed: list[RepoEntry]) -> None:
                 run.notes.append(f"Opened {fix.id}, from an earlier night: {after.url}")
 
 
-def _admit(
+def _skip_or_admit(
     run: RunContext,
     state: Snapshot,
     assignment: Assignment,
     waiting: list[Fix],
     *,
-    is_dormant: bool,
+    is_unchanged: bool,
 ) -> None:
+    """Skips a repository that is at the cap or unchanged, or else lists its known fixes."""
     settings, repo = run.workspace.settings, assignment.repo
     if blockers := filing.filling_the_cap(waiting, repo, settings.hunt):
-        first = "; ".join(map(_to_review, blockers[:3]))
+        first = "; ".join(map(_review_hint, blockers[:3]))
         message = f"{len(blockers)} fixes wait for you. Review first: {first}"
         assignment.skipped = Reason(reason="at-cap", message=message)
-    elif is_dormant:
+    elif is_unchanged:
         assignment.skipped = unchanged()
     else:
-        assignment.pulls = _pulls(state, repo)
+        assignment.pulls = _known_fixes(state, repo)
 
 
-def _to_review(fix: Fix) -> str:
+def _review_hint(fix: Fix) -> str:
     where = fix.url or f"held; see `countersign fixes show {fix.id}`"
     return f"{fix.title} ({fix.repo.name}, {where})"
 
 
-def _pulls(state: Snapshot, repo: RepoEntry) -> list[str]:
-    """The fixes that the agent mustn't make again: all that wait, and the latest of the rest."""
+def _known_fixes(state: Snapshot, repo: RepoEntry) -> list[str]:
+    """Describes the fixes that the agent mustn't repeat: all undecided ones, and the latest."""
     fixes = [fix for fix in records.of_repo(state, repo) if fix.status != "stale"]
-    return [_in_words(fix) for fix in fixes if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]]
+    return [_describe_fix(fix) for fix in fixes if fix.is_undecided or fix in fixes[-_PULLS_SHOWN:]]
 
 
-def _in_words(fix: Fix) -> str:
+def _describe_fix(fix: Fix) -> str:
     status = "open" if fix.status == "dropped" and not fix.is_rejected else fix.status
     why = fix.reason_if_closed and f" (the owner said: {escape.line(fix.reason_if_closed, 400)})"
     return f"{status}: {escape.line(fix.title)}{why or ''}"

@@ -1,4 +1,4 @@
-"""What an agent is told, be it ours or an outside one."""
+"""Builds the Hunter's prompt, and cleans the agent's words, for both kinds of agent."""
 
 import os
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ from bot.settings.hunt import RepoHunt
 from bot.text import escape
 from bot.text.secrets import redact
 
-_OUTPUT = 6000
-_LISTED = 20
+_MAX_OUTPUT_CHARS = 6000
+_MAX_FAILING_TESTS = 20
 _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
 class Briefing:
+    """What an agent is given for one repository. `override` is the owner's prompt template."""
+
     assignment: Assignment
     settings: RepoHunt
     scope: Scope
@@ -36,8 +38,8 @@ class Briefing:
             is_outside=bool(self.settings.agent_command),
             verify=self.checks.command,
             scope=self.scope,
-            failing=self.checks.failing[:_LISTED],
-            output=self.checks.output[-_OUTPUT:],
+            failing=self.checks.failing[:_MAX_FAILING_TESTS],
+            output=self.checks.output[-_MAX_OUTPUT_CHARS:],
             pulls=self.assignment.pulls,
             leads=self.assignment.leads,
             tasks=self.assignment.tasks,
@@ -45,13 +47,13 @@ class Briefing:
         )
 
     def clean(self, text: str, limit: int) -> str:
-        """The agent's words, fit to be stored."""
-        for value in granted_values(self.settings):
+        """Returns the agent's text without secrets or control characters, cut to `limit`."""
+        for value in secret_values(self.settings):
             text = text.replace(value, "[secret]")
         return escape.shorten(escape.plain(redact(text)).strip(), limit)
 
 
-def granted_values(settings: RepoHunt) -> list[str]:
-    """Whatever they are called, these were within the sandbox's reach and mustn't leave it."""
+def secret_values(settings: RepoHunt) -> list[str]:
+    """Returns the values of `install_env` and `agent_env`, which must not leave the sandbox."""
     values = (os.environ.get(name, "") for name in (*settings.install_env, *settings.agent_env))
     return [value for value in values if len(value) >= _SHORTEST_SECRET]

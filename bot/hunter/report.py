@@ -1,135 +1,246 @@
-"""Step four: settles the reservations, and stores and tells one verdict for every line."""
+"""Step four: gives each listed repository a verdict, stores and announces it, and charges it."""
 
 import datetime as dt
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from bot.errors import InputError, ServiceError
 from bot.hunter import budget
-from bot.hunter import scope as memories
-from bot.hunter.budget import Entry, ReportState, gist_of
-from bot.hunter.messages import HuntPlan, HuntResult, Landing, RepoVerdict
+from bot.hunter.messages import (
+    Assignment,
+    FixOutcome,
+    HuntPlan,
+    HuntResult,
+    LandResult,
+    Outcome,
+    Reason,
+    RepoVerdict,
+)
 from bot.hunter.metrics import record_counts
-from bot.hunter.scope import Memory
-from bot.hunter.tasks import add_named, carry_out
-from bot.hunter.verdicts import message_for, summary_of, verdict_of
+from bot.hunter.scope import Memory, add_new_bugs, memory_path, read_memories
+from bot.hunter.tasks import add_bug_tasks, apply_task_requests
 from bot.hunter.withholding import withhold_if_public
 from bot.run_context import RunContext
-from bot.store.snapshot import Transaction
+from bot.store.index import Stored
+from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.service import TaskService
+
+_MISSING = Reason(reason="no-result", message="Its job ended without a result; see that job's log.")
+_WITHHELD = (
+    "A security finding was kept out of this public workspace, and nothing was pushed for it. "
+    "It is in .countersign/private/ on the machine that hunted. Actions keeps no such folder, so "
+    "there, hunt this repository from a private workspace to read it."
+)
+# When a night has several fixes, the repository's outcome is the first of these that any has.
+_OUTCOME_ORDER: tuple[Outcome, ...] = ("merged", "proposed", "failed", "reported", "duplicate")
+
+
+class RepoReportState(Stored):
+    """What the report has already done for one repository in one hunt."""
+
+    catches: list[str] = []
+    """The ids of the results that have been charged for, and whose task requests are applied."""
+    told: str = ""
+    """The fingerprint of the last verdict that was announced."""
+    fixes: int = 0
+    """How many of the repository's fixes the tallies already count as found."""
+    is_clean: bool = False
+    has_failed: bool = True
+    """Whether the repository's job may be run again. True until a report has a sound result."""
+
+
+class ReportState(Stored):
+    """What a rerun of a hunt's report must not repeat. Stored in `hunts/nights/YYYY-MM/`."""
+
+    repos: dict[str, RepoReportState] = {}
+
+    @classmethod
+    def read(cls, state: Snapshot, plan: HuntPlan) -> "ReportState":
+        content = state.read(_report_state_path(plan))
+        return cls.from_json(content, _report_state_path(plan)) if content else cls()
+
+    def save(self, state: Transaction, plan: HuntPlan) -> None:
+        if self.repos:
+            state.write(_report_state_path(plan), self.to_json())
+
+    def entry(self, key: str) -> RepoReportState:
+        return self.repos.setdefault(key, RepoReportState())
+
+    def has(self, key: str, result: HuntResult) -> bool:
+        """Whether this result of the repository has been reported before."""
+        return key in self.repos and result.id in self.repos[key].catches
 
 
 def report(
     run: RunContext,
-    night: HuntPlan,
-    catches: Mapping[str, HuntResult],
-    landings: Mapping[str, Landing],
+    plan: HuntPlan,
+    results: Mapping[str, HuntResult],
+    landings: Mapping[str, LandResult],
 ) -> None:
-    """Both mappings are by key. A repository that is missing from them has failed.
+    """Reports a hunt. Run again, it gives every verdict, but counts and announces only changes.
 
-    Run again, it gives every verdict, and counts and tells only what has changed.
+    `results` and `landings` are by repository key. A repository that should be in them and isn't
+    has failed.
     """
-    for key, catch in catches.items():
-        withhold_if_public(run.workspace, key, catch)
-    keys = [assignment.repo.key for assignment in night.assignments]
+    assignments = {assignment.repo.key: assignment for assignment in plan.assignments}
+    for key, result in results.items():
+        withhold_if_public(run.workspace, key, result)
     verdicts = {
-        key: verdict_of(assignment, catches.get(key), landings.get(key))
-        for key, assignment in zip(keys, night.assignments, strict=True)
+        key: _decide_verdict(assignment, results.get(key), landings.get(key))
+        for key, assignment in assignments.items()
     }
 
-    assignments = dict(zip(keys, night.assignments, strict=True))
-    sent = {assignment.repo.key for assignment in night.to_hunt}
-    desk, known = TaskService(run.workspace), run.workspace.store.read()
-    desk.board(known)  # reads the forge now, as no transaction may
-    reported = ReportState.read(known, night)
-    unreported = {key: catch for key, catch in catches.items() if not reported.has(key, catch)}
-    for key, catch in unreported.items() if not run.dry_run else ():
-        with run.isolated():
-            carry_out(run, desk, assignments[key], catch)
+    tasks, known = TaskService(run.workspace), run.workspace.store.read()
+    tasks.board(known)  # reads the forge now, as no transaction may
+    earlier = ReportState.read(known, plan)
+    unreported = {key: result for key, result in results.items() if not earlier.has(key, result)}
+    if not run.dry_run:
+        for key, result in unreported.items():
+            with run.isolated():
+                apply_task_requests(run, tasks, assignments[key], result)
 
-    def tell(state: Transaction, account: ReportState) -> None:
-        found, recalled = {}, memories.recall(state, keys)
-        for key in keys:
-            catch, verdict, entry = catches.get(key), verdicts[key], account.entry(key)
-            is_news = entry.told != gist_of(verdict, catch)
+    def store_verdicts(state: Transaction, reported: ReportState) -> None:
+        found, memories = {}, read_memories(state, assignments)
+        for key, assignment in assignments.items():
+            result, verdict, entry = results.get(key), verdicts[key], reported.entry(key)
+            is_news = entry.told != _fingerprint(verdict, result)
             # A memory that can't be read is left as it is, for the owner to restore.
-            has_moved_on = is_news and key in sent and key in recalled
-            before = recalled.get(key, Memory())
-            memory = _remembered(night, before, catch, verdict) if has_moved_on else before
-            verdict.named = add_named(desk, state, assignments[key].repo, memory.named)
-            if has_moved_on:
-                state.write(memories.path_of(key), memory.to_json())
+            updates_memory = is_news and assignment.will_be_hunted and key in memories
+            before = memories.get(key, Memory())
+            memory = _next_memory(plan, before, result, verdict) if updates_memory else before
+            verdict.named = add_bug_tasks(tasks, state, assignment.repo, memory.named)
+            if updates_memory:
+                state.write(memory_path(key), memory.to_json())
             if is_news:
-                entry.told = gist_of(verdict, catch)
-                found[key] = _count(state, entry, verdict, len(memory.named) - len(before.named))
-                _keep(run, state, night, key, verdict)
+                entry.told = _fingerprint(verdict, result)
+                found[key] = _update_tallies(
+                    state, entry, verdict, len(memory.named) - len(before.named)
+                )
+                _store_and_announce(run, state, plan, key, verdict)
         if found:
-            hunted = {key: bugs for key, bugs in found.items() if key in catches}
-            _record_counts(run, state, night, hunted)
-            summary = summary_of([*verdicts.values()])
+            hunted = {key: bugs for key, bugs in found.items() if key in results}
+            try:
+                record_counts(state, run.workspace, plan.day, hunted)
+            except InputError as error:  # a damaged metrics file mustn't stop the report
+                state.set_aside(error)
+            summary = _summary_text([*verdicts.values()])
             state.index.announce(f"hunt {run.run_id}", summary, run.workspace.now(), quiet=True)
 
     def save(state: Transaction) -> None:
-        account = ReportState.read(state, night)
-        _charge(run, state, night, catches, account)
+        reported = ReportState.read(state, plan)
+        _charge(run, state, plan, results, reported)
         if not run.dry_run:
-            tell(state, account)
-            account.save(state, night)
+            store_verdicts(state, reported)
+            reported.save(state, plan)
 
     with run.isolated():
-        run.workspace.store.transact(f"Report the hunt of {night.day}", save)
-    _conclude(run, night, verdicts, unreported)
+        run.workspace.store.transact(f"Report the hunt of {plan.day}", save)
+    _fill_run_record(run, plan, verdicts, unreported)
 
 
-def _conclude(
-    run: RunContext,
-    night: HuntPlan,
-    verdicts: Mapping[str, RepoVerdict],
-    unreported: Mapping[str, HuntResult],
-) -> None:
-    """Puts the night's verdicts, failures and usage in the run's record."""
-    run.result["night"] = night.id
-    run.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
-    run.notes += [*map(message_for, verdicts.values()), summary_of([*verdicts.values()])]
-    for verdict in verdicts.values():
-        if verdict.error:
-            run.failures.append(
-                ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
-            )
-    for catch in unreported.values():
-        run.model, run.usage = catch.model or run.model, run.usage + catch.usage
+def _decide_verdict(
+    assignment: Assignment, result: HuntResult | None, landing: LandResult | None
+) -> RepoVerdict:
+    """Returns one repository's verdict, whatever did or didn't come back from the other steps."""
+    repo = assignment.repo
+    failure = assignment.failure
+    if assignment.will_be_hunted and (
+        result is None or ((result.fixes or result.proven_again) and not landing)
+    ):
+        failure = _MISSING
+    result, fixes = result or HuntResult(), landing.fixes if landing else []
+    failure = failure or result.failure
+    outcome, why = _outcome(assignment.skipped or result.skipped, failure, result, fixes)
+    proofs = [fix.proof for fix in result.fixes if fix.proof]
+    errors = [failure.message] if failure else []
+    errors += [fix.explanation for fix in fixes if fix.outcome == "failed"]
+    has_run = result.base_passes is not None
+    return RepoVerdict(
+        repo=repo.name,
+        mode=repo.mode,
+        outcome=outcome,
+        reason=why.reason,
+        explanation=why.message,
+        proven=bool(proofs) and all(proof.proven for proof in proofs),
+        bugs_found=result.claim.bugs_found,
+        bugs_fixed=result.claim.bugs_fixed,
+        tests_pass=_tests_pass(result),
+        claimed_tests_pass=result.claim.tests_pass,
+        summary=result.claim.summary or why.message,
+        recommendation=result.claim.recommendation if has_run else None,
+        fixes=fixes,
+        withheld=result.withheld,
+        error=" ".join(errors) or None,
+        usd=result.usage.usd,
+    )
+
+
+def _tests_pass(result: HuntResult) -> bool | None:
+    """Whether the tests pass with every fix or, with no fix, on the base. None if no test ran."""
+    if proofs := [fix.proof for fix in result.fixes if fix.proof and not fix.proof.no_tests]:
+        return all(proof.tests_pass for proof in proofs)
+    return None if result.no_tests else result.base_passes
+
+
+def _outcome(
+    skipped: Reason | None, failure: Reason | None, result: HuntResult, fixes: list[FixOutcome]
+) -> tuple[Outcome, Reason]:
+    best = min(fixes, key=lambda fix: _OUTCOME_ORDER.index(fix.outcome), default=None)
+    if failure:
+        # Our agent hands in each fix when it is finished. An outside one speaks only at its end.
+        if best and result.model and best.outcome in ("merged", "proposed"):
+            return best.outcome, failure
+        return "failed", failure
+    if skipped:
+        return "skipped", skipped
+    if best:
+        return best.outcome, Reason(reason=best.reason, message=best.explanation)
+    if result.withheld:
+        return "reported", Reason(reason="security-withheld", message=_WITHHELD)
+    if result.remark:
+        return "reported", result.remark
+    if not result.base_passes:
+        failing = ", ".join(result.failing[:5]) or "the verify command"
+        return "reported", Reason(
+            reason="checks-failing", message=f"Failing on the base: {failing}."
+        )
+    if result.named:
+        return "reported", Reason(reason="bugs-named", message="It named bugs and left them alone.")
+    if result.no_tests:
+        message = "No test ran. If it has tests, set `verify` for it in countersign.toml."
+        return "reported", Reason(reason="no-tests", message=message)
+    return "clean", Reason(reason="nothing-found" if result.memory else "checks-pass", message="")
 
 
 def _charge(
     run: RunContext,
     state: Transaction,
-    night: HuntPlan,
-    catches: Mapping[str, HuntResult],
-    account: ReportState,
+    plan: HuntPlan,
+    results: Mapping[str, HuntResult],
+    reported: ReportState,
 ) -> None:
-    """A job that vanished may have spent its whole reservation, so that stays charged."""
-    for assignment in night.assignments:
+    """Replaces each reservation with the real cost. With no result, all of it stays charged."""
+    for assignment in plan.assignments:
         key = assignment.repo.key
-        catch = catches.get(key)
-        if not catch or account.has(key, catch):
+        result = results.get(key)
+        if not result or reported.has(key, result):
             continue
-        # A dry run keeps no account, so only its hold shows that a first try is still unpaid.
-        is_held = key in state.index.holds.get(night.key, {})
-        if assignment.reservation and (is_held or catch.is_retry or not run.dry_run):
-            held = budget.covering(state.index, run.workspace.today(), night, key, catch)
-            # A night that an earlier release planned has no holds, and was settled as a whole.
-            is_settled = (
-                f"settled {night.id}" in state.index.announced or account.entry(key).catches
+        # A dry run stores no report state, so only its hold shows that a first try is still unpaid.
+        is_held = key in state.index.holds.get(plan.key, {})
+        if assignment.reservation and (is_held or result.is_retry or not run.dry_run):
+            held = budget.reservation_to_settle(
+                state.index, run.workspace.today(), plan, key, result
             )
-            if not (night.token or is_settled):
-                held = assignment.reservation
-            run.settle(state, held, catch.usage.usd)
-        account.entry(key).catches.append(catch.id)
-        account.entry(key).has_failed = bool(catch.failure)
+            run.settle(state, held, result.usage.usd)
+        reported.entry(key).catches.append(result.id)
+        reported.entry(key).has_failed = bool(result.failure)
 
 
-def _count(state: Transaction, entry: Entry, verdict: RepoVerdict, newly_named: int) -> int:
-    """Adds to the tallies what they lack of this night. Gives the bugs found."""
+def _update_tallies(
+    state: Transaction, entry: RepoReportState, verdict: RepoVerdict, newly_named: int
+) -> int:
+    """Adds to the tallies what they lack of this verdict, and returns the number of bugs found."""
     fixes = max(entry.fixes, sum(fix.outcome != "duplicate" for fix in verdict.fixes))
     is_clean = verdict.outcome == "clean"
     state.index.count("found", fixes - entry.fixes + newly_named)
@@ -138,45 +249,88 @@ def _count(state: Transaction, entry: Entry, verdict: RepoVerdict, newly_named: 
     return fixes + newly_named
 
 
-def _record_counts(
-    run: RunContext, state: Transaction, night: HuntPlan, found: dict[str, int]
-) -> None:
-    try:
-        record_counts(state, run.workspace, night.day, found)
-    except InputError as error:  # a damaged metrics file mustn't cost the night its report
-        state.set_aside(error)
-
-
-def _remembered(
-    night: HuntPlan, memory: Memory, catch: HuntResult | None, verdict: RepoVerdict
+def _next_memory(
+    plan: HuntPlan, memory: Memory, result: HuntResult | None, verdict: RepoVerdict
 ) -> Memory:
-    # It has had its turn whatever came of it, or it would be first in line for ever.
-    turn = {"last_hunted": max(night.day, memory.last_hunted or dt.date.min)}
-    if not catch or catch.skipped:
+    """Returns what is remembered about a repository after this hunt."""
+    # Even a failed hunt counts as a turn, or the repository would be first in line for ever.
+    turn = {"last_hunted": max(plan.day, memory.last_hunted or dt.date.min)}
+    if not result or result.skipped:
         return memory.model_copy(update=turn)
-    # A scope is covered by a night that ends well and brings no new fix: where there was one bug,
-    # it looks once more.
+    # A scope is covered by a hunt that ends well and brings no new fix. Where there was one bug,
+    # the Hunter looks once more.
     has_news = any(
         fix.outcome != "duplicate" and fix.reason != "draft-open" for fix in verdict.fixes
     )
-    is_covered = not (verdict.error or has_news or catch.remark)
+    is_covered = not (verdict.error or has_news or result.remark)
     after = (
-        catch.memory
-        if catch.memory and is_covered
+        result.memory
+        if result.memory and is_covered
         else memory.model_copy(update={"is_exhausted": False})
     )
-    named = memories.with_new(memory.named, catch.named, night.day)
+    named = add_new_bugs(memory.named, result.named, plan.day)
     return after.model_copy(update={**turn, "named": named})
 
 
-def _keep(
-    run: RunContext, state: Transaction, night: HuntPlan, key: str, verdict: RepoVerdict
+def _store_and_announce(
+    run: RunContext, state: Transaction, plan: HuntPlan, key: str, verdict: RepoVerdict
 ) -> None:
     stored = {"version": 1, "run": run.run_id, **verdict.model_dump(mode="json")}
-    state.write(f"hunts/{night.day}/{key}.json", json.dumps(stored, indent=1) + "\n")
+    state.write(f"hunts/{plan.day}/{key}.json", json.dumps(stored, indent=1) + "\n")
     for fix in verdict.fixes:
         if fix.outcome == "merged":  # the gate's own notice was in case this report never came
             state.index.outbox.pop(f"merged {fix.id}", None)
         state.index.outbox.pop(f"held {fix.id} {fix.reason}", None)
-    told, now = message_for(verdict), run.workspace.now()
-    state.index.announce(f"hunt {run.run_id} {key}", told, now, quiet=not verdict.withheld)
+    text, now = _verdict_text(verdict), run.workspace.now()
+    state.index.announce(f"hunt {run.run_id} {key}", text, now, quiet=not verdict.withheld)
+
+
+def _fill_run_record(
+    run: RunContext,
+    plan: HuntPlan,
+    verdicts: Mapping[str, RepoVerdict],
+    unreported: Mapping[str, HuntResult],
+) -> None:
+    """Puts the hunt's verdicts, failures and usage in the run's record."""
+    run.result["night"] = plan.id
+    run.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
+    run.notes += [*map(_verdict_text, verdicts.values()), _summary_text([*verdicts.values()])]
+    for verdict in verdicts.values():
+        if verdict.error:
+            run.failures.append(
+                ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
+            )
+    for result in unreported.values():
+        run.model, run.usage = result.model or run.model, run.usage + result.usage
+
+
+def _verdict_text(verdict: RepoVerdict) -> str:
+    lines = [f"{verdict.repo}: {verdict.outcome} ({verdict.reason})"]
+    sentences = [verdict.summary, _WITHHELD if verdict.withheld else ""]
+    if verdict.error or not verdict.fixes:
+        sentences.append(verdict.explanation)
+    lines += filter(None, dict.fromkeys(sentences))
+    for fix in verdict.fixes:
+        proven = "proven" if fix.proven else "not proven"
+        lines.append(
+            f"- {fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}".strip()
+        )
+    lines += [f"- Not fixed: {bug.title} {bug.path}".strip() for bug in verdict.named]
+    return "\n".join(lines)
+
+
+def _summary_text(verdicts: Sequence[RepoVerdict]) -> str:
+    counts = Counter(verdict.outcome for verdict in verdicts)
+    done = len(verdicts) - counts["failed"] - counts["skipped"]
+    said = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
+    return f"Hunted {done} of {len(verdicts)} repositories: {said}."
+
+
+def _fingerprint(verdict: RepoVerdict, result: HuntResult | None) -> str:
+    """Returns text that changes only if a rerun has news: another try, or a fix got further."""
+    fixes = (f"{fix.id}:{fix.outcome}" for fix in verdict.fixes)
+    return " ".join([verdict.outcome, result.id if result else "-", *fixes])
+
+
+def _report_state_path(plan: HuntPlan) -> str:
+    return f"hunts/nights/{plan.day:%Y-%m}/{plan.key}.json"

@@ -4,9 +4,9 @@ from pathlib import PurePosixPath
 
 from bot.fixes import identity
 from bot.fixes import record as records
-from bot.hunter.budget import ReportState
 from bot.hunter.messages import RepoVerdict
-from bot.hunter.scope import recall
+from bot.hunter.report import ReportState
+from bot.hunter.scope import read_memories
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
 
@@ -16,11 +16,13 @@ class _StoredVerdict(Stored, RepoVerdict):
 
 
 def read_everything(state: Snapshot) -> None:
-    """Sets aside each file that can't be read."""
+    """Reads each file that the Hunter has stored, so that `state` sets the damaged ones aside."""
     records.undecided(state)
     records.everything(state)
     identity.read_places(state)
-    recall(state, [PurePosixPath(path).stem for path in _records_in(state, identity.MEMORIES)])
+    read_memories(
+        state, [PurePosixPath(path).stem for path in _records_in(state, identity.MEMORIES)]
+    )
     months = [f"hunts/nights/{month}" for month in state.folders("hunts/nights")]
     days = [f"hunts/{day}" for day in state.folders("hunts") if day[0].isdigit()]
     _read_as(state, ReportState, months)

@@ -1,4 +1,4 @@
-"""Named bugs become tasks, and a repository's tasks go into its night."""
+"""Connects a hunt to the task board: a repository's tasks, and tasks for the bugs it names."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,46 +14,47 @@ from bot.tasks.service import TaskService
 from bot.tasks.task import Task
 from bot.tasks.tools import perform_own
 
-HUNTER = Actor("hunter")
-
-
-def is_for(repo: RepoEntry, task: Task) -> bool:
-    return (task.repo or "").lower() in map(str.lower, repo.names)
+_ACTOR = Actor("hunter")
 
 
 def tasks_for(board: Board, assignment: Assignment) -> list[str]:
-    own = (name for name, task in board.open.items() if is_for(assignment.repo, task))
+    """Returns the ids of the open tasks that belong to the assignment's repository."""
+    own = (name for name, task in board.open.items() if _is_for(assignment.repo, task))
     return [name for name in own if name not in assignment.foreign_tasks]
 
 
-def add_named(
-    desk: TaskService, state: Transaction, repo: RepoEntry, bugs: list[NamedBug]
+def add_bug_tasks(
+    tasks: TaskService, state: Transaction, repo: RepoEntry, bugs: list[NamedBug]
 ) -> list[NamedBug]:
-    """Gives each new bug its task, and returns those whose task is still open."""
+    """Gives each new bug a task, and returns the bugs whose task is still open."""
     for bug in bugs:
         if not bug.task:
             notes = "\n\n".join(filter(None, [bug.path, bug.detail]))
             fields = {"title": bug.title, "kind": "bug", "repo": repo.name, "notes": notes}
-            bug.task = desk.apply(state, Operation(HUNTER, "add", fields=fields)).id
-    still_open = desk.board(state).open if bugs else {}
+            bug.task = tasks.apply(state, Operation(_ACTOR, "add", fields=fields)).id
+    still_open = tasks.board(state).open if bugs else {}
     return [bug for bug in bugs if bug.task in still_open]
 
 
-def carry_out(
-    run: RunContext, desk: TaskService, assignment: Assignment, catch: HuntResult
+def apply_task_requests(
+    run: RunContext, tasks: TaskService, assignment: Assignment, result: HuntResult
 ) -> None:
-    """The hunt has no store, so what its agent asked for is put to the state machine here."""
+    """Applies the task changes that the agent asked for during the hunt, which has no store."""
     repo = assignment.repo
 
     def is_own(name: str, task: Task) -> bool:
-        return is_for(repo, task) and name not in assignment.foreign_tasks
+        return _is_for(repo, task) and name not in assignment.foreign_tasks
 
-    for operation in catch.operations:
-        board = desk.board(run.workspace.store.read())
+    for operation in result.operations:
+        board = tasks.board(run.workspace.store.read())
         try:
-            # Whatever a job's file says of its actor, it speaks for an agent.
-            asked = replace(operation, actor=HUNTER)
-            said = perform_own(desk, board, asked, partial(is_own, operation.id))
+            # The actor in a job's file isn't trusted: the request is always an agent's.
+            asked = replace(operation, actor=_ACTOR)
+            answer = perform_own(tasks, board, asked, partial(is_own, operation.id))
         except (Refused, InputError) as refusal:
-            said = f"Refused: {refusal}"
-        run.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {said}")
+            answer = f"Refused: {refusal}"
+        run.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {answer}")
+
+
+def _is_for(repo: RepoEntry, task: Task) -> bool:
+    return (task.repo or "").lower() in map(str.lower, repo.names)

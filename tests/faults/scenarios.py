@@ -169,7 +169,7 @@ class HuntInJobs(Hunt):
         results = []
         for number, steps in enumerate(self.JOBS):
             if not (self.green / str(number)).exists():
-                results += [self.site("hunt", "--step", step, "--strict") for step in steps]
+                results += [self.site("hunt", "--step", step) for step in steps]
                 if not any(result.code for result in results):
                     (self.green / str(number)).touch()
         return max(results or [Result(0, "", "")], key=lambda result: result.code)

@@ -1,4 +1,4 @@
-"""A night that is harmed somewhere and run again: nothing lost, nothing twice, no cap passed."""
+"""A hunt that fails midway and is run again loses nothing, repeats nothing and keeps its caps."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.fixes import filing
-from bot.hunter import hunt as step_two
+from bot.hunter import hunt as hunt_step
 from bot.hunter import jobs
 from bot.hunter.sandbox import disk
 from tests.support import samples
@@ -43,7 +43,7 @@ def die(*args, **keywords):
 def steps(site, *names, flags=()):
     """The last one's result. Those before it must succeed."""
     for name in names:
-        result = site("hunt", "--step", name, "--strict", "--json", *flags)
+        result = site("hunt", "--step", name, "--json", *flags)
         assert name == names[-1] or result.code == 0, (name, result.err)
     return result
 
@@ -56,7 +56,7 @@ def spent(site):
     return sum(roles["hunter"] for roles in site.state.index.spend.values())
 
 
-def told(site):
+def announced(site):
     return [key for key in site.state.index.announced if key.startswith("hunt ")]
 
 
@@ -90,7 +90,7 @@ def several(make_site, model, tmp_path):
     return make
 
 
-def test_a_dormant_repository_takes_no_dollars_from_a_busy_one(several, needs_sandbox):
+def test_an_unchanged_repository_takes_no_dollars_from_a_busy_one(several, needs_sandbox):
     site = several(2, room=1)
     assert rows(site("hunt", "--json")) == [CLEAN, ("skipped", "over-budget")]
     for night in range(2):
@@ -109,9 +109,9 @@ def test_a_repository_whose_job_never_ends_has_had_its_turn(several):
 
 def test_a_killed_hunt_keeps_only_the_dollars_of_what_began(several, needs_sandbox, monkeypatch):
     site = several(2, room=2)
-    with monkeypatch.context() as harmed:
-        harmed.setattr(step_two, "run_built_in", die)
-        harmed.setattr("bot.hunter.hunter.ThreadPoolExecutor.submit", lambda _, f, a: f(a))
+    with monkeypatch.context() as patched:
+        patched.setattr(hunt_step, "run_builtin_agent", die)
+        patched.setattr("bot.hunter.hunt.ThreadPoolExecutor.submit", lambda _, f, a: f(a))
         with pytest.raises(Killed):
             site("hunt")
     result = site("hunt", "--json")
@@ -121,8 +121,8 @@ def test_a_killed_hunt_keeps_only_the_dollars_of_what_began(several, needs_sandb
 
 def test_a_plan_that_could_not_be_handed_on_gives_its_dollars_back(several, monkeypatch):
     site = several(2, room=2)
-    with monkeypatch.context() as harmed:
-        harmed.setattr(jobs, "write", lambda *args: FULL.write_text("{}"))
+    with monkeypatch.context() as patched:
+        patched.setattr(jobs, "_write", lambda *args: FULL.write_text("{}"))
         assert steps(site, "plan").code == 1
     assert (steps(site, "plan").code, spent(site), len(site.state.index.holds)) == (0, 2, 1)
 
@@ -209,14 +209,14 @@ def test_landing_again_opens_the_pull_request_that_was_lost(hunting):
 
 def test_landing_and_reporting_again_change_nothing(hunting, monkeypatch):
     site = hunting(fixing(), "auto-merge", has_ci=False).site
-    with monkeypatch.context() as harmed:
-        harmed.setattr(filing, "publish", die)
+    with monkeypatch.context() as patched:
+        patched.setattr(filing, "publish", die)
         with pytest.raises(Killed):
             steps(site, *ALL[:4])
     for _ in range(2):
         assert rows(steps(site, "land", "report")) == [("merged", "proven")]
         assert site.state.index.tallies == {"found": 1, "fixed": 1, "merged": 1, "clean": 0}
-        assert len(told(site)) == 2  # the repository, and the summary
+        assert len(announced(site)) == 2  # the repository, and the summary
 
 
 def test_a_second_night_in_one_folder_is_not_the_first_again(hunting):
@@ -235,17 +235,17 @@ def test_a_second_night_in_one_folder_is_not_the_first_again(hunting):
 
 @pytest.mark.parametrize("where", ["copy", "require_room"])
 def test_a_full_disk_in_the_proof_fails_the_night_and_files_nothing(hunting, monkeypatch, where):
-    hunt, prove = hunting(fixing()), step_two.prove
+    hunt, prove = hunting(fixing()), hunt_step.prove
 
     def full(*args):
         raise ServiceError("No space left on device", reason="system-error")
 
     def prove_on_a_full_disk(*args):
-        harmed.setattr(disk, where, full)
+        patched.setattr(disk, where, full)
         return prove(*args)
 
-    with monkeypatch.context() as harmed:
-        harmed.setattr(step_two, "prove", prove_on_a_full_disk)
+    with monkeypatch.context() as patched:
+        patched.setattr(hunt_step, "prove", prove_on_a_full_disk)
         assert (hunt.night(), hunt.result.code) == (("failed", "system-error"), 1)
     assert hunt.site.state.index.fixes == {}
 
@@ -268,20 +268,20 @@ def test_no_tests_are_not_passing_tests(hunting):
     assert (hunt.night(), hunt.row["tests_pass"]) == (("reported", "no-tests"), None)
 
 
-def test_without_strict_a_repositorys_failure_fails_only_the_report(several, needs_sandbox):
+def test_a_repositorys_failure_fails_its_own_step_and_the_report(several, needs_sandbox):
     site = several(1, room=1)
     site.commit({"repos.txt": f"{site.repos[0]} no-such-branch\n"})
-    assert [site("hunt", "--step", name).code for name in ALL] == [0, 0, 0, 0, 1]
+    assert [site("hunt", "--step", name).code for name in ALL] == [1, 0, 0, 0, 1]
 
 
-def test_a_night_that_the_first_release_planned_is_charged_once(several, needs_sandbox):
+def test_a_plan_with_fields_of_another_release_is_refused_and_stays_charged(several):
     site = several(1, room=1)
     steps(site, "plan")
     plan = site.root / ".countersign/night/plan/night.json"
     fields = json.loads(plan.read_text())
-    plan.write_text(json.dumps({key: fields[key] for key in ("id", "day", "assignments")}))
-    site.open().store.transact("Forget", lambda state: state.index.holds.clear())
+    fields["assignments"][0]["holed"] = ["lib.py"]
+    plan.write_text(json.dumps(fields))
 
-    (row,) = steps(site, "fetch", "hunt", "land", "report", "report").json["repos"]
+    result = steps(site, "fetch")
 
-    assert spent(site) == pytest.approx(row["usd"], abs=1e-4)
+    assert (result.code, "re-run the Plan job" in result.err, spent(site)) == (2, True, 1)

@@ -19,8 +19,8 @@ from bot.content.observer.snapshot import Summary
 from bot.content.queue import parse, to_markdown
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_repos
-from bot.hunter.budget import ReportState
 from bot.hunter.messages import RepoVerdict
+from bot.hunter.report import ReportState
 from bot.hunter.scope import Memory
 from bot.proposals.record import Proposal, Status
 from bot.rules.logs import parse_log

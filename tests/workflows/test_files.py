@@ -21,7 +21,7 @@ MAY_CALL_A_MODEL = {
     "countersign evolve",
     "countersign plan",
     "countersign write",
-    "countersign hunt --step hunt --strict",
+    "countersign hunt --step hunt",
 }
 
 
@@ -198,9 +198,7 @@ def test_a_step_that_calls_a_model_holds_no_platforms_key(step):
 
 def test_the_step_that_runs_a_repositorys_code_holds_nothing_that_can_write():
     jobs = SHIPPED[f"{WORKFLOW_PREFIX}hunt.yml"]["jobs"]
-    [step] = [
-        s for s in jobs["hunt"]["steps"] if s.get("run") == "countersign hunt --step hunt --strict"
-    ]
+    [step] = [s for s in jobs["hunt"]["steps"] if s.get("run") == "countersign hunt --step hunt"]
     assert re.findall(r"secrets\.(\w+)", json.dumps(step)) == ["ANTHROPIC_API_KEY"]
     assert jobs["hunt"]["strategy"]["fail-fast"] is False
     assert "always()" in jobs["report"]["if"]
