@@ -31,6 +31,7 @@ from bot.store.snapshot import Transaction
 from bot.store.store import Store
 from bot.workspace.workspace import Workspace
 
+# `catches` has the hunt step's results, and `landings` the land step's. The workflow names both.
 # `unfetched` and `begun` never leave the machine that hunts.
 _Folder = Literal["plan", "unfetched", "begun", "catches", "landings"]
 
@@ -134,9 +135,8 @@ def report_job(run: RunContext) -> None:
     """Reports the hunt from the files that the other jobs saved."""
     workspace = run.workspace
     if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
-        workspace.store.transact(
-            "Give back the dollars of a night that never began", _give_back_unstarted
-        )
+        message = "Give back the dollars of a night that never began"
+        workspace.store.transact(message, _give_back_unstarted)
     plan = _read_plan(workspace)
     results = _read_results(workspace, plan)
     report(run, plan, results, _read_landings(workspace, results))
@@ -210,9 +210,7 @@ def _read_results(
 def _read_landings(workspace: Workspace, results: dict[str, HuntResult]) -> dict[str, LandResult]:
     """Returns what the land job did, by repository key. Those of an earlier try are left out."""
     found = _read_all(workspace, "landings", LandResult)
-    return {
-        k: each for k, each in found.items() if k in results and each.result_id == results[k].id
-    }
+    return {k: v for k, v in found.items() if k in results and v.result_id == results[k].id}
 
 
 def _read_all(workspace: Workspace, folder: _Folder, model: type[M]) -> dict[str, M]:

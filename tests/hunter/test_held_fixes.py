@@ -61,7 +61,7 @@ def test_a_security_fix_for_a_public_repository_is_held(hunting, said_by):
     assert branches(hunt.repo) == ["main"]
 
 
-def test_a_hole_is_held_again_when_a_later_night_mends_it_in_plain_words(hunting):
+def test_a_vulnerability_is_held_again_when_a_later_night_mends_it_in_plain_words(hunting):
     hunt = hunting(fixing({"lib.py": GOOD_FIX["lib.py"]}, summary=HOLE), forge="github")
     hunt.repo.private = False
     hunt.night()
@@ -107,7 +107,7 @@ def at_cap(hunting):
     return make
 
 
-def test_room_under_the_cap_lays_no_hole_open_in_a_repository_that_turned_public(at_cap):
+def test_room_under_the_cap_exposes_no_vulnerability_in_a_repository_that_turned_public(at_cap):
     hunt = at_cap(summary=HOLE)
     hunt.repo.private = False
     hunt.night()
