@@ -8,7 +8,7 @@ from bot.admin.demo.demo import DOMAIN, Demo
 from bot.cli import output
 from bot.cli.audit_view import show_backtest, show_report
 from bot.cli.proposal_view import command, how_to_approve, show_diff
-from bot.cli.run_view import show_run
+from bot.cli.roles import show_run
 from bot.content.strategist.strategist import plan
 from bot.errors import ServiceError
 from bot.evolver.evolver import evolve

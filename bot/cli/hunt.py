@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.options import Json, new_app, open_workspace
-from bot.cli.roles import finish_and_exit, run_options
+from bot.cli.roles import finish_and_exit, run_options, show_run
 
 if TYPE_CHECKING:
-    from bot.schedule.runner import Work
+    from bot.schedule.roles import Work
 
 app = new_app()
 
@@ -44,11 +44,9 @@ def hunt(
 ) -> None:
     """Hunt for bugs in each repository of repos.txt."""
     from bot.cli import output
-    from bot.cli.run_view import show_run
     from bot.forge.github.tokens import Access
     from bot.hunter import hunter, jobs
-    from bot.schedule.roles import is_owed
-    from bot.schedule.runner import run_once
+    from bot.schedule.runner import is_due, run_once
     from bot.workspace.workspace import Workspace
 
     if step is Step.FETCH:
@@ -68,7 +66,7 @@ def hunt(
     }
     name, work = steps[step]
     options = run_options(None, dry_run)
-    if options.scheduled and step in (None, Step.PLAN) and not is_owed(workspace, name):
+    if options.scheduled and step in (None, Step.PLAN) and not is_due(workspace, name):
         output.progress("This slot has had its hunt.")  # as when the clocks change
         finish_and_exit(workspace, options, [])
     if step is Step.PLAN:  # even if it plans nothing, no later step may use an old plan

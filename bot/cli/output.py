@@ -1,22 +1,23 @@
-"""Results go to stdout and all else to stderr. Nothing is printed with a secret or escape code."""
+"""Prints results to stdout and all else to stderr, with secrets and escape codes removed.
 
-import json
+Every command imports this module, so it imports what it needs only when something is printed.
+"""
+
 import sys
 from typing import TYPE_CHECKING, Any
-
-from bot.text import escape
-from bot.text.secrets import redact
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 
 def say(text: str = "") -> None:
-    print(escape.terminal(redact(text)), flush=True)
+    """Prints a result to stdout."""
+    print(_printable(text), flush=True)
 
 
 def progress(text: str) -> None:
-    print(escape.terminal(redact(text)), file=sys.stderr, flush=True)
+    """Prints a remark that isn't part of the result to stderr."""
+    print(_printable(text), file=sys.stderr, flush=True)
 
 
 def show_error(text: str) -> None:
@@ -24,10 +25,27 @@ def show_error(text: str) -> None:
 
 
 def show_json(result: dict[str, Any]) -> None:
+    import json
+
     print(json.dumps({"version": 1} | result))
 
 
+def show_styled(text: str, style: str, *, wrap: bool = True) -> None:
+    """Prints text in one of rich's styles, such as `bold`. The text is never read as markup."""
+    from rich.text import Text
+
+    console().print(Text(_printable(text), style), soft_wrap=not wrap)
+
+
 def console() -> "Console":
+    """Returns a rich console that adds no highlighting, markup or emoji of its own."""
     from rich.console import Console
 
     return Console(highlight=False, markup=False, emoji=False)
+
+
+def _printable(text: str) -> str:
+    from bot.text import escape
+    from bot.text.secrets import redact
+
+    return escape.terminal(redact(text))

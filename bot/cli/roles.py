@@ -1,12 +1,14 @@
-"""The commands that run a role."""
+"""The commands that run roles: one for each role in the table, and `countersign run`."""
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from textwrap import indent
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import (
     Day,
     DomainName,
@@ -18,16 +20,18 @@ from bot.cli.options import (
     open_workspace,
 )
 from bot.errors import CountersignError
+from bot.schedule.roles import GATE, ROLES, Role
 
 if TYPE_CHECKING:
     from bot.schedule.record import RunRecord
     from bot.schedule.runner import RunOptions
+    from bot.store.snapshot import StateChange
     from bot.workspace.workspace import Workspace
 
 app = new_app()
 
 
-def _add_command(name: str, role: str, description: str, *, is_dry_run_paid: bool = False) -> None:
+def _add_command(role: Role) -> None:
     def command(
         context: typer.Context,
         domain: DomainName = None,
@@ -35,35 +39,29 @@ def _add_command(name: str, role: str, description: str, *, is_dry_run_paid: boo
         dry_run: DryRun = False,
         as_json: Json = False,
     ) -> None:
-        from bot.schedule.roles import run_role
+        from bot.schedule.runner import run_role
 
         workspace, options = open_workspace(context), run_options(day, dry_run)
-        finish(workspace, options, run_role(workspace, role, domain, options), as_json)
+        _show_runs_and_exit(workspace, options, run_role(workspace, role, domain, options), as_json)
 
-    if is_dry_run_paid:
+    if role.dry_run_uses_model:
         command.__annotations__["dry_run"] = PaidDryRun
-    app.command(name, help=description)(command)
+    app.command(role.command, help=role.help)(command)
 
 
-_add_command("observe", "observer", "Read each domain's numbers from its platforms.")
-_add_command("plan", "strategist", "Choose the next topics.", is_dry_run_paid=True)
-_add_command("write", "marketer", "Write the planned topics, and queue the drafts.")
-_add_command("publish", "publisher", "Send the drafts that are due.")
-_add_command(
-    "evolve", "evolver", "Audit each strategy and propose small fixes.", is_dry_run_paid=True
-)
+for _role in ROLES:
+    if _role.help:
+        _add_command(_role)
 
 
 @app.command()
 def gate(context: typer.Context, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Merge what a human has approved; record what was rejected."""
-    from bot.schedule.roles import work_of
     from bot.schedule.runner import run_once
 
     workspace, options = open_workspace(context), run_options(None, dry_run)
-    finish(
-        workspace, options, [run_once(workspace, "gate", None, work_of("gate"), options)], as_json
-    )
+    record = run_once(workspace, GATE.name, None, GATE.load(), options)
+    _show_runs_and_exit(workspace, options, [record], as_json)
 
 
 @app.command()
@@ -77,16 +75,15 @@ def run(
     """Do whatever is due, in order. One cron line drives a server."""
     from dataclasses import replace
 
-    from bot.cli import output
-    from bot.schedule.roles import AlreadyRunning, run_due
+    from bot.schedule.runner import AlreadyRunning, run_due
 
     options = replace(run_options(day, dry_run), scheduled=True)
     try:
         workspace = open_workspace(context)
-        finish(workspace, options, run_due(workspace, domain, options), as_json)
+        _show_runs_and_exit(workspace, options, run_due(workspace, domain, options), as_json)
     except AlreadyRunning as busy:
         output.progress(str(busy))
-        finish(workspace, replace(options, scheduled=False), [], as_json)
+        _show_runs_and_exit(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
         if not (dry_run or (sys.stdin and sys.stdin.isatty())):  # a human there has seen it
             from bot.schedule.after_run import notify_startup_failure
@@ -96,21 +93,50 @@ def run(
 
 
 def run_options(day: str | None, dry_run: bool) -> "RunOptions":
-    from bot.cli import output
-    from bot.schedule.after_run import update_dashboard_early
+    """Returns the options for a command's runs. A workflow's cron start marks them scheduled."""
     from bot.schedule.runner import RunOptions
 
     scheduled = bool(os.environ.get("COUNTERSIGN_CRON"))
     day_asked = day_of(day, "--date")
-    return RunOptions(day_asked, dry_run, scheduled, output.progress, update_dashboard_early)
+    return RunOptions(day_asked, dry_run, scheduled, output.progress, _update_dashboard_early)
 
 
-def finish(
+def show_run(record: "RunRecord", *, failures_only: bool = False) -> None:
+    """Prints a run's heading and notes to stdout, and its failures to stderr."""
+    if not failures_only:
+        output.say(record.heading)
+        for note in record.notes:
+            output.say(indent(note, "  "))
+    for failure in record.failures:
+        output.show_error(failure.message)
+
+
+def finish_and_exit(
+    workspace: "Workspace", options: "RunOptions", records: Sequence["RunRecord"]
+) -> NoReturn:
+    """Does what follows a command's runs, such as the watchdog, and exits with the worst status."""
+    from bot.schedule.after_run import after_run, write_job_summary
+
+    for record in records:
+        write_job_summary(record)
+    codes = [record.exit_code for record in records]
+    if not options.dry_run:
+        for failure in after_run(
+            workspace, records, is_scheduled=options.scheduled, update_dashboard=_update_dashboard, progress=output.progress
+        ):
+            output.show_error(str(failure))
+            codes.append(failure.exit_code)
+    if any(record.domain for record in records) or not workspace.domains():
+        for misnamed in workspace.misnamed_domains():  # no role has served it
+            output.show_error(str(misnamed))
+            codes.append(misnamed.exit_code)
+    raise typer.Exit(max(codes, default=0))
+
+
+def _show_runs_and_exit(
     workspace: "Workspace", options: "RunOptions", runs: Iterable["RunRecord"], as_json: bool
 ) -> None:
-    """Shows each run as it ends, and exits with the worst status."""
-    from bot.cli import output
-    from bot.cli.run_view import show_run
+    """Shows each run as it ends, then exits with the worst status among them."""
 
     records = []
     for record in runs:
@@ -123,23 +149,20 @@ def finish(
     finish_and_exit(workspace, options, records)
 
 
-def finish_and_exit(
-    workspace: "Workspace", options: "RunOptions", records: Sequence["RunRecord"]
-) -> NoReturn:
-    from bot.cli import output
-    from bot.schedule.after_run import after_run, write_job_summary
+def _update_dashboard(workspace: "Workspace") -> None:
+    from bot.admin.status import dashboard
 
-    for record in records:
-        write_job_summary(record)
-    codes = [record.exit_code for record in records]
-    if not options.dry_run:
-        for failure in after_run(
-            workspace, records, is_scheduled=options.scheduled, tell=output.progress
-        ):
-            output.show_error(str(failure))
-            codes.append(failure.exit_code)
-    if any(record.domain for record in records) or not workspace.domains():
-        for misnamed in workspace.misnamed_domains():  # no role has served it
-            output.show_error(str(misnamed))
-            codes.append(misnamed.exit_code)
-    raise typer.Exit(max(codes, default=0))
+    dashboard.refresh(workspace, output.progress)
+
+
+def _update_dashboard_early(workspace: "Workspace", record: "RunRecord") -> "StateChange | None":
+    from bot.schedule.after_run import may_update_dashboard_early
+
+    if not may_update_dashboard_early(workspace, record):
+        return None
+    from bot.admin.status import dashboard
+
+    try:
+        return dashboard.edit_existing(workspace)
+    except CountersignError:
+        return None  # the update after the run tries again, and reports a failure

@@ -1,10 +1,18 @@
 """`countersign status` and `countersign logs`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import Json, new_app, open_workspace
+from bot.cli.roles import show_run
+
+if TYPE_CHECKING:
+    from bot.admin.status.facts import Status
+    from bot.schedule.record import RunRecord
 
 app = new_app()
 
@@ -15,8 +23,6 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     from pydantic_core import to_jsonable_python
 
     from bot.admin.status.facts import disabled_workflows, gather
-    from bot.cli import output
-    from bot.cli.status_view import show_status
 
     workspace = open_workspace(context)
     facts = gather(workspace, workspace.store.read())
@@ -24,7 +30,7 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     if as_json:
         output.show_json(to_jsonable_python(facts))
     else:
-        show_status(facts)
+        _show_status(facts)
 
 
 @app.command()
@@ -37,8 +43,6 @@ def logs(
 ) -> None:
     """List recent runs, or show what one was told, did and cost."""
     from bot.admin.status import logs
-    from bot.cli import output
-    from bot.cli.run_view import show_run, show_transcripts
 
     workspace = open_workspace(context)
     state = workspace.store.read()
@@ -54,9 +58,46 @@ def logs(
     run = logs.find(state, name)
     if not as_json:
         show_run(run)
-    told = [list(logs.turns(transcript)) for transcript in logs.transcripts(workspace, run)]
+    transcripts = [list(logs.turns(transcript)) for transcript in logs.transcripts(workspace, run)]
     if as_json:
-        turns = [[{"who": who, "text": text} for who, text in each] for each in told]
+        turns = [[{"who": who, "text": text} for who, text in each] for each in transcripts]
         output.show_json(run.model_dump(mode="json") | {"transcripts": turns})
     else:
-        show_transcripts(run, told)
+        _show_transcripts(run, transcripts)
+
+
+def _show_status(status: "Status") -> None:
+    from bot.admin.status.dashboard import hunter_line, spend_line
+    from bot.rules.backtest import LEGEND
+
+    lines = [f"! {problem}" for problem in status.problems]
+    if status.paused:
+        lines.append(f"! Paused by {status.paused}.")
+    lines += [""] if lines else []
+    width = max(len(role.name) for role in status.roles) + 2
+    lines.append(f"{'Role':<{width}}{'Next':<18}{'Last':<18}Outcome")
+    for role in status.roles:
+        last = f"{role.last:%a %d %b %H:%M}" if role.last else "-"
+        lines.append(f"{role.name:<{width}}{role.next:%a %d %b %H:%M}  {last:<18}{role.health}")
+    rules = [(f"{domain}/{rule.id}", rule) for domain, own in status.rules.items() for rule in own]
+    if rules:
+        width = max(len(name) for name, _ in rules) + 2
+        lines += ["", f"Rules    {LEGEND}"]
+        for name, rule in rules:
+            lines.append(f"{name:<{width}}{rule.strip} {rule.state}{', in force' * rule.in_force}")
+    lines += status.notes
+    lines += ["", "Waiting for you" if status.waiting else "Nothing waits for you."]
+    lines += [f"{each.id}: {each.title}\n  {each.where}" for each in status.waiting]
+    output.say("\n".join([*lines, "", hunter_line(status), spend_line(status)]))
+
+
+def _show_transcripts(record: "RunRecord", transcripts: Sequence[Sequence[tuple[str, str]]]) -> None:
+    if record.model:
+        used = (
+            f"{n:,} {name.replace('_', ' ')}" for name, n in record.usage.items() if name != "usd"
+        )
+        output.say(f"  Used: {', '.join(used)}.")
+        if not transcripts:
+            output.say("  There is no transcript: it is on another machine, or has expired.")
+    for who, text in (turn for transcript in transcripts for turn in transcript):
+        output.say(f"\n[{who}]\n{indent(text, '  ')}")

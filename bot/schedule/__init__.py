@@ -1,1 +1,1 @@
-"""The wrapper that every role runs inside, and the schedule."""
+"""Which roles there are, when each is due, and the runner that records their runs."""

@@ -1,4 +1,4 @@
-"""What follows the roles' runs: the watchdog, the dashboard, the job summary and the heartbeat."""
+"""Reports on a command's runs: missed slots, the dashboard, the heartbeat and the job summary."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from bot.schedule.record import RunRecord
 from bot.schedule.watchdog import watch
 from bot.settings.content import Platforms
 from bot.settings.load import FILE_NAME, load_settings
-from bot.store.snapshot import StateChange
+from bot.schedule.roles import GATE
 from bot.text import escape
 from bot.text.secrets import redact
 from bot.workspace import workspace as workspaces
@@ -27,9 +27,13 @@ def after_run(
     records: Sequence[RunRecord],
     *,
     is_scheduled: bool,
-    tell: Callable[[str], None],
+    update_dashboard: Callable[[Workspace], None],
+    progress: Callable[[str], None],
 ) -> list[CountersignError]:
-    """Each is tried whatever became of the others. Gives their failures."""
+    """Runs the watchdog, updates the dashboard and sends the heartbeat. Returns their failures.
+
+    Each of the three is tried even if another fails.
+    """
     failures: list[CountersignError] = []
 
     @contextmanager
@@ -41,37 +45,30 @@ def after_run(
 
     with isolated():
         if is_scheduled and (alerts := watch(workspace)):
-            tell("\n".join(alerts))
+            progress("\n".join(alerts))
             failures += deliver(workspace.effects, workspace.settings.platforms)
     with isolated():
         has_news = not all(map(_is_idle_gate, records))
         if records and (is_scheduled or (workspace.hosting.app and has_news)):
-            from bot.admin.status.dashboard import refresh
-
-            refresh(workspace, tell)
+            update_dashboard(workspace)
     with isolated():
         if is_scheduled:
-            _beat(workspace)
+            _send_heartbeat(workspace)
     return failures
 
 
-def update_dashboard_early(workspace: Workspace, record: RunRecord) -> StateChange | None:
-    """Updates the dashboard before a gate run's end is recorded, so that one push stores both.
+def may_update_dashboard_early(workspace: Workspace, record: RunRecord) -> bool:
+    """Returns whether the dashboard can be updated before this run's end is stored, to save a push.
 
-    The dashboard doesn't show a healthy gate, so that run's end won't change it again.
+    That holds for a gate run that did something and didn't fail: the dashboard doesn't show a
+    healthy gate, so the run's end won't change the dashboard again.
     """
-    is_healthy_gate = record.role == "gate" and not (record.failures or record.dry_run)
-    if not (is_healthy_gate and workspace.hosting.app) or _is_idle_gate(record):
-        return None
-    from bot.admin.status.dashboard import edit_existing
-
-    try:
-        return edit_existing(workspace)
-    except CountersignError:
-        return None  # the refresh after the run tries again, and reports a failure
+    is_healthy_gate = record.role == GATE.name and not (record.failures or record.dry_run)
+    return bool(is_healthy_gate and workspace.hosting.app) and not _is_idle_gate(record)
 
 
 def write_job_summary(record: RunRecord) -> None:
+    """Adds a run's outcome to the summary page of the job, when running on GitHub Actions."""
     if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     parts = [f"### {escape.markdown_line(record.heading)}"]
@@ -82,30 +79,18 @@ def write_job_summary(record: RunRecord) -> None:
         summary.write("\n\n".join(parts) + "\n\n")
 
 
-def _is_idle_gate(record: RunRecord) -> bool:
-    return record.role == "gate" and not (record.result.get("proposals") or record.failures)
+def notify_startup_failure(start: Path, error: Exception, progress: Callable[[str], None]) -> None:
+    """Tells the owner of a failure that came before any run could record it, such as bad settings.
 
-
-def _beat(workspace: Workspace) -> None:
-    """Says only that the schedule is alive. A run that failed has raised its own alert."""
-    if url := os.environ.get("COUNTERSIGN_HEARTBEAT_URL", "").strip():
-        from bot.http import Http
-
-        Http("the heartbeat", url, workspace.settings.platforms.timeout_seconds).request("GET", "")
-
-
-# JOINED: Tells the owner of a failure that came before any run could record it, such as bad setting
-# JOINED: The outbox is in the state, which may be what is broken, so the message is sent directly.
-
-
-def notify_startup_failure(start: Path, error: Exception, tell: Callable[[str], None]) -> None:
-    """Once a day for the same failure, which cron meets every few minutes."""
+    The message is sent directly, because the outbox is in the state, which may be what is broken.
+    Cron meets the same failure every few minutes, so each failure is sent only once a day.
+    """
     if not (root := workspaces.find_root(start)):
         return
     text = f"`countersign run` can't work in {root}:\n{escape.shorten(redact(str(error)), 600)}"
     today = workspaces.utc_now().date()
     kind = zlib.crc32(re.sub(r"\w*\d\w*", "", text).encode(errors="replace"))  # ids and times vary
-    for channel in channels(_platforms(root)):
+    for channel in channels(_platform_settings(root)):
         try:
             # An empty file, which even a full disk can usually take.
             sent = workspaces.home_of(root) / f"alarm-{today}-{channel.name}-{kind}"
@@ -116,10 +101,22 @@ def notify_startup_failure(start: Path, error: Exception, tell: Callable[[str], 
                         earlier.unlink()
                 sent.touch()
         except (CountersignError, OSError) as failure:
-            tell(f"The owner couldn't be told: {failure}")
+            progress(f"The owner couldn't be told: {failure}")
 
 
-def _platforms(root: Path) -> Platforms:
+def _is_idle_gate(record: RunRecord) -> bool:
+    return record.role == GATE.name and not (record.result.get("proposals") or record.failures)
+
+
+def _send_heartbeat(workspace: Workspace) -> None:
+    """Tells an outside monitor that the schedule is alive, even if a run failed."""
+    if url := os.environ.get("COUNTERSIGN_HEARTBEAT_URL", "").strip():
+        from bot.http import Http
+
+        Http("the heartbeat", url, workspace.settings.platforms.timeout_seconds).request("GET", "")
+
+
+def _platform_settings(root: Path) -> Platforms:
     with suppress(CountersignError, OSError):
         return load_settings(root / FILE_NAME).platforms
     return Platforms()

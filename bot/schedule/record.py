@@ -1,4 +1,4 @@
-"""One file for every run: `runs/YYYY-MM/<run id>.json`."""
+"""Reads and writes the record of each run, which is stored as `runs/YYYY-MM/<run id>.json`."""
 
 import datetime as dt
 from collections.abc import Iterable
@@ -11,19 +11,23 @@ from bot.store.snapshot import Snapshot, Transaction
 
 
 class Failure(Stored):
+    """One error of a run, as the run's record stores it."""
+
     reason: str
     message: str
     exit_code: int = 1
 
 
 class RunRecord(Stored):
+    """What one run of a role did, what it cost, and how it ended."""
+
     version: int = 1
     id: str
     role: str
     domain: str | None
     date: dt.date
     slot: AwareDatetime | None
-    """The scheduled time that it stands for, however late it ran."""
+    """The scheduled time that the run stands for, however late the run began."""
     attempt: int
     dry_run: bool
     job: str | None = None
@@ -31,7 +35,7 @@ class RunRecord(Stored):
     started: AwareDatetime
     owner: str | None = Field(default=None, exclude=True)
     is_replay: bool = Field(default=False, exclude=True)
-    """It was asked to run as on another day."""
+    """Whether `--date` asked for a day other than today."""
     ended: dt.datetime | None = None
     outcome: Literal["running", "done", "skipped", "failed"] = "running"
     """A run that was killed stays `running`."""
@@ -51,8 +55,8 @@ class RunRecord(Stored):
     @property
     def result_line(self) -> str:
         cost = f"{self.model}, ${self.usage.get('usd', 0):.2f}" if self.model else ""
-        said = "; ".join(filter(None, [self.reason, "dry run" if self.dry_run else "", cost]))
-        return f"{self.outcome} ({said})" if said else self.outcome
+        details = "; ".join(filter(None, [self.reason, "dry run" if self.dry_run else "", cost]))
+        return f"{self.outcome} ({details})" if details else self.outcome
 
     @property
     def exit_code(self) -> int:
@@ -68,17 +72,18 @@ def record_path(run: str) -> str:
 
 
 def run_key(role: str, domain: str | None) -> str:
-    """The key under which the index keeps a last run."""
+    """Returns the key under which the index keeps a role's last run on a domain."""
     return f"{role}/{domain}" if domain else role
 
 
 def load_runs(state: Snapshot, paths: Iterable[str]) -> list[RunRecord]:
-    """A record that can't be read is left out, and set aside."""
+    """Reads the run records at these paths. An unreadable record is left out and reported."""
     files = state.read_all(path for path in paths if path.endswith(".json"))
     return [*state.load_each(files, lambda path: RunRecord.from_json(files[path], path)).values()]
 
 
 def save_run(state: Transaction, record: RunRecord) -> None:
+    """Stores a run's record, and notes it in the index if it is the role's latest real run."""
     state.write(record_path(record.id), record.to_json())
     key = run_key(record.role, record.domain)
     last = state.index.last_runs.get(key)

@@ -1,178 +1,194 @@
-"""Which roles there are, which domains each one serves, and the order that they run in."""
+"""The table of roles. The commands, the schedule, the workflows and `doctor` all follow it.
 
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+`--help` reads this table, so the module imports nothing slow, and a role's own code is imported
+only when the role runs.
+"""
+
+from collections.abc import Callable
 from importlib import import_module
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from filelock import FileLock, Timeout
+from bot.errors import InputError
 
-from bot.errors import InputError, Refused
-from bot.fixes.repos import read_repos
-from bot.gate.decide import Ruling
-from bot.gate.proposals import Gate
-from bot.proposals.record import is_record
-from bot.run_context import RunContext
-from bot.schedule.record import RunRecord, run_key
-from bot.schedule.runner import RunOptions, Work, run_once
-from bot.schedule.slots import is_due
-from bot.store.index import Index
-from bot.workspace.workspace import Workspace
+if TYPE_CHECKING:
+    from bot.run_context import RunContext
+    from bot.settings.content import Domain as DomainSettings
+    from bot.settings.schema import Budget, Part, Settings
+    from bot.workspace.workspace import Workspace
 
-# In the order of a day's work. Each is imported only when it runs, so commands start quickly.
-_ROLES = {
-    "gate": "bot.schedule.roles:sweep",
-    "observer": "bot.content.observer.observer:observe",
-    "strategist": "bot.content.strategist.strategist:plan",
-    "marketer": "bot.content.marketer.marketer:write",
-    "publisher": "bot.content.publisher:publish",
-    "evolver": "bot.evolver.evolver:evolve",
-    "hunter": "bot.hunter.hunter:hunt",
-}
-_WHOLE_WORKSPACE = ("gate", "hunter")
-_CONTENT_ROLES = ("observer", "strategist", "marketer", "publisher")
-_READS_FROM = {"strategist": "observer", "marketer": "strategist"}
+Work = Callable[["RunContext"], None]
 
 
-class AlreadyRunning(Refused):
-    reason = "busy"
+class Role(NamedTuple):
+    """One scheduled job of the bot, such as the Observer, and all that sets it apart."""
+
+    name: str
+    """The role's name in run records, and its key under `[schedule]` and `[model]`."""
+    command: str
+    """The name of the role's command and of its workflow."""
+    module: str
+    function: str
+    """The function in `module` that does one run. It is called with a `RunContext`."""
+    part: "Part | None"
+    """The entry of the `parts` setting that turns the role on. None means that it is always on."""
+    scope: Literal["workspace", "domain", "content domain"]
+    """What one run covers. A content domain is any domain but the Hunter's."""
+    help: str | None = None
+    """The description in `--help`. None means that `bot.cli` defines the command by hand."""
+    uses_model: bool = False
+    dry_run_uses_model: bool = False
+    domain_cap: "Callable[[Budget, DomainSettings], float] | None" = None
+    """Returns the most dollars that one run may spend on a domain, for `doctor`'s estimate."""
+    has_work: "Callable[[Workspace], bool]" = lambda workspace: True
+    """Returns False if the workspace gives the role nothing to do, so that no run is expected."""
+    runs_while_paused: bool = False
+    follows_cadence: bool = False
+    """Whether the role runs on every day for a domain whose `cadence` is daily."""
+    reads_from: str | None = None
+    """The role whose output this role uses. `countersign run` waits while that one is running."""
+    shares_slots_with: str | None = None
+    """The role whose schedule this role uses. Each run of that one makes this one due."""
+    followed_by: str | None = None
+    """A role that `countersign run` starts again after each run of this role."""
+    workflow_also_for: "Part | None" = None
+    """A second part that needs the role's workflow, although it expects no run of the role."""
+    cron_delay_minutes: int = 7
+    """How long after each slot the role's workflow starts."""
+    partial_runs: tuple[str, ...] = ()
+    """The names under which runs that do only some of the role's work are recorded."""
+
+    def load(self) -> Work:
+        """Imports the role's module, and returns the function that does one run."""
+        work: Work = getattr(import_module(self.module), self.function)
+        return work
+
+    def is_on(self, settings: "Settings") -> bool:
+        return self.part is None or self.part in settings.parts
 
 
-def work_of(role: str) -> Work:
-    module, _, name = _ROLES[role].partition(":")
-    work: Work = getattr(import_module(module), name)
-    return work
+def _has_repositories(workspace: "Workspace") -> bool:
+    from bot.fixes.repos import read_list
 
-
-def targets(workspace: Workspace, role: str, only: str | None = None) -> list[str | None]:
-    """The domains that the role runs on, or None for a role that serves the whole workspace."""
-    if role in _WHOLE_WORKSPACE:
-        return [] if only and role == "hunter" else [None]
-    return [d.name for d in workspace.domains(only) if d.has_content or role not in _CONTENT_ROLES]
-
-
-def scheduled(workspace: Workspace, only: str | None = None) -> list[tuple[str, str | None]]:
-    """Each role and domain that is expected to run, in order."""
-    parts = workspace.settings.parts
-    wanted = {
-        "gate": True,
-        **dict.fromkeys(_CONTENT_ROLES, "content" in parts),
-        "evolver": "evolver" in parts,
-        "hunter": "hunter" in parts and _has_repositories(workspace),
-    }
-    roles = (role for role in _ROLES if wanted[role])
-    return [(role, domain) for role in roles for domain in targets(workspace, role, only)]
-
-
-def _has_repositories(workspace: Workspace) -> bool:
     try:
-        return bool(read_repos(workspace.binding))
+        return bool(read_list(workspace.binding))
     except InputError:
         return True  # the hunt will fail and say why, and hold up no other role
 
 
-def run_role(
-    workspace: Workspace, role: str, only: str | None, options: RunOptions
-) -> Iterator[RunRecord]:
-    """A scheduled start passes over each domain whose slot has had its run."""
-    if only and role in _CONTENT_ROLES:
-        workspace.domain(only).with_content(role)
-    for domain in targets(workspace, role, only):
-        if not options.scheduled or _is_due(
-            workspace, workspace.store.read().index, role, domain, options, retry_failed=True
-        ):
-            yield run_once(workspace, role, domain, work_of(role), options)
+def _articles_cap(budget: "Budget", domain: "DomainSettings") -> float:
+    return budget.article * (1 if domain.cadence == "daily" else domain.topics)
 
 
-def run_due(workspace: Workspace, only: str | None, options: RunOptions) -> Iterator[RunRecord]:
-    """For cron on a server: all that is due, in order, and never two of these at once."""
-    try:
-        lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
-    except Timeout:
-        raise AlreadyRunning("Another `countersign run` is still at work.") from None
-    with lock:
-        index = workspace.store.read().index
-        for role, domain in scheduled(workspace, only):
-            # Cron may call this every few minutes, and a failure can cost money each time.
-            if not _is_due(workspace, index, role, domain, options, retry_failed=False):
-                continue
-            if _must_wait(workspace, index, role, domain):
-                continue
-            yield run_once(workspace, role, domain, work_of(role), options)
-            if role == "publisher" and not options.day:
-                evening = replace(options, scheduled=False)
-                yield run_once(workspace, "observer", domain, work_of("observer"), evening)
-            workspace.store.sync_checkout()  # the owner may want a draft before the next role ends
-            index = workspace.store.read().index
+# In the order of a day's work.
+ROLES = (
+    GATE := Role(
+        name="gate",
+        command="gate",
+        module="bot.schedule.gate_role",
+        function="sweep",
+        part=None,
+        scope="workspace",
+        runs_while_paused=True,  # a pause stops the agents, not the owner's decisions
+        cron_delay_minutes=17,
+    ),
+    Role(
+        name="observer",
+        command="observe",
+        module="bot.content.observer.observer",
+        function="observe",
+        part="content",
+        scope="content domain",
+        help="Read each domain's numbers from its platforms.",
+        runs_while_paused=True,
+        workflow_also_for="evolver",
+    ),
+    Role(
+        name="strategist",
+        command="plan",
+        module="bot.content.strategist.strategist",
+        function="plan",
+        part="content",
+        scope="content domain",
+        help="Choose the next topics.",
+        uses_model=True,
+        dry_run_uses_model=True,
+        domain_cap=lambda budget, domain: budget.plan,
+        follows_cadence=True,
+        reads_from="observer",
+    ),
+    Role(
+        name="marketer",
+        command="write",
+        module="bot.content.marketer.marketer",
+        function="write",
+        part="content",
+        scope="content domain",
+        help="Write the planned topics, and queue the drafts.",
+        uses_model=True,
+        domain_cap=_articles_cap,
+        reads_from="strategist",
+        shares_slots_with="strategist",
+    ),
+    Role(
+        name="publisher",
+        command="publish",
+        module="bot.content.publisher",
+        function="publish",
+        part="content",
+        scope="content domain",
+        help="Send the drafts that are due.",
+        followed_by="observer",
+    ),
+    Role(
+        name="evolver",
+        command="evolve",
+        module="bot.evolver.evolver",
+        function="evolve",
+        part="evolver",
+        scope="domain",
+        help="Audit each strategy and propose small fixes.",
+        uses_model=True,
+        dry_run_uses_model=True,
+        domain_cap=lambda budget, domain: budget.evolve,
+    ),
+    HUNTER := Role(
+        name="hunter",
+        command="hunt",
+        module="bot.hunter.hunter",
+        function="hunt",
+        part="hunter",
+        scope="workspace",
+        uses_model=True,
+        dry_run_uses_model=True,
+        has_work=_has_repositories,
+        partial_runs=("hunter-one", "hunter-plan", "hunter-land"),
+    ),
+)
 
 
-def is_owed(workspace: Workspace, role: str) -> bool:
-    """For a role that serves the whole workspace. A re-run of its job is the owner's own wish."""
-    if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
-        return True
-    index = workspace.store.read().index
-    return _is_due(workspace, index, role, None, RunOptions(), retry_failed=False)
+def role_named(name: str) -> Role:
+    """Returns the role whose runs, whole or partial, are recorded under this name."""
+    return {each: role for role in ROLES for each in (role.name, *role.partial_runs)}[name]
 
 
-def _must_wait(workspace: Workspace, index: Index, role: str, domain: str | None) -> bool:
-    """For a run by hand of this role, or of the one that it reads from. Cron will call again."""
-    runs = (
-        index.last_runs.get(run_key(name, domain)) for name in {role, _READS_FROM.get(role, role)}
-    )
-    return any(map(workspace.effects.is_at_work, runs))
+def models_in_use(settings: "Settings") -> dict[str, str]:
+    """Returns the model that each enabled role calls, by role. If empty, no model key is needed."""
+    names = (role.name for role in ROLES if role.uses_model and role.is_on(settings))
+    return {name: model for name in names if (model := settings.model.for_role(name))}
 
 
-def _is_due(
-    workspace: Workspace,
-    index: Index,
-    role: str,
-    domain: str | None,
-    options: RunOptions,
-    *,
-    retry_failed: bool,
-) -> bool:
-    last = index.last_runs.get(run_key(role, domain))
-    now = workspace.now()
-    if last and last.reason == "paused" and not index.paused:
-        return True
-    plan = index.last_runs.get(run_key("strategist", domain))
-    if role == "marketer" and last and plan and plan.started > last.started:
-        return True  # a plan that came late, or was made again, has topics to write
-    return is_due(
-        workspace.settings, role, domain, last, now, day=options.day, retry_failed=retry_failed
-    )
+def domains_for(workspace: "Workspace", role: Role, only: str | None = None) -> list[str | None]:
+    """Returns the domains that a role runs on. None stands for the whole workspace.
+
+    `only` narrows the work to one domain. A role for the whole workspace then runs only if it is
+    always on.
+    """
+    if role.scope == "workspace":
+        return [] if only and role.part else [None]
+    return [d.name for d in workspace.domains(only) if d.has_content or role.scope == "domain"]
 
 
-# JOINED: The gate as a role, so that each sweep has a run record like any other.
-
-
-def sweep(run: RunContext) -> None:
-    with run.isolated():
-        report(run, Gate(run.workspace, run.dry_run).sweep())
-    index = run.workspace.store.read().index
-    if index.fixes or not all(map(is_record, index.listening.values())):
-        from bot.gate import fixes
-
-        report(run, fixes.sweep(run.workspace, dry_run=run.dry_run))
-    if not run.result["proposals"] and not run.failures:
-        run.notes.append("No proposal is open.")
-
-
-def report(run: RunContext, rulings: Iterable[Ruling]) -> None:
-    rows = run.result.setdefault("proposals", [])
-    for ruling in rulings:
-        verdict = ruling.verdict
-        rows.append(
-            {
-                "id": ruling.id,
-                "outcome": verdict.outcome,
-                "reason": verdict.reason,
-                "explanation": verdict.explanation,
-                "url": ruling.url,
-            }
-        )
-        said = f"{ruling.id} {verdict.outcome} ({verdict.reason}): {verdict.explanation}"
-        if verdict.outcome in ("refused", "failed"):
-            run.failures.append(Refused(said, reason=verdict.reason))
-        else:
-            run.notes.append(said)
+def expected_runs(workspace: "Workspace", only: str | None = None) -> list[tuple[Role, str | None]]:
+    """Returns each role and domain that should run on a schedule, in the order of a day's work."""
+    roles = (role for role in ROLES if role.is_on(workspace.settings) and role.has_work(workspace))
+    return [(role, domain) for role in roles for domain in domains_for(workspace, role, only)]

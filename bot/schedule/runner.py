@@ -1,21 +1,24 @@
-"""Runs a role: its record, its dry run, and the promise that no failure is lost or spreads."""
+"""Runs roles: decides which are due, records each run, and catches and reports every failure."""
 
 import itertools
 import os
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import partial
 
-from bot.errors import CountersignError, InputError, ServiceError
+from filelock import FileLock, Timeout
+
+from bot.errors import CountersignError, InputError, Refused, ServiceError
 from bot.notify import deliver
 from bot.run_context import RunContext
-from bot.schedule import record as records
-from bot.schedule.record import Failure, RunRecord
-from bot.schedule.slots import occasion, slots_of
+from bot.schedule.record import Failure, RunRecord, record_path, run_id, run_key, save_run
+from bot.schedule.roles import GATE, Role, Work, domains_for, expected_runs, role_named
+from bot.store.index import Index
+from bot.schedule.slots import needs_run, slot_of_run, slots_of
 from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.tasks.task import UnreadableTask
 from bot.text import escape
@@ -23,29 +26,105 @@ from bot.text.secrets import redact
 from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
-Work = Callable[[RunContext], None]
-# A pause stops the agents. It doesn't stop the owner's decisions from being carried out.
-_NEVER_PAUSED = ("gate", "observer")
+
+class AlreadyRunning(Refused):
+    """Another `countersign run` holds the workspace's lock."""
+
+    reason = "busy"
 
 
 @dataclass(frozen=True)
 class RunOptions:
+    """How a command asks for its runs to be made."""
+
     day: date | None = None
     dry_run: bool = False
     scheduled: bool = False
     progress: Callable[[str], None] = lambda message: None
     before_end: Callable[[Workspace, RunRecord], StateChange | None] = lambda *_: None
-    """May give a change to the state, which is then made in the same commit as the run's end."""
+    """Is called before a run's end is stored. A state change that it returns joins that commit."""
+
+
+def run_role(
+    workspace: Workspace, role: Role, only: str | None, options: RunOptions
+) -> Iterator[RunRecord]:
+    """Runs one role on each of its domains. A scheduled start skips the domains that aren't due."""
+    if only and role.scope == "content domain":
+        workspace.domain(only).with_content(role.name)
+    for domain in domains_for(workspace, role, only):
+        if not options.scheduled or _is_due(
+            workspace, workspace.store.read().index, role.name, domain, options.day, retry=True
+        ):
+            yield run_once(workspace, role.name, domain, role.load(), options)
+
+
+def run_due(workspace: Workspace, only: str | None, options: RunOptions) -> Iterator[RunRecord]:
+    """Runs every role that is due, in order, for `countersign run`. A lock keeps a second out."""
+    try:
+        lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
+    except Timeout:
+        raise AlreadyRunning("Another `countersign run` is still at work.") from None
+    with lock:
+        index = workspace.store.read().index
+        for role, domain in expected_runs(workspace, only):
+            # Cron may call this every few minutes, and a failure can cost money each time.
+            if not _is_due(workspace, index, role.name, domain, options.day, retry=False):
+                continue
+            if _must_wait(workspace, index, role, domain):
+                continue
+            yield run_once(workspace, role.name, domain, role.load(), options)
+            if role.followed_by and not options.day:
+                follower, extra = role_named(role.followed_by), replace(options, scheduled=False)
+                yield run_once(workspace, follower.name, domain, follower.load(), extra)
+            workspace.store.sync_checkout()  # the owner may want a draft before the next role ends
+            index = workspace.store.read().index
+
+
+def is_due(workspace: Workspace, role: str) -> bool:
+    """Returns whether a role that serves the whole workspace has yet to run for its latest slot.
+
+    A re-run of a workflow is always due, because the owner asked for it.
+    """
+    if os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
+        return True
+    return _is_due(workspace, workspace.store.read().index, role, None, None, retry=False)
 
 
 def run_once(
     workspace: Workspace, role: str, domain: str | None, work: Work, options: RunOptions
 ) -> RunRecord:
-    """A dry run changes nothing, and is recorded only if it spent money."""
+    """Calls `work` as one run of a role, and returns the run's record, failures included.
+
+    A dry run changes nothing, and is recorded only if it spent money.
+    """
     if workspace.hosting.repository and not options.dry_run:
         workspace.hosting.require_app()  # or it would half run, and use up the scheduled slot
     with workspace.store.dry_run() if options.dry_run else nullcontext():
         return _run(workspace, role, domain, work, options)
+
+
+def _is_due(
+    workspace: Workspace, index: Index, name: str, domain: str | None, day: date | None, retry: bool
+) -> bool:
+    """Returns whether a role should run on a domain now. With `retry`, a failed run is repeated."""
+    role, last = role_named(name), index.last_runs.get(run_key(name, domain))
+    if last and last.reason == "paused" and not index.paused:
+        return True
+    if last and role.shares_slots_with:
+        leader = index.last_runs.get(run_key(role.shares_slots_with, domain))
+        if leader and leader.started > last.started:
+            return True  # such as a plan that came late, or was made again, and has topics to write
+    slots, zone = slots_of(workspace.settings, role, domain), workspace.settings.zone
+    if day:
+        return bool(slots.on(day, zone))
+    return needs_run(slots.latest(workspace.now(), zone), last, retry_failed=retry)
+
+
+def _must_wait(workspace: Workspace, index: Index, role: Role, domain: str | None) -> bool:
+    """Returns whether the role, or the one that it reads from, is running in another process."""
+    names = filter(None, (role.name, role.reads_from))
+    runs = (index.last_runs.get(run_key(name, domain)) for name in names)
+    return any(map(workspace.effects.is_at_work, runs))
 
 
 def _run(
@@ -53,7 +132,7 @@ def _run(
 ) -> RunRecord:
     record = _new_record(workspace, role, domain, options)
     start = workspace.store.transact(
-        f"Start {record.id}", lambda state: _begin(state, record, save=not options.dry_run)
+        f"Start {record.id}", lambda state: _claim_id(state, record, save=not options.dry_run)
     )
     run = RunContext(
         workspace,
@@ -65,22 +144,22 @@ def _run(
         record.dry_run,
         options.progress,
     )
-    if (paused := start.index.paused) and role not in _NEVER_PAUSED:
+    if (paused := start.index.paused) and not role_named(role).runs_while_paused:
         run.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
-        _attempt(partial(_work_on_what_binds_now, work, start), run)
+        _try(partial(_refresh_and_work, work, start), run)
     _report_set_aside(run)
-    _conclude(record, run)
+    _update_record(record, run)
     extra: list[StateChange | None] = []
-    _attempt(lambda run: extra.append(options.before_end(workspace, record)), run)
-    _conclude(record, run)
-    _attempt(lambda run: _keep(record, run, *extra), run)
+    _try(lambda run: extra.append(options.before_end(workspace, record)), run)
+    _update_record(record, run)
+    _try(lambda run: _store_record(record, run, *extra), run)
     known = len(run.failures)
     if not options.dry_run:
-        _attempt(_notify, run)
-    _conclude(record, run)  # again, since keeping the record and notifying can fail too
+        _try(_notify, run)
+    _update_record(record, run)  # again, since storing the record and notifying can fail too
     if len(run.failures) > known:
-        _attempt(lambda run: _keep(record, run), run)
+        _try(lambda run: _store_record(record, run), run)
     return record
 
 
@@ -88,10 +167,11 @@ def _new_record(
     workspace: Workspace, role: str, domain: str | None, options: RunOptions
 ) -> RunRecord:
     now = workspace.now()
-    slots = slots_of(workspace.settings, role, domain)
-    when = occasion(slots, workspace.settings, now, day=options.day, scheduled=options.scheduled)
+    slots = slots_of(workspace.settings, role_named(role), domain)
+    zone = workspace.settings.zone
+    when = slot_of_run(slots, zone, now, day=options.day, scheduled=options.scheduled)
     return RunRecord(
-        id=records.run_id(when.day, role, domain, 1),
+        id=run_id(when.day, role, domain, 1),
         role=role,
         domain=domain,
         date=when.day,
@@ -105,24 +185,25 @@ def _new_record(
     )
 
 
-def _begin(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
+def _claim_id(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
+    """Gives the record the day's first unused attempt number, and returns the state."""
     for record.attempt in itertools.count(1):
-        record.id = records.run_id(record.date, record.role, record.domain, record.attempt)
-        if not state.exists(records.record_path(record.id)):
+        record.id = run_id(record.date, record.role, record.domain, record.attempt)
+        if not state.exists(record_path(record.id)):
             break
     if save:
-        records.save_run(state, record)
+        save_run(state, record)
     return state
 
 
-def _work_on_what_binds_now(work: Work, state: Snapshot, run: RunContext) -> None:
+def _refresh_and_work(work: Work, state: Snapshot, run: RunContext) -> None:
     run.workspace.refresh()  # the gate may have merged something since the command began
-    if run.domain_name or run.role == "gate":
-        _mind_orphans(run, state)
+    if run.domain_name or run.role == GATE.name:
+        _check_orphans(run, state)
     work(run)
 
 
-def _mind_orphans(run: RunContext, state: Snapshot) -> None:
+def _check_orphans(run: RunContext, state: Snapshot) -> None:
     """Reports state whose domain is gone, and stops a domain that may be its new name."""
     for orphan in find_orphans(run.workspace, state):
         if run.domain_name in orphan.heirs:
@@ -131,7 +212,7 @@ def _mind_orphans(run: RunContext, state: Snapshot) -> None:
 
 
 def _report_set_aside(run: RunContext) -> None:
-    """A file that was left out fails the run, unless it is plainly another domain's or role's."""
+    """Fails the run for each unreadable stored file that concerns it, and notes the other ones."""
     named = {failure.where for failure in run.failures}
     for error in run.workspace.store.take_set_aside():
         if error.where in named:
@@ -143,6 +224,7 @@ def _report_set_aside(run: RunContext) -> None:
 
 
 def _concerns(error: InputError, run: RunContext) -> bool:
+    """Returns False only if the unreadable file plainly belongs to another domain or role."""
     domain = run.domain_name
     if isinstance(error, UnreadableTask):
         return error.may_bind(domain=domain) if domain else not error.is_only_outside("repo")
@@ -150,7 +232,8 @@ def _concerns(error: InputError, run: RunContext) -> bool:
     return not (domain and folder) or folder[1] == domain
 
 
-def _attempt(work: Work, run: RunContext) -> None:
+def _try(work: Work, run: RunContext) -> None:
+    """Calls `work`, and adds whatever it raises to the run's failures."""
     try:
         work(run)
     except CountersignError as error:
@@ -164,7 +247,7 @@ def _attempt(work: Work, run: RunContext) -> None:
         run.failures.append(CountersignError(repr(error), remedy=remedy, reason="crashed"))
 
 
-def _conclude(record: RunRecord, run: RunContext) -> None:
+def _update_record(record: RunRecord, run: RunContext) -> None:
     record.ended = run.workspace.now()
     record.notes = [redact(note) for note in run.notes]
     record.failures = [
@@ -180,11 +263,11 @@ def _conclude(record: RunRecord, run: RunContext) -> None:
         record.outcome = "done"
 
 
-def _keep(record: RunRecord, run: RunContext, extra: StateChange | None = None) -> None:
+def _store_record(record: RunRecord, run: RunContext, extra: StateChange | None = None) -> None:
     def save(state: Transaction) -> None:
         if record.dry_run:
-            _begin(state, record, save=False)  # its number may have been taken meanwhile
-        records.save_run(state, record)
+            _claim_id(state, record, save=False)  # its number may have been taken meanwhile
+        save_run(state, record)
         if record.failures and not record.dry_run:
             _announce_failure(state, record)
         if extra:
@@ -197,11 +280,11 @@ def _keep(record: RunRecord, run: RunContext, extra: StateChange | None = None) 
 
 
 def _announce_failure(state: Transaction, record: RunRecord) -> None:
-    """Once a day for the same failure, however often the role runs."""
-    duty = records.run_key(record.role, record.domain)
-    said = "\n".join(f"- {escape.shorten(each.message, 600)}" for each in record.failures)
-    key = f"failed {duty} {record.date} {' '.join(sorted({f.reason for f in record.failures}))}"
-    state.index.announce(key, f"{duty} failed ({record.id}):\n{said}", record.started)
+    """Queues an alert about a failed run. The same failure is announced only once a day."""
+    name = run_key(record.role, record.domain)
+    messages = "\n".join(f"- {escape.shorten(each.message, 600)}" for each in record.failures)
+    key = f"failed {name} {record.date} {' '.join(sorted({f.reason for f in record.failures}))}"
+    state.index.announce(key, f"{name} failed ({record.id}):\n{messages}", record.started)
 
 
 def _notify(run: RunContext) -> None:

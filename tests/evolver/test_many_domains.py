@@ -46,7 +46,7 @@ def test_the_last_of_many_domains_takes_no_more_work_than_an_early_one(make_site
         turns.append(work.copy())
         work.clear()
 
-    monkeypatch.setattr("bot.cli.run_view.show_run", end_of_turn)
+    monkeypatch.setattr("bot.cli.roles.show_run", end_of_turn)
     assert (site("evolve").code, site.statuses()) == (0, ["open"] * 8)
     # Git's own housekeeping comes now and then, hence the margin.
     assert {name: n for name, n in turns[-1].items() if n > turns[3][name] * 1.05} == {}

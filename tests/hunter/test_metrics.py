@@ -8,7 +8,7 @@ from bot.fixes.proof_result import Proof
 from bot.fixes.repos import RepoEntry
 from bot.git import Author
 from bot.hunter.metrics import guidance, record_counts
-from bot.schedule.roles import targets
+from bot.schedule.roles import domains_for, role_named
 from tests.support import samples
 from tests.support.hunting import fixing, verdict
 from tests.support.model import submit
@@ -122,8 +122,8 @@ def test_with_no_strategy_there_is_no_guidance(make_site):
 
 def test_the_content_roles_pass_over_it(site):
     for role in ("observer", "strategist", "marketer", "publisher"):
-        assert targets(site.open(), role) == ["blog"]
-    assert targets(site.open(), "evolver") == ["blog", "hunter"]
+        assert domains_for(site.open(), role_named(role)) == ["blog"]
+    assert domains_for(site.open(), role_named("evolver")) == ["blog", "hunter"]
     result = site("plan", "--domain", "hunter")
     assert (result.code, "no articles" in result.err) == (2, True)
 

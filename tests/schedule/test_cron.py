@@ -40,4 +40,4 @@ def test_a_start_follows_each_slot_of_the_year_closely(zone, when):
 
 
 def test_the_hunter_alone_needs_no_content_workflow():
-    assert workflows_for({"hunter"}) == ["hunt", "wake", "gate", "manage"]
+    assert workflows_for({"hunter"}) == ["gate", "hunt", "wake", "manage"]

@@ -13,6 +13,7 @@ from bot.forge.protocol import Forge
 from bot.notify import deliver
 from bot.proposals.pull_text import marker
 from bot.rules.backtest import LEGEND
+from bot.schedule.roles import GATE
 from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.text import escape
 from bot.workspace.metrics import strips_path
@@ -89,7 +90,7 @@ def to_markdown(status: Status, home_page: str) -> str:
     ]
     parts += ["### Waiting for you", "\n".join(waiting) or "Nothing."]
     # A healthy gate is left out: it runs so often that its times alone would keep changing this.
-    roles = [r for r in status.roles if r.name != "gate" or r.is_overdue or r.outcome == "failed"]
+    roles = [r for r in status.roles if r.name != GATE.name or r.is_overdue or r.outcome == "failed"]
     rows = [
         f"| {text(r.name)} | {f'{r.last:%a %d %b %H:%M}' if r.last else ''} | {text(r.health)} "
         f"| {r.next:%a %d %b %H:%M} |"

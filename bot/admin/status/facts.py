@@ -13,7 +13,7 @@ from bot.rules.backtest import state_strip
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import evaluate
 from bot.schedule.record import run_key
-from bot.schedule.roles import scheduled
+from bot.schedule.roles import Role, expected_runs
 from bot.schedule.slots import slots_of
 from bot.store import ledger
 from bot.store.index import Index, Stored
@@ -135,7 +135,7 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
     spenders = sorted({role for roles in index.spend.values() for role in roles})
     status = Status(
         paused=index.paused,
-        roles=[_role(workspace, index, role, domain) for role, domain in scheduled(workspace)],
+        roles=[_role(workspace, index, role, domain) for role, domain in expected_runs(workspace)],
         hunter={name: index.tallies.get(name, 0) for name in TALLIES},
         spend={r: round(ledger.spent(index, today.replace(day=1), today, r), 4) for r in spenders},
         month_cap=workspace.settings.budget.month,
@@ -206,8 +206,8 @@ def disabled_workflows(workspace: Workspace) -> list[str]:
     return [f"A workflow is disabled: {each}. Enable it on the Actions tab." for each in disabled]
 
 
-def _role(workspace: Workspace, index: Index, role: str, domain: str | None) -> RoleStatus:
-    settings, now, name = workspace.settings, workspace.now(), run_key(role, domain)
+def _role(workspace: Workspace, index: Index, role: Role, domain: str | None) -> RoleStatus:
+    settings, now, name = workspace.settings, workspace.now(), run_key(role.name, domain)
     slots, last = slots_of(settings, role, domain), index.last_runs.get(name)
     due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)
     # Only a role that has been on a schedule can be late for it.
