@@ -26,7 +26,6 @@ from bot.settings.table import (
     When,
 )
 
-ModelRole = Literal["strategist", "marketer", "evolver", "hunter"]
 Part = Literal["evolver", "content", "hunter"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 NO_MODEL = "none"
@@ -89,7 +88,7 @@ class Model(Table):
     max_tokens: Count = 64_000
     prices: dict[str, Price] = {}
 
-    def for_role(self, role: ModelRole) -> str | None:
+    def for_role(self, role: str) -> str | None:
         name: str = getattr(self, role) or self.name
         folded = name.strip().lower()
         if folded == NO_MODEL:

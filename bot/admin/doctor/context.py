@@ -8,7 +8,8 @@ from typing import Literal, ParamSpec
 from bot.errors import CountersignError, InputError
 from bot.fixes.repos import RepoEntry, read_repos
 from bot.forge.github.inspection import Inspector
-from bot.settings.schema import ModelRole, Part, Settings
+from bot.schedule.roles import models_in_use
+from bot.settings.schema import Settings
 from bot.store.branch import BRANCH
 from bot.store.recovery import StateLost
 from bot.store.snapshot import Snapshot
@@ -79,12 +80,6 @@ def alone(look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwarg
 ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
 SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
 
-_PART_OF: dict[ModelRole, Part] = {
-    "strategist": "content",
-    "marketer": "content",
-    "evolver": "evolver",
-    "hunter": "hunter",
-}
 
 
 @dataclass
@@ -148,9 +143,8 @@ class DoctorContext:
         return [domain for domain in self.workspace.domains() if domain.has_content]
 
     @property
-    def models(self) -> dict[ModelRole, str]:
-        roles = (role for role, part in _PART_OF.items() if part in self.settings.parts)
-        return {role: name for role in roles if (name := self.settings.model.for_role(role))}
+    def models(self) -> dict[str, str]:
+        return models_in_use(self.settings)
 
     @property
     def github(self) -> Inspector:

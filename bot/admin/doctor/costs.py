@@ -19,7 +19,7 @@ from bot.errors import CountersignError, InputError
 from bot.fixes.repos import RepoEntry
 from bot.schedule.slots import cron_lines, slots_of, workflow_path, workflows_for
 from bot.settings.hunt import RepoHunt
-from bot.settings.schema import ModelRole
+from bot.schedule.roles import HUNTER, ROLES, Role, domains_for
 from bot.store import ledger
 from bot.store.index import Index
 from bot.text.yaml import load_mapping
@@ -46,11 +46,11 @@ def dollars(exam: DoctorContext) -> Findings:
 def _at_the_caps(exam: DoctorContext) -> Findings:
     budget, costs = exam.settings.budget, dict.fromkeys(exam.models, 0.0)
     if night := _hunt_night(exam):
-        costs["hunter"] = 0.0
+        costs[HUNTER.name] = 0.0
     for role, domain, usd in _runs(exam):
-        if role in costs:
+        if role.name in costs:
             slots = slots_of(exam.settings, role, domain)
-            costs[role] += usd * len(slots.weekdays) * len(slots.times) * MONTH_DAYS / 7
+            costs[role.name] += usd * len(slots.weekdays) * len(slots.times) * MONTH_DAYS / 7
     total, by_role = sum(costs.values()), ", ".join(f"{r} ${usd:.2f}" for r, usd in costs.items())
     said = f"if every run spent its cap, {MONTH_DAYS} days would cost ${total:.2f} ({by_role})"
     if total > budget.month:
@@ -58,30 +58,28 @@ def _at_the_caps(exam: DoctorContext) -> Findings:
     else:
         yield ok(f"{said}; the month's cap is ${budget.month:g}")
 
-    if "hunter" in costs:
-        periods = ("day", night, budget.day), ("month", costs["hunter"], budget.month)
+    if HUNTER.name in costs:
+        periods = ("day", night, budget.day), ("month", costs[HUNTER.name], budget.month)
         for period, usd, cap in periods:
             if usd > (share := cap * budget.hunt_share):
                 message = f"the hunt may want ${usd:.2f} a {period}, and its share is ${share:.2f}"
                 yield warning(f"{message}, so some repositories would wait", _RAISE)
 
 
-def _runs(exam: DoctorContext) -> Iterator[tuple[ModelRole, str | None, float]]:
+def _runs(exam: DoctorContext) -> Iterator[tuple[Role, str | None, float]]:
     """Each role's work on each domain, and the most that one slot of it costs."""
-    budget = exam.settings.budget
-    for domain in exam.content_domains:
-        articles = 1 if domain.settings.cadence == "daily" else domain.settings.topics
-        yield "strategist", domain.name, budget.plan
-        yield "marketer", domain.name, budget.article * articles
-    for domain in exam.workspace.domains():
-        yield "evolver", domain.name, budget.evolve
-    yield "hunter", None, _hunt_night(exam)
+    for role in ROLES:
+        if role.domain_cap:
+            for name in filter(None, domains_for(exam.workspace, role)):
+                domain = exam.workspace.domain(name).settings
+                yield role, name, role.domain_cap(exam.settings.budget, domain)
+    yield HUNTER, None, _hunt_night(exam)
 
 
 def _hunt_night(exam: DoctorContext) -> float:
     """The most that one night's hunt is charged, for all repositories."""
     hunts = [_hunt_of(exam, repo) for repo in exam.repos]
-    uses_model = "hunter" in exam.models
+    uses_model = HUNTER.name in exam.models
     paid = sum(hunt.is_unmetered or (uses_model and not hunt.agent_command) for hunt in hunts)
     return exam.settings.budget.repo_night * paid
 
@@ -183,7 +181,7 @@ def _minutes(exam: DoctorContext) -> Iterator[tuple[str, int]]:
         if starts := sum(map(_starts_a_week, cron_lines(exam.settings, name))):
             workflow = _Workflow.read(exam, name)
             weekly = starts * workflow.jobs * JOB_MINUTES
-            if name == "hunt":
+            if name == HUNTER.command:
                 weekly = _hunt_minutes_a_week(exam, workflow, starts)
             yield name, ceil(weekly * MONTH_DAYS / 7)
 

@@ -24,7 +24,7 @@ from bot.git import Git
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.proposals.patch import require_branchable
 from bot.settings.load import FILE_NAME as SETTINGS_FILE
-from bot.settings.schema import ModelRole
+from bot.schedule.roles import ROLES
 from bot.tasks import storage
 from bot.tasks.task import Task, UnreadableTask
 from bot.text.wording import count, suggestion
@@ -103,8 +103,9 @@ def tasks(exam: DoctorContext) -> Findings:
 
 def prompts(exam: DoctorContext) -> Findings:
     """Only the syntax of an override can be checked without a run's facts."""
-    for role in get_args(ModelRole):
-        yield from alone(_prompt, exam, role)
+    for role in ROLES:
+        if role.uses_model:
+            yield from alone(_prompt, exam, role.name)
 
 
 def repos(exam: DoctorContext) -> Findings:

@@ -27,7 +27,8 @@ from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App, serv
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.git import DEFAULT_BRANCH_KEY, Git, Remote, default_branch
 from bot.settings.load import FILE_NAME, load_settings
-from bot.settings.schema import ModelRole, Settings
+from bot.schedule.roles import models_in_use
+from bot.settings.schema import Settings
 from bot.store.index import INDEX_PATH
 from bot.store.store import BRANCH, Store
 from bot.workspace.hosting import github_name
@@ -208,7 +209,7 @@ class Setup:
 
     def _store_keys(self, store: SecretStore) -> list[str]:
         """A secret that is there already stays: this shell's may be the older one."""
-        uses_model = any(map(self.settings.model.for_role, get_args(ModelRole)))
+        uses_model = bool(models_in_use(self.settings))
         names = set(secrets_read(self.settings)) - {KEY_VARIABLE}
         here = {
             name: value for name in sorted(names) if (value := os.environ.get(name, "").strip())
