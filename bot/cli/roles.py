@@ -122,7 +122,11 @@ def finish_and_exit(
     codes = [record.exit_code for record in records]
     if not options.dry_run:
         for failure in after_run(
-            workspace, records, is_scheduled=options.scheduled, update_dashboard=_update_dashboard, progress=output.progress
+            workspace,
+            records,
+            is_scheduled=options.scheduled,
+            update_dashboard=_update_dashboard,
+            progress=output.progress,
         ):
             output.show_error(str(failure))
             codes.append(failure.exit_code)

@@ -91,7 +91,9 @@ def _show_status(status: "Status") -> None:
     output.say("\n".join([*lines, "", hunter_line(status), spend_line(status)]))
 
 
-def _show_transcripts(record: "RunRecord", transcripts: Sequence[Sequence[tuple[str, str]]]) -> None:
+def _show_transcripts(
+    record: "RunRecord", transcripts: Sequence[Sequence[tuple[str, str]]]
+) -> None:
     if record.model:
         used = (
             f"{n:,} {name.replace('_', ' ')}" for name, n in record.usage.items() if name != "usd"

@@ -10,10 +10,10 @@ from pathlib import Path
 from bot.errors import CountersignError
 from bot.notify import channels, deliver
 from bot.schedule.record import RunRecord
+from bot.schedule.roles import GATE
 from bot.schedule.watchdog import watch
 from bot.settings.content import Platforms
 from bot.settings.load import FILE_NAME, load_settings
-from bot.schedule.roles import GATE
 from bot.text import escape
 from bot.text.secrets import redact
 from bot.workspace import workspace as workspaces

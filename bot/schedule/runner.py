@@ -17,8 +17,8 @@ from bot.notify import deliver
 from bot.run_context import RunContext
 from bot.schedule.record import Failure, RunRecord, record_path, run_id, run_key, save_run
 from bot.schedule.roles import GATE, Role, Work, domains_for, expected_runs, role_named
-from bot.store.index import Index
 from bot.schedule.slots import needs_run, slot_of_run, slots_of
+from bot.store.index import Index
 from bot.store.snapshot import Snapshot, StateChange, Transaction
 from bot.tasks.task import UnreadableTask
 from bot.text import escape

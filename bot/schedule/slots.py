@@ -88,7 +88,9 @@ def cron_lines(settings: Settings, workflow: str) -> list[str]:
     hours_at: dict[tuple[int, str], list[int]] = defaultdict(list)
     for (minute, hour), days in sorted(days_at.items()):
         hours_at[minute, "*" if days == _WEEK else _cron_list(days)].append(hour)
-    return [f"{minute} {_cron_list(hours)} * * {days}" for (minute, days), hours in hours_at.items()]
+    return [
+        f"{minute} {_cron_list(hours)} * * {days}" for (minute, days), hours in hours_at.items()
+    ]
 
 
 def _utc_starts(slots: Slots, zone: tzinfo, delay: timedelta) -> Iterator[datetime]:

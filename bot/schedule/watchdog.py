@@ -30,9 +30,7 @@ def watch(workspace: Workspace) -> list[str]:
             schedules[name] = f"{sorted(own.weekdays)} {times} {settings.timezone}"
             is_same = state.index.schedules.get(name) == schedules[name]
             since = state.index.watched.get(name, now) if is_same else now
-            slots = list(
-                _slots_between(own, settings.zone, max(since, now - _LOOK_BACK), until)
-            )
+            slots = list(_slots_between(own, settings.zone, max(since, now - _LOOK_BACK), until))
             watched[name] = max([since, *(slot for slot, _ in slots)])
             if missed := [s for s, end in slots if not _had_run(state, role.name, domain, s, end)]:
                 alerts.append(_alert_text(name, missed))
@@ -59,10 +57,7 @@ def _had_run(
     A failed run counts, since it raised its own alert. A killed run doesn't.
     """
     days = (slot.date() + timedelta(n) for n in range((following.date() - slot.date()).days + 1))
-    stems = [
-        record_path(run_id(day, role, domain, 1)).removesuffix("1.json")
-        for day in days
-    ]
+    stems = [record_path(run_id(day, role, domain, 1)).removesuffix("1.json") for day in days]
     paths = [p for stem in stems for p in state.list(stem.rpartition("/")[0]) if p.startswith(stem)]
     return any(
         run.slot == slot or slot <= run.started < following

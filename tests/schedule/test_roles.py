@@ -41,6 +41,7 @@ def test_a_model_key_is_needed_only_for_a_role_that_is_on_and_has_a_model():
     assert models_in_use(Settings(model=model, parts=["hunter"])) == {}
 
 
+@pytest.mark.slow
 def test_the_command_line_starts_without_importing_a_role_or_a_slow_library():
     code = "import sys, bot.cli; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

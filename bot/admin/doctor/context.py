@@ -81,7 +81,6 @@ ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
 SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
 
 
-
 @dataclass
 class DoctorContext:
     workspace: Workspace

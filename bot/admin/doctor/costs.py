@@ -17,9 +17,9 @@ from bot.admin.doctor.context import (
 )
 from bot.errors import CountersignError, InputError
 from bot.fixes.repos import RepoEntry
+from bot.schedule.roles import HUNTER, ROLES, Role, domains_for
 from bot.schedule.slots import cron_lines, slots_of, workflow_path, workflows_for
 from bot.settings.hunt import RepoHunt
-from bot.schedule.roles import HUNTER, ROLES, Role, domains_for
 from bot.store import ledger
 from bot.store.index import Index
 from bot.text.yaml import load_mapping

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from typing import get_args
 
 from bot.admin.doctor.context import (
     ON_ACTIONS,
@@ -23,8 +22,8 @@ from bot.forge.protocol import BranchInTheWay
 from bot.git import Git
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.proposals.patch import require_branchable
-from bot.settings.load import FILE_NAME as SETTINGS_FILE
 from bot.schedule.roles import ROLES
+from bot.settings.load import FILE_NAME as SETTINGS_FILE
 from bot.tasks import storage
 from bot.tasks.task import Task, UnreadableTask
 from bot.text.wording import count, suggestion

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from bot.admin.init.apply import Say
 from bot.admin.init.register_app import PendingAppKey, await_code
@@ -26,8 +25,8 @@ from bot.forge.github.owner import (
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App, server_url
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.git import DEFAULT_BRANCH_KEY, Git, Remote, default_branch
-from bot.settings.load import FILE_NAME, load_settings
 from bot.schedule.roles import models_in_use
+from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import Settings
 from bot.store.index import INDEX_PATH
 from bot.store.store import BRANCH, Store

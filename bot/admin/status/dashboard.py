@@ -90,7 +90,9 @@ def to_markdown(status: Status, home_page: str) -> str:
     ]
     parts += ["### Waiting for you", "\n".join(waiting) or "Nothing."]
     # A healthy gate is left out: it runs so often that its times alone would keep changing this.
-    roles = [r for r in status.roles if r.name != GATE.name or r.is_overdue or r.outcome == "failed"]
+    roles = [
+        r for r in status.roles if r.name != GATE.name or r.is_overdue or r.outcome == "failed"
+    ]
     rows = [
         f"| {text(r.name)} | {f'{r.last:%a %d %b %H:%M}' if r.last else ''} | {text(r.health)} "
         f"| {r.next:%a %d %b %H:%M} |"
