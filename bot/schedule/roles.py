@@ -67,10 +67,10 @@ class Role(NamedTuple):
 
 
 def _has_repositories(workspace: "Workspace") -> bool:
-    from bot.fixes.repos import read_list
+    from bot.fixes.repos import read_repos
 
     try:
-        return bool(read_list(workspace.binding))
+        return bool(read_repos(workspace.binding))
     except InputError:
         return True  # the hunt will fail and say why, and hold up no other role
 
