@@ -18,23 +18,23 @@ from bot.text import decode, yaml
 from tests.support.site import PROJECT, write_files
 
 STATED = {
-    "A file that you write": "text.decode:MAX_DOCUMENT_BYTES",
-    "A line": "text.decode:MAX_LINE_LENGTH",
-    "A JSON array on one line of a metrics file": "text.decode:MAX_ARRAY_LENGTH",
-    "A strategy": "rules.strategy:MAX_LENGTH",
-    "A metric expression": "rules.expression:MAX_LENGTH",
-    "`repos.txt`": "fixes.repos:MAX_LINES",
-    "A rule block or front matter": "text.yaml:MAX_LENGTH",
-    "`countersign.toml`": "settings.load:MAX_LENGTH",
-    "Nesting in YAML": "text.yaml:MAX_DEPTH",
-    "Nesting in TOML": "text.nesting:MAX_TOML_DEPTH",
-    "Nesting in JSON": "text.nesting:MAX_JSON_DEPTH",
-    "YAML with its aliases expanded": "text.yaml:MAX_VALUES",
-    "An imported file": "ops.importing.files:MAX_FILE_BYTES",
-    "One import": "ops.importing.rows:MAX_ROWS",
-    "An imported folder": "ops.importing.folder:MAX_FILES",
-    "A model's reply": "agent.connection:MAX_REPLY_BYTES",
-    "A platform's reply": "platforms.http:MAX_REPLY_BYTES",
+    "A file that you write": "bot.text.decode:MAX_DOCUMENT_BYTES",
+    "A line": "bot.text.decode:MAX_LINE_LENGTH",
+    "A JSON array on one line of a metrics file": "bot.text.decode:MAX_ARRAY_LENGTH",
+    "A strategy": "bot.rules.strategy:MAX_LENGTH",
+    "A metric expression": "bot.rules.expression:MAX_LENGTH",
+    "`repos.txt`": "bot.fixes.repos:MAX_LINES",
+    "A rule block or front matter": "bot.text.yaml:MAX_LENGTH",
+    "`countersign.toml`": "bot.settings.load:MAX_LENGTH",
+    "Nesting in YAML": "bot.text.yaml:MAX_DEPTH",
+    "Nesting in TOML": "bot.text.nesting:MAX_TOML_DEPTH",
+    "Nesting in JSON": "bot.text.nesting:MAX_JSON_DEPTH",
+    "YAML with its aliases expanded": "bot.text.yaml:MAX_VALUES",
+    "An imported file": "bot.admin.importer.source:MAX_FILE_BYTES",
+    "One import": "bot.admin.importer.options:MAX_ROWS",
+    "An imported folder": "bot.admin.importer.source:MAX_FILES",
+    "A model's reply": "bot.agent.connection:MAX_REPLY_BYTES",
+    "A platform's reply": "bot.http:MAX_REPLY_BYTES",
 }
 DEEP = "[" * 5000 + "]" * 5000
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 10))
@@ -52,7 +52,7 @@ def test_the_manual_states_the_limits_that_hold():
     assert {
         what: int(figure.replace(",", "")) * (10**6 if unit == "MB" else 1)
         for what, figure, unit in rows
-    } == {what: resolve_name(f"bot.{constant}") for what, constant in STATED.items()}
+    } == {what: resolve_name(constant) for what, constant in STATED.items()}
 
 
 @pytest.mark.parametrize(
