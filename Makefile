@@ -6,7 +6,7 @@ MINI := .tools/mini-swe-agent
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project --all-extras
 
-.PHONY: demo test test-all lint bench lock
+.PHONY: demo test test-all lint bench lock workflows
 
 demo: $(VENV)/.runtime
 	@$(BIN)/countersign demo
@@ -32,6 +32,11 @@ bench: $(VENV)/.dev $(MINI)/bin/mini
 $(MINI)/bin/mini:
 	$(PYTHON) -m venv $(MINI)
 	$(MINI)/bin/python -m pip install --quiet --disable-pip-version-check mini-swe-agent==2.4.6
+
+# Gives this repository's own workflows the secrets of every platform in bot/platforms.
+workflows: $(VENV)/.runtime
+	$(BIN)/python -c "import pathlib, bot.admin.init.workflows as w; \
+	[p.write_text(w.with_platform_keys(p.read_text())) for p in pathlib.Path('.github/workflows').iterdir()]"
 
 # Needs uv. The exports are committed and uv.lock isn't: it names the registry that it was made from.
 lock:

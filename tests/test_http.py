@@ -5,6 +5,7 @@ from bot.http import Http, PlatformError, secret
 from tests.support.platforms import qiita
 
 ITEM = {"title": "One", "body": "Text", "tags": [{"name": "git", "versions": []}]}
+TELEGRAMS_LIMIT = {"headers": {"Retry-After": "7"}, "body": {"parameters": {"retry_after": 7}}}
 LISTING = "/authenticated_user/items"
 
 
@@ -21,26 +22,30 @@ def test_a_read_is_tried_four_times_with_growing_waits(platforms, client, status
     assert (len(platforms.requests), platforms.waits) == (4, [1, 2, 4])
 
 
-@pytest.mark.parametrize("status", [502, None])
+@pytest.mark.parametrize("status", [413, 502, 503, None])
 def test_a_write_that_may_have_landed_is_not_sent_again(platforms, client, status):
-    platforms.fail("POST", "/items", status, after=True)
+    platforms.fail("POST", "/items", status, after=True, headers={"Retry-After": "1"})
     with pytest.raises(PlatformError):
         client.post("/items", ITEM)
     assert len(platforms.qiita) == 1
 
 
-@pytest.mark.parametrize(
-    "asked", [{"headers": {"Retry-After": "7"}}, {"body": {"parameters": {"retry_after": 7}}}]
-)
+@pytest.mark.parametrize("asked", [{"headers": {"Retry-After": "7"}}, TELEGRAMS_LIMIT])
 def test_a_rate_limit_is_waited_out(platforms, client, asked):
     platforms.fail("POST", "/items", 429, **asked)
     assert client.post("/items", ITEM)["title"] == "One"
     assert (len(platforms.qiita), platforms.waits) == (1, [7])
 
 
+@pytest.mark.parametrize("asked", ["soon", "0", "-5"])
+def test_a_useless_retry_after_gives_the_usual_wait(platforms, client, asked):
+    platforms.fail("GET", LISTING, 429, headers={"Retry-After": asked})
+    assert (client.get(LISTING), platforms.waits) == ([], [1])
+
+
 def test_a_long_rate_limit_is_reported_instead(platforms, client):
     platforms.fail("GET", LISTING, 429, headers={"Retry-After": "3600"})
-    with pytest.raises(PlatformError, match="run again later"):
+    with pytest.raises(PlatformError, match=r"failed on purpose.*run again later"):
         client.get(LISTING)
     assert not platforms.waits
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.content.platforms.ga4 import access_token
+from bot.content.observer.ga4 import access_token
 from bot.errors import CountersignError
 from tests.support.site import PROJECT
 

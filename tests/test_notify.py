@@ -88,7 +88,7 @@ def test_a_failed_notification_loses_no_work_and_shows_no_token(make, platforms,
 def test_a_long_message_is_split_and_a_rate_limit_is_obeyed(make, platforms):
     site = make()
     site.open().store.transact("Tell", lambda s: s.index.announce("long", "😀" * 3000, site.now))
-    platforms.fail("POST", "sendMessage", 429, body={"parameters": {"retry_after": 7}})
+    platforms.fail("POST", "sendMessage", 429, headers={"Retry-After": "7"})
 
     assert site("gate").code == 0
     assert ([len(text) for text in texts(platforms)], 7 in platforms.waits) == ([2048, 952], True)

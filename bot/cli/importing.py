@@ -52,7 +52,7 @@ def import_history(
     from bot.admin.importer.plan import make_plan
     from bot.admin.importer.source import read_source
     from bot.cli import output
-    from bot.content.platforms.base import site_of
+    from bot.platforms.replies import site_of
     from bot.rules.rows.columns import parse_column_options
 
     chosen, hosts = parse_column_options(column or ()), tuple(map(site_of, host or ()))

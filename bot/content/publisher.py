@@ -1,6 +1,6 @@
 """The Publisher sends one draft for each slot, exactly once. It has no model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -8,21 +8,19 @@ from functools import cached_property
 
 from bot.content import queue
 from bot.content.marketer.marketer import withdraw_completion
-from bot.content.platforms import devto, qiita, zenn
-from bot.content.platforms.article import Article, problems, spell_tags
-from bot.content.platforms.base import Target
-from bot.content.platforms.posting import DevTo, Qiita, Repository
-from bot.content.platforms.posts import Trace, excerpts_of, has_title, matching
-from bot.content.platforms.templating import without_stray_liquid
 from bot.content.queue import Entry, hold, parse
 from bot.content.stock import Stock
 from bot.errors import CountersignError, InputError, Refused
 from bot.http import PlatformError
+from bot.platforms.base import Account, Article, GitAccess, Target
+from bot.platforms.replies import Post
 from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
 
 _TIME_TO_APPEAR = timedelta(hours=1)
 _ARTICLE_REFUSED = (400, 413, 422)
+_EXCERPTS = 9
+_EXCERPT_LETTERS = 32
 
 
 class _Changed(Refused):
@@ -125,7 +123,7 @@ class _Publisher:
         self._save(entry, f"{entry.status.capitalize()}: {entry.title}")
 
     def _read(self, entry: Entry) -> _Ready | None:
-        run, platform = self.run, self.run.domain.settings.platform
+        run, platform = self.run, self.run.domain.settings.destination
         path = queue.draft_path(run.domain, entry.id)
         if self._stock.is_private(entry.topic.id):
             self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
@@ -135,9 +133,9 @@ class _Publisher:
             self._hold(entry, f"Held until you remove `{mark}` from {path}: {entry.title}")
             return None
         typed = parse(content, path, entry.slug)
-        body = without_stray_liquid(typed.body) if platform == "devto" else typed.body
-        article = replace(typed, body=body, tags=spell_tags(typed.tags, platform))
-        if faults := problems(article, platform):
+        body, tags = platform.repair_body(typed.body), platform.spell_tags(typed.tags)
+        article = replace(typed, body=body, tags=tags)
+        if faults := platform.problems(article):
             raise InputError("; ".join(faults), where=path, remedy="Edit it, or cancel it.")
         return _Ready(entry, article, content)
 
@@ -152,8 +150,14 @@ class _Publisher:
             return None
         since = queue.since(self.run.workspace.store.read(), self.run.domain, entry.planned)
         theirs = [other.url for other in since if other.url and other.id != entry.id]
-        trace = Trace(entry.slug, entry.tried, entry.excerpts, [*entry.lookalikes, *theirs])
-        return next((post.url for post in matching(self._target.posts(entry.slug), trace)), None)
+        others = {*entry.lookalikes, *theirs}
+        posts = (
+            post for post in self._target.posts(entry.slug) if not {post.id, post.url} & others
+        )
+        ours = (
+            post for post in posts if _is_article(post, entry.slug, entry.tried, entry.excerpts)
+        )
+        return next((post.url for post in ours), None)
 
     def _recover(self, entry: Entry, url: str) -> None:
         if self.run.dry_run:
@@ -165,11 +169,11 @@ class _Publisher:
         """Notes what the post will be known by, and only then sends it."""
         run, entry, article = self.run, draft.entry, draft.article
         posts = self._target.posts(entry.slug)
-        if taken := next((post for post in posts if has_title(post, article.title)), None):
+        if taken := next((post for post in posts if _has_title(post, article.title)), None):
             what = f"“{article.title}” is there already, at {taken.url}"
             raise Refused(what, remedy="Retitle the draft, or cancel it.", reason="title-taken")
-        excerpts = excerpts_of(article.body)
-        lookalikes = [post.id for post in matching(posts, Trace("", [], excerpts))]
+        excerpts = _excerpts_of(article.body)
+        lookalikes = [post.id for post in posts if _is_article(post, "", [], excerpts)]
 
         def note_attempt(state: Transaction) -> None:
             newest = queue.find(state, run.domain, entry.id)
@@ -210,8 +214,7 @@ class _Publisher:
         if sent.status in ("sent", "published"):
             return sent
         sent.url, sent.sent, sent.mode = url, now, sent.mode or domain.settings.publish
-        # Zenn has an undisclosed daily cap, so a push proves nothing until the article is seen.
-        is_unseen = domain.settings.platform == "zenn" and sent.mode == "live"
+        is_unseen = domain.settings.destination.is_live and sent.mode == "live"
         sent.status = "sent" if is_unseen else "published"
         queue.save(state, domain, sent)
         settings = domain.workspace_settings
@@ -225,16 +228,15 @@ class _Publisher:
         return sent
 
     def _confirm(self, entry: Entry) -> None:
-        workspace, settings = self.run.workspace, self.run.domain.settings
-        seen = zenn.articles(workspace.settings.platforms, settings.username or "", left_out=[])
-        if any((each.path or "").endswith(f"/{entry.slug}") for each in seen):
+        """Marks a sent entry as published once its article is on the site."""
+        platform, now = self.run.domain.settings.destination, self.run.workspace.now()
+        # A domain may have changed its platform since, to one that can't be asked.
+        if platform.is_live and platform.is_live(self._account, entry.slug):
             entry.status = "published"
-            self._save(entry, f"Live on Zenn: {entry.title}")
-        elif entry.sent and workspace.now() - entry.sent > _TIME_TO_APPEAR:
-            remedy = (
-                "Its daily cap may be holding it back: see its deploy log, or cancel this entry."
-            )
-            raise PlatformError("Zenn", f"{entry.id} was pushed, but isn't on the site", remedy)
+            self._save(entry, f"Live on {platform.label}: {entry.title}")
+        elif entry.sent and now - entry.sent > _TIME_TO_APPEAR:
+            what = f"{entry.id} was pushed, but isn't on the site"
+            raise PlatformError(platform.label, what, platform.not_live_remedy or "Cancel it.")
 
     def _save(self, entry: Entry, note: str) -> None:
         run = self.run
@@ -258,12 +260,43 @@ class _Publisher:
         return Stock(self.run.workspace.binding, self.run.domain.name)
 
     @cached_property
+    def _account(self) -> Account:
+        settings = self.run.domain.settings
+        return self.run.workspace.settings.platforms.account(settings.platform or "", settings)
+
+    @cached_property
     def _target(self) -> Target:
-        workspace, settings = self.run.workspace, self.run.domain.settings
-        if settings.platform == "devto":
-            http = devto.client(workspace.settings.platforms, settings)
-            return DevTo(http, settings.ai_disclosure_level)
-        if settings.platform == "qiita":
-            return Qiita(qiita.client(workspace.settings.platforms, settings))
-        remote = workspace.hosting.remote_for(settings.repository or "")
-        return Repository(remote, settings, workspace.author(), workspace.now())
+        workspace, make_target = self.run.workspace, self.run.domain.settings.destination.target
+        assert make_target, "the settings require a platform"
+        access = GitAccess(workspace.hosting.remote_for, workspace.author, workspace.now())
+        return make_target(self._account, access)
+
+
+def _is_article(post: Post, slug: str, titles: Sequence[str], excerpts: Sequence[str]) -> bool:
+    """Says whether a post is the article that was sent with this slug, titles and excerpts.
+
+    The title counts last: platforms rewrite it, owners edit it, and two posts can share one.
+    """
+    if post.slug:
+        return post.slug == slug
+    if post.body is None or not excerpts:
+        return any(_has_title(post, title) for title in titles)
+    letters = _letters(post.body)
+    return 2 * sum(piece in letters for piece in excerpts) > len(excerpts)
+
+
+def _excerpts_of(body: str) -> list[str]:
+    """Takes pieces from all through a body, so that most of them survive a later edit."""
+    letters = _letters(body)
+    pieces = [letters[n : n + _EXCERPT_LETTERS] for n in range(0, len(letters), _EXCERPT_LETTERS)]
+    count = min(len(pieces), _EXCERPTS)
+    return [pieces[n * len(pieces) // count] for n in range(count)]
+
+
+def _has_title(post: Post, title: str) -> bool:
+    """Says whether a post has this title, apart from the symbols that a platform may drop."""
+    return (_letters(post.title) or post.title) == (_letters(title) or title)
+
+
+def _letters(text: str) -> str:
+    return "".join(c for c in text.casefold() if c.isalpha() or c.isdecimal() or c in "#+")

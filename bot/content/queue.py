@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from bot.content.plans import Topic
-from bot.content.platforms.article import Article
 from bot.content.privacy import withholds
 from bot.content.stock import read_tags
 from bot.errors import InputError
+from bot.platforms.base import Article
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import frontmatter

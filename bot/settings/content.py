@@ -1,9 +1,11 @@
 """The settings of the content pipeline: domains, platforms, and the roles that plan and write."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
+from bot.platforms import NO_PLATFORM, PLATFORMS
+from bot.platforms.base import Account, Platform
 from bot.settings.table import (
     AMOUNT,
     ANY_CASE,
@@ -18,20 +20,28 @@ from bot.settings.table import (
     Url,
 )
 
-Source = Literal["devto", "qiita", "zenn", "ga4"]
-Platform = Literal["devto", "qiita", "zenn", "site"]
+if TYPE_CHECKING:  # a type checker can't follow types that are built from the table of platforms
+    Source = str
+    PlatformName = str
+    _ApiUrls = Table
+else:
+    Source = Literal[*(name for name, each in PLATFORMS.items() if each.read_articles), "ga4"]
+    PlatformName = Literal[*PLATFORMS]
+    _URLS = {f"{name}_url": (Url, each.api_url) for name, each in PLATFORMS.items() if each.api_url}
+    _ApiUrls = create_model("_ApiUrls", __base__=Table, **_URLS)
+
 Generator = Literal["hugo", "jekyll", "eleventy", "other"]
 # The name must say that it is a secret, as that is how its value is kept out of every log.
 SecretVariable = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*_(KEY|TOKEN)(_[A-Z0-9_]+)?$")]
 
-_KEY_VARIABLES = {"devto": "DEVTO_API_KEY", "qiita": "QIITA_TOKEN"}
-
 
 class Domain(Table):
+    """One `[domains.NAME]` table: where a blog's numbers are read and its articles are sent."""
+
     language: Annotated[Name, ANY_CASE] = "en"
     cadence: Annotated[Literal["weekly", "daily"], ANY_CASE] = "weekly"
     topics: Annotated[int, Field(ge=1, le=20), WHOLE] = 5
-    platform: Annotated[Platform | None, ANY_CASE, OR_NONE] = None
+    platform: Annotated[PlatformName | None, ANY_CASE, OR_NONE] = None
     sources: Annotated[tuple[Annotated[Source, ANY_CASE], ...], NAMES] | None = None
     publish: Annotated[Literal["off", "draft", "live"], ANY_CASE] = "off"
     key_variable: SecretVariable | None = None
@@ -47,56 +57,57 @@ class Domain(Table):
     )
 
     @property
-    def renderer(self) -> str | None:
-        """What turns a post into a page: the platform, or a static site's generator."""
-        if self.platform != "site":
-            return self.platform
-        is_jekyll = any(part.startswith("_") for part in self.folder.split("/"))
-        return self.generator or ("jekyll" if is_jekyll else "hugo")
+    def destination(self) -> Platform:
+        """The platform for which this domain's articles are written."""
+        return PLATFORMS[self.platform] if self.platform else NO_PLATFORM
 
     @property
     def metric_sources(self) -> tuple[Source, ...]:
-        """As given, or else the platform itself and GA4 if it has a property."""
+        """The `sources` setting, or else the platform itself, and GA4 if it has a property."""
         if self.sources is not None:
             return self.sources
-        own: tuple[Source, ...] = (
-            (self.platform,) if self.platform and self.platform != "site" else ()
-        )
+        own = (self.platform,) if self.platform and self.destination.read_articles else ()
         return (*own, "ga4") if self.ga4_property else own
-
-    def key_variable_for(self, platform: str) -> str:
-        return self.key_variable or _KEY_VARIABLES[platform]
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         sources, publishes = set(self.metric_sources), self.publish != "off"
+        used = {*sources, self.platform} if publishes else sources
         faults = {
             "`publish` needs a `platform`": publishes and not self.platform,
             f'{self.platform} has no drafts, so `publish` must be "off" or "live"': (
-                self.publish == "draft" and self.platform in ("qiita", "site")
+                self.publish == "draft" and not self.destination.has_drafts
             ),
             "publishing there needs a `repository`": (
-                publishes and self.platform in ("zenn", "site") and not self.repository
+                publishes and self.destination.needs_repository and not self.repository
             ),
-            "Zenn needs a `username`": (
-                ("zenn" in sources or (publishes and self.platform == "zenn")) and not self.username
-            ),
+            **{
+                f"{each.label} needs a `username`": name in used and not self.username
+                for name, each in PLATFORMS.items()
+                if each.needs_username
+            },
             "GA4 needs a `ga4_property`": "ga4" in sources and not self.ga4_property,
             "GA4 alone needs a `feed` for titles and dates": sources == {"ga4"} and not self.feed,
             "a domain reads one platform, and GA4 beside it": len(sources - {"ga4"}) > 1,
         }
-        for fault in (text for text, applies in faults.items() if applies):
+        if fault := next((text for text, applies in faults.items() if applies), None):
             raise ValueError(fault)
         return self
 
 
-class Platforms(Table):
-    devto_url: Url = "https://dev.to/api"
-    qiita_url: Url = "https://qiita.com/api/v2"
-    zenn_url: Url = "https://zenn.dev/api"
+class Platforms(_ApiUrls):
+    """The `[platforms]` table: each service's address. Every platform with an API adds its own."""
+
     ga4_url: Url = "https://analyticsdata.googleapis.com/v1beta"
     telegram_url: Url = "https://api.telegram.org"
     timeout_seconds: Positive = 30
+
+    def account(self, name: str, domain: Domain) -> Account:
+        """Gathers the settings with which a domain reaches the platform of this name."""
+        platform = PLATFORMS[name]
+        key_variable = platform.key_variable and (domain.key_variable or platform.key_variable)
+        url = getattr(self, f"{name}_url", "")
+        return Account(platform.label, url, self.timeout_seconds, key_variable, domain)
 
 
 class Strategist(Table):

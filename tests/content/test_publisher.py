@@ -3,7 +3,9 @@ import re
 import pytest
 
 from bot.content import queue
-from bot.content.platforms.posting import DevTo, Qiita, Repository
+from bot.platforms.devto import DevTo
+from bot.platforms.qiita import Qiita
+from bot.platforms.repository import Repository
 from bot.text import frontmatter
 from tests.support import content
 from tests.support.content import DATA, stock, titles, writer

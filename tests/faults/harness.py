@@ -17,7 +17,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import urllib3
-from requests.adapters import HTTPAdapter
 
 from bot.git import Git
 from tests.support.site import Result
@@ -142,18 +141,20 @@ class _Saboteur:
         Git._spawn = watched
 
     def _watch_requests(self):
-        send = HTTPAdapter.send
+        """Faults strike below urllib3's retries, so that those meet them too."""
+        send = urllib3.HTTPConnectionPool._make_request
 
-        def watched(adapter, request, **options):
-            perform = partial(send, adapter, request, **options)
-            url = urlsplit(request.url)
-            if request.method == "GET" or url.path.endswith(("/access_tokens", "/oauth/token")):
+        def watched(pool, connection, method, url, **options):
+            perform = partial(send, pool, connection, method, url, **options)
+            path = urlsplit(url).path
+            if method == "GET" or path.endswith(("/access_tokens", "/oauth/token")):
                 return perform()
-            place = "github" if f"http://{url.netloc}" == self._github_url else "platform"
-            step = Step(place, f"{request.method} {url.path}")
-            return self._take(step, perform, partial(_failed_request, adapter, request))
+            place = (
+                "github" if f"http://{pool.host}:{pool.port}" == self._github_url else "platform"
+            )
+            return self._take(Step(place, f"{method} {path}"), perform, _failed_request)
 
-        HTTPAdapter.send = watched
+        urllib3.HTTPConnectionPool._make_request = watched
 
     def _take(self, step, perform, refuse):
         if self._fault and not self._fault.can_strike(step):
@@ -188,11 +189,10 @@ def _failed_push(status):
     return subprocess.CompletedProcess(["git", "push"], 1, b"", said.encode())
 
 
-def _failed_request(adapter, request, status):
+def _failed_request(status):
     headers = {"Content-Type": "application/json"} | ({"Retry-After": "1"} if status == 429 else {})
     body = io.BytesIO(b'{"message": "failed on purpose"}')
-    reply = urllib3.HTTPResponse(body, headers, status, preload_content=False)
-    return adapter.build_response(request, reply)
+    return urllib3.HTTPResponse(body, headers, status, preload_content=False)
 
 
 def _doom_the_next_write():

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 
 from bot.forge.github.environment import ENVIRONMENT
 from bot.forge.protocol import BRANCH_PREFIX, WORKFLOW_PREFIX
+from bot.platforms import KEY_VARIABLES
 
 ROOT = Path(__file__).parents[2]
 PULL_REQUEST_EVENTS = {
@@ -193,7 +194,7 @@ def test_each_role_starts_when_the_one_it_reads_from_has_ended():
 @each("step", steps_of(jobs_of(SHIPPED)))
 def test_a_step_that_calls_a_model_holds_no_platforms_key(step):
     if step.get("run") in MAY_CALL_A_MODEL:
-        assert not re.search("DEVTO_|QIITA_|GA4_", json.dumps(step))
+        assert not re.search("|".join([*KEY_VARIABLES, "GA4_"]), json.dumps(step))
 
 
 def test_the_step_that_runs_a_repositorys_code_holds_nothing_that_can_write():

@@ -7,20 +7,15 @@ from functools import partial
 from bot.admin.doctor.context import DoctorContext, Findings, alone, failed, ok, warning
 from bot.admin.doctor.repositories import stored
 from bot.admin.status.dashboard import ISSUES_OFF, TURN_ISSUES_ON
-from bot.content.platforms import devto, feed, ga4, qiita, zenn
+from bot.content.observer import feed, ga4
 from bot.http import Http, PlatformError, secret
+from bot.platforms import PLATFORMS
 from bot.settings.content import Domain, Platforms
 
 _MODEL_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_FEDERATION_RULE_ID")
 _NO_MODEL = 'Or set [model] name = "none".'
 _TELEGRAM = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
 _APPRISE = "COUNTERSIGN_APPRISE_URLS"
-_GA4_TRIAL = {
-    "dateRanges": [{"startDate": "today", "endDate": "today"}],
-    "dimensions": [{"name": "pagePath"}, {"name": "date"}],
-    "metrics": [{"name": "screenPageViews"}],
-    "limit": 1,
-}
 
 
 def model(exam: DoctorContext) -> Findings:
@@ -35,15 +30,14 @@ def platforms(exam: DoctorContext) -> Findings:
     for domain in exam.content_domains:
         given = domain.settings
         sources = {*given.metric_sources}
-        if given.publish != "off" and given.platform in ("devto", "qiita"):
+        if given.publish != "off" and given.platform and given.destination.key_variable:
             sources.add(given.platform)
         for source in sorted({"feed", "ga4"} if sources == {"ga4"} else sources):
             trial = partial(_platform, exam.settings.platforms, domain.name, given, source)
-            if source in ("zenn", "feed"):
-                yield from alone(trial)
-            else:
-                key = "GA4_CREDENTIALS" if source == "ga4" else given.key_variable_for(source)
-                yield from alone(_keyed, exam, [key], trial)
+            key = ga4.KEY_VARIABLE if source == "ga4" else None
+            if source in PLATFORMS:
+                key = exam.settings.platforms.account(source, given).key_variable
+            yield from alone(_keyed, exam, [key], trial) if key else alone(trial)
 
 
 def telegram(exam: DoctorContext) -> Findings:
@@ -88,16 +82,15 @@ def _model(name: str) -> Findings:
 
 
 def _platform(urls: Platforms, name: str, domain: Domain, source: str) -> Findings:
-    if source == "devto":
-        devto.client(urls, domain).get("/articles/me/published", per_page=1)
-    elif source == "qiita":
-        qiita.client(urls, domain).get("/authenticated_user/items", per_page=1)
-    elif source == "ga4":
-        ga4.client(urls, domain.ga4_property or "").post("", _GA4_TRIAL, is_read=True)
-    elif source == "zenn":
-        zenn.articles(urls, domain.username or "")
+    if source == "ga4":
+        ga4.probe(ga4.client(urls, domain.ga4_property or ""))
+    elif source == "feed":
+        feed.read_articles(domain.feed or "", urls.timeout_seconds)
+    elif probe := PLATFORMS[source].probe:
+        probe(urls.account(source, domain))
     else:
-        feed.articles(urls, domain.feed or "")
+        yield warning(f"{source} can't be tested for {name}", "Try it with a first run.")
+        return
     yield ok(f"{source} answers for {name}")
 
 

@@ -9,8 +9,9 @@ from datetime import date
 from functools import cached_property
 
 from bot.admin.importer.options import ImportOptions, check_row_count
-from bot.content.platforms.base import page_of, site_of
 from bot.errors import InputError
+from bot.platforms import PLATFORMS
+from bot.platforms.replies import page_of, site_of
 from bot.rules.rows import columns
 from bot.rules.rows.cells import (
     Cells,
@@ -27,7 +28,6 @@ from bot.workspace.metrics import Reading
 # JOINED: Gives a page, known by its address or its title, the id that the Observer uses for it.
 
 _SITE = re.compile(r"^\w+://[^/]*|^[\w.-]+\.[a-z]{2,}(?=/)", re.IGNORECASE)
-_QIITA_ITEM = re.compile(r"/items/([0-9a-f]{20})$")
 # What stands between a page's own title and its site's name.
 _TITLE_JOINT = re.compile(r" ?[|•·»] ?| [-–—/] |:+ ")
 
@@ -79,8 +79,8 @@ def identify(
         return listed.get(path)
     if not platform:
         return Article(path)
-    if platform == "qiita":
-        item = _QIITA_ITEM.search(path)
+    if id_in_path := PLATFORMS[platform].id_in_path:
+        item = re.search(id_in_path, path)
         return Article(item[1]) if item else None
     raise needs_articles("address", platform, where)
 

@@ -12,8 +12,9 @@ from bot.admin.importer.batch import Article, Batch, TitleIndex, articles_by_pat
 from bot.admin.importer.legacy_proposals import LegacyProposal, read_proposal
 from bot.admin.importer.options import ImportOptions
 from bot.content.observer import sources
-from bot.content.platforms.base import site_of
 from bot.errors import InputError
+from bot.platforms import PLATFORMS
+from bot.platforms.replies import site_of
 from bot.rules.history import History
 from bot.rules.logs import is_log_name, parse_log
 from bot.rules.rows import json_file
@@ -150,9 +151,6 @@ def _checked(path: Path) -> str:
     return text
 
 
-_HOSTS = {"devto": "dev.to", "qiita": "qiita.com", "zenn": "zenn.dev"}
-
-
 @dataclass(frozen=True)
 class Source:
     batch: Batch
@@ -215,7 +213,6 @@ def _articles_in(history: History) -> list[Article]:
 def _own_hosts(domain: Domain, known: Iterable[Article], platform: str | None) -> tuple[str, ...]:
     """The site that most of the articles are on, or else the platform's, or else the feed's."""
     hosts = [article.host for article in known if article.host]
-    own = (
-        mode(hosts) if hosts else _HOSTS.get(platform or "") or site_of(domain.settings.feed or "")
-    )
+    usual = PLATFORMS[platform].host if platform else site_of(domain.settings.feed or "")
+    own = mode(hosts) if hosts else usual
     return (own,) if own else ()

@@ -8,6 +8,7 @@ from bot.admin.init import wheel
 from bot.assets import asset
 from bot.forge.github.environment import ENVIRONMENT
 from bot.forge.github.tokens import KEY_VARIABLE
+from bot.platforms import KEY_VARIABLES
 from bot.schedule.slots import cron_lines, workflow_path, workflows_for
 from bot.settings.schema import Settings
 from bot.text.decode import read_document
@@ -17,13 +18,15 @@ _ACTION = ".github/actions/setup"
 _SPARE_ACTION = ".github/actions/countersign"
 _OWN_INSTALL = "--requirement requirements.txt ."
 _CRON = re.compile(rb"""^( *- cron: )["']([^"'\n]+)["']([^\n]*\n)""", re.MULTILINE)
+_KEY_LINE = rf"(?:{'|'.join(KEY_VARIABLES)}): .*\n"
+_PLATFORM_KEYS = re.compile(rf"^( +){_KEY_LINE}(?: +{_KEY_LINE})*", re.MULTILINE)
 
 
 def wanted_files(root: Path, settings: Settings, *, copy_wheel: bool) -> dict[str, bytes]:
     folder = _action_folder(root)
     files = _action(folder, copy_wheel)
     for name in workflows_for(settings.parts):
-        shipped = _shipped(workflow_path(name)).replace(_ACTION, folder)
+        shipped = _shipped_workflow(name).replace(_ACTION, folder)
         files[workflow_path(name)] = with_crons(shipped.encode(), cron_lines(settings, name))
     return files
 
@@ -40,11 +43,20 @@ def with_crons(workflow: bytes, lines: Sequence[str]) -> bytes:
     return workflow[: first.start()] + block + _CRON.sub(b"", workflow[first.start() :])
 
 
+def with_platform_keys(workflow: str) -> str:
+    """Gives every platform's secret to each step of a workflow that has any platform's secret."""
+
+    def all_keys(found: re.Match[str]) -> str:
+        return "".join(f"{found[1]}{key}: ${{{{ secrets.{key} }}}}\n" for key in KEY_VARIABLES)
+
+    return _PLATFORM_KEYS.sub(all_keys, workflow)
+
+
 def secrets_read(settings: Settings) -> list[str]:
     """The names of the secrets that these parts' workflows hand to a role."""
     # `manage` is handed every secret, for `doctor`, whichever parts there are.
     names = [name for name in workflows_for(settings.parts) if name != "manage"]
-    text = "".join(_shipped(workflow_path(name)) for name in names)
+    text = "".join(_shipped_workflow(name) for name in names)
     return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)))
 
 
@@ -89,6 +101,10 @@ def _action_folder(root: Path) -> str:
     actions = (root / _ACTION).glob("action.y*ml")
     is_taken = any(b"countersign" not in path.read_bytes().lower() for path in actions)
     return _SPARE_ACTION if is_taken or (root / _SPARE_ACTION).exists() else _ACTION
+
+
+def _shipped_workflow(name: str) -> str:
+    return with_platform_keys(_shipped(workflow_path(name)))
 
 
 def _shipped(path: str) -> str:

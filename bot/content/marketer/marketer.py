@@ -8,12 +8,12 @@ from datetime import date, datetime
 from bot.content import queue
 from bot.content.marketer.write import MARKETER, ArticleRequest, write_article
 from bot.content.plans import Plan, Topic, latest_plan, period_start
-from bot.content.platforms.article import Article
 from bot.content.queue import Entry, to_markdown
 from bot.content.stock import Stock, StockItem
 from bot.content.topic_tasks import as_now, topics_on, written_tasks
 from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
+from bot.platforms.base import Article
 from bot.proposals import record
 from bot.proposals.record import Proposal
 from bot.run_context import RunContext, require_run_ended

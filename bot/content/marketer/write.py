@@ -13,9 +13,8 @@ from bot.agent.loop import AgentTask
 from bot.agent.prompts import render
 from bot.agent.tools import ServerTool, Tool, web_fetch, web_search
 from bot.content.plans import Topic
-from bot.content.platforms.article import Article, demands_of, fit_emoji, fit_tags, problems
-from bot.content.platforms.templating import as_text
 from bot.errors import Refused, ServiceError
+from bot.platforms.base import Article, first_emoji
 from bot.rules.requirement import Requirement, has_label
 from bot.run_context import RunContext
 from bot.settings.content import Domain
@@ -72,17 +71,18 @@ class ArticleRequest:
         ]
         heading = _SOURCES_HEADING.get(self._language, "Sources")
         sources = "\n".join(["", "", f"## {heading}", "", *links]) if links else ""
+        platform, body = self.settings.destination, escape.plain(submission.body).strip() + sources
         return Article(
             slug=self.slug,
             title=escape.line(submission.title, 1000),
-            body=as_text(escape.plain(submission.body).strip() + sources, self.settings.renderer),
-            tags=fit_tags([*self.topic.tags, *submission.tags], self.settings.platform),
+            body=platform.escape_body(body, self.settings),
+            tags=platform.fit_tags([*self.topic.tags, *submission.tags]),
             description=escape.line(submission.description, 300),
-            emoji=fit_emoji(submission.emoji) if self.settings.platform == "zenn" else "",
+            emoji=first_emoji(submission.emoji) if platform.limits.needs_emoji else "",
         )
 
     def check(self, submission: Submission) -> list[str]:
-        faults = problems(self.article(submission), self.settings.platform)
+        faults = self.settings.destination.problems(self.article(submission))
         return [*faults, *self._departures(submission)]
 
     def rewords_locked(self, submission: Submission) -> bool:
@@ -143,7 +143,8 @@ def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService
         language=domain.settings.language,
         day=run.day,
         platform=domain.settings.platform or "a blog",
-        demands=demands_of(domain.settings.platform),
+        demands=domain.settings.destination.limits,
+        platform_advice=domain.settings.destination.writing_advice,
         patterns=[requirement.title_matches for requirement in commission.patterns],
         locked=topic.task if topic.locked else None,
         searches=limits.max_searches,

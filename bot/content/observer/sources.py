@@ -9,11 +9,11 @@ from statistics import mode
 
 from pydantic import TypeAdapter, ValidationError
 
-from bot.content.observer import snapshot
-from bot.content.platforms import devto, feed, ga4, qiita, zenn
-from bot.content.platforms.base import PublishedArticle, page_of, site_of
+from bot.content.observer import feed, ga4, snapshot
 from bot.errors import InputError
 from bot.http import PlatformError
+from bot.platforms import PLATFORMS
+from bot.platforms.replies import PublishedArticle, page_of, site_of
 from bot.rules.history import History
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text.decode import decode
@@ -148,15 +148,12 @@ def take(state: Snapshot, domain: Domain, day: date) -> Survey:
 
 def _list(source: str, domain: Domain, left_out: list[str]) -> list[PublishedArticle]:
     platforms, settings = domain.workspace_settings.platforms, domain.settings
-    if source == "devto":
-        return devto.articles(devto.client(platforms, settings), left_out=left_out)
-    if source == "qiita":
-        return qiita.articles(qiita.client(platforms, settings), left_out=left_out)
-    if source == "zenn":
-        assert settings.username, "the settings require it"
-        return zenn.articles(platforms, settings.username, left_out)
-    assert settings.feed, "the settings require it"
-    return feed.articles(platforms, settings.feed, left_out)
+    if source == "feed":
+        assert settings.feed, "the settings require it"
+        return feed.read_articles(settings.feed, platforms.timeout_seconds, left_out)
+    read_articles = PLATFORMS[source].read_articles
+    assert read_articles, "the settings allow no other source"
+    return read_articles(platforms.account(source, settings), left_out)
 
 
 def _views(
@@ -174,7 +171,9 @@ def _views(
         if seen.published_at and seen.published_at.astimezone(zone).date() <= day:
             sites[site_of(seen.url) or usual][page_of(seen.path)] = seen.published_at
     http = ga4.client(domain.workspace_settings.platforms, domain.settings.ga4_property)
-    reports = [ga4.views(http, published, day, zone, host) for host, published in sites.items()]
+    reports = [
+        ga4.read_views(http, published, day, zone, host) for host, published in sites.items()
+    ]
     by_page = {page: views for report in reports for page, views in report.by_page.items()}
     return by_page, list(dict.fromkeys(text for report in reports for text in report.caveats))
 

@@ -3,9 +3,10 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from bot.content.platforms import devto, feed, ga4, qiita, zenn
-from bot.content.platforms.base import PublishedArticle, page_of
+from bot.content.observer import feed, ga4
 from bot.http import PlatformError
+from bot.platforms import PLATFORMS
+from bot.platforms.replies import PublishedArticle, page_of
 from bot.settings.content import Domain, Platforms
 
 MAY = datetime(2026, 5, 1, 22, tzinfo=UTC)
@@ -19,15 +20,14 @@ def urls(platforms):
 
 @pytest.fixture
 def read(platforms, urls):
-    readers = {
-        "devto": lambda **how: devto.articles(devto.client(urls, Domain()), **how),
-        "qiita": lambda **how: qiita.articles(qiita.client(urls, Domain()), **how),
-        "zenn": lambda: zenn.articles(urls, "owner"),
-        "feed": lambda: feed.articles(urls, platforms.feed_url),
-        "atom": lambda: feed.articles(urls, platforms.atom_url),
-        "ga4": lambda: ga4.views(ga4.client(urls, "1"), {"/a": MAY}, date(2026, 6, 27), UTC),
-    }
-    return lambda name, **how: readers[name](**how)
+    def read(name):
+        if name in PLATFORMS:
+            return PLATFORMS[name].read_articles(urls.account(name, Domain(username="owner")), None)
+        if name == "ga4":
+            return ga4.read_views(ga4.client(urls, "1"), {"/a": MAY}, date(2026, 6, 27), UTC)
+        return feed.read_articles(platforms.feed_url if name == "feed" else platforms.atom_url, 5)
+
+    return read
 
 
 def test_devto_counts_its_reactions_once(platforms, read):
@@ -113,7 +113,12 @@ ROW = {
         ("feed", "<html/>", "Feed: .*neither RSS nor Atom"),
         ("feed", "<rss>", "Feed: .*as XML"),
         ("feed", '<!DOCTYPE rss [<!ENTITY a "b">]><rss>&a;</rss>', "Feed: .*entities"),
+        ("feed", "", "Feed: .*neither RSS nor Atom"),
+        ("feed", rss(f"{DATED}<link>/a</link>").removesuffix("</channel></rss>"), "as XML"),
+        ("feed", rss(f"{DATED}<link>/a&#xD800;&#99999999999;</link>"), "as XML"),
         ("feed", rss(DATED), "has no link"),
+        ("feed", rss(f"{DATED}<guid>post-7</guid>"), "has no link"),
+        ("feed", rss("<pubDate>2026/05/01</pubDate>"), "'2026/05/01' isn't a date"),
         ("feed", rss(f"{DATED}<link>/?p=1</link>"), "no path of its own"),
         ("feed", rss("<pubDate>soon</pubDate>"), "'soon' isn't a date"),
         ("feed", rss("<pubDate>Mon, 01 Jan 0001 00:00:00 +0000</pubDate>"), "no entry has a date"),
@@ -132,6 +137,39 @@ def test_a_feed_gives_titles_dates_and_tags(platforms, read, kind):
     assert read(kind) == [
         PublishedArticle("/posts/1", "A & B", url, "/posts/1/", MAY, tags=("git",))
     ]
+
+
+def test_a_reply_that_names_a_file_is_not_opened(platforms, read, tmp_path):
+    (tmp_path / "feed.xml").write_text(rss(f"{DATED}<link>/a</link>"))
+    platforms.fail("GET", "feed", 200, body=str(tmp_path / "feed.xml"))
+    with pytest.raises(PlatformError, match="as XML"):
+        read("feed")
+
+
+ATOM = '<feed xmlns="http://www.w3.org/2005/Atom"><entry>{}</entry></feed>'
+RDF = (
+    '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="http://purl.org/rss/1.0/"'
+    ' xmlns:dc="http://purl.org/dc/elements/1.1/"><channel/><item>{}</item></r:RDF>'
+)
+TITLE = "Vec&lt;T&gt; &amp; 型"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        rss(f"{DATED}<link>/a</link>").replace(">A<", f">{TITLE}<"),
+        RDF.format(f"<title>{TITLE}</title><link>/a</link><dc:date>2026-05-01</dc:date>"),
+        ATOM.format(
+            f'<title type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><b>{TITLE}</b></div>'
+            '</title><id>tag:a</id><link href="/a"/><updated>2026-05-01T00:00:00Z</updated>'
+        ),
+    ],
+)
+def test_each_kind_of_feed_gives_its_title_as_text(platforms, read, body):
+    platforms.fail("GET", "feed", 200, body=f"\n{body}")
+    (article,) = read("feed")
+    assert (article.id, article.title) == ("/a", "Vec<T> & 型")
+    assert article.published_at == datetime(2026, 5, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("path", ["/é/", "/%C3%A9", "/e%CC%81/index.html", "/é?ref=x", "/é/#top"])
@@ -206,5 +244,5 @@ def test_a_missing_extra_is_named(read, monkeypatch):
 @pytest.mark.parametrize(("host", "views"), [("blog.example", 0), ("feeds.example", None)])
 def test_views_are_unknown_on_a_host_for_which_ga4_has_no_rows(platforms, urls, host, views):
     platforms.page_views.append(("/b", MAY.date(), 5, "blog.example"))
-    found = ga4.views(ga4.client(urls, "1"), {"/a": MAY}, date(2026, 6, 27), UTC, host)
+    found = ga4.read_views(ga4.client(urls, "1"), {"/a": MAY}, date(2026, 6, 27), UTC, host)
     assert (found.by_page, bool(found.caveats)) == ({"/a": views}, views is None)

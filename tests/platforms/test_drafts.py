@@ -1,7 +1,16 @@
 import pytest
 
-from bot.content.platforms.article import Article, fit_emoji, fit_tags, problems
-from bot.content.platforms.templating import as_text, has_stray_liquid, without_stray_liquid
+from bot.platforms import PLATFORMS
+from bot.platforms.base import Article, first_emoji
+from bot.settings.content import Domain
+
+DEVTO = PLATFORMS["devto"]
+
+
+def escaped(body, renderer):
+    site = {"platform": "site", "generator": renderer}
+    domain = Domain(**{"platform": renderer, "username": "a"} if renderer in PLATFORMS else site)
+    return domain.destination.escape_body(body, domain)
 
 
 @pytest.mark.parametrize(
@@ -22,7 +31,7 @@ from bot.content.platforms.templating import as_text, has_stray_liquid, without_
     ],
 )
 def test_a_models_text_stays_text(renderer, body, shown):
-    assert as_text(body, renderer) == shown
+    assert escaped(body, renderer) == shown
 
 
 @pytest.mark.parametrize("renderer", ["devto", "qiita"])
@@ -35,7 +44,7 @@ def test_a_models_text_stays_text(renderer, body, shown):
     ],
 )
 def test_a_decorator_in_code_is_no_mention(renderer, code):
-    assert as_text(f"@a\n\n{code}\n\n@b", renderer) == f"`@a`\n\n{code}\n\n`@b`"
+    assert escaped(f"@a\n\n{code}\n\n@b", renderer) == f"`@a`\n\n{code}\n\n`@b`"
 
 
 @pytest.mark.parametrize(
@@ -47,8 +56,8 @@ def test_a_decorator_in_code_is_no_mention(renderer, code):
     ],
 )
 def test_liquid_in_any_kind_of_code_is_shown_as_it_was_written(code, sent):
-    assert as_text(code, "devto") == without_stray_liquid(sent) == sent
-    assert not has_stray_liquid(sent)
+    assert escaped(code, "devto") == DEVTO.repair_body(sent) == sent
+    assert not DEVTO.body_problems(sent)
 
 
 @pytest.mark.parametrize(
@@ -59,13 +68,13 @@ def test_liquid_in_any_kind_of_code_is_shown_as_it_was_written(code, sent):
     ],
 )
 def test_the_owners_own_tags_are_sent_as_typed(typed):
-    assert (without_stray_liquid(typed), has_stray_liquid(typed)) == (typed, False)
-    assert as_text(typed, "devto").startswith("`{%")
+    assert (DEVTO.repair_body(typed), DEVTO.body_problems(typed)) == (typed, [])
+    assert escaped(typed, "devto").startswith("`{%")
 
 
 def test_liquid_that_a_lone_backtick_leaves_outside_code_is_refused():
-    article = Article("slug", "Title", as_text("A ` and {{ x }}", "devto"))
-    (problem,) = problems(article, "devto")
+    article = Article("slug", "Title", escaped("A ` and {{ x }}", "devto"))
+    (problem,) = DEVTO.problems(article)
     assert "lone backtick" in problem
 
 
@@ -78,7 +87,7 @@ def test_liquid_that_a_lone_backtick_leaves_outside_code_is_refused():
     ],
 )
 def test_tags_keep_their_meaning(platform, tags):
-    assert fit_tags(["C#", "Ｃ＋＋", "c", "C", ".NET", "Node.js"], platform) == tags
+    assert PLATFORMS[platform].fit_tags(["C#", "Ｃ＋＋", "c", "C", ".NET", "Node.js"]) == tags
 
 
 @pytest.mark.parametrize(
@@ -86,5 +95,6 @@ def test_tags_keep_their_meaning(platform, tags):
     [("→", "📝"), ("", "📝"), ("🧭🐘", "🧭"), ("🇯🇵", "🇯🇵"), ("1️⃣", "1️⃣"), ("👩‍💻", "👩‍💻")],
 )
 def test_zenn_gets_one_real_emoji(given, sent):
-    assert fit_emoji(given) == sent
-    assert bool(problems(Article("slug", "Title", "Body", emoji=given), "zenn")) == (given != sent)
+    assert first_emoji(given) == sent
+    article = Article("slug", "Title", "Body", emoji=given)
+    assert bool(PLATFORMS["zenn"].problems(article)) == (given != sent)

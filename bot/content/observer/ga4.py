@@ -16,64 +16,30 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from bot.assets import extra_advice
-from bot.content.platforms.base import OR_UNKNOWN, checked, malformed, page_of, pages
 from bot.errors import InputError
 from bot.http import Http, PlatformError
+from bot.platforms.replies import OR_UNKNOWN, malformed, page_of, pages, parse_reply
 from bot.settings.content import Platforms
 from bot.text import escape
 from bot.text.decode import read_document
 
-# JOINED: Trades a service account's key for a token that can read Analytics.
-# JOINED: Only a key that the owner names is used: never the machine's own identity.
-
 SERVICE = "GA4"
-SCOPE = "https://www.googleapis.com/auth/analytics.readonly"
+KEY_VARIABLE = "GA4_CREDENTIALS"
 
-_TEXT, _FILE = "GA4_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS"
-_REMEDY = f"Put a service account's JSON key in {_TEXT}, or the path of its file in {_FILE}."
-
-
-def access_token(timeout: float) -> str:
-    try:
-        from google.auth.exceptions import GoogleAuthError
-        from google.auth.transport.requests import Request
-        from google.oauth2.service_account import Credentials
-    except ImportError:
-        remedy = extra_advice("ga4")
-        raise PlatformError(SERVICE, "the `ga4` extra is missing", remedy) from None
-
-    variable, key = _key()
-    try:
-        account = Credentials.from_service_account_info(json.loads(key), scopes=[SCOPE])  # type: ignore[no-untyped-call]
-    except (ValueError, TypeError, AttributeError, GoogleAuthError):
-        # The exception's own text may quote the key.
-        raise PlatformError(SERVICE, f"{variable} isn't a service account's key", _REMEDY) from None
-    try:
-        account.refresh(partial(Request(), timeout=timeout))
-    except (GoogleAuthError, ValueError, TypeError) as error:
-        what = f"Google gave no token: {escape.line(str(error.args[0] if error.args else error))}"
-        raise PlatformError(SERVICE, what, f"Check the key in {variable}.") from None
-    return str(account.token)
-
-
-def _key() -> tuple[str, str]:
-    """The variable that gives the key, and the key's text."""
-    if text := os.environ.get(_TEXT, "").strip():
-        return _TEXT, text
-    if not (path := os.environ.get(_FILE, "").strip()):
-        raise PlatformError(SERVICE, f"{_TEXT} isn't set", _REMEDY)
-    try:
-        return _FILE, read_document(Path(path)).text
-    except (InputError, OSError):
-        raise PlatformError(SERVICE, f"the file in {_FILE} can't be read", _REMEDY) from None
-
-
-PAGE_SIZE = 50_000
+_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
+_REMEDY = (
+    f"Put a service account's JSON key in {KEY_VARIABLE}, "
+    f"or the path of its file in {_FILE_VARIABLE}."
+)
+_SCOPE = "https://www.googleapis.com/auth/analytics.readonly"
+_PAGE_SIZE = 50_000
 _FIRST_DAY = date(2015, 8, 14)  # GA4 refuses an earlier start
 
 
 @dataclass(frozen=True)
 class Views:
+    """Each page's views since it was published. None means that GA4 doesn't say."""
+
     by_page: dict[str, int | None]
     caveats: tuple[str, ...] = ()
     """Why the figures aren't exact, if GA4 says so."""
@@ -100,7 +66,7 @@ class _Metadata(_Reply):
 
 
 class _Report(_Reply):
-    """An empty one has neither `rows` nor `rowCount`."""
+    """One page of a GA4 report. An empty report has neither `rows` nor `rowCount`."""
 
     rows: list[Annotated[_Row | None, OR_UNKNOWN]] = []
     row_count: int = 0
@@ -108,16 +74,23 @@ class _Report(_Reply):
 
 
 def client(platforms: Platforms, property_id: str) -> Http:
+    """Signs in to Google, and returns a client for one property's reports."""
     headers = {"Authorization": f"Bearer {access_token(platforms.timeout_seconds)}"}
     url = f"{platforms.ga4_url.rstrip('/')}/properties/{property_id}:runReport"
     return Http(SERVICE, url, platforms.timeout_seconds, headers)
 
 
-def views(
+def probe(http: Http) -> None:
+    """Asks for one row of today's report, so that `doctor` can see whether GA4 answers."""
+    http.post("", _query("today", "today") | {"limit": 1}, is_read=True)
+
+
+def read_views(
     http: Http, published: Mapping[str, datetime], until: date, zone: tzinfo, host: str = ""
 ) -> Views:
-    """`published` is keyed by `page_of`. GA4's days are in `zone`, unless it names its own.
+    """Sums each page's views from its publication up to `until`.
 
+    `published` is keyed by `page_of`. Days are in `zone`, unless the property names its own zone.
     Only views on `host` count, as one property may serve several sites with the same paths.
     """
     if not published:
@@ -128,18 +101,18 @@ def views(
     odd: set[str] = set()
     is_sampled = is_partial = has_rows = False
     for report in _reports(http, max(start, _FIRST_DAY), until, host):
-        about = report.metadata
+        metadata = report.metadata
         rows = [row for row in report.rows if row]
         if report.rows and not rows:
             raise malformed(SERVICE, "no row has a path and a day")
-        for page, number in _since_publication(rows, published, about.time_zone or zone):
+        for page, number in _since_publication(rows, published, metadata.time_zone or zone):
             totals[page] += number or 0
             if number is None:
                 odd.add(page)
         has_rows |= bool(rows)
         is_partial |= len(rows) < len(report.rows)
-        is_sampled |= bool(about.sampling_metadatas)
-        is_partial |= about.subject_to_thresholding or about.data_loss_from_other_row
+        is_sampled |= bool(metadata.sampling_metadatas)
+        is_partial |= metadata.subject_to_thresholding or metadata.data_loss_from_other_row
     named = escape.line(", ".join(sorted(odd)))
     is_elsewhere = bool(host) and not has_rows
     caveats = {
@@ -159,7 +132,7 @@ def views(
 def _since_publication(
     rows: list[_Row], published: Mapping[str, datetime], zone: tzinfo
 ) -> Iterator[tuple[str, int | None]]:
-    """The page and the views of each row that counts. None stands for an odd figure or day."""
+    """Yields the page and views of each row since publication, with None for an unreadable row."""
     first_days = {page: f"{when.astimezone(zone):%Y%m%d}" for page, when in published.items()}
     for row in rows:
         path, day = (each.value or "" for each in row.dimension_values)
@@ -172,24 +145,29 @@ def _since_publication(
             yield page, int(figure) if re.fullmatch("[0-9]{1,11}", figure) else None
 
 
-def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]:
-    question: dict[str, object] = {
-        "dateRanges": [{"startDate": start.isoformat(), "endDate": end.isoformat()}],
+def _query(start: str, end: str) -> dict[str, object]:
+    return {
+        "dateRanges": [{"startDate": start, "endDate": end}],
         "dimensions": [{"name": "pagePath"}, {"name": "date"}],
         "metrics": [{"name": "screenPageViews"}],
+    }
+
+
+def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]:
+    query = _query(start.isoformat(), end.isoformat()) | {
         # Oldest first, so that a visit made between two requests doesn't shift the earlier rows.
         "orderBys": [{"dimension": {"dimensionName": name}} for name in ("date", "pagePath")],
-        "limit": PAGE_SIZE,
+        "limit": _PAGE_SIZE,
     }
     if host:
         hosts = {"values": [host, f"www.{host}"]}
-        question["dimensionFilter"] = {"filter": {"fieldName": "hostName", "inListFilter": hosts}}
+        query["dimensionFilter"] = {"filter": {"fieldName": "hostName", "inListFilter": hosts}}
     offset = 0
 
     def fetch(_: int) -> tuple[_Report, bool]:
         nonlocal offset
-        reply = http.post("", question | {"offset": offset}, is_read=True)
-        report = checked(SERVICE, _Report, reply)
+        reply = http.post("", query | {"offset": offset}, is_read=True)
+        report = parse_reply(SERVICE, _Report, reply)
         # Every field is optional, so any object at all would otherwise read as "no views".
         if not reply.keys() & {"rows", "kind", "metadata", "metricHeaders"}:
             raise malformed(SERVICE, "it isn't a report")
@@ -200,3 +178,40 @@ def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]
         return report, has_more
 
     return pages(SERVICE, fetch)
+
+
+def access_token(timeout: float) -> str:
+    """Trades the owner's service account key for a token. The machine's identity is never used."""
+    try:
+        from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
+        from google.oauth2.service_account import Credentials
+    except ImportError:
+        remedy = extra_advice("ga4")
+        raise PlatformError(SERVICE, "the `ga4` extra is missing", remedy) from None
+
+    variable, key = _key()
+    try:
+        account = Credentials.from_service_account_info(json.loads(key), scopes=[_SCOPE])  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError, AttributeError, GoogleAuthError):
+        # The exception's own text may quote the key.
+        raise PlatformError(SERVICE, f"{variable} isn't a service account's key", _REMEDY) from None
+    try:
+        account.refresh(partial(Request(), timeout=timeout))
+    except (GoogleAuthError, ValueError, TypeError) as error:
+        what = f"Google gave no token: {escape.line(str(error.args[0] if error.args else error))}"
+        raise PlatformError(SERVICE, what, f"Check the key in {variable}.") from None
+    return str(account.token)
+
+
+def _key() -> tuple[str, str]:
+    """Returns the name of the variable that gives the service account's key, and the key."""
+    if text := os.environ.get(KEY_VARIABLE, "").strip():
+        return KEY_VARIABLE, text
+    if not (path := os.environ.get(_FILE_VARIABLE, "").strip()):
+        raise PlatformError(SERVICE, f"{KEY_VARIABLE} isn't set", _REMEDY)
+    try:
+        return _FILE_VARIABLE, read_document(Path(path)).text
+    except (InputError, OSError):
+        what = f"the file in {_FILE_VARIABLE} can't be read"
+        raise PlatformError(SERVICE, what, _REMEDY) from None

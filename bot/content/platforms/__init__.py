@@ -1,1 +1,0 @@
-"""The content platforms: reading their numbers, and posting to them."""
