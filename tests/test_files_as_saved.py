@@ -10,7 +10,7 @@ from bot.admin.domain_folder import read_folder
 from bot.admin.importer.batch import Batch
 from bot.admin.importer.options import ImportOptions
 from bot.admin.importer.source import read_rows
-from bot.content.stock import read_item, stock_files
+from bot.content.stock import Stock, read_item
 from bot.errors import InputError
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.repos import RepoEntry, read_repos
@@ -133,7 +133,7 @@ def read(root, name):
         settings = load_settings(path)
         return settings.author.name, settings.budget.day
     if name == STOCK:
-        (path,) = stock_files(Binding(root), "blog").values()
+        (path,) = Stock(Binding(root), "blog").files.values()
         item = read_item(Binding(root), path)
         return item.title, item.format, item.tags
     if name == TASK:

@@ -1,8 +1,8 @@
 """The owner's view of the queue."""
 
 from bot.content import queue
-from bot.content.marketer.marketer import withdraw_completion
-from bot.content.queue import Entry, hold
+from bot.content.marketer import withdraw_completion
+from bot.content.queue import Entry, find_hold
 from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.store.snapshot import Snapshot, Transaction
@@ -31,7 +31,7 @@ def _status(workspace: Workspace, state: Snapshot, domain: Domain, entry: Entry)
     if entry.status != "queued":
         return entry.status
     path = queue.draft_path(domain, entry.id)
-    holds = state.load_each([path], lambda path: hold(state.require(path), path))
+    holds = state.load_each([path], lambda path: find_hold(state.require(path), path))
     is_private = Stock(workspace.binding, domain.name).private_among([entry.topic.id])
     return "held" if holds.get(path) or is_private else "queued"
 

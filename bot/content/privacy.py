@@ -66,7 +66,7 @@ _IN_NAME = re.compile(
 _OPENING_LINES = 3
 
 
-def withholds(key: str, value: object) -> bool:
+def forbids_publishing(key: str, value: object) -> bool:
     """Whether this front matter field says not to publish: `private: true`, `published: no`…"""
     name, said = re.sub(r"[\s_-]", "", key.lower()), _word(value)
     if _HIDING_KEY.fullmatch(name):
@@ -96,7 +96,7 @@ def is_private_text(note: str) -> bool:
     plain = [(key, value) for key, value in _FIELD.findall(prose) if _word(value) in _YES | _NO]
     tags = (tag for listed in _TAGS.findall(top) for tag in re.split(r"[,;、\n]|\s#", listed))
     return (
-        any(withholds(key, value) for key, value in [*_FIELD.findall(top), *plain])
+        any(forbids_publishing(key, value) for key, value in [*_FIELD.findall(top), *plain])
         or any(re.fullmatch(_PRIVATE, _word(tag)) for tag in tags)
         or any(mark.search(f"{header}\n{prose}") for mark in (_HASHTAG, _COMMENT))
         or any(mark.search(top) for mark in (_NOTICE_LINE, _LABELLED_TITLE))

@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import cached_property
 
 from bot.content import queue
-from bot.content.marketer.marketer import withdraw_completion
-from bot.content.queue import Entry, hold, parse
+from bot.content.marketer import withdraw_completion
+from bot.content.queue import Entry, find_hold, parse_draft
 from bot.content.stock import Stock
 from bot.errors import CountersignError, InputError, Refused
 from bot.http import PlatformError
@@ -129,10 +129,10 @@ class _Publisher:
             self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
             return None
         content = run.workspace.store.read().require(path)
-        if mark := hold(content, path):
+        if mark := find_hold(content, path):
             self._hold(entry, f"Held until you remove `{mark}` from {path}: {entry.title}")
             return None
-        typed = parse(content, path, entry.slug)
+        typed = parse_draft(content, path, entry.slug)
         body, tags = platform.repair_body(typed.body), platform.spell_tags(typed.tags)
         article = replace(typed, body=body, tags=tags)
         if faults := platform.problems(article):

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from bot.content.plans import Topic
-from bot.content.privacy import withholds
+from bot.content.privacy import forbids_publishing
 from bot.content.stock import read_tags
 from bot.errors import InputError
 from bot.platforms.base import Article
@@ -169,7 +169,7 @@ _OPENING_LINE = re.compile(
 )
 
 
-def to_markdown(article: Article, sources: Sequence[str]) -> str:
+def format_draft(article: Article, sources: Sequence[str]) -> str:
     fields = {
         "title": article.title,
         "description": article.description,
@@ -183,7 +183,7 @@ def to_markdown(article: Article, sources: Sequence[str]) -> str:
     return frontmatter.join({k: v for k, v in fields.items() if v}, f"{body}\n")
 
 
-def parse(content: bytes, path: str, slug: str) -> Article:
+def parse_draft(content: bytes, path: str, slug: str) -> Article:
     """Reads the article. No other field reaches a platform, so `published: true` has no effect."""
     fields, body = _split(content, path)
     return Article(
@@ -196,10 +196,10 @@ def parse(content: bytes, path: str, slug: str) -> Article:
     )
 
 
-def hold(content: bytes, path: str) -> str | None:
+def find_hold(content: bytes, path: str) -> str | None:
     """The field by which the owner holds this draft back. `to_markdown` writes no such field."""
     fields, body = _split(content, path)
-    marks = [f"{key}: {value}" for key, value in fields.items() if withholds(key, value)]
+    marks = [f"{key}: {value}" for key, value in fields.items() if forbids_publishing(key, value)]
     return next(iter([*marks, *(mark[0].strip() for mark in _stray_holds(body))]), None)
 
 
@@ -208,7 +208,11 @@ def _stray_holds(body: str) -> Iterator[re.Match[str]]:
     position = 0
     while position < len(body) and (line := _OPENING_LINE.match(body, position)):
         position = line.end()
-        if line["key"] and len(line["value"].split()) < 3 and withholds(line["key"], line["value"]):
+        if (
+            line["key"]
+            and len(line["value"].split()) < 3
+            and forbids_publishing(line["key"], line["value"])
+        ):
             yield line
 
 

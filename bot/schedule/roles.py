@@ -119,7 +119,7 @@ ROLES = (
     Role(
         name="marketer",
         command="write",
-        module="bot.content.marketer.marketer",
+        module="bot.content.marketer",
         function="write",
         part="content",
         scope="content domain",

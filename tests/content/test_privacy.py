@@ -77,7 +77,7 @@ def test_a_note_that_only_speaks_of_privacy(note):
 )
 def test_the_fields_that_hold_a_draft(field, is_held):
     draft = f"---\ntitle: A\n{field}\n---\nText".encode()
-    assert bool(queue.hold(draft, "draft.md")) == is_held
+    assert bool(queue.find_hold(draft, "draft.md")) == is_held
 
 
 @pytest.mark.parametrize(
@@ -92,4 +92,4 @@ def test_the_fields_that_hold_a_draft(field, is_held):
     ],
 )
 def test_a_hold_typed_just_outside_the_front_matter_counts(draft, mark):
-    assert queue.hold(draft.encode(), "draft.md") == mark
+    assert queue.find_hold(draft.encode(), "draft.md") == mark

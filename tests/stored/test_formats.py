@@ -16,7 +16,7 @@ from bot.admin.status.facts import Strips
 from bot.content import queue, stock
 from bot.content.observer import sources
 from bot.content.observer.snapshot import Summary
-from bot.content.queue import parse, to_markdown
+from bot.content.queue import format_draft, parse_draft
 from bot.fixes.record import Fix
 from bot.fixes.repos import read_repos
 from bot.hunter.messages import RepoVerdict
@@ -143,7 +143,9 @@ class Readers:
 
     def followed(self, path, text):
         def again(state):
-            sources.save(state, self.domain(path), sources.load(state, self.domain(path)))
+            sources.save_followed(
+                state, self.domain(path), sources.load_followed(state, self.domain(path))
+            )
             return json.loads(state.read(path))
 
         return json.loads(text), self.workspace.store.transact("Save again", again)
@@ -156,7 +158,7 @@ class Readers:
 
     def draft(self, path, text):
         sources = frontmatter.split(text, path)[0].get("sources", [])
-        return self.pages(text, to_markdown(parse(text.encode(), path, ""), sources))
+        return self.pages(text, format_draft(parse_draft(text.encode(), path, ""), sources))
 
     def proposal(self, path, text):
         proposal = Proposal.parse(text, self.files[f"{path.removesuffix('.md')}.patch"], path)
@@ -197,7 +199,7 @@ def test_every_file_of_the_default_branch_is_read(site, stored):
     assert [repo.problem for repo in read_repos(site.open().binding)] == [None]
     for domain in map(workspace.domain, ("blog", "shop", "hunter")):
         read.add(domain.strategy(site.open().binding).source)
-        for path in stock.stock_files(site.open().binding, domain.name).values():
+        for path in stock.Stock(site.open().binding, domain.name).files.values():
             assert stock.read_item(site.open().binding, path).tags
             read.add(path.as_posix())
     read.update(storage.path_of("locked", name) for name in storage.read_locked(workspace))

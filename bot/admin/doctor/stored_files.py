@@ -11,7 +11,7 @@ from bot.admin.status.facts import read_cached_strips
 from bot.content import queue
 from bot.content.observer import sources
 from bot.content.observer.snapshot import read_snapshot
-from bot.content.queue import parse
+from bot.content.queue import parse_draft
 from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.hunter import stored_files as hunter
@@ -117,11 +117,11 @@ def _require_content(state: Snapshot, path: str) -> None:
 def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
     yield partial(domain.readable_history, state, domain.files(state, METRICS))
     yield partial(domain.logs, state)
-    yield partial(sources.load, state, domain)
+    yield partial(sources.load_followed, state, domain)
     yield partial(read_cached_strips, state, domain)
     yield partial(queue.since, state, domain, date.min)
     snapshots = domain.files(state, "snapshot-*.json")
     yield partial(state.load_each, snapshots, partial(read_snapshot, state))
     for path in state.list(f"{domain.data}/drafts"):
         if path.endswith(".md"):
-            yield partial(parse, state.require(path), path, "")
+            yield partial(parse_draft, state.require(path), path, "")

@@ -173,7 +173,7 @@ def read_source(
         else None
     )
     state = workspace.store.read()
-    observed = sources.load(state, domain) or []
+    observed = sources.load_followed(state, domain) or []
     known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
     known += (listed or {}).values()
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))

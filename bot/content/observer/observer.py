@@ -41,7 +41,7 @@ def _read(run: RunContext, domain: Domain) -> None:
     now = run.workspace.now().astimezone(run.workspace.settings.zone)
     day = now.date()
     period: Period = "evening" if now.hour >= EVENING_FROM_HOUR else "morning"
-    found = sources.take(run.workspace.store.read(), domain, day)
+    found = sources.read_sources(run.workspace.store.read(), domain, day)
     run.failures += found.failures.values()
     rows = found.readings(day)
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
@@ -50,7 +50,7 @@ def _read(run: RunContext, domain: Domain) -> None:
     def record(state: Transaction) -> tuple[int, Summary]:
         added = metrics.append(state, domain, rows)
         if found.to_follow is not None:
-            sources.save(state, domain, found.to_follow)
+            sources.save_followed(state, domain, found.to_follow)
         return added, _write_snapshot(state, run, domain, day, period, failed)
 
     added, summary = _apply(run, f"Observe {domain.name} on {day}", record)
@@ -83,7 +83,7 @@ def _write_snapshot(
     sources: list[FailedSource],
 ) -> Summary:
     runs = snapshot.failed_runs(state, domain, day - timedelta(days=1), besides=run.run_id)
-    history, damaged = snapshot.history(state, domain, day)
+    history, damaged = snapshot.latest_history(state, domain, day)
     unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
     failed = [each for each in sources if each.source != "metrics"] + unread
     summary = summarise(domain.name, day, period, history, failed, runs)

@@ -119,7 +119,7 @@ class _Run(BaseModel):
     dry_run: bool = False
 
 
-def history(state: Snapshot, domain: Domain, day: date) -> tuple[History, list[str]]:
+def latest_history(state: Snapshot, domain: Domain, day: date) -> tuple[History, list[str]]:
     """The latest month that has a row on or before the day, or else the files with no month.
 
     Also gives the damaged files that were passed over on the way.

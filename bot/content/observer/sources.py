@@ -27,7 +27,7 @@ from bot.workspace.metrics import Reading
 _FORMAT = TypeAdapter(list[PublishedArticle])
 
 
-def load(state: Snapshot, domain: Domain) -> list[PublishedArticle] | None:
+def load_followed(state: Snapshot, domain: Domain) -> list[PublishedArticle] | None:
     """None if the file is damaged. It is then set aside."""
     path = _path(domain)
 
@@ -43,7 +43,7 @@ def load(state: Snapshot, domain: Domain) -> list[PublishedArticle] | None:
     return state.load_each([path], parse).get(path) if state.exists(path) else []
 
 
-def save(state: Transaction, domain: Domain, articles: Iterable[PublishedArticle]) -> None:
+def save_followed(state: Transaction, domain: Domain, articles: Iterable[PublishedArticle]) -> None:
     bare = [replace(seen, views=None, reactions=None, comments=None) for seen in articles]
     bare.sort(key=lambda seen: seen.id)
     state.write(_path(domain), _FORMAT.dump_json(bare, indent=1, exclude_defaults=True) + b"\n")
@@ -81,7 +81,7 @@ def _path(domain: Domain) -> str:
 
 
 @dataclass
-class Survey:
+class SourceResults:
     lister: str
     """The source that lists the articles."""
     articles: list[PublishedArticle] = field(default_factory=list)
@@ -118,19 +118,19 @@ class Survey:
         ]
 
 
-def take(state: Snapshot, domain: Domain, day: date) -> Survey:
+def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
     sources = domain.settings.metric_sources
     lister = next((source for source in sources if source != "ga4"), "feed")
-    survey = Survey(lister)
+    survey = SourceResults(lister)
     if not sources:
         return survey
     with survey.asking(lister):
         survey.articles = _list(lister, domain, survey.left_out)
     if "ga4" not in sources:
         return survey
-    stored = load(state, domain)
+    stored = load_followed(state, domain)
     if lister == "feed":
-        imported = in_history(snapshot.history(state, domain, day)[0], domain)
+        imported = in_history(snapshot.latest_history(state, domain, day)[0], domain)
         survey.articles = merge(imported, stored or [], survey.articles)
     elif lister in survey.failures:
         survey.articles = stored or []

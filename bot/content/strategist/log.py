@@ -27,7 +27,7 @@ def decisions(
     ]
 
 
-def to_markdown(
+def format_log(
     situation: PlanInputs,
     topics: Sequence[Topic],
     rules: Sequence[LoggedRule],

@@ -89,7 +89,7 @@ def plan(run: RunContext) -> None:
         _require_unchanged(situation, state, desk)
         domain, day = situation.domain, situation.day
         planned = as_tasks(desk, state, domain.name, topics, situation.kept)
-        state.write(log_path(domain, day), log.to_markdown(situation, planned, rules, notes))
+        state.write(log_path(domain, day), log.format_log(situation, planned, rules, notes))
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {day}", text, workspace.now())

@@ -6,11 +6,11 @@ import uuid
 from datetime import date, datetime
 
 from bot.content import queue
-from bot.content.marketer.write import MARKETER, ArticleRequest, write_article
 from bot.content.plans import Plan, Topic, latest_plan, period_start
-from bot.content.queue import Entry, to_markdown
+from bot.content.queue import Entry, format_draft
 from bot.content.stock import Stock, StockItem
 from bot.content.topic_tasks import as_now, topics_on, written_tasks
+from bot.content.writing import MARKETER, ArticleRequest, write_article
 from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
 from bot.platforms.base import Article
@@ -95,7 +95,7 @@ def enqueue(
         slug=article.slug,
     )
     queue.save(state, domain, entry)
-    state.write(queue.draft_path(domain, entry.id), to_markdown(article, sources))
+    state.write(queue.draft_path(domain, entry.id), format_draft(article, sources))
     log = f"{domain.data}/marketer-{run.day}.md"
     lines = [
         f"\n## {escape.markdown_line(article.title)}\n",

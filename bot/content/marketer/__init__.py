@@ -1,1 +1,0 @@
-"""The Marketer writes the planned topics, and queues each draft for a slot."""
