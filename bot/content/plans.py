@@ -13,7 +13,7 @@ from bot.rules.requirement import Requirement
 from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
 from bot.text import escape
-from bot.text.decode import decode
+from bot.text.decode import decode_utf8
 from bot.text.titles import slug
 from bot.workspace.domain import PLAN_LOGS, Domain
 
@@ -76,7 +76,7 @@ def without_private_topics(log: DecisionLog, stock: Stock) -> DecisionLog:
 
 def _read_plan(state: Snapshot, path: str) -> Plan | None:
     try:
-        log = parse_log(PurePosixPath(path).name, decode(state.require(path), path).text)
+        log = parse_log(PurePosixPath(path).name, decode_utf8(state.require(path), path))
     except InputError as error:
         error.where = path + "".join(error.where.partition(":")[1:])
         raise

@@ -14,7 +14,7 @@ from bot.platforms.base import Article
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import frontmatter
-from bot.text.decode import decode
+from bot.text.decode import decode, decode_utf8
 from bot.text.titles import slug
 from bot.workspace.domain import Domain
 
@@ -153,7 +153,7 @@ def _read(state: Snapshot, paths: Iterable[str]) -> dict[str, Entry]:
 
 
 def _parse(content: bytes, path: str) -> Entry:
-    entry = Entry.from_json(decode(content, path).text.encode(), path)
+    entry = Entry.from_json(decode_utf8(content, path).encode(), path)
     times = filter(None, (entry.slot, entry.attempted, entry.sent))
     if entry.id != PurePosixPath(path).stem or not all(time.tzinfo for time in times):
         remedy = "Keep `id` as the file's name, and give each time an offset such as Z."

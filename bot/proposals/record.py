@@ -17,7 +17,7 @@ from bot.store.store import Store
 from bot.tasks.machine import Action
 from bot.tasks.task import Task
 from bot.text import escape, frontmatter
-from bot.text.decode import decode
+from bot.text.decode import decode_utf8
 
 Status = Literal[
     "open", "postponed", "applied", "rejected", "stale", "muted", "escalated", "reverted"
@@ -209,7 +209,7 @@ def is_record(path: str) -> bool:
 
 def read(state: Snapshot, path: str) -> Proposal:
     """Reads one proposal. Raises if its record or its patch is missing or damaged."""
-    text = decode(state.require(path), path).text
+    text = decode_utf8(state.require(path), path)
     return Proposal.parse(text, _checked_patch(state, _patch_path(path), {}), path)
 
 
@@ -223,7 +223,7 @@ def load(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
     files = state.read_all(filter(state.exists, [*pairs, *pairs.values()]))
 
     def parse(path: str) -> Proposal:
-        text = decode(files.get(path) or state.require(path), path).text
+        text = decode_utf8(files.get(path) or state.require(path), path)
         patches = state.load_each([pairs[path]], lambda each: _checked_patch(state, each, files))
         return Proposal.parse(text, patches.get(pairs[path], b""), path)
 

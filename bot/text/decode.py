@@ -1,10 +1,14 @@
-"""Turns a file, however its editor saved it, into text with LF line ends and no BOM."""
+"""Turns a file's bytes into text with LF line ends and no BOM.
+
+The encoding of a file that an owner may have saved is guessed. The guess can be wrong, so such a
+file may be written back only if `Document.is_utf8`.
+"""
 
 import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -15,46 +19,49 @@ MAX_DOCUMENT_BYTES = 10_000_000
 MAX_LINE_LENGTH = 1_000_000
 MAX_ARRAY_LENGTH = 100_000_000
 
+# The codecs that chardet may choose, and the name that messages give each.
+_ENCODINGS = {
+    **dict.fromkeys(["ascii", "utf-8", "utf-8-sig"], "UTF-8"),
+    **dict.fromkeys(["utf-16", "utf-16-le", "utf-16-be"], "UTF-16"),
+    "cp1252": "Windows-1252",
+    "cp1251": "Windows-1251",
+    "cp932": "Shift-JIS",
+    "euc_jis_2004": "EUC-JP",
+    "gb18030": "GB18030",
+}
 _BLOCK_BYTES = 1 << 18
 _ARRAY = re.compile(r"\s*\[\s*\{")
-_BOM = "\ufeff"
-# UTF-32 comes first because its little-endian mark begins with that of UTF-16.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-# The kana of Shift-JIS would read as runs of ‚ and ƒ in Windows-1252, which no language has.
-_KANA = re.compile("[ぁ-ヶー]{2}|[一-龠][ぁ-ん][一-龠]")
-_TWO_JAPANESE = re.compile("(?=([ぁ-ヶー一-龠]{2}))")
-_COMMON_IN_SHIFT_JIS = re.compile(rb"(?:[\x82\x83\x88-\x98].){2}")
-# Curly quotes and dashes are the first bytes of common kanji too: “I’m would read as two.
-_WESTERN_PUNCTUATION = re.compile(rb"[\x91-\x97](?:[ -~][\x91-\x97].|.[\x91-\x97][ -~])")
-# Windows-1252 decodes almost anything, so look for what Western text never holds: a run of high
-# bytes (some other code page) or the commonest UTF-8 sequences (a damaged UTF-8 file).
-_NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff][\x80-\xff]{3}|[\x81-\x84\x88-\x8f][\x80-\xff]{2}"
-    rb"|[\xc2\xc3][\xa0-\xbf]|\xe2\x80|\xf0\x9f"
-)
 _SAVE_AS_UTF8 = "Save it as UTF-8."
 
 
 @dataclass(frozen=True)
 class Document:
-    """A file's text, and how it was saved."""
+    """A file's text, the encoding that was guessed for the file, and the file's bytes."""
 
     text: str
-    encoding: str = "utf-8"
-    bom: bool = False
-    newline: str = "\n"
+    encoding: str = "UTF-8"
+    data: bytes = field(default=b"", repr=False)
 
     @property
     def is_utf8(self) -> bool:
-        return self.encoding == "utf-8"
+        """Whether the bytes are the text in UTF-8, so that writing it back can spoil nothing."""
+        saved = self.data.decode("utf-8-sig", errors="surrogateescape")
+        return saved.replace("\r\n", "\n").replace("\r", "\n") == self.text
 
+    @property
+    def bom(self) -> bool:
+        return self.data.startswith(codecs.BOM_UTF8)
 
-def files_named_in_any_case(path: Path) -> list[Path]:
-    """The files that have this name in any letter case, which is all one to Windows and macOS."""
-    return sorted(each for each in path.parent.glob("*") if each.name.lower() == path.name.lower())
+    @property
+    def newline(self) -> str:
+        """The commonest line end of a UTF-8 file."""
+        crlf, lf, cr = map(self.data.count, (b"\r\n", b"\n", b"\r"))
+        ends = {"\n": lf - crlf, "\r\n": crlf, "\r": cr - crlf}
+        return max(ends, key=ends.__getitem__)
 
 
 def read_document(path: Path) -> Document:
+    """Reads and decodes an owner's file. A missing or unreadable file is an `InputError`."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MAX_DOCUMENT_BYTES + 1)
@@ -72,32 +79,40 @@ def read_document(path: Path) -> Document:
 
 
 def decode(data: bytes, source: str) -> Document:
-    if len(data) > MAX_DOCUMENT_BYTES:
-        raise InputError(
-            f"the file is larger than {MAX_DOCUMENT_BYTES // 1_000_000} MB",
-            where=source,
-            remedy="Split it, or check that it is the file you meant.",
-        )
-    encoding = _detect(data, final=True)
-    raw = _decode(codecs.getincrementaldecoder(encoding)(), data, source, 1, final=True)
-    text = raw.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
-    check_lengths(text.split("\n"), source, 1)
-    pairs = raw.count("\r\n")
-    ends = {"\n": raw.count("\n") - pairs, "\r\n": pairs, "\r": raw.count("\r") - pairs}
-    return Document(text, encoding, raw.startswith(_BOM), max(ends, key=ends.__getitem__))
+    """Decodes a file that an owner may have saved. `source` names the file in errors."""
+    _check_size(data, source)
+    document = decode_without_limits(data, source)
+    check_lengths(document.text.split("\n"), source)
+    return document
+
+
+def decode_without_limits(data: bytes, source: str) -> Document:
+    """Decodes an owner's file of any size and line length, for a caller with limits of its own."""
+    codec = _guess_codec(data, source)
+    return Document("".join(_blocks(io.BytesIO(data), codec, source)), _ENCODINGS[codec], data)
+
+
+def decode_utf8(data: bytes, source: str) -> str:
+    """Decodes a record that Countersign wrote, which is UTF-8 and needs no guess."""
+    _check_size(data, source)
+    text = "".join(_blocks(io.BytesIO(data), "utf-8-sig", source))
+    check_lengths(text.split("\n"), source)
+    return text
 
 
 def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
-    """The lines of a file of any size, without their line ends.
+    """Yields the lines of a file, without their line ends, and never holds all of its text.
 
-    A minified JSON array is one line, so a file that has one may be `MAX_ARRAY_LENGTH` from there.
+    A minified JSON array is one line, so from such a line on the limit is `MAX_ARRAY_LENGTH`.
     """
+    codec = _guess_codec(stream.read(), source)
+    stream.seek(0)
     number, unfinished = 1, ""
-    pieces = decode_pieces(stream, source)
-    for text in pieces:
+    blocks = _blocks(stream, codec, source)
+    for text in blocks:
         lines = (unfinished + text).split("\n")
         if len(lines[0]) > MAX_LINE_LENGTH and _ARRAY.match(lines[0]):
-            lines = _joined(chain([unfinished, text], pieces), f"{source}:{number}").split("\n")
+            lines = _join_array(chain([unfinished, text], blocks), f"{source}:{number}").split("\n")
         else:
             check_lengths(lines, source, number)
         unfinished = lines.pop()
@@ -107,106 +122,8 @@ def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
         yield unfinished
 
 
-def _joined(pieces: Iterable[str], where: str) -> str:
-    text = io.StringIO()
-    for piece in pieces:
-        if text.tell() + text.write(piece) > MAX_ARRAY_LENGTH:
-            problem = f"the array is longer than {MAX_ARRAY_LENGTH:,} characters"
-            raise InputError(problem, where=where, remedy="Put each row on a line of its own.")
-    return text.getvalue()
-
-
-def decode_pieces(stream: BinaryIO, source: str) -> Iterator[str]:
-    """The text of a file of any size, cut anywhere, and with no limit on a line's length."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder = None
-    number = 1
-    for index, (block, final) in enumerate(_blocks(stream)):
-        # ASCII fits every encoding, so the choice waits for the first block that is more.
-        if decoder is None and block.isascii() and b"\0" not in block:
-            raw = block.decode("ascii")
-        else:
-            decoder = decoder or codecs.getincrementaldecoder(_detect(block, final))()
-            raw = _decode(decoder, block, source, number, final=final)
-        text = newlines.decode(raw if index else raw.removeprefix(_BOM), final)
-        number += text.count("\n")
-        yield text
-
-
-def _blocks(stream: BinaryIO) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it is the last. Whole lines give detection whole words."""
-    block = b""
-    while following := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
-        if block:
-            yield block, False
-        block = following
-    yield block, True
-
-
-def _detect(data: bytes, final: bool) -> str:
-    """The encoding that surely fits. Failing that UTF-8, so that decoding finds the bad line."""
-
-    def read_as(encoding: str) -> str:
-        try:
-            return codecs.getincrementaldecoder(encoding)().decode(data, final)
-        except UnicodeDecodeError:
-            return ""
-
-    for encoding in _MARKED:
-        if data.startswith(_BOM.encode(encoding)):
-            return encoding
-    if b"\0" in data:
-        # Read in the wrong byte order, UTF-16 has no spaces or line ends and hardly any ASCII.
-        scores = {order: _plainness(read_as(order)) for order in ("utf-16-le", "utf-16-be")}
-        best = max(scores, key=scores.__getitem__)
-        return best if scores[best] >= 0.5 else "utf-8"
-    if read_as("utf-8"):
-        return "utf-8"
-    if _is_japanese(read_as("cp932")):
-        return "cp932"
-    if read_as("cp1252") and not _NOT_WESTERN.search(data):
-        return "cp1252"
-    return "utf-8"
-
-
-def _is_japanese(text: str) -> bool:
-    """Titles and headers may be all kanji, so kana aren't the only sign."""
-    pairs = (found[1].encode("cp932") for found in _TWO_JAPANESE.finditer(text))
-    return bool(_KANA.search(text)) or any(
-        _COMMON_IN_SHIFT_JIS.match(pair) and not _WESTERN_PUNCTUATION.match(pair) for pair in pairs
-    )
-
-
-def _plainness(text: str) -> float:
-    """The share of a text that is Latin letters, kana or common punctuation, with their kanji."""
-    sample = text[:4096]
-    plain = re.findall("[\t\n\r -ÿ]|[一-龠]{0,6}[\n\r、-ー]", sample)
-    return sum(map(len, plain)) / max(len(sample), 1)
-
-
-def _decode(
-    decoder: codecs.IncrementalDecoder, data: bytes, source: str, first_line: int, *, final: bool
-) -> str:
-    try:
-        text = decoder.decode(data, final)
-    except UnicodeDecodeError as error:
-        line = first_line + error.object[: error.start].count(b"\n")
-        raise InputError(
-            "the file is damaged here, or its encoding can't be told",
-            where=f"{source}:{line}",
-            remedy=_SAVE_AS_UTF8,
-        ) from None
-    if "\0" in text:
-        line = first_line + text.count("\n", 0, text.index("\0"))
-        raise InputError(
-            "this is not a text file: it holds a NUL byte",
-            where=f"{source}:{line}",
-            remedy=_SAVE_AS_UTF8,
-        )
-    return text
-
-
 def check_lengths(lines: list[str], source: str, first_line: int = 1) -> None:
+    """Refuses a line that is longer than `MAX_LINE_LENGTH`."""
     longest = max(lines, key=len)
     if len(longest) > MAX_LINE_LENGTH:
         raise InputError(
@@ -214,3 +131,63 @@ def check_lengths(lines: list[str], source: str, first_line: int = 1) -> None:
             where=f"{source}:{first_line + lines.index(longest)}",
             remedy="Break it up, or check that this is the file you meant.",
         )
+
+
+def files_named_in_any_case(path: Path) -> list[Path]:
+    """Returns the files beside `path` whose names equal its name in any letter case."""
+    return sorted(each for each in path.parent.glob("*") if each.name.lower() == path.name.lower())
+
+
+def _guess_codec(data: bytes, source: str) -> str:
+    import chardet  # only commands that read an owner's file pay for loading it
+
+    codec = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",  # decoding then names the damaged line
+        compat_names=False,
+    )["encoding"]
+    if not codec:
+        problem = "this is not a text file: it holds control characters, or starts like binary data"
+        raise InputError(problem, where=source, remedy="Save it as plain text in UTF-8.")
+    return codec
+
+
+def _blocks(stream: BinaryIO, codec: str, source: str) -> Iterator[str]:
+    """Yields a stream's text in blocks that may end anywhere, and refuses damage and NUL bytes."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(), translate=True)
+    line, is_last = 1, False
+    while not is_last:
+        block = stream.read(_BLOCK_BYTES)
+        is_last = len(block) < _BLOCK_BYTES
+        try:
+            text = decoder.decode(block, is_last)
+        except UnicodeDecodeError as error:
+            line += error.object[: error.start].count(b"\n")
+            problem = f"the file is damaged here, or isn't saved as {_ENCODINGS[codec]}"
+            raise InputError(problem, where=f"{source}:{line}", remedy=_SAVE_AS_UTF8) from None
+        if "\0" in text:
+            line += text.count("\n", 0, text.index("\0"))
+            problem = "this is not a text file: it holds a NUL byte"
+            raise InputError(problem, where=f"{source}:{line}", remedy=_SAVE_AS_UTF8)
+        line += text.count("\n")
+        yield text
+
+
+def _check_size(data: bytes, source: str) -> None:
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"the file is larger than {MAX_DOCUMENT_BYTES // 1_000_000} MB",
+            where=source,
+            remedy="Split it, or check that it is the file you meant.",
+        )
+
+
+def _join_array(blocks: Iterable[str], where: str) -> str:
+    text = io.StringIO()
+    for block in blocks:
+        if text.tell() + text.write(block) > MAX_ARRAY_LENGTH:
+            problem = f"the array is longer than {MAX_ARRAY_LENGTH:,} characters"
+            raise InputError(problem, where=where, remedy="Put each row on a line of its own.")
+    return text.getvalue()

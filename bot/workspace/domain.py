@@ -14,7 +14,7 @@ from bot.rules.metrics import misnamed_files, read_history
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.settings import content, schema
 from bot.store.snapshot import Snapshot
-from bot.text.decode import decode, decode_lines
+from bot.text.decode import decode_lines, decode_utf8
 from bot.workspace.binding import Binding
 
 METRICS = "article-performance*.jsonl"
@@ -101,7 +101,7 @@ class Domain:
         contents = state.read_all(self.files(state, PLAN_LOGS))
 
         def load(path: str) -> DecisionLog:
-            name, text = PurePosixPath(path).name, decode(contents[path], path).text
+            name, text = PurePosixPath(path).name, decode_utf8(contents[path], path)
             try:
                 return parse_log(name, text)
             except InputError as error:

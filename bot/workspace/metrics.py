@@ -1,6 +1,5 @@
 """The one writer of a domain's metrics. Lines are only ever appended."""
 
-import io
 import json
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,7 +9,6 @@ from itertools import count, groupby
 
 from bot.rules.history import History, Item
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text.decode import decode_lines
 from bot.workspace.domain import Domain
 
 MAX_FILE_BYTES = 20_000_000
@@ -79,8 +77,11 @@ def write(
     for month, group in groupby(rows, key=lambda row: str(row["date"])[:7]):
         stem = f"{domain.data}/article-performance-{month}"
         path = max(files_of_month(state, domain, month), default=f"{stem}.jsonl")
-        content = bytearray() if path in damaged else _appendable(state.read(path) or b"", path)
-        path = _next_file(stem, path) if path in damaged else path
+        content = bytearray(state.read(path) or b"")
+        if path in damaged or not _is_utf8(content):
+            path, content = _next_file(stem, path), bytearray()
+        elif content and not content.endswith(b"\n"):
+            content += b"\n"
         for line in map(_line, group):
             if content and len(content) + len(line) > MAX_FILE_BYTES:
                 state.write(path, bytes(content))
@@ -156,9 +157,6 @@ def _next_file(stem: str, path: str) -> str:
     return next(name for number in count(2) if (name := f"{stem}_{number:03}.jsonl") > path)
 
 
-def _appendable(content: bytes, path: str) -> bytearray:
-    """A file that someone saved in another encoding must not get UTF-8 added to its end."""
-    if not content.isascii() or b"\0" in content:
-        lines = "\n".join(decode_lines(io.BytesIO(content), path))
-        content = lines.encode()
-    return bytearray(content if content.endswith(b"\n") or not content else content + b"\n")
+def _is_utf8(content: bytearray) -> bool:
+    """Whether a file can take more UTF-8 lines. One in another encoding is never rewritten."""
+    return b"\0" not in content and content.decode(errors="ignore").encode() == content

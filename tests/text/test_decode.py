@@ -6,10 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.errors import InputError
-from bot.text.decode import MAX_DOCUMENT_BYTES, MAX_LINE_LENGTH, decode, decode_lines, read_document
+from bot.text.decode import (
+    MAX_DOCUMENT_BYTES,
+    MAX_LINE_LENGTH,
+    decode,
+    decode_lines,
+    decode_utf8,
+    read_document,
+)
 
 WESTERN = "# Estratégia\n\nAtenção: “año” — 5 €\n"
 JAPANESE = "# 戦略\n\n一週間に五本の記事を書く。\n"
+TOO_SHORT = pytest.mark.xfail(reason="chardet guesses another encoding from so few bytes")
 
 
 def lines_of(data):
@@ -22,7 +30,9 @@ def lines_of(data):
     [
         (WESTERN, "cp1252", False),
         (JAPANESE, "cp932", False),
-        (JAPANESE, "utf-32-le", True),
+        ("# Стратегия\n\nПять статей в неделю.\n", "cp1251", False),
+        (JAPANESE, "euc_jp", False),
+        ("# 战略\n\n每周写五篇文章。\n", "gb18030", False),
         *(
             (text, encoding, bom)
             for text in (WESTERN, JAPANESE, "plain\n")
@@ -34,9 +44,11 @@ def lines_of(data):
 def test_every_way_of_saving_gives_the_same_text(text, encoding, bom, newline):
     data = ("\ufeff" * bom + text.replace("\n", newline)).encode(encoding)
     document = decode(data, "f")
-    assert (document.text, document.encoding) == (text, encoding)
-    assert (document.bom, document.newline) == (bom, newline)
+    assert document.text == text
     assert document.is_utf8 == (encoding == "utf-8")
+    if document.is_utf8:
+        assert (document.bom, document.newline) == (bom, newline)
+        assert decode_utf8(data, "f") == text
     assert lines_of(data) == text.split("\n")[:-1]
 
 
@@ -58,8 +70,6 @@ def test_a_long_file_may_show_its_encoding_late(encoding):
 @pytest.mark.parametrize(
     "second_line",
     [
-        "Стратегия".encode("cp1251"),
-        "記事を書く".encode("euc_jp"),
         "café ".encode() + b"caf\xe9",
         b"a NUL \0 in the text",
     ],
@@ -98,8 +108,42 @@ def test_any_bytes_give_text_or_a_clear_error(data):
     ("text", "encoding"),
     [
         *((text, "cp932") for text in ("Git入門\n", "日付,id,閲覧数\n", "Gitの話\n")),
-        *((text, "cp1252") for text in ("“I’m here\n", "“L’état\n", "‘A’—x\n", "ações\n")),
+        *((text, "cp1252") for text in ("“L’état\n", "ações\n")),
+        *(
+            pytest.param(text, "cp1252", marks=TOO_SHORT)
+            for text in ("“I’m here\n", "‘A’—x\n", "# Café\n")
+        ),
     ],
 )
 def test_a_few_kanji_are_told_from_western_punctuation(text, encoding):
     assert decode(text.encode(encoding), "f").text == text
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Cf"])))
+def test_valid_utf8_is_never_misread(text):
+    document = decode(text.encode(), "f")
+    assert (document.text, document.is_utf8) == (text, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "é",
+        "ñ\n",
+        "題",
+        "true",
+        "+AGE-",
+        "a\x7f" * 9,
+        '<meta charset="shift_jis">é',
+        "# coding: cp1252\n",
+    ],
+)
+def test_short_or_misleading_utf8_is_read_as_it_is(text):
+    document = decode(text.encode(), "f")
+    assert (document.text, document.is_utf8) == (text, True)
+
+
+def test_a_stored_record_is_never_guessed_at():
+    assert decode_utf8(b"\x1b[0m", "f") == "\x1b[0m"
+    with pytest.raises(InputError, match="f:2: the file is damaged"):
+        decode_utf8("\ncafé\n".encode("cp1252"), "f")

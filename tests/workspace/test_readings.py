@@ -73,6 +73,8 @@ def test_a_full_file_is_continued_in_one_that_sorts_last(site, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_file_saved_by_hand_stays_readable(site, encoding):
-    site.put({MAY: '{"date":"2026-05-14","id":"0","title":"é","views":1}'.encode(encoding)})
+    saved = '{"date":"2026-05-14","id":"0","title":"é","views":1}'.encode(encoding)
+    site.put({MAY: saved})
     append(site, Reading(DAY, "1", "題", views=1))
+    assert site.state.read(MAY).startswith(saved)
     assert [item.title for item in items(site).values()] == ["é", "題"]

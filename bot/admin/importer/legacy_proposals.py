@@ -17,7 +17,6 @@ from bot.proposals.record import DIFF, Expectation, Proposal, Status
 from bot.rules.rows.columns import key
 from bot.rules.strategy import Strategy, parse_strategy
 from bot.text import escape, frontmatter
-from bot.text.decode import read_document
 from bot.text.wording import quoted, suggestion
 
 # JOINED: Makes a sound patch, and themes, from a diff that a person or a model wrote freehand.
@@ -183,9 +182,8 @@ class LegacyProposal:
 
 
 def read_proposal(
-    path: Path, domain: str, strategy: Strategy, choices: ImportOptions, now: datetime
+    path: Path, text: str, domain: str, strategy: Strategy, choices: ImportOptions, now: datetime
 ) -> LegacyProposal:
-    text = read_document(path).text
     page = parse_page(text, str(path))
     diffs = [heading for heading in page.sections if key(heading).startswith("diff")]
     hunks = [hunk for heading in diffs for hunk in hunks_of(_code(page.sections[heading]))]

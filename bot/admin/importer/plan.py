@@ -12,7 +12,7 @@ from bot.proposals import record
 from bot.proposals.record import Proposal
 from bot.rules.history import History
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text.decode import decode
+from bot.text.decode import decode_utf8
 from bot.text.wording import quoted
 from bot.workspace import metrics
 from bot.workspace.domain import Domain
@@ -167,4 +167,4 @@ def _proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
 
 def _texts(state: Snapshot, paths: list[str]) -> dict[str, str]:
     stored = state.read_all(filter(state.exists, paths))
-    return {path: decode(content, path).text for path, content in stored.items()}
+    return {path: decode_utf8(content, path) for path, content in stored.items()}

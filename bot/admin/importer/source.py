@@ -20,11 +20,15 @@ from bot.rules.logs import is_log_name, parse_log
 from bot.rules.rows import json_file
 from bot.rules.rows.cells import Row
 from bot.text import escape, nesting
-from bot.text.decode import decode_pieces, read_document
+from bot.text.decode import Document, decode_without_limits, read_document
+from bot.text.wording import listed, quoted
 from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
 # JOINED: Opens a file of metrics, and tells its form by what it holds rather than by its name.
+
+Encodings = dict[Path, str]
+"""The encoding that was guessed for each file."""
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -36,14 +40,12 @@ _COMMENT = re.compile(r"^[ \t]*(?://|#).*", re.MULTILINE)
 
 def check_row_counts(paths: Sequence[Path], chosen: Mapping[str, str]) -> None:
     """Counts the files' rows ahead, as reading up to the limit would take about a minute."""
-    if (
-        sum(max(text.count("{"), text.count("\n")) for text in map(_text, paths))
-        <= options.MAX_ROWS
-    ):
+    texts = (_read_metrics_file(path).text for path in paths)
+    if sum(max(text.count("{"), text.count("\n")) for text in texts) <= options.MAX_ROWS:
         return
     found = 0
     for path in paths:
-        text = _FENCE.sub("", _text(path))
+        text = _FENCE.sub("", _read_metrics_file(path).text)
         if bare := _json_in(text):
             found += json_file.count_rows(bare, options.MAX_ROWS - found)
         elif text.strip():
@@ -51,8 +53,14 @@ def check_row_counts(paths: Sequence[Path], chosen: Mapping[str, str]) -> None:
         options.check_row_count(found, str(path))
 
 
-def read_rows(path: Path, chosen: Mapping[str, str]) -> Iterator[Row]:
-    return parse_rows(_text(path), str(path), chosen)
+def read_rows(
+    path: Path, chosen: Mapping[str, str], encodings: Encodings | None = None
+) -> Iterator[Row]:
+    """Returns the rows of a file of metrics, and adds the file's encoding to `encodings`."""
+    document = _read_metrics_file(path)
+    if encodings is not None:
+        encodings[path] = document.encoding
+    return parse_rows(document.text, str(path), chosen)
 
 
 def parse_rows(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
@@ -69,7 +77,7 @@ def _json_in(text: str) -> str | None:
     return bare if json_file.is_json(bare) else None
 
 
-def _text(path: Path) -> str:
+def _read_metrics_file(path: Path) -> Document:
     where = str(path)
     if not path.is_file():
         raise InputError("there is no such file", where=where, remedy="Check the path.")
@@ -77,14 +85,14 @@ def _text(path: Path) -> str:
         problem = f"the file is larger than {MAX_FILE_BYTES // 1_000_000} MB"
         raise InputError(problem, where=where, remedy="Split it, and import each part.")
     try:
-        with path.open("rb") as stream:
-            if stream.peek().startswith(_WORKBOOKS):
-                remedy = "Save the sheet as CSV."
-                raise InputError("this is a workbook or an archive", where=where, remedy=remedy)
-            return "".join(decode_pieces(stream, where))
+        data = path.read_bytes()
     except OSError as error:
         problem = f"the file can't be read ({error.strerror})"
         raise InputError(problem, where=where, remedy="Check its permissions.") from None
+    if data.startswith(_WORKBOOKS):
+        remedy = "Save the sheet as CSV."
+        raise InputError("this is a workbook or an archive", where=where, remedy=remedy)
+    return decode_without_limits(data, where)
 
 
 # JOINED: Sorts the files of an existing `data/` folder by what becomes of them.
@@ -103,6 +111,13 @@ class Folder:
     """Logs and snapshots: the text of each, by name."""
     proposals: list[Path] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    encodings: Encodings = field(default_factory=dict)
+
+    def read_text(self, path: Path) -> str:
+        """Reads a log, a snapshot or a proposal, and notes the file's encoding."""
+        document = read_document(path)
+        self.encodings[path] = document.encoding
+        return document.text
 
 
 def read_folder(root: Path) -> Folder:
@@ -122,7 +137,7 @@ def read_folder(root: Path) -> Folder:
         elif _PROPOSAL.fullmatch(name):
             folder.proposals.append(path)
         elif _DATED.fullmatch(name) and name not in folder.documents:
-            folder.documents[name] = _checked(path)
+            folder.documents[name] = _checked(path, folder.read_text(path))
         else:  # among them the queue, whose drafts the Publisher would post again
             folder.left_out.append(path.relative_to(data).as_posix())
     return folder
@@ -133,9 +148,8 @@ def _is_news(path: Path) -> bool:
     return not (path.name.startswith(".") or path.name == "evolution" or is_part_of_a_record)
 
 
-def _checked(path: Path) -> str:
+def _checked(path: Path, text: str) -> str:
     """A damaged file is refused now; once stored, it would stop every run that reads it."""
-    text = read_document(path).text
     if is_log_name(path.name):
         parse_log(str(path), text)
     elif path.suffix.lower() == ".json":
@@ -167,32 +181,33 @@ def read_source(
     folder = read_folder(path) if path.is_dir() else Folder(metrics=[path])
     check_row_counts([articles] if articles else [], {})
     check_row_counts(folder.metrics, choices.columns)
-    listed = (
-        articles_by_path(read_rows(articles, {}), replace(choices, columns={}))
+    given = (
+        articles_by_path(read_rows(articles, {}, folder.encodings), replace(choices, columns={}))
         if articles
         else None
     )
     state = workspace.store.read()
     observed = sources.load_followed(state, domain) or []
     known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
-    known += (listed or {}).values()
+    known += (given or {}).values()
     choices = replace(choices, hosts=choices.hosts or _own_hosts(domain, known, platform))
     batch = Batch(
-        choices, listed, lambda: TitleIndex([*_articles_in(domain.history(state)), *known])
+        choices, given, lambda: TitleIndex([*_articles_in(domain.history(state)), *known])
     )
     for file in folder.metrics:
-        batch.add(read_rows(file, choices.columns))
+        batch.add(read_rows(file, choices.columns, folder.encodings))
     proposals = []
     if folder.proposals:
         strategy, now = domain.strategy(workspace.binding), workspace.now()
         proposals = [
-            read_proposal(p, domain.name, strategy, choices, now) for p in folder.proposals
+            read_proposal(p, folder.read_text(p), domain.name, strategy, choices, now)
+            for p in folder.proposals
         ]
     if not (batch.readings or folder.documents or proposals):
         remedy = " ".join(batch.notes) or "docs/import.md lists what can be imported."
         raise InputError("there is nothing to import here", where=str(path), remedy=remedy)
     batch.check_choices_were_used()
-    notes = batch.notes
+    notes = [*_encoding_notes(folder.encodings), *batch.notes]
     if folder.left_out:
         notes.append(f"Left out: {escape.line(', '.join(folder.left_out), 400)}.")
     if (newest := max(batch.readings, default=None)) and newest[0] > workspace.today():
@@ -216,3 +231,11 @@ def _own_hosts(domain: Domain, known: Iterable[Article], platform: str | None) -
     usual = PLATFORMS[platform].host if platform else site_of(domain.settings.feed or "")
     own = mode(hosts) if hosts else usual
     return (own,) if own else ()
+
+
+def _encoding_notes(encodings: Encodings) -> Iterator[str]:
+    """Says which files were read in which encoding, since each encoding is a guess."""
+    for encoding in sorted(set(encodings.values())):
+        names = [quoted(path.name) for path in encodings if encodings[path] == encoding]
+        advice = "" if encoding == "UTF-8" else " That is a guess, so check the titles."
+        yield f"Read as {encoding}: {listed(names)}.{advice}"

@@ -117,12 +117,16 @@ def _document(plan: Plan, path: str) -> Document | None:
 
 
 def _plan_document(plan: Plan, path: str, document: Document, text: str) -> None:
-    saved = ("\ufeff" * document.bom + text.replace("\n", document.newline)).encode(
-        document.encoding
-    )
+    saved = ("\ufeff" * document.bom + text.replace("\n", document.newline)).encode()
     if plan.read(path) is None:
         plan.files[path] = saved
     elif text != document.text:
+        if not document.is_utf8:
+            raise InputError(
+                f"it seems to be saved as {document.encoding}, and only UTF-8 can be edited safely",
+                where=path,
+                remedy="Save it as UTF-8, and run this again.",
+            )
         plan.edits[path] = saved
 
 

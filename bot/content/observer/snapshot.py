@@ -14,7 +14,7 @@ from bot.errors import InputError
 from bot.rules.history import History
 from bot.store.snapshot import Snapshot
 from bot.text import nesting
-from bot.text.decode import decode
+from bot.text.decode import decode_utf8
 from bot.workspace.domain import METRICS, Domain
 from bot.workspace.metrics import files_of_month
 
@@ -88,7 +88,7 @@ def summarise(
 
 def read_snapshot(state: Snapshot, path: str) -> object:
     """A stored snapshot's JSON. One that was imported may have any keys."""
-    text = decode(state.require(path), path).text
+    text = decode_utf8(state.require(path), path)
     nesting.check_json(text, path)
     try:
         return json.loads(text)

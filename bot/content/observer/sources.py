@@ -16,7 +16,7 @@ from bot.platforms import PLATFORMS
 from bot.platforms.replies import PublishedArticle, page_of, site_of
 from bot.rules.history import History
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text.decode import decode
+from bot.text.decode import decode_utf8
 from bot.text.wording import listed, quoted
 from bot.workspace.domain import Domain
 from bot.workspace.metrics import Reading
@@ -33,7 +33,7 @@ def load_followed(state: Snapshot, domain: Domain) -> list[PublishedArticle] | N
 
     def parse(path: str) -> list[PublishedArticle]:
         try:
-            return _FORMAT.validate_json(decode(state.require(path), path).text)
+            return _FORMAT.validate_json(decode_utf8(state.require(path), path))
         except ValidationError as error:
             raise InputError(
                 f"it isn't a list of articles ({error.errors()[0]['msg']})",

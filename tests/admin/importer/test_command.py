@@ -12,6 +12,7 @@ from bot.errors import InputError
 from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal
 from bot.rules.strategy import parse_strategy
+from bot.text.decode import read_document
 from tests.support import samples
 from tests.support.site import write_files
 
@@ -63,6 +64,14 @@ def test_a_dry_run_shows_the_rows_and_stores_nothing(site):
     assert site.state.commit is None
 
 
+@pytest.mark.parametrize(("codec", "name"), [("utf-8", "UTF-8"), ("cp932", "Shift-JIS")])
+def test_the_encoding_that_was_taken_is_named(site, codec, name):
+    table = "date,id,title,views\n2026-05-14,a,Git入門,1\n".encode(codec)
+    result = bring(site, {"a.csv": table}, "--dry-run", "--json").json
+    assert result["read"][0]["title"] == "Git入門"
+    assert result["notes"][0].startswith(f"Read as {name}: `a.csv`.")
+
+
 def test_one_bad_file_stops_the_whole_import(site):
     result = bring(site, OLD | {"data/evolution/EVO-0010.md": "\nStatus: rejectd"}, name="")
     assert result.code == 2
@@ -75,6 +84,7 @@ def test_a_folder_comes_in_whole_and_once(site):
     result = bring(site, OLD, name="")
     assert "differs: snapshot-2026-05-14.json" in result.out
     assert "Left out: queue." in result.out
+    assert "Read as UTF-16: `strategist-2026-05-11.md`." in result.out
     state = site.state
     assert state.read(f"{DATA}/snapshot-2026-05-14.json") == b'{"total_views": 1}'
     assert site.open().domain("blog").logs(state)[0].lines == ("Let us wait and see.",)
@@ -144,7 +154,12 @@ def test_any_old_record_opens_or_is_an_input_error(tmp_path, lines):
     path.write_text("\n".join(lines), encoding="utf-8")
     with suppress(InputError):
         old = read_proposal(
-            path, "blog", STRATEGY, ImportOptions(), datetime(2026, 1, 1, tzinfo=UTC)
+            path,
+            read_document(path).text,
+            "blog",
+            STRATEGY,
+            ImportOptions(),
+            datetime(2026, 1, 1, tzinfo=UTC),
         )
     if old:
         Proposal.parse(old.proposal.to_markdown(), old.proposal.patch, "stored")

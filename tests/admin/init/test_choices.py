@@ -68,3 +68,14 @@ def test_a_default_branch_that_is_not_known_is_asked_for(root, monkeypatch):
     )
     assert countersign("init", root).code == 0
     assert git(root, "config", "countersign.defaultBranch") == "trunk"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_settings_in_a_guessed_encoding_are_never_rewritten(root, encoding):
+    root.mkdir()
+    saved = '# Les réglages du café\ntimezone = "UTC"\n'.encode(encoding)
+    (root / "countersign.toml").write_bytes(saved)
+    refused = countersign("init", root, "--timezone", "Asia/Tokyo")
+    assert (refused.code, "Save it as UTF-8" in refused.err) == (2, True)
+    assert countersign("init", root).code == 0
+    assert (root / "countersign.toml").read_bytes() == saved
