@@ -1,4 +1,4 @@
-"""What a role is handed for one run, and where it says what it did."""
+"""The context that a role is given for one run, through which it reports and calls its model."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,13 +21,15 @@ S = TypeVar("S", bound=BaseModel)
 
 @dataclass
 class RunContext:
+    """What a role is given for one run, and where the role notes what it did and what failed."""
+
     workspace: Workspace
     run_id: str
     role: str
     domain_name: str | None
     day: date
     is_replay: bool
-    """The owner asked for a day other than today."""
+    """Whether the owner asked, with `--date`, for a day other than today."""
     dry_run: bool
     progress: Callable[[str], None]
 
@@ -35,7 +37,7 @@ class RunContext:
     failures: list[CountersignError] = field(default_factory=list)
     skipped: str | None = None
     result: dict[str, Any] = field(default_factory=dict)
-    """Ready for JSON. It goes into the run record and `--json`."""
+    """The role's findings as JSON values, for the run record and for `--json`."""
     model: str | None = None
     usage: Usage = field(default_factory=Usage)
     transcripts: list[Any] = field(default_factory=list)
@@ -46,19 +48,20 @@ class RunContext:
         return self.workspace.domain(self.domain_name)
 
     def skip(self, reason: str, explanation: str) -> None:
+        """Marks the run as skipped, with a reason for programs and an explanation for people."""
         self.skipped = reason
         self.notes.append(explanation)
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        """A failure in here fails the run, but only after the rest of the run is done."""
+        """Catches a failure in the block, so that the run goes on but is recorded as failed."""
         try:
             yield
         except CountersignError as error:
             self.failures.append(error)
 
     def ask_model(self, task: AgentTask[S], budget: Budget) -> AgentOutcome[S]:
-        """Runs the role's model, with its dollars reserved beforehand and settled after."""
+        """Runs a task with the role's model, reserving its budget and then charging its cost."""
         role, settings, store = self.role, self.workspace.settings, self.workspace.store
         name = settings.model.for_role(role)
         assert name, "the role checks for a model first"
@@ -80,17 +83,15 @@ class RunContext:
         return outcome
 
     def settle(self, state: Transaction, held: ledger.Reservation, cost: float) -> None:
+        """Replaces a reservation by the real cost, and warns of each cap that is nearly spent."""
         ledger.settle(state.index, held, cost)
         budget = self.workspace.settings.budget
         for key, warning in ledger.warnings(state.index, budget, held.day).items():
             state.index.announce(key, warning, self.workspace.now())
 
 
-# JOINED: A role never works in silence from input that is unfinished or old.
-
-
 def require_run_ended(run: RunContext, state: Snapshot, role: str) -> None:
-    """Refuses while the role that this one reads from is still running on the domain."""
+    """Raises Refused while `role` is still running on the domain, so its output is unfinished."""
     last = state.index.last_runs.get(f"{role}/{run.domain_name}")
     if last and not run.is_replay and run.workspace.effects.is_at_work(last):
         raise Refused(

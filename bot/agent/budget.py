@@ -1,4 +1,4 @@
-"""What a run may use, what it has used, and what that costs."""
+"""Prices the tokens that an agent uses, and works out what its remaining budget can pay for."""
 
 from dataclasses import astuple, dataclass, replace
 
@@ -13,6 +13,8 @@ _BYTES_PER_TOKEN = 3  # English has about four; a guess should err towards the d
 
 @dataclass(frozen=True)
 class Budget:
+    """The limits of one run of an agent."""
+
     usd: float
     turns: int
     seconds: float
@@ -20,10 +22,12 @@ class Budget:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens, searches and dollars used by one or more calls to a model."""
+
     calls: int = 0
     """Requests sent, including those that failed and were sent again."""
     input_tokens: int = 0
-    """Only those that were neither read from the cache nor written to it."""
+    """Only the prompt tokens that were neither read from the cache nor written to it."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -40,12 +44,12 @@ class Usage:
 
 
 def guess_tokens(size: int) -> int:
-    """For `size` bytes that the API hasn't counted."""
+    """Estimates the tokens in `size` bytes of text that the API has not counted yet."""
     return size // _BYTES_PER_TOKEN
 
 
 def priced(call: Usage, price: Price, prompt_tokens: int | None = None) -> Usage:
-    """One call's usage with its cost filled in.
+    """Returns one call's usage with its cost in dollars filled in.
 
     The rate depends on the prompt's size. Give `prompt_tokens` where `call` sums several prompts.
     """
@@ -55,12 +59,12 @@ def priced(call: Usage, price: Price, prompt_tokens: int | None = None) -> Usage
         + call.cache_read_tokens * price.cache_read
         + call.cache_write_tokens * price.cache_write
     )
-    factor = _factor(prompt_tokens or call.prompt_tokens, price)
+    factor = _long_prompt_factor(prompt_tokens or call.prompt_tokens, price)
     return replace(call, usd=tokens * factor / _MILLION + call.searches * price.search / 1000)
 
 
 def last_prompt(first: Usage, total: Usage, server_turns: int) -> Usage:
-    """The last prompt that the model read in a call, whose first prompt was about `first`.
+    """Estimates the last prompt that the model read in a call whose first prompt was `first`.
 
     The server has the model read the whole prompt again after each search or fetch, and reports
     only the `total`. The prompt is taken to have grown by equal steps.
@@ -75,7 +79,7 @@ def last_prompt(first: Usage, total: Usage, server_turns: int) -> Usage:
 
 
 def next_prompt(last: Usage, added_tokens: int) -> Usage:
-    """The likely prompt after `last`: what was cached is read, and the rest is written."""
+    """Estimates the prompt that follows `last`: cached tokens are read, and the rest written."""
     return Usage(
         cache_read_tokens=last.cache_read_tokens + last.cache_write_tokens,
         cache_write_tokens=last.input_tokens + added_tokens,
@@ -84,27 +88,32 @@ def next_prompt(last: Usage, added_tokens: int) -> Usage:
 
 @dataclass(frozen=True)
 class Allowance:
-    """What the next call may write."""
+    """How much the model may write in its next reply."""
 
     max_tokens: int
     is_last: bool
-    """No further call could be paid for, so this one has to submit."""
+    """Whether no further call could be paid for, so that this reply has to submit."""
 
 
 def allowance(budget: Budget, spent: float, prompt: Usage, price: Price, most: int) -> Allowance:
-    """Spends what is left on one reply of at most `most` tokens, less the cost of a submission."""
+    """Returns how long a reply the budget can still pay for, up to `most` tokens.
+
+    The cost of a later submission is held back for as long as there is enough for both.
+    """
     left = budget.usd - spent - priced(prompt, price).usd
-    rate = _factor(prompt.prompt_tokens, price) / _MILLION
+    rate = _long_prompt_factor(prompt.prompt_tokens, price) / _MILLION
     submission = _submission_usd(budget, price, rate)
     reread = priced(next_prompt(prompt, 0), price).usd
     if (spare := left - reread - submission) >= submission:
         # A reply is paid for twice: as output, and as part of the next prompt.
-        return Allowance(_bought(spare, (price.output + price.cache_write) * rate, most), False)
-    return Allowance(_bought(left, price.output * rate, most), True)
+        return Allowance(
+            _affordable_tokens(spare, (price.output + price.cache_write) * rate, most), False
+        )
+    return Allowance(_affordable_tokens(left, price.output * rate, most), True)
 
 
 def affordable_web_uses(budget: Budget, prompt_tokens: int, price: Price, wanted: int) -> int:
-    """How many of the `wanted` searches and fetches leave enough of the budget to submit.
+    """Returns how many of the `wanted` searches and fetches leave enough money to submit.
 
     The count holds even if nothing is cached, since no call can be stopped once it is sent.
     """
@@ -112,7 +121,7 @@ def affordable_web_uses(budget: Budget, prompt_tokens: int, price: Price, wanted
         size = prompt_tokens + uses * WEB_RESULT_TOKENS
         read = (uses + 1) * (prompt_tokens + size) // 2
         research = Usage(input_tokens=read, cache_write_tokens=size, searches=uses)
-        submission = _submission_usd(budget, price, _factor(size, price) / _MILLION)
+        submission = _submission_usd(budget, price, _long_prompt_factor(size, price) / _MILLION)
         if priced(research, price, size).usd + submission <= budget.usd:
             return uses
     return 0
@@ -122,12 +131,12 @@ def _submission_usd(budget: Budget, price: Price, rate: float) -> float:
     return min(_SUBMISSION_TOKENS * price.output * rate, budget.usd / 4)
 
 
-def _bought(usd: float, each: float, most: int) -> int:
+def _affordable_tokens(usd: float, each: float, most: int) -> int:
     if usd < 0:
         return 0
     return most if most * each <= usd else int(usd / each)
 
 
-def _factor(prompt_tokens: int, price: Price) -> float:
+def _long_prompt_factor(prompt_tokens: int, price: Price) -> float:
     is_long = price.long_prompt_tokens is not None and prompt_tokens > price.long_prompt_tokens
     return price.long_prompt_factor if is_long else 1

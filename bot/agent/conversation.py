@@ -1,4 +1,7 @@
-"""The history of a run. It only grows: models refuse edited turns, and an edit loses the cache."""
+"""Holds the messages of an agent's run, and builds each request from them.
+
+Messages that were sent never change: models refuse edited turns, and an edit loses the cache.
+"""
 
 import json
 from collections.abc import Callable
@@ -12,7 +15,7 @@ _CACHED = {"type": "ephemeral"}
 
 
 class Conversation:
-    """Encodes each message once, so a late turn takes no more work than an early one."""
+    """The messages of one run. Each is encoded once, so a late turn is as cheap as an early one."""
 
     def __init__(self, model: str, system: str, tools: list[Json], prompt: str) -> None:
         # Marked here as well as at the end, so that the next article or repository can reuse it.
@@ -21,7 +24,7 @@ class Conversation:
         self._messages: list[bytes] = []
         self._sent = 0
         self.unread_bytes = len(self._fixed)
-        """How much has been added since the model last replied."""
+        """How many bytes have been added since the model last replied."""
         self.add("user", redact(prompt))
 
     def add(self, role: Literal["user", "assistant"], content: str | list[Json]) -> None:
@@ -29,7 +32,7 @@ class Conversation:
         self._messages.append(message)
         self.unread_bytes = self.unread_bytes + len(message) if role == "user" else 0
 
-    def tell(self, text: str) -> None:
+    def add_user_text(self, text: str) -> None:
         """Adds `text` to the user message that is about to be sent, or else to a new one."""
         if len(self._messages) == self._sent or not self.unread_bytes:
             return self.add("user", text)
@@ -41,18 +44,20 @@ class Conversation:
         return self.add("user", [*content, {"type": "text", "text": text}])
 
     def request(self, max_tokens: int, effort: str | None = None) -> bytes:
+        """Returns the JSON body of the next request."""
         self._sent = len(self._messages)
         options = {"max_tokens": max_tokens, "stream": True, "cache_control": _CACHED}
         if effort:
             options["output_config"] = {"effort": effort}
-        return b"{%b,%b}" % (_encode(options)[1:-1], self._members())
+        return b"{%b,%b}" % (_encode(options)[1:-1], self._json_members())
 
     def transcript(self) -> Json:
+        """Returns the whole conversation as JSON, with secrets removed."""
         # Redacting reads the environment each time, and most strings here are the same few tags.
-        transcript: Json = _map_strings(cache(redact), json.loads(b"{%b}" % self._members()))
+        transcript: Json = _map_strings(cache(redact), json.loads(b"{%b}" % self._json_members()))
         return transcript
 
-    def _members(self) -> bytes:
+    def _json_members(self) -> bytes:
         return b'%b,"messages":[%b]' % (self._fixed, b",".join(self._messages))
 
 

@@ -1,4 +1,4 @@
-"""Every way in which a run can end without a submission, and what to do about each."""
+"""Lists the ways in which an agent's run can end without a submission, each with its remedy."""
 
 import re
 from typing import Literal
@@ -28,7 +28,7 @@ Reason = Literal[
     "tool-crashed",
 ]
 
-_AGAIN = "Run again; if it repeats, read the transcript and check the prompt and the model."
+_RUN_AGAIN = "Run again; if it repeats, read the transcript and check the prompt and the model."
 REMEDIES: dict[Reason, str] = {
     "no-credentials": (
         "Set ANTHROPIC_API_KEY or set up identity federation; "
@@ -41,15 +41,15 @@ REMEDIES: dict[Reason, str] = {
     "cost-cap": "Raise this role's dollar cap, or choose a cheaper model.",
     "turn-cap": "Read the transcript for a loop; if there is none, allow this role more turns.",
     "deadline": "Run again, or allow this role more time.",
-    "empty-reply": _AGAIN,
+    "empty-reply": _RUN_AGAIN,
     "reply-cut-off": "Lower model.effort, or raise model.max_tokens.",
-    "reply-too-large": _AGAIN,
+    "reply-too-large": _RUN_AGAIN,
     "context-full": "Give the role less to read, or choose a model with a larger context window.",
     "model-refused": "Read the transcript for what drew the refusal, or choose another model.",
-    "schema-failed": _AGAIN,
+    "schema-failed": _RUN_AGAIN,
     "unknown-stop": "Update Countersign: the API may be newer than this version.",
-    "no-submission": _AGAIN,
-    "submission-rejected": _AGAIN,
+    "no-submission": _RUN_AGAIN,
+    "submission-rejected": _RUN_AGAIN,
     "tool-crashed": "This is a bug in Countersign. Please report it, with the transcript.",
 }
 
@@ -66,8 +66,8 @@ _REMEDIES_BY_WORDS = {
     r"\beffort\b": "Remove model.effort, or give it a level that this model has.",
     r"max_tokens": "Set model.max_tokens to what this model allows.",
 }
-_PASSING = (408, 409, 429)
-_LASTING: dict[int, Reason] = {
+_RETRIED_STATUSES = (408, 409, 429)
+_REASON_BY_STATUS: dict[int, Reason] = {
     401: "bad-credentials",
     402: "bad-credentials",
     403: "bad-credentials",
@@ -77,7 +77,7 @@ _LASTING: dict[int, Reason] = {
 
 
 class AgentFailed(ServiceError):
-    """A run ended without a submission. This is never the same as finding nothing."""
+    """An agent's run ended without a submission. This is never the same as finding nothing."""
 
     def __init__(self, reason: Reason, what: str, remedy: str | None = None) -> None:
         remedy = remedy or REMEDIES[reason]
@@ -86,7 +86,7 @@ class AgentFailed(ServiceError):
 
 
 class Unavailable(AgentFailed):
-    """A fault that may pass: overload, a rate limit, a lost connection, a broken stream."""
+    """A failure worth retrying: overload, a rate limit, a lost connection or a broken stream."""
 
     def __init__(self, what: str, retry_after: float | None = None) -> None:
         super().__init__("model-unavailable", what)
@@ -94,12 +94,12 @@ class Unavailable(AgentFailed):
 
 
 def http_failure(status: int, message: str, retry_after: str = "") -> AgentFailed:
-    """The failure that an error from the API stands for, with the remedy for its cause."""
+    """Returns the failure for an HTTP error from the model's API, with the remedy for its cause."""
     what = f"the model's API answered {status}: {message}"
-    if status >= 500 or status in _PASSING:
+    if status >= 500 or status in _RETRIED_STATUSES:
         return Unavailable(what, float(retry_after) if retry_after.isdecimal() else None)
     if "prompt is too long" in message:
         return AgentFailed("context-full", what)
     named = (r for words, r in _REMEDIES_BY_WORDS.items() if re.search(words, message.lower()))
     remedy = _ADD_CREDIT if status == 402 else next(named, None)
-    return AgentFailed(_LASTING.get(status, "request-refused"), what, remedy)
+    return AgentFailed(_REASON_BY_STATUS.get(status, "request-refused"), what, remedy)

@@ -1,4 +1,4 @@
-"""Asks the model, runs its tools, and goes round until it submits or a limit ends the run."""
+"""Asks the model and runs its tools, turn by turn, until it submits or a limit ends the run."""
 
 import threading
 import time
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=BaseModel)
 
 RETRY_SECONDS: Sequence[float] = (2, 8, 30)
-MOST_CUT_OFF = 2
+_MAX_CUT_OFFS = 2
 SUBMIT = "submit"
 SUBMIT_DESCRIPTION = (
     "Hand in your result. This is the only way to finish: nothing else that you write is used. "
@@ -49,8 +49,8 @@ LAST_CALL = (
 NO_MORE_RESEARCH = "The budget allows no more searches or fetches. Finish with what you have."
 CUT_OFF = "Your reply ran past its length limit and was lost. Think less, and give it again."
 
-_GOES_ON = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
-_ENDS: dict[str | None, tuple[Reason, str]] = {
+_USABLE_STOP_REASONS = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
+_FAILURE_BY_STOP_REASON: dict[str | None, tuple[Reason, str]] = {
     "refusal": ("model-refused", "the model refused"),
     "model_context_window_exceeded": ("context-full", "the model's context window is full"),
     "schema_enforcement_failed": ("schema-failed", "the model couldn't keep to a tool's schema"),
@@ -59,21 +59,23 @@ _ENDS: dict[str | None, tuple[Reason, str]] = {
 
 @dataclass(frozen=True)
 class AgentTask(Generic[S]):
+    """What an agent is asked to do: its prompts, its tools, and the result that it must submit."""
+
     system: str
     prompt: str
     submission: type[S]
     check: Callable[[S], list[str]]
-    """The reasons to turn a submission down, written for the model. An empty list accepts it."""
+    """Returns the reasons to reject a submission, written for the model. No reasons accept it."""
     tools: Sequence[Tool[Any] | ServerTool] = ()
     max_rejections: int = 2
     sources: dict[str, str] = field(default_factory=dict)
-    """Address to title, for each page that search or fetch has returned. The loop fills it as
-    replies arrive, so a `check` that shares it can refuse a citation that was made up."""
+    """The title of each page that search or fetch has returned, by address. The loop fills this
+    as replies arrive, so a `check` that shares the dict can refuse a made-up citation."""
 
 
 @dataclass(frozen=True)
 class AgentOutcome(Generic[S]):
-    """Holds either a submission or a failure, and in both cases what was used and said."""
+    """How an agent's run ended: a submission or a failure, with the usage and the transcript."""
 
     submission: S | None
     failure: AgentFailed | None
@@ -83,7 +85,7 @@ class AgentOutcome(Generic[S]):
     search_errors: list[str]
 
     def require(self) -> S:
-        """The submission, or else the failure, raised."""
+        """Returns the submission, or raises the run's failure."""
         if self.submission is None:
             assert self.failure
             raise self.failure
@@ -91,7 +93,7 @@ class AgentOutcome(Generic[S]):
 
 
 def preload_sdk() -> None:
-    """Starts importing the SDK, for a caller that has other things to wait for first."""
+    """Starts importing the slow SDK on a thread, for a caller that has other work to do first."""
     threading.Thread(target=import_module, args=("bot.agent.connection",), name="import").start()
 
 
@@ -106,11 +108,11 @@ def run_agent(
 ) -> AgentOutcome[S]:
     """Runs a task with one model, at the `effort` and `max_tokens` of `settings`.
 
-    Never raises for a fault of the model or the API: the money spent must reach the record.
+    A fault of the model or the API is returned, never raised, so that the money spent is recorded.
     """
     from bot.agent.connection import Connection
 
-    run = _Run(
+    run = _AgentRun(
         task, model_name, price, budget, settings or Model(), on_progress or (lambda _: None)
     )
     failure = None
@@ -125,7 +127,9 @@ def run_agent(
     )
 
 
-class _Run(Generic[S]):
+class _AgentRun(Generic[S]):
+    """The state of one conversation with the model, from the first turn to the submission."""
+
     def __init__(
         self,
         task: AgentTask[S],
@@ -133,53 +137,54 @@ class _Run(Generic[S]):
         price: Price,
         budget: Budget,
         settings: Model,
-        tell: Callable[[str], None],
+        progress: Callable[[str], None],
     ) -> None:
-        self.task, self.price, self.budget, self.tell = task, price, budget, tell
+        self.task, self.price, self.budget, self.progress = task, price, budget, progress
         self.settings = settings
         self.deadline = time.monotonic() + budget.seconds
         submit = Tool(SUBMIT, SUBMIT_DESCRIPTION, task.submission, self._accept, strict=True)
         self.tools = {tool.name: tool for tool in (*task.tools, submit)}
-        self.conversation = self._open(model)
+        self.conversation = self._start_conversation(model)
         self.usage = Usage()
-        self.history = Usage()
-        """The prompt that the conversation makes, up to the model's last reply."""
+        self.prompt_so_far = Usage()
+        """The tokens of the conversation up to the model's last reply."""
         self.awaits_server = False
-        self.told: set[str] = set()
+        self.notices_sent: set[str] = set()
         self.accepted: S | None = None
         self.submission: S | None = None
-        self.rejections = self.cut_off = 0
+        self.rejections = self.cut_offs = 0
         self.search_errors: list[str] = []
 
-    def _open(self, model: str) -> Conversation:
+    def _start_conversation(self, model: str) -> Conversation:
         """Starts the conversation, with no more searches and fetches than the budget pays for."""
 
-        def opening() -> Conversation:
+        def start() -> Conversation:
             definitions = [tool.definition() for tool in self.tools.values()]
             return Conversation(model, self.task.system, definitions, self.task.prompt)
 
-        conversation = opening()
+        conversation = start()
         web = [tool for tool in self.tools.values() if isinstance(tool, ServerTool)]
         wanted, size = sum(t.max_uses for t in web), guess_tokens(conversation.unread_bytes)
         if (uses := affordable_web_uses(self.budget, size, self.price, wanted)) < wanted:
             web = share_uses(web, uses)
             self.tools |= {tool.name: tool for tool in web}
             fewer = " and ".join(f"{tool.max_uses} of {tool.name}" for tool in web)
-            self.tell(f"the cap of ${self.budget.usd:.2f} pays for fewer uses: {fewer}")
-            conversation = opening()
-            conversation.tell(f"The budget allows only this many uses: {fewer}.")
+            self.progress(f"the cap of ${self.budget.usd:.2f} pays for fewer uses: {fewer}")
+            conversation = start()
+            conversation.add_user_text(f"The budget allows only this many uses: {fewer}.")
         return conversation
 
     def converse(self, connection: "Connection") -> None:
+        """Takes turns until a submission is accepted. Raises AgentFailed if none is."""
         reminded = False
         for turn in range(1, self.budget.turns + 1):
-            self.tell(f"turn {turn}: asking the model (${self.usage.usd:.2f} so far)")
+            self.progress(f"turn {turn}: asking the model (${self.usage.usd:.2f} so far)")
             self._warn_of_limits(turn)
-            reply = self._ask_patiently(connection)
+            reply = self._ask_with_retries(connection)
             if reply.stop_reason == "max_tokens":
-                self._say(CUT_OFF)
+                self._add_notice(CUT_OFF)
             elif calls := reply.calls():
-                self._answer(calls)
+                self._run_tools(calls)
                 if self.submission is not None:
                     return
             elif reply.stop_reason != "pause_turn":
@@ -195,19 +200,22 @@ class _Run(Generic[S]):
         has_web = any(isinstance(tool, ServerTool) for tool in self.tools.values())
         if self._allowance().is_last or turn == self.budget.turns:
             warning = LAST_CALL
-        elif has_web and not affordable_web_uses(left, self._prompt().prompt_tokens, self.price, 1):
+        elif has_web and not affordable_web_uses(
+            left, self._next_prompt().prompt_tokens, self.price, 1
+        ):
             warning = NO_MORE_RESEARCH
         else:
             return
-        if warning not in self.told:
-            self._say(warning)
+        if warning not in self.notices_sent:
+            self._add_notice(warning)
 
-    def _say(self, text: str) -> None:
+    def _add_notice(self, text: str) -> None:
+        """Adds a message for the model, unless the API's server has a turn to finish first."""
         if not self.awaits_server:
-            self.conversation.tell(text)
-            self.told.add(text)
+            self.conversation.add_user_text(text)
+            self.notices_sent.add(text)
 
-    def _ask_patiently(self, connection: "Connection") -> Reply:
+    def _ask_with_retries(self, connection: "Connection") -> Reply:
         for backoff in RETRY_SECONDS:
             try:
                 return self._ask(connection)
@@ -215,7 +223,7 @@ class _Run(Generic[S]):
                 pause = backoff if fault.retry_after is None else fault.retry_after
                 if time.monotonic() + pause >= self.deadline:
                     raise
-                self.tell(f"{fault.what}; trying again in {pause:g} s")
+                self.progress(f"{fault.what}; trying again in {pause:g} s")
                 time.sleep(pause)
         return self._ask(connection)
 
@@ -228,39 +236,39 @@ class _Run(Generic[S]):
             connection.send(request, reply, seconds)
         finally:
             call = replace(reply.usage(), calls=1, request_bytes=len(request))
-            read = last_prompt(self._prompt(), call, reply.server_turns())
+            read = last_prompt(self._next_prompt(), call, reply.server_turns())
             self.usage += priced(call, self.price, read.prompt_tokens)
-        if reply.has_broken_input and reply.stop_reason in _GOES_ON:
+        if reply.has_broken_input and reply.stop_reason in _USABLE_STOP_REASONS:
             raise Unavailable("the model's reply holds a tool call that can't be read")
         if reply.stop_reason == "max_tokens":
-            self._salvage(reply, read, max_tokens)
+            self._recover_from_cut_off(reply, read, max_tokens)
         else:
-            self._record(reply, read, call.output_tokens)
+            self._keep_reply(reply, read, call.output_tokens)
             _require_usable(reply)
         return reply
 
-    def _record(self, reply: Reply, read: Usage, written_tokens: int) -> None:
+    def _keep_reply(self, reply: Reply, read: Usage, written_tokens: int) -> None:
         self.conversation.add("assistant", reply.content)
         added = written_tokens + reply.unread_results() * WEB_RESULT_TOKENS
-        self.history, self.awaits_server = next_prompt(read, added), reply.awaits_server()
+        self.prompt_so_far, self.awaits_server = next_prompt(read, added), reply.awaits_server()
         self.task.sources.update(reply.sources())
         self.search_errors += reply.search_errors()
 
-    def _salvage(self, reply: Reply, read: Usage, max_tokens: int) -> None:
+    def _recover_from_cut_off(self, reply: Reply, read: Usage, max_tokens: int) -> None:
         """Readies the conversation for asking again after a reply was cut off."""
         reply.keep_only_research()
         if reply.content:
-            self._record(reply, read, 0)
+            self._keep_reply(reply, read, 0)
         else:
-            self.history, self.conversation.unread_bytes = next_prompt(read, 0), 0
-        self.cut_off += 1
-        if self.cut_off > MOST_CUT_OFF:
+            self.prompt_so_far, self.conversation.unread_bytes = next_prompt(read, 0), 0
+        self.cut_offs += 1
+        if self.cut_offs > _MAX_CUT_OFFS:
             if max_tokens < self.settings.max_tokens:
                 raise self._out_of_money()
-            what = f"{self.cut_off} replies were cut off at {max_tokens:,} tokens"
+            what = f"{self.cut_offs} replies were cut off at {max_tokens:,} tokens"
             raise AgentFailed("reply-cut-off", what)
 
-    def _answer(self, calls: list[Json]) -> None:
+    def _run_tools(self, calls: list[Json]) -> None:
         results = []
         for call in calls:
             result = self._call(call["name"], call["input"])
@@ -280,7 +288,7 @@ class _Run(Generic[S]):
     def _call(self, name: str, arguments: object) -> Result:
         tool = self.tools.get(name)
         if isinstance(tool, Tool):
-            self.tell(f"running {name}")
+            self.progress(f"running {name}")
             return _call_within(self._seconds_left(), tool, arguments)
         if tool:  # a server that only imitates the API hands its own tools back for us to run
             self.search_errors.append("unsupported")
@@ -299,12 +307,14 @@ class _Run(Generic[S]):
             raise AgentFailed("deadline", f"the run's {self.budget.seconds:g} seconds ran out")
         return left
 
-    def _prompt(self) -> Usage:
-        return self.history + Usage(cache_write_tokens=guess_tokens(self.conversation.unread_bytes))
+    def _next_prompt(self) -> Usage:
+        return self.prompt_so_far + Usage(
+            cache_write_tokens=guess_tokens(self.conversation.unread_bytes)
+        )
 
     def _allowance(self) -> Allowance:
         most = self.settings.max_tokens
-        return allowance(self.budget, self.usage.usd, self._prompt(), self.price, most)
+        return allowance(self.budget, self.usage.usd, self._next_prompt(), self.price, most)
 
     def _out_of_money(self) -> AgentFailed:
         spent = f"${self.usage.usd:.2f} of ${self.budget.usd:.2f} is spent"
@@ -312,9 +322,9 @@ class _Run(Generic[S]):
 
 
 def _require_usable(reply: Reply) -> None:
-    if reply.stop_reason not in _GOES_ON:
+    if reply.stop_reason not in _USABLE_STOP_REASONS:
         unknown: tuple[Reason, str] = ("unknown-stop", f"the model stopped: {reply.stop_reason}")
-        reason, what = _ENDS.get(reply.stop_reason, unknown)
+        reason, what = _FAILURE_BY_STOP_REASON.get(reply.stop_reason, unknown)
         category = reply.stop_details.get("category")
         raise AgentFailed(reason, f"{what} ({category})" if category else what)
     if reply.is_empty():
@@ -322,7 +332,10 @@ def _require_usable(reply: Reply) -> None:
 
 
 def _call_within(seconds: float, tool: Tool[Any], arguments: object) -> Result:
-    """A thread can't be stopped, so a late tool is left behind: a daemon, not to delay our exit."""
+    """Runs a tool on a thread, and raises AgentFailed if the tool crashes or is late.
+
+    A thread can't be stopped, so a late one is left behind. As a daemon, it won't delay the exit.
+    """
     result: Future[Result] = Future()
 
     def work() -> None:

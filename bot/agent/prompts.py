@@ -16,13 +16,18 @@ _REMEDY = "Mend the template, or delete your copy to use the built-in one."
 
 @dataclass(frozen=True)
 class Prompt:
+    """A rendered template: the system prompt and the first user message."""
+
     system: str
     prompt: str
 
 
 def render(name: str, /, override: str | None, **values: object) -> Prompt:
-    """A template has the blocks `system` and `prompt`. An override replaces those that it has, and
-    may call `super()` in them. One without blocks replaces `system`."""
+    """Renders the template `prompts/NAME.md`, with the owner's override if there is one.
+
+    A template has the blocks `system` and `prompt`. An override replaces the blocks that it has,
+    and may call `super()` in them. An override without blocks replaces `system`.
+    """
     own = f"prompts/{name}.md"
     built_in = f"{own} (built in)"
     # Each part is rendered through a layout that holds only its block. What is put before a
@@ -40,7 +45,7 @@ def render(name: str, /, override: str | None, **values: object) -> Prompt:
     except InputError:
         raise
     except Exception as error:  # an expression in a template can raise anything
-        raise _located(error, (own, built_in), top) from error
+        raise _input_error(error, (own, built_in), top) from error
     for part, text in parts.items():
         if not text:
             raise InputError(f"the {part} part is empty", where=f"{top}:1", remedy=_REMEDY)
@@ -48,17 +53,17 @@ def render(name: str, /, override: str | None, **values: object) -> Prompt:
 
 
 def check_override(name: str, override: str) -> None:
-    """Raises the error that `render` would for an override's syntax or its blocks."""
+    """Raises InputError if an owner's template has bad syntax or blocks, as `render` would."""
     own, environment = f"prompts/{name}.md", _environment({})
     try:
         blocks = _as_blocks(override, environment.parse(override, own, own), own)
         environment.compile(blocks, own, own)
     except TemplateSyntaxError as error:
-        raise _located(error, (own,), own) from error
+        raise _input_error(error, (own,), own) from error
 
 
 def quoted(text: object, tag: str) -> str:
-    """Wraps untrusted text in a tag that it can't close. All else is kept, to be quoted exactly."""
+    """Wraps untrusted text in a tag that the text can't close. Nothing else in it is changed."""
     lookalike = re.compile(rf"<(?=[\s/]*{re.escape(tag)}(?![\w-]))", re.IGNORECASE)
     inert = lookalike.sub("&lt;", str(text)).removesuffix("\n")
     return f"<{tag}>\n{inert}\n</{tag}>"
@@ -80,7 +85,10 @@ def _block(name: str, body: str) -> str:
 
 
 def _as_blocks(source: str, tree: nodes.Template, path: str) -> str:
-    """Refuses what Jinja would drop in silence: a misspelt block, or text outside the blocks."""
+    """Returns an override as a template made of blocks.
+
+    Raises for what Jinja would drop in silence: a misspelt block, or text outside the blocks.
+    """
     blocks = list(tree.find_all(nodes.Block))
     if not blocks:
         return _block("system", source)
@@ -96,7 +104,8 @@ def _as_blocks(source: str, tree: nodes.Template, path: str) -> str:
     return source
 
 
-def _located(error: Exception, paths: tuple[str, ...], top: str) -> InputError:
+def _input_error(error: Exception, paths: tuple[str, ...], top: str) -> InputError:
+    """Turns a template's error into an InputError that names the file and line."""
     if isinstance(error, TemplateSyntaxError):
         where = f"{error.filename or top}:{error.lineno}"
         return InputError(error.message or "bad syntax", where=where, remedy=_REMEDY)

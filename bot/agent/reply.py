@@ -1,7 +1,7 @@
-"""Builds one reply from its stream of events. No I/O.
+"""Builds a model's reply from its stream of events, without any I/O.
 
 The SDK's own accumulator parses a tool's whole input again on every delta, and takes input that was
-cut short for complete. This one keeps plain JSON, which goes back to the API as it came.
+cut short for complete. `Reply` keeps plain JSON, which goes back to the API as it came.
 """
 
 import json
@@ -25,12 +25,14 @@ _THOUGHTS = ("thinking", "redacted_thinking")
 
 
 class Reply:
+    """One reply of the model, as far as its events have arrived."""
+
     def __init__(self) -> None:
         self.content: list[Json] = []
         self.stop_reason: str | None = None
         self.stop_details: Json = {}
         self.has_broken_input = False
-        self._open: Json = {}
+        self._open_block: Json = {}
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
         self._counts: Json = {}
         self._streamed_bytes = 0
@@ -38,22 +40,22 @@ class Reply:
     def add(self, event: Json) -> None:
         match event["type"]:
             case "message_start":
-                self._count(event["message"])
+                self._update_counts(event["message"])
             case "content_block_start":
-                self._open = event["content_block"]
+                self._open_block = event["content_block"]
             case "content_block_delta":
-                self._extend(event["delta"])
+                self._extend_block(event["delta"])
             case "content_block_stop":
-                self._close()
+                self._close_block()
             case "message_delta":
-                self._count(event)
+                self._update_counts(event)
                 self.stop_reason = event["delta"].get("stop_reason")
                 self.stop_details = event["delta"].get("stop_details") or {}
 
     def usage(self) -> Usage:
-        """What the reply is billed for, summed over the server's turns.
+        """Returns the tokens and searches that the reply is billed for, over all server turns.
 
-        A stream that broke gave only its first prompt's size, so the rest is guessed.
+        A stream that broke gave only its first prompt's size, so the rest is estimated.
         """
         counted = Usage(
             input_tokens=self._counts.get("input_tokens", 0),
@@ -64,32 +66,40 @@ class Reply:
         )
         if self.stop_reason is not None:
             return counted
-        added, rereads = len(self._of(*_WEB_RESULTS)) * WEB_RESULT_TOKENS, self.server_turns() - 1
+        added, rereads = (
+            len(self._blocks(*_WEB_RESULTS)) * WEB_RESULT_TOKENS,
+            self.server_turns() - 1,
+        )
         return counted + Usage(
             output_tokens=max(guess_tokens(self._streamed_bytes) - counted.output_tokens, 0),
             cache_read_tokens=rereads * (counted.prompt_tokens + added // 2),
             cache_write_tokens=added,
-            searches=sum(use.get("name") == "web_search" for use in self._of("server_tool_use")),
+            searches=sum(
+                use.get("name") == "web_search" for use in self._blocks("server_tool_use")
+            ),
         )
 
     def server_turns(self) -> int:
-        """How often the model read the prompt: it wrote one run of blocks each time.
+        """Returns how many times the model read the prompt while writing this reply.
 
-        A search or a fetch that the usage counts, and no block shows, is one more time.
+        Each reading gives one run of blocks. A search or fetch that the usage counts, but that no
+        block shows, is one more reading.
         """
         runs = groupby(self.content, key=lambda block: block["type"] in _WEB_RESULTS)
         counted = sum(self._counts.get(f"web_{use}_requests", 0) for use in ("search", "fetch"))
-        unshown = max(counted - len(self._of(*_WEB_RESULTS)), 0)
+        unshown = max(counted - len(self._blocks(*_WEB_RESULTS)), 0)
         return max(sum(not is_result for is_result, _ in runs), 1) + unshown
 
     def unread_results(self) -> int:
-        """How many results of searches and fetches the reply ends with."""
+        """Returns how many search and fetch results end the reply, still unread by the model."""
         return len(list(takewhile(lambda b: b["type"] in _WEB_RESULTS, reversed(self.content))))
 
     def awaits_server(self) -> bool:
-        """Whether the server has yet to go on with this turn, so that no text may follow it."""
-        answered = {result.get("tool_use_id") for result in self._of(*_WEB_RESULTS)}
-        is_unanswered = any(use.get("id") not in answered for use in self._of("server_tool_use"))
+        """Returns whether the API's server must continue this turn before any text may follow."""
+        answered = {result.get("tool_use_id") for result in self._blocks(*_WEB_RESULTS)}
+        is_unanswered = any(
+            use.get("id") not in answered for use in self._blocks("server_tool_use")
+        )
         return is_unanswered or self.stop_reason == "pause_turn"
 
     def keep_only_research(self) -> None:
@@ -99,45 +109,49 @@ class Reply:
             self.content.pop()
 
     def calls(self) -> list[Json]:
-        """The tool calls that are ours to answer."""
-        return self._of("tool_use")
+        """Returns the tool calls that the bot must answer, leaving out searches and fetches."""
+        return self._blocks("tool_use")
 
     def is_empty(self) -> bool:
+        """Returns whether the reply holds nothing but thinking."""
         return all(block["type"] in _THOUGHTS for block in self.content)
 
     def sources(self) -> Iterator[tuple[str, str]]:
-        """The address and title of each page that a search or a fetch returned."""
+        """Yields the address and title of each page that a search or a fetch returned."""
         for result in self._web_results():
             if url := result.get("url"):
                 yield url, result.get("title") or result.get("content", {}).get("title") or url
 
     def search_errors(self) -> list[str]:
-        """These come under HTTP 200, in the place of the results."""
+        """Returns the error codes of failed searches and fetches, which arrive under HTTP 200."""
         return [result["error_code"] for result in self._web_results() if "error_code" in result]
 
     def _web_results(self) -> Iterator[Json]:
-        for block in self._of(*_WEB_RESULTS):
+        for block in self._blocks(*_WEB_RESULTS):
             found = block.get("content") or []
             yield from found if isinstance(found, list) else [found]
 
-    def _of(self, *kinds: str) -> list[Json]:
+    def _blocks(self, *kinds: str) -> list[Json]:
         return [block for block in self.content if block["type"] in kinds]
 
-    def _count(self, part: Json) -> None:
-        """Counts are running totals, and one that is left out or null keeps its value."""
+    def _update_counts(self, part: Json) -> None:
+        """Takes an event's running token totals. A missing or null count keeps its value."""
         usage = part.get("usage") or {}
         counts = usage | (usage.get("server_tool_use") or {})
         self._counts |= {name: count for name, count in counts.items() if isinstance(count, int)}
 
-    def _extend(self, delta: Json) -> None:
+    def _extend_block(self, delta: Json) -> None:
         if field := _TEXT_DELTAS.get(delta["type"]):
             self._pieces[field].append(delta[field])
             self._streamed_bytes += len(delta[field].encode(errors="replace"))
         elif delta["type"] == "citations_delta":
-            self._open["citations"] = [*(self._open.get("citations") or []), delta["citation"]]
+            self._open_block["citations"] = [
+                *(self._open_block.get("citations") or []),
+                delta["citation"],
+            ]
 
-    def _close(self) -> None:
-        block, self._open = self._open, {}
+    def _close_block(self) -> None:
+        block, self._open_block = self._open_block, {}
         if arguments := "".join(self._pieces.pop("partial_json", [])):
             try:
                 block["input"] = json.loads(arguments)

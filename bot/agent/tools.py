@@ -1,4 +1,4 @@
-"""The tools that a role can hand to the model: ours, and those that the API's server runs."""
+"""Defines the tools that a role can give the model: local ones, and the API's search and fetch."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,25 +16,29 @@ MAX_OUTPUT_CHARACTERS = 30_000
 
 
 class ToolError(CountersignError):
-    """The call can't be done as asked. The model is told why, and may try again."""
+    """A tool call can't be done as asked. The model is told why, and may try again."""
 
 
 @dataclass(frozen=True)
 class Result:
+    """What a tool call returns to the model."""
+
     text: str
     is_error: bool = False
 
 
 @dataclass(frozen=True)
 class Tool(Generic[T]):
+    """A tool that the bot runs itself when the model calls it."""
+
     name: str
     description: str
     input: type[T]
     run: Callable[[T], str]
     api_type: Literal["bash_20250124", "text_editor_20250728"] | None = None
-    """A tool that the model already knows. The API fixes its name, description and schema."""
+    """The API's type for a tool that it defines, with a fixed name, description and schema."""
     strict: bool = False
-    """Has the API hold the model to the schema, which then can't have a `dict` or recursion."""
+    """Whether the API holds the model to the schema, which then can't have a `dict` or recurse."""
 
     def definition(self) -> dict[str, Any]:
         if self.api_type:
@@ -47,11 +51,14 @@ class Tool(Generic[T]):
         return {**named, "input_schema": transform_schema(self.input), "strict": True}
 
     def call(self, arguments: object) -> Result:
-        """Validates here even when strict: the API enforces no lengths, ranges or patterns."""
+        """Runs the tool on the model's arguments. An expected error becomes an error result.
+
+        Even a strict tool's input is validated, since the API enforces no lengths or patterns.
+        """
         try:
-            return Result(_fit(self.run(self._validate(arguments))))
+            return Result(_redact_and_shorten(self.run(self._validate(arguments))))
         except CountersignError as error:
-            return Result(_fit(str(error)), is_error=True)
+            return Result(_redact_and_shorten(str(error)), is_error=True)
 
     def _validate(self, arguments: object) -> T:
         try:
@@ -66,10 +73,12 @@ class Tool(Generic[T]):
 
 @dataclass(frozen=True)
 class ServerTool:
+    """A tool that the API's server runs by itself: web search or web fetch."""
+
     name: str
     api_type: str
     max_uses: int
-    """The API counts these for each request; the budget bounds the run."""
+    """The limit on uses in each request. Only the budget limits the whole run."""
     options: Mapping[str, int]
 
     def definition(self) -> dict[str, Any]:
@@ -88,15 +97,18 @@ def web_fetch(max_uses: int) -> ServerTool:
 
 
 def share_uses(tools: Sequence[ServerTool], total: int) -> list[ServerTool]:
-    """The tools with `total` uses between them. Each keeps one, since the API allows no fewer."""
+    """Cuts the tools down to `total` uses between them. Each keeps one, as the API requires."""
     uses = [tool.max_uses for tool in tools]
     while sum(uses) > max(total, len(uses)):
         uses[max(reversed(range(len(uses))), key=uses.__getitem__)] -= 1
     return [replace(tool, max_uses=count) for tool, count in zip(tools, uses, strict=True)]
 
 
-def _fit(output: str) -> str:
-    """Keeps both ends of a long output. Redacts first: half a secret would not be recognised."""
+def _redact_and_shorten(output: str) -> str:
+    """Redacts a tool's output, then cuts out its middle if it is too long.
+
+    Redacting comes first, because half a secret would not be recognised.
+    """
     text = redact(output)
     extra = len(text) - MAX_OUTPUT_CHARACTERS
     if extra > 0:

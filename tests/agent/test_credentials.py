@@ -1,6 +1,6 @@
 import pytest
 
-from bot.agent.credentials import make_client
+from bot.agent.connection import make_client
 from tests.agent.roles import run
 from tests.support.model import IDENTITY_REQUEST_TOKEN, KEY, submit
 
