@@ -1,4 +1,7 @@
-"""The owner's controls: approve, reject, unmute, pause, resume and start over."""
+"""The owner's controls: approve, reject, unmute, pause, resume and start over.
+
+All but pause need a human, who is known by a terminal or by starting a workflow by hand.
+"""
 
 import getpass
 import os
@@ -27,11 +30,9 @@ from bot.workspace.hosting import on_actions
 from bot.workspace.traces import branch_names, git_names, highest_ids, thread_names
 from bot.workspace.workspace import Workspace
 
-# JOINED: Establishes that a human is asking. With no terminal and no GitHub identity, it refuses.
-
 
 def require_terminal(action: str) -> str:
-    """Gives the user's name."""
+    """Returns the name of the user at the terminal. Raises Refused if there is no terminal."""
     if not (sys.stdin and sys.stdin.isatty()):
         raise Refused(
             f"only a human can {action}, and there is no terminal here",
@@ -45,7 +46,10 @@ def require_terminal(action: str) -> str:
 
 
 def require_human(workspace: Workspace, action: str) -> str:
-    """Gives the name of the human at the terminal, or of the one who dispatched this workflow."""
+    """Returns the name of the human at the terminal, or of the one who started this workflow.
+
+    Raises Refused, naming `action`, if no human can be shown to be asking.
+    """
     if not (on_actions() and workspace.hosting.repository):
         return require_terminal(action)
     # On a re-run these differ, and neither the first nor the second may be a bot.
@@ -65,15 +69,15 @@ def require_human(workspace: Workspace, action: str) -> str:
 def approve(
     workspace: Workspace, typed_id: str, confirm: Callable[[Proposal, Change], bool]
 ) -> tuple[Proposal, Verdict]:
-    """Shows the branch's real change to `confirm`, then lets the gate judge that very head."""
-    proposal = _with_status(workspace, typed_id, "open")
+    """Shows a proposal's real change to `confirm`, then has the gate judge that same commit."""
+    proposal = _find_with_status(workspace, typed_id, "open")
     if workspace.hosting.repository:
         raise Refused(
             f"{proposal.id} is approved on GitHub, where your identity can be checked",
             remedy=f"Review {proposal.url} and add the label {APPROVE_LABEL}.",
             reason="approve-on-github",
         )
-    with _logged(workspace, proposal, "approve"):
+    with _logging_refusal(workspace, proposal, "approve"):
         name = require_terminal("approve a proposal")
     if not proposal.url:
         proposal = filing.publish(workspace, proposal)
@@ -94,9 +98,9 @@ def approve(
 
 
 def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
-    """On one that is rejected already, this replaces the reason."""
-    proposal = _with_status(workspace, typed_id, "open", "postponed", "rejected")
-    with _logged(workspace, proposal, "reject"):
+    """Rejects a proposal. If the proposal is rejected already, only its reason is replaced."""
+    proposal = _find_with_status(workspace, typed_id, "open", "postponed", "rejected")
+    with _logging_refusal(workspace, proposal, "reject"):
         name = require_human(workspace, "reject a proposal")
     pull = pull_of(workspace.forge, proposal)
     if not (pull and pull.state == "merged"):
@@ -113,6 +117,7 @@ def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
 
 
 def unmute(workspace: Workspace, theme: str) -> list[str]:
+    """Allows proposals on a theme again, and returns the names of what was unmuted."""
     name = require_human(workspace, "unmute a theme")
     return workspace.store.transact(
         f"Unmute a theme for {name}", lambda state: mutes.unmute(state, theme, workspace.now())
@@ -120,7 +125,7 @@ def unmute(workspace: Workspace, theme: str) -> list[str]:
 
 
 def pause(workspace: Workspace) -> None:
-    """Anyone may stop the agents; only a human may start them again."""
+    """Pauses the agents. Anyone may do that, but only a human may resume them."""
     try:
         name = require_human(workspace, "pause")
     except CountersignError:  # not even a failed look-up may keep the agents running
@@ -133,14 +138,17 @@ def resume(workspace: Workspace) -> None:
     _set_pause(workspace, None)
 
 
-def start_over(workspace: Workspace, tell: Callable[[str], None]) -> bool:
-    """Gives up a lost state, which ends its pause too. Gives False if the state isn't lost."""
+def start_over(workspace: Workspace, progress: Callable[[str], None]) -> bool:
+    """Replaces a lost state by an empty one, unpaused. Returns False if the state isn't lost."""
     require_human(workspace, "start the state over")
-    return workspace.store.start_over(lambda: highest_ids(_used_names(workspace, tell)))
+    return workspace.store.start_over(lambda: highest_ids(_used_names(workspace, progress)))
 
 
-def _used_names(workspace: Workspace, tell: Callable[[str], None]) -> list[str]:
-    """The branches, commits and threads that carry an id, here and in the hunted repositories."""
+def _used_names(workspace: Workspace, progress: Callable[[str], None]) -> list[str]:
+    """Returns the names of branches, commits and threads that may hold an id that was used.
+
+    They come from the workspace and from the hunted repositories.
+    """
     hosting = workspace.hosting
     names = [*git_names(hosting.state_remote()), *thread_names(hosting.app, hosting.repository)]
     for repo in read_repos(workspace.binding):
@@ -149,13 +157,13 @@ def _used_names(workspace: Workspace, tell: Callable[[str], None]) -> list[str]:
                 names += branch_names(read_only_remote(workspace, repo))
                 names += thread_names(hosting.app, None if repo.path else repo.name)
         except CountersignError as error:
-            tell(f"The ids of the fixes in {repo.name} couldn't be read: {error}")
+            progress(f"The ids of the fixes in {repo.name} couldn't be read: {error}")
     return names
 
 
 @contextmanager
-def _logged(workspace: Workspace, proposal: Proposal, verb: str) -> Iterator[None]:
-    """An attempt to decide on a task without a human belongs in the tasks' log."""
+def _logging_refusal(workspace: Workspace, proposal: Proposal, verb: str) -> Iterator[None]:
+    """Writes a refusal in the block to the tasks' log, if the proposal is about a task."""
     try:
         yield
     except Refused as refusal:
@@ -177,7 +185,7 @@ def _set_pause(workspace: Workspace, paused: str | None) -> None:
     workspace.store.transact("Pause" if paused else "Resume", write)
 
 
-def _with_status(workspace: Workspace, typed_id: str, *allowed: str) -> Proposal:
+def _find_with_status(workspace: Workspace, typed_id: str, *allowed: str) -> Proposal:
     proposal = record.find(workspace.store.read(), typed_id)
     if proposal.status not in allowed:
         raise Refused(f"{proposal.id} is {proposal.status}, not open", reason="not-open")

@@ -1,4 +1,4 @@
-"""Reads a domain from a folder: `strategy.md`, and `data/` beside it or on the state branch."""
+"""Reads a domain's strategy, metrics and logs from a folder, for `audit` and `demo`."""
 
 import re
 from collections.abc import Iterator
@@ -18,14 +18,17 @@ _METRICS = re.compile(r"article-performance.*\.jsonl", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class DomainFolder:
+    """All that an audit needs of one domain."""
+
     strategy: Strategy
     history: History
     logs: list[DecisionLog]
     set_aside: list[InputError]
-    """Why each log that is missing from `logs` couldn't be read."""
+    """An error for each log that couldn't be read, and so is missing from `logs`."""
 
 
 def read_folder(folder: Path) -> DomainFolder:
+    """Reads `strategy.md` and `data/`. In a workspace, the state branch's data comes first."""
     path = folder / "strategy.md"
     if not path.is_file():
         remedy = "Name a folder that holds strategy.md, with its metrics in data/."

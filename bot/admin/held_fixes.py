@@ -1,4 +1,4 @@
-"""What the owner does with a fix that is held: releases it, or drops it."""
+"""Releases or drops a fix that is held for the owner's decision."""
 
 import re
 
@@ -15,7 +15,7 @@ from bot.workspace.workspace import Workspace
 
 
 def find(workspace: Workspace, typed: str) -> Fix:
-    """Takes `FIX-0001`, `fix-1` or `1`."""
+    """Returns the fix with the id that the user typed, as `FIX-0001`, `fix-1` or `1`."""
     number = re.fullmatch(r"(?:fix-?)?([0-9]{1,9})", typed.strip(), re.IGNORECASE)
     fix = records.find(workspace.store.read(), f"FIX-{int(number[1]):04}") if number else None
     if not fix:
@@ -25,7 +25,7 @@ def find(workspace: Workspace, typed: str) -> Fix:
 
 
 def release(workspace: Workspace, typed: str) -> Fix:
-    """Opens the pull request. Raises if the fix stays held, or can no longer go out."""
+    """Opens a held fix's pull request. Raises if the fix stays held or has gone stale."""
     by = require_human(workspace, "release a fix")
     fix = find(workspace, typed)
     if fix.status == "open" and fix.url:
@@ -62,6 +62,7 @@ def release(workspace: Workspace, typed: str) -> Fix:
 
 
 def drop(workspace: Workspace, typed: str, why: str | None) -> Fix:
+    """Rejects a held fix for good, and stores the owner's reason for the Hunter."""
     fix = find(workspace, typed)
     if fix.status != "dropped":
         fix = filing.drop(workspace, fix, escape.line(redact(why), 1000) if why else None)

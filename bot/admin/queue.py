@@ -1,4 +1,4 @@
-"""The owner's view of the queue."""
+"""Lists and cancels the drafts that wait to be published."""
 
 from bot.content import queue
 from bot.content.marketer import withdraw_completion
@@ -11,6 +11,7 @@ from bot.workspace.workspace import Workspace
 
 
 def listing(workspace: Workspace, only: str | None = None) -> list[dict[str, str]]:
+    """Returns a row for each waiting draft, as `queue list` shows it."""
     state = workspace.store.read()
     return [
         {
@@ -27,7 +28,7 @@ def listing(workspace: Workspace, only: str | None = None) -> list[dict[str, str
 
 
 def _status(workspace: Workspace, state: Snapshot, domain: Domain, entry: Entry) -> str:
-    """The entry's status, or `held` while its draft or its note says not to publish it."""
+    """Returns the entry's status, or `held` while its draft or its note forbids publishing."""
     if entry.status != "queued":
         return entry.status
     path = queue.draft_path(domain, entry.id)
@@ -37,6 +38,7 @@ def _status(workspace: Workspace, state: Snapshot, domain: Domain, entry: Entry)
 
 
 def cancel(workspace: Workspace, typed: str) -> Entry:
+    """Cancels the waiting draft named `ID` or `DOMAIN/ID`, and returns its entry."""
     only, _, name = typed.strip().rpartition("/")
 
     def withdraw(state: Transaction) -> Entry:

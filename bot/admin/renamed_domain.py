@@ -1,4 +1,4 @@
-"""Moves a renamed domain's state to its new name, in one transaction."""
+"""Moves a renamed domain's state to its new name, or retires a deleted domain."""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from bot.workspace.workspace import Workspace
 
 
 def move(workspace: Workspace, old: str, new: str) -> list[str]:
-    """Gives what was done, in sentences."""
-    source, target = _former(workspace, old), workspace.domain(new).with_content("move")
+    """Moves a domain's state to its new name in one transaction. Returns sentences to print."""
+    source, target = _former_domain(workspace, old), workspace.domain(new).with_content("move")
     effects = workspace.effects
 
     def change(state: Transaction) -> list[str]:
@@ -45,7 +45,8 @@ def move(workspace: Workspace, old: str, new: str) -> list[str]:
 
 
 def retire(workspace: Workspace, old: str) -> list[str]:
-    source = _former(workspace, old)
+    """Marks a deleted domain's state as kept on purpose. Returns sentences to print."""
+    source = _former_domain(workspace, old)
 
     def change(state: Transaction) -> None:
         _require_state(state, source)
@@ -55,7 +56,8 @@ def retire(workspace: Workspace, old: str) -> list[str]:
     return [f"{old} is retired. Its state stays in {source.data}, and can still be moved."]
 
 
-def _former(workspace: Workspace, name: str) -> Domain:
+def _former_domain(workspace: Workspace, name: str) -> Domain:
+    """Returns the domain that had this name. Raises if the name is still in use."""
     domain = Domain(name, workspace.settings).with_content("move")
     if workspace.binding.has(domain.strategy_path):
         remedy = f"Rename or delete domains/{name} on the default branch first."
@@ -73,13 +75,13 @@ def _require_state(state: Snapshot, domain: Domain) -> None:
 
 
 def _require_idle(state: Snapshot, effects: Effects, name: str) -> None:
-    for duty, run in state.index.last_runs.items():
-        if duty.endswith(f"/{name}") and effects.is_at_work(run):
+    for key, run in state.index.last_runs.items():
+        if key.endswith(f"/{name}") and effects.is_at_work(run):
             raise Refused(f"{run.id} is at work", remedy="Run this again after it.", reason="busy")
 
 
 def _move_files(state: Transaction, source: Domain, target: Domain) -> Iterator[str]:
-    """Nothing is overwritten. Yields a sentence for each file that had to be put aside."""
+    """Moves a domain's files, overwriting none. Yields a sentence for each that was put aside."""
     old, new = f"domains/{source.name}", f"domains/{target.name}"
     for domain in (source, target):
         state.delete(strips_path(domain))
@@ -102,8 +104,8 @@ def _move_index(state: Transaction, source: Domain, target: Domain) -> None:
         for name, path in paths.items():
             if path.startswith(f"{source.data}/"):
                 paths[name] = target.data + path.removeprefix(source.data)
-    for duty in [duty for duty in index.last_runs if duty.endswith(f"/{new}")]:
-        if index.last_runs[duty].reason == ORPHANED:  # its slot is still owed
-            del index.last_runs[duty]
-    for duty in [duty for duty in index.last_runs if duty.endswith(f"/{old}")]:
-        index.last_runs.setdefault(duty.removesuffix(old) + new, index.last_runs.pop(duty))
+    for key in [key for key in index.last_runs if key.endswith(f"/{new}")]:
+        if index.last_runs[key].reason == ORPHANED:  # that run was refused, so it is still due
+            del index.last_runs[key]
+    for key in [key for key in index.last_runs if key.endswith(f"/{old}")]:
+        index.last_runs.setdefault(key.removesuffix(old) + new, index.last_runs.pop(key))

@@ -1,4 +1,7 @@
-"""Tasks at the command line. Whoever can't be shown to be a human is taken for an agent."""
+"""Lists and changes tasks for the `todo` commands.
+
+A caller who can't be shown to be a human gets only an agent's rights.
+"""
 
 import re
 from collections.abc import Mapping
@@ -22,6 +25,7 @@ def perform(
     action: Action | None,
     reason: str,
 ) -> Receipt:
+    """Carries out one `todo` command, accepting short forms of ids and repository names."""
     fields = dict(fields)
     if "domain" in fields:
         fields |= {
@@ -31,16 +35,16 @@ def perform(
     if "repo" in fields:
         fields["repo"] = select_repos(read_repos(workspace.binding), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())
-    desk, task_id = TaskService(workspace), typed_id.strip()
-    if short and not desk.board(workspace.store.read()).layer_of(task_id):
+    service, task_id = TaskService(workspace), typed_id.strip()
+    if short and not service.board(workspace.store.read()).layer_of(task_id):
         task_id = f"T-{int(short[1]):04}"
-    return desk.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))
+    return service.perform(Operation(_actor(workspace), verb, task_id, fields, action, reason))
 
 
 def unreachable_tasks(
     workspace: Workspace, locked: Mapping[str, Task], moved: Mapping[str, str | None]
 ) -> list[str]:
-    """Why no role will ever see a task, for each task that is so."""
+    """Returns a sentence for each locked task whose domain or repository doesn't exist."""
     domains = {domain.name for domain in workspace.domains()}
     repos = {name.lower() for repo in read_repos(workspace.binding) for name in repo.names}
     found = []
@@ -53,6 +57,7 @@ def unreachable_tasks(
 
 
 def listing(workspace: Workspace, *, archived: bool) -> list[dict[str, Any]]:
+    """Returns a row for each open task, and for the archived ones too if asked."""
     state = workspace.store.read()
     board = storage.read_board(workspace, state)
     old = storage.read_archive(state) if archived else {}

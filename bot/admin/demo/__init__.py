@@ -1,1 +1,1 @@
-"""A sample workspace, and a run of every role on it, with no key and no network."""
+"""The workspace that `countersign demo` makes, and its sample data."""

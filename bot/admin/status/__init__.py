@@ -1,1 +1,1 @@
-"""One screen on the whole workspace, for a terminal, for JSON and for the dashboard issue."""
+"""The workspace's status and past runs, for the terminal and for the dashboard issue."""

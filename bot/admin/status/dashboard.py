@@ -1,4 +1,4 @@
-"""Keeps the status in one issue on GitHub."""
+"""Keeps the workspace's status up to date in one GitHub issue, the dashboard."""
 
 import hashlib
 import re
@@ -25,13 +25,15 @@ TURN_ISSUES_ON = (
     "Turn on Issues under Settings, General, Features. Until then, "
     "use `countersign status` and `countersign proposals list`."
 )
-_TOLD_OF_ISSUES = "issues-off"  # stands in the index where the digest of the dashboard would
+_ISSUES_OFF_REPORTED = "issues-off"  # is stored in place of the dashboard's digest
 _MARKER = marker("dashboard")
 
 
-def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: None) -> None:
-    """Asks nothing of GitHub unless the text has changed."""
-    workspace.store.transact("Keep the rules' strips", lambda state: _keep_strips(workspace, state))
+def refresh(workspace: Workspace, progress: Callable[[str], None]) -> None:
+    """Caches the rules' strips, then opens or edits the dashboard if its text has changed."""
+    workspace.store.transact(
+        "Keep the rules' strips", lambda state: _cache_strips(workspace, state)
+    )
     if not workspace.hosting.repository:
         return
     state, forge = workspace.store.read_cached(), workspace.forge
@@ -41,45 +43,45 @@ def refresh(workspace: Workspace, tell: Callable[[str], None] = lambda message: 
         return
     if not (url and forge.edit_issue(url, body)):  # there is none yet, or it was deleted
         if not _has_issues(workspace):
-            if shown != _TOLD_OF_ISSUES:
-                _tell_of_issues(workspace, url, tell)
+            if shown != _ISSUES_OFF_REPORTED:
+                _report_issues_off(workspace, url, progress)
             return
         url = workspace.effects.once(
             f"open the dashboard after {url or None}",
             look=lambda: forge.find_issue(_MARKER),
-            do=partial(_open, forge, body),
+            do=partial(_open_issue, forge, body),
         )
         forge.edit_issue(url, body)
 
-    def note(state: Transaction) -> None:
+    def record(state: Transaction) -> None:
         state.index.dashboard = (url, digest)
 
-    workspace.store.transact("Update the dashboard", note)
+    workspace.store.transact("Update the dashboard", record)
 
 
 def edit_existing(workspace: Workspace) -> StateChange:
-    """Updates the dashboard's issue if there is one, and gives the change that records this."""
+    """Edits the dashboard if there is one, and returns the state change that records the edit."""
     state = workspace.store.read_cached()
     strips = _strip_files(workspace, state)
     body, digest = _body_and_digest(workspace, state)
     url, shown = state.index.dashboard or ("", None)
     is_edited = bool(url) and shown != digest and workspace.forge.edit_issue(url, body)
 
-    def note(state: Transaction) -> None:
+    def record(state: Transaction) -> None:
         for path, content in strips.items():
             state.write(path, content)
         if is_edited:
             state.index.dashboard = (url, digest)
 
-    return note
+    return record
 
 
 def _body_and_digest(workspace: Workspace, state: Snapshot) -> tuple[str, str]:
-    body = to_markdown(gather(workspace, state), server_url())
+    body = _markdown(gather(workspace, state), server_url())
     return body, hashlib.sha256(body.encode()).hexdigest()[:16]
 
 
-def to_markdown(status: Status, home_page: str) -> str:
+def _markdown(status: Status, home_page: str) -> str:
     text = escape.markdown_line
     parts = [_MARKER, *(f"**{text(problem, 500)}**" for problem in status.problems)]
     if status.paused:
@@ -115,8 +117,8 @@ def to_markdown(status: Status, home_page: str) -> str:
 
 
 def hunter_line(status: Status) -> str:
-    said = ", ".join(f"{count} {name}" for name, count in status.hunter.items())
-    return f"Hunter: {said} nights."
+    counts = ", ".join(f"{count} {name}" for name, count in status.hunter.items())
+    return f"Hunter: {counts} nights."
 
 
 def spend_line(status: Status) -> str:
@@ -125,7 +127,7 @@ def spend_line(status: Status) -> str:
     return f"{total} ({roles})." if roles else f"{total}."
 
 
-def _open(forge: Forge, body: str) -> str:
+def _open_issue(forge: Forge, body: str) -> str:
     if not (url := forge.open_issue(DASHBOARD_TITLE, body)):  # they were turned off just now
         raise ServiceError(ISSUES_OFF, remedy=TURN_ISSUES_ON)
     return url
@@ -138,31 +140,35 @@ def _has_issues(workspace: Workspace) -> bool:
     return bool(inspector and inspector.has_issues())
 
 
-def _tell_of_issues(workspace: Workspace, url: str | None, tell: Callable[[str], None]) -> None:
+def _report_issues_off(
+    workspace: Workspace, url: str | None, progress: Callable[[str], None]
+) -> None:
+    """Tells the owner that Issues are turned off, and records that this has been said."""
     text, now = f"{ISSUES_OFF}. {TURN_ISSUES_ON}", workspace.now()
 
-    def note(state: Transaction) -> None:
-        state.index.dashboard = (url or "", _TOLD_OF_ISSUES)
+    def record(state: Transaction) -> None:
+        state.index.dashboard = (url or "", _ISSUES_OFF_REPORTED)
         state.index.announce(f"issues off {now.date()}", text, now)
 
-    workspace.store.transact("Note that Issues are turned off", note)
-    tell(text)
+    workspace.store.transact("Note that Issues are turned off", record)
+    progress(text)
     for failure in deliver(workspace.effects, workspace.settings.platforms):
         raise failure
 
 
 def _link(where: str, home_page: str) -> str:
-    """Our own addresses may be links, even to pull requests."""
+    """Returns a Markdown link for an address on the workspace's GitHub, or else plain text."""
     is_ours = where.startswith(f"{home_page}/") and re.fullmatch(r"[\w:/.%-]+", where)
     return f"[open]({where})" if is_ours else escape.markdown_line(where, 500)
 
 
-def _keep_strips(workspace: Workspace, state: Transaction) -> None:
+def _cache_strips(workspace: Workspace, state: Transaction) -> None:
     for path, content in _strip_files(workspace, state).items():
         state.write(path, content)
 
 
 def _strip_files(workspace: Workspace, state: Snapshot) -> dict[str, str]:
+    """Returns the content of each domain's strips cache, by path."""
     files = {}
     for domain in workspace.domains():
         with suppress(InputError):  # the status itself reports it

@@ -1,4 +1,7 @@
-"""Gathers the status from the index and what is open, so its cost doesn't grow with the years."""
+"""Gathers the status from the index and from what is open, so its cost doesn't grow with time.
+
+The rules' weeks need every metric ever read, so they are cached in each domain's `strips.json`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,12 +26,13 @@ from bot.workspace.metrics import strips_path
 from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
-# JOINED: Each rule's recent weeks. A week that has ended can't change, so they are worked out once.
-
-WEEKS = 26
+_STRIP_WEEKS = 26
+_HUNTER_COUNTS = ("found", "fixed", "merged", "closed", "clean")
 
 
 class RuleStrip(Stored):
+    """A rule's state at the end of last week, and one symbol for each of its recent weeks."""
+
     id: str
     state: str
     in_force: bool
@@ -36,62 +40,19 @@ class RuleStrip(Stored):
 
 
 class Strips(Stored):
+    """The cached strips of one domain's rules, as stored in `strips.json`."""
+
     premise: list[str]
-    """All that they were worked out from."""
+    """The inputs that the strips were computed from. If any has changed, the cache is stale."""
     rules: list[RuleStrip]
     notes: list[str] = []
-    """The keys and articles that the verdicts leave out."""
-
-
-def read_cached_strips(state: Snapshot, domain: Domain) -> Strips | None:
-    """None if there are none, or if the file is damaged: they are then worked out again."""
-    path = strips_path(domain)
-    try:
-        return Strips.from_json(state.require(path), path) if state.exists(path) else None
-    except InputError as error:
-        error.remedy = "It is only a cache, and the next scheduled run writes it again."
-        state.set_aside(error)
-        return None
-
-
-def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
-    """To the end of last week."""
-    rules, today = domain.strategy(workspace.binding).rules, workspace.today()
-    sunday = today - timedelta(today.isoweekday())
-    # Only the Observer's file for the month can have grown without changing those weeks.
-    settled = [
-        p
-        for p in domain.files(state, METRICS)
-        if not f"{sunday:%Y-%m}" <= p.rpartition("performance-")[2][:7] <= f"{today:%Y-%m}"
-    ]
-    premise = [
-        str(sunday),
-        workspace.settings.timezone,
-        *(r.hash for r in rules),
-        state.digest(settled),
-    ]
-    kept = read_cached_strips(state, domain)
-    if kept and kept.premise == premise and "notes" in kept.model_fields_set:
-        return kept
-    history = domain.history(state) if rules else None
-    evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
-    return Strips(
-        premise=premise,
-        rules=[
-            RuleStrip(
-                id=e.rule.id, state=e.state, in_force=e.in_force, strip=state_strip(e)[-WEEKS:]
-            )
-            for e in evaluations
-        ],
-        notes=caveats(history, evaluations) if history else [],
-    )
-
-
-TALLIES = ("found", "fixed", "merged", "closed", "clean")
+    """Sentences that name the metric keys and articles which the verdicts leave out."""
 
 
 @dataclass(frozen=True)
 class RoleStatus:
+    """When a role last ran on a domain, how that run ended, and when the next one is due."""
+
     name: str
     last: datetime | None
     last_run: str | None
@@ -102,14 +63,17 @@ class RoleStatus:
 
     @property
     def health(self) -> str:
-        said = f"{self.outcome} ({self.reason})" if self.reason else self.outcome
+        outcome = f"{self.outcome} ({self.reason})" if self.reason else self.outcome
         return (
-            ", ".join(filter(None, ["OVERDUE" if self.is_overdue else None, said])) or "not run yet"
+            ", ".join(filter(None, ["OVERDUE" if self.is_overdue else None, outcome]))
+            or "not run yet"
         )
 
 
 @dataclass(frozen=True)
 class Waiting:
+    """A proposal, fix or draft that waits for the owner, and where to act on it."""
+
     id: str
     title: str
     where: str
@@ -117,26 +81,32 @@ class Waiting:
 
 @dataclass
 class Status:
+    """Everything that `countersign status` and the dashboard show."""
+
     paused: str | None
     roles: list[RoleStatus]
     hunter: dict[str, int]
     spend: dict[str, float]
-    """This month's, by role."""
+    """The dollars spent this month, by role."""
     month_cap: float
     rules: dict[str, list[RuleStrip]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """The keys and articles that the rules' verdicts leave out."""
+    """Sentences that name the metric keys and articles which the rules' verdicts leave out."""
     waiting: list[Waiting] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
 def gather(workspace: Workspace, state: Snapshot) -> Status:
+    """Returns the workspace's status. A part that can't be read becomes one of its problems."""
     index, today = state.index, workspace.today()
     spenders = sorted({role for roles in index.spend.values() for role in roles})
     status = Status(
         paused=index.paused,
-        roles=[_role(workspace, index, role, domain) for role, domain in expected_runs(workspace)],
-        hunter={name: index.tallies.get(name, 0) for name in TALLIES},
+        roles=[
+            _role_status(workspace, index, role, domain)
+            for role, domain in expected_runs(workspace)
+        ],
+        hunter={name: index.tallies.get(name, 0) for name in _HUNTER_COUNTS},
         spend={r: round(ledger.spent(index, today.replace(day=1), today, r), 4) for r in spenders},
         month_cap=workspace.settings.budget.month,
     )
@@ -152,9 +122,9 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
             problems.append(error)
 
     with isolated():
-        status.waiting += _proposals(state)
+        status.waiting += _waiting_proposals(state)
     with isolated():
-        status.waiting += _fixes(state)
+        status.waiting += _waiting_fixes(state)
     for domain in workspace.domains():
         with isolated():
             if not any(domain.name in orphan.heirs for orphan in orphans):
@@ -162,35 +132,17 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
                 status.rules[domain.name] = strips.rules
                 status.notes += [f"{domain.name}: {note}" for note in strips.notes]
         with isolated():
-            status.waiting += _drafts(workspace, state, domain)
+            status.waiting += _waiting_drafts(workspace, state, domain)
     problems += workspace.store.take_set_aside()
     status.problems = [*dict.fromkeys(map(str, problems))]
     return status
 
 
-def _proposals(state: Snapshot) -> Iterator[Waiting]:
-    for proposal in record.load(state, state.index.open.values()):
-        if proposal.status == "open":
-            where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
-            yield Waiting(proposal.id, proposal.title, where or "")
-
-
-def _fixes(state: Snapshot) -> Iterator[Waiting]:
-    for fix in fixes.undecided(state):
-        where = f"Held: {fix.why_held}. {fix.advice}" if fix.status == "held" else fix.url
-        yield Waiting(fix.id, f"{fix.repo.name}: {fix.title}", where or "not opened yet")
-
-
-def _drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:
-    for entry in queue.waiting(state, domain):
-        if entry.status == "cancelled":
-            continue
-        link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
-        yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
-
-
 def disabled_workflows(workspace: Workspace) -> list[str]:
-    """GitHub turns schedules off after 60 idle days, and tells no one who is listening."""
+    """Returns a problem for each disabled workflow, or one that says why none could be checked.
+
+    GitHub turns schedules off after 60 days without activity, which is easy to miss.
+    """
     if not workspace.hosting.repository:
         return []
     from bot.forge.github import inspection
@@ -206,7 +158,75 @@ def disabled_workflows(workspace: Workspace) -> list[str]:
     return [f"A workflow is disabled: {each}. Enable it on the Actions tab." for each in disabled]
 
 
-def _role(workspace: Workspace, index: Index, role: Role, domain: str | None) -> RoleStatus:
+def read_cached_strips(state: Snapshot, domain: Domain) -> Strips | None:
+    """Returns a domain's cached strips, or None if the file is missing or damaged."""
+    path = strips_path(domain)
+    try:
+        return Strips.from_json(state.require(path), path) if state.exists(path) else None
+    except InputError as error:
+        error.remedy = "It is only a cache, and the next scheduled run writes it again."
+        state.set_aside(error)
+        return None
+
+
+def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
+    """Returns the strips of a domain's rules up to last Sunday, from the cache if it is fresh."""
+    rules, today = domain.strategy(workspace.binding).rules, workspace.today()
+    sunday = today - timedelta(today.isoweekday())
+    # Only the Observer's file for the month can have grown without changing those weeks.
+    closed_months = [
+        p
+        for p in domain.files(state, METRICS)
+        if not f"{sunday:%Y-%m}" <= p.rpartition("performance-")[2][:7] <= f"{today:%Y-%m}"
+    ]
+    premise = [
+        str(sunday),
+        workspace.settings.timezone,
+        *(r.hash for r in rules),
+        state.digest(closed_months),
+    ]
+    cached = read_cached_strips(state, domain)
+    if cached and cached.premise == premise and "notes" in cached.model_fields_set:
+        return cached
+    history = domain.history(state) if rules else None
+    evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
+    return Strips(
+        premise=premise,
+        rules=[
+            RuleStrip(
+                id=e.rule.id,
+                state=e.state,
+                in_force=e.in_force,
+                strip=state_strip(e)[-_STRIP_WEEKS:],
+            )
+            for e in evaluations
+        ],
+        notes=caveats(history, evaluations) if history else [],
+    )
+
+
+def _waiting_proposals(state: Snapshot) -> Iterator[Waiting]:
+    for proposal in record.load(state, state.index.open.values()):
+        if proposal.status == "open":
+            where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
+            yield Waiting(proposal.id, proposal.title, where or "")
+
+
+def _waiting_fixes(state: Snapshot) -> Iterator[Waiting]:
+    for fix in fixes.undecided(state):
+        where = f"Held: {fix.why_held}. {fix.advice}" if fix.status == "held" else fix.url
+        yield Waiting(fix.id, f"{fix.repo.name}: {fix.title}", where or "not opened yet")
+
+
+def _waiting_drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:
+    for entry in queue.waiting(state, domain):
+        if entry.status == "cancelled":
+            continue
+        link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
+        yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
+
+
+def _role_status(workspace: Workspace, index: Index, role: Role, domain: str | None) -> RoleStatus:
     settings, now, name = workspace.settings, workspace.now(), run_key(role.name, domain)
     slots, last = slots_of(settings, role, domain), index.last_runs.get(name)
     due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)

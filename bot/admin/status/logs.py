@@ -1,4 +1,4 @@
-"""Finds a run's record and its transcripts."""
+"""Finds the records and transcripts of past runs, for `countersign logs`."""
 
 import json
 import re
@@ -15,48 +15,57 @@ from bot.store.snapshot import Snapshot
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace
 
-_LISTED = 30
+_RUNS_LISTED = 30
 
 
 def recent(state: Snapshot) -> list[RunRecord]:
+    """Returns the records of the latest runs, oldest first."""
     paths = [
         path for month in sorted(state.folders("runs"))[-2:] for path in state.list(f"runs/{month}")
     ]
-    runs = records.load_runs(state, paths[-2 * _LISTED :])
-    return sorted(runs, key=lambda run: run.started)[-_LISTED:]
+    runs = records.load_runs(state, paths[-2 * _RUNS_LISTED :])
+    return sorted(runs, key=lambda run: run.started)[-_RUNS_LISTED:]
 
 
 def find(state: Snapshot, typed: str) -> RunRecord:
-    """By id, or by a role's name (with or without its domain) for its last run."""
-    lasts = [
+    """Returns the run with the typed id, or the last run of the typed `ROLE` or `ROLE/DOMAIN`."""
+    last_runs = [
         run
         for name, run in state.index.last_runs.items()
         if typed in (name, name.partition("/")[0])
     ]
-    name = max(lasts, key=lambda run: run.started).id if lasts else typed
+    name = max(last_runs, key=lambda run: run.started).id if last_runs else typed
     path = records.record_path(name)
-    if not lasts and not (re.fullmatch(r"\d{4}-[\w.-]+", name) and state.exists(path)):
+    if not last_runs and not (re.fullmatch(r"\d{4}-[\w.-]+", name) and state.exists(path)):
         raise InputError(f"there is no run {typed!r}", remedy="`countersign logs` lists them.")
     return RunRecord.from_json(state.require(path), path)
 
 
 def transcripts(workspace: Workspace, run: RunRecord) -> list[dict[str, Any]]:
+    """Returns a run's transcripts from this machine, or else from its workflow's artifacts."""
     folder = workspace.home / "transcripts"
     files = {
         path.name: path.read_bytes()
         for path in sorted(folder.glob("*.json"))
-        if _is_of(run, path.name)
+        if _belongs_to(run, path.name)
     }
     if not files and run.job and workspace.hosting.repository:
         from bot.forge.github.inspection import transcript_files
 
         files = transcript_files(workspace.hosting.repository, workspace.hosting.app, run.job)
-    wanted = (_parsed(name, content) for name, content in files.items() if _is_of(run, name))
+    wanted = (
+        _parse_transcripts(name, content)
+        for name, content in files.items()
+        if _belongs_to(run, name)
+    )
     return [transcript for listed in wanted for transcript in listed]
 
 
 def turns(transcript: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Who spoke, and what they said or did. Secrets are removed again, by today's environment."""
+    """Yields who spoke in a transcript, and what they said or did.
+
+    Secrets are removed again, because the environment may hold new ones.
+    """
     for key in ("repo", "system", "prompt", "output"):
         if key in transcript:
             yield key, redact(_text(transcript[key]))
@@ -74,7 +83,7 @@ def turns(transcript: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield "told" if message["role"] == "user" else "says", redact(block["text"])
 
 
-def _parsed(name: str, content: bytes) -> list[dict[str, Any]]:
+def _parse_transcripts(name: str, content: bytes) -> list[dict[str, Any]]:
     try:
         return TypeAdapter(list[dict[str, Any]]).validate_python(json.loads(content))
     except ValueError:
@@ -90,7 +99,10 @@ def _text(content: Any) -> str:
     return str(content)
 
 
-def _is_of(run: RunRecord, file_name: str) -> bool:
-    """A hunt's jobs each keep their own, named for the run that planned the night."""
+def _belongs_to(run: RunRecord, file_name: str) -> bool:
+    """Returns whether a transcript file belongs to a run.
+
+    Each job of a hunt keeps its own file, named after the run that planned the hunt.
+    """
     stem, night = PurePosixPath(file_name).stem, run.result.get("night")
     return stem == run.id or stem.rpartition(".")[0] == night
