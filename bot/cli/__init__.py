@@ -1,4 +1,7 @@
-"""Arguments and display. Commands import what they need when they run, so `--help` is quick."""
+"""The command line's arguments and display.
+
+A command imports what it needs only when it runs, so that `--help` is quick.
+"""
 
 import atexit
 import gc
@@ -14,11 +17,11 @@ from bot.cli import (
     audit,
     controls,
     demo,
-    doctor,
     fixes,
     hunt,
     importing,
     init,
+    output,
     proposals,
     queue,
     roles,
@@ -31,7 +34,7 @@ from bot.errors import CountersignError
 __all__ = ["main"]
 
 app = new_app()
-for commands in (demo, init, doctor, status, audit, importing, roles, hunt, controls):
+for commands in (demo, init, status, audit, importing, roles, hunt, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
 app.add_typer(fixes.app, name="fixes")
@@ -71,7 +74,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="countersign")
     except (CountersignError, OSError) as error:
-        from bot.cli.output import show_error
-
-        show_error(str(error))
+        output.show_error(str(error))
         sys.exit(error.exit_code if isinstance(error, CountersignError) else 1)

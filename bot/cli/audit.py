@@ -1,15 +1,22 @@
-"""`countersign audit`."""
+"""The `countersign audit` command, for a domain's rules or for the Evolver's own record."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import Json, day_of, new_app, open_workspace
+from bot.cli import output
+from bot.cli.options import Json, day_of, locate, new_app, open_workspace
 from bot.errors import InputError
 
+if TYPE_CHECKING:
+    from bot.evolver.track_record import Scorecard, TrackRecord
+
 app = new_app()
+
+_MAX_HOURS_SHOWN = 48
 
 
 @app.command()
@@ -40,26 +47,23 @@ def audit(
 
 
 def _audit_evolver(context: typer.Context, *, as_json: bool) -> None:
-    from bot.cli import output, proposal_view
     from bot.evolver.track_record import track_record
 
     record = track_record(open_workspace(context))
     if as_json:
         output.show_json(record.to_json())
     else:
-        output.say("\n".join(proposal_view.lines(record)))
+        output.say("\n".join(_track_record_lines(record)))
 
 
 def _audit_folder(
     context: typer.Context, folder: Path, as_of: str | None, *, as_json: bool
 ) -> None:
     from bot.admin.domain_folder import read_folder
-    from bot.cli import output
     from bot.rules.audit import audit
 
     day = day_of(as_of, "--as-of")
-    inside = context.obj / folder
-    domain = read_folder(inside if inside.exists() else folder)
+    domain = read_folder(locate(context, folder))
     report = audit(domain.strategy, domain.history, domain.logs, day)
     report = replace(report, notes=(*report.notes, *(f"Left out {e}" for e in domain.set_aside)))
     if not domain.history.days:
@@ -72,3 +76,50 @@ def _audit_folder(
         show_report(output.console(), report)
     for error in domain.set_aside[:1]:  # the rules were judged, but a finding may be missing
         raise error
+
+
+def _track_record_lines(record: "TrackRecord") -> Iterator[str]:
+    from bot.text import escape
+
+    if not record.domains:
+        yield "The Evolver has proposed nothing yet."
+        return
+    yield f"The Evolver's record as of {record.as_of}"
+    total = {"All domains": record.overall} if len(record.domains) > 1 else {}
+    for name, card in (total | record.domains).items():
+        yield from ["", name, *_scorecard_lines(card)]
+    for proposal in record.misses:
+        assert proposal.expected
+        yield from ["", f"Missed in {proposal.domain}: {proposal.headline}"]
+        yield f"  {escape.line(proposal.expected.figures or '', 600)}"
+        if proposal.status == "applied":
+            yield f"  To undo it: countersign proposals revert {proposal.id}"
+    for drift in record.drift:
+        yield from ["", f"Drift in {drift.domain} ({drift.kind})", f"  {drift.describe()}"]
+    if not record.drift:
+        yield from ["", "No drift."]
+
+
+def _scorecard_lines(card: "Scorecard") -> list[str]:
+    decided, checked = card.accepted + card.rejected, card.met + card.missed
+    return [
+        f"  Proposed          {card.proposed} ({card.waiting} waiting)",
+        f"  Accepted          {_share(card.accepted, decided)}",
+        f"  Time to decision  {_duration(card.median_hours_to_decision)}",
+        f"  Predictions met   {_share(card.met, checked)}; {card.too_little_data} with too little "
+        f"data, {card.not_yet_checked} still to check",
+    ]
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / whole:.0%})" if whole else "none to count yet"
+
+
+def _duration(hours: float | None) -> str:
+    if hours is None:
+        return "none decided yet"
+    return (
+        f"{hours:.1f} hours (median)"
+        if hours < _MAX_HOURS_SHOWN
+        else f"{hours / 24:.1f} days (median)"
+    )

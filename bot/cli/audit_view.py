@@ -1,4 +1,4 @@
-"""An audit or a backtest on a terminal. Colour only repeats what the characters say."""
+"""Draws an audit or a backtest at a terminal. Colour only repeats what the characters say."""
 
 from collections.abc import Iterator, Sequence
 
@@ -83,7 +83,7 @@ def _show_evaluation(console: Console, evaluation: Evaluation, indent: int) -> N
 
 
 def _strip(evaluation: Evaluation, width: int) -> Iterator[Text]:
-    """Rows of at most a year, each between the labels of its first and last week."""
+    """Yields a rule's weeks as rows of symbols, each between its first and last week's labels."""
     length = max(min(width - 2 * (_LABEL_WIDTH + 1), _WEEKS_IN_A_ROW), 1)
     for start in range(0, len(evaluation.weeks), length):
         weeks = evaluation.weeks[start : start + length]
@@ -117,7 +117,7 @@ def _show_evidence(console: Console, evidence: Evidence) -> None:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """The one way in for outside text. A Text is never read as markup."""
+    """Makes any text safe to print: escape codes are removed, and no markup is read."""
     return Text(escape.terminal(text), style)
 
 

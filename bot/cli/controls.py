@@ -1,11 +1,11 @@
-"""Pausing, mending the state, and the command behind the workflow `Countersign manage`."""
+"""The commands that pause the agents and mend the state, and the one that `manage` runs."""
 
 import os
 from typing import Annotated
 
 import typer
 
-from bot.cli import fixes, proposals, queue, todo
+from bot.cli import fixes, output, proposals, queue, todo
 from bot.cli.options import new_app, open_workspace
 from bot.errors import InputError
 
@@ -17,7 +17,6 @@ _NOT_LOST = "The state isn't lost, so nothing was changed."
 def pause(context: typer.Context) -> None:
     """Stop the agents; your own decisions still take effect."""
     from bot.admin import controls
-    from bot.cli import output
 
     controls.pause(open_workspace(context))
     output.say("The agents are paused until you resume them.")
@@ -27,7 +26,6 @@ def pause(context: typer.Context) -> None:
 def resume(context: typer.Context) -> None:
     """End a pause."""
     from bot.admin import controls
-    from bot.cli import output
 
     controls.resume(open_workspace(context))
     output.say("The agents will run again.")
@@ -36,7 +34,6 @@ def resume(context: typer.Context) -> None:
 @app.command()
 def restore_state(context: typer.Context) -> None:
     """Put back a state branch that was deleted, reset or damaged."""
-    from bot.cli import output
 
     commit = open_workspace(context).store.restore()
     output.say(f"The state is restored from {commit[:12]}." if commit else _NOT_LOST)
@@ -46,7 +43,6 @@ def restore_state(context: typer.Context) -> None:
 def start_over(context: typer.Context) -> None:
     """Go on without a state that is lost. No id is used twice."""
     from bot.admin import controls
-    from bot.cli import output
 
     if controls.start_over(open_workspace(context), output.progress):
         output.say("The state starts over. Close any pull request that is left from before.")
@@ -66,7 +62,6 @@ def move_domain(
 ) -> None:
     """Move a renamed domain's history, queue and proposals."""
     from bot.admin import renamed_domain
-    from bot.cli import output
 
     if bool(new) == retire:
         raise InputError("give either the new name or --retire")

@@ -1,11 +1,12 @@
-"""`countersign import`."""
+"""The `countersign import` command, which brings past data into a domain."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import DryRun, Json, day_of, new_app, open_workspace
+from bot.cli import output
+from bot.cli.options import DryRun, Json, day_of, locate, new_app, open_workspace
 
 if TYPE_CHECKING:
     from bot.admin.importer.plan import Plan
@@ -24,7 +25,9 @@ def import_history(
     name: Annotated[str, typer.Option("--domain", metavar="NAME", help="Whose history it is.")],
     day: Annotated[
         str | None,
-        typer.Option("--date", metavar="DATE", help="The day it was read, if it doesn't say."),
+        typer.Option(
+            "--date", metavar="DATE", help="The day it was read, if it doesn't output.say."
+        ),
     ] = None,
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2026.")
@@ -51,7 +54,6 @@ def import_history(
     from bot.admin.importer.options import ImportOptions
     from bot.admin.importer.plan import make_plan
     from bot.admin.importer.source import read_source
-    from bot.cli import output
     from bot.platforms.replies import site_of
     from bot.rules.rows.columns import parse_column_options
 
@@ -59,8 +61,8 @@ def import_history(
     choices = ImportOptions(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
     domain = workspace.domain(name).with_content("import")
-    listing = _located(context, articles) if articles else None
-    source = read_source(workspace, domain, _located(context, file), choices, listing)
+    listing = locate(context, articles) if articles else None
+    source = read_source(workspace, domain, locate(context, file), choices, listing)
     if dry_run:
         plan = make_plan(workspace.store.read(), domain, source)
     else:
@@ -82,25 +84,19 @@ def import_history(
     output.show_json(result | ({"read": [row.to_json() for row in rows]} if dry_run else {}))
 
 
-def _located(context: typer.Context, path: Path) -> Path:
-    inside: Path = context.obj / path
-    return inside if inside.exists() else path
-
-
 def _show(plan: "Plan", dry_run: bool) -> None:
-    from bot.cli.output import say
 
     for kind, tally in plan.tallies.items():
         if not any(tally.to_json().values()):
             continue
         completed = f"{tally.completed:,} completed, " if tally.completed else ""
-        say(
+        output.say(
             f"{kind.capitalize()}: {tally.new:,} new, {completed}{tally.known:,} known already, "
             f"{len(tally.differed):,} differed and were kept as stored."
         )
         for each in tally.differed[:_DIFFERENCES_SHOWN]:
-            say(f"  differs: {each}")
+            output.say(f"  differs: {each}")
     for note in plan.notes:
-        say(note)
+        output.say(note)
     if dry_run:
-        say("This was a dry run: nothing was stored.")
+        output.say("This was a dry run: nothing was stored.")

@@ -1,14 +1,21 @@
-"""`countersign init`."""
+"""The commands that set up a workspace and check it: `countersign init` and `doctor`."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import new_app
+from bot.cli import output
+from bot.cli.options import Json, new_app
+from bot.cli.output import say
+
+if TYPE_CHECKING:
+    from bot.admin.doctor.checks import Result
 
 app = new_app()
 
@@ -64,7 +71,6 @@ def init(
     )
     from bot.admin.init.plan import make_plan
     from bot.admin.init.questions import Choices, complete, words
-    from bot.cli.output import say
     from bot.git import Git
 
     root = (context.obj / (folder or "")).resolve()
@@ -104,7 +110,29 @@ def init(
     say(f"\nCheck it with `countersign doctor`, in {root}.")
 
 
+@app.command()
+def doctor(context: typer.Context, as_json: Json = False) -> None:
+    """Check the set-up, and say how to mend what is wrong."""
+    from bot.admin.doctor.checks import run_checks
+    from bot.admin.doctor.context import WORST_FIRST
+    from bot.workspace.workspace import Workspace
+
+    results = []
+    for result in run_checks(Workspace.open_offline(context.obj)):
+        results.append(result)
+        if not as_json:
+            _show_check(result)
+    tally = Counter(result.status for result in results)
+    if as_json:
+        checks = [asdict(result) | {"status": result.status} for result in results]
+        output.show_json({"ok": not tally["failed"], "checks": checks})
+    else:
+        say("\n" + ", ".join(f"{s}: {tally[s]}" for s in WORST_FIRST if tally[s]))
+    raise typer.Exit(1 if tally["failed"] else 0)
+
+
 def _ask(may_ask: bool, question: str, default: str) -> str:
+    """Asks a question at the terminal, or returns the default if no one can be asked."""
     from bot.text.escape import terminal
 
     if not may_ask:
@@ -115,8 +143,7 @@ def _ask(may_ask: bool, question: str, default: str) -> str:
 
 
 def _may_store(wanted: bool, may_ask: bool, names: Sequence[str]) -> bool:
-    from bot.cli.output import say
-
+    """Returns whether the named keys may be stored as secrets, asking the user if possible."""
     if not wanted:
         return False
     say(f"These go from this shell to GitHub, as secrets: {', '.join(names)}.")
@@ -127,8 +154,14 @@ def _visit(open_browser: bool, url: str) -> None:
     import threading
     import webbrowser
 
-    from bot.cli.output import say
-
     say(f"Create the App in a browser on this machine: {url}")
     if open_browser:  # some browsers don't return until they are closed
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _show_check(result: "Result") -> None:
+
+    for finding in result.findings:
+        say(f"{finding.status:<12} {result.name:<11} {finding.message}")
+        if finding.remedy:
+            say(f"{'':<24} -> {finding.remedy}")

@@ -1,9 +1,15 @@
-"""The options that several commands share. Workflows pass them as variables, never in a script."""
+"""The options and helpers that several commands share.
+
+Workflows pass these options as environment variables, so that no input becomes part of a script.
+"""
 
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from bot.cli import output
 
 if TYPE_CHECKING:
     from bot.workspace.workspace import Workspace
@@ -48,7 +54,7 @@ def new_app(description: str | None = None) -> typer.Typer:
 
 
 def open_workspace(context: typer.Context) -> "Workspace":
-    """Opens the command's workspace. When the command ends, files that it set aside are named."""
+    """Opens the command's workspace. When the command ends, unreadable stored files are named."""
     from bot.workspace.workspace import Workspace
 
     workspace = Workspace.open(context.obj)
@@ -60,7 +66,6 @@ def open_workspace(context: typer.Context) -> "Workspace":
 
 
 def _report_set_aside(workspace: "Workspace") -> None:
-    from bot.cli import output
 
     if "store" in vars(workspace):  # opening the store only to ask could fail
         for error in workspace.store.take_set_aside(only_new=True):
@@ -68,6 +73,13 @@ def _report_set_aside(workspace: "Workspace") -> None:
 
 
 def day_of(typed: str | None, option: str) -> date | None:
+    """Parses the date that was typed for an option, if one was. An error names the option."""
     from bot.text.values import parse_date
 
     return parse_date(typed, option) if typed else None
+
+
+def locate(context: typer.Context, path: Path) -> Path:
+    """Returns a typed path inside the folder given with `-C` if it exists there, or as typed."""
+    inside: Path = context.obj / path
+    return inside if inside.exists() else path

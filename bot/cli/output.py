@@ -1,4 +1,4 @@
-"""Prints results to stdout and all else to stderr, with secrets and escape codes removed.
+"""Prints results to stdout and all else to stderr, with escape codes removed.
 
 Every command imports this module, so it imports what it needs only when something is printed.
 """
@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 
 def say(text: str = "") -> None:
-    """Prints a result to stdout."""
+    """Prints a result to stdout, with secrets removed."""
     print(_printable(text), flush=True)
 
 
 def progress(text: str) -> None:
-    """Prints a remark that isn't part of the result to stderr."""
+    """Prints a remark that isn't part of the result to stderr, with secrets removed."""
     print(_printable(text), file=sys.stderr, flush=True)
 
 
@@ -34,7 +34,9 @@ def show_styled(text: str, style: str, *, wrap: bool = True) -> None:
     """Prints text in one of rich's styles, such as `bold`. The text is never read as markup."""
     from rich.text import Text
 
-    console().print(Text(_printable(text), style), soft_wrap=not wrap)
+    from bot.text import escape
+
+    console().print(Text(escape.terminal(text), style), soft_wrap=not wrap)
 
 
 def console() -> "Console":

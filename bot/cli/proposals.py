@@ -1,23 +1,34 @@
-"""`countersign proposals …`."""
+"""The `countersign proposals` commands, and how a proposal is shown at a terminal."""
 
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import Json, new_app, open_workspace
+from bot.errors import Refused
 
 if TYPE_CHECKING:
     from bot.proposals.patch import Change
     from bot.proposals.record import Proposal
+    from bot.workspace.workspace import Workspace
 
 app = new_app("Read proposals and decide on them.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="Such as EVO-0001.")]
+
+_CHART = r"(?ms)^```mermaid\n.*?^```\n"
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 @app.command("list")
 def list_all(context: typer.Context, as_json: Json = False) -> None:
     """List every proposal, and the muted themes."""
-    from bot.cli import output
     from bot.proposals import mutes, record
 
     proposals = record.everything(open_workspace(context).store.read())
@@ -26,16 +37,12 @@ def list_all(context: typer.Context, as_json: Json = False) -> None:
         records = [proposal.model_dump(mode="json") for proposal in proposals]
         output.show_json({"proposals": records, "muted": muted})
     else:
-        from bot.cli.proposal_view import show_list
-
-        show_list(proposals, muted)
+        _show_list(proposals, muted)
 
 
 @app.command()
 def show(context: typer.Context, name: Id, as_json: Json = False) -> None:
     """Show a proposal with its evidence and diff."""
-    from bot.cli import output
-    from bot.cli.proposal_view import show_proposal
     from bot.proposals import record
 
     proposal = record.find(open_workspace(context).store.read(), name)
@@ -43,15 +50,13 @@ def show(context: typer.Context, name: Id, as_json: Json = False) -> None:
         texts = {"sections": proposal.sections, "diff": proposal.diff}
         output.show_json(proposal.model_dump(mode="json") | texts)
     else:
-        show_proposal(proposal)
+        _show_proposal(proposal)
 
 
 @app.command()
 def approve(context: typer.Context, name: Id) -> None:
     """See the diff, type y, and have the gate merge it."""
     from bot.admin import controls
-    from bot.cli import output
-    from bot.errors import Refused
 
     proposal, verdict = controls.approve(open_workspace(context), name, _confirm)
     if verdict.outcome not in ("merged", "applied"):
@@ -68,7 +73,6 @@ def reject(
 ) -> None:
     """Reject a proposal, and say why."""
     from bot.admin import controls
-    from bot.cli import output
 
     output.say(f"{controls.reject(open_workspace(context), name, reason).id} is rejected.")
 
@@ -83,8 +87,6 @@ def revert(
 ) -> None:
     """Propose to undo an applied proposal."""
     from bot.admin.controls import require_human
-    from bot.cli import output
-    from bot.cli.proposal_view import how_to_approve
     from bot.proposals.revert import propose_revert
     from bot.workspace.hosting import on_actions
 
@@ -103,16 +105,92 @@ def unmute(
 ) -> None:
     """Allow proposals on a muted theme again."""
     from bot.admin import controls
-    from bot.cli import output
 
     output.say(f"Unmuted {', '.join(controls.unmute(open_workspace(context), theme))}.")
 
 
-def _confirm(proposal: "Proposal", change: "Change") -> bool:
-    from bot.cli.proposal_view import show_change
+def show_diff(diff: str) -> None:
+    for row in diff.rstrip("\n").split("\n"):
+        output.show_styled(row, _DIFF_STYLES.get(row[:1], ""), wrap=False)
 
-    show_change(proposal, change)
+
+def how_to_approve(workspace: "Workspace", proposal: "Proposal") -> str:
+    """Returns the instruction for approving a proposal: a review on GitHub, or a command."""
+    if workspace.hosting.repository:
+        return f"review and label {proposal.url}"
+    return command_line(workspace, "proposals", "approve", proposal.id)
+
+
+def command_line(workspace: "Workspace", *words: str) -> str:
+    """Returns a `countersign` command that the user can paste, in their folder and their shell."""
+    started = Path(sys.argv[0])
+    if started.name != "countersign":
+        program = [sys.executable, "-m", "bot"]
+    elif shutil.which("countersign") == str(started):
+        program = ["countersign"]
+    else:
+        program = [_relative_if_inside_cwd(started.absolute())]
+    place = [] if workspace.root == Path.cwd() else ["-C", _relative_if_inside_cwd(workspace.root)]
+    return shlex.join([*program, *place, *words])
+
+
+def _relative_if_inside_cwd(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _confirm(proposal: "Proposal", change: "Change") -> bool:
+    """Shows the diff that would really be merged, edits by a human included, and asks for a yes."""
+    from bot.proposals.patch import Patch
+
+    output.say(f"{proposal.id}: {proposal.title}\n")
+    show_diff(proposal.model_copy(update={"patch": Patch.of(change).content}).diff)
+    output.say()
     try:
         return input(f"Merge this into {change.path}? [y/N] ").strip().lower() in ("y", "yes")
     except EOFError:
         return False
+
+
+def _show_list(proposals: Sequence["Proposal"], muted: Sequence[str]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from bot.text import escape
+
+    if not proposals:
+        output.say("No proposals yet.")
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Id", "Status", "Domain", "Opened"):
+        table.add_column(heading, no_wrap=True)
+    table.add_column("Title")
+    for p in proposals:
+        cells = (p.id, p.status, p.domain, str(p.opened.date()), p.title)
+        table.add_row(*(Text(escape.terminal(cell)) for cell in cells))
+    output.console().print(table)
+    if muted:
+        output.say(f"\nMuted: {', '.join(muted)}")
+
+
+def _show_proposal(proposal: "Proposal") -> None:
+    from rich.markdown import Markdown
+
+    from bot.text import escape
+
+    output.show_styled(f"{proposal.id}: {proposal.title}", "bold")
+    facts = {
+        "Status": " by ".join(filter(None, [proposal.status, proposal.decided_by])),
+        "File": proposal.path,
+        "Theme": ", ".join(proposal.themes),
+        "Where": proposal.url,
+        "Note": proposal.note,
+        "Reason": proposal.reason_if_rejected,
+    }
+    output.say("\n".join(f"{name:<7}{value}" for name, value in facts.items() if value))
+    for heading, text in proposal.sections.items():
+        output.show_styled(f"\n{heading}", "bold")
+        output.console().print(
+            Markdown(escape.terminal(re.sub(_CHART, "", text)), hyperlinks=False)
+        )
+    output.show_styled("\nDiff", "bold")
+    show_diff(proposal.diff)

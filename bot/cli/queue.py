@@ -1,9 +1,10 @@
-"""`countersign queue …`."""
+"""The `countersign queue` commands, which list and cancel waiting drafts."""
 
 from typing import Annotated
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import DomainName, Json, new_app, open_workspace
 
 app = new_app("See and cancel the drafts that wait for their slot.")
@@ -13,7 +14,6 @@ app = new_app("See and cancel the drafts that wait for their slot.")
 def list_all(context: typer.Context, domain: DomainName = None, as_json: Json = False) -> None:
     """List the waiting drafts, and where to edit each."""
     from bot.admin.queue import listing
-    from bot.cli import output
 
     rows = listing(open_workspace(context), domain)
     if as_json:
@@ -34,7 +34,6 @@ def cancel(
 ) -> None:
     """Keep a draft from being sent. Its file stays."""
     from bot.admin import queue
-    from bot.cli import output
 
     entry = queue.cancel(open_workspace(context), name)
     output.say(f"Cancelled: {entry.title}")

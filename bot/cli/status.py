@@ -1,4 +1,4 @@
-"""`countersign status` and `countersign logs`."""
+"""The commands that show what has happened: `countersign status` and `countersign logs`."""
 
 from collections.abc import Sequence
 from textwrap import indent

@@ -1,10 +1,11 @@
-"""`countersign todo …`."""
+"""The `countersign todo` commands, which list, change, lock and unlock tasks."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bot.cli import output, proposals
 from bot.cli.options import Json, new_app, open_workspace
 
 if TYPE_CHECKING:
@@ -34,7 +35,6 @@ def list_all(
 ) -> None:
     """List the tasks, the locked ones first."""
     from bot.admin.tasks import listing
-    from bot.cli import output
 
     rows = listing(open_workspace(context), archived=archived)
     if as_json:
@@ -125,7 +125,6 @@ def propose(
 @app.command()
 def log(context: typer.Context, as_json: Json = False) -> None:
     """Show every operation, refused ones too."""
-    from bot.cli import output
     from bot.tasks.storage import read_log
 
     entries = read_log(open_workspace(context).store.read())
@@ -143,9 +142,8 @@ def _perform(
     action: "Action | None" = None,
     reason: str = "",
 ) -> None:
+    """Carries out one operation on a task. One that became a proposal is offered for approval."""
     from bot.admin import tasks
-    from bot.cli import output, proposals
-    from bot.cli.proposal_view import how_to_approve
 
     workspace = open_workspace(context)
     given = {key: value for key, value in (fields or {}).items() if value is not None}
@@ -154,6 +152,6 @@ def _perform(
         output.say(f"{receipt.id} is {_DONE[verb]}.")
     elif verb == "propose" or workspace.hosting.repository:
         output.say(f"{receipt.proposal.id} is open, and nothing has changed yet. To accept it:")
-        output.say(f"  {how_to_approve(workspace, receipt.proposal)}")
+        output.say(f"  {proposals.how_to_approve(workspace, receipt.proposal)}")
     else:
         proposals.approve(context, receipt.proposal.id)
