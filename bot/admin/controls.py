@@ -15,9 +15,9 @@ from bot.fixes.access import read_only_remote
 from bot.fixes.repos import read_repos
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
-from bot.gate.decide import Verdict
-from bot.gate.facts import gather, pull_of
+from bot.gate.facts import find_own_pull, gather_facts
 from bot.gate.outcomes import clean_reason, record_rejected
+from bot.gate.policy import Verdict
 from bot.gate.proposals import Gate
 from bot.proposals import filing, mutes, record
 from bot.proposals.patch import Change
@@ -83,8 +83,8 @@ def approve(
         proposal = filing.publish(workspace, proposal)
     forge = workspace.forge
     assert isinstance(forge, LocalForge)
-    if pull := pull_of(forge, proposal):
-        change = gather(forge, kind_of(proposal, workspace.settings), proposal, pull).change
+    if pull := find_own_pull(forge, proposal):
+        change = gather_facts(forge, kind_of(proposal, workspace.settings), proposal, pull).change
         if isinstance(change, Change):
             if not confirm(proposal, change):
                 raise Refused(f"{proposal.id} wasn't approved, and stays open", reason="declined")
@@ -102,7 +102,7 @@ def reject(workspace: Workspace, typed_id: str, reason: str) -> Proposal:
     proposal = _find_with_status(workspace, typed_id, "open", "postponed", "rejected")
     with _logging_refusal(workspace, proposal, "reject"):
         name = require_human(workspace, "reject a proposal")
-    pull = pull_of(workspace.forge, proposal)
+    pull = find_own_pull(workspace.forge, proposal)
     if not (pull and pull.state == "merged"):
         proposal = workspace.store.transact(
             f"Reject {proposal.id}",

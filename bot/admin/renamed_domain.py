@@ -31,9 +31,9 @@ def move(workspace: Workspace, old: str, new: str) -> list[str]:
             # Its path and its patch stay as they were filed, since they name old commits.
             record.save(state, proposal.model_copy(update={"domain": new}))
         _move_index(state, source, target)
-        for name, task in storage.board_of(state, {}).active.items():
+        for name, task in storage.build_board(state, {}).active.items():
             if task.domain == old:
-                storage.keep(state, name, task.model_copy(update={"domain": new}))
+                storage.save_active(state, name, task.model_copy(update={"domain": new}))
         note_move(state, old, new)
         if waiting := [p.id for p in proposals if p.status in ("open", "postponed")]:
             notes.append(

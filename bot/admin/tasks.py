@@ -12,7 +12,7 @@ from bot.errors import Refused
 from bot.fixes.repos import read_repos, select_repos
 from bot.tasks import storage
 from bot.tasks.machine import Action, Actor, Operation, Verb
-from bot.tasks.service import Receipt, TaskService
+from bot.tasks.service import OperationResult, TaskService
 from bot.tasks.task import Task
 from bot.workspace.workspace import Workspace
 
@@ -24,7 +24,7 @@ def perform(
     fields: Mapping[str, Any],
     action: Action | None,
     reason: str,
-) -> Receipt:
+) -> OperationResult:
     """Carries out one `todo` command, accepting short forms of ids and repository names."""
     fields = dict(fields)
     if "domain" in fields:

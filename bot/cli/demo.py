@@ -43,7 +43,7 @@ def _run_demo(demo: "Demo", source: Path | None) -> int:
     """Audits the demo's domain and runs the roles on it, showing each. Returns the exit status."""
     from bot.admin.demo.demo import DOMAIN
     from bot.cli.audit_view import show_report
-    from bot.proposals.record import everything
+    from bot.proposals.record import load_all
     from bot.rules.audit import audit
 
     workspace, domain = demo.workspace, demo.domain
@@ -59,7 +59,7 @@ def _run_demo(demo: "Demo", source: Path | None) -> int:
     hunted = _hunt(demo)
 
     record = _run(demo, "evolver", DOMAIN)
-    proposals = [p for p in everything(workspace.store.read()) if p.status == "open"]
+    proposals = [p for p in load_all(workspace.store.read()) if p.status == "open"]
     if not proposals:
         output.say()
     show_run(record, failures_only=bool(proposals))

@@ -31,7 +31,7 @@ def list_all(context: typer.Context, as_json: Json = False) -> None:
     """List every proposal, and the muted themes."""
     from bot.proposals import mutes, record
 
-    proposals = record.everything(open_workspace(context).store.read())
+    proposals = record.load_all(open_workspace(context).store.read())
     muted = mutes.muted_everywhere(proposals)
     if as_json:
         records = [proposal.model_dump(mode="json") for proposal in proposals]

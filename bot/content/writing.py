@@ -20,7 +20,7 @@ from bot.run_context import RunContext
 from bot.settings.content import Domain
 from bot.tasks.machine import Actor, Operation
 from bot.tasks.service import TaskService
-from bot.tasks.tools import for_domain
+from bot.tasks.tools import tools_for_domain
 from bot.text import escape
 from bot.text.assigned_secrets import without_secrets
 from bot.text.titles import coverage
@@ -153,7 +153,7 @@ def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService
         notes=commission.notes,
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
-    todo = for_domain(run, desk).pick("todo_add", "todo_done", "todo_propose")
+    todo = tools_for_domain(run, desk).pick("todo_add", "todo_done", "todo_propose")
     tools: list[Tool[Any] | ServerTool] = [*(tool(uses) for tool, uses in web if uses), *todo]
     task = AgentTask(
         prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen

@@ -7,7 +7,7 @@ from bot.evolver.inputs import EvolverInputs
 from bot.evolver.precedents import is_rejection
 from bot.evolver.submission import Idea, Quote
 from bot.fixes.record import Fix
-from bot.proposals.pull_text import DRIFT, ELSEWHERE
+from bot.proposals.pull_text import DRIFT, OTHER_DOMAINS
 from bot.proposals.record import Proposal
 from bot.rules.audit import Evidence
 from bot.rules.carry import Revision, same_shape
@@ -114,7 +114,7 @@ def sections(dossier: EvolverInputs, revised: Sequence[Revision]) -> dict[str, s
     ]
     lines = {
         DRIFT: _bullets(drift.describe() for drift in dossier.drift),
-        ELSEWHERE: [*links, *_bullets(rejections[-_MOST_CONTEXT_SHOWN:])],
+        OTHER_DOMAINS: [*links, *_bullets(rejections[-_MOST_CONTEXT_SHOWN:])],
         "Why fixes were closed": _bullets(
             map(closure, dossier.closed_fixes[-_MOST_CONTEXT_SHOWN:])
         ),

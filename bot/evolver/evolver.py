@@ -8,11 +8,11 @@ from bot.evolver.precedents import proposals_elsewhere
 from bot.evolver.validate import IdeaValidator
 from bot.evolver.with_model import ask_model
 from bot.evolver.without_model import amend_starved_rules, carried_ideas
-from bot.gate.comments import say_once
+from bot.gate.comments import comment_once
 from bot.proposals import filing, record
 from bot.proposals.filing import Filed
 from bot.proposals.patch import require_branchable
-from bot.proposals.pull_text import ELSEWHERE
+from bot.proposals.pull_text import OTHER_DOMAINS
 from bot.proposals.record import Proposal
 from bot.rules.caveats import caveats
 from bot.run_context import RunContext
@@ -47,14 +47,14 @@ def _number(proposal_id: str) -> int:
 
 def _link(workspace: Workspace, theirs: Proposal, ours: Proposal) -> None:
     if theirs.pull and (pull := workspace.forge.find_pull(theirs.branch)):
-        say_once(workspace, pull, "linked", link_to(ours))
+        comment_once(workspace, pull, "linked", link_to(ours))
 
     def save(state: Transaction) -> None:
         newest = record.reload(state, theirs)
         if not _names_a_later_one(newest):
             newest.linked.append(ours.id)
-            earlier = newest.sections.get(ELSEWHERE, "")
-            newest.sections[ELSEWHERE] = f"{earlier}\n{link_to(ours)}".lstrip()
+            earlier = newest.sections.get(OTHER_DOMAINS, "")
+            newest.sections[OTHER_DOMAINS] = f"{earlier}\n{link_to(ours)}".lstrip()
             record.save(state, newest)
 
     workspace.store.transact(f"Link {theirs.id} to {ours.id}", save)
@@ -124,7 +124,9 @@ def _open_pending(run: RunContext) -> None:
     workspace = run.workspace
     state = workspace.store.read()
     own = f"{run.domain.data}/"
-    for proposal in record.load(state, (p for p in state.index.open.values() if p.startswith(own))):
+    for proposal in record.load_proposals(
+        state, (p for p in state.index.open.values() if p.startswith(own))
+    ):
         with run.isolated():
             if proposal.status == "postponed":
                 _report(run, filing.resume(workspace, proposal, run.day))
@@ -135,7 +137,7 @@ def _open_pending(run: RunContext) -> None:
 def _file(run: RunContext, draft: Proposal) -> None:
     filed: Filed
     if run.dry_run:
-        filed = filing.consider(run.workspace.store.read(), draft, run.day)
+        filed = filing.preview(run.workspace.store.read(), draft, run.day)
     else:
         filed = filing.file(run.workspace, draft, run.day)
     if filed.admission.status:

@@ -4,7 +4,7 @@ import math
 from datetime import timedelta, tzinfo
 
 from bot.evolver.precedents import sides_of
-from bot.gate.comments import say_once
+from bot.gate.comments import comment_once
 from bot.proposals import record
 from bot.proposals.patch import default_tip
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal
@@ -78,7 +78,7 @@ def _record(workspace: Workspace, proposal: Proposal, result: Result, words: lis
     """The comment goes first: until the record has an outcome, the next run comes back to it."""
     markdown = escape.markdown("\n\n".join(words))
     if proposal.pull and (pull := workspace.forge.find_pull(proposal.branch)):
-        say_once(workspace, pull, f"follow-up {proposal.id}", markdown)
+        comment_once(workspace, pull, f"follow-up {proposal.id}", markdown)
 
     def save(state: Transaction) -> None:
         newest = record.reload(state, proposal)

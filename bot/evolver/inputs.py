@@ -12,7 +12,7 @@ from bot.evolver.track_record import drift_of
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
 from bot.proposals import record
-from bot.proposals.patch import Base, read_base
+from bot.proposals.patch import BaseFile, read_base
 from bot.proposals.record import Proposal
 from bot.rules.audit import AuditReport, Finding, audit
 from bot.rules.carry import same_shape
@@ -30,7 +30,7 @@ class EvolverInputs:
     domain: Domain
     day: date
     now: datetime
-    base: Base
+    base: BaseFile
     strategy: Strategy
     history: History
     logs: list[DecisionLog]

@@ -46,9 +46,9 @@ def sides_of(workspace: Workspace, proposal: Proposal) -> tuple[Strategy, Strate
     git, path = workspace.forge.git, proposal.path
     before = after = None
     if proposal.merge_commit and (after := git.read(proposal.merge_commit, path)):
-        before = patches.apply(proposal.patch, path, after, reverse=True)
+        before = patches.apply_patch(proposal.patch, path, after, reverse=True)
     if before is None and (before := git.read(proposal.base_commit, path)):
-        after = patches.apply(proposal.patch, path, before)
+        after = patches.apply_patch(proposal.patch, path, before)
     if before is None or after is None:
         return None
     kind = StrategyKind(Domain(proposal.domain, workspace.settings))

@@ -77,7 +77,7 @@ class TrackRecord:
 
 def track_record(workspace: Workspace) -> TrackRecord:
     day = workspace.today()
-    proposals = [p for p in record.everything(workspace.store.read()) if p.kind == "strategy"]
+    proposals = [p for p in record.load_all(workspace.store.read()) if p.kind == "strategy"]
     names = sorted({proposal.domain for proposal in proposals})
     by_domain = {name: [p for p in proposals if p.domain == name] for name in names}
     if proposals:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from bot.forge.protocol import Pull, ReviewState
 from bot.gate.ci import Ci
-from bot.gate.comments import say_once
-from bot.gate.decide import Facts, Verdict, decide, standing_reviews
+from bot.gate.comments import comment_once
 from bot.gate.facts import landed
 from bot.gate.merge import Judged, Merged, has_begun_merging, merge
 from bot.gate.outcomes import record_applied
+from bot.gate.policy import Facts, Verdict, decide, standing_reviews
 from bot.proposals.patch import Change, Patch, default_tip
-from bot.proposals.record import Proposal, path_of, reload, unwatch
+from bot.proposals.record import Proposal, proposal_path, reload, unwatch
 from bot.store.snapshot import StateChange, Transaction
 from bot.workspace.workspace import Workspace
 
@@ -52,7 +52,7 @@ def record_found_applied(
     """For a change that is on the base without this run having merged it."""
     forge, pull = workspace.forge, facts.pull
     if pull.state == "open":
-        say_once(workspace, pull, "applied", "The default branch has this change already.")
+        comment_once(workspace, pull, "applied", "The default branch has this change already.")
     commit = pull.merge_commit if pull.state == "merged" else None
     if commit:
         default_tip(forge)  # fetches the commit
@@ -98,7 +98,7 @@ def record(
     def write_and_watch(state: Transaction) -> None:
         write(state)
         if watch:
-            state.index.open[proposal.id] = path_of(proposal)
+            state.index.open[proposal.id] = proposal_path(proposal)
 
     workspace.store.transact(f"Apply {proposal.id}", write_and_watch)
 

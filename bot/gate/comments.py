@@ -15,7 +15,7 @@ from bot.workspace.workspace import Workspace
 # JOINED: The gate's comments. Each is made once, however often the gate runs.
 
 
-def say_once(
+def comment_once(
     workspace: Workspace, pull: Pull, topic: str, markdown: str, on: Forge | None = None
 ) -> None:
     """Comments on a pull request of the workspace, or of the repository `on`."""
@@ -41,15 +41,15 @@ _ASK = (
 )
 
 
-def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
+def close_and_listen(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
     """Safe to repeat. The gate keeps listening for a late reason, or a merge by hand."""
     if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":
             why = escape.markdown_line(proposal.note or "", 500)
             text = f"This is stale: {why}. It doesn't count as a rejection."
-            say_once(workspace, pull, "stale", text)
+            comment_once(workspace, pull, "stale", text)
         elif proposal.status == "rejected" and not proposal.reason_if_rejected:
-            say_once(workspace, pull, "why", _ASK)
+            comment_once(workspace, pull, "why", _ASK)
         if pull.state == "open" or not pull.number:
             workspace.forge.close(pull)
     if proposal.status not in ("rejected", "stale") or not proposal.pull:
@@ -58,7 +58,7 @@ def tidy(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
 
     def listen(state: Transaction) -> None:
         state.index.open.pop(proposal.id, None)
-        state.index.listening[proposal.id] = record.path_of(proposal)
+        state.index.listening[proposal.id] = record.proposal_path(proposal)
 
     workspace.store.transact(f"Listen for more on {proposal.id}", listen)
 

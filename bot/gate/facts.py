@@ -6,8 +6,8 @@ from bot.errors import Refused
 from bot.forge.local import LocalForge
 from bot.forge.protocol import APPROVE_LABEL, Forge, Pull
 from bot.gate.ci import Ci, read_ci
-from bot.gate.decide import Facts
 from bot.gate.landing import own_commits
+from bot.gate.policy import Facts
 from bot.proposals import patch as patches
 from bot.proposals.filing import stamps_on
 from bot.proposals.patch import Change, Stale, default_tip
@@ -15,7 +15,7 @@ from bot.proposals.record import Proposal
 from bot.proposals.strategy_kind import Kind
 
 
-def pull_of(forge: Forge, proposal: Proposal) -> Pull | None:
+def find_own_pull(forge: Forge, proposal: Proposal) -> Pull | None:
     """The proposal's own pull request, never another that came from a branch of the same name."""
     pull = forge.find_pull(proposal.branch, proposal.pull)
     if not isinstance(forge, LocalForge):
@@ -44,10 +44,10 @@ def has_its_lines(forge: Forge, proposal: Proposal, tip: str) -> bool:
     if (forge.git.resolve(f"{tip}:{proposal.path}") or "") == proposal.base_blob:
         return False
     current = forge.git.read(tip, proposal.path) or b""
-    return patches.apply(proposal.patch, proposal.path, current, reverse=True) is not None
+    return patches.apply_patch(proposal.patch, proposal.path, current, reverse=True) is not None
 
 
-def gather(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
+def gather_facts(forge: Forge, kind: Kind, proposal: Proposal, pull: Pull) -> Facts:
     change: Change | Refused = Refused("it isn't open")
     tip = default_tip(forge)
     if pull.state == "open":

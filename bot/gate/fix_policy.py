@@ -8,7 +8,7 @@ from typing import Literal
 from bot.fixes.repos import Mode
 from bot.forge.protocol import REJECT_LABEL, Pull, ReviewState
 from bot.gate.ci import Ci
-from bot.gate.decide import foreign, standing_reviews
+from bot.gate.policy import foreign, standing_reviews
 
 Action = Literal["merge", "wait", "leave", "drop"]
 """`wait` passes by itself, and `leave` needs a human. The gate looks at both again."""
@@ -55,7 +55,7 @@ _NOT_TRIVIAL = ("not-small", "changes-auth", "changes-migrations")
 
 
 @dataclass(frozen=True)
-class Case:
+class FixFacts:
     """What is known before the forge is asked anything."""
 
     mode: Mode
@@ -71,14 +71,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class OnForge:
+class PullFacts:
     pull: Pull
     signatures: ReviewState
     ci: Ci
     base_has_moved: bool = False
 
 
-def never(case: Case) -> str | None:
+def never(case: FixFacts) -> str | None:
     """Why only a human can merge it, whatever happens on the forge."""
     refusals = {
         "name-guard": case.is_guarded,
@@ -93,11 +93,11 @@ def never(case: Case) -> str | None:
     return _first(refusals)
 
 
-def is_as_proven(case: Case, pull: Pull) -> bool:
+def is_as_proven(case: FixFacts, pull: Pull) -> bool:
     return not foreign(pull) and (pull.head, pull.base) == (case.proven_head, case.base)
 
 
-def decide(case: Case, now: OnForge) -> str:
+def decide(case: FixFacts, now: PullFacts) -> str:
     """Gives a key of REASONS. The merge procedure then checks the branch's rules and the result."""
     pull, ci = now.pull, now.ci
     objects = any(

@@ -17,12 +17,12 @@ from bot.fixes.repos import MODES, Mode, read_repos
 from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, ReviewState
 from bot.gate import fix_policy, merge
 from bot.gate.ci import Ci, read_ci
-from bot.gate.comments import LISTEN_FOR, reason_given, say_once
-from bot.gate.decide import Outcome, Ruling, Verdict, alone, ended, reopener
-from bot.gate.fix_policy import REASONS, Case, OnForge
+from bot.gate.comments import LISTEN_FOR, comment_once, reason_given
+from bot.gate.fix_policy import REASONS, FixFacts, PullFacts
 from bot.gate.landing import BaseRewritten, changed_lines, own_commits
+from bot.gate.policy import Outcome, Ruling, Verdict, alone, ended, reopener
 from bot.git import Git
-from bot.proposals.record import is_record
+from bot.proposals.record import is_proposal_path
 from bot.store.effects import Busy
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
@@ -52,7 +52,7 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
             follow()
             if _is_unlisted(workspace, records.reload(workspace.store.read(), fix)):
                 _record(workspace, fix, _verdict("unlisted"))
-    names = [name for name, path in state.index.listening.items() if not is_record(path)]
+    names = [name for name, path in state.index.listening.items() if not is_proposal_path(path)]
     found = state.load_each(names, partial(records.find, workspace.store.read_cached()))
     for fix in filter(None, found.values()):
         if fix.gate_reason == "unlisted" and not fix.url:
@@ -72,12 +72,12 @@ def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = Fals
         return Verdict.of(error.reason)
 
 
-def case_of(workspace: Workspace, fix: Fix) -> Case:
+def case_of(workspace: Workspace, fix: Fix) -> FixFacts:
     """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
     settings = workspace.settings.hunt
     listed = (each for each in read_repos(workspace.binding) if each.is_same_as(fix.repo))
     modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
-    return Case(
+    return FixFacts(
         mode=min(modes, key=list(MODES).index),
         is_guarded=bool(guarded_because(fix.repo, settings)),
         is_workspace=is_workspace(workspace, fix.repo),
@@ -136,7 +136,7 @@ def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verd
     if pull and verdict.reason == "base-rewritten":
         # Closed first: a run that dies here leaves a fix that the next one records as stale.
         text = f"This is stale: {verdict.explanation}. It doesn't count as a rejection."
-        say_once(workspace, pull, "stale", text, forge)
+        comment_once(workspace, pull, "stale", text, forge)
         forge.close(pull)
     is_rejected = verdict.outcome == "rejected"
     _record(workspace, fix, verdict, reason_given(forge, pull) if pull and is_rejected else None)
@@ -161,7 +161,7 @@ def _judge_and_merge(
 
     try:
         forge.fetch_head(pull)
-        now = OnForge(pull, forge.review_state(pull), read_ci(forge, pull, tip), tip != fix.base)
+        now = PullFacts(pull, forge.review_state(pull), read_ci(forge, pull, tip), tip != fix.base)
         reason = fix_policy.decide(case, now)
         verdict = _verdict(reason, fix_policy.detail(reason, now.ci))
         if reason != "proven":
@@ -186,7 +186,7 @@ def _overtaken(
     """Ends a fix, in any mode, whose base has gained its lines or has been rewritten."""
     if pull.number and _has_landed(forge.git, fix, tip):
         if not dry_run:
-            say_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
+            comment_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
             forge.close(pull)
         return Verdict.of("merged-by-hand")
     if forge.git.attempt("merge-base", "--is-ancestor", fix.base, tip).returncode:

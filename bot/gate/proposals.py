@@ -9,13 +9,20 @@ from bot.errors import CountersignError
 from bot.forge.protocol import BRANCH_PREFIX, REJECT_LABEL, HeadMoved, NotMergeable, Pull
 from bot.gate import comments, merge
 from bot.gate.applying import apply, judged, record, record_found_applied
-from bot.gate.comments import say_once
-from bot.gate.decide import Facts, Ruling, Verdict, alone, decide, foreign, reopener
-from bot.gate.facts import gather, has_its_lines, may_have_landed, pull_of
+from bot.gate.comments import comment_once
+from bot.gate.facts import find_own_pull, gather_facts, has_its_lines, may_have_landed
 from bot.gate.outcomes import record_rejected, record_reopened, record_stale
+from bot.gate.policy import Facts, Ruling, Verdict, alone, decide, foreign, reopener
 from bot.proposals import filing
 from bot.proposals.patch import Stale, default_tip
-from bot.proposals.record import Proposal, is_record, load, path_named, path_of, read
+from bot.proposals.record import (
+    Proposal,
+    is_proposal_path,
+    load_proposals,
+    path_for_id,
+    proposal_path,
+    read_proposal,
+)
 from bot.proposals.strategy_kind import kind_of
 from bot.store.effects import Busy
 from bot.store.snapshot import Snapshot
@@ -63,8 +70,8 @@ class Gate:
 
     def _unexpected(self, state: Snapshot, name: str, pull: Pull) -> Ruling:
         """An open pull request of ours that no open record explains may have been reopened."""
-        path = path_named(state, name)
-        for proposal in load(state, [path] if path and pull.number else []):
+        path = path_for_id(state, name)
+        for proposal in load_proposals(state, [path] if path and pull.number else []):
             if proposal.pull == pull.number and proposal.status in ("rejected", "stale"):
                 return alone(name, pull.url, partial(self._reopen, proposal, pull))
         return Ruling(pull.branch, Verdict.of("no-record"), pull.url)
@@ -87,18 +94,18 @@ class Gate:
 
     def _recheck_closed(self, state: Snapshot) -> Iterator[Ruling]:
         """The owner may give a rejection's reason late, or reopen what ended and merge it."""
-        paths = [path for path in state.index.listening.values() if is_record(path)]
+        paths = [path for path in state.index.listening.values() if is_proposal_path(path)]
         if not paths:
             return
         state = self.workspace.store.read_cached()  # the sweep may have reopened some
         forge, ended = self.workspace.forge, []
         tip = default_tip(forge)
-        for proposal in load(state, paths):
+        for proposal in load_proposals(state, paths):
             if proposal.status not in ("rejected", "stale"):
                 continue
-            pull = pull_of(forge, proposal) if may_have_landed(forge, proposal, tip) else None
+            pull = find_own_pull(forge, proposal) if may_have_landed(forge, proposal, tip) else None
             if pull and pull.state == "merged":
-                yield self._isolated(state, proposal.id, path_of(proposal))
+                yield self._isolated(state, proposal.id, proposal_path(proposal))
             else:
                 ended.append(proposal)
         rejected = [proposal for proposal in ended if proposal.status == "rejected"]
@@ -109,7 +116,7 @@ class Gate:
 
     def _isolated(self, state: Snapshot, name: str, path: str) -> Ruling:
         try:
-            proposal = read(state, path)
+            proposal = read_proposal(state, path)
         except CountersignError as error:
             return Ruling(name, Verdict.of_error(error))
         return alone(name, proposal.url, partial(self.settle, proposal))
@@ -118,7 +125,7 @@ class Gate:
         if proposal.status in ("open", "escalated") and not proposal.url:
             return self._publish(proposal)
         while True:
-            pull = pull_of(self.workspace.forge, proposal)
+            pull = find_own_pull(self.workspace.forge, proposal)
             if proposal.status != "open" and not (pull and pull.state == "merged"):
                 is_applied = proposal.status in ("applied", "reverted")
                 ending = "already-on-base" if is_applied else f"already-{proposal.status}"
@@ -126,7 +133,7 @@ class Gate:
             if not pull:
                 return self._without_branch(proposal)
             kind = kind_of(proposal, self.workspace.settings)
-            facts = gather(self.workspace.forge, kind, proposal, pull)
+            facts = gather_facts(self.workspace.forge, kind, proposal, pull)
             verdict = decide(facts)
             if verdict.reason in _CLOSINGS and self._landed_by_hand(proposal, facts.tip):
                 verdict = Verdict.of("already-on-base")
@@ -176,7 +183,7 @@ class Gate:
         is_news = verdict.outcome != "ignored" and verdict.reason not in _NOT_WORTH_A_COMMENT
         if is_news and not self.dry_run:
             text = f"Not merged: {escape.markdown_line(verdict.explanation.replace('`', ''), 800)}"
-            say_once(self.workspace, pull, f"{verdict.reason} {pull.head[:12]}", text)
+            comment_once(self.workspace, pull, f"{verdict.reason} {pull.head[:12]}", text)
         return verdict
 
     def _end(self, proposal: Proposal, pull: Pull | None, verdict: Verdict) -> Verdict:
@@ -197,5 +204,5 @@ class Gate:
                 f"Reject {proposal.id}",
                 lambda s: record_rejected(s, proposal, at=now, by=verdict.by, reason=reason),
             )
-        comments.tidy(self.workspace, ended, pull)
+        comments.close_and_listen(self.workspace, ended, pull)
         return verdict

@@ -17,8 +17,8 @@ from bot.fixes.record import WHY_GIVEN_UP, Fix
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.forge.protocol import Forge
-from bot.gate.decide import Verdict
 from bot.gate.fixes import settle
+from bot.gate.policy import Verdict
 from bot.git import Author
 from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, LandResult, Outcome
 from bot.hunter.withholding import withhold_if_public

@@ -22,7 +22,7 @@ from bot.run_context import RunContext
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.storage import read_board
-from bot.tasks.tools import describe
+from bot.tasks.tools import describe_tasks
 from bot.text import escape
 from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
@@ -175,8 +175,10 @@ def _add_stored_context(
         assignment.is_requested = is_requested
         assignment.foreign_tasks = _foreign_tasks(state, places, repo)
         own = tasks_for(board, assignment)
-        assignment.leads = describe(board, [name for name in own if name in board.locked], 2000)
-        assignment.tasks = describe(board, [name for name in own if name not in board.locked])
+        assignment.leads = describe_tasks(
+            board, [name for name in own if name in board.locked], 2000
+        )
+        assignment.tasks = describe_tasks(board, [name for name in own if name not in board.locked])
         fixes = records.of_repo(state, repo)
         assignment.outdated = {
             fix.id: fix.patch for fix in fixes if fix.status == "held" and OUTDATED in fix.held_for

@@ -12,7 +12,7 @@ from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Board, Operation
 from bot.tasks.service import TaskService
 from bot.tasks.task import Task
-from bot.tasks.tools import perform_own
+from bot.tasks.tools import perform_in_scope
 
 _ACTOR = Actor("hunter")
 
@@ -50,7 +50,7 @@ def apply_task_requests(
         try:
             # The actor in a job's file isn't trusted: the request is always an agent's.
             asked = replace(operation, actor=_ACTOR)
-            answer = perform_own(tasks, board, asked, partial(is_own, operation.id))
+            answer = perform_in_scope(tasks, board, asked, partial(is_own, operation.id))
         except (Refused, InputError) as refusal:
             answer = f"Refused: {refusal}"
         run.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {answer}")

@@ -37,7 +37,7 @@ def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
     return list(dict.fromkeys([*rules, *map(_slug, places)])) or [_OPENING]
 
 
-def with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
+def themes_with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
     """Its themes, and those of any unaccepted change that it repeats in other words or places."""
     inherited = (
         theme

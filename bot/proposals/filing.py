@@ -6,7 +6,7 @@ from datetime import date
 from bot.errors import Refused
 from bot.git import Git
 from bot.proposals import patch as patches
-from bot.proposals.admission import Admission, admit, has_room, with_inherited
+from bot.proposals.admission import Admission, admit, has_room, themes_with_inherited
 from bot.proposals.patch import Change, Stale, default_tip, require_branchable
 from bot.proposals.pull_text import issue_body, issue_marker, pull_body
 from bot.proposals.record import Proposal, in_domain, iso_week, reload, save
@@ -23,10 +23,10 @@ class Filed:
     admission: Admission
 
 
-def consider(state: Snapshot, draft: Proposal, day: date) -> Filed:
+def preview(state: Snapshot, draft: Proposal, day: date) -> Filed:
     """What filing the draft would give."""
     past = in_domain(state, draft.domain)
-    proposal = draft.model_copy(update={"themes": with_inherited(draft, past)}, deep=True)
+    proposal = draft.model_copy(update={"themes": themes_with_inherited(draft, past)}, deep=True)
     admission = admit(proposal, past, iso_week(day))
     if admission.status:
         proposal.status = admission.status
@@ -40,7 +40,7 @@ def file(workspace: Workspace, draft: Proposal, day: date) -> Filed:
     """The id and the quota are taken in one transaction, before anything is pushed."""
 
     def record(state: Transaction) -> Filed:
-        filed = consider(state, draft, day)
+        filed = preview(state, draft, day)
         if filed.admission.status:
             filed.proposal.id = state.index.take_id("EVO")
             save(state, filed.proposal, watch=filed.admission.status != "muted")
@@ -98,7 +98,7 @@ def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
     before = workspace.forge.git.read(proposal.base_commit, proposal.path)
     if not proposal.base_blob:  # it makes a new file
         before = b""
-    after = None if before is None else patches.apply(proposal.patch, proposal.path, before)
+    after = None if before is None else patches.apply_patch(proposal.patch, proposal.path, before)
     if before is None or after is None:
         raise Stale("its patch doesn't fit the commit that it names", reason="does-not-apply")
     return Change(proposal.path, before, after)

@@ -28,7 +28,7 @@ def muted_everywhere(proposals: Sequence[Proposal]) -> list[str]:
 
 def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
     """Unmutes `DOMAIN/THEME`, or `THEME` wherever it is muted."""
-    proposals = record.everything(state)
+    proposals = record.load_all(state)
     muted = muted_everywhere(proposals)
     chosen = [name for name in muted if typed.strip() in (name, name.partition("/")[2])]
     if not chosen:

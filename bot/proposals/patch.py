@@ -98,7 +98,7 @@ def _keep_line_ends(original: Sequence[str], wanted: Sequence[str], newline: str
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseFile:
     commit: str
     blob: str
     content: bytes
@@ -118,13 +118,13 @@ def require_branchable(forge: Forge) -> None:
         raise BranchInTheWay(forge.name)
 
 
-def read_base(forge: Forge, path: str) -> Base:
+def read_base(forge: Forge, path: str) -> BaseFile:
     commit = default_tip(forge)
     blob = forge.git.resolve(f"{commit}:{path}")
     if not blob:
         remedy = "Commit it there; only what is on that branch binds the agents."
         raise InputError(f"it isn't on {forge.default_branch()}", where=path, remedy=remedy)
-    return Base(commit, blob, forge.git.read_blob(blob))
+    return BaseFile(commit, blob, forge.git.read_blob(blob))
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def is_patch(content: bytes) -> bool:
         return False
 
 
-def apply(patch: bytes, path: str, content: bytes, *, reverse: bool = False) -> bytes | None:
+def apply_patch(patch: bytes, path: str, content: bytes, *, reverse: bool = False) -> bytes | None:
     """The patched content, or None where `git apply --check` fails."""
     # Without --recount, a hunk whose header undercounts passes, and loses its last lines.
     flags = ["--recount", "--whitespace=nowarn", *(["--reverse"] if reverse else [])]
@@ -183,7 +183,7 @@ def apply(patch: bytes, path: str, content: bytes, *, reverse: bool = False) -> 
         return (git.path / path).read_bytes()
 
 
-def merge(change: Change, current: bytes) -> bytes | None:
+def merge_three_way(change: Change, current: bytes) -> bytes | None:
     """What a three-way merge gives, as a forge would make it; None on a conflict."""
     with _scratch({"ours": current, "base": change.before, "theirs": change.after}) as git:
         done = git.attempt("merge-file", "--stdout", "ours", "base", "theirs")

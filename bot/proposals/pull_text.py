@@ -13,13 +13,13 @@ from bot.rules.evaluate import Evaluation, State, Week
 from bot.text import escape
 
 DRIFT = "Drift"
-ELSEWHERE = "Other domains"
+OTHER_DOMAINS = "Other domains"
 # The sections that a decision needs, with their headings in the pull request. The rest are folded.
 _SHOWN = {
     "Observation": "What is wrong",
     "Proposal": "The change",
     DRIFT: "Drift in earlier proposals",
-    ELSEWHERE: "In other domains",
+    OTHER_DOMAINS: "In other domains",
     "Backtest": "Backtest",
 }
 

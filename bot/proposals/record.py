@@ -152,13 +152,13 @@ def iso_week(day: date) -> str:
 _RECORD = re.compile(r"/([A-Z]+-\d+)\.md$")
 
 
-def path_of(proposal: Proposal) -> str:
+def proposal_path(proposal: Proposal) -> str:
     return f"{_folder(proposal.domain)}/{proposal.id}.md"
 
 
 def save(state: Transaction, proposal: Proposal, *, watch: bool | None = None) -> None:
     """`watch` says whether the gate should keep looking at it; None leaves that as it is."""
-    path = path_of(proposal)
+    path = proposal_path(proposal)
     state.write(path, proposal.to_markdown())
     state.write(_patch_path(path), proposal.patch)
     if watch:
@@ -172,48 +172,48 @@ def unwatch(store: Store, proposal: Proposal) -> None:
 
 
 def reload(state: Snapshot, proposal: Proposal) -> Proposal:
-    return read(state, path_of(proposal))
+    return read_proposal(state, proposal_path(proposal))
 
 
 def in_domain(state: Snapshot, domain: str) -> list[Proposal]:
     """Oldest first."""
-    return load(state, _records_in(state, _folder(domain)))
+    return load_proposals(state, _records_in(state, _folder(domain)))
 
 
 def of_task(state: Snapshot, task_id: str) -> list[Proposal]:
     return [proposal for proposal in in_domain(state, "") if proposal.theme == task_id]
 
 
-def everything(state: Snapshot) -> list[Proposal]:
-    return sorted(load(state, _all_paths(state)), key=lambda p: (p.opened, p.id))
+def load_all(state: Snapshot) -> list[Proposal]:
+    return sorted(load_proposals(state, _all_paths(state)), key=lambda p: (p.opened, p.id))
 
 
 def find(state: Snapshot, typed: str) -> Proposal:
     """By id, as people type it: `EVO-0007`, `evo-7` or `7`."""
     parts = re.fullmatch(r"([A-Z]+)?-?(\d{1,9})", typed.strip().upper())
-    if parts and (path := path_named(state, f"{parts[1] or 'EVO'}-{int(parts[2]):04}")):
-        return read(state, path)
+    if parts and (path := path_for_id(state, f"{parts[1] or 'EVO'}-{int(parts[2]):04}")):
+        return read_proposal(state, path)
     raise InputError(
         f"there is no proposal {typed!r}", remedy="`countersign proposals list` shows them."
     )
 
 
-def path_named(state: Snapshot, proposal_id: str) -> str | None:
+def path_for_id(state: Snapshot, proposal_id: str) -> str | None:
     return next((path for path in _all_paths(state) if path.endswith(f"/{proposal_id}.md")), None)
 
 
-def is_record(path: str) -> bool:
+def is_proposal_path(path: str) -> bool:
     """Whether a path in the state is a proposal's record."""
     return bool(_RECORD.search(path))
 
 
-def read(state: Snapshot, path: str) -> Proposal:
+def read_proposal(state: Snapshot, path: str) -> Proposal:
     """Reads one proposal. Raises if its record or its patch is missing or damaged."""
     text = decode_utf8(state.require(path), path)
     return Proposal.parse(text, _checked_patch(state, _patch_path(path), {}), path)
 
 
-def load(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
+def load_proposals(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
     """Reads many proposals, and sets aside each file that can't be read.
 
     A record whose patch is unreadable is still returned, without one, so that it counts towards
@@ -243,7 +243,7 @@ def _all_paths(state: Snapshot) -> list[str]:
 
 
 def _records_in(state: Snapshot, folder: str) -> list[str]:
-    return [path for path in state.list(folder) if is_record(path)]
+    return [path for path in state.list(folder) if is_proposal_path(path)]
 
 
 def _folder(domain: str) -> str:

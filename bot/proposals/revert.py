@@ -25,7 +25,7 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
         what = "a revert itself" if applied.status == "applied" else applied.status
         remedy = "Only an applied change can be reverted."
         raise Refused(f"{applied.id} is {what}", remedy=remedy, reason="not-applied")
-    for earlier in record.load(state, state.index.open.values()):
+    for earlier in record.load_proposals(state, state.index.open.values()):
         if earlier.reverts == applied.id and earlier.status == "open" and not earlier.url:
             return publish(workspace, earlier)  # the run that filed it couldn't open it
     domain = workspace.domain(applied.domain)
@@ -63,7 +63,7 @@ def _undoing(workspace: Workspace, kind: StrategyKind, applied: Proposal, now: b
     """Starts from the file as it was merged, so the lines can't be undone in another place."""
     commit = applied.merge_commit
     merged = (workspace.forge.git.read(commit, applied.path) if commit else None) or now
-    earlier = patches.apply(applied.patch, applied.path, merged, reverse=True)
+    earlier = patches.apply_patch(applied.patch, applied.path, merged, reverse=True)
     try:
         if earlier is None:
             raise Refused("its lines are no longer there", reason="does-not-apply")

@@ -52,13 +52,15 @@ class StrategyKind:
             return change
         if not current:
             raise Stale(f"{change.path} is gone from the default branch", reason="does-not-apply")
-        if patches.merge(change, current) == current:
+        if patches.merge_three_way(change, current) == current:
             raise Refused("the default branch has this change already", reason="already-on-base")
-        result = patches.apply(Patch.of(change).content, change.path, current)
+        result = patches.apply_patch(Patch.of(change).content, change.path, current)
         if result is None:
             raise Stale("`git apply --check` fails on the current file", reason="does-not-apply")
         moved = Change(change.path, current, result)
-        if patches.merge(change, current) != result or self._places(moved) != self._places(change):
+        if patches.merge_three_way(change, current) != result or self._places(
+            moved
+        ) != self._places(change):
             raise Stale("its lines would now land in another place", reason="lands-elsewhere")
         self.check_premise(moved, change.before)
         return moved

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from bot.errors import Refused
-from bot.gate.decide import Ruling
+from bot.gate.policy import Ruling
 from bot.gate.proposals import Gate
-from bot.proposals.record import is_record
+from bot.proposals.record import is_proposal_path
 from bot.run_context import RunContext
 
 
@@ -14,7 +14,7 @@ def sweep(run: RunContext) -> None:
     with run.isolated():
         _report(run, Gate(run.workspace, run.dry_run).sweep())
     index = run.workspace.store.read().index
-    if index.fixes or not all(map(is_record, index.listening.values())):
+    if index.fixes or not all(map(is_proposal_path, index.listening.values())):
         from bot.gate import fixes
 
         _report(run, fixes.sweep(run.workspace, dry_run=run.dry_run))

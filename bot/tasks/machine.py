@@ -78,7 +78,7 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class Keep:
+class SaveActive:
     """Write this into `active`."""
 
     task: Task
@@ -90,7 +90,7 @@ class Archive:
 
 
 @dataclass(frozen=True)
-class Ask:
+class AskHuman:
     """Change nothing, and put this to a human."""
 
     action: Action
@@ -98,13 +98,13 @@ class Ask:
     """As it would be afterwards."""
 
 
-def step(board: Board, operation: Operation) -> Keep | Archive | Ask:
+def decide(board: Board, operation: Operation) -> SaveActive | Archive | AskHuman:
     """Raises Refused, or InputError if the task would not be valid."""
     verb, layer = operation.verb, board.layer_of(operation.id)
     if verb == "add":
         if layer:
             raise Refused(f"{operation.id} exists already", reason="id-taken")
-        return Keep(Task.checked(operation.fields))
+        return SaveActive(Task.checked(operation.fields))
     if layer is None:
         remedy = "`countersign todo list` shows the ids."
         raise Refused(
@@ -127,17 +127,17 @@ def step(board: Board, operation: Operation) -> Keep | Archive | Ask:
     return _on_active(board.active[operation.id], operation)
 
 
-def _on_active(task: Task, operation: Operation) -> Keep | Archive | Ask:
+def _on_active(task: Task, operation: Operation) -> SaveActive | Archive | AskHuman:
     if operation.verb == "edit":
-        return Keep(task.changed(operation.fields))
+        return SaveActive(task.changed(operation.fields))
     if operation.verb in ("done", "cancel"):
         return Archive(task)
     if operation.verb == "lock":
-        return Ask("lock", task)
+        return AskHuman("lock", task)
     raise Refused(f"{operation.id} isn't locked", reason="not-locked")
 
 
-def _on_locked(task: Task, operation: Operation) -> Ask:
+def _on_locked(task: Task, operation: Operation) -> AskHuman:
     if operation.verb == "lock":
         raise Refused(f"{operation.id} is locked already", reason="locked")
     if operation.verb != "propose" and not operation.actor.is_human:
@@ -150,4 +150,4 @@ def _on_locked(task: Task, operation: Operation) -> Ask:
     after = task.changed(operation.fields) if action == "update" else task
     if action == "update" and after == task:
         raise Refused("that changes nothing", reason="no-change")
-    return Ask(action, after)
+    return AskHuman(action, after)

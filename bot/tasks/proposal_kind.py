@@ -48,7 +48,7 @@ def follow(state: Transaction, proposal: Proposal, at: datetime) -> None:
     if proposal.status == "applied" and action == "lock":
         state.delete(storage.path_of("active", task_id))
     elif proposal.status == "applied" and action == "unlock":
-        storage.keep(state, task_id, task)
+        storage.save_active(state, task_id, task)
     elif proposal.status == "applied" and action != "update":
         storage.archive(state, task_id, task)
     verb = {"applied": "approve", "rejected": "reject"}.get(proposal.status)

@@ -12,7 +12,7 @@ from bot.proposals.patch import Change, Patch, default_tip
 from bot.proposals.record import Proposal, TaskChange
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks import storage
-from bot.tasks.machine import Archive, Ask, Board, Keep, Operation, step
+from bot.tasks.machine import Archive, AskHuman, Board, Operation, SaveActive, decide
 from bot.tasks.task import ID, Task, UnreadableTask
 from bot.text import escape
 from bot.text.decode import decode
@@ -30,7 +30,7 @@ _VERBS = {"update": "edit", "complete": "done"}  # the other actions are named a
 
 
 @dataclass(frozen=True)
-class Receipt:
+class OperationResult:
     id: str
     proposal: Proposal | None = None
     refusal: CountersignError | None = None
@@ -47,9 +47,9 @@ class TaskService:
         return storage.read_locked(self.workspace)
 
     def board(self, state: Snapshot) -> Board:
-        return storage.board_of(state, self.locked)
+        return storage.build_board(state, self.locked)
 
-    def perform(self, operation: Operation) -> Receipt:
+    def perform(self, operation: Operation) -> OperationResult:
         """Raises the refusal, once that is in the log."""
         is_proposal = operation.verb == "lock" or operation.id in self.locked
         base = self._base(operation.id) if is_proposal else None
@@ -64,33 +64,35 @@ class TaskService:
 
     def apply(
         self, state: Transaction, operation: Operation, base: tuple[str, bytes] | None = None
-    ) -> Receipt:
+    ) -> OperationResult:
         """For a transaction that is under way. Without `base`, nothing can be proposed."""
         if unfinished := _asked_already(state, operation):
-            return Receipt(operation.id, unfinished)
+            return OperationResult(operation.id, unfinished)
         board = self.board(state)
         if operation.verb == "add":
             origin = {"added_by": str(operation.actor), "added": self.workspace.today()}
             operation = replace(operation, fields={**operation.fields, **origin})
             if same := _just_added(state, board, operation):
-                return Receipt(same)
+                return OperationResult(same)
             operation = replace(operation, id=_free_id(state, board))
         try:
-            outcome = step(board, operation)
+            outcome = decide(board, operation)
             proposal = (
-                self._file(state, operation, outcome, base) if isinstance(outcome, Ask) else None
+                self._file(state, operation, outcome, base)
+                if isinstance(outcome, AskHuman)
+                else None
             )
         except CountersignError as refusal:
             self.log_refusal(state, operation, refusal)
-            return Receipt(operation.id, refusal=refusal)
-        if isinstance(outcome, Keep):
-            storage.keep(state, operation.id, outcome.task)
+            return OperationResult(operation.id, refusal=refusal)
+        if isinstance(outcome, SaveActive):
+            storage.save_active(state, operation.id, outcome.task)
         elif isinstance(outcome, Archive):
             storage.archive(state, operation.id, outcome.task)
-        what = f"propose {outcome.action}" if isinstance(outcome, Ask) else operation.verb
+        what = f"propose {outcome.action}" if isinstance(outcome, AskHuman) else operation.verb
         details = [proposal.id if proposal else None, outcome.task.title, operation.reason]
         storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
-        return Receipt(operation.id, proposal)
+        return OperationResult(operation.id, proposal)
 
     def log_refusal(
         self, state: Transaction, operation: Operation, refusal: CountersignError
@@ -108,7 +110,11 @@ class TaskService:
         return tip, forge.git.read(tip, storage.path_of("locked", task_id)) or b""
 
     def _file(
-        self, state: Transaction, operation: Operation, ask: Ask, base: tuple[str, bytes] | None
+        self,
+        state: Transaction,
+        operation: Operation,
+        ask: AskHuman,
+        base: tuple[str, bytes] | None,
     ) -> Proposal:
         assert base, "`perform` reads it for whatever could become a proposal"
         commit, before = base
@@ -169,7 +175,7 @@ def _asked_already(state: Snapshot, operation: Operation) -> Proposal | None:
     """A human who repeats a command carries on with its proposal, however far that had got."""
     if not operation.actor.is_human:
         return None
-    for proposal in record.load(state, state.index.open.values()):
+    for proposal in record.load_proposals(state, state.index.open.values()):
         change = proposal.task
         if proposal.status != "open" or not change or change.id != operation.id:
             continue

@@ -28,7 +28,7 @@ def read_locked(workspace: Workspace) -> dict[str, Task | UnreadableTask]:
     return _parsed(tip.read_folder("todo/locked")) if tip else {}
 
 
-def board_of(state: Snapshot, locked: Mapping[str, Task | UnreadableTask]) -> Board:
+def build_board(state: Snapshot, locked: Mapping[str, Task | UnreadableTask]) -> Board:
     active, bad_active = _sorted_out(state, _parsed(state.read_all(state.list("todo/active"))))
     binding, bad_locked = _sorted_out(state, locked)
     return Board(
@@ -42,14 +42,14 @@ def board_of(state: Snapshot, locked: Mapping[str, Task | UnreadableTask]) -> Bo
 
 
 def read_board(workspace: Workspace, state: Snapshot) -> Board:
-    return board_of(state, read_locked(workspace))
+    return build_board(state, read_locked(workspace))
 
 
 def read_archive(state: Snapshot) -> dict[str, Task]:
     return _sorted_out(state, _parsed(state.read_all(state.list("todo/archive"))))[0]
 
 
-def keep(state: Transaction, task_id: str, task: Task) -> None:
+def save_active(state: Transaction, task_id: str, task: Task) -> None:
     if not state.exists(path_of("archive", task_id)):
         state.write(path_of("active", task_id), task.to_markdown())
 

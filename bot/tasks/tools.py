@@ -71,17 +71,17 @@ class TodoTools:
         return self.perform(operation)
 
 
-def for_domain(run: RunContext, desk: TaskService) -> TodoTools:
+def tools_for_domain(run: RunContext, desk: TaskService) -> TodoTools:
     def perform(operation: Operation) -> str:
         if run.dry_run:
             return "This is a dry run, so nothing was done."
         board = desk.board(run.workspace.store.read())
-        return perform_own(desk, board, operation, lambda task: task.domain == run.domain_name)
+        return perform_in_scope(desk, board, operation, lambda task: task.domain == run.domain_name)
 
     return TodoTools(Actor(run.role), {"domain": run.domain.name}, perform)
 
 
-def perform_own(
+def perform_in_scope(
     desk: TaskService, board: Board, operation: Operation, is_own: Callable[[Task], bool]
 ) -> str:
     task = board.open.get(operation.id)
@@ -99,7 +99,7 @@ def perform_own(
     return f"Done: {receipt.id}."
 
 
-def describe(board: Board, ids: Sequence[str], length: int = 200) -> list[str]:
+def describe_tasks(board: Board, ids: Sequence[str], length: int = 200) -> list[str]:
     """For a prompt."""
     tasks = board.open
     return [
@@ -114,4 +114,4 @@ def other_tasks(board: Board, domain: str) -> list[str]:
     own = [
         name for name, task in board.open.items() if task.domain == domain and task.kind != "topic"
     ]
-    return describe(board, own, 100)
+    return describe_tasks(board, own, 100)

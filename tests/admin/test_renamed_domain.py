@@ -68,7 +68,7 @@ def test_a_move_loses_no_file_though_the_new_name_has_files_already(tmp_path):
     }
     site = rebuild(tmp_path / "workspace", main, state | newer)
     items = {item.id for item in site.open().domain("blog").history(site.state).items}
-    statuses, muted = site.statuses(), mutes.muted_everywhere(record.everything(site.state))
+    statuses, muted = site.statuses(), mutes.muted_everywhere(record.load_all(site.state))
     rename(site)
 
     result = site("move-domain", "blog", "journal")
@@ -79,7 +79,7 @@ def test_a_move_loses_no_file_though_the_new_name_has_files_already(tmp_path):
     assert (len([*after.walk("domains/journal")]), [*after.walk("domains/blog")]) == (count, [])
     assert {i.id for i in site.open().domain("journal").history(after).items} == items | {"new"}
     assert site.statuses() == statuses
-    moved = mutes.muted_everywhere(record.everything(after))
+    moved = mutes.muted_everywhere(record.load_all(after))
     assert moved == [name.replace("blog/", "journal/") for name in muted] != []
     assert all(map(after.exists, [*after.index.open.values(), *after.index.listening.values()]))
     assert "publisher/journal" in after.index.last_runs

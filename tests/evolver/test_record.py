@@ -97,7 +97,7 @@ def test_a_shared_flaw_gives_linked_pull_requests_with_their_own_backtests(two_d
     site = two_domains("github")
     assert site("evolve").code == site("evolve").code == 0
 
-    first, second = record.everything(site.state)
+    first, second = record.load_all(site.state)
     assert (first.linked, second.linked) == ([second.id], [first.id])
     assert "18 of 19" in first.sections["Backtest"]
     assert "10 of 11" in second.sections["Backtest"]

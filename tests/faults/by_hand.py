@@ -135,7 +135,7 @@ class Unmute(Scenario):
         self.site.open().store.transact("Reject", lambda s: [record.save(s, p) for p in past])
 
     def check(self):
-        assert mutes.muted_everywhere(record.everything(self.site.state)) == []
+        assert mutes.muted_everywhere(record.load_all(self.site.state)) == []
         assert self.site.statuses() == ["rejected"] * 3
 
 
@@ -203,7 +203,7 @@ class MoveDomain(Scenario):
         assert state.folders("domains") == ("journal",)
         metrics = state.read("domains/journal/data/article-performance.jsonl")
         assert metrics.decode() == samples.starving()
-        assert [proposal.domain for proposal in record.everything(state)] == ["journal"]
+        assert [proposal.domain for proposal in record.load_all(state)] == ["journal"]
 
 
 class RestoreState(Scenario):

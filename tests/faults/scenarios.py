@@ -81,7 +81,7 @@ class Evolve(Scenario):
 
     def check(self):
         (pull,) = self.site.repo.pulls
-        (proposal,) = record.everything(self.site.state)
+        (proposal,) = record.load_all(self.site.state)
         assert (proposal.status, proposal.pull, pull.state) == ("open", pull.number, "open")
         assert self.site.repo.read(samples.PATH, pull.head).decode() == REPAIRED
         self.check_told("New proposal EVO-0001")
@@ -100,7 +100,7 @@ class GateMerge(Scenario):
 
     def check(self):
         state = self.site.state
-        (proposal,) = record.everything(state)
+        (proposal,) = record.load_all(state)
         assert (proposal.status, proposal.decided_by, proposal.note) == ("applied", "owner", None)
         assert proposal.merge_commit == self.pull.merge_commit == self.site.repo.tip("main")
         assert (self.site.read().decode(), state.index.open) == (REPAIRED, {})
@@ -118,7 +118,7 @@ class GateReject(Scenario):
 
     def check(self):
         state = self.site.state
-        (proposal,) = record.everything(state)
+        (proposal,) = record.load_all(state)
         (question,) = self.pull.comments
         assert "What was wrong" in question.body
         assert (proposal.status, proposal.decided_by) == ("rejected", "owner")

@@ -83,7 +83,7 @@ def test_every_record_survives_and_no_cap_is_passed(make_site, tmp_path):
     assert [process.exitcode for process in processes] == [0] * len(WRITERS)
 
     state = site.state
-    proposals, filed = record.everything(state), fixes.undecided(state)
+    proposals, filed = record.load_all(state), fixes.undecided(state)
     for prefix, records in (("EVO", proposals), ("FIX", filed)):
         assert sorted(each.title for each in records) == [f"Writer {n}" for n in WRITERS]
         assert sorted(each.id for each in records) == [f"{prefix}-{n + 1:04}" for n in WRITERS]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bot.errors import Refused
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Actor, Check, Pull, Review, ReviewState
 from bot.gate.ci import Ci
-from bot.gate.decide import Facts, decide
+from bot.gate.policy import Facts, decide
 from bot.proposals.patch import Change
 from tests.proposals.drafts import NOW
 

@@ -10,11 +10,11 @@ from bot.fixes.name_guard import guarded_because
 from bot.fixes.repos import MODES, RepoEntry
 from bot.forge.protocol import Check, Pull, ReviewState
 from bot.gate.ci import Ci
-from bot.gate.fix_policy import REASONS, Case, OnForge, decide
+from bot.gate.fix_policy import REASONS, FixFacts, PullFacts, decide
 from bot.settings.hunt import Hunt
 
-CASE = Case("auto-merge", False, False, True, True, (), True, "proven", "main")
-NOW = OnForge(
+CASE = FixFacts("auto-merge", False, False, True, True, (), True, "proven", "main")
+NOW = PullFacts(
     Pull(1, "", "", "b", "main", "proven", "open", True),
     ReviewState({}),
     Ci([Check("ci", "passed")]),

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
-from bot.gate.decide import REASONS
+from bot.gate.policy import REASONS
 from tests.gate.steps import Killed, countersign, die, file_fix
 from tests.proposals.drafts import REPAIR, TITLES, TOPICS, edited, propose
 from tests.support.hunting import BUGGY, PYTHON
@@ -44,7 +44,7 @@ def opened_by(site, author, **options):
 
 
 def kill_gate_before_tidying(site):
-    with patch("bot.gate.comments.tidy", die), pytest.raises(Killed):
+    with patch("bot.gate.comments.close_and_listen", die), pytest.raises(Killed):
         site.gate()
 
 

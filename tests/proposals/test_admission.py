@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.proposals.admission import admit, with_inherited
+from bot.proposals.admission import admit, themes_with_inherited
 from bot.proposals.mutes import muted_themes
 from tests.proposals.drafts import NOW, REPAIR, TITLES, TOPICS, draft
 
@@ -15,7 +15,9 @@ RULE = "engagement-floor"
 
 
 def admitted(new, past):
-    admission = admit(new.model_copy(update={"themes": with_inherited(new, past)}), past, WEEK)
+    admission = admit(
+        new.model_copy(update={"themes": themes_with_inherited(new, past)}), past, WEEK
+    )
     return admission.status, admission.reason
 
 

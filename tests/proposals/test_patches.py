@@ -31,8 +31,8 @@ def test_an_edit_keeps_the_bom_and_every_line_end(before, after):
     change = change_of(("b", "x\ny"), text=before)
     patch = Patch.of(change)
     assert (change.after, patch.size) == (after, 3)
-    assert patches.apply(patch.content, PATH, before) == after
-    assert patches.apply(patch.content, PATH, after, reverse=True) == before
+    assert patches.apply_patch(patch.content, PATH, before) == after
+    assert patches.apply_patch(patch.content, PATH, after, reverse=True) == before
 
 
 @pytest.mark.parametrize("old", ["", "Not there", "Keep"])
@@ -52,7 +52,7 @@ def test_a_hunk_that_undercounts_loses_no_line():
     honest = Patch.of(change).content
     miscounted = honest.replace(b"+1,4 @@", b"+1,2 @@")
     assert miscounted != honest
-    assert patches.apply(miscounted, PATH, change.before) == change.after
+    assert patches.apply_patch(miscounted, PATH, change.before) == change.after
 
 
 @pytest.mark.slow
@@ -62,7 +62,7 @@ def test_a_hunk_never_lands_on_the_same_context_in_another_section():
     first = "## One\n\na\nb\nc\nBe brief."
     change = change_of((first, first.replace("brief", "bold")), text=twins)
     current = twins.replace("brief", "kind", 1).encode()
-    assert patches.apply(Patch.of(change).content, PATH, current), "git alone would take it"
+    assert patches.apply_patch(Patch.of(change).content, PATH, current), "git alone would take it"
     assert staleness(change, current) == "lands-elsewhere"
 
 

@@ -126,7 +126,7 @@ class Site:
         return record.find(self.state, name)
 
     def statuses(self):
-        return [proposal.status for proposal in record.everything(self.state)]
+        return [proposal.status for proposal in record.load_all(self.state)]
 
     def gate(self, *flags):
         """Runs the gate. Gives its exit status, and (outcome, reason) by id."""

@@ -100,9 +100,9 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
             yield partial(_require_content, state, path)
     for month in state.folders("runs"):
         yield partial(records.load_runs, state, state.list(f"runs/{month}"))
-    yield partial(record.everything, state)
+    yield partial(record.load_all, state)
     yield partial(hunter.read_everything, state)
-    yield partial(storage.board_of, state, {})
+    yield partial(storage.build_board, state, {})
     yield partial(storage.read_archive, state)
     yield partial(former_domains, state)
     for name in state.folders("domains"):

@@ -151,7 +151,7 @@ def _proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
     tally = _files(plan, state, {path: each.text for path, each in foreign.items()})
     tally.known += len(old) - len(foreign)
     new = [each for path, each in foreign.items() if path in plan.files]
-    taken = {number_of(proposal.id) for proposal in record.everything(state)}
+    taken = {number_of(proposal.id) for proposal in record.load_all(state)}
     last = state.index.numbers.get(PREFIX, 0)
     plan.proposals = renumbered([each.proposal for each in new], taken, last)
     for each, proposal in zip(new, plan.proposals, strict=True):

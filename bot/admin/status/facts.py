@@ -206,7 +206,7 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
 
 
 def _waiting_proposals(state: Snapshot) -> Iterator[Waiting]:
-    for proposal in record.load(state, state.index.open.values()):
+    for proposal in record.load_proposals(state, state.index.open.values()):
         if proposal.status == "open":
             where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
             yield Waiting(proposal.id, proposal.title, where or "")

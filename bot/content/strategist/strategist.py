@@ -18,7 +18,7 @@ from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Operation
 from bot.tasks.service import TaskService
-from bot.tasks.tools import for_domain
+from bot.tasks.tools import tools_for_domain
 from bot.text.titles import slug
 
 # JOINED: Keeps the task list in step with a new plan.
@@ -125,7 +125,7 @@ def _ask_model(run: RunContext, examiner: PlanValidator, desk: TaskService) -> S
 
     settings = run.workspace.settings
     prompt = brief(examiner, run.workspace.prompt_override("strategist"))
-    tools = for_domain(run, desk).pick("todo_done", "todo_propose")
+    tools = tools_for_domain(run, desk).pick("todo_done", "todo_propose")
     task = AgentTask(prompt.system, prompt.prompt, Submission, check, tools)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
     return run.ask_model(task, budget).require()
