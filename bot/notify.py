@@ -1,4 +1,4 @@
-"""Tells the owner, in plain text."""
+"""Sends the owner the messages in the outbox, by Telegram or through apprise, as plain text."""
 
 import os
 import re
@@ -8,26 +8,45 @@ from dataclasses import dataclass
 
 from bot.assets import extra_advice
 from bot.errors import CountersignError, ServiceError
+from bot.http import Http, secret
 from bot.settings.content import Platforms
 from bot.store.effects import Busy, Effects
 from bot.store.index import Notice
 from bot.store.snapshot import Transaction
 from bot.text import escape
 
-# JOINED: Telegram directly, and anything else through apprise.
-
 TELEGRAM_LIMIT = 4096
 
 
 @dataclass(frozen=True)
 class Channel:
+    """One way to reach the owner."""
+
     name: str
     send: Callable[[str, bool], None]
-    """Takes plain text, and whether to deliver it without a sound."""
+    """Sends plain text. The second argument asks for delivery without a sound."""
+
+
+def deliver(effects: Effects, settings: Platforms) -> list[CountersignError]:
+    """Sends the outbox on every channel, and returns one failure for each channel that is down.
+
+    A message stays in the outbox, for the next run, until every channel has sent it.
+    """
+    all_channels = channels(settings)
+    outbox = effects.store.read().index.outbox if all_channels else {}
+    failures: list[CountersignError] = []
+    for channel in all_channels:
+        try:
+            for key, notice in outbox.items():
+                _send_once(effects, channel, all_channels, key, notice)
+        except ServiceError as error:
+            kept = "The message is kept, and the next run sends it."
+            failures.append(ServiceError(str(error), remedy=kept, reason="notify-failed"))
+    return failures
 
 
 def channels(settings: Platforms) -> list[Channel]:
-    """Those that the environment sets up."""
+    """Lists the channels that the environment variables set up."""
     found = []
     if os.environ.get("TELEGRAM_BOT_TOKEN") or os.environ.get("TELEGRAM_CHAT_ID"):
         found.append(_telegram(settings))
@@ -36,7 +55,7 @@ def channels(settings: Platforms) -> list[Channel]:
 
 
 def split(text: str, limit: int = TELEGRAM_LIMIT) -> Iterator[str]:
-    """Parts of at most `limit` UTF-16 units, cut at a line's end where there is one."""
+    """Cuts text into parts of at most `limit` UTF-16 units, at a line's end where possible."""
     while text:
         head = (
             text[:limit].encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")
@@ -49,9 +68,24 @@ def split(text: str, limit: int = TELEGRAM_LIMIT) -> Iterator[str]:
         text = text[end:]
 
 
-def _telegram(settings: Platforms) -> Channel:
-    from bot.http import Http, secret
+def _send_once(
+    effects: Effects, channel: Channel, all_channels: list[Channel], key: str, notice: Notice
+) -> None:
+    def do() -> str:
+        channel.send(escape.plain(notice.text), notice.quiet)
+        return "sent"
 
+    def record(state: Transaction, result: str) -> None:
+        done = (state.index.effects.get(f"tell {each.name} {key}") for each in all_channels)
+        if all(effect and effect.result for effect in done):
+            state.index.outbox.pop(key, None)
+
+    # No channel can be asked what it has delivered, so a kill in mid-send repeats the message.
+    with suppress(Busy):
+        effects.once(f"tell {channel.name} {key}", look=lambda: None, do=do, record=record)
+
+
+def _telegram(settings: Platforms) -> Channel:
     http = Http("Telegram", settings.telegram_url, settings.timeout_seconds, pause=1)
 
     def send(text: str, quiet: bool) -> None:
@@ -79,38 +113,3 @@ def _apprise(number: int, url: str) -> Channel:
             raise ServiceError("the message wasn't accepted", where=name)
 
     return Channel(f"apprise-{number}", send)
-
-
-# JOINED: Sends what waits in the outbox. What can't be sent stays there for the next run.
-
-
-def deliver(effects: Effects, settings: Platforms) -> list[CountersignError]:
-    """Gives one failure for each channel that is down. The others still get everything."""
-    everyone = channels(settings)
-    outbox = effects.store.read().index.outbox if everyone else {}
-    failures: list[CountersignError] = []
-    for channel in everyone:
-        try:
-            for key, notice in outbox.items():
-                _send_once(effects, channel, everyone, key, notice)
-        except ServiceError as error:
-            kept = "The message is kept, and the next run sends it."
-            failures.append(ServiceError(str(error), remedy=kept, reason="notify-failed"))
-    return failures
-
-
-def _send_once(
-    effects: Effects, channel: Channel, everyone: list[Channel], key: str, notice: Notice
-) -> None:
-    def do() -> str:
-        channel.send(escape.plain(notice.text), notice.quiet)
-        return "sent"
-
-    def record(state: Transaction, result: str) -> None:
-        done = (state.index.effects.get(f"tell {each.name} {key}") for each in everyone)
-        if all(effect and effect.result for effect in done):
-            state.index.outbox.pop(key, None)
-
-    # No channel can be asked what it has delivered, so a kill in mid-send repeats the message.
-    with suppress(Busy):
-        effects.once(f"tell {channel.name} {key}", look=lambda: None, do=do, record=record)

@@ -1,1 +1,1 @@
-"""What the content roles hand to one another: stock, plans, drafts and the queue."""
+"""The content pipeline: the Observer, the Strategist, the Marketer and the Publisher."""

@@ -1,5 +1,6 @@
-"""A plan as the Strategist logs it and the Marketer reads it."""
+"""Reads the Strategist's plans, and converts between a plan's topics and their tasks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import PurePosixPath
@@ -12,6 +13,8 @@ from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.requirement import Requirement
 from bot.store.index import damaged
 from bot.store.snapshot import Snapshot
+from bot.tasks.machine import Board
+from bot.tasks.task import Task
 from bot.text import escape
 from bot.text.decode import decode_utf8
 from bot.text.titles import slug
@@ -19,25 +22,29 @@ from bot.workspace.domain import PLAN_LOGS, Domain
 
 
 class Topic(BaseModel):
+    """One article that a plan calls for."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
-    """Its stock item's id, where it has one."""
+    """The id of the topic's note in the stock, or else a name made from its task or title."""
     title: str
     format: str | None = None
     tags: tuple[str, ...] = ()
     angle: str = ""
     task: str | None = None
     locked: bool = False
-    """Or about to be."""
+    """Whether the owner has locked the topic's task, or a request to lock it is waiting."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The topics that the Strategist chose on one day, in priority order."""
+
     day: date
     topics: tuple[Topic, ...]
     requirements: tuple[Requirement, ...]
-    """Of the rules that were in force when it was made."""
+    """The requirements of the rules that were in force when the plan was made."""
 
 
 def log_path(domain: Domain, day: date) -> str:
@@ -45,7 +52,7 @@ def log_path(domain: Domain, day: date) -> str:
 
 
 def period_start(domain: Domain, day: date) -> date:
-    """The first day on which a plan that is current on `day` can have been made."""
+    """Returns the earliest day on which a plan can have been made and be current on `day`."""
     if domain.settings.cadence == "daily":
         return day
     weekdays = domain.workspace_settings.schedule.strategist.weekdays
@@ -53,7 +60,7 @@ def period_start(domain: Domain, day: date) -> date:
 
 
 def latest_plan(state: Snapshot, domain: Domain, day: date) -> Plan | None:
-    """The newest structured plan on or before `day`. One that can't be read is set aside."""
+    """Returns the newest plan made on or before `day`. An unreadable plan is set aside."""
     for path in reversed(domain.files(state, PLAN_LOGS)):
         name = PurePosixPath(path).name
         if not is_log_name(name) or name[:21] > f"strategist-{day}":
@@ -64,7 +71,7 @@ def latest_plan(state: Snapshot, domain: Domain, day: date) -> Plan | None:
 
 
 def without_private_topics(log: DecisionLog, stock: Stock) -> DecisionLog:
-    """A log to show a model. What it says of notes that have since been made private is blank."""
+    """Blanks the lines of a plan's log that name notes which have since been made private."""
     topics = [topic.model_dump() for topic in log.plan.topics] if log.plan else []
     private = stock.private_among(str(topic.get("id")) for topic in topics)
     hidden = [topic for topic in topics if topic.get("id") in private]
@@ -72,6 +79,32 @@ def without_private_topics(log: DecisionLog, stock: Stock) -> DecisionLog:
     spellings = {s for text in said for s in (text, text.replace("'", "''"), escape.markdown(text))}
     lines = ("" if any(text in line for text in spellings) else line for line in log.lines)
     return replace(log, lines=tuple(lines))
+
+
+def open_topics_of(board: Board, domain: str) -> list[Topic]:
+    """Lists a domain's open tasks that are topics, with the locked ones first."""
+    board.require_readable(domain=domain)
+    own = (
+        (name, task)
+        for name, task in board.open.items()
+        if task.kind == "topic" and task.domain == domain
+    )
+    return [_topic(name, task, board) for name, task in own]
+
+
+def with_owner_edits(planned: Sequence[Topic], board: Board, domain: str) -> list[Topic]:
+    """Returns the planned topics as their tasks now stand, without the archived ones."""
+    current = {topic.task: topic for topic in open_topics_of(board, domain)}
+    return [
+        current.get(topic.task, topic)
+        for topic in planned
+        if not topic.task or topic.task in current
+    ]
+
+
+def task_fields(topic: Topic) -> dict[str, object]:
+    """Returns the fields that a topic gives to its task."""
+    return {"title": topic.title, "format": topic.format, "tags": topic.tags, "notes": topic.angle}
 
 
 def _read_plan(state: Snapshot, path: str) -> Plan | None:
@@ -89,3 +122,15 @@ def _read_plan(state: Snapshot, path: str) -> Plan | None:
         raise damaged(error, path) from None
     required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
     return Plan(log.date, topics, tuple(required))
+
+
+def _topic(name: str, task: Task, board: Board) -> Topic:
+    return Topic(
+        id=task.stock or name.lower(),
+        title=task.title,
+        format=task.format,
+        tags=task.tags,
+        angle=task.notes,
+        task=name,
+        locked=name in board.locked or name in board.being_locked,
+    )

@@ -1,4 +1,4 @@
-"""The ways in which an owner says that a note or a draft is not for publishing.
+"""Recognises the ways in which an owner marks a note or a draft as not for publishing.
 
 A note's marks are looked for in its raw text, so they count even if its front matter is broken.
 """
@@ -67,7 +67,7 @@ _OPENING_LINES = 3
 
 
 def forbids_publishing(key: str, value: object) -> bool:
-    """Whether this front matter field says not to publish: `private: true`, `published: no`…"""
+    """Says whether a front matter field forbids publishing, as `private: true` does."""
     name, said = re.sub(r"[\s_-]", "", key.lower()), _word(value)
     if _HIDING_KEY.fullmatch(name):
         return said not in {*_NO, "", "null", "~"}
@@ -77,7 +77,7 @@ def forbids_publishing(key: str, value: object) -> bool:
 
 
 def unmarked_name(name: PurePosixPath) -> str:
-    """A note's path without its extension, and without `private/` or `.private`."""
+    """Returns a note's path without its extension, and without `private/` or `.private`."""
     return _IN_NAME.sub("", str(name.with_suffix("")))
 
 
@@ -86,6 +86,7 @@ def is_private_name(name: PurePosixPath) -> bool:
 
 
 def is_private_text(note: str) -> bool:
+    """Says whether a note marks itself private by a field, a tag, a comment or an opening line."""
     text = unicodedata.normalize("NFKC", note).replace("\ufeff", "")
     header = found[0] if (found := _FRONT_MATTER.match(text)) else ""
     prose = _without_code(text[len(header) :])
@@ -108,7 +109,7 @@ def _word(value: object) -> str:
 
 
 def _without_code(markdown: str) -> str:
-    """A `package.json` in a note says `"private": true` of something else."""
+    """Blanks the code in a note, where `"private": true` is about a package and not the note."""
     lines = markdown.split("\n")
     for token in MarkdownIt().disable("inline").parse(markdown):
         if token.type in ("fence", "code_block") and token.map:

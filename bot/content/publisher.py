@@ -1,4 +1,4 @@
-"""The Publisher sends one draft for each slot, exactly once. It has no model."""
+"""The Publisher sends one draft in each slot, exactly once. It uses no model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,13 +23,13 @@ _EXCERPTS = 9
 _EXCERPT_LETTERS = 32
 
 
-class _Changed(Refused):
-    pass
+class _DraftChanged(Refused):
+    """The owner cancelled, edited or moved a draft just before it was to be sent."""
 
 
 @dataclass(frozen=True)
-class _Ready:
-    """A draft that may be sent, with the bytes that it was read from."""
+class _ReadyDraft:
+    """A draft that passed its checks, with the bytes that it was read from."""
 
     entry: Entry
     article: Article
@@ -37,6 +37,7 @@ class _Ready:
 
 
 def publish(run: RunContext) -> None:
+    """Runs the Publisher for one domain: settles earlier attempts, then sends what is due."""
     entries = queue.waiting(run.workspace.store.read(), run.domain)
     publisher = _Publisher(run)
     if run.domain.settings.publish == "off":
@@ -52,16 +53,16 @@ def publish(run: RunContext) -> None:
     run.result["posts"] = []
     ready = []
     for entry in due:
-        with publisher.attending(entry):
+        with publisher.recording_failure(entry):
             if draft := publisher.prepare(entry):
                 ready.append(draft)
     for draft in ready:
-        with publisher.attending(draft.entry):
+        with publisher.recording_failure(draft.entry):
             publisher.send(draft)
 
 
 def _is_due(run: RunContext, entry: Entry) -> bool:
-    """Naming a day to come sends that day's draft early, and no other."""
+    """Says whether an entry may go out now. A future `--date` sends only that day's draft early."""
     day = entry.slot.astimezone(run.workspace.settings.zone).date()
     is_brought_forward = run.is_replay and day == run.day
     return is_brought_forward or (day <= run.day and entry.slot <= run.workspace.now())
@@ -74,36 +75,43 @@ def _is_about_one_article(error: CountersignError) -> bool:
 
 @dataclass
 class _Publisher:
+    """The steps of one run of the Publisher, and what the run has learnt about the current slot."""
+
     run: RunContext
-    _passed_over: set[str] = field(default_factory=set)
-    """The ids of due entries that are held or faulty."""
+    _skipped_ids: set[str] = field(default_factory=set)
+    """The ids of the due entries that are held or faulty."""
     _slot_may_be_used: bool = False
 
     @contextmanager
-    def attending(self, entry: Entry) -> Iterator[None]:
-        """A faulty draft leaves its slot to the next. After any other failure it may be out."""
+    def recording_failure(self, entry: Entry) -> Iterator[None]:
+        """Records an entry's failure, and lets the run go on.
+
+        A faulty draft leaves its slot to the next draft. After any other failure the article may
+        have gone out, so the slot counts as used.
+        """
         try:
             yield
         except CountersignError as error:
             self.run.failures.append(error)
             if _is_about_one_article(error):
-                self._passed_over.add(entry.id)
+                self._skipped_ids.add(entry.id)
             elif entry.status != "sent":
                 self._slot_may_be_used = True
 
-    def prepare(self, entry: Entry) -> _Ready | None:
-        """Gives the entry's draft if it is to be sent, and settles the entry otherwise."""
+    def prepare(self, entry: Entry) -> _ReadyDraft | None:
+        """Returns the entry's draft if it should be sent, and settles the entry otherwise."""
         if entry.status == "sent":
             self._confirm(entry)
-        elif entry.status != "published" and (url := self._find(entry)):
-            self._recover(entry, url)  # whatever has become of its draft since
+        elif entry.status != "published" and (url := self._find_earlier_post(entry)):
+            self._record_earlier_post(entry, url)  # whatever has become of its draft since
         elif entry.status != "queued":
             self.withdraw(entry)
         else:
-            return self._read(entry)
+            return self._read_draft(entry)
         return None
 
-    def send(self, draft: _Ready) -> None:
+    def send(self, draft: _ReadyDraft) -> None:
+        """Sends a draft, unless another article may have used the current slot."""
         run, entry = self.run, self._newest(draft.entry)
         is_early = entry.slot > run.workspace.now()
         if not _is_due(run, entry) or (self._slot_may_be_used and not is_early):
@@ -114,15 +122,17 @@ class _Publisher:
             self._slot_may_be_used |= not is_early
         else:
             try:
-                self._once(entry, look=lambda: self._find(entry), do=lambda: self._post(draft))
-            except _Changed as changed:
+                self._send_once(
+                    entry, look=lambda: self._find_earlier_post(entry), do=lambda: self._post(draft)
+                )
+            except _DraftChanged as changed:
                 run.notes.append(str(changed))
 
     def withdraw(self, entry: Entry) -> None:
-        """Moves out an entry whose draft the owner deleted, or whose status they changed."""
+        """Takes an entry off the queue after the owner deleted its draft or changed its status."""
         self._save(entry, f"{entry.status.capitalize()}: {entry.title}")
 
-    def _read(self, entry: Entry) -> _Ready | None:
+    def _read_draft(self, entry: Entry) -> _ReadyDraft | None:
         run, platform = self.run, self.run.domain.settings.destination
         path = queue.draft_path(run.domain, entry.id)
         if self._stock.is_private(entry.topic.id):
@@ -137,20 +147,20 @@ class _Publisher:
         article = replace(typed, body=body, tags=tags)
         if faults := platform.problems(article):
             raise InputError("; ".join(faults), where=path, remedy="Edit it, or cancel it.")
-        return _Ready(entry, article, content)
+        return _ReadyDraft(entry, article, content)
 
     def _hold(self, entry: Entry, note: str) -> None:
-        self._passed_over.add(entry.id)
+        self._skipped_ids.add(entry.id)
         self.run.notes.append(note)
 
-    def _find(self, entry: Entry) -> str | None:
-        """The address of the post that an earlier attempt made, if one did."""
+    def _find_earlier_post(self, entry: Entry) -> str | None:
+        """Returns the address of the post that an earlier attempt made, if there is one."""
         entry = self._newest(entry)
         if not entry.tried:
             return None
         since = queue.since(self.run.workspace.store.read(), self.run.domain, entry.planned)
-        theirs = [other.url for other in since if other.url and other.id != entry.id]
-        others = {*entry.lookalikes, *theirs}
+        other_urls = [other.url for other in since if other.url and other.id != entry.id]
+        others = {*entry.lookalikes, *other_urls}
         posts = (
             post for post in self._target.posts(entry.slug) if not {post.id, post.url} & others
         )
@@ -159,14 +169,14 @@ class _Publisher:
         )
         return next((post.url for post in ours), None)
 
-    def _recover(self, entry: Entry, url: str) -> None:
+    def _record_earlier_post(self, entry: Entry, url: str) -> None:
         if self.run.dry_run:
             self.run.notes.append(f"Would record as sent: {entry.title} ({url})")
         else:
-            self._once(entry, look=lambda: url, do=lambda: url)
+            self._send_once(entry, look=lambda: url, do=lambda: url)
 
-    def _post(self, draft: _Ready) -> str:
-        """Notes what the post will be known by, and only then sends it."""
+    def _post(self, draft: _ReadyDraft) -> str:
+        """Saves what a rerun would recognise the post by, and only then sends the article."""
         run, entry, article = self.run, draft.entry, draft.article
         posts = self._target.posts(entry.slug)
         if taken := next((post for post in posts if _has_title(post, article.title)), None):
@@ -178,10 +188,12 @@ class _Publisher:
         def note_attempt(state: Transaction) -> None:
             newest = queue.find(state, run.domain, entry.id)
             if not newest or newest.status != "queued":
-                raise _Changed(f"{entry.id} was cancelled just before it was sent.")
+                raise _DraftChanged(f"{entry.id} was cancelled just before it was sent.")
             is_same = state.read(queue.draft_path(run.domain, entry.id)) == draft.content
             if not is_same or not _is_due(run, newest):
-                raise _Changed(f"{entry.id} changed just before it was to be sent, so it waits.")
+                raise _DraftChanged(
+                    f"{entry.id} changed just before it was to be sent, so it waits."
+                )
             newest.tried = sorted({*newest.tried, article.title})
             newest.title, newest.mode = article.title, run.domain.settings.publish
             newest.attempted = run.workspace.now()
@@ -191,12 +203,15 @@ class _Publisher:
         run.workspace.store.transact(f"Send {entry.id}", note_attempt)
         return self._target.send(article, live=run.domain.settings.publish == "live")
 
-    def _once(self, entry: Entry, look: Callable[[], str | None], do: Callable[[], str]) -> None:
+    def _send_once(
+        self, entry: Entry, look: Callable[[], str | None], do: Callable[[], str]
+    ) -> None:
+        """Calls `do` unless `look` or an earlier run knows the post, and marks the entry sent."""
         run, sent = self.run, entry
 
         def record(state: Transaction, url: str) -> None:
             nonlocal sent
-            sent = self._record(state, entry, url)
+            sent = self._mark_sent(state, entry, url)
 
         # The key holds no domain's name, so it outlasts a rename.
         url = run.workspace.effects.once(f"post {entry.slug}", look=look, do=do, record=record)
@@ -206,8 +221,8 @@ class _Publisher:
         how = " as a draft" if sent.mode == "draft" else ""
         run.notes.append(f"Sent{how}: {sent.title} ({url})")
 
-    def _record(self, state: Transaction, entry: Entry, url: str) -> Entry:
-        """Marks the entry as sent. If it used the current slot, late entries get later slots."""
+    def _mark_sent(self, state: Transaction, entry: Entry, url: str) -> Entry:
+        """Marks an entry as sent. If it used the current slot, late entries get later slots."""
         domain, now = self.run.domain, self.run.workspace.now()
         copies = queue.of_topics(state, domain, [entry.topic.id])
         sent = next((copy for copy in copies if copy.id == entry.id), entry.model_copy())
@@ -221,7 +236,7 @@ class _Publisher:
         current_slot = settings.schedule.publisher.latest(now, settings.zone)
         if sent.slot <= now and (sent.attempted or now) >= current_slot:
             others = queue.waiting(state, domain)
-            slots = queue.later_slots(domain, others, self._passed_over, now)
+            slots = queue.later_slots(domain, others, self._skipped_ids, now)
             for other in (other for other in others if other.id in slots):
                 other.slot = slots[other.id]
                 queue.save(state, domain, other)

@@ -1,4 +1,8 @@
-"""Drafts that wait for their slot, in `queue/`, and those that have left, in `queue/done/`."""
+"""The publishing queue: each draft's Markdown file, and the entry that holds its slot and status.
+
+Waiting entries are in `queue/`, and published or cancelled ones in `queue/done/`. The owner may
+edit a draft until its slot.
+"""
 
 import datetime as dt
 import re
@@ -6,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
-from bot.content.plans import Topic
+from bot.content.plans import Topic, task_fields
 from bot.content.privacy import forbids_publishing
 from bot.content.stock import read_tags
 from bot.errors import InputError
@@ -19,30 +23,36 @@ from bot.text.titles import slug
 from bot.workspace.domain import Domain
 
 Status = Literal["queued", "sent", "published", "cancelled"]
+_KEYS = ("title", "description", "tags", "emoji", "sources")
+_OPENING_LINE = re.compile(
+    r"(?:#.*| {0,3}(?P<key>\w[\w -]*)(?P<colon>[:：=])(?P<value>[^#\n]*).*|[^\S\n]*)(?:\n|\Z)"
+)
 
 
 class Entry(Stored):
+    """The stored record of one draft: when it is due, and what is known of sending it."""
+
     id: str
-    """`DAY-TOPIC`, so that a listing alone says when each topic was written."""
+    """The entry's name, `DAY-TOPIC`, so that file names alone say when each topic was written."""
     status: Status = "queued"
-    """`sent`: pushed to a repository, and not yet seen on the site."""
+    """`sent` means that the article was pushed to a repository, but isn't yet seen on the site."""
     slot: dt.datetime
     title: str
     topic: Topic
     planned: dt.date
     slug: str
     tried: list[str] = []
-    """Each title that it was sent under, noted first, so a rerun knows what to look for."""
+    """Each title that the article was sent under. It is saved first, for a rerun to look for."""
     attempted: dt.datetime | None = None
-    """When sending it last began."""
+    """When the latest attempt to send the article began."""
     excerpts: list[str] = []
-    """Pieces of the body that was sent then. The post is recognised by them."""
+    """Pieces of the body from the latest attempt, by which a rerun recognises the post."""
     lookalikes: list[str] = []
-    """The ids of posts that had those pieces before it was sent."""
+    """The ids of other posts that already had those excerpts before the article was sent."""
     url: str | None = None
     sent: dt.datetime | None = None
     mode: str | None = None
-    """The domain's `publish` setting when it was sent."""
+    """The domain's `publish` setting when the article was sent."""
 
 
 def draft_path(domain: Domain, entry_id: str) -> str:
@@ -50,19 +60,19 @@ def draft_path(domain: Domain, entry_id: str) -> str:
 
 
 def waiting(state: Snapshot, domain: Domain) -> list[Entry]:
-    """In slot order. An entry whose draft was deleted is `cancelled`, and is yet to be moved."""
+    """Lists the waiting entries in slot order. One whose draft was deleted reads as `cancelled`."""
     entries = _load(state, domain, _paths(state, f"{domain.data}/queue"))
     return sorted(entries, key=lambda entry: entry.slot)
 
 
 def since(state: Snapshot, domain: Domain, day: dt.date) -> list[Entry]:
-    """All that is waiting, and all that was written on or after `day`; oldest first."""
+    """Lists the waiting entries and those written on or after `day`, oldest first."""
     entries = _load(state, domain, _paths_since(state, domain, day))
     return sorted(entries, key=lambda entry: (entry.id[:10], entry.slot))
 
 
 def of_topics(state: Snapshot, domain: Domain, topic_ids: Collection[str]) -> list[Entry]:
-    """Of any age."""
+    """Lists every entry for these topics, however old."""
     wanted = set(map(slug, topic_ids))
     paths = (path for path in _paths_since(state, domain) if _topic_of(path) in wanted)
     return _load(state, domain, paths)
@@ -71,23 +81,33 @@ def of_topics(state: Snapshot, domain: Domain, topic_ids: Collection[str]) -> li
 def unreadable_topics(
     state: Snapshot, domain: Domain, topic_ids: Collection[str], day: dt.date = dt.date.min
 ) -> set[str]:
-    """The topics that have an unreadable entry since `day`, and so may be out already."""
+    """Returns the topics that have an unreadable entry since `day`, and so may be published."""
     by_slug = {slug(topic_id): topic_id for topic_id in topic_ids}
     paths = [path for path in _paths_since(state, domain, day) if _topic_of(path) in by_slug]
     return {by_slug[_topic_of(path)] for path in set(paths) - _read(state, paths).keys()}
 
 
+def written_tasks(state: Snapshot, domain: Domain, topics: Sequence[Topic]) -> set[str | None]:
+    """Returns the tasks of these topics that have a draft or post for their current fields."""
+    entries = of_topics(state, domain, {topic.id for topic in topics})
+    written = [(e.topic.task, task_fields(e.topic)) for e in entries if e.status != "cancelled"]
+    return {
+        topic.task for topic in topics if topic.task and (topic.task, task_fields(topic)) in written
+    }
+
+
 def ever_written(state: Snapshot, domain: Domain) -> set[str]:
-    """The slug of each topic's id."""
+    """Returns the slug of the id of each topic whose entry has left the queue."""
     return set(map(_topic_of, _paths(state, f"{domain.data}/queue/done")))
 
 
 def find(state: Snapshot, domain: Domain, entry_id: str) -> Entry | None:
-    """Among those that wait."""
+    """Returns the waiting entry with this id, if there is one."""
     return next((entry for entry in waiting(state, domain) if entry.id == entry_id), None)
 
 
 def save(state: Transaction, domain: Domain, entry: Entry) -> None:
+    """Writes an entry, and moves it to `queue/done/` once it is published or cancelled."""
     path = f"{domain.data}/queue/{entry.id}.json"
     if entry.status in ("published", "cancelled"):
         state.delete(path)
@@ -96,7 +116,7 @@ def save(state: Transaction, domain: Domain, entry: Entry) -> None:
 
 
 def free_slot(domain: Domain, taken: Sequence[Entry], now: dt.datetime) -> dt.datetime:
-    """The first of the Publisher's slots that leaves the owner time to look."""
+    """Returns the Publisher's first free slot that leaves the owner time to read the draft."""
     settings = domain.workspace_settings
     slot = now + dt.timedelta(hours=settings.marketer.notice_hours)
     while True:
@@ -106,22 +126,58 @@ def free_slot(domain: Domain, taken: Sequence[Entry], now: dt.datetime) -> dt.da
 
 
 def later_slots(
-    domain: Domain, entries: Sequence[Entry], passed_over: Collection[str], now: dt.datetime
+    domain: Domain, entries: Sequence[Entry], skipped_ids: Collection[str], now: dt.datetime
 ) -> dict[str, dt.datetime]:
-    """New slots by id, once the current slot is used: one for each entry, in the same order.
+    """Returns new slots, by id, for the entries that must move now that the current slot is used.
 
-    An entry that was passed over, being held or faulty, waits for the next slot and moves no other.
+    The entries keep their order. A skipped entry, which is held or faulty, waits for the next slot
+    and moves no other entry.
     """
     settings = domain.workspace_settings
     slots, previous, moved = settings.schedule.publisher, now, {}
     for entry in (entry for entry in entries if entry.status == "queued"):
-        is_in_line = entry.id not in passed_over
+        is_in_line = entry.id not in skipped_ids
         after = previous if is_in_line else now
         if entry.slot <= after:
             moved[entry.id] = slots.next(after, settings.zone)
         if is_in_line:
             previous = moved.get(entry.id, entry.slot)
     return moved
+
+
+def format_draft(article: Article, sources: Sequence[str]) -> str:
+    """Writes an article as a draft's Markdown file. The result never has a field that holds it."""
+    fields = {
+        "title": article.title,
+        "description": article.description,
+        "tags": list(article.tags),
+        "emoji": article.emoji,
+        "sources": list(sources),
+    }
+    body = article.body.strip()
+    for mark in reversed([*_stray_holds(body)]):  # an entity for the colon looks the same
+        body = f"{body[: mark.start('colon')]}&#{ord(mark['colon'])};{body[mark.end('colon') :]}"
+    return frontmatter.join({k: v for k, v in fields.items() if v}, f"{body}\n")
+
+
+def parse_draft(content: bytes, path: str, slug: str) -> Article:
+    """Reads a draft's file. Unknown fields are dropped, so `published: true` has no effect."""
+    fields, body = _split(content, path)
+    return Article(
+        slug=slug,
+        title=str(fields.get("title") or "").strip(),
+        body=body.strip(),
+        tags=read_tags(fields.get("tags"), path),
+        description=str(fields.get("description") or ""),
+        emoji=str(fields.get("emoji") or ""),
+    )
+
+
+def find_hold(content: bytes, path: str) -> str | None:
+    """Returns the field, such as `draft: true`, by which the owner holds a draft back."""
+    fields, body = _split(content, path)
+    marks = [f"{key}: {value}" for key, value in fields.items() if forbids_publishing(key, value)]
+    return next(iter([*marks, *(mark[0].strip() for mark in _stray_holds(body))]), None)
 
 
 def _paths(state: Snapshot, folder: str) -> list[str]:
@@ -147,7 +203,7 @@ def _load(state: Snapshot, domain: Domain, paths: Iterable[str]) -> list[Entry]:
 
 
 def _read(state: Snapshot, paths: Iterable[str]) -> dict[str, Entry]:
-    """By path. An entry that can't be read is set aside."""
+    """Reads entries into a mapping by path. An entry that can't be read is set aside."""
     contents = state.read_all(paths)
     return state.load_each(contents, lambda path: _parse(contents[path], path))
 
@@ -161,58 +217,13 @@ def _parse(content: bytes, path: str) -> Entry:
     return entry
 
 
-# JOINED: A draft's file: Markdown that the owner may edit until its slot.
-
-_KEYS = ("title", "description", "tags", "emoji", "sources")
-_OPENING_LINE = re.compile(
-    r"(?:#.*| {0,3}(?P<key>\w[\w -]*)(?P<colon>[:：=])(?P<value>[^#\n]*).*|[^\S\n]*)(?:\n|\Z)"
-)
-
-
-def format_draft(article: Article, sources: Sequence[str]) -> str:
-    fields = {
-        "title": article.title,
-        "description": article.description,
-        "tags": list(article.tags),
-        "emoji": article.emoji,
-        "sources": list(sources),
-    }
-    body = article.body.strip()
-    for mark in reversed([*_stray_holds(body)]):  # it shows the same, and holds nothing
-        body = f"{body[: mark.start('colon')]}&#{ord(mark['colon'])};{body[mark.end('colon') :]}"
-    return frontmatter.join({k: v for k, v in fields.items() if v}, f"{body}\n")
-
-
-def parse_draft(content: bytes, path: str, slug: str) -> Article:
-    """Reads the article. No other field reaches a platform, so `published: true` has no effect."""
-    fields, body = _split(content, path)
-    return Article(
-        slug=slug,
-        title=str(fields.get("title") or "").strip(),
-        body=body.strip(),
-        tags=read_tags(fields.get("tags"), path),
-        description=str(fields.get("description") or ""),
-        emoji=str(fields.get("emoji") or ""),
-    )
-
-
-def find_hold(content: bytes, path: str) -> str | None:
-    """The field by which the owner holds this draft back. `to_markdown` writes no such field."""
-    fields, body = _split(content, path)
-    marks = [f"{key}: {value}" for key, value in fields.items() if forbids_publishing(key, value)]
-    return next(iter([*marks, *(mark[0].strip() for mark in _stray_holds(body))]), None)
-
-
 def _stray_holds(body: str) -> Iterator[re.Match[str]]:
-    """The holding fields that were typed just outside the `---` lines, and so open the body."""
+    """Yields the holding fields that were typed just below the front matter, in the body."""
     position = 0
     while position < len(body) and (line := _OPENING_LINE.match(body, position)):
         position = line.end()
-        if (
-            line["key"]
-            and len(line["value"].split()) < 3
-            and forbids_publishing(line["key"], line["value"])
-        ):
+        is_field = line["key"] and len(line["value"].split()) < 3
+        if is_field and forbids_publishing(line["key"], line["value"]):
             yield line
 
 

@@ -1,4 +1,4 @@
-"""The owner's raw material: Markdown notes under `stock/`, in any folders."""
+"""Reads a domain's stock: the owner's Markdown notes under `stock/`, from which articles come."""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +21,8 @@ _TEXT_FILES = (".md", ".markdown", ".mdx", ".txt")
 
 @dataclass(frozen=True)
 class StockItem:
+    """One note from the stock, with its secrets removed."""
+
     id: str
     title: str
     tags: tuple[str, ...]
@@ -30,7 +32,7 @@ class StockItem:
 
 @dataclass(frozen=True)
 class Stock:
-    """A domain's notes. Nothing of a private note is given out, and no secret from any note."""
+    """A domain's notes. It never returns a private note's text, or a secret from any note."""
 
     binding: Binding
     domain: str
@@ -41,7 +43,7 @@ class Stock:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        """Every note's file by id, in name order, the private ones too."""
+        """Every note's file by its id, in name order, including the private notes."""
         by_id: dict[str, Path] = {}
         for name in reversed([name for name in self._names if _is_note(name)]):
             note_id = slug(str(name.with_suffix("")))
@@ -52,7 +54,7 @@ class Stock:
 
     @property
     def unread(self) -> list[str]:
-        """The names of the files that don't end in `.md`, other than private ones."""
+        """The names of the stock's files that aren't Markdown, leaving out the private ones."""
         unread = []
         for name in (name for name in self._names if name.suffix.lower() != ".md"):
             with suppress(InputError):
@@ -62,20 +64,20 @@ class Stock:
         return unread
 
     def read(self, note_id: str) -> StockItem | None:
-        """Gives None if there is no such note, or if the note is private."""
+        """Returns the note with this id, or None if the note is missing or private."""
         if note_id not in self.files or self.is_private(note_id):
             return None
         path = self.files[note_id]
         return read_item(self.binding, path, note_id, path.relative_to(self.folder))
 
     def is_private(self, note_id: str) -> bool:
-        """Whether this note is marked private, or has been moved into a private folder."""
+        """Says whether a note is marked private, or has been moved into a private folder."""
         if not (path := self.files.get(note_id)):
             return note_id in self._moved
         return self._is_private(PurePosixPath(path.relative_to(self.folder)))
 
     def private_among(self, note_ids: Iterable[str]) -> set[str]:
-        """The private ones. A file that can't be opened is left for `read` to report."""
+        """Returns the ids of the private notes. An unreadable file is left for `read` to report."""
         private = set()
         for note_id in note_ids:
             with suppress(InputError):
@@ -91,7 +93,7 @@ class Stock:
 
     @cached_property
     def _moved(self) -> set[str]:
-        """The ids that the notes with private names may have had before."""
+        """The ids that notes may have had before they were given private names or folders."""
         names = [unmarked_name(name) for name in self._names if is_private_name(name)]
         return {slug(form) for name in names for form in (name, name.rpartition("/")[2])}
 
@@ -101,10 +103,6 @@ class Stock:
         paths = (p for glob in ("*", "*/**/*") for p in self.binding.glob(f"{self.folder}/{glob}"))
         names = (PurePosixPath(path).relative_to(self.folder) for path in sorted(paths))
         return [name for name in names if not any(part.startswith(".") for part in name.parts)]
-
-
-def stock_files(binding: Binding, domain: str) -> dict[str, Path]:
-    return Stock(binding, domain).files
 
 
 def read_item(
@@ -130,15 +128,15 @@ def read_item(
     )
 
 
-def _is_note(name: PurePosixPath) -> bool:
-    """A README describes the stock itself at the top. In a folder, it is often the chapter."""
-    return name.suffix.lower() == ".md" and str(name).lower() != "readme.md"
-
-
 def read_tags(value: object, source: Path | str) -> tuple[str, ...]:
-    """A list, or one text with commas."""
+    """Reads the `tags` field of front matter, which is a list or one text with commas."""
     listed = value if isinstance(value, list) else split_tags(_text(value, "tags", source))
     return tuple(filter(None, (unquoted(_text(tag, "tags", source)).lstrip("#") for tag in listed)))
+
+
+def _is_note(name: PurePosixPath) -> bool:
+    """Says whether a file is a note. A README at the top only describes the stock, so it isn't."""
+    return name.suffix.lower() == ".md" and str(name).lower() != "readme.md"
 
 
 def _text(value: object, key: str, source: Path | str) -> str:

@@ -1,4 +1,4 @@
-"""What the Marketer hands in, and how it becomes an article that its platform will take."""
+"""Has the model write one article, and checks the article against the plan and the platform."""
 
 import re
 from collections.abc import Iterator
@@ -29,6 +29,9 @@ _TITLE_KEPT = 0.5
 _BODY_ON_TOPIC = 0.3
 _SOURCES_HEADING = {"es": "Fuentes", "pt": "Fontes", "ja": "参考資料"}
 _KANA = re.compile(r"[\u3040-\u30ff]")
+MARKETER = Actor("marketer")
+# Any other error is about one page or one query, and the model can do without that.
+_OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
 
 
 class Submission(BaseModel):
@@ -44,7 +47,7 @@ class Submission(BaseModel):
 
 @dataclass(frozen=True)
 class ArticleRequest:
-    """One topic to write. Its id, format and tags come from the plan, and can't be submitted."""
+    """One topic to write. The model can't change the id, format or tags that the plan gave it."""
 
     topic: Topic
     settings: Domain
@@ -53,20 +56,21 @@ class ArticleRequest:
     taken: tuple[str, ...]
     """The titles of earlier articles on this topic."""
     notes: str = ""
-    """As much of the owner's note as the model is given."""
-    seen: dict[str, str] = field(default_factory=dict)
-    """Address to title, for each page that search or fetch has returned."""
+    """The part of the owner's note that the model is given."""
+    fetched: dict[str, str] = field(default_factory=dict)
+    """The title of each page that search or fetch has returned, by its address."""
 
     @property
     def patterns(self) -> list[Requirement]:
-        """Those that the topic met by its title, and that the article must meet too."""
+        """The rules' title patterns that the planned title matched, so the article's must too."""
         return [
             r for r in self.requirements if r.title_matches and r.at_least and r.counts(self.topic)
         ]
 
     def article(self, submission: Submission) -> Article:
+        """Turns the model's submission into an article for the platform, with its sources."""
         links = [
-            f"- {escape.markdown_line(self.seen.get(url, ''))}: {escape.markdown_link(url)}"
+            f"- {escape.markdown_line(self.fetched.get(url, ''))}: {escape.markdown_link(url)}"
             for url in dict.fromkeys(submission.sources)
         ]
         heading = _SOURCES_HEADING.get(self._language, "Sources")
@@ -82,17 +86,19 @@ class ArticleRequest:
         )
 
     def check(self, submission: Submission) -> list[str]:
+        """Lists the reasons to send a submission back to the model."""
         faults = self.settings.destination.problems(self.article(submission))
-        return [*faults, *self._departures(submission)]
+        return [*faults, *self._differences_from_plan(submission)]
 
     def rewords_locked(self, submission: Submission) -> bool:
+        """Says whether a submission changes the title of a topic that the owner locked."""
         return self.topic.locked and escape.line(submission.title) != self.topic.title
 
     @property
     def _language(self) -> str:
         return self.settings.language.lower().partition("-")[0]
 
-    def _departures(self, submission: Submission) -> Iterator[str]:
+    def _differences_from_plan(self, submission: Submission) -> Iterator[str]:
         planned = self.topic.title
         if self.rewords_locked(submission):
             yield f"the owner locked this topic: its title must be exactly “{planned}”"
@@ -110,27 +116,22 @@ class ArticleRequest:
         if is_japanese != (self._language == "ja") and len(self._language) == 2:
             yield f"it must be written in the language `{self.settings.language}`"
         for url in submission.sources:
-            if url not in self.seen:
+            if url not in self.fetched:
                 yield f"no search or fetch returned {url}"
 
 
-# JOINED: Has the model write one article.
+def write_article(run: RunContext, request: ArticleRequest, tasks: TaskService) -> Submission:
+    """Runs the model until it submits an article that passes the request's checks."""
 
-MARKETER = Actor("marketer")
-# Any other error is about one page or one query, and the model can do without that.
-_OUTAGES = {"unavailable", "too_many_requests", "unsupported"}
-
-
-def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService) -> Submission:
     def check(submission: Submission) -> list[str]:
-        if commission.rewords_locked(submission):
-            with suppress(Refused):  # as the state machine will, and that puts it in the log
-                desk.perform(Operation(MARKETER, "edit", commission.topic.task or ""))
-        return commission.check(submission)
+        if request.rewords_locked(submission):
+            with suppress(Refused):  # tried only so that the task log records the refusal
+                tasks.perform(Operation(MARKETER, "edit", request.topic.task or ""))
+        return request.check(submission)
 
-    workspace, domain, topic = run.workspace, run.domain, commission.topic
+    workspace, domain, topic = run.workspace, run.domain, request.topic
     limits = workspace.settings.marketer
-    brief = {
+    topic_fields = {
         "Title": topic.title,
         "Format": topic.format,
         "Tags": ", ".join(topic.tags),
@@ -145,23 +146,25 @@ def write_article(run: RunContext, commission: ArticleRequest, desk: TaskService
         platform=domain.settings.platform or "a blog",
         demands=domain.settings.destination.limits,
         platform_advice=domain.settings.destination.writing_advice,
-        patterns=[requirement.title_matches for requirement in commission.patterns],
+        patterns=[requirement.title_matches for requirement in request.patterns],
         locked=topic.task if topic.locked else None,
         searches=limits.max_searches,
         fetches=limits.max_fetches,
-        topic=without_secrets("\n".join(f"{k}: {value}" for k, value in brief.items() if value)),
-        notes=commission.notes,
+        topic=without_secrets(
+            "\n".join(f"{k}: {value}" for k, value in topic_fields.items() if value)
+        ),
+        notes=request.notes,
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))
-    todo = tools_for_domain(run, desk).pick("todo_add", "todo_done", "todo_propose")
+    todo = tools_for_domain(run, tasks).pick("todo_add", "todo_done", "todo_propose")
     tools: list[Tool[Any] | ServerTool] = [*(tool(uses) for tool, uses in web if uses), *todo]
     task = AgentTask(
-        prompt.system, prompt.prompt, Submission, check, tools, sources=commission.seen
+        prompt.system, prompt.prompt, Submission, check, tools, sources=request.fetched
     )
     budget = Budget(workspace.settings.budget.article, limits.max_turns, limits.minutes * 60)
     outcome = run.ask_model(task, budget)
     submission = outcome.require()
-    if (down := _OUTAGES & set(outcome.search_errors)) and not commission.seen:
+    if (down := _OUTAGES & set(outcome.search_errors)) and not request.fetched:
         raise ServiceError(
             f"web search is down ({', '.join(sorted(down))}), so nothing in it could be checked",
             remedy="Run `countersign write` later, or set marketer.max_searches = 0.",

@@ -1,1 +1,1 @@
-"""The Observer: reads the numbers, and has no opinion of them."""
+"""The Observer, which reads and stores the articles' counters. It uses no model."""

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 
 def observe(run: RunContext) -> None:
+    """Runs the Observer for one domain. With `--date`, it only rebuilds that day's snapshots."""
     workspace, domain = run.workspace, run.domain
     if run.is_replay and run.day > workspace.today():
         raise InputError(f"{run.day} hasn't come yet", remedy="Give --date a day up to today.")
@@ -33,10 +34,10 @@ def observe(run: RunContext) -> None:
     elif run.is_replay:
         _rebuild(run, domain)
     else:
-        _read(run, domain)
+        _read_today(run, domain)
 
 
-def _read(run: RunContext, domain: Domain) -> None:
+def _read_today(run: RunContext, domain: Domain) -> None:
     # Not `run.day`: a run that starts after midnight still reads today's counters.
     now = run.workspace.now().astimezone(run.workspace.settings.zone)
     day = now.date()
@@ -45,7 +46,7 @@ def _read(run: RunContext, domain: Domain) -> None:
     run.failures += found.failures.values()
     rows = found.readings(day)
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
-    failed += [FailedSource(source=found.lister, message=fault) for fault in found.left_out]
+    failed += [FailedSource(source=found.listing_source, message=fault) for fault in found.left_out]
 
     def record(state: Transaction) -> tuple[int, Summary]:
         added = metrics.append(state, domain, rows)
@@ -53,23 +54,25 @@ def _read(run: RunContext, domain: Domain) -> None:
             sources.save_followed(state, domain, found.to_follow)
         return added, _write_snapshot(state, run, domain, day, period, failed)
 
-    added, summary = _apply(run, f"Observe {domain.name} on {day}", record)
+    added, summary = _transact(run, f"Observe {domain.name} on {day}", record)
     run.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.notes]
     _report(run, domain, [summary], added)
 
 
 def _rebuild(run: RunContext, domain: Domain) -> None:
+    """Writes a past day's snapshots again from the stored rows, without reading any source."""
+
     def rebuild(state: Transaction) -> list[Summary]:
         summaries = []
         periods: tuple[Period, ...] = ("morning", "evening")
         for period in periods:
-            path = _path(domain, run.day, period)
+            path = _snapshot_path(domain, run.day, period)
             if period == "morning" or state.exists(path):
                 failed = failed_sources_in(state, path)  # the rows don't say why some are missing
                 summaries.append(_write_snapshot(state, run, domain, run.day, period, failed))
         return summaries
 
-    summaries = _apply(run, f"Rebuild the snapshots of {domain.name} for {run.day}", rebuild)
+    summaries = _transact(run, f"Rebuild the snapshots of {domain.name} for {run.day}", rebuild)
     run.notes.append("No source was read: platforms give only today's counters.")
     _report(run, domain, summaries, 0)
 
@@ -87,26 +90,26 @@ def _write_snapshot(
     unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
     failed = [each for each in sources if each.source != "metrics"] + unread
     summary = summarise(domain.name, day, period, history, failed, runs)
-    state.write(_path(domain, day, period), summary.model_dump_json(indent=1) + "\n")
+    state.write(_snapshot_path(domain, day, period), summary.model_dump_json(indent=1) + "\n")
     return summary
 
 
-def _apply(run: RunContext, message: str, change: Callable[[Transaction], T]) -> T:
-    """A dry run makes the same change, so that it reports the same figures, and then drops it."""
+def _transact(run: RunContext, message: str, change: Callable[[Transaction], T]) -> T:
+    """Applies a change to the state. A dry run works out the same result, and saves nothing."""
 
-    def rehearse(state: Transaction) -> T:
+    def change_and_discard(state: Transaction) -> T:
         result = change(state)
         state.changes.clear()
         return result
 
-    return run.workspace.store.transact(message, rehearse if run.dry_run else change)
+    return run.workspace.store.transact(message, change_and_discard if run.dry_run else change)
 
 
 def _report(run: RunContext, domain: Domain, summaries: list[Summary], added: int) -> None:
-    paths = [_path(domain, summary.date, summary.period) for summary in summaries]
+    paths = [_snapshot_path(domain, summary.date, summary.period) for summary in summaries]
     run.notes += [f"{'Would write' if run.dry_run else 'Wrote'} {path}." for path in paths]
     run.result = {"rows": added, "snapshots": paths, "total_views": summaries[-1].total_views}
 
 
-def _path(domain: Domain, day: date, period: Period) -> str:
+def _snapshot_path(domain: Domain, day: date, period: Period) -> str:
     return f"{domain.data}/snapshot-{day}{'-pm' if period == 'evening' else ''}.json"

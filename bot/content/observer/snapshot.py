@@ -1,10 +1,9 @@
-"""The snapshot: a day's figures and failures, with no field where advice could go."""
+"""Builds and reads the Observer's snapshot: a day's figures and failures, with no advice."""
 
 import datetime as dt
 import json
 import re
 from collections.abc import Sequence
-from datetime import date
 from itertools import chain
 from typing import Literal
 
@@ -19,6 +18,7 @@ from bot.workspace.domain import METRICS, Domain
 from bot.workspace.metrics import files_of_month
 
 Period = Literal["morning", "evening"]
+_MONTHLY = re.compile(r"/article-performance-(\d{4}-\d\d)[^/]*$")
 
 
 class FailedSource(BaseModel):
@@ -32,6 +32,8 @@ class FailedRun(BaseModel):
 
 
 class Performer(BaseModel):
+    """One of a snapshot's most viewed articles."""
+
     id: str
     title: str
     views: int
@@ -40,19 +42,29 @@ class Performer(BaseModel):
 
 
 class Summary(BaseModel):
+    """The contents of a stored snapshot file."""
+
     version: int = 1
     domain: str
     date: dt.date
     period: Period
     read_on: dt.date | None
-    """The day of the figures. It is before `date` if nothing was read on that day."""
+    """The day of the figures, which is before `date` if nothing was read on that day."""
     articles: int
     articles_without_views: int
     total_views: int | None
-    """None unless it is whole."""
+    """The sum of all articles' views, or None if a source failed or some views are unknown."""
     known_views: int | None
     top_performers_3: list[Performer]
     errors_yesterday: list[FailedSource | FailedRun]
+
+
+class _Run(BaseModel):
+    """The fields of a run's record that say whether the run failed."""
+
+    outcome: str
+    reason: str = ""
+    dry_run: bool = False
 
 
 def summarise(
@@ -63,7 +75,7 @@ def summarise(
     sources: Sequence[FailedSource],
     runs: Sequence[FailedRun],
 ) -> Summary:
-    """Of the articles in the latest reading, so that one that has vanished no longer counts."""
+    """Sums up the articles in the latest reading, so that a deleted article no longer counts."""
     current = [item for item in history.items if item.days[-1] == history.last_day]
     viewed = [
         Performer.model_validate({"id": item.id, "title": item.title, **counters})
@@ -87,7 +99,7 @@ def summarise(
 
 
 def read_snapshot(state: Snapshot, path: str) -> object:
-    """A stored snapshot's JSON. One that was imported may have any keys."""
+    """Reads a stored snapshot as plain JSON, because an imported snapshot may have any keys."""
     text = decode_utf8(state.require(path), path)
     nesting.check_json(text, path)
     try:
@@ -98,7 +110,7 @@ def read_snapshot(state: Snapshot, path: str) -> object:
 
 
 def failed_sources_in(state: Snapshot, path: str) -> list[FailedSource]:
-    """What an earlier snapshot said of its sources. A damaged one says nothing."""
+    """Lists the failed sources in a stored snapshot, or nothing if the snapshot is damaged."""
     try:
         errors = Summary.model_validate(read_snapshot(state, path)).errors_yesterday
     except (InputError, ValueError):
@@ -106,23 +118,11 @@ def failed_sources_in(state: Snapshot, path: str) -> list[FailedSource]:
     return [error for error in errors if isinstance(error, FailedSource)]
 
 
-# JOINED: Reads the little of the past that a snapshot needs, however many years are stored.
+def latest_history(state: Snapshot, domain: Domain, day: dt.date) -> tuple[History, list[str]]:
+    """Reads the latest month of metrics up to `day`, and lists the damaged files that it met.
 
-_MONTHLY = re.compile(r"/article-performance-(\d{4}-\d\d)[^/]*$")
-
-
-class _Run(BaseModel):
-    """As much of a run's record as is needed here."""
-
-    outcome: str
-    reason: str = ""
-    dry_run: bool = False
-
-
-def latest_history(state: Snapshot, domain: Domain, day: date) -> tuple[History, list[str]]:
-    """The latest month that has a row on or before the day, or else the files with no month.
-
-    Also gives the damaged files that were passed over on the way.
+    Only one month is read, however many years are stored. If no month has a row, the files whose
+    names have no month are read.
     """
     files = {path: _MONTHLY.search(path) for path in domain.files(state, METRICS)}
     months = {match[1] for match in files.values() if match and match[1] <= f"{day:%Y-%m}"}
@@ -136,8 +136,8 @@ def latest_history(state: Snapshot, domain: Domain, day: date) -> tuple[History,
     return found.until(day), damaged
 
 
-def failed_runs(state: Snapshot, domain: Domain, day: date, *, besides: str) -> list[FailedRun]:
-    """That day's runs for this domain, or for the whole workspace, that failed or never ended."""
+def failed_runs(state: Snapshot, domain: Domain, day: dt.date, *, besides: str) -> list[FailedRun]:
+    """Lists a day's runs, for this domain or the whole workspace, that failed or never ended."""
     name = re.compile(rf"/({day}-[a-z]+(?:-{re.escape(domain.name)})?-\d+)\.json$")
     runs = {
         path: match[1]

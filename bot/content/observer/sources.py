@@ -1,4 +1,8 @@
-"""Asks each of a domain's sources, and joins their answers. One that fails stops no other."""
+"""Reads each of a domain's sources, and joins their answers. A failed source stops no other.
+
+GA4 knows only paths, so the articles whose views come from it are stored in `followed.json`. A feed
+forgets its older entries, and a platform can be down.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,19 +25,92 @@ from bot.text.wording import listed, quoted
 from bot.workspace.domain import Domain
 from bot.workspace.metrics import Reading
 
-# JOINED: The articles whose views come from GA4, which knows only paths.
-# JOINED: They are remembered because a feed forgets its older entries, and a platform can be down.
+_FOLLOWED_FILE = TypeAdapter(list[PublishedArticle])
 
-_FORMAT = TypeAdapter(list[PublishedArticle])
+
+@dataclass
+class SourceResults:
+    """The articles that a domain's sources gave, and what went wrong in reading them."""
+
+    listing_source: str
+    """The source that lists the articles: a platform's name, or `feed`."""
+    articles: list[PublishedArticle] = field(default_factory=list)
+    to_follow: list[PublishedArticle] | None = None
+    """The articles to store in `followed.json`. None leaves that file as it is."""
+    failures: dict[str, PlatformError] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """A sentence about each listed entry that couldn't be used."""
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences that tell the owner about missing or inexact figures."""
+        notes = [*self.left_out, *self.caveats]
+        for name in ("views", "reactions", "comments"):
+            unknown = [
+                quoted(article.id) for article in self.articles if getattr(article, name) is None
+            ]
+            if 0 < len(unknown) < len(self.articles):  # some sources never give a counter
+                notes.append(f"The {name} are unknown for {listed(unknown)}.")
+        return notes
+
+    @contextmanager
+    def recording_failure(self, source: str) -> Iterator[None]:
+        try:
+            yield
+        except PlatformError as error:
+            self.failures[source] = error
+
+    def readings(self, day: date) -> list[Reading]:
+        """Returns a row of metrics for each article that has a counter.
+
+        A row with no counter would only hide the last row that had one.
+        """
+        return [
+            _reading(article, day)
+            for article in self.articles
+            if (article.views, article.reactions, article.comments) != (None, None, None)
+        ]
+
+
+def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
+    """Lists a domain's articles, and fills in from GA4 the views that the list doesn't give."""
+    sources = domain.settings.metric_sources
+    listing_source = next((source for source in sources if source != "ga4"), "feed")
+    results = SourceResults(listing_source)
+    if not sources:
+        return results
+    with results.recording_failure(listing_source):
+        results.articles = _list_articles(listing_source, domain, results.left_out)
+    if "ga4" not in sources:
+        return results
+    stored = load_followed(state, domain)
+    if listing_source == "feed":
+        imported = _imported_articles(snapshot.latest_history(state, domain, day)[0], domain)
+        results.articles = _merge_by_page(imported, stored or [], results.articles)
+    elif listing_source in results.failures:
+        results.articles = stored or []
+    without_views = [article for article in results.articles if article.views is None]
+    # A damaged list may name articles that are known nowhere else, so it is kept for the owner.
+    results.to_follow = None if stored is None else without_views
+    with results.recording_failure("ga4"):
+        views, results.caveats = _ga4_views(without_views, domain, day)
+        results.articles = [
+            replace(article, views=views.get(page_of(article.path)))
+            if article.views is None
+            else article
+            for article in results.articles
+        ]
+    return results
 
 
 def load_followed(state: Snapshot, domain: Domain) -> list[PublishedArticle] | None:
-    """None if the file is damaged. It is then set aside."""
-    path = _path(domain)
+    """Reads the articles in `followed.json`. A damaged file is set aside, and gives None."""
+    path = _followed_path(domain)
 
     def parse(path: str) -> list[PublishedArticle]:
         try:
-            return _FORMAT.validate_json(decode_utf8(state.require(path), path))
+            return _FOLLOWED_FILE.validate_json(decode_utf8(state.require(path), path))
         except ValidationError as error:
             raise InputError(
                 f"it isn't a list of articles ({error.errors()[0]['msg']})",
@@ -44,13 +121,16 @@ def load_followed(state: Snapshot, domain: Domain) -> list[PublishedArticle] | N
 
 
 def save_followed(state: Transaction, domain: Domain, articles: Iterable[PublishedArticle]) -> None:
-    bare = [replace(seen, views=None, reactions=None, comments=None) for seen in articles]
-    bare.sort(key=lambda seen: seen.id)
-    state.write(_path(domain), _FORMAT.dump_json(bare, indent=1, exclude_defaults=True) + b"\n")
+    bare = [replace(article, views=None, reactions=None, comments=None) for article in articles]
+    bare.sort(key=lambda article: article.id)
+    state.write(
+        _followed_path(domain),
+        _FOLLOWED_FILE.dump_json(bare, indent=1, exclude_defaults=True) + b"\n",
+    )
 
 
-def in_history(history: History, domain: Domain) -> list[PublishedArticle]:
-    """The rows whose id is a path, as a blog's imported ones are."""
+def _imported_articles(history: History, domain: Domain) -> list[PublishedArticle]:
+    """Lists the stored articles whose id is a path, as the ids of a blog's imported rows are."""
     midnight = time(tzinfo=domain.workspace_settings.zone)
     return [
         PublishedArticle(
@@ -66,87 +146,21 @@ def in_history(history: History, domain: Domain) -> list[PublishedArticle]:
     ]
 
 
-def merge(*oldest_first: Iterable[PublishedArticle]) -> list[PublishedArticle]:
-    """One article a page, with its latest details under the id that its history began with."""
+def _merge_by_page(*oldest_first: Iterable[PublishedArticle]) -> list[PublishedArticle]:
+    """Keeps one article for each page, with its latest details under its earliest id."""
     merged: dict[str, PublishedArticle] = {}
     for articles in oldest_first:
-        for seen in articles:
-            page = page_of(seen.path)
-            merged[page] = replace(seen, id=merged.get(page, seen).id)
+        for article in articles:
+            page = page_of(article.path)
+            merged[page] = replace(article, id=merged.get(page, article).id)
     return list(merged.values())
 
 
-def _path(domain: Domain) -> str:
+def _followed_path(domain: Domain) -> str:
     return f"{domain.data}/followed.json"
 
 
-@dataclass
-class SourceResults:
-    lister: str
-    """The source that lists the articles."""
-    articles: list[PublishedArticle] = field(default_factory=list)
-    to_follow: list[PublishedArticle] | None = None
-    """None leaves the stored list as it is."""
-    failures: dict[str, PlatformError] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
-    """A sentence on each entry of the list that couldn't be used."""
-    caveats: list[str] = field(default_factory=list)
-
-    @property
-    def notes(self) -> list[str]:
-        """What the run must say about figures that are missing or inexact."""
-        notes = [*self.left_out, *self.caveats]
-        for name in ("views", "reactions", "comments"):
-            unknown = [quoted(seen.id) for seen in self.articles if getattr(seen, name) is None]
-            if 0 < len(unknown) < len(self.articles):  # some sources never give a counter
-                notes.append(f"The {name} are unknown for {listed(unknown)}.")
-        return notes
-
-    @contextmanager
-    def asking(self, source: str) -> Iterator[None]:
-        try:
-            yield
-        except PlatformError as error:
-            self.failures[source] = error
-
-    def readings(self, day: date) -> list[Reading]:
-        """A row with no counter would only hide the last one that had some."""
-        return [
-            _reading(seen, day)
-            for seen in self.articles
-            if (seen.views, seen.reactions, seen.comments) != (None, None, None)
-        ]
-
-
-def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
-    sources = domain.settings.metric_sources
-    lister = next((source for source in sources if source != "ga4"), "feed")
-    survey = SourceResults(lister)
-    if not sources:
-        return survey
-    with survey.asking(lister):
-        survey.articles = _list(lister, domain, survey.left_out)
-    if "ga4" not in sources:
-        return survey
-    stored = load_followed(state, domain)
-    if lister == "feed":
-        imported = in_history(snapshot.latest_history(state, domain, day)[0], domain)
-        survey.articles = merge(imported, stored or [], survey.articles)
-    elif lister in survey.failures:
-        survey.articles = stored or []
-    without_views = [seen for seen in survey.articles if seen.views is None]
-    # A damaged list may name articles that are known nowhere else, so it is kept for the owner.
-    survey.to_follow = None if stored is None else without_views
-    with survey.asking("ga4"):
-        views, survey.caveats = _views(without_views, domain, day)
-        survey.articles = [
-            replace(seen, views=views.get(page_of(seen.path))) if seen.views is None else seen
-            for seen in survey.articles
-        ]
-    return survey
-
-
-def _list(source: str, domain: Domain, left_out: list[str]) -> list[PublishedArticle]:
+def _list_articles(source: str, domain: Domain, left_out: list[str]) -> list[PublishedArticle]:
     platforms, settings = domain.workspace_settings.platforms, domain.settings
     if source == "feed":
         assert settings.feed, "the settings require it"
@@ -156,10 +170,10 @@ def _list(source: str, domain: Domain, left_out: list[str]) -> list[PublishedArt
     return read_articles(platforms.account(source, settings), left_out)
 
 
-def _views(
+def _ga4_views(
     articles: list[PublishedArticle], domain: Domain, day: date
 ) -> tuple[dict[str, int | None], list[str]]:
-    """Each page's views on the site that its article is on, and what GA4 says about them."""
+    """Returns each page's views on its own site, and GA4's caveats about those figures."""
     assert domain.settings.ga4_property, "the settings require it"
     zone = domain.workspace_settings.zone
     # An article that is known only from imported rows has no address.
@@ -167,9 +181,9 @@ def _views(
         [site_of(s.url) for s in articles if s.url] or [site_of(domain.settings.feed or "")]
     )
     sites: dict[str, dict[str, datetime]] = defaultdict(dict)
-    for seen in articles:
-        if seen.published_at and seen.published_at.astimezone(zone).date() <= day:
-            sites[site_of(seen.url) or usual][page_of(seen.path)] = seen.published_at
+    for article in articles:
+        if article.published_at and article.published_at.astimezone(zone).date() <= day:
+            sites[site_of(article.url) or usual][page_of(article.path)] = article.published_at
     http = ga4.client(domain.workspace_settings.platforms, domain.settings.ga4_property)
     reports = [
         ga4.read_views(http, published, day, zone, host) for host, published in sites.items()
@@ -178,15 +192,15 @@ def _views(
     return by_page, list(dict.fromkeys(text for report in reports for text in report.caveats))
 
 
-def _reading(seen: PublishedArticle, day: date) -> Reading:
-    when = seen.published_at
+def _reading(article: PublishedArticle, day: date) -> Reading:
+    when = article.published_at
     return Reading(
         date=day,
-        id=seen.id,
-        title=seen.title,
+        id=article.id,
+        title=article.title,
         published_at=f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if when else None,
-        views=seen.views,
-        reactions=seen.reactions,
-        comments=seen.comments,
-        tags=seen.tags,
+        views=article.views,
+        reactions=article.reactions,
+        comments=article.comments,
+        tags=article.tags,
     )

@@ -1,1 +1,1 @@
-"""The Strategist picks the topics. It has no web access."""
+"""The Strategist, which picks the topics to write. It has no web access."""

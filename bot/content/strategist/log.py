@@ -1,19 +1,19 @@
-"""`strategist-DATE.md`: the plan and each rule's decision as front matter, and then in prose."""
+"""Writes a plan's log, `strategist-DATE.md`, and the warnings for the owner. It does no I/O."""
 
 from collections.abc import Iterator, Sequence
 
 from bot.content.plans import Topic
 from bot.content.strategist.inputs import PlanInputs
-from bot.content.strategist.prompt import describe
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation, State
 from bot.rules.logs import Decision, LoggedRule, PlanLog
 from bot.text import escape, frontmatter
 
+_MOST_NAMED = 20
 
-def decisions(
-    situation: PlanInputs, topics: Sequence[Topic], *, has_model: bool
-) -> list[LoggedRule]:
+
+def decisions(inputs: PlanInputs, topics: Sequence[Topic], *, has_model: bool) -> list[LoggedRule]:
+    """Records, for each rule, its state and whether the chosen topics meet it."""
     return [
         LoggedRule(
             id=evaluation.rule.id,
@@ -23,32 +23,77 @@ def decisions(
             require=evaluation.rule.require,
             decision=_decision(evaluation, topics, has_model),
         )
-        for evaluation in situation.evaluations
+        for evaluation in inputs.evaluations
     ]
 
 
 def format_log(
-    situation: PlanInputs,
+    inputs: PlanInputs,
     topics: Sequence[Topic],
     rules: Sequence[LoggedRule],
     notes: Sequence[str],
 ) -> str:
-    fields = {"date": situation.day, "topics": [t.model_dump() for t in topics], "rules": rules}
-    lines = [f"# Plan for {situation.domain.name}, {situation.day}", "", "## Topics", ""]
+    """Writes the topics and the rules' decisions as front matter, and then again in prose."""
+    fields = {"date": inputs.day, "topics": [t.model_dump() for t in topics], "rules": rules}
+    lines = [f"# Plan for {inputs.domain.name}, {inputs.day}", "", "## Topics", ""]
     for number, topic in enumerate(topics, 1):
-        labels = ", ".join(
-            filter(None, [topic.format, "written" if topic in situation.kept else ""])
-        )
+        labels = ", ".join(filter(None, [topic.format, "written" if topic in inputs.kept else ""]))
         said = " ".join(filter(None, [topic.title, labels and f"({labels})", topic.angle]))
         lines.append(f"{number}. {escape.markdown_line(said, 700)}")
     lines += ["", "## Rules", ""] if rules else []
-    for evaluation, rule in zip(situation.evaluations, rules, strict=True):
+    for evaluation, rule in zip(inputs.evaluations, rules, strict=True):
         lines.append(
-            f"- {escape.markdown_line(describe(evaluation), 700)} Decision: {rule.decision}."
+            f"- {escape.markdown_line(describe_rule(evaluation), 700)} Decision: {rule.decision}."
         )
     lines += ["", "## Notes", *(f"\n{escape.markdown(note)}" for note in notes)]
     header = PlanLog.model_validate(fields).model_dump(mode="json")
     return frontmatter.join(header, "\n".join(lines) + "\n")
+
+
+def describe_rule(evaluation: Evaluation) -> str:
+    """Says in one line what state a rule is in, and what it asks of the plan."""
+    rule = evaluation.rule
+    value = evaluation.weeks[-1].value if evaluation.weeks else None
+    state = f"{rule.id}: {evaluation.state}" + ("" if value is None else f" at {rule.show(value)}")
+    if not evaluation.in_force:
+        return f"{state}; not in force."
+    required = f" The plan needs {rule.require.describe()}." if rule.require else ""
+    return f"{state}; IN FORCE.{required} {rule.then or ''}".strip()
+
+
+def warnings_on(
+    inputs: PlanInputs, topics: Sequence[Topic], rules: Sequence[LoggedRule]
+) -> Iterator[str]:
+    """Yields what the owner should know about a plan: stale metrics, thin stock, unmet rules."""
+    domain, newest = inputs.domain, inputs.history.last_day
+    limit = domain.workspace_settings.strategist.stale_after_days
+    if newest and (inputs.day - newest).days > limit:
+        yield f"The metrics are stale: the newest are from {newest}."
+    elif not newest and domain.settings.metric_sources:
+        yield "There are no metrics yet, so the stock is in name order."
+    yield from caveats(inputs.history, inputs.evaluations)
+    stock = f"domains/{domain.name}/stock/"
+    if len(topics) < domain.settings.topics:
+        short = f"{len(topics)} of {domain.settings.topics} topics"
+        yield f"The stock has only {short}. Add to {stock}."
+    if again := [t.id for t in topics if t not in inputs.fixed and inputs.was_used(t.id)]:
+        yield f"These notes have been used before: {', '.join(again)}. Add to {stock}."
+    for topic in inputs.kept:
+        if topic.locked:
+            yield f"{topic.task} is written, and holds a place until you complete or change it."
+    for rule in rules:
+        if rule.decision == Decision.UNSATISFIABLE:
+            yield f"The stock leaves no way to meet {rule.id}; this is the closest plan."
+
+
+def left_out_of_stock(inputs: PlanInputs) -> Iterator[str]:
+    """Says which stock files weren't used. Private notes are counted, and never named."""
+    if unread := inputs.unread:
+        more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""
+        names = ", ".join(sorted(unread, key=_is_picture)[:_MOST_NAMED])
+        yield f"Only .md files in the stock are read, so these weren't: {names}{more}."
+    if inputs.private_notes:
+        yield f"Notes left out as private or marked not to publish: {inputs.private_notes}."
 
 
 def _decision(evaluation: Evaluation, topics: Sequence[Topic], has_model: bool) -> Decision:
@@ -59,45 +104,6 @@ def _decision(evaluation: Evaluation, topics: Sequence[Topic], has_model: bool) 
         return Decision.MET if rule.require.is_met(topics) else Decision.UNSATISFIABLE
     # Only a model can follow advice in prose.
     return Decision.DEFERRED if rule.then and not has_model else Decision.MET
-
-
-# JOINED: What the owner must be told about a plan. No I/O.
-
-_MOST_NAMED = 20
-
-
-def warnings_on(
-    situation: PlanInputs, topics: Sequence[Topic], rules: Sequence[LoggedRule]
-) -> Iterator[str]:
-    domain, newest = situation.domain, situation.history.last_day
-    limit = domain.workspace_settings.strategist.stale_after_days
-    if newest and (situation.day - newest).days > limit:
-        yield f"The metrics are stale: the newest are from {newest}."
-    elif not newest and domain.settings.metric_sources:
-        yield "There are no metrics yet, so the stock is in name order."
-    yield from caveats(situation.history, situation.evaluations)
-    stock = f"domains/{domain.name}/stock/"
-    if len(topics) < domain.settings.topics:
-        short = f"{len(topics)} of {domain.settings.topics} topics"
-        yield f"The stock has only {short}. Add to {stock}."
-    if again := [t.id for t in topics if t not in situation.fixed and situation.was_used(t.id)]:
-        yield f"These notes have been used before: {', '.join(again)}. Add to {stock}."
-    for topic in situation.kept:
-        if topic.locked:
-            yield f"{topic.task} is written, and holds a place until you complete or change it."
-    for rule in rules:
-        if rule.decision == Decision.UNSATISFIABLE:
-            yield f"The stock leaves no way to meet {rule.id}; this is the closest plan."
-
-
-def left_out_of_stock(situation: PlanInputs) -> Iterator[str]:
-    """Says which files weren't used. Private notes are only counted: a name can tell too much."""
-    if unread := situation.unread:
-        more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""
-        names = ", ".join(sorted(unread, key=_is_picture)[:_MOST_NAMED])
-        yield f"Only .md files in the stock are read, so these weren't: {names}{more}."
-    if situation.private_notes:
-        yield f"Notes left out as private or marked not to publish: {situation.private_notes}."
 
 
 def _is_picture(name: str) -> bool:

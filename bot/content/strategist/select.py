@@ -1,4 +1,4 @@
-"""Finds the best-ranked set of topics that meets the rules, or comes closest. No I/O."""
+"""Ranks the stock, and picks the topics that best meet the rules. It does no I/O."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,36 +14,35 @@ from bot.text.titles import find_repeat
 
 MAX_STEPS = 300_000
 _LEAST_WIDTH = 20
-
 T = TypeVar("T", bound=Topic)
+SHORTLIST = 16
+_PRIOR_VIEWS = 200  # a tag with few views is pulled towards the average, so luck doesn't rank it
+_ALL_TAGS = 10_000
 
 
-def shortfall(requirement: Requirement, found: int) -> int:
-    over = 0 if requirement.at_most is None else found - requirement.at_most
-    return max((requirement.at_least or 0) - found, over, 0)
-
-
-def total_shortfall(requirements: Sequence[Requirement], topics: Sequence[Topic]) -> int:
-    return sum(shortfall(each, sum(map(each.counts, topics))) for each in requirements)
-
-
-class _Pick(NamedTuple):
-    """Some of the candidates. Of two picks of one size, the lesser is the better."""
-
-    shortfall: int
-    total_rank: int
-    ranks: tuple[int, ...]
-    left: tuple[int, ...]
-    """For each rule, how many more topics it needs, or has room for."""
+def shortlist(inputs: PlanInputs, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
+    """Returns the best-ranked notes that repeat nothing, with enough of each kind for the rules."""
+    taken = {topic.id for topic in (*inputs.recent, *inputs.fixed)}
+    titles = [*inputs.excluded, *(topic.title for topic in inputs.fixed)]
+    chosen: list[StockItem] = []
+    kinds: Counter[object] = Counter()
+    for item in ranked(inputs):
+        kind = kind_of(item)
+        is_needed = len(chosen) < SHORTLIST or kinds[kind] < inputs.open_places
+        if is_needed and item.id not in taken and not find_repeat(item.title, titles):
+            chosen.append(item)
+            titles.append(item.title)
+            kinds[kind] += 1
+    return chosen
 
 
 def closest(
     candidates: Sequence[T], places: int, kept: Sequence[Topic], requirements: Sequence[Requirement]
 ) -> list[T]:
-    """Of the ways to fill the places, the one with the least shortfall, and then the best ranks.
+    """Fills the places with the candidates that come closest to the rules, and then rank best.
 
-    The ways multiply with each rule, so past `MAX_STEPS` only the most promising are followed.
-    Below it, as with a handful of rules, the result is exact.
+    The combinations multiply with each rule, so past `MAX_STEPS` only the most promising ones are
+    followed. Below that, as with a handful of rules, the result is exact.
     """
     places = min(places, len(candidates))
     search = _Search(candidates, kept, requirements)
@@ -63,7 +62,81 @@ def closest(
     return [candidates[rank] for rank in sorted(best.ranks)]
 
 
+def lead_with_due(
+    topics: Sequence[T], written: Sequence[Topic], size: int, requirements: Sequence[Requirement]
+) -> list[T]:
+    """Moves to the front the topic that the rules need most, for a domain that writes daily.
+
+    Only the first topic is written each day. Without this step, every plan could meet a rule with
+    topics that always wait until tomorrow.
+    """
+    last = written[-(size - 1) :] if size > 1 else []
+    unwritten = size - 1 - len(last)  # places that later days can still fill
+
+    def shortfall_if_first(topic: Topic) -> int:
+        found = (sum(map(each.counts, [*last, topic])) for each in requirements)
+        return sum(
+            shortfall(each, n + (unwritten if each.at_least else 0))
+            for each, n in zip(requirements, found, strict=True)
+        )
+
+    first = min(topics, key=shortfall_if_first, default=None)
+    return sorted(topics, key=lambda topic: topic is not first)
+
+
+def total_shortfall(requirements: Sequence[Requirement], topics: Sequence[Topic]) -> int:
+    return sum(shortfall(each, sum(map(each.counts, topics))) for each in requirements)
+
+
+def shortfall(requirement: Requirement, found: int) -> int:
+    """Returns by how many topics a count is under or over a requirement."""
+    over = 0 if requirement.at_most is None else found - requirement.at_most
+    return max((requirement.at_least or 0) - found, over, 0)
+
+
+def ranked(inputs: PlanInputs) -> list[StockItem]:
+    """Orders the owner's requests first, then unused notes, by their tags' last three months."""
+    scores = _tag_scores(inputs)
+
+    def sort_key(item: StockItem) -> tuple[bool, float]:
+        known = [scores.get(label_key(tag), 1) for tag in item.tags]
+        return inputs.was_used(item.id), -fmean(known or [1])
+
+    asked_for = [StockItem(t.id, t.title, t.tags, t.format, t.angle) for t in inputs.requested]
+    return [*asked_for, *sorted(inputs.stock, key=sort_key)]
+
+
+def _tag_scores(inputs: PlanInputs) -> dict[str, float]:
+    """Scores each tag, half by engagement and half by views for each article. The average is 1."""
+    everything = overall(inputs.history, inputs.day)
+    if not everything or not everything.views:
+        return {}
+    rows = by_tag(inputs.history, inputs.day, limit=_ALL_TAGS)
+    return {row.name: _score(row, everything) for row in rows}
+
+
+def _score(tag: Performance, everything: Performance) -> float:
+    reach = (tag.views / tag.articles) / (everything.views / everything.articles)
+    response = 1.0
+    if everything.engagement and tag.engagement is not None:
+        response = float(tag.engagement / everything.engagement)
+    trust = tag.views / (tag.views + _PRIOR_VIEWS)
+    return 1 + trust * (fmean([reach, response]) - 1)
+
+
+class _Pick(NamedTuple):
+    """A set of candidates. Of two picks of the same size, the one that sorts first is better."""
+
+    shortfall: int
+    total_rank: int
+    ranks: tuple[int, ...]
+    left: tuple[int, ...]
+    """For each rule, how many more topics the rule needs or has room for."""
+
+
 class _Search:
+    """Builds picks one candidate at a time, keeping count of what each rule still needs."""
+
     def __init__(
         self,
         candidates: Sequence[Topic],
@@ -94,7 +167,7 @@ class _Search:
         return _Pick(shortfall, pick.total_rank + rank, (*pick.ranks, rank), tuple(left))
 
     def improved(self, pick: _Pick) -> _Pick:
-        """Exchanges one topic at a time for as long as that helps, once for each place at most."""
+        """Swaps one topic at a time while that improves a pick, at most once for each place."""
         for _ in pick.ranks:
             others = [rank for rank in self.order if rank not in pick.ranks]
             rests = (
@@ -106,77 +179,3 @@ class _Search:
                 break
             pick = best
         return pick
-
-
-def lead_with_due(
-    topics: Sequence[T], written: Sequence[Topic], size: int, requirements: Sequence[Requirement]
-) -> list[T]:
-    """For a daily cadence, where only the first topic is written.
-
-    Without this, every plan could meet a rule with topics that always wait until tomorrow.
-    """
-    last = written[-(size - 1) :] if size > 1 else []
-    unwritten = size - 1 - len(last)  # places that later days can still fill
-
-    def harm(topic: Topic) -> int:
-        found = (sum(map(each.counts, [*last, topic])) for each in requirements)
-        return sum(
-            shortfall(each, n + (unwritten if each.at_least else 0))
-            for each, n in zip(requirements, found, strict=True)
-        )
-
-    first = min(topics, key=harm, default=None)
-    return sorted(topics, key=lambda topic: topic is not first)
-
-
-# JOINED: Ranks the stock by the owner's own numbers, and cuts it to a shortlist. No I/O.
-
-SHORTLIST = 16
-_PRIOR_VIEWS = 200  # a tag with few views is pulled towards the average, so luck doesn't rank it
-_ALL_TAGS = 10_000
-
-
-def ranked(situation: PlanInputs) -> list[StockItem]:
-    """The owner's requests, then unused material, by how its tags did over three months."""
-    scores = _tag_scores(situation)
-
-    def merit(item: StockItem) -> tuple[bool, float]:
-        known = [scores.get(label_key(tag), 1) for tag in item.tags]
-        return situation.was_used(item.id), -fmean(known or [1])
-
-    asked_for = [StockItem(t.id, t.title, t.tags, t.format, t.angle) for t in situation.requested]
-    return [*asked_for, *sorted(situation.stock, key=merit)]
-
-
-def shortlist(situation: PlanInputs, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
-    """The best that isn't excluded, with enough of every kind that a rule could call for."""
-    taken = {topic.id for topic in (*situation.recent, *situation.fixed)}
-    titles = [*situation.excluded, *(topic.title for topic in situation.fixed)]
-    chosen: list[StockItem] = []
-    kinds: Counter[object] = Counter()
-    for item in ranked(situation):
-        kind = kind_of(item)
-        is_needed = len(chosen) < SHORTLIST or kinds[kind] < situation.open_places
-        if is_needed and item.id not in taken and not find_repeat(item.title, titles):
-            chosen.append(item)
-            titles.append(item.title)
-            kinds[kind] += 1
-    return chosen
-
-
-def _tag_scores(situation: PlanInputs) -> dict[str, float]:
-    """1 is average. Half is engagement, and half is views for each article."""
-    everything = overall(situation.history, situation.day)
-    if not everything or not everything.views:
-        return {}
-    rows = by_tag(situation.history, situation.day, limit=_ALL_TAGS)
-    return {row.name: _score(row, everything) for row in rows}
-
-
-def _score(tag: Performance, everything: Performance) -> float:
-    reach = (tag.views / tag.articles) / (everything.views / everything.articles)
-    response = 1.0
-    if everything.engagement and tag.engagement is not None:
-        response = float(tag.engagement / everything.engagement)
-    trust = tag.views / (tag.views + _PRIOR_VIEWS)
-    return 1 + trust * (fmean([reach, response]) - 1)

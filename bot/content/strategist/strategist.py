@@ -1,95 +1,64 @@
-"""One run of the Strategist."""
+"""One run of the Strategist: choose the topics, with a model or without, and save the plan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from bot.agent.budget import Budget
 from bot.agent.loop import AgentTask
-from bot.content.plans import Topic, log_path
+from bot.agent.prompts import Prompt, render
+from bot.content.plans import Topic, log_path, open_topics_of, task_fields
+from bot.content.stock import StockItem
 from bot.content.strategist import log
 from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
-from bot.content.strategist.log import left_out_of_stock, warnings_on
-from bot.content.strategist.prompt import brief
 from bot.content.strategist.select import lead_with_due
 from bot.content.strategist.validate import PlanValidator, Submission
-from bot.content.topic_tasks import fields_of, topics_on
 from bot.errors import Refused
+from bot.rules.caveats import caveats
+from bot.rules.performance import by_tag, overall, top_items
 from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Transaction
 from bot.tasks.machine import Actor, Operation
 from bot.tasks.service import TaskService
 from bot.tasks.tools import tools_for_domain
+from bot.text import escape
 from bot.text.titles import slug
 
-# JOINED: Keeps the task list in step with a new plan.
-
 STRATEGIST = Actor("strategist")
-
-
-def as_tasks(
-    desk: TaskService,
-    state: Transaction,
-    domain: str,
-    topics: Sequence[Topic],
-    written: Sequence[Topic],
-) -> list[Topic]:
-    """Gives the topics, each with its task."""
-    board = desk.board(state)
-    existing = {topic.id: topic for topic in reversed(topics_on(board, domain))}
-    planned = []
-    for topic in topics:
-        old = existing.pop(topic.id, None)
-        if topic in written or topic.task:
-            planned.append(topic)
-            continue
-        if old and old.task:
-            if fields_of(old) != fields_of(topic):
-                desk.apply(state, Operation(STRATEGIST, "edit", old.task, fields_of(topic)))
-            name = old.task
-        else:
-            fields = {**fields_of(topic), "kind": "topic", "domain": domain, "stock": topic.id}
-            name = desk.apply(state, Operation(STRATEGIST, "add", fields=fields)).id
-        planned.append(topic.model_copy(update={"task": name}))
-    for dropped in existing.values():
-        assert dropped.task
-        is_ours = board.open[dropped.task].added_by == str(STRATEGIST)
-        if is_ours and not dropped.locked:
-            desk.apply(
-                state, Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
-            )
-    return planned
-
-
 _TURNS = 6  # a plan, two corrections, a reminder to submit, and two turns on tasks
+_STOCK_BYTES = 4500
+_EXCLUDED_BYTES = 1200
+_TAG_BYTES = 1100
+_ARTICLE_BYTES = 700
 
 
 def plan(run: RunContext) -> None:
+    """Runs the Strategist for one domain: makes a plan, logs it, and updates the topics' tasks."""
     workspace = run.workspace
-    state, desk = workspace.store.read(), TaskService(workspace)
+    state, tasks = workspace.store.read(), TaskService(workspace)
     require_run_ended(run, state, "observer")
-    situation = gather(run, state, desk.board(state))
-    if not situation.open_places and not any(topic.locked for topic in situation.fixed):
+    inputs = gather(run, state, tasks.board(state))
+    if not inputs.open_places and not any(topic.locked for topic in inputs.fixed):
         run.skip("all-written", "Every topic of this plan is written already.")
         return
     has_model = bool(workspace.settings.model.for_role("strategist"))
-    examiner = PlanValidator(situation, can_retitle=has_model)
-    submission = examiner.own_submission()
-    if has_model and examiner.best:
-        submission = _ask_model(run, examiner, desk)
-    if reasons := examiner.check(submission):
+    validator = PlanValidator(inputs, can_retitle=has_model)
+    submission = validator.submission_without_model()
+    if has_model and validator.best:
+        submission = _ask_model(run, validator, tasks)
+    if reasons := validator.check(submission):
         raise Refused(" ".join(reasons), reason="submission-rejected")
 
-    topics = _in_order(situation, examiner.topics(submission))
-    rules = log.decisions(situation, topics, has_model=has_model)
-    warnings = list(warnings_on(situation, topics, rules))
-    left_out = list(left_out_of_stock(situation))
-    notes = [*warnings, *left_out, *([submission.explanation] if examiner.best else [])]
+    topics = _in_order(inputs, validator.topics(submission))
+    rules = log.decisions(inputs, topics, has_model=has_model)
+    warnings = list(log.warnings_on(inputs, topics, rules))
+    left_out = list(log.left_out_of_stock(inputs))
+    notes = [*warnings, *left_out, *([submission.explanation] if validator.best else [])]
 
     def save(state: Transaction) -> list[Topic]:
-        _require_unchanged(situation, state, desk)
-        domain, day = situation.domain, situation.day
-        planned = as_tasks(desk, state, domain.name, topics, situation.kept)
-        state.write(log_path(domain, day), log.format_log(situation, planned, rules, notes))
+        _require_unchanged(inputs, state, tasks)
+        domain, day = inputs.domain, inputs.day
+        planned = _sync_tasks(tasks, state, domain.name, topics, inputs.kept)
+        state.write(log_path(domain, day), log.format_log(inputs, planned, rules, notes))
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {day}", text, workspace.now())
@@ -109,32 +78,118 @@ def plan(run: RunContext) -> None:
     run.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
 
 
-def _require_unchanged(situation: PlanInputs, state: Transaction, desk: TaskService) -> None:
-    now = fixed_topics(state, situation.domain, situation.day, desk.board(state), situation.private)
-    if now != (situation.kept, situation.locked):
-        what = "a topic was written or locked while this plan was being made"
-        raise Refused(what, remedy="Plan again.", reason="input-not-ready")
-
-
-def _ask_model(run: RunContext, examiner: PlanValidator, desk: TaskService) -> Submission:
+def _ask_model(run: RunContext, validator: PlanValidator, tasks: TaskService) -> Submission:
     def check(submission: Submission) -> list[str]:
-        for topic, verb in examiner.attempts_on_locked(submission) if not run.dry_run else ():
-            with suppress(Refused):  # as the state machine will, and that puts it in the log
-                desk.perform(Operation(STRATEGIST, verb, topic.task or ""))
-        return examiner.check(submission)
+        for topic, verb in validator.attempts_on_locked(submission) if not run.dry_run else ():
+            with suppress(Refused):  # tried only so that the task log records the refusal
+                tasks.perform(Operation(STRATEGIST, verb, topic.task or ""))
+        return validator.check(submission)
 
     settings = run.workspace.settings
-    prompt = brief(examiner, run.workspace.prompt_override("strategist"))
-    tools = tools_for_domain(run, desk).pick("todo_done", "todo_propose")
+    prompt = _prompt(validator, run.workspace.prompt_override("strategist"))
+    tools = tools_for_domain(run, tasks).pick("todo_done", "todo_propose")
     task = AgentTask(prompt.system, prompt.prompt, Submission, check, tools)
     budget = Budget(settings.budget.plan, _TURNS, settings.strategist.minutes * 60)
     return run.ask_model(task, budget).require()
 
 
-def _in_order(situation: PlanInputs, fresh: list[Topic]) -> list[Topic]:
-    settings = situation.domain.settings
+def _prompt(validator: PlanValidator, override: str | None) -> Prompt:
+    """Renders the Strategist's prompt. Each list is capped, so it doesn't grow with the site."""
+    inputs = validator.inputs
+    history, day = inputs.history, inputs.day
+    # What code would pick is always shown, so a valid plan can always be made from the list.
+    needed = [_stock_line(item) for item in validator.best]
+    others = (_stock_line(item) for item in validator.shortlist if item not in validator.best)
+    shown = {*needed, *_first_lines(_STOCK_BYTES - _size(needed), others)}
+    excluded = _first_lines(_EXCLUDED_BYTES, (escape.line(title, 80) for title in inputs.excluded))
+    tags = (row.describe() for row in (overall(history, day), *by_tag(history, day)) if row)
+    unread = (escape.line(caveat) for caveat in caveats(history, inputs.evaluations))
+    return render(
+        "strategist",
+        override,
+        domain=inputs.domain.name,
+        language=inputs.domain.settings.language,
+        day=day,
+        count=validator.count,
+        locked=[f"{t.id} | {t.title} | {t.format or ''} | task {t.task}" for t in inputs.locked],
+        errands=_first_lines(_ARTICLE_BYTES, inputs.other_tasks),
+        strategy=inputs.strategy.text,
+        rules=[log.describe_rule(evaluation) for evaluation in inputs.evaluations],
+        performance=[*_first_lines(_TAG_BYTES, tags), *_first_lines(_ARTICLE_BYTES, unread)],
+        articles=_first_lines(_ARTICLE_BYTES, (row.describe() for row in top_items(history, day))),
+        stock=[line for line in map(_stock_line, validator.shortlist) if line in shown],
+        kept=[f"{topic.title} ({topic.format or 'no format'})" for topic in inputs.kept],
+        excluded=excluded,
+        more_excluded=len(inputs.excluded) - len(excluded),
+    )
+
+
+def _stock_line(item: StockItem) -> str:
+    labels = f"{item.format or 'any format'} | {escape.line(', '.join(item.tags), 50) or 'no tags'}"
+    excerpt = escape.line(item.text[:400]).encode()[:150].decode(errors="ignore")
+    return f"{item.id} | {escape.line(item.title, 100)} | {labels} | {excerpt}"
+
+
+def _first_lines(limit: int, lines: Iterable[str]) -> list[str]:
+    """Returns as many of the first lines as fit in `limit` bytes."""
+    taken: list[str] = []
+    for line in lines:
+        if _size([*taken, line]) > limit:
+            break
+        taken.append(line)
+    return taken
+
+
+def _size(lines: Iterable[str]) -> int:
+    return sum(len(line.encode()) + 2 for line in lines)
+
+
+def _in_order(inputs: PlanInputs, fresh: list[Topic]) -> list[Topic]:
+    """Puts the written topics first, and then the new ones in the order for writing them."""
+    settings = inputs.domain.settings
     if settings.cadence == "daily":
-        required = [*situation.requirements.values()]
+        required = [*inputs.requirements.values()]
         fresh = sorted(fresh, key=lambda topic: not topic.locked)
-        fresh = lead_with_due(fresh, situation.recent, settings.topics, required)
-    return [*situation.kept, *fresh]
+        fresh = lead_with_due(fresh, inputs.recent, settings.topics, required)
+    return [*inputs.kept, *fresh]
+
+
+def _require_unchanged(inputs: PlanInputs, state: Transaction, tasks: TaskService) -> None:
+    now = fixed_topics(state, inputs.domain, inputs.day, tasks.board(state), inputs.private)
+    if now != (inputs.kept, inputs.locked):
+        what = "a topic was written or locked while this plan was being made"
+        raise Refused(what, remedy="Plan again.", reason="input-not-ready")
+
+
+def _sync_tasks(
+    tasks: TaskService,
+    state: Transaction,
+    domain: str,
+    topics: Sequence[Topic],
+    written: Sequence[Topic],
+) -> list[Topic]:
+    """Adds, edits and cancels tasks to match a new plan. Returns each topic with its task."""
+    board = tasks.board(state)
+    existing = {topic.id: topic for topic in reversed(open_topics_of(board, domain))}
+    planned = []
+    for topic in topics:
+        old = existing.pop(topic.id, None)
+        if topic in written or topic.task:
+            planned.append(topic)
+            continue
+        if old and old.task:
+            if task_fields(old) != task_fields(topic):
+                tasks.apply(state, Operation(STRATEGIST, "edit", old.task, task_fields(topic)))
+            name = old.task
+        else:
+            fields = {**task_fields(topic), "kind": "topic", "domain": domain, "stock": topic.id}
+            name = tasks.apply(state, Operation(STRATEGIST, "add", fields=fields)).id
+        planned.append(topic.model_copy(update={"task": name}))
+    for dropped in existing.values():
+        assert dropped.task
+        was_planned = board.open[dropped.task].added_by == str(STRATEGIST)
+        if was_planned and not dropped.locked:
+            tasks.apply(
+                state, Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
+            )
+    return planned

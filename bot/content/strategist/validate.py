@@ -1,4 +1,4 @@
-"""What the Strategist hands in, with a model or without, and the one check that it must pass."""
+"""The Strategist's submission, and the check that it must pass with a model or without."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,28 +31,31 @@ class Submission(BaseModel):
 
 @dataclass(frozen=True)
 class PlanValidator:
-    situation: PlanInputs
+    """Checks a submitted plan against the stock, the locked topics and the rules in force."""
+
+    inputs: PlanInputs
     can_retitle: bool
-    """A model can word a title to match a rule's pattern. Code only has the stock's own titles."""
+    """Whether titles can be reworded to match a rule's pattern, which only a model can do."""
 
     @cached_property
     def shortlist(self) -> list[StockItem]:
         return shortlist(
-            self.situation, lambda item: tuple(r.counts(item) for r in self._within_reach)
+            self.inputs, lambda item: tuple(r.counts(item) for r in self._selection_rules)
         )
 
     @cached_property
     def best(self) -> list[StockItem]:
-        """What code would pick. No plan may fall further short of the rules than this."""
-        situation = self.situation
-        return closest(self.shortlist, situation.open_places, situation.fixed, self._within_reach)
+        """The notes that code would pick. No plan may fall further short of the rules."""
+        inputs = self.inputs
+        return closest(self.shortlist, inputs.open_places, inputs.fixed, self._selection_rules)
 
     @property
     def count(self) -> int:
-        return len(self.situation.locked) + len(self.best)
+        """The number of topics that a submission must have."""
+        return len(self.inputs.locked) + len(self.best)
 
-    def own_submission(self) -> Submission:
-        picked: list[Topic | StockItem] = [*self.situation.locked, *self.best]
+    def submission_without_model(self) -> Submission:
+        picked: list[Topic | StockItem] = [*self.inputs.locked, *self.best]
         choices = [
             Choice(stock=i.id, title=i.title, format=i.format or "", tags=[], angle="")
             for i in picked
@@ -61,9 +64,9 @@ class PlanValidator:
         return Submission(topics=choices, explanation=said)
 
     def topics(self, submission: Submission) -> list[Topic]:
-        """The owner's own labels stand, so relabelling an item can't meet a rule."""
+        """Turns a submission into topics. A note keeps its own format and tags, if it has them."""
         items = {item.id: item for item in self.shortlist}
-        own = {topic.id: topic for topic in (*self.situation.locked, *self.situation.requested)}
+        own = {topic.id: topic for topic in (*self.inputs.locked, *self.inputs.requested)}
         return [
             own.get(choice.stock)
             or Topic(
@@ -77,20 +80,21 @@ class PlanValidator:
         ]
 
     def check(self, submission: Submission) -> list[str]:
+        """Lists the reasons to refuse a submission."""
         attempts = self.attempts_on_locked(submission)
         reasons = [
             f"{topic.id} is locked: it must stay in the plan as “{topic.title}”."
             for topic, _ in attempts
         ]
-        if reasons := reasons or list(self._misfits(submission.topics)):
+        if reasons := reasons or list(self._invalid_choices(submission.topics)):
             return reasons
         topics = self.topics(submission)
-        return [*self._repeats(topics), *self._unmet([*self.situation.kept, *topics])]
+        return [*self._repeats(topics), *self._unmet_rules([*self.inputs.kept, *topics])]
 
     def attempts_on_locked(self, submission: Submission) -> list[tuple[Topic, Verb]]:
-        """Each locked topic that it drops or changes, and the operation that this amounts to."""
+        """Lists each locked topic that a submission changes or drops, with `edit` or `cancel`."""
         attempts: list[tuple[Topic, Verb]] = []
-        for topic in self.situation.locked:
+        for topic in self.inputs.locked:
             given = {
                 (c.title, c.format or topic.format)
                 for c in submission.topics
@@ -101,15 +105,16 @@ class PlanValidator:
         return attempts
 
     @cached_property
-    def _within_reach(self) -> list[Requirement]:
-        required = self.situation.requirements.values()
+    def _selection_rules(self) -> list[Requirement]:
+        """The requirements, without the title patterns that a model can meet by rewording."""
+        required = self.inputs.requirements.values()
         return [
             replace(r, title_matches=None) if self.can_retitle and r.at_least else r
             for r in required
         ]
 
-    def _misfits(self, choices: Sequence[Choice]) -> Iterator[str]:
-        known: list[Topic | StockItem] = [*self.shortlist, *self.situation.locked]
+    def _invalid_choices(self, choices: Sequence[Choice]) -> Iterator[str]:
+        known: list[Topic | StockItem] = [*self.shortlist, *self.inputs.locked]
         items = {item.id: item for item in known}
         if len(choices) != self.count:
             yield f"It has {len(choices)} topics, and needs exactly {self.count}."
@@ -123,19 +128,19 @@ class PlanValidator:
                 yield f"{item.id} is a {item.format}, and can't be relabelled."
 
     def _repeats(self, topics: Sequence[Topic]) -> Iterator[str]:
-        earlier = [*self.situation.excluded, *(topic.title for topic in self.situation.fixed)]
-        for topic in (each for each in topics if each not in self.situation.locked):
+        earlier = [*self.inputs.excluded, *(topic.title for topic in self.inputs.fixed)]
+        for topic in (each for each in topics if each not in self.inputs.locked):
             if twin := find_repeat(topic.title, earlier):
                 yield f"“{topic.title}” repeats “{twin}”."
             earlier.append(topic.title)
 
-    def _unmet(self, topics: Sequence[Topic]) -> Iterator[str]:
-        required = self.situation.requirements
+    def _unmet_rules(self, topics: Sequence[Topic]) -> Iterator[str]:
+        required = self.inputs.requirements
         # Topics that are written or locked can't be retitled.
-        kept = self.situation.fixed
+        kept = self.inputs.fixed
         allowed = sum(
-            total_shortfall([reach], [*filter(rule.counts, kept), *self.best])
-            for rule, reach in zip(required.values(), self._within_reach, strict=True)
+            total_shortfall([relaxed], [*filter(rule.counts, kept), *self.best])
+            for rule, relaxed in zip(required.values(), self._selection_rules, strict=True)
         )
         if total_shortfall([*required.values()], topics) <= allowed:
             return
