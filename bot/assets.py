@@ -8,10 +8,10 @@ _BUNDLED = _PACKAGE / "_assets"
 
 
 def asset(relative: str) -> Path:
-    """The file or folder that stands at `relative` in this project's own repository.
+    """Returns the shipped file or folder that stands at `relative` in Countersign's repository.
 
-    That repository is itself a workspace, so a checkout keeps these at its root. The wheel carries
-    them in `bot/_assets`, under the same names.
+    That repository is itself a workspace, so a checkout keeps these files at its root. The wheel
+    carries them in `bot/_assets`, under the same names.
     """
     return (_BUNDLED if _BUNDLED.is_dir() else _PACKAGE.parent) / relative
 

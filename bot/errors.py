@@ -1,8 +1,8 @@
-"""Every failure that a user can meet, sorted by what they should make of it."""
+"""The errors that a user can meet, with one class for each kind of cause."""
 
 
 class CountersignError(Exception):
-    """Says what happened, where, and what to do next. Shown without a traceback."""
+    """An error that says what happened, where, and what to do. It is shown with no traceback."""
 
     exit_code = 1
     reason = "error"

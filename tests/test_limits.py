@@ -92,6 +92,7 @@ def test_an_import_past_a_limit_is_refused(tmp_path, monkeypatch):
 def test_the_rows_of_several_files_are_counted_before_any_is_read(tmp_path, monkeypatch):
     write_files(tmp_path, {"a": "id,views\n1,1\n2,1\n", "b": json.dumps([{"id": 3, "views": 1}])})
     monkeypatch.setattr("bot.admin.importer.options.MAX_ROWS", 2)
+    monkeypatch.setattr("bot.admin.importer.source.MAX_ROWS", 2)
     check_row_counts([tmp_path / "a"], {})
     with pytest.raises(InputError, match="b: there are over 2 rows"):
         check_row_counts([tmp_path / "a", tmp_path / "b"], {})

@@ -58,11 +58,11 @@ def import_history(
     from bot.rules.rows.columns import parse_column_options
 
     chosen, hosts = parse_column_options(column or ()), tuple(map(site_of, host or ()))
-    choices = ImportOptions(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
+    options = ImportOptions(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
     domain = workspace.domain(name).with_content("import")
     listing = locate(context, articles) if articles else None
-    source = read_source(workspace, domain, locate(context, file), choices, listing)
+    source = read_source(workspace, domain, locate(context, file), options, listing)
     if dry_run:
         plan = make_plan(workspace.store.read(), domain, source)
     else:

@@ -46,11 +46,11 @@ _ASSIGNED = (
     rf"[\"'`*\]]{{0,2}}(?::{_BLANK}str(?:ing)?(?= =))?"
     rf"(?P<sign>{_BLANK}(?::=|=>|=(?!=)|[:：＝](?!:))(?:\*\*(?= ))?{_BLANK})"
 )
-_TOLD = r"(?P<verb>(?: (?:for|of|to) [^\n.]{1,40}?)?(?: (?:is|was|es|é):? |は ?「?))"
-_PLACES = [
+_IN_A_SENTENCE = r"(?P<verb>(?: (?:for|of|to) [^\n.]{1,40}?)?(?: (?:is|was|es|é):? |は ?「?))"
+_ASSIGNMENTS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"{_NAME}(?:{_ASSIGNED}|{_TOLD}|[\"']?\n[ \t]*value: *){_VALUE}",
+        rf"{_NAME}(?:{_ASSIGNED}|{_IN_A_SENTENCE}|[\"']?\n[ \t]*value: *){_VALUE}",
         rf"(?:--|(?-i:\bENV ))(?<![\w-]--)[\w-]{{0,40}}?{_NAME} +(?!-){_VALUE}",
         rf"(?:\bsetx|\bsetenv|\bset -g?x|\bconfig(?:ure)? set) [\w.]{{0,40}}?{_NAME} +{_VALUE}",
         rf"(?P<password>\bmachine) \S+\s+login \S+\s+password {_VALUE}",
@@ -74,7 +74,7 @@ _PLACES = [
     )
 ]
 
-_STANDS_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"your(?:(?-i:[^a-z])|.*(?:pass|key|token|secret))|^(?:id|src|source|type)="
     r"|(?-i:[Ee]xample|\bEXAMPLE)|placeholder|change[_-]?(?:me|this|it)|replace|redacted|dummy"
     r"|[_-]here$|^(?:tu|su|seu|sua)[_-]|x{3}|\*{3}|\.{3}|…|^(.)\1*$|^[\u3040-\u9fff]"
@@ -83,7 +83,7 @@ _STANDS_IN = re.compile(
     re.IGNORECASE,
 )
 # A value made of nothing but these words names a secret, a type or a well-known default.
-_WORDS = (
+_GENERIC_WORDS = (
     "a access admin an api app auth bar baz bearer bool boolean bytes char client correct database "
     "db default dev empty false fake foo guest hash hashed hidden insert int invalid key local "
     "long my mysql name new nil no none not null number of old optional pass passwd password "
@@ -91,7 +91,9 @@ _WORDS = (
     "test text the this token true undefined user value varchar word wrong yes "
     "argument flag option cert credentials tls your"
 )
-_ONLY_WORDS = re.compile(rf"(?:{'|'.join(sorted(_WORDS.split(), key=len)[::-1])}|[\W_])++", re.I)
+_ONLY_GENERIC_WORDS = re.compile(
+    rf"(?:{'|'.join(sorted(_GENERIC_WORDS.split(), key=len)[::-1])}|[\W_])++", re.I
+)
 _EXPRESSION = re.compile(
     r"[&*@]?[a-z_]\w*(?:(?:\??\.|::|->)[a-z_]\w*)*[(\[<]|[(\[]|[a-z_]+(?:\??\.[a-z_]\w*)+!?$", re.I
 )
@@ -112,16 +114,16 @@ _DESCRIPTION = re.compile(
     r"|\d+-(?:bit|byte|char|character|digit)s?|v\d(?=-))(?:-[a-z]+)*(?:[\u3040-\u9fff].*)?",
     re.IGNORECASE,
 )
-_SECRET_OF_SUCCESS = re.compile(r"(?:^#+|\b(?:the|my|our|a|one|real|big|little)) secret$", re.I)
+_SECRET_AS_A_NOUN = re.compile(r"(?:^#+|\b(?:the|my|our|a|one|real|big|little)) secret$", re.I)
 _VARIABLE = re.compile(
     r"[A-Z]+(?:_[A-Z]+)+|[a-z]\w*(?:_|(?=[A-Z]))(?i:pass(?:word)?|pwd?|secret|token|key)"
 )
 
 
 def without_secrets(text: str) -> str:
-    """The text with each assigned secret replaced, and all that `redact` removes."""
+    """Returns the text with each assigned secret replaced, and all that `redact` finds too."""
     kept, position = [], 0
-    for start, end in sorted(_spans(text)):
+    for start, end in sorted(_secret_spans(text)):
         if start >= position:
             kept += [text[position:start], REMOVED]
         position = max(position, end)
@@ -129,15 +131,15 @@ def without_secrets(text: str) -> str:
 
 
 def first_secret_line(text: str) -> int | None:
-    """The number of the first line on which a secret is assigned."""
-    first = min(_spans(text), default=None)
+    """Returns the number of the first line that assigns a secret, or None if no line does."""
+    first = min(_secret_spans(text), default=None)
     return text.count("\n", 0, first[0]) + 1 if first else None
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
-    for place in _PLACES:
+def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    for pattern in _ASSIGNMENTS:
         position = 0
-        while found := place.search(text, position):
+        while found := pattern.search(text, position):
             group = "quoted" if found.groupdict().get("quoted") else "bare"
             start, position = found.start(group), max(found.start(group), found.start() + 1)
             value = found[group] if group == "quoted" else _trimmed(found[group])
@@ -148,22 +150,25 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _trimmed(value: str) -> str:
-    """An unquoted value without the next parameter, and without the punctuation after it."""
+    """Returns an unquoted value without the parameter or the punctuation that follows it."""
     return re.split(r"[&;,][A-Za-z][a-z_ ]{2}[\w ]*=|\\n|</", value)[0].rstrip(".,;:)}*\\")
 
 
 def _is_secret(value: str, found: re.Match[str]) -> bool:
+    """Whether a value that is assigned to a secret's name is a secret, and not code or prose."""
     parts = found.groupdict()
     lead, suffix = _up_to_name(found), parts.get("suffix") or ""
     if _OTHER_MEANING.search(lead) or _ABOUT_A_SECRET.search(suffix):
         return False
     if _DESCRIPTION.fullmatch(value):
         return False
-    if _is_jumble(value) and not _PLAINLY_CODE.fullmatch(value):
+    if _is_random_password(value) and not _PLAINLY_CODE.fullmatch(value):
         return True
-    if len(value) < 4 or _STANDS_IN.search(value) or value.startswith(REMOVED):
+    if len(value) < 4 or _PLACEHOLDER.search(value) or value.startswith(REMOVED):
         return False
-    if _ONLY_WORDS.fullmatch(value) or (_VARIABLE.fullmatch(value) and not _has_digit(value)):
+    if _ONLY_GENERIC_WORDS.fullmatch(value) or (
+        _VARIABLE.fullmatch(value) and not _has_digit(value)
+    ):
         return False
     name = parts.get("name") or ""
     is_variable = bool(re.fullmatch(r"[A-Z\d_Ñ]+", name + suffix)) and not parts.get("verb")
@@ -181,11 +186,11 @@ def _is_secret(value: str, found: re.Match[str]) -> bool:
         return parts.get("sign") == "=" or bool(re.fullmatch(r"[a-z]+(?: [a-z]+){3,}", value))
     if _has_digit(value):
         return bool(parts.get("password")) or len(value) > 5
-    return not (_SECRET_OF_SUCCESS.search(lead) or _may_be_prose_or_code(value, found))
+    return not (_SECRET_AS_A_NOUN.search(lead) or _may_be_prose_or_code(value, found))
 
 
 def _up_to_name(found: re.Match[str]) -> str:
-    """The end of the line as far as the word that names a secret, if there is one."""
+    """Returns the part of the matched line that ends with the secret's name, if it has one."""
     end = found.end("name") if "name" in found.re.groupindex else 0
     return found.string[max(end - 60, 0) : end].rpartition("\n")[2]
 
@@ -198,7 +203,7 @@ def _looks_generated(value: str) -> bool:
     return _has_digit(value) and bool(re.fullmatch("[!-~]{8,}", value)) and "](" not in value
 
 
-def _is_jumble(value: str) -> bool:
+def _is_random_password(value: str) -> bool:
     """Whether the value is what a password manager makes: too broken up to be words or code."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|\S", value)
     is_mixed = value not in (value.lower(), value.upper()) and re.fullmatch("[!-~]{8,}", value)

@@ -1,4 +1,4 @@
-"""What a patch from `git diff --binary --no-renames` changes, file by file."""
+"""Parses a patch from `git diff --binary --no-renames` into the changes to each file."""
 
 import codecs
 import re
@@ -26,8 +26,10 @@ _LINK_MODES = ("120000", "160000")
 
 @dataclass(frozen=True)
 class Line:
+    """A line that a patch adds or removes."""
+
     number: int
-    """In the old file. For an added line, that of the line it follows: 0 at the top."""
+    """The line's number in the old file. An added line has that of the line above, or 0."""
     text: str
     section: str
     """The function that git named in the hunk's header."""
@@ -35,20 +37,25 @@ class Line:
 
 @dataclass(frozen=True)
 class FileChange:
+    """What a patch does to one file."""
+
     path: str
     status: Status
     is_binary: bool = False
     mode_changed: bool = False
     is_link: bool = False
-    """A symbolic link or a submodule."""
+    """Whether the file is a symbolic link or a submodule."""
     old_blob: str = ""
-    """Empty for a new file, and where only the mode changed."""
+    """The git id of the old content. It is empty for a new file, and if only the mode changed."""
     removed: tuple[Line, ...] = ()
     added: tuple[Line, ...] = ()
 
 
 def parse_patch(patch: bytes) -> list[FileChange]:
-    """A file that changes type, as into a link, is listed twice: removed, then added."""
+    """Returns the change to each file of a patch.
+
+    A file that changes type, such as into a link, is listed twice: removed, then added.
+    """
     parts = _FILE_START.split(patch.decode(errors="replace"))
     try:
         return [_file_change(part) for part in parts if part.strip()]
@@ -62,7 +69,7 @@ def parse_patch(patch: bytes) -> list[FileChange]:
 def _file_change(text: str) -> FileChange:
     header, *rest = _BODY_START.split(text, maxsplit=1)
     body = "".join(rest)
-    path, fields = _header(header.rstrip("\n").split("\n"))
+    path, fields = _parse_header(header.rstrip("\n").split("\n"))
     status: Status = "modified"
     if "new file mode" in fields:
         status = "added"
@@ -82,8 +89,11 @@ def _file_change(text: str) -> FileChange:
     )
 
 
-def _header(lines: list[str]) -> tuple[str, dict[str, str]]:
-    """Read here, since unidiff guesses at awkward names and lets the sides disagree."""
+def _parse_header(lines: list[str]) -> tuple[str, dict[str, str]]:
+    """Returns the path and the fields in the header of one file's diff.
+
+    unidiff isn't used here, since it guesses at awkward names and lets the two sides disagree.
+    """
     name = _NAME.fullmatch(lines[0])
     if not name:
         raise ValueError(f"{lines[0][:80]!r} doesn't start the change of one file")

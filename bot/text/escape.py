@@ -1,4 +1,4 @@
-"""Makes text from a model, a repository or a platform inert at each destination."""
+"""Escapes text from a model, a repository or a platform, so that it can't act where it is shown."""
 
 import html
 import re
@@ -24,12 +24,12 @@ _JOINER = "\u2060"  # invisible, and it breaks the token that it stands in
 
 
 def plain(text: str) -> str:
-    """Text with no control characters: each one is shown as its escape."""
+    """Returns the text with each control character written as its escape, such as `\\x1b`."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def line(text: str, limit: int = 200) -> str:
-    """Plain text on one line of at most `limit` characters."""
+    """Returns the text on one line of at most `limit` characters, with no control characters."""
     return shorten(" ".join(plain(text).split()), limit)
 
 
@@ -38,21 +38,21 @@ def shorten(text: str, limit: int) -> str:
 
 
 def terminal(text: str) -> str:
-    """For a terminal or a job's log: no escape codes and no workflow commands."""
+    """Escapes text for a terminal or a job's log, so no colour code or workflow command acts."""
     return _WORKFLOW_COMMAND.sub(rf"\g<0>{_JOINER}", plain(text))
 
 
 def unlinked(text: str) -> str:
-    """Text for a title or a commit message, in which nothing acts.
+    """Escapes text for a title or a commit message, so that GitHub and CI obey nothing in it.
 
-    Mentions, issue references, closing keywords, `[skip ci]` and trailers still read the same.
-    Add the program's own trailers afterwards.
+    Mentions, issue references, closing keywords, `[skip ci]` and trailers still read the same. Add
+    the program's own trailers afterwards.
     """
     return _DIRECTIVE.sub(rf"\g<0>{_JOINER}", _REFERENCE.sub(rf"\g<0>{_JOINER}", plain(text)))
 
 
 def markdown(text: str) -> str:
-    """Paragraphs that GitHub shows as they were typed, with no markup, links or pings."""
+    """Escapes paragraphs so that GitHub shows them as typed, with no markup, links or pings."""
     flush = "\n".join(row.strip() for row in unlinked(text).split("\n"))
     escaped = _MARKUP.sub(r"\\\g<0>", flush)
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -60,17 +60,17 @@ def markdown(text: str) -> str:
 
 
 def markdown_line(text: str, limit: int = 200) -> str:
-    """As `markdown`, for a table cell, a heading or a list item."""
+    """Escapes text as one line of Markdown, for a table cell, a heading or a list item."""
     return markdown(line(text, limit))
 
 
 def from_markdown(text: str) -> str:
-    """Undoes `markdown`, for showing our own files at a terminal."""
+    """Undoes the escapes of `markdown`, to show a stored file at a terminal."""
     return html.unescape(re.sub(r"\\(.)", r"\1", text)).replace(_JOINER, "").strip()
 
 
 def markdown_link(url: str) -> str:
-    """A web address as a link that shows where it goes; anything else as text."""
+    """Returns a web address as a link that shows its target, and anything else as escaped text."""
     is_address = re.fullmatch(r"https?://[\w.:-]+(/[\w./%?=&#~+,:;@()-]*)?", url, re.ASCII)
     if not is_address or re.search(r"/(issues|pull)/\d", url):
         return markdown_line(url)
@@ -78,7 +78,7 @@ def markdown_link(url: str) -> str:
 
 
 def code_block(text: str, language: str = "") -> str:
-    """A fenced block that nothing inside it can close."""
+    """Returns the text in a fenced Markdown block that nothing in the text can close."""
     body = plain(text).rstrip("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}{language}\n{body}\n{fence}"

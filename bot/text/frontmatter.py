@@ -1,4 +1,4 @@
-"""Markdown files that open with YAML between two `---` lines."""
+"""Reads and writes Markdown files that open with YAML front matter between two `---` lines."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.errors import InputError
 from bot.text import escape, yaml
-from bot.text.values import unquoted
+from bot.text.values import fold_key, unquoted
 
 _OPENING = re.compile(r"[\s\ufeff]*(?<![^\n\ufeff])---[^\S\n]*\n")
 _TITLE = re.compile(r"\s*+((?:.++\n\s*+){1,3}?)^(?=---[^\S\n]*\n)", re.MULTILINE)
@@ -22,34 +22,34 @@ _NOT_A_COMMENT = re.compile(
 
 
 def split(text: str, source: str) -> tuple[dict[str, Any], str]:
-    """The fields, which are empty if there is no front matter, and the body."""
+    """Returns a page's front matter fields, which are empty if it has none, and its body."""
     fields, body = split_located(text, source)
     return fields.data, body
 
 
 def split_typed(text: str, source: str, known: Collection[str]) -> tuple[dict[str, Any], str]:
-    """As `split`, for a file written by hand: keys in one spelling, and values as typed text."""
+    """Splits a hand-written page into fields and body, with keys folded and values kept as text."""
     typed, body = split_located(text, source, known, as_text=True)
     fields = {}
     for key, value in typed.data.items():
-        if _folded(key) in fields:
+        if fold_key(key) in fields:
             raise InputError(
                 f"the key `{escape.line(key, 60)}` appears twice, in two spellings",
                 where=f"{source}:{typed.line_of(key)}",
                 remedy="Keep one of them.",
             )
         # Curly quotes may be part of a title. Around a label, they only stand for straight ones.
-        is_label = isinstance(value, str) and _folded(key) != "title"
-        fields[_folded(key)] = unquoted(value) if is_label else value
+        is_label = isinstance(value, str) and fold_key(key) != "title"
+        fields[fold_key(key)] = unquoted(value) if is_label else value
     return {key: value for key, value in fields.items() if value is not None}, body
 
 
 def split_located(
     text: str, source: str, known: Collection[str] = (), *, as_text: yaml.AsText = False
 ) -> tuple[yaml.Located, str]:
-    """As `split`, for a caller that reports the line of a field.
+    """Splits a page into front matter that knows the line of each field, and the body.
 
-    A title may stand above front matter that has `known` keys. It joins the body.
+    A title may stand above front matter that has `known` keys. The title then joins the body.
     """
     absent = yaml.load_mapping("", source), text
     if opening := _OPENING.match(text):
@@ -61,20 +61,32 @@ def split_located(
     if "\n" not in title and _opens_with(known, text[start:], ":"):
         found = _split_at(start, text, source, known, as_text)
     else:
-        found = None if "```" in title else _only_fields_at(start, text, source, known, as_text)
+        found = (
+            None
+            if "```" in title
+            else _split_if_only_known_keys(start, text, source, known, as_text)
+        )
     return (found[0], f"{title}\n\n{found[1]}") if found else absent
 
 
-def _only_fields_at(
+def join(fields: Mapping[str, Any], body: str) -> str:
+    """Returns a Markdown page with the fields as its front matter."""
+    return f"---\n{yaml.dump(fields) if fields else ''}---\n\n{body}"
+
+
+def _split_if_only_known_keys(
     start: int, text: str, source: str, known: Collection[str], as_text: yaml.AsText
 ) -> tuple[yaml.Located, str] | None:
-    """Further down a page, `Cause: …` between two horizontal rules is most likely prose."""
+    """Splits the page at `start` only if the block there holds nothing but known keys.
+
+    Further down a page, `Cause: …` between two horizontal rules is most likely prose.
+    """
     closing = _CLOSING.search(text, start)
     if not closing or not all(map(str.strip, text[start : closing.start()].splitlines())):
         return None
     with suppress(InputError):
         found = _split_at(start, text, source, known, as_text)
-        keys = set(map(_folded, found[0].data)) if found else set()
+        keys = set(map(fold_key, found[0].data)) if found else set()
         if keys and keys <= set(known) - {"notes"}:
             return found
     return None
@@ -83,6 +95,7 @@ def _only_fields_at(
 def _split_at(
     start: int, text: str, source: str, known: Collection[str], as_text: yaml.AsText
 ) -> tuple[yaml.Located, str] | None:
+    """Splits off the front matter that begins at `start`. Returns None if the block is prose."""
     first_line = text.count("\n", 0, start) + 1
     closing = _CLOSING.search(text, start)
     header = text[start : closing.start() if closing else None]
@@ -101,17 +114,9 @@ def _split_at(
 
 def _opens_with(known: Collection[str], header: str, colons: str = ":：") -> bool:
     key = _FIRST_KEY.match(header)
-    return key is not None and key[2] in colons and _folded(key[1]) in known
+    return key is not None and key[2] in colons and fold_key(key[1]) in known
 
 
 def _in_quotes(field: re.Match[str]) -> str:
     value = field[2].rstrip().replace("'", "''")
     return f"{field[1]} '{value}'"
-
-
-def join(fields: Mapping[str, Any], body: str) -> str:
-    return f"---\n{yaml.dump(fields) if fields else ''}---\n\n{body}"
-
-
-def _folded(key: str) -> str:
-    return re.sub(r"[\s-]+", "_", key.strip().lower())

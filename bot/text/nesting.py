@@ -1,4 +1,4 @@
-"""Bounds the nesting of JSON and TOML, whose parsers stop only when the stack runs out."""
+"""Refuses deeply nested JSON and TOML, whose parsers stop only when the stack runs out."""
 
 import re
 
@@ -22,12 +22,16 @@ _LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{MAX_TOML_DEPTH}}}
 
 
 def check_json(text: str, source: str = "", first_line: int = 1) -> None:
+    """Raises an `InputError` if the JSON nests deeper than `MAX_JSON_DEPTH`."""
     if (place := _too_deep_at(text, MAX_JSON_DEPTH)) is not None:
         raise _refusal(MAX_JSON_DEPTH, source, first_line + text.count("\n", 0, place))
 
 
 def check_toml(text: str, source: str) -> None:
-    """Each part of a dotted key is a level too, and tomllib takes quadratic time over them."""
+    """Raises an `InputError` if the TOML nests deeper than `MAX_TOML_DEPTH`.
+
+    Each part of a dotted key is a level too, and tomllib takes quadratic time over those.
+    """
     bare = TOML_TEXT.sub(lambda found: "_" + "\n" * found[0].count("\n"), text)
     dotted = _LONG_DOTTED_KEY.search(bare)
     place = dotted.start() if dotted else _too_deep_at(bare, MAX_TOML_DEPTH)

@@ -1,4 +1,4 @@
-"""Finds and removes secrets, both those we hold and those that only look like one."""
+"""Finds and removes secrets: the values in this process's environment, and known key formats."""
 
 import os
 import re
@@ -6,8 +6,8 @@ import re
 _SECRET_NAME = re.compile(
     r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)(_|$)|_(APPRISE|HEARTBEAT)_"
 )
-_SHORTEST = 8  # a shorter value would also match ordinary words
-_SHAPES = re.compile(
+_MIN_SECRET_LENGTH = 8  # a shorter value would also match ordinary words
+_KNOWN_FORMATS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----"
     # A key that was cut short has no last line, but its body is still secret.
     r"(?:.*?-----END [A-Z ]*PRIVATE KEY-----|(?:(?:\s|\\n)+[\w+/=]{16,})*)"
@@ -26,20 +26,26 @@ _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
 
 
 def environment_secrets() -> list[str]:
-    """The secrets in this process's environment, longest first."""
+    """Returns the values of the environment variables with secret names, longest first."""
     values = {
         value.strip()
         for name, value in os.environ.items()
         if _SECRET_NAME.search(name.upper()) and not name.startswith("GIT_CONFIG_KEY_")
     }
-    return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+    return sorted(
+        (value for value in values if len(value) >= _MIN_SECRET_LENGTH), key=len, reverse=True
+    )
 
 
 def redact(text: str) -> str:
+    """Replaces the environment's secrets, keys in known formats and URL passwords."""
     for value in environment_secrets():
         text = text.replace(value, "[secret]")
-    return _URL_PASSWORD.sub("[secret]", _SHAPES.sub("[secret]", text))
+    return _URL_PASSWORD.sub("[secret]", _KNOWN_FORMATS.sub("[secret]", text))
 
 
 def contains_secret(text: str) -> bool:
-    return bool(_SHAPES.search(text)) or any(value in text for value in environment_secrets())
+    """Whether the text holds a key of a known format, or a secret from the environment."""
+    return bool(_KNOWN_FORMATS.search(text)) or any(
+        value in text for value in environment_secrets()
+    )

@@ -1,4 +1,4 @@
-"""Tells whether two titles are the same topic in other words."""
+"""Compares article titles by their words, and makes slugs of them."""
 
 import hashlib
 import re
@@ -14,13 +14,13 @@ _FILLER = frozenset(
     "que un una y as com da do e em meu minha na no o os um uma".split()
 )
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
-_SHARED = 0.75
-_TYPO = 93
+_MIN_SHARED_TERMS = 0.75
+_MIN_TYPO_SIMILARITY = 93
 
 
 @lru_cache(maxsize=8192)
 def terms(text: str) -> frozenset[str]:
-    """The stems of its telling words, and pairs of characters where words aren't spaced."""
+    """Returns the stems of a text's significant words, and character pairs for Japanese text."""
     folded = _fold(text)
     pairs = {run[n : n + 2] for run in _UNSPACED.findall(folded) for n in range(len(run) - 1 or 1)}
     # "5 ways" and "7 ways … in 2027" are one topic; "Python 3.12" and "Python 3.13" are two.
@@ -30,6 +30,7 @@ def terms(text: str) -> frozenset[str]:
 
 
 def is_repeat(one: str, other: str) -> bool:
+    """Whether two titles name the same topic, perhaps in other words."""
     ours, theirs = terms(one), terms(other)
     if not ours or not theirs:
         return _fold(one) == _fold(other)
@@ -37,23 +38,24 @@ def is_repeat(one: str, other: str) -> bool:
         return False
     shared = len(ours & theirs)
     is_contained = shared >= 3 and shared == min(len(ours), len(theirs))
-    if is_contained or shared / len(ours | theirs) >= _SHARED:
+    if is_contained or shared / len(ours | theirs) >= _MIN_SHARED_TERMS:
         return True
-    return bool(shared and fuzz.ratio(_fold(one), _fold(other), score_cutoff=_TYPO))
+    return bool(shared and fuzz.ratio(_fold(one), _fold(other), score_cutoff=_MIN_TYPO_SIMILARITY))
 
 
 def find_repeat(title: str, earlier: Iterable[str]) -> str | None:
+    """Returns the first of the earlier titles that names the same topic as `title`, if any."""
     return next((other for other in earlier if is_repeat(title, other)), None)
 
 
 def coverage(title: str, text: str) -> float:
-    """The share of the title's terms that the text uses."""
+    """Returns the share of the title's terms that the text uses."""
     wanted = terms(title)
     return len(wanted & terms.__wrapped__(text)) / len(wanted) if wanted else 1
 
 
 def slug(text: str, limit: int = 60) -> str:
-    """Safe in a file name. Texts that differ give slugs that differ."""
+    """Returns a form of the text that is safe in a file name, and differs for different texts."""
     plain = "-".join(re.findall(r"\w+", text.lower()))
     if plain and plain == text and len(plain) <= limit:
         return plain

@@ -1,4 +1,7 @@
-"""Numbers, percentages and dates as people type them. What has two readings is refused."""
+"""Parses numbers, dates, tags and repository addresses as people type them.
+
+A value that can be read in two ways is refused.
+"""
 
 import re
 import unicodedata
@@ -54,7 +57,7 @@ _CURLY_QUOTED = re.compile("“([^“”]*)”|‘([^‘’]*)’")
 
 
 class TypedFloat(float):
-    """A `parse_float` for JSON and TOML that keeps the spelling: `2.000` may not mean 2."""
+    """A float from JSON or TOML that keeps its spelling, since `2.000` may mean 2 or 2000."""
 
     def __init__(self, typed: str) -> None:
         self._typed = typed
@@ -64,18 +67,18 @@ class TypedFloat(float):
 
 
 class Ambiguous(InputError):
-    """It has two readings. A caller that has an option to settle it should name that."""
+    """A value can be read in two ways. A caller with an option that settles it should name that."""
 
 
 def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None = None) -> Fraction:
-    """`0.015`, `1,5 %` or `1.234,5`, exactly. `decimal` settles the likes of `1,500`."""
-    text = _typed(value)
+    """Parses a number such as `0.015`, `1,5 %` or `1.234,5` exactly. `decimal` settles `1,500`."""
+    text = _normalized(value)
     digits = text.removesuffix("%").rstrip()
     is_percentage = digits != text
-    readings = _readings(digits)
+    by_mark = _values_by_decimal_mark(digits)
     if decimal:
-        readings = {mark: number for mark, number in readings.items() if mark == decimal}
-    numbers = set(readings.values())
+        by_mark = {mark: number for mark, number in by_mark.items() if mark == decimal}
+    numbers = set(by_mark.values())
     if not numbers:
         raise _refusal(value, "is not a number", where, "Write it like 120, 0.015 or 1.5%.")
     if is_percentage:  # 1,125% is never meant as a thousand per cent
@@ -87,18 +90,18 @@ def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None 
 
 
 def parse_count(value: object, where: str = "") -> int:
-    """A whole number, zero or more. Counts have no decimals, so `1.500` is 1500 like `1,500`."""
-    readings = _readings(_typed(value))
+    """Parses a whole number of 0 or more. Counts have no decimals, so the text `1.500` is 1500."""
+    by_mark = _values_by_decimal_mark(_normalized(value))
     if isinstance(value, float):
         grouped = re.fullmatch(r"([1-9]\d{0,2})\.(\d{3})", str(value))
         if grouped and isinstance(value, TypedFloat):
             whole, part = grouped.groups()
             other = f"or {whole}" if part == "000" else "if that is meant: a count has no decimals"
             raise _refusal(value, _EITHER_MARK, where, f"Write {whole}{part} {other}.")
-        readings.pop(",", None)
-    elif "e" in _typed(value) and readings:  # before an exponent, a mark is a decimal one
-        readings = {".": min(readings.values(), key=abs)}
-    counts = [int(n) for n in readings.values() if n.denominator == 1 and n >= 0]
+        by_mark.pop(",", None)
+    elif "e" in _normalized(value) and by_mark:  # before an exponent, a mark is a decimal one
+        by_mark = {".": min(by_mark.values(), key=abs)}
+    counts = [int(n) for n in by_mark.values() if n.denominator == 1 and n >= 0]
     if not counts:
         raise _refusal(value, "is not a whole number of 0 or more", where, "Write it like 120.")
     return max(counts)
@@ -107,10 +110,10 @@ def parse_count(value: object, where: str = "") -> int:
 def parse_date(
     value: object, where: str = "", *, zone: tzinfo = UTC, day_first: bool | None = None
 ) -> date:
-    """The day that is meant. A time with an offset counts for the day it was then in `zone`."""
+    """Parses a date or a time into a day. A time with an offset gives its day in `zone`."""
     if isinstance(value, date):
         value = value.isoformat()
-    text = _typed(value)
+    text = _normalized(value)
     try:
         moment = _iso_moment(text) or _spelled_moment(text, where, day_first)
         return (moment.astimezone(zone) if moment.tzinfo else moment).date()
@@ -123,19 +126,34 @@ def parse_date(
 
 
 def split_tags(text: str) -> list[str]:
-    """`git, ci`, `git; ci` or `#git #ci`."""
+    """Splits a typed list of tags, such as `git, ci`, `git; ci` or `#git #ci`."""
     tags = (unquoted(tag.strip()).lstrip("#") for tag in re.split(r"[,;、，；\t]|\s#", text))
     return [tag for tag in tags if tag]
 
 
 def unquoted(text: str) -> str:
-    """Without the curly quotes that a word processor makes of straight ones."""
+    """Returns the text without the curly quotes that a word processor may have put around it."""
     found = _CURLY_QUOTED.fullmatch(text)
     return found[1] or found[2] or "" if found else text
 
 
-def _typed(value: object) -> str:
-    """One spelling for full-width digits, the many spaces and the minus sign."""
+def repository_name(address: str, host: str = "github.com") -> str | None:
+    """Returns `owner/name` from that name or its web, git or SSH address on `host`, else None."""
+    site = rf"(?:www\.|ssh\.)?{re.escape(host)}"
+    scheme = r"(?:https?|ssh|git|git\+ssh|git\+https)://(?:[^@/]+@)?"
+    prefix = rf"{scheme}{site}(?::22|:443)?/|(?:ssh://)?(?:git@)?{site}(?::/?|/)"
+    pattern = rf"(?:{prefix})?(\w[\w-]*/[\w.-]+?)(?:\.git)?/?"
+    found = re.fullmatch(pattern, address.strip(), re.IGNORECASE)
+    return found[1] if found else None
+
+
+def fold_key(key: str) -> str:
+    """Returns a key in one spelling: `Min Views` and `min-views` are both `min_views`."""
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+def _normalized(value: object) -> str:
+    """Returns a value as lower-case text with plain digits, spaces and minus. Too long is empty."""
     text = str(value)
     if len(text) > MAX_LENGTH:
         return ""
@@ -147,16 +165,16 @@ def _refusal(value: object, problem: str, where: str, remedy: str) -> InputError
     return kind(f"`{escape.line(str(value), 40)}` {problem}", where=where, remedy=remedy)
 
 
-def _readings(text: str) -> dict[str, Fraction]:
-    """What the text is worth under each decimal mark that makes sense of it."""
-    readings = {}
+def _values_by_decimal_mark(text: str) -> dict[str, Fraction]:
+    """Returns the number that the text means under each decimal mark that makes sense of it."""
+    by_mark = {}
     for mark, other in (".,", ",."):
         grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{other} '’_])\d{{3}}(?:(?P=gap)\d{{3}})*"
         pattern = rf"[+-]?(?=[{mark}]?\d)(?:{grouped}|\d*)(?:[{mark}]\d+)?(?:e[+-]?\d\d?)?"
         if found := re.fullmatch(pattern, text, re.ASCII):
             bare = text.replace(found["gap"], "") if found["gap"] else text
-            readings[mark] = Fraction(bare.replace(mark, "."))
-    return readings
+            by_mark[mark] = Fraction(bare.replace(mark, "."))
+    return by_mark
 
 
 def _iso_moment(text: str) -> datetime | None:
@@ -214,16 +232,3 @@ def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
         problem = f"is not a date with the {'day' if day_first else 'month'} first"
         raise _refusal(text.strip(), problem, where, "Choose the other order, or correct it.")
     return date(year, second, first) if day_first else date(year, first, second)
-
-
-# JOINED: The forms in which people write a repository's address.
-
-
-def repository_name(address: str, host: str = "github.com") -> str | None:
-    """`owner/name`, if the address is that, or its web, git or SSH form on `host`."""
-    site = rf"(?:www\.|ssh\.)?{re.escape(host)}"
-    scheme = r"(?:https?|ssh|git|git\+ssh|git\+https)://(?:[^@/]+@)?"
-    prefix = rf"{scheme}{site}(?::22|:443)?/|(?:ssh://)?(?:git@)?{site}(?::/?|/)"
-    pattern = rf"(?:{prefix})?(\w[\w-]*/[\w.-]+?)(?:\.git)?/?"
-    found = re.fullmatch(pattern, address.strip(), re.IGNORECASE)
-    return found[1] if found else None

@@ -1,4 +1,4 @@
-"""YAML as plain data: bounded on the way in, and faithful on the way out."""
+"""Reads YAML as plain data of bounded size, and writes YAML that reads back unchanged."""
 
 import io
 import re
@@ -35,18 +35,18 @@ _IN_BRACKETS = re.compile(r"^\w[\w -]*: +[\[{].*", re.MULTILINE)
 
 KeyPath = tuple[str | int, ...]
 AsText = bool | Collection[str]
-"""All values, none, or those of some keys, which are given in lower case."""
+"""Which values stay as typed text: all, none, or those under the given lower-case keys."""
 
 
 @dataclass(frozen=True)
 class Located:
-    """A mapping that remembers where in its file each key stood."""
+    """A YAML mapping, with the line of its file on which each key stands."""
 
     data: dict[str, Any]
     lines: Mapping[KeyPath, int]
 
     def line_of(self, *path: str | int) -> int:
-        """The line of a key, or of a path to a nested one; if it is absent, of its parent."""
+        """Returns the line of a key or of a nested key. An absent key gives its parent's line."""
         while path not in self.lines:
             path = path[:-1]
         return self.lines[path]
@@ -55,10 +55,10 @@ class Located:
 def load_mapping(
     text: str, source: str, first_line: int = 1, *, as_text: AsText = False
 ) -> Located:
-    """With `as_text`, values stay as typed, so that `1.000` or `007` isn't settled by YAML."""
+    """Parses a YAML mapping. With `as_text`, values such as `1.000` or `007` stay as typed."""
     reader = _Reader(source, first_line, as_text)
     text = _ODD_SPACE_AFTER_KEY.sub(r"\1 ", text)
-    root = reader.compose(_tidied(text) if as_text else text)
+    root = reader.compose(_with_plain_punctuation(text) if as_text else text)
     if root is None:
         return Located({}, reader.lines)
     if not isinstance(root, MappingNode):
@@ -67,7 +67,7 @@ def load_mapping(
 
 
 def dump(data: Mapping[str, Any]) -> str:
-    """Block style, in the order given. A string never spans lines, whatever it holds."""
+    """Returns the data as block-style YAML, in the order given. A string never spans lines."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Representer
     yaml.default_flow_style = False
@@ -78,13 +78,15 @@ def dump(data: Mapping[str, Any]) -> str:
     return stream.getvalue()
 
 
-def _tidied(text: str) -> str:
+def _with_plain_punctuation(text: str) -> str:
     text = _WIDE_COLON.sub(r"\1: ", text)
     text = _ODD_INDENT.sub(lambda found: re.sub(r"\s", " ", found[0]), text)
     return _IN_BRACKETS.sub(lambda found: found[0].replace("\u00a0", " "), text)
 
 
 class _Reader:
+    """Builds plain data from YAML nodes, checks its size, and records the line of each key."""
+
     def __init__(self, source: str, first_line: int, as_text: AsText) -> None:
         self.source = source
         self.first_line = first_line
@@ -173,7 +175,7 @@ class _Reader:
 
 
 class _BoundedComposer(Composer):
-    """Stops at a limit without parsing the rest, which could take many seconds."""
+    """A YAML composer that stops at a size limit, as parsing the rest could take many seconds."""
 
     def __init__(self, reader: _Reader, loader: YAML) -> None:
         super().__init__(loader)
@@ -195,8 +197,8 @@ class _Representer(SafeRepresenter):
 
     def represent_text(self, text: str) -> ScalarNode:
         # Only double quotes carry every character. Readers of YAML 1.1 take yes and no for flags.
-        is_tame = text.isprintable() and not re.fullmatch("(?i)yes|no|on|off", text)
-        return self.represent_scalar(_TAG + "str", text[:], style=None if is_tame else '"')
+        needs_no_quotes = text.isprintable() and not re.fullmatch("(?i)yes|no|on|off", text)
+        return self.represent_scalar(_TAG + "str", text[:], style=None if needs_no_quotes else '"')
 
 
 _Representer.add_representer(str, _Representer.represent_text)

@@ -1,1 +1,1 @@
-"""Brings a domain's past in: metrics in any usual form, logs, snapshots and old proposals."""
+"""`countersign import`: brings in a domain's past metrics, logs, snapshots and proposals."""

@@ -1,4 +1,7 @@
-"""Turns rows into readings, one for each article and day, and notes whatever it had to assume."""
+"""Turns rows into readings, one for each article and day, and notes what had to be assumed.
+
+A row that names its page by address or by title gets the id that the Observer uses for the page.
+"""
 
 import re
 import unicodedata
@@ -25,72 +28,24 @@ from bot.rules.rows.cells import (
 from bot.text.wording import count, listed, quoted, suggestion
 from bot.workspace.metrics import Reading
 
-# JOINED: Gives a page, known by its address or its title, the id that the Observer uses for it.
-
 _SITE = re.compile(r"^\w+://[^/]*|^[\w.-]+\.[a-z]{2,}(?=/)", re.IGNORECASE)
 # What stands between a page's own title and its site's name.
-_TITLE_JOINT = re.compile(r" ?[|•·»] ?| [-–—/] |:+ ")
+_TITLE_SEPARATOR = re.compile(r" ?[|•·»] ?| [-–—/] |:+ ")
+
+MAX_TEXT_LENGTH = 2_000
+
+Key = tuple[date, str]
 
 
 @dataclass(frozen=True)
 class Article:
+    """An article's id, and whatever else is known about the article."""
+
     id: str
     title: str | None = None
     published_at: str | None = None
     tags: tuple[str, ...] | None = None
     host: str = ""
-
-
-def page_path(address: str) -> str:
-    return page_of("/" + _SITE.sub("", address).lstrip("/"))
-
-
-def host_in(address: str) -> str:
-    """Empty for a bare path."""
-    site = _SITE.match(address)
-    return site_of(site[0]) if site else ""
-
-
-def articles_by_path(rows: Iterable[Row], choices: ImportOptions) -> dict[str, Article]:
-    """The articles of the file given with --articles."""
-    found = {}
-    every = list(map(choices.cells, rows))
-    dates = DateReader(choices.zone, choices.day_first)
-    dates.settle(text for cells in every if (text := cells.published_at()))
-    for cells in every:
-        address, given = cells.text("path"), cells.id()
-        if not address or (choices.platform and not given):
-            remedy = "Give --articles the platform's own list of your articles."
-            raise cells.error("the article needs an id, and a path or url", remedy)
-        path, published = page_path(address), choices.published_at(cells, dates)
-        host = host_in(address)
-        found[path] = Article(given or path, cells.text("title"), published, cells.tags(), host)
-    return found
-
-
-def identify(
-    address: str, listed: Mapping[str, Article] | None, platform: str | None, where: str
-) -> Article | None:
-    """None for a page that is not an article."""
-    if address.startswith("("):  # such as (not set) and (other)
-        return None
-    path = page_path(address)
-    if listed is not None:
-        return listed.get(path)
-    if not platform:
-        return Article(path)
-    if id_in_path := PLATFORMS[platform].id_in_path:
-        item = re.search(id_in_path, path)
-        return Article(item[1]) if item else None
-    raise needs_articles("address", platform, where)
-
-
-def needs_articles(what: str, platform: str, where: str) -> InputError:
-    return InputError(
-        f"the row has only a page's {what}, and this domain goes by {platform}'s ids",
-        where=where,
-        remedy=f"Add --articles FILE, with {platform}'s list of your articles.",
-    )
 
 
 class TitleIndex:
@@ -99,16 +54,16 @@ class TitleIndex:
     def __init__(self, articles: Iterable[Article] = ()) -> None:
         self._known: dict[str, dict[str, Article]] = defaultdict(dict)
         for article in articles:
-            self._known[_plain(article.title or "")][article.id] = article
+            self._known[_folded_title(article.title or "")][article.id] = article
 
     def __bool__(self) -> bool:
         return bool(self._known)
 
     def find(self, page_title: str) -> Article | None:
-        """None if no article has that title, or several have."""
-        whole = _plain(page_title)
+        """Returns the article with this page title, or None if no article or several have it."""
+        whole = _folded_title(page_title)
         for title in (whole, *sorted(filter(None, _without_site(whole)), key=len, reverse=True)):
-            # The home page's title is the site's name, which is a part of every other title.
+            # The home page's title is the site's name, which is a part of all_cells other title.
             found = [
                 a for a in self._known.get(title, {}).values() if a.id != "/" or title == whole
             ]
@@ -117,40 +72,21 @@ class TitleIndex:
         return None
 
 
-def _plain(title: str) -> str:
-    text = (
-        unicodedata.normalize("NFKC", title).casefold().translate(str.maketrans("‘’“”", "''\"\""))
-    )
-    return " ".join(text.split())
-
-
-def _without_site(title: str) -> Iterator[str]:
-    """The title without its first part, without its last, and up to each bar."""
-    yield from (title[: bar.start()] for bar in re.finditer(r" ?\|", title))
-    if joints := list(_TITLE_JOINT.finditer(title)):
-        # `Git: part 2` is not the article `Git`, so a colon only ever follows a site's name.
-        if not joints[-1][0].startswith(":"):
-            yield title[: joints[-1].start()]
-        yield title[joints[0].end() :]
-
-
-MAX_TEXT_LENGTH = 2_000
-
-Key = tuple[date, str]
-
-
 @dataclass
 class Batch:
-    choices: ImportOptions
+    """The readings of one import, collected from any number of files."""
+
+    options: ImportOptions
     articles: Mapping[str, Article] | None = None
+    """The articles that were given with `--articles`, by page path."""
     load_titles: Callable[[], TitleIndex] = TitleIndex
-    """Called only for a table by title, as it reads the whole stored history."""
+    """Loads the known titles. It reads the whole history, so only tables by title call it."""
     readings: dict[Key, Reading] = field(default_factory=dict)
     starts: dict[Key, tuple[date | None, str]] = field(default_factory=dict)
-    """For each reading from GA4: the first day that it counts, if known, and its line."""
+    """For each reading from GA4: the first day that it counts, if known, and its file and line."""
     _remarks: Counter[str] = field(default_factory=Counter)
     _examples: dict[str, dict[str, None]] = field(default_factory=dict)
-    """For some remarks, the pages or articles that they are about."""
+    """The pages or articles that a remark is about, by remark."""
     _first_lines: dict[date, str] = field(default_factory=dict)
     _names: set[str] = field(default_factory=set)
     _unread: dict[str, None] = field(default_factory=dict)
@@ -162,6 +98,7 @@ class Batch:
 
     @property
     def notes(self) -> list[str]:
+        """Sentences for the owner about what was assumed or left out."""
         notes = []
         for remark, rows in self._remarks.items():
             names = listed([*map(quoted, self._examples.get(remark, ()))])
@@ -171,11 +108,11 @@ class Batch:
         return notes
 
     def add(self, rows: Iterable[Row]) -> None:
-        """One file's rows."""
+        """Adds the readings in one file's rows."""
         tables: dict[ReportPeriod, dict[Key, tuple[Reading, str]]] = {}
-        marks, dates = DecimalMarkCheck(), DateReader(self.choices.zone, self.choices.day_first)
+        marks, dates = DecimalMarkCheck(), DateReader(self.options.zone, self.options.day_first)
         try:
-            for cells in _settling(map(self.choices.cells, rows), dates):
+            for cells in _with_date_order_settled(map(self.options.cells, rows), dates):
                 row = cells.row
                 self._names.update(row.names)
                 self._unread |= dict.fromkeys(cells.layout.unread)
@@ -185,31 +122,31 @@ class Batch:
                 if row.period:
                     _add_up(tables.setdefault(row.period, {}), reading, row.where)
                 else:
-                    self._keep(reading, row.where, is_dated=cells.value("date") is not None)
+                    self._add_reading(reading, row.where, is_dated=cells.value("date") is not None)
         except ColumnsDiffer as error:
             error.remedy = f"Choose one with --column {error.field}=NAME, or remove the other."
             raise
         for period, table in tables.items():
             for key, (reading, where) in table.items():
-                self._keep(reading, where, is_dated=False)
-                start = self.choices.date_of(period.start, where, dates) if period.start else None
+                self._add_reading(reading, where, is_dated=False)
+                start = self.options.date_of(period.start, where, dates) if period.start else None
                 self.starts[key] = start, where
                 self._remarks[
                     f"GA4's views from {start or 'the start of the report'} to {reading.date} are"
                     " taken as lifetime views, which is wrong for a page that is any older"
                 ] += 1
 
-    def check_choices_were_used(self) -> None:
-        """An option that changed nothing means that the file isn't read as its owner expects."""
-        if self.choices.day and self._first_lines and self.choices.day not in self._first_lines:
+    def check_options_were_used(self) -> None:
+        """Refuses a `--date` or `--column` that had no effect, as the owner expected one."""
+        if self.options.day and self._first_lines and self.options.day not in self._first_lines:
             day, where = next(iter(self._first_lines.items()))
             raise InputError(
-                f"this was read on {day}, and --date says {self.choices.day}",
+                f"this was read on {day}, and --date says {self.options.day}",
                 where=where,
                 remedy="Leave out --date. If the file's dates are those of publication, "
                 "add --column published_at=NAME.",
             )
-        for name in self.choices.columns.values():
+        for name in self.options.columns.values():
             if columns.key(name) not in map(columns.key, self._names):
                 remedy = suggestion(name, sorted(self._names))
                 problem = f"there is no column {quoted(name)}"
@@ -236,7 +173,7 @@ class Batch:
             date=self._day(cells, dates),
             id=article.id,
             title=article.title or cells.text("title"),
-            published_at=self.choices.published_at(cells, dates) or article.published_at,
+            published_at=self.options.published_at(cells, dates) or article.published_at,
             views=cells.count("views"),
             reactions=cells.count("reactions"),
             comments=cells.count("comments"),
@@ -249,7 +186,7 @@ class Batch:
         return reading
 
     def _article(self, cells: Cells) -> Article | None:
-        """None for a page that isn't one of this domain's articles, which is then noted."""
+        """Returns a row's article. A page that isn't one of this domain's is noted, and is None."""
         given = cells.id()
         if given and not given.startswith("/"):
             return Article(given)
@@ -257,35 +194,35 @@ class Batch:
         if not self._is_own_site(cells, address or ""):
             return None
         if given:
-            return Article(page_path(given))
+            return Article(_page_path(given))
         if address:
-            found = identify(address, self.articles, self.choices.platform, cells.row.where)
+            found = _article_at(address, self.articles, self.options.platform, cells.row.where)
             if not found:
                 self._note("left out, as pages that are not among the articles", address)
             return found
         if cells.row.period and (title := cells.text("title")):
-            return self._titled(title, cells.row.where)
+            return self._article_by_title(title, cells.row.where)
         remedy = "Give the platform's id, or name its column with --column id=NAME."
         raise cells.error(f"the row has no id{cells.layout.in_brackets}", remedy)
 
     def _is_own_site(self, cells: Cells, address: str) -> bool:
-        """One GA4 property may serve several sites, with the same paths."""
-        host = site_of(cells.text("host") or "") or host_in(address)
-        if host and self.choices.hosts and host not in self.choices.hosts:
-            own = " or ".join(self.choices.hosts)
+        """Whether a row's page is on this domain's site. One GA4 property may serve several."""
+        host = site_of(cells.text("host") or "") or _host_in(address)
+        if host and self.options.hosts and host not in self.options.hosts:
+            own = " or ".join(self.options.hosts)
             self._note(f"left out, as not on {own}; --host names another site", host)
             return False
         self._first_host = self._first_host or host
-        if host and not self.choices.hosts and host != self._first_host:
+        if host and not self.options.hosts and host != self._first_host:
             raise cells.error(
                 f"there are pages of both {quoted(self._first_host)} and {quoted(host)}",
                 "Name this domain's own site with --host NAME.",
             )
         return True
 
-    def _titled(self, title: str, where: str) -> Article | None:
-        if not self.titles and self.choices.platform:
-            raise needs_articles("title", self.choices.platform, where)
+    def _article_by_title(self, title: str, where: str) -> Article | None:
+        if not self.titles and self.options.platform:
+            raise _needs_articles("title", self.options.platform, where)
         if not self.titles:
             self._remarks["no article is known yet, so each page's title is its id"] += 1
             return Article(title)
@@ -295,11 +232,11 @@ class Batch:
         return found
 
     def _day(self, cells: Cells, dates: DateReader) -> date:
-        day = self.choices.day_read(_own_day(cells), cells.row, dates)
+        day = self.options.day_read(_date_cell(cells), cells.row, dates)
         self._first_lines.setdefault(day, cells.row.where)
         return day
 
-    def _keep(self, reading: Reading, where: str, *, is_dated: bool) -> None:
+    def _add_reading(self, reading: Reading, where: str, *, is_dated: bool) -> None:
         key = reading.date, reading.id
         if earlier := self.readings.get(key):
             if reading.contradicts(earlier) and not is_dated:
@@ -315,18 +252,87 @@ class Batch:
         check_row_count(len(self.readings), where)
 
 
-def _own_day(cells: Cells) -> object:
+def articles_by_path(rows: Iterable[Row], options: ImportOptions) -> dict[str, Article]:
+    """Returns the articles of the file that was given with `--articles`, by page path."""
+    found = {}
+    all_cells = list(map(options.cells, rows))
+    dates = DateReader(options.zone, options.day_first)
+    dates.settle(text for cells in all_cells if (text := cells.published_at()))
+    for cells in all_cells:
+        address, given = cells.text("path"), cells.id()
+        if not address or (options.platform and not given):
+            remedy = "Give --articles the platform's own list of your articles."
+            raise cells.error("the article needs an id, and a path or url", remedy)
+        path, published = _page_path(address), options.published_at(cells, dates)
+        host = _host_in(address)
+        found[path] = Article(given or path, cells.text("title"), published, cells.tags(), host)
+    return found
+
+
+def _page_path(address: str) -> str:
+    return page_of("/" + _SITE.sub("", address).lstrip("/"))
+
+
+def _host_in(address: str) -> str:
+    """Returns the site in an address, or an empty text if the address is only a path."""
+    site = _SITE.match(address)
+    return site_of(site[0]) if site else ""
+
+
+def _article_at(
+    address: str, articles: Mapping[str, Article] | None, platform: str | None, where: str
+) -> Article | None:
+    """Returns the article at a page's address, or None if the page is not an article."""
+    if address.startswith("("):  # such as (not set) and (other)
+        return None
+    path = _page_path(address)
+    if articles is not None:
+        return articles.get(path)
+    if not platform:
+        return Article(path)
+    if id_in_path := PLATFORMS[platform].id_in_path:
+        item = re.search(id_in_path, path)
+        return Article(item[1]) if item else None
+    raise _needs_articles("address", platform, where)
+
+
+def _needs_articles(what: str, platform: str, where: str) -> InputError:
+    return InputError(
+        f"the row has only a page's {what}, and this domain goes by {platform}'s ids",
+        where=where,
+        remedy=f"Add --articles FILE, with {platform}'s list of your articles.",
+    )
+
+
+def _folded_title(title: str) -> str:
+    text = (
+        unicodedata.normalize("NFKC", title).casefold().translate(str.maketrans("‘’“”", "''\"\""))
+    )
+    return " ".join(text.split())
+
+
+def _without_site(title: str) -> Iterator[str]:
+    """Yields a page title without each part that may be the site's name."""
+    yield from (title[: bar.start()] for bar in re.finditer(r" ?\|", title))
+    if separators := list(_TITLE_SEPARATOR.finditer(title)):
+        # `Git: part 2` is not the article `Git`, so a colon only ever follows a site's name.
+        if not separators[-1][0].startswith(":"):
+            yield title[: separators[-1].start()]
+        yield title[separators[0].end() :]
+
+
+def _date_cell(cells: Cells) -> object:
     # In GA4's reports a date column only splits the period, and its rows are added up.
     return cells.row.period.end if cells.row.period else cells.value("date")
 
 
 def _dates_in(cells: Cells) -> list[str]:
     start = cells.row.period.start if cells.row.period else None
-    return [str(value) for value in (start, _own_day(cells), cells.published_at()) if value]
+    return [str(value) for value in (start, _date_cell(cells), cells.published_at()) if value]
 
 
-def _settling(rows: Iterator[Cells], dates: DateReader) -> Iterator[Cells]:
-    """Passes the rows on. At the first date with two readings, looks ahead for their order."""
+def _with_date_order_settled(rows: Iterator[Cells], dates: DateReader) -> Iterator[Cells]:
+    """Yields the rows. At the first ambiguous date, later rows settle whether the day is first."""
     for cells in rows:
         try:
             for text in _dates_in(cells):
@@ -342,7 +348,10 @@ def _settling(rows: Iterator[Cells], dates: DateReader) -> Iterator[Cells]:
 
 
 def _add_up(table: dict[Key, tuple[Reading, str]], reading: Reading, where: str) -> None:
-    """GA4 splits a page's views by query string, trailing slash and any second dimension."""
+    """Adds a reading's views to those of the same page in a GA4 table.
+
+    GA4 splits a page's views by query string, trailing slash and any second dimension.
+    """
     key = reading.date, reading.id
     if key in table:
         first, where = table[key]

@@ -1,4 +1,7 @@
-"""Reads an old EVO record, whatever it lacks, as a record of today that can never be merged."""
+"""Converts an old EVO file, whatever it lacks, into a proposal record that can never be merged.
+
+The file's fields may be front matter, labelled lines or sections, and its diff may be freehand.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,8 +22,6 @@ from bot.rules.strategy import Strategy, parse_strategy
 from bot.text import escape, frontmatter
 from bot.text.wording import quoted, suggestion
 
-# JOINED: Makes a sound patch, and themes, from a diff that a person or a model wrote freehand.
-
 Hunk = list[str]
 
 _FILE_HEADER = re.compile(
@@ -28,9 +29,113 @@ _FILE_HEADER = re.compile(
 )
 _HUNK_HEADER = re.compile(r"^@@.*$", re.MULTILINE)
 
+_NOTES = "Notes"
+_LABELLED = re.compile(r"^[-*| \t]*(\w[\w ]{0,30})\**[:：|]\**(.+)", re.MULTILINE)
+_FENCE = re.compile("`{3,}|~{3,}")
+_HEADING = re.compile(r"(#{1,2}|###(?= (?i:diff))) +(\S.*)")
 
-def hunks_of(diff: str) -> list[Hunk]:
-    """Their headers are dropped, as the counts in them are so often wrong."""
+# A branch is made from a record's base commit. With none, there is nothing to approve or merge.
+_NO_OBJECT = "0" * 40
+_STATUS_WORDS: dict[Status, str] = {
+    "open": "open proposed pending draft",
+    "postponed": "postponed deferred",
+    "applied": "applied approved accepted merged",
+    "rejected": "rejected declined",
+    "stale": "stale expired superseded withdrawn",
+    "muted": "muted",
+    "escalated": "escalated",
+    "reverted": "reverted",
+}
+_STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+_OPENED = ("opened", "opened at", "proposed at", "proposed", "created at", "created", "date")
+_DECIDED = ("decided", "decided at", "applied at", "rejected at", "reviewed at", "closed at")
+_REASON = ("reason if rejected", "rejection reason", "reject reason", "rejected reason")
+
+
+@dataclass(frozen=True)
+class LegacyProposal:
+    """An old EVO file, and the record that was made from the file."""
+
+    name: str
+    text: str
+    """The whole text of the file, unchanged."""
+    proposal: Proposal
+    """The record, with the id that is in the file's name."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """An old EVO file, split into its heading, sections and fields."""
+
+    source: str
+    heading: str
+    sections: dict[str, str]
+    fields: dict[str, tuple[object, int]]
+    """Each field's value and line number, by the field's folded name."""
+
+    def find(self, *names: str) -> tuple[object, str]:
+        """Returns the value of the first of these fields that has one, and its file and line."""
+        for name in names:
+            value, line = self.fields.get(key(name), (None, 1))
+            if value is not None and str(value).strip().lower() not in ("", "-", "null", "none"):
+                return value, f"{self.source}:{line}"
+        return None, self.source
+
+    def text(self, *names: str) -> str | None:
+        value, _ = self.find(*names)
+        return None if value is None else str(value).strip()
+
+
+def read_proposal(
+    path: Path, text: str, domain: str, strategy: Strategy, options: ImportOptions, now: datetime
+) -> LegacyProposal:
+    """Makes a record from the text of an old EVO file."""
+    page = _parse_page(text, str(path))
+    diffs = [heading for heading in page.sections if key(heading).startswith("diff")]
+    hunks = [hunk for heading in diffs for hunk in _hunks_of(_fenced_code(page.sections[heading]))]
+    title = page.text("title") or re.sub(r"(?i)^evo-\d+\W*", "", page.heading) or "Untitled"
+    themes = _themes(page, hunks, strategy) or [_as_theme(path.stem, strategy)]
+    status, remark = _status(page)
+    opened, decided = (
+        _datetime_field(page, _OPENED, options),
+        _datetime_field(page, _DECIDED, options),
+    )
+    notes = [
+        f"Imported from {path.name}.",
+        "It had no status." if not status else None,
+        "It had no date." if not (opened or decided) else None,
+        page.text("note"),
+    ]
+    is_rejected = status in ("rejected", "reverted")
+    proposal = Proposal(
+        id=_id_in(path.name) or "",
+        domain=domain,
+        path=strategy.source,
+        title=escape.line(title),
+        status=status or "stale",
+        theme=themes[0],
+        themes=themes,
+        base_commit=_NO_OBJECT,
+        base_blob=_NO_OBJECT,
+        opened=opened or decided or now,
+        decided=decided,
+        decided_by=page.text("decided by"),
+        reason_if_rejected=page.text(*_REASON)
+        or ((page.text("reason") or remark) if is_rejected else None),
+        note=" ".join(filter(None, notes)),
+        reverts=_id_in(page.text("reverts") or ""),
+        revert_reason=page.text("revert reason"),
+        reverted=_datetime_field(page, ("reverted", "reverted at"), options),
+        unmuted=_datetime_field(page, ("unmuted",), options),
+        expected=_expected(page),
+        sections=_sections(page, diffs, is_understood=bool(hunks)),
+        patch=_patch_of(hunks, strategy.source),
+    )
+    return LegacyProposal(path.name, text, proposal)
+
+
+def _hunks_of(diff: str) -> list[Hunk]:
+    """Returns the hunks of a freehand diff, without their headers, whose counts are often wrong."""
     parts = _HUNK_HEADER.split(_FILE_HEADER.sub("@@", diff))
     hunks = [
         [
@@ -43,15 +148,15 @@ def hunks_of(diff: str) -> list[Hunk]:
     return [hunk for hunk in hunks if any(line[0] != " " for line in hunk)]
 
 
-def patch_of(hunks: list[Hunk], path: str) -> bytes:
+def _patch_of(hunks: list[Hunk], path: str) -> bytes:
     lines = [f"--- a/{path}", f"+++ b/{path}"] if hunks else []
     for hunk in hunks:
         lines += [f"@@ -1,{len(_side(hunk, '-'))} +1,{len(_side(hunk, '+'))} @@", *hunk]
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def themes_in(hunks: list[Hunk], strategy: Strategy) -> list[str]:
-    """The themes it would have today, if its lines can be found in the strategy, made or not."""
+def _themes_in(hunks: list[Hunk], strategy: Strategy) -> list[str]:
+    """Returns the themes that these hunks touch in today's strategy, whether applied or not."""
     before = after = strategy.text
     for hunk in hunks:
         old, new = _side(hunk, "-"), _side(hunk, "+")
@@ -65,62 +170,34 @@ def themes_in(hunks: list[Hunk], strategy: Strategy) -> list[str]:
             patch = Patch.of(Change(strategy.source, before.encode(), after.encode()))
             return themes_of(sides[0], sides[1], patch)
     named = re.findall(r"^.(?:#{2,6} |id: )(.+)", "\n".join(map("\n".join, hunks)), re.MULTILINE)
-    return [theme for name in named if (theme := as_theme(name, strategy))]
+    return [theme for name in named if (theme := _as_theme(name, strategy))]
 
 
-def as_theme(name: str, strategy: Strategy) -> str:
-    """A rule's id as it is, and anything else as a section's heading would be spelled."""
+def _as_theme(name: str, strategy: Strategy) -> str:
+    """Returns a name as a theme: a rule's id as it is, and anything else as a heading's slug."""
     if name.strip() in (rule.id for rule in strategy.rules):
         return name.strip()
     return "-".join(re.findall(r"\w+", name.casefold()))
 
 
 def _side(hunk: Hunk, sign: str) -> list[str]:
+    """Returns the old lines of a hunk if `sign` is `-`, and its new lines if `sign` is `+`."""
     return [line[1:] for line in hunk if line[0] in (" ", sign)]
 
 
 def _replaced(text: str, old: list[str], new: list[str]) -> str | None:
-    """None unless the old lines stand in exactly one place."""
+    """Returns the text with `old` replaced by `new`, or None unless `old` stands exactly once."""
     page = "\n" + text.removesuffix("\n") + "\n"
     was, now = ("\n".join(["", *lines, ""]) for lines in (old, new))
     return page.replace(was, now)[1:] if any(old) and page.count(was) == 1 else None
 
 
-# JOINED: Takes an old EVO record apart. Its fields may be front matter, labelled lines or sections.
-
-_NOTES = "Notes"
-_LABELLED = re.compile(r"^[-*| \t]*(\w[\w ]{0,30})\**[:：|]\**(.+)", re.MULTILINE)
-_FENCE = re.compile("`{3,}|~{3,}")
-_HEADING = re.compile(r"(#{1,2}|###(?= (?i:diff))) +(\S.*)")
-
-
-@dataclass(frozen=True)
-class Page:
-    source: str
-    heading: str
-    sections: dict[str, str]
-    fields: dict[str, tuple[object, int]]
-    """Each value with its line, by the `key` of its name."""
-
-    def find(self, *names: str) -> tuple[object, str]:
-        """The value under the first of these names that has one, and where it stands."""
-        for name in names:
-            value, line = self.fields.get(key(name), (None, 1))
-            if value is not None and str(value).strip().lower() not in ("", "-", "null", "none"):
-                return value, f"{self.source}:{line}"
-        return None, self.source
-
-    def text(self, *names: str) -> str | None:
-        value, _ = self.find(*names)
-        return None if value is None else str(value).strip()
-
-
-def parse_page(text: str, source: str) -> Page:
+def _parse_page(text: str, source: str) -> Page:
     header, body = frontmatter.split_located(text, source)
     first_line = text.count("\n", 0, len(text) - len(body)) + 1
     fields = {key(name): (value, header.line_of(name)) for name, value in header.data.items()}
     heading, sections = "", dict[str, str]()
-    for level, name, offset, content in _parts(body):
+    for level, name, offset, content in _split_at_headings(body):
         line = first_line + offset
         if level == 1 and not heading and key(name) != "diff":
             heading, name = name, _NOTES
@@ -139,8 +216,11 @@ def _first_of(known: tuple[object, int] | None, value: str, line: int) -> tuple[
     return known if known and known[0] is not None else (value.strip(" \t|*`"), line)
 
 
-def _parts(body: str) -> Iterator[tuple[int, str, int, str]]:
-    """Level, heading, lines above and text. As in a diff, only an unindented fence counts."""
+def _split_at_headings(body: str) -> Iterator[tuple[int, str, int, str]]:
+    """Yields each section's level, heading, line offset and text.
+
+    Headings in fenced code are skipped. Only an unindented fence counts, as a diff may hold fences.
+    """
     lines = body.split("\n")
     level, name, start, fence = 0, _NOTES, 0, ""
     for index, line in enumerate(lines):
@@ -154,111 +234,40 @@ def _parts(body: str) -> Iterator[tuple[int, str, int, str]]:
     yield level, name, start, "\n".join([*lines[start:], *([fence] if fence else [])])
 
 
-# A branch is made from a record's base commit. With none, there is nothing to approve or merge.
-_NO_OBJECT = "0" * 40
-_SPELLINGS: dict[Status, str] = {
-    "open": "open proposed pending draft",
-    "postponed": "postponed deferred",
-    "applied": "applied approved accepted merged",
-    "rejected": "rejected declined",
-    "stale": "stale expired superseded withdrawn",
-    "muted": "muted",
-    "escalated": "escalated",
-    "reverted": "reverted",
-}
-_STATUSES = {word: status for status, words in _SPELLINGS.items() for word in words.split()}
-_OPENED = ("opened", "opened at", "proposed at", "proposed", "created at", "created", "date")
-_DECIDED = ("decided", "decided at", "applied at", "rejected at", "reviewed at", "closed at")
-_REASON = ("reason if rejected", "rejection reason", "reject reason", "rejected reason")
-
-
-@dataclass(frozen=True)
-class LegacyProposal:
-    name: str
-    text: str
-    """The whole file, as it was."""
-    proposal: Proposal
-    """Under the id that its file's name gives it."""
-
-
-def read_proposal(
-    path: Path, text: str, domain: str, strategy: Strategy, choices: ImportOptions, now: datetime
-) -> LegacyProposal:
-    page = parse_page(text, str(path))
-    diffs = [heading for heading in page.sections if key(heading).startswith("diff")]
-    hunks = [hunk for heading in diffs for hunk in hunks_of(_code(page.sections[heading]))]
-    title = page.text("title") or re.sub(r"(?i)^evo-\d+\W*", "", page.heading) or "Untitled"
-    themes = _themes(page, hunks, strategy) or [as_theme(path.stem, strategy)]
-    status, remark = _status(page)
-    opened, decided = _moment(page, _OPENED, choices), _moment(page, _DECIDED, choices)
-    notes = [
-        f"Imported from {path.name}.",
-        "It had no status." if not status else None,
-        "It had no date." if not (opened or decided) else None,
-        page.text("note"),
-    ]
-    is_rejected = status in ("rejected", "reverted")
-    proposal = Proposal(
-        id=id_in(path.name) or "",
-        domain=domain,
-        path=strategy.source,
-        title=escape.line(title),
-        status=status or "stale",
-        theme=themes[0],
-        themes=themes,
-        base_commit=_NO_OBJECT,
-        base_blob=_NO_OBJECT,
-        opened=opened or decided or now,
-        decided=decided,
-        decided_by=page.text("decided by"),
-        reason_if_rejected=page.text(*_REASON)
-        or ((page.text("reason") or remark) if is_rejected else None),
-        note=" ".join(filter(None, notes)),
-        reverts=id_in(page.text("reverts") or ""),
-        revert_reason=page.text("revert reason"),
-        reverted=_moment(page, ("reverted", "reverted at"), choices),
-        unmuted=_moment(page, ("unmuted",), choices),
-        expected=_expected(page),
-        sections=_sections(page, diffs, is_understood=bool(hunks)),
-        patch=patch_of(hunks, strategy.source),
-    )
-    return LegacyProposal(path.name, text, proposal)
-
-
-def id_in(text: str) -> str | None:
+def _id_in(text: str) -> str | None:
     found = re.match(r"(?i)evo-(\d{1,6})", text)
     return f"EVO-{int(found[1]):04}" if found else None
 
 
 def _status(page: Page) -> tuple[Status | None, str | None]:
-    """The status, and whatever follows it, as in `rejected: too early`."""
+    """Returns a page's status and the remark that follows it, as in `rejected: too early`."""
     value, where = page.find("status", "decision")
     if value is None:
         return None, None
     found = re.match(r"(?is)\W*(?:status\W+)?([^\W_]+)[\s*`:.,–—-]*(.*)", str(value))
     if not found or found[1].lower() not in _STATUSES:
-        remedy = suggestion(str(value).strip().lower(), list(_SPELLINGS))
+        remedy = suggestion(str(value).strip().lower(), list(_STATUS_WORDS))
         raise InputError(f"{quoted(value)} is not a status", where=where, remedy=remedy)
     return _STATUSES[found[1].lower()], found[2].strip() or None
 
 
-def _moment(page: Page, names: tuple[str, ...], choices: ImportOptions) -> datetime | None:
+def _datetime_field(page: Page, names: tuple[str, ...], options: ImportOptions) -> datetime | None:
     value, where = page.find(*names)
     if value is None or isinstance(value, bool):
         return None
-    day = choices.date_of(value, where)
+    day = options.date_of(value, where)
     with suppress(ValueError):
         moment = datetime.fromisoformat(str(value).strip())
-        return moment if moment.tzinfo else moment.replace(tzinfo=choices.zone)
-    return datetime.combine(day, time(), choices.zone)
+        return moment if moment.tzinfo else moment.replace(tzinfo=options.zone)
+    return datetime.combine(day, time(), options.zone)
 
 
 def _themes(page: Page, hunks: list[Hunk], strategy: Strategy) -> list[str]:
     listed, _ = page.find("themes")
     if isinstance(listed, list) and listed:  # code worked these out already
         return [str(theme) for theme in listed]
-    own = as_theme(page.text("theme") or "", strategy)
-    return list(dict.fromkeys(filter(None, [own, *themes_in(hunks, strategy)])))
+    own = _as_theme(page.text("theme") or "", strategy)
+    return list(dict.fromkeys(filter(None, [own, *_themes_in(hunks, strategy)])))
 
 
 def _expected(page: Page) -> Expectation | None:
@@ -267,14 +276,14 @@ def _expected(page: Page) -> Expectation | None:
     return None
 
 
-def _code(section: str) -> str:
-    """What its fences hold, as a list in the prose around them would read as removed lines."""
+def _fenced_code(section: str) -> str:
+    """Returns a section's fenced code, since a list in its prose would read as removed lines."""
     blocks = re.findall(r"^(`{3,}|~{3,}).*\n((?s:.*?))^\1", section, re.MULTILINE)
     return "\n@@\n".join(code for _, code in blocks) if blocks else section
 
 
 def _sections(page: Page, diffs: list[str], *, is_understood: bool) -> dict[str, str]:
-    """The record makes its own Diff from the patch. One that says more than that is kept too."""
+    """Returns the sections to keep. A bare diff is left out, as the record renders its own."""
     sections = {}
     for heading, text in page.sections.items():
         is_bare = re.fullmatch(r"(`{3,})\w*\n(?:(?!\1).*\n)*\1", text)

@@ -1,4 +1,4 @@
-"""What the owner has settled on the command line, and how a file is read under it."""
+"""The options of an import, and how they decide a row's columns and dates."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,26 +9,30 @@ from bot.errors import InputError
 from bot.rules.rows.cells import Cells, DateReader, Row, UnknownDateOrder
 from bot.rules.rows.columns import layout
 
+MAX_ROWS = 1_000_000
+
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """What the owner gave on the command line, and what the domain's settings add."""
+
     day: date | None = None
-    """The day of reading, for what has none of its own."""
+    """The day on which the figures were read, for rows that have no date."""
     day_first: bool | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The column to read, by field."""
+    """The name of the column to read, by field."""
     as_lifetime: bool = False
     hosts: tuple[str, ...] = ()
-    """The sites whose pages count. Empty if the domain's own isn't known."""
+    """The sites whose pages count. It is empty if the domain's own site isn't known."""
     zone: tzinfo = UTC
     platform: str | None = None
-    """The platform whose ids the Observer uses in this domain. None: it uses page paths."""
+    """The platform whose ids the Observer uses in this domain, or None if it uses page paths."""
 
     def cells(self, row: Row) -> Cells:
         return Cells(row, layout(row.names, tuple(self.columns.items()), self.platform))
 
     def date_of(self, value: object, where: str, dates: DateReader | None = None) -> date:
-        """`dates` are those of the value's file, which may settle their order."""
+        """Parses a date. `dates` may know from the rest of the file whether the day comes first."""
         try:
             return (dates or DateReader(self.zone, self.day_first)).day(str(value))
         except InputError as error:
@@ -38,6 +42,7 @@ class ImportOptions:
             raise
 
     def day_read(self, value: object, row: Row, dates: DateReader) -> date:
+        """Returns the day on which a row's figures were read: its own date, or else `--date`."""
         if value is not None:
             return self.date_of(value, row.where, dates)
         if self.day:
@@ -51,7 +56,10 @@ class ImportOptions:
         )
 
     def published_at(self, cells: Cells, dates: DateReader) -> str | None:
-        """A full timestamp stays as it is, so that its day follows the workspace's time zone."""
+        """Returns when a row's article was published, as ISO text.
+
+        A timestamp with an offset is kept whole, so that its day follows the workspace's time zone.
+        """
         if not (text := cells.published_at()):
             return None
         day = self.date_of(text, cells.row.where, dates)
@@ -59,11 +67,6 @@ class ImportOptions:
             if datetime.fromisoformat(text).tzinfo:
                 return text
         return day.isoformat()
-
-
-# JOINED: The limit on the rows of one import.
-
-MAX_ROWS = 1_000_000
 
 
 def check_row_count(rows: int, where: str) -> None:

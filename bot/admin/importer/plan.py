@@ -1,4 +1,4 @@
-"""Sets what was read against what is stored: what is new, what is known, and what differs."""
+"""Compares what an import read with what is stored, and stores only what is new."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
@@ -18,39 +18,19 @@ from bot.workspace import metrics
 from bot.workspace.domain import Domain
 from bot.workspace.metrics import Reading
 
-# JOINED: Gives old proposals ids that no record has, in any domain, and that none will be given.
-
-PREFIX = "EVO"
-
-
-def number_of(proposal_id: str) -> int:
-    return int(proposal_id.rpartition("-")[2])
-
-
-def renumbered(proposals: Sequence[Proposal], taken: Set[int], last: int) -> list[Proposal]:
-    """Each keeps its own number if that is free. `last` is the last that was given out."""
-    wanted = [number_of(proposal.id) for proposal in proposals]
-    last, used, ids = max([last, *taken, *wanted]), set(taken), []
-    for number in wanted:
-        if number in used:
-            number = last = last + 1
-        used.add(number)
-        ids.append(f"{PREFIX}-{number:04}")
-    moved = {old.id: new for old, new in reversed(list(zip(proposals, ids, strict=True)))}
-    return [
-        old.model_copy(update={"id": new, "reverts": moved.get(old.reverts or "", old.reverts)})
-        for old, new in zip(proposals, ids, strict=True)
-    ]
+_PREFIX = "EVO"
 
 
 @dataclass
 class Tally:
+    """Counts the imported rows, files or proposals by how they compare with the stored ones."""
+
     new: int = 0
     completed: int = 0
-    """Stored already, but with a gap that the import fills."""
+    """How many are stored already, but with a gap that the import fills."""
     known: int = 0
     differed: list[str] = field(default_factory=list)
-    """What is stored with another value, and stays so."""
+    """The names of those that are stored with another value. The stored value is kept."""
 
     def to_json(self) -> dict[str, int]:
         return vars(self) | {"differed": len(self.differed)}
@@ -58,6 +38,8 @@ class Tally:
 
 @dataclass
 class Plan:
+    """What an import will store, and what it tells the owner."""
+
     domain: Domain
     tallies: dict[str, Tally] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -73,25 +55,49 @@ class Plan:
         numbers = state.index.numbers
         for proposal in self.proposals:
             record.save(state, proposal)
-            number = number_of(proposal.id)
-            numbers[PREFIX] = max(numbers.get(PREFIX, 0), number)
+            number = _number_of(proposal.id)
+            numbers[_PREFIX] = max(numbers.get(_PREFIX, 0), number)
         return self
 
 
 def make_plan(state: Snapshot, domain: Domain, source: Source) -> Plan:
+    """Works out what an import would add to the state, and changes nothing."""
     plan = Plan(domain, notes=list(source.notes))
     plan.tallies = {
-        "rows": _rows(plan, domain.history(state), source.batch),
-        "files": _files(
+        "rows": _plan_rows(plan, domain.history(state), source.batch),
+        "files": _plan_files(
             plan, state, {f"{domain.data}/{n}": t for n, t in source.documents.items()}
         ),
-        "proposals": _proposals(plan, state, source.proposals),
+        "proposals": _plan_proposals(plan, state, source.proposals),
     }
     return plan
 
 
-def _rows(plan: Plan, stored: History, batch: Batch) -> Tally:
-    if not batch.choices.as_lifetime:
+def _number_of(proposal_id: str) -> int:
+    return int(proposal_id.rpartition("-")[2])
+
+
+def _renumbered(proposals: Sequence[Proposal], taken: Set[int], last: int) -> list[Proposal]:
+    """Gives imported proposals ids that no record has, in any domain, or will be given later.
+
+    A proposal keeps its own number if that is free. `last` is the last number that was given out.
+    """
+    wanted = [_number_of(proposal.id) for proposal in proposals]
+    last, used, ids = max([last, *taken, *wanted]), set(taken), []
+    for number in wanted:
+        if number in used:
+            number = last = last + 1
+        used.add(number)
+        ids.append(f"{_PREFIX}-{number:04}")
+    moved = {old.id: new for old, new in reversed(list(zip(proposals, ids, strict=True)))}
+    return [
+        old.model_copy(update={"id": new, "reverts": moved.get(old.reverts or "", old.reverts)})
+        for old, new in zip(proposals, ids, strict=True)
+    ]
+
+
+def _plan_rows(plan: Plan, stored: History, batch: Batch) -> Tally:
+    if not batch.options.as_lifetime:
         _refuse_partial_periods(stored, batch)
     plan.lines = metrics.news(stored, batch.readings.values(), imported=True)
     added = {(line.date, line.id) for line in plan.lines}
@@ -113,23 +119,25 @@ def _rows(plan: Plan, stored: History, batch: Batch) -> Tally:
 
 
 def _refuse_partial_periods(stored: History, batch: Batch) -> None:
-    """A period's views are lifetime views only for an article that is no older than the period."""
-    births = {item.id: item.published or item.days[0] for item in stored.items}
+    """Refuses a GA4 report that starts after an article came out, and so lacks its first views."""
+    first_days = {item.id: item.published or item.days[0] for item in stored.items}
     for key, (start, where) in batch.starts.items():
         reading = batch.readings[key]
         published = reading.published_at
-        born = batch.choices.date_of(published, where) if published else births.get(reading.id)
-        if start and born and born < start:
+        first_day = (
+            batch.options.date_of(published, where) if published else first_days.get(reading.id)
+        )
+        if start and first_day and first_day < start:
             raise InputError(
-                f"the report starts on {start}, and {quoted(reading.id)} was out by {born}, "
+                f"the report starts on {start}, and {quoted(reading.id)} was out by {first_day}, "
                 "so these are not its lifetime views",
                 where=where,
                 remedy="Export it again from before your first article, or add --as-lifetime.",
             )
 
 
-def _files(plan: Plan, state: Snapshot, texts: dict[str, str]) -> Tally:
-    stored, tally = _texts(state, list(texts)), Tally()
+def _plan_files(plan: Plan, state: Snapshot, texts: dict[str, str]) -> Tally:
+    stored, tally = _stored_texts(state, list(texts)), Tally()
     for path, text in texts.items():
         if path not in stored:
             plan.files[path] = text
@@ -141,19 +149,22 @@ def _files(plan: Plan, state: Snapshot, texts: dict[str, str]) -> Tally:
     return tally
 
 
-def _proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
-    """Each original is kept, whole, and that is also how a second import knows it."""
+def _plan_proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
+    """Plans a record for each new proposal, and a copy of its original file.
+
+    That copy is how a second import recognises the proposal.
+    """
     if not old:
         return Tally()
     folder = f"{plan.domain.data}/evolution"
-    own = set(_texts(state, [f"{folder}/{each.name}" for each in old]).values())
+    own = set(_stored_texts(state, [f"{folder}/{each.name}" for each in old]).values())
     foreign = {f"{folder}/imported/{each.name}": each for each in old if each.text not in own}
-    tally = _files(plan, state, {path: each.text for path, each in foreign.items()})
+    tally = _plan_files(plan, state, {path: each.text for path, each in foreign.items()})
     tally.known += len(old) - len(foreign)
     new = [each for path, each in foreign.items() if path in plan.files]
-    taken = {number_of(proposal.id) for proposal in record.load_all(state)}
-    last = state.index.numbers.get(PREFIX, 0)
-    plan.proposals = renumbered([each.proposal for each in new], taken, last)
+    taken = {_number_of(proposal.id) for proposal in record.load_all(state)}
+    last = state.index.numbers.get(_PREFIX, 0)
+    plan.proposals = _renumbered([each.proposal for each in new], taken, last)
     for each, proposal in zip(new, plan.proposals, strict=True):
         if proposal.id != each.proposal.id:
             plan.notes.append(f"{each.name} becomes {proposal.id}, as its own id is taken.")
@@ -165,6 +176,6 @@ def _proposals(plan: Plan, state: Snapshot, old: list[LegacyProposal]) -> Tally:
     return tally
 
 
-def _texts(state: Snapshot, paths: list[str]) -> dict[str, str]:
+def _stored_texts(state: Snapshot, paths: list[str]) -> dict[str, str]:
     stored = state.read_all(filter(state.exists, paths))
     return {path: decode_utf8(content, path) for path, content in stored.items()}

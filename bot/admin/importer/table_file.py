@@ -1,4 +1,7 @@
-"""The rows of CSV and TSV, with titles above the header and totals below."""
+"""Reads the rows of CSV and TSV files: plain tables, and GA4's exports with many tables.
+
+Titles above a header and totals below it are skipped.
+"""
 
 import csv
 import re
@@ -14,38 +17,13 @@ from bot.rules.rows.cells import ReportPeriod, Row
 from bot.text.decode import MAX_LINE_LENGTH, check_lengths
 from bot.text.wording import listed, quoted
 
-# JOINED: What plain tables and GA4's exports have in common: lines of cells, and totals among them.
-
 Line = tuple[int, list[str]]
-"""A line's number, and its cells."""
+"""A line's number in its file, and the line's cells."""
 
 _TOTALS = columns.keys(
     "total, totals, grand total, subtotal, sum, totales, total general, total geral, totais,"
     " suma, soma, average, promedio, 合計, 総計, 小計, 計, 平均"
 )
-
-
-def is_total(cell: str) -> bool:
-    return not cell.startswith("/") and columns.key(cell.partition("(")[0]) in _TOTALS
-
-
-def row_of(
-    source: str,
-    number: int,
-    header: list[str],
-    cells: list[str],
-    period: ReportPeriod | None = None,
-) -> Row:
-    if len(cells) != len(header):  # the cells have shifted, so any of them could be misread
-        raise InputError(
-            f"the header has {len(header)} cells, and this row has {len(cells)}",
-            where=f"{source}:{number}",
-            remedy="Quote any value that holds the delimiter, and leave unknown cells empty.",
-        )
-    return Row(source, number, tuple(header), cells, period)
-
-
-# JOINED: The rows of GA4's CSV exports: reports of many tables, and explorations with split columns
 
 _BOUNDS = {
     "start": columns.keys("start date, fecha de inicio, data de início, 開始日"),
@@ -58,118 +36,6 @@ _DEVICES = columns.keys("desktop, mobile, tablet, smart tv, (not set), (other)")
 _LABELLED = re.compile(r"#([^:：]*)[:：](.*)")
 _RANGE = re.compile(r"#\s*(\d{8})\s*-\s*(\d{8})")  # how an exploration gives its period
 
-
-def bounds(comment: str) -> dict[str, str]:
-    """The start or the end of the period, or both, if this comment gives them."""
-    if both := _RANGE.match(comment):
-        return {"start": both[1], "end": both[2]}
-    if found := _LABELLED.match(comment):
-        label = columns.key(found[1])
-        return {bound: found[2].strip() for bound, names in _BOUNDS.items() if label in names}
-    return {}
-
-
-def is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
-    """Whether these cells head a table of pages and their views."""
-    fields = columns.match(cells, chosen).keys()
-    return bool(fields & {"id", "path", "title"} and (fields & columns.COUNTERS or is_split(cells)))
-
-
-def is_split(header: Sequence[str]) -> bool:
-    """Whether a page's views stand in several columns, which the line above tells apart."""
-    fields = columns.match(header, {})
-    views = {header[place] for place in fields.get("views", ())}
-    is_repeated = len(views) == 1 and len(fields["views"]) > 1
-    return is_repeated and bool(fields.keys() & {"path", "title"})
-
-
-def read_ga4_export(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    """A report may count the same views by path and by title. Then only the paths are read."""
-    rows = list(_rows(lines, source, chosen))
-    by_title = {
-        names
-        for names in {row.names for row in rows}
-        if columns.match(names, chosen).keys().isdisjoint({"id", "path"})
-    }
-    return iter([row for row in rows if row.names not in by_title] or rows)
-
-
-def _rows(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    period, table, above, after_gap = ReportPeriod(), None, list[str](), False
-    for number, cells in lines:
-        if not any(cells):
-            after_gap = True
-            continue
-        has_views = table is not None and table.has_views(cells)
-        if cells[0].startswith("# " if has_views else "#"):  # a page may be called `#1 tip`
-            period, table = replace(period, table=number, **bounds(cells[0])), None
-        elif not has_views and is_header(cells, chosen):
-            period = replace(period, table=number)
-            table = _Table(cells, above, chosen, f"{source}:{number}")
-        elif table and after_gap and not has_views and not table.is_by_path:
-            table = None  # the header of a table of something else
-        elif table:
-            yield from table.rows(cells, source, number, period)
-        above, after_gap = cells, False
-
-
-class _Table:
-    def __init__(
-        self, header: list[str], above: list[str], chosen: Mapping[str, str], where: str
-    ) -> None:
-        if any(columns.key(cell) == "datecomparison" for cell in (*header, *above[:1])):
-            remedy = "Export the report without a comparison."
-            raise InputError("two periods share a table", where=where, remedy=remedy)
-        self.headers = [header]
-        """The names under which each row is read, once for each. Its views are then added up."""
-        if is_split(header):
-            self.headers = _unsplit(header, above, chosen, where)
-        fields = columns.match(self.headers[0], chosen)
-        self.identity = (fields.get("id") or fields.get("path") or fields["title"])[0]
-        self.is_by_path = "path" in fields and "id" not in fields
-        self.views = next(fields[name][0] for name in columns.COUNTERS if name in fields)
-
-    def has_views(self, cells: Sequence[str]) -> bool:
-        return len(cells) > self.views and cells[self.views][:1].isdigit()
-
-    def rows(
-        self, cells: list[str], source: str, number: int, period: ReportPeriod
-    ) -> Iterator[Row]:
-        """Totals and `(not set)` are no pages."""
-        page = "".join(cells[self.identity : self.identity + 1])
-        if "/" in page if self.is_by_path else _is_title(page) and any(cells[1:]):
-            for header in self.headers:
-                yield row_of(source, number, header, cells, period)
-
-
-def _is_title(cell: str) -> bool:
-    return bool(cell) and cell not in ("(not set)", "(other)") and not is_total(cell)
-
-
-def _unsplit(
-    header: list[str], above: list[str], chosen: Mapping[str, str], where: str
-) -> list[list[str]]:
-    """A header for each column of views that counts: the chosen one, the total, or each device."""
-    places = columns.match(header, {})["views"]
-    labels = {place: "".join(above[place : place + 1]) for place in places}
-    wanted = columns.key(chosen.get("views", ""))
-    named = [place for place in places if wanted and columns.key(labels[place]) == wanted]
-    counted = (named or [place for place in places if is_total(labels[place])])[-1:]
-    if not counted and _DEVICES.issuperset(map(columns.key, labels.values())):
-        counted = places
-    if not counted or (wanted and not named and wanted != columns.key(header[places[0]])):
-        names = [quoted(label) for label in labels.values() if label[:1].isalpha()]
-        remedy = "Keep one of them, or export the table with its totals."
-        if names:
-            remedy = f"Choose one with --column views=NAME: {listed(names)}."
-        raise InputError("the views stand in several columns", where=where, remedy=remedy)
-    views = chosen.get("views", header[places[0]])
-    return [
-        [views if at == place else "" if at in places else name for at, name in enumerate(header)]
-        for place in counted
-    ]
-
-
 MAX_LINES_ABOVE_HEADER = 5_000  # a GA4 export can open with many tables of other things
 MAX_LENGTH_ABOVE_HEADER = 1_000_000
 
@@ -179,17 +45,21 @@ _FOOTER = re.compile(r"[^\W\d_]+:? [^\W\d_][^,;|\t]*$")
 
 
 def read_table(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
+    """Returns the rows of a CSV or TSV text. `chosen` has the columns named with `--column`."""
     lines = text.split("\n")
     check_lengths(lines, source)
     top, delimiter, is_ga4 = _find_header(lines, source, chosen)
     table = list(_split(lines, top, delimiter, source))
     if not is_ga4:
         return _plain_tables(table, source, chosen)
-    above = [(number, _loosely(line, delimiter)) for number, line in enumerate(lines[:top], 1)]
-    return read_ga4_export([*above, *table], source, chosen)
+    above = [
+        (number, _split_loosely(line, delimiter)) for number, line in enumerate(lines[:top], 1)
+    ]
+    return _read_ga4_export([*above, *table], source, chosen)
 
 
 def count_rows(text: str, source: str, chosen: Mapping[str, str]) -> int:
+    """Counts the lines below a table's header that aren't empty, without reading their values."""
     lines = text.split("\n")
     top, delimiter, _ = _find_header(lines, source, chosen)
     return sum(any(cells) for _, cells in _split(lines, top, delimiter, source)) - 1
@@ -198,20 +68,20 @@ def count_rows(text: str, source: str, chosen: Mapping[str, str]) -> int:
 def _find_header(
     lines: Sequence[str], source: str, chosen: Mapping[str, str]
 ) -> tuple[int, str, bool]:
-    """The header's index, its delimiter, and whether the file is GA4's."""
+    """Returns the index of the header line, its delimiter, and whether the file is from GA4."""
     remedy = "Add a header like date,id,views, or name the columns with --column FIELD=NAME."
     has_period = False
     above = accumulate(map(len, lines[:MAX_LINES_ABOVE_HEADER]), initial=0)
     for index, (line, length) in enumerate(zip(lines, above, strict=False)):
         if length > MAX_LENGTH_ABOVE_HEADER:
             break
-        has_period = has_period or bool(bounds(line.lstrip('"')))
+        has_period = has_period or bool(_period_bounds(line.lstrip('"')))
         for delimiter in (each for each in _DELIMITERS if each in line):
-            cells = _loosely(line, delimiter)
-            is_ga4 = has_period or columns.is_from_ga4(cells) or is_split(cells)
-            if is_header(cells, chosen) if is_ga4 else _is_header(cells, chosen):
+            cells = _split_loosely(line, delimiter)
+            is_ga4 = has_period or columns.is_from_ga4(cells) or _has_split_views(cells)
+            if _is_ga4_header(cells, chosen) if is_ga4 else _is_plain_header(cells, chosen):
                 return index, delimiter, is_ga4
-            totals = list(filter(is_total, cells))
+            totals = list(filter(_is_total_label, cells))
             if totals and columns.match(cells, chosen).keys() & {"id", "path", "title"}:
                 option = f"--column views={shlex.quote(totals[0][:60])}"
                 remedy = f"If {quoted(totals[0])} holds views, add {option}."
@@ -220,21 +90,6 @@ def _find_header(
         where=f"{source}:1",
         remedy=remedy,
     )
-
-
-def _loosely(line: str, delimiter: str) -> list[str]:
-    """The cells of a line that may be free text, whose quotes need not pair up."""
-    if line.lstrip('"').startswith("#"):
-        comment = line.rstrip(f"{delimiter} ").strip('"')
-        if bounds(comment):
-            return [comment]
-    cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells] or [""]
-
-
-def _is_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
-    fields = columns.match(cells, chosen).keys()
-    return bool(fields & {"id", "path"} and fields & columns.COUNTERS)
 
 
 def _split(lines: Sequence[str], top: int, delimiter: str, source: str) -> Iterator[Line]:
@@ -256,14 +111,24 @@ def _split(lines: Sequence[str], top: int, delimiter: str, source: str) -> Itera
         ) from None
 
 
+def _split_loosely(line: str, delimiter: str) -> list[str]:
+    """Splits a line that may be free text into cells. Its quotes need not pair up."""
+    if line.lstrip('"').startswith("#"):
+        comment = line.rstrip(f"{delimiter} ").strip('"')
+        if _period_bounds(comment):
+            return [comment]
+    cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells] or [""]
+
+
 def _plain_tables(lines: list[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    """Files that were joined repeat their header, and not always with its columns in one order."""
+    """Yields the rows under each header. Joined files repeat the header, in any column order."""
     names = set(map(columns.key, lines[0][1])) - {""}
     starts = [
         index
         for index, (_, cells) in enumerate(lines)
         if not index
-        or (columns.key(cells[0]) in names and _is_header(cells, chosen))
+        or (columns.key(cells[0]) in names and _is_plain_header(cells, chosen))
         or cells == lines[0][1]
     ]
     for start, stop in pairwise([*starts, len(lines)]):
@@ -277,25 +142,167 @@ def _one_table(table: list[Line], source: str, chosen: Mapping[str, str]) -> Ite
     body = [
         (number, cells)
         for number, cells in rest
-        if not (_is_empty(cells) or _is_remark(cells) or _is_total(cells, identity))
+        if not (_is_empty(cells) or _is_comment(cells) or _is_total_row(cells, identity))
     ]
     while body and not any(body[-1][1][1:]) and _FOOTER.match(body[-1][1][0]):
         body.pop()
     if body and all(len(cells) == len(header) + 1 and not cells[-1] for _, cells in body):
         header = [*header, ""]  # every row ends with a delimiter
-    return (row_of(source, number, header, cells) for number, cells in body)
+    return (_row_of(source, number, header, cells) for number, cells in body)
+
+
+def _is_total_label(cell: str) -> bool:
+    return not cell.startswith("/") and columns.key(cell.partition("(")[0]) in _TOTALS
+
+
+def _row_of(
+    source: str,
+    number: int,
+    header: list[str],
+    cells: list[str],
+    period: ReportPeriod | None = None,
+) -> Row:
+    if len(cells) != len(header):  # the cells have shifted, so any of them could be misread
+        raise InputError(
+            f"the header has {len(header)} cells, and this row has {len(cells)}",
+            where=f"{source}:{number}",
+            remedy="Quote any value that holds the delimiter, and leave unknown cells empty.",
+        )
+    return Row(source, number, tuple(header), cells, period)
+
+
+def _period_bounds(comment: str) -> dict[str, str]:
+    """Returns the `start` and `end` dates of the report's period that a GA4 comment gives."""
+    if both := _RANGE.match(comment):
+        return {"start": both[1], "end": both[2]}
+    if found := _LABELLED.match(comment):
+        label = columns.key(found[1])
+        return {bound: found[2].strip() for bound, names in _BOUNDS.items() if label in names}
+    return {}
+
+
+def _is_ga4_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
+    """Whether these cells head a GA4 table of pages and their views."""
+    fields = columns.match(cells, chosen).keys()
+    return bool(
+        fields & {"id", "path", "title"} and (fields & columns.COUNTERS or _has_split_views(cells))
+    )
+
+
+def _has_split_views(header: Sequence[str]) -> bool:
+    """Whether a page's views stand in several columns, which the line above tells apart."""
+    fields = columns.match(header, {})
+    views = {header[place] for place in fields.get("views", ())}
+    is_repeated = len(views) == 1 and len(fields["views"]) > 1
+    return is_repeated and bool(fields.keys() & {"path", "title"})
+
+
+def _read_ga4_export(
+    lines: Sequence[Line], source: str, chosen: Mapping[str, str]
+) -> Iterator[Row]:
+    """Returns a GA4 export's rows. If it counts views by path and by title, only those by path."""
+    rows = list(_ga4_rows(lines, source, chosen))
+    by_title = {
+        names
+        for names in {row.names for row in rows}
+        if columns.match(names, chosen).keys().isdisjoint({"id", "path"})
+    }
+    return iter([row for row in rows if row.names not in by_title] or rows)
+
+
+def _ga4_rows(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
+    period, table, above, after_gap = ReportPeriod(), None, list[str](), False
+    for number, cells in lines:
+        if not any(cells):
+            after_gap = True
+            continue
+        has_views = table is not None and table.has_views(cells)
+        if cells[0].startswith("# " if has_views else "#"):  # a page may be called `#1 tip`
+            period, table = replace(period, table=number, **_period_bounds(cells[0])), None
+        elif not has_views and _is_ga4_header(cells, chosen):
+            period = replace(period, table=number)
+            table = _Ga4Table(cells, above, chosen, f"{source}:{number}")
+        elif table and after_gap and not has_views and not table.is_by_path:
+            table = None  # the header of a table of something else
+        elif table:
+            yield from table.rows(cells, source, number, period)
+        above, after_gap = cells, False
+
+
+class _Ga4Table:
+    """One table of pages in a GA4 export."""
+
+    def __init__(
+        self, header: list[str], above: list[str], chosen: Mapping[str, str], where: str
+    ) -> None:
+        if any(columns.key(cell) == "datecomparison" for cell in (*header, *above[:1])):
+            remedy = "Export the report without a comparison."
+            raise InputError("two periods share a table", where=where, remedy=remedy)
+        self.headers = [header]
+        """Each line is read once under each of these headers, and its views are added up."""
+        if _has_split_views(header):
+            self.headers = _headers_per_views_column(header, above, chosen, where)
+        fields = columns.match(self.headers[0], chosen)
+        self.identity = (fields.get("id") or fields.get("path") or fields["title"])[0]
+        self.is_by_path = "path" in fields and "id" not in fields
+        self.views = next(fields[name][0] for name in columns.COUNTERS if name in fields)
+
+    def has_views(self, cells: Sequence[str]) -> bool:
+        return len(cells) > self.views and cells[self.views][:1].isdigit()
+
+    def rows(
+        self, cells: list[str], source: str, number: int, period: ReportPeriod
+    ) -> Iterator[Row]:
+        """Yields the rows for one line, or none if the line is a total or `(not set)`."""
+        page = "".join(cells[self.identity : self.identity + 1])
+        if "/" in page if self.is_by_path else _is_title(page) and any(cells[1:]):
+            for header in self.headers:
+                yield _row_of(source, number, header, cells, period)
+
+
+def _is_title(cell: str) -> bool:
+    return bool(cell) and cell not in ("(not set)", "(other)") and not _is_total_label(cell)
+
+
+def _headers_per_views_column(
+    header: list[str], above: list[str], chosen: Mapping[str, str], where: str
+) -> list[list[str]]:
+    """Returns a header for each views column that counts: the chosen, the total or each device."""
+    places = columns.match(header, {})["views"]
+    labels = {place: "".join(above[place : place + 1]) for place in places}
+    wanted = columns.key(chosen.get("views", ""))
+    named = [place for place in places if wanted and columns.key(labels[place]) == wanted]
+    counted = (named or [place for place in places if _is_total_label(labels[place])])[-1:]
+    if not counted and _DEVICES.issuperset(map(columns.key, labels.values())):
+        counted = places
+    if not counted or (wanted and not named and wanted != columns.key(header[places[0]])):
+        names = [quoted(label) for label in labels.values() if label[:1].isalpha()]
+        remedy = "Keep one of them, or export the table with its totals."
+        if names:
+            remedy = f"Choose one with --column views=NAME: {listed(names)}."
+        raise InputError("the views stand in several columns", where=where, remedy=remedy)
+    views = chosen.get("views", header[places[0]])
+    return [
+        [views if at == place else "" if at in places else name for at, name in enumerate(header)]
+        for place in counted
+    ]
+
+
+def _is_plain_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
+    fields = columns.match(cells, chosen).keys()
+    return bool(fields & {"id", "path"} and fields & columns.COUNTERS)
 
 
 def _is_empty(cells: Sequence[str]) -> bool:
-    """Or a line of dashes, as under the header of a Markdown table."""
+    """Whether a row is empty, or only dashes as under the header of a Markdown table."""
     return not "".join(cells).strip("-:=+")
 
 
-def _is_remark(cells: Sequence[str]) -> bool:
+def _is_comment(cells: Sequence[str]) -> bool:
     return cells[0].startswith("#") and not any(cells[1:])
 
 
-def _is_total(cells: Sequence[str], identity: int) -> bool:
-    """An article may be called Total, but then it has an id or a path."""
+def _is_total_row(cells: Sequence[str], identity: int) -> bool:
+    """Whether a row holds totals. An article may be called Total, but has an id or a path."""
     labels = cells[identity : identity + 1]
-    return any(map(is_total, labels if any(labels) else cells))
+    return any(map(_is_total_label, labels if any(labels) else cells))

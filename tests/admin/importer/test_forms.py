@@ -38,10 +38,10 @@ google / organic,4,1
 ENGLISH = GA4.format(start="Start date", end="End date", path="Page path", views="Views")
 
 
-def read(text, **choices):
-    batch = Batch(ImportOptions(**choices))
-    batch.add(parse_rows(text, "f", batch.choices.columns))
-    batch.check_choices_were_used()
+def read(text, **options):
+    batch = Batch(ImportOptions(**options))
+    batch.add(parse_rows(text, "f", batch.options.columns))
+    batch.check_options_were_used()
     return list(batch.readings.values())
 
 
@@ -113,7 +113,7 @@ def test_ga4s_reply():
 
 
 @pytest.mark.parametrize(
-    ("text", "choices", "where", "remedy"),
+    ("text", "options", "where", "remedy"),
     [
         ("id,views\n7,1", {}, "f:2", "--date"),
         ("date,id,views\n03/04/2026,7,1", {}, "f:2", "--day-first or --month-first"),
@@ -136,9 +136,9 @@ def test_ga4s_reply():
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_an_error_gives_the_line_and_the_remedy(text, choices, where, remedy):
+def test_an_error_gives_the_line_and_the_remedy(text, options, where, remedy):
     with pytest.raises(InputError) as caught:
-        read(text, **choices)
+        read(text, **options)
     assert caught.value.where == where
     assert remedy in caught.value.remedy
 
@@ -273,7 +273,7 @@ def test_a_title_is_found_without_the_sites_name(page, found):
 
 
 @pytest.mark.parametrize(
-    ("table", "remedy", "choices", "views"),
+    ("table", "remedy", "options", "views"),
     [
         (SPLIT.format("New,Paid"), "--column views=NAME: `New`, `Paid`", {"views": "Paid"}, 8),
         ("Page path,desktop,Totals\n/a,4,8", "--column views=Totals", {"views": "Totals"}, 8),
@@ -281,10 +281,10 @@ def test_a_title_is_found_without_the_sites_name(page, found):
         ("Ruta corta,Views\n/a,4", "--column FIELD=NAME", {"id": "Ruta corta"}, 4),
     ],
 )
-def test_a_column_that_is_offered_can_be_chosen(table, remedy, choices, views):
+def test_a_column_that_is_offered_can_be_chosen(table, remedy, options, views):
     with pytest.raises(InputError, match=remedy):
         read(PERIOD + table)
-    assert read(PERIOD + table, columns=choices) == [Reading(DAY, "/a", views=views)]
+    assert read(PERIOD + table, columns=options) == [Reading(DAY, "/a", views=views)]
 
 
 def test_a_report_with_no_period_is_offered_only_the_option_that_helps():
