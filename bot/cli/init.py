@@ -60,9 +60,9 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing: take defaults.")] = False,
 ) -> None:
     """Set up a workspace, or bring one up to date."""
-    from bot.admin.init.apply import apply, require_top
+    from bot.admin.init.apply import apply, require_repository_root
     from bot.admin.init.github import (
-        Setup,
+        GitHubSetup,
         choose_default_branch,
         choose_repository,
         is_on_github,
@@ -70,28 +70,28 @@ def init(
         sign_in,
     )
     from bot.admin.init.plan import make_plan
-    from bot.admin.init.questions import Choices, complete, words
+    from bot.admin.init.questions import Choices, complete_choices, split_words
     from bot.git import Git
 
     root = (context.obj / (folder or "")).resolve()
     if not folder:
-        require_top(root)
+        require_repository_root(root)
     account = sign_in() if github else None
     if account:
         repository = choose_repository(root, account, repository)
     may_ask = not yes and bool(sys.stdin and sys.stdin.isatty())
     given = Choices(
-        words(parts or []),
+        split_words(parts or []),
         timezone,
         model,
         repo or [],
-        words(money or []),
+        split_words(money or []),
         repository,
         copy_wheel,
         price,
     )
     ask = partial(_ask, may_ask)
-    plan = make_plan(root, complete(root, given, ask))
+    plan = make_plan(root, complete_choices(root, given, ask))
     is_local = not is_on_github(root)  # otherwise GitHub knows the default branch
     branch = choose_default_branch(root, ask) if is_local else None
     apply(plan, say)
@@ -103,7 +103,9 @@ def init(
 
     if account and repository:
         visit, may_store = partial(_visit, browser), partial(_may_store, keys, may_ask)
-        left = Setup(root, plan.settings, account, repository, say, visit, may_store, port).run()
+        left = GitHubSetup(
+            root, plan.settings, account, repository, say, visit, may_store, port
+        ).run()
         say("\nLeft for you, unless it is done already:")
         for number, step in enumerate(left, 1):
             say(f"  {number}. {step}")

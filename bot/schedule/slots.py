@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from bot.schedule.roles import ROLES, Role, role_named
 from bot.settings.schema import Settings
-from bot.settings.slots import Slots
+from bot.settings.table import Slots
 from bot.store.index import LastRun
 
 _ATTEMPTS_AFTER_A_KILL = 3

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from bot.schedule.record import load_runs, record_path, run_id, run_key
 from bot.schedule.roles import expected_runs
 from bot.schedule.slots import slots_of
-from bot.settings.slots import Slots
+from bot.settings.table import Slots
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.workspace import Workspace
 

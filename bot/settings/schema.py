@@ -8,7 +8,6 @@ from pydantic import AfterValidator, Field
 from bot.errors import InputError
 from bot.settings.content import Domain, Marketer, Platforms, Strategist
 from bot.settings.hunt import Hunt
-from bot.settings.slots import Slots
 from bot.settings.table import (
     AMOUNT,
     ANY_CASE,
@@ -22,6 +21,7 @@ from bot.settings.table import (
     Name,
     Positive,
     Share,
+    Slots,
     Table,
     When,
 )

@@ -14,7 +14,7 @@ class Init(Scenario):
     writes_files = True
 
     def prepare(self, stage):
-        stage.patch.setattr("bot.admin.init.wheel.wheel", lambda: b"a wheel")
+        stage.patch.setattr("bot.admin.init.workflows.build_wheel", lambda: b"a wheel")
         self.root, model = stage.folder / "workspace", stage.folder / "unharmed"
         self.begin()
         assert self.run().code == 0

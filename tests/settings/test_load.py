@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bot.assets import asset
 from bot.errors import InputError
 from bot.settings.load import load_settings, parse_settings, setting_names
-from bot.settings.slots import Slots
+from bot.settings.table import Slots
 
 
 @pytest.mark.parametrize(

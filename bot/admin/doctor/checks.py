@@ -3,8 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bot.admin.doctor import costs, local, repositories, services, stored_files
-from bot.admin.doctor.context import WORST_FIRST, DoctorContext, Finding, Findings, Status, alone
+from bot.admin.doctor import costs, local, repositories, services
+from bot.admin.doctor.context import (
+    WORST_FIRST,
+    DoctorContext,
+    Finding,
+    Findings,
+    Status,
+    catching_errors,
+)
+from bot.admin.doctor.local import state_files, stock_files
 from bot.admin.doctor.services import issues
 from bot.settings.schema import Part
 from bot.workspace.workspace import Workspace
@@ -41,9 +49,9 @@ CHECKS = (
     Check("strategies", local.strategies),
     Check("tasks", local.tasks),
     Check("repos", local.repos, part="hunter"),
-    Check("stock", stored_files.stock_files),
+    Check("stock", stock_files),
     Check("prompts", local.prompts),
-    Check("state", stored_files.state_files),
+    Check("state", state_files),
     Check("app", repositories.app),
     Check("access", repositories.access),
     Check("leaks", repositories.leaks, part="hunter", on_github=True),
@@ -66,5 +74,5 @@ def run_checks(workspace: Workspace) -> Iterator[Result]:
     """A check with nothing to look at gives no result."""
     exam = DoctorContext(workspace)
     for check in CHECKS:
-        if findings := tuple(dict.fromkeys(alone(check.findings, exam))):
+        if findings := tuple(dict.fromkeys(catching_errors(check.findings, exam))):
             yield Result(check.name, findings)

@@ -65,7 +65,9 @@ def from_error(error: CountersignError) -> Finding:
     return failed(message, error.remedy or usual)
 
 
-def alone(look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs) -> Findings:
+def catching_errors(
+    look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs
+) -> Findings:
     """Turns an error into one more finding, so that it hides nothing that comes after."""
     try:
         yield from look(*args, **kwargs)

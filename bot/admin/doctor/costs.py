@@ -10,7 +10,7 @@ from bot.admin.doctor.context import (
     CannotCheck,
     DoctorContext,
     Findings,
-    alone,
+    catching_errors,
     failed,
     ok,
     warning,
@@ -139,7 +139,7 @@ def cron(exam: DoctorContext) -> Findings:
         yield ok("there are no workflows: call `countersign run` from cron")
         return
     names = workflows_for(exam.settings.parts)
-    faults = [fault for name in names for fault in alone(_cron, exam, name)]
+    faults = [fault for name in names for fault in catching_errors(_cron, exam, name)]
     yield from faults or [ok("the workflows start when the settings say")]
 
 

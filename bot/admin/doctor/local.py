@@ -2,33 +2,51 @@
 
 import re
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date
+from functools import partial
 
 from bot.admin.doctor.context import (
     ON_ACTIONS,
     CannotCheck,
     DoctorContext,
     Findings,
-    alone,
+    catching_errors,
     failed,
     from_error,
     ok,
     warning,
 )
+from bot.admin.status.facts import read_cached_strips
 from bot.admin.tasks import unreachable_tasks
 from bot.agent.prompts import check_override
-from bot.errors import CountersignError, ServiceError
+from bot.content import queue
+from bot.content.observer import sources
+from bot.content.observer.snapshot import read_snapshot
+from bot.content.queue import parse_draft
+from bot.content.stock import Stock
+from bot.errors import CountersignError, InputError, ServiceError
 from bot.fixes.repos import REPOS_FILE, read_repos
 from bot.forge.protocol import BranchInTheWay
 from bot.git import Git
+from bot.hunter import stored_files as hunter
 from bot.hunter.sandbox.bubblewrap import require_sandbox
+from bot.proposals import record
 from bot.proposals.patch import require_branchable
+from bot.rules.caveats import caveats
+from bot.rules.evaluate import evaluate
+from bot.schedule import record as records
 from bot.schedule.roles import ROLES
 from bot.settings.load import FILE_NAME as SETTINGS_FILE
+from bot.store.index import RESTORE
+from bot.store.snapshot import Snapshot
 from bot.tasks import storage
 from bot.tasks.task import Task, UnreadableTask
 from bot.text.wording import count, suggestion
-from bot.workspace.domain import Domain
-from bot.workspace.orphans import former_domains
+from bot.workspace.domain import METRICS, Domain
+from bot.workspace.orphans import find_orphans, former_domains
+from bot.workspace.workspace import Workspace
 
 _BINDING_PATHS = (SETTINGS_FILE, REPOS_FILE, "domains/", "prompts/", "todo/locked/")
 
@@ -76,7 +94,7 @@ def strategies(exam: DoctorContext) -> Findings:
         yield warning("there is no domain", "Write domains/NAME/strategy.md.")
     for domain in domains:
         if exam.settings.parts - {"hunter"} or not domain.has_content:
-            yield from alone(_strategy, exam, domain)
+            yield from catching_errors(_strategy, exam, domain)
 
 
 def tasks(exam: DoctorContext) -> Findings:
@@ -104,7 +122,7 @@ def prompts(exam: DoctorContext) -> Findings:
     """Only the syntax of an override can be checked without a run's facts."""
     for role in ROLES:
         if role.uses_model:
-            yield from alone(_prompt, exam, role.name)
+            yield from catching_errors(_prompt, exam, role.name)
 
 
 def repos(exam: DoctorContext) -> Findings:
@@ -159,3 +177,106 @@ def sandbox(exam: DoctorContext) -> Findings:
         raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
     require_sandbox()
     yield ok("bubblewrap starts")
+
+
+# JOINED: Reads every stored file through the loader that the roles use, and names each that fails.
+
+Reader = Callable[[], object]
+_NEVER_EMPTY = re.compile(
+    r"domains/[^/]+/data/(article-performance|strategist-|drafts/)[^/]*\.(jsonl|md)"
+)
+
+
+def state_files(exam: DoctorContext) -> Findings:
+    """The files of the state branch."""
+    state = exam.state
+    if not state.commit:
+        return
+    faults = _faults(exam, _state_readers(exam.workspace, state))
+    yield from map(from_error, faults)
+    for orphan in find_orphans(exam.workspace, state):
+        error = orphan.error()
+        yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
+    if not faults:
+        yield ok("every file on the state branch can be read")
+    for domain in exam.workspace.domains():
+        with suppress(InputError):  # reported above, or by the check `strategies`
+            yield from _left_out_of_verdicts(exam, domain)
+
+
+def stock_files(exam: DoctorContext) -> Findings:
+    for domain in exam.content_domains:
+        stock, faults = Stock(exam.workspace.binding, domain.name), []
+        for note_id in stock.files:
+            try:
+                stock.read(note_id)
+            except InputError as error:
+                faults.append(from_error(error))
+        yield from faults
+        if stock.files and not faults:
+            yield ok(f"every note of {domain.name} can be read")
+
+
+def _left_out_of_verdicts(exam: DoctorContext, domain: Domain) -> Findings:
+    history, today = domain.history(exam.state), exam.workspace.today()
+    rules = domain.strategy(exam.workspace.binding).rules
+    for note in caveats(history, [evaluate(rule, history, today) for rule in rules]):
+        yield warning(f"{domain.name}: {note}", f"Check the metrics in {domain.data}.")
+
+
+def _faults(exam: DoctorContext, readers: Iterator[Reader]) -> list[InputError]:
+    for read in readers:
+        try:
+            read()
+        except InputError as error:
+            exam.state.set_aside(error)
+    return exam.workspace.store.take_set_aside(only_new=True)
+
+
+def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
+    index = state.index
+    paths = [*state.walk("")]
+    state.prefetch(paths)
+    for stem in (path.removesuffix(".patch") for path in paths if path.endswith(".patch")):
+        yield partial(state.require, stem + (".json" if stem.startswith("hunts/") else ".md"))
+    last_runs = [records.record_path(run.id) for run in index.last_runs.values()]
+    for path in (
+        *index.open.values(),
+        *index.listening.values(),
+        *index.fixes.values(),
+        *last_runs,
+    ):
+        yield partial(state.require, path)
+    # These formats can be empty and still load, though Countersign never leaves one so.
+    undecided = [*index.open.values(), *index.fixes.values()]
+    patches = {f"{path.rpartition('.')[0]}.patch" for path in undecided}
+    for path in paths:
+        if path in patches or _NEVER_EMPTY.fullmatch(path):
+            yield partial(_require_content, state, path)
+    for month in state.folders("runs"):
+        yield partial(records.load_runs, state, state.list(f"runs/{month}"))
+    yield partial(record.load_all, state)
+    yield partial(hunter.read_everything, state)
+    yield partial(storage.build_board, state, {})
+    yield partial(storage.read_archive, state)
+    yield partial(former_domains, state)
+    for name in state.folders("domains"):
+        yield from _domain_readers(state, Domain(name, workspace.settings))
+
+
+def _require_content(state: Snapshot, path: str) -> None:
+    if not state.require(path):
+        raise InputError("this stored file is empty", where=path, remedy=RESTORE)
+
+
+def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:
+    yield partial(domain.readable_history, state, domain.files(state, METRICS))
+    yield partial(domain.logs, state)
+    yield partial(sources.load_followed, state, domain)
+    yield partial(read_cached_strips, state, domain)
+    yield partial(queue.since, state, domain, date.min)
+    snapshots = domain.files(state, "snapshot-*.json")
+    yield partial(state.load_each, snapshots, partial(read_snapshot, state))
+    for path in state.list(f"{domain.data}/drafts"):
+        if path.endswith(".md"):
+            yield partial(parse_draft, state.require(path), path, "")

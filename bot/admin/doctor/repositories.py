@@ -13,7 +13,7 @@ from bot.admin.doctor.context import (
     CannotCheck,
     DoctorContext,
     Findings,
-    alone,
+    catching_errors,
     failed,
     ok,
     warning,
@@ -52,7 +52,9 @@ class _Target:
 def access(exam: DoctorContext) -> Findings:
     for target in _targets(exam):
         yield from (
-            alone(_can_land, exam, target.hunted) if target.hunted else alone(_reach, exam, target)
+            catching_errors(_can_land, exam, target.hunted)
+            if target.hunted
+            else catching_errors(_reach, exam, target)
         )
 
 
@@ -60,14 +62,14 @@ def leaks(exam: DoctorContext) -> Findings:
     if exam.github.is_private():
         yield ok("the workspace is private")
         return
-    yield from alone(_public_state, exam)
+    yield from catching_errors(_public_state, exam)
     for repo in exam.repos:
-        yield from alone(_leak, exam, repo)
+        yield from catching_errors(_leak, exam, repo)
 
 
 def author(exam: DoctorContext) -> Findings:
     for target in _targets(exam):
-        yield from alone(_author, exam, target)
+        yield from catching_errors(_author, exam, target)
 
 
 def _targets(exam: DoctorContext) -> Iterator[_Target]:
@@ -186,7 +188,7 @@ def app(exam: DoctorContext) -> Findings:
     if not exam.keys_are_on_actions:
         hosting.require_app().token(hosting.repository, Access.WRITE)
         yield ok(f"the App can write to {hosting.repository}")
-    elif missing := sorted({ID_VARIABLE, KEY_VARIABLE} - stored(exam)):
+    elif missing := sorted({ID_VARIABLE, KEY_VARIABLE} - workflow_secret_names(exam)):
         yield failed(f"{hosting.repository} lacks {' and '.join(missing)}", _INIT)
     else:
         yield ok("its id and key are stored in the repository")
@@ -194,7 +196,7 @@ def app(exam: DoctorContext) -> Findings:
         raise CannotCheck("trying its installation needs its key", remedy=ON_ACTIONS)
 
 
-def stored(exam: DoctorContext) -> set[str]:
+def workflow_secret_names(exam: DoctorContext) -> set[str]:
     """The names of the secrets and variables that the workflows get."""
     names, environment = exam.stored, _environment(exam)
     return names | environment.secret_names() if environment else names

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from bot.admin.doctor.context import DoctorContext, Findings, alone, failed, ok, warning
-from bot.admin.doctor.repositories import stored
+from bot.admin.doctor.context import DoctorContext, Findings, catching_errors, failed, ok, warning
+from bot.admin.doctor.repositories import workflow_secret_names
 from bot.admin.status.dashboard import ISSUES_OFF, TURN_ISSUES_ON
 from bot.content.observer import feed, ga4
 from bot.http import Http, PlatformError, secret
@@ -23,7 +23,7 @@ def model(exam: DoctorContext) -> Findings:
         yield ok("none is configured")
     for name in sorted(set(exam.models.values())):
         trial = partial(_model, name)
-        yield from alone(_keyed, exam, _MODEL_KEYS, trial, _NO_MODEL)
+        yield from catching_errors(_keyed, exam, _MODEL_KEYS, trial, _NO_MODEL)
 
 
 def platforms(exam: DoctorContext) -> Findings:
@@ -37,12 +37,14 @@ def platforms(exam: DoctorContext) -> Findings:
             key = ga4.KEY_VARIABLE if source == "ga4" else None
             if source in PLATFORMS:
                 key = exam.settings.platforms.account(source, given).key_variable
-            yield from alone(_keyed, exam, [key], trial) if key else alone(trial)
+            yield from (
+                catching_errors(_keyed, exam, [key], trial) if key else catching_errors(trial)
+            )
 
 
 def telegram(exam: DoctorContext) -> Findings:
     held = {name for name in (*_TELEGRAM, _APPRISE) if _is_here(name)}
-    on_github = stored(exam) if exam.keys_are_on_actions else set()
+    on_github = workflow_secret_names(exam) if exam.keys_are_on_actions else set()
     held |= on_github
     if held.intersection(_TELEGRAM):
         for name in _TELEGRAM if exam.keys_are_on_actions else ():
@@ -64,10 +66,10 @@ def _keyed(
 ) -> Findings:
     """Any one of `names` will do. At the desk it must be stored, and is tried only if here too."""
     if any(map(_is_here, names)) or not exam.keys_are_on_actions:
-        yield from alone(trial)
+        yield from catching_errors(trial)
     if not exam.keys_are_on_actions:
         return
-    if found := stored(exam).intersection(names):
+    if found := workflow_secret_names(exam).intersection(names):
         yield ok(f"{min(found)} is stored in the repository")
     else:
         remedy = f"{_store(names[0])} {hint}".strip()

@@ -58,7 +58,7 @@ def _mark(content: bytes | None) -> str | None:
 Say = Callable[[str], None]
 
 
-def require_top(root: Path) -> None:
+def require_repository_root(root: Path) -> None:
     """Guards against starting a second repository, by mistake, in a folder of the first."""
     outer = next((folder for folder in root.parents if (folder / ".git").exists()), None)
     if outer and not (root / ".git").exists():

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import tomlkit
 from pydantic import BaseModel, Field, ValidationError
 
-from bot.admin.init.questions import PARTS, Choices, edit_list, edit_settings
+from bot.admin.init.questions import PARTS, Choices, add_repos, edit_settings
 from bot.admin.init.workflows import crons_in, wanted_files, with_crons
 from bot.assets import asset
 from bot.errors import InputError
@@ -102,7 +102,7 @@ def make_plan(root: Path, choices: Choices) -> Plan:
 
 def _plan_choices(plan: Plan, choices: Choices) -> None:
     the_list = _document(plan, repos.REPOS_FILE) or read_document(asset(repos.REPOS_FILE))
-    list_text = edit_list(the_list.text, plan.root, choices.repos)
+    list_text = add_repos(the_list.text, plan.root, choices.repos)
     settings = _document(plan, FILE_NAME) or _first_settings(plan.root, choices)
     parse_settings(settings.text)  # a mistake of the owner's is reported at its own line
     text = edit_settings(settings.text, choices, repos.parse_repos(list_text, plan.root))

@@ -57,7 +57,7 @@ def _timezone_hints() -> Iterator[str]:
         yield name.read_text()
 
 
-def edit_list(text: str, root: Path, repos: Sequence[str]) -> str:
+def add_repos(text: str, root: Path, repos: Sequence[str]) -> str:
     """Adds each repository that isn't listed yet."""
     for typed in repos:
         line = shlex.quote(typed)
@@ -114,17 +114,17 @@ Ask = Callable[[str, str], str]
 """Takes a question and its default answer."""
 
 
-def words(typed: Iterable[str]) -> list[str]:
+def split_words(typed: Iterable[str]) -> list[str]:
     return [word for text in typed for word in text.replace(",", " ").split()]
 
 
-def complete(root: Path, given: Choices, ask: Ask) -> Choices:
+def complete_choices(root: Path, given: Choices, ask: Ask) -> Choices:
     is_new = not (root / FILE_NAME).exists()
     choices = _first_questions(root, given, ask) if is_new else given
     listed = [repo.name for repo in read_repos(Binding(root))] if is_new else []
     if (candidates := [*listed, *choices.repos]) and not choices.money:
         question = f"Which of {', '.join(candidates)} handle money? Those are never auto-merged"
-        choices = replace(choices, money=words([ask(question, "")]))
+        choices = replace(choices, money=split_words([ask(question, "")]))
     return replace(choices, price=choices.price or _missing_price(root, choices.model, ask))
 
 
@@ -143,12 +143,12 @@ def _missing_price(root: Path, chosen: str | None, ask: Ask) -> str | None:
 
 
 def _first_questions(root: Path, given: Choices, ask: Ask) -> Choices:
-    parts = given.parts or words([ask("Which parts do you want?", ", ".join(PARTS)).lower()])
+    parts = given.parts or split_words([ask("Which parts do you want?", ", ".join(PARTS)).lower()])
     choices = replace(given, parts=parts or PARTS)
     timezone = given.timezone or detect_timezone() or ask("Which time zone are you in?", "UTC")
     model, repos = given.model, given.repos
     if not model and not os.environ.get("ANTHROPIC_API_KEY"):
         model = ask(f'ANTHROPIC_API_KEY isn\'t set. Which model, or "{NO_MODEL}"?', Model().name)
     if "hunter" in choices.parts and not repos and not read_repos(Binding(root)):
-        repos = words([ask("Which repositories should be hunted, as owner/name?", "")])
+        repos = split_words([ask("Which repositories should be hunted, as owner/name?", "")])
     return replace(choices, timezone=timezone, model=model, repos=repos)

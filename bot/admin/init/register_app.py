@@ -17,7 +17,7 @@ from bot.errors import InputError, Refused
 from bot.forge.github.owner import Registration, apps_page, manifest
 from bot.forge.github.tokens import server_url
 
-PATIENCE_MINUTES = 15
+WAIT_MINUTES = 15
 
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Countersign</title>
@@ -37,10 +37,10 @@ def await_code(
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             visit(f"{server.url}{server.entrance}")
-            return server.codes.get(timeout=PATIENCE_MINUTES * 60)
+            return server.codes.get(timeout=WAIT_MINUTES * 60)
         except queue.Empty:
             raise Refused(
-                f"no App was created in {PATIENCE_MINUTES} minutes",
+                f"no App was created in {WAIT_MINUTES} minutes",
                 remedy="Run this again: it goes on from here.",
                 reason="no-human",
             ) from None

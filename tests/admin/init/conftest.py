@@ -6,7 +6,7 @@ def desk(monkeypatch):
     """No test asks `gh` for a token, or packs a wheel unless it means to."""
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.setattr("bot.admin.init.github.token_from_gh", lambda: None)
-    monkeypatch.setattr("bot.admin.init.wheel.wheel", lambda: b"a wheel")
+    monkeypatch.setattr("bot.admin.init.workflows.build_wheel", lambda: b"a wheel")
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def test_an_upgrade_replaces_only_what_is_untouched_but_moves_every_cron_line(ro
     (root / HUNT).write_text((root / HUNT).read_text() + "# mine\n")
     git(root, "rm", "-q", "domains/blog/strategy.md")
     git(root, "commit", "-qam", "Edit by hand")
-    monkeypatch.setattr("bot.admin.init.wheel.WHEEL_NAME", "countersign_bot-9-py3-none-any.whl")
+    monkeypatch.setattr("bot.admin.init.workflows.WHEEL_NAME", "countersign_bot-9-py3-none-any.whl")
     said = init(root, "--timezone", "Europe/Lisbon", "--parts", "hunter,content")
     assert f"kept    {HUNT}" in said
     assert (root / HUNT).read_text().endswith("# mine\n")
@@ -77,7 +77,7 @@ def test_an_upgrade_replaces_only_what_is_untouched_but_moves_every_cron_line(ro
 )
 def test_a_git_url_is_pinned_if_a_runner_can_reach_it(root, monkeypatch, url, is_pinned):
     origin = json.dumps({"url": url, "vcs_info": {"vcs": "git", "commit_id": "a" * 40}})
-    monkeypatch.setattr("bot.admin.init.wheel._installed", lambda _: origin)
+    monkeypatch.setattr("bot.admin.init.workflows._installed", lambda _: origin)
     init(root)
     line = (root / ".github/actions/setup/countersign.txt").read_text()
     assert (line == f"countersign-bot @ git+{url}@{'a' * 40}\n") is is_pinned

@@ -20,7 +20,7 @@ def forms(hub, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", hub.owner_token)
     monkeypatch.delenv("COUNTERSIGN_APP_ID")
     monkeypatch.delenv("COUNTERSIGN_APP_KEY")
-    monkeypatch.setattr("bot.admin.init.register_app.PATIENCE_MINUTES", 1)
+    monkeypatch.setattr("bot.admin.init.register_app.WAIT_MINUTES", 1)
     posted = []
 
     def browse(_, url):
