@@ -60,13 +60,16 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing: take defaults.")] = False,
 ) -> None:
     """Set up a workspace, or bring one up to date."""
-    from bot.admin.init.apply import apply, require_repository_root
+    from bot.admin.init.apply import (
+        apply,
+        choose_default_branch,
+        record_default_branch,
+        require_repository_root,
+    )
     from bot.admin.init.github import (
         GitHubSetup,
-        choose_default_branch,
         choose_repository,
         is_on_github,
-        record_default_branch,
         sign_in,
     )
     from bot.admin.init.plan import make_plan

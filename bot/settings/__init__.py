@@ -1,1 +1,1 @@
-"""`countersign.toml`: what it may hold, and how it is read."""
+"""The settings in `countersign.toml`: their types and defaults, and how the file is read."""

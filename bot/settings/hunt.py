@@ -23,13 +23,13 @@ from bot.settings.table import (
 _NEVER_GRANTED = re.compile(r"COUNTERSIGN_|GITHUB_|GH_|ACTIONS_")
 
 
-def _grantable(name: str) -> str:
+def _check_grantable(name: str) -> str:
     if _NEVER_GRANTED.match(name):
         raise ValueError(f"{name} could change repositories, so it never enters the sandbox")
     return name
 
 
-def _pattern(text: str) -> str:
+def _check_pattern(text: str) -> str:
     try:
         re.compile(text)
     except re.error as error:
@@ -37,20 +37,24 @@ def _pattern(text: str) -> str:
     return text
 
 
-Granted = Annotated[tuple[Annotated[Variable, AfterValidator(_grantable)], ...], NAMES]
-Pattern = Annotated[Name, AfterValidator(_pattern)]
+SandboxVariables = Annotated[
+    tuple[Annotated[Variable, AfterValidator(_check_grantable)], ...], NAMES
+]
+Pattern = Annotated[Name, AfterValidator(_check_pattern)]
 
 
 class RepoHunt(Table):
+    """The hunt settings that each repository may override under `[hunt.repos]`."""
+
     setup: str | None = None
     verify: Name | None = None
     service: Name | None = None
     service_ready: Name | None = None
-    install_env: Granted = ()
+    install_env: SandboxVariables = ()
     readable: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     agent_command: Annotated[tuple[Name, ...], COMMAND] = ()
     agent_network: bool = False
-    agent_env: Granted = ()
+    agent_env: SandboxVariables = ()
     has_ci: bool = True
     minutes: Positive = 10
     setup_minutes: Positive = 10
@@ -63,16 +67,18 @@ class RepoHunt(Table):
 
     @property
     def is_unmetered(self) -> bool:
-        """Whether an outside agent is given the means to spend money that can't be counted."""
+        """Whether an outside agent has a network or keys, and so may spend uncounted money."""
         return bool(self.agent_command and (self.agent_network or self.agent_env))
 
 
 def is_among(name: str, names: Iterable[str]) -> bool:
-    """In any letter case, and whichever form of its address each side has."""
+    """Whether a repository's name is among `names`, in any letter case and form of address."""
     return short_name(name).lower() in (short_name(each).lower() for each in names)
 
 
 class Hunt(RepoHunt):
+    """The `[hunt]` table: the defaults for every repository, and the limits of a whole hunt."""
+
     parallel: Count = 4
     max_open_total: Count = 8
     money_patterns: Annotated[tuple[Pattern, ...], ONE_OR_MORE] = ()
@@ -80,7 +86,7 @@ class Hunt(RepoHunt):
     repos: dict[str, RepoHunt] = {}
 
     def for_repo(self, names: Collection[str]) -> RepoHunt:
-        """These settings, under the overrides for a repository that goes by any of `names`."""
+        """Returns the hunt settings for the repository that goes by any of `names`."""
         values = {key: getattr(self, key) for key in RepoHunt.model_fields}
         for name, own in self.repos.items():
             if is_among(name, names):
@@ -88,6 +94,6 @@ class Hunt(RepoHunt):
         return RepoHunt.model_validate(values)
 
     def unmatched(self, names: Collection[str]) -> list[tuple[str, str]]:
-        """Each setting that names a repository by none of `names`, with what it says."""
+        """Returns each setting and repository name in `[hunt]` that matches none of `names`."""
         given = {"[hunt.repos]": self.repos, "hunt.money_repos": self.money_repos}
         return [(key, name) for key in given for name in given[key] if not is_among(name, names)]

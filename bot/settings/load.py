@@ -1,4 +1,4 @@
-"""Reads the settings, and turns each mistake into a file, a line and a remedy."""
+"""Reads `countersign.toml`, and reports a mistake in it with its line and a remedy."""
 
 import difflib
 import re
@@ -12,10 +12,10 @@ from pydantic_core import ErrorDetails
 
 from bot.errors import InputError
 from bot.settings.schema import Settings
-from bot.settings.table import Table, fold_key
+from bot.settings.table import Table
 from bot.text import nesting
 from bot.text.decode import read_document
-from bot.text.values import TypedFloat
+from bot.text.values import TypedFloat, fold_key
 
 FILE_NAME = "countersign.toml"
 MAX_LENGTH = 1_000_000
@@ -42,10 +42,11 @@ def load_settings(path: Path) -> Settings:
 
 
 def parse_settings(text: str, source: str = FILE_NAME) -> Settings:
+    """Parses and checks the text of a settings file. `source` names the file in errors."""
     try:
         return Settings.model_validate(_parse_toml(text, source))
     except ValidationError as error:
-        raise _explain(error.errors()[0], text, source) from None
+        raise _as_input_error(error.errors()[0], text, source) from None
 
 
 def _parse_toml(text: str, source: str) -> dict[str, Any]:
@@ -72,7 +73,7 @@ def _parse_toml(text: str, source: str) -> dict[str, Any]:
 
 
 def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[str]:
-    """Every setting's dotted name, with `*` where the owner picks a name."""
+    """Yields every setting's dotted name, with `*` where the owner picks a name."""
     for name, field in table.model_fields.items():
         inner, is_named = _inner_table(field.annotation)
         if inner:
@@ -82,6 +83,7 @@ def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[s
 
 
 def _inner_table(annotation: Any) -> tuple[type[Table] | None, bool]:
+    """Returns the table class in a field's type, and whether the owner names such tables."""
     for candidate in (annotation, *get_args(annotation)):
         if (
             not get_origin(candidate)
@@ -92,12 +94,14 @@ def _inner_table(annotation: Any) -> tuple[type[Table] | None, bool]:
     return None, False
 
 
-def _explain(error: ErrorDetails, text: str, source: str) -> InputError:
+def _as_input_error(error: ErrorDetails, text: str, source: str) -> InputError:
     path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
     name = ".".join(path) or "the file"
     where = f"{source}:{_line_of(path, text)}"
     if error["type"] == "extra_forbidden":
-        return InputError(f"there is no setting `{name}`", where=where, remedy=_suggest(path))
+        return InputError(
+            f"there is no setting `{name}`", where=where, remedy=_remedy_for_unknown(path)
+        )
     if error["type"] == "missing":
         return InputError(f"`{name}` is missing", where=where, remedy="Add it to this table.")
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
@@ -107,7 +111,7 @@ def _explain(error: ErrorDetails, text: str, source: str) -> InputError:
     return InputError(f"`{name}` is wrong: {problem}", where=where, remedy=remedy)
 
 
-def _suggest(path: Sequence[str]) -> str:
+def _remedy_for_unknown(path: Sequence[str]) -> str:
     *table, key = path
     names = [name.split(".") for name in setting_names()]
     beside = {
@@ -125,15 +129,15 @@ def _suggest(path: Sequence[str]) -> str:
 
 
 def _line_of(path: Sequence[str], text: str) -> int:
-    """The first line that names the most of `path`. tomllib keeps no positions."""
+    """Returns the first line that names the most of a setting's path. tomllib keeps no lines."""
     wanted = [fold_key(part) for part in path]
     table: list[str] = []
     best_line, best_depth = 1, 0
     for number, row in enumerate(map(str.strip, text.split("\n")), 1):
         if row.startswith("["):
-            named = table = _parts(row.partition("]")[0])
+            named = table = _key_parts(row.partition("]")[0])
         elif "=" in row and not row.startswith("#"):
-            named = table + _parts(row.partition("=")[0])
+            named = table + _key_parts(row.partition("=")[0])
         else:
             continue
         depth = min(len(named), len(wanted))
@@ -142,5 +146,5 @@ def _line_of(path: Sequence[str], text: str) -> int:
     return best_line
 
 
-def _parts(dotted: str) -> list[str]:
+def _key_parts(dotted: str) -> list[str]:
     return [fold_key(quoted or bare) for quoted, bare in _KEY_PART.findall(dotted)]

@@ -45,7 +45,7 @@ def _known_zone(name: str) -> str:
 
 
 class Price(Table):
-    """USD per million tokens, and per thousand searches."""
+    """A model's prices, in US dollars per million tokens and per thousand searches."""
 
     input: Dollars
     output: Dollars
@@ -79,6 +79,8 @@ _KNOWN_PRICES = {
 
 
 class Model(Table):
+    """The `[model]` table: which model each role uses, and what models cost."""
+
     name: Name = "claude-sonnet-5-6"
     strategist: Name | None = None
     marketer: Name | None = None
@@ -89,6 +91,7 @@ class Model(Table):
     prices: dict[str, Price] = {}
 
     def for_role(self, role: str) -> str | None:
+        """Returns the name of the model that a role uses, or None if the role runs without one."""
         name: str = getattr(self, role) or self.name
         folded = name.strip().lower()
         if folded == NO_MODEL:
@@ -96,6 +99,7 @@ class Model(Table):
         return folded if folded in _KNOWN_PRICES else name
 
     def price_of(self, name: str) -> Price | None:
+        """Returns the owner's price for a model, else the built-in price, else None."""
         if name in self.prices:
             return self.prices[name]
         for typed, price in self.prices.items():
@@ -115,6 +119,8 @@ class Model(Table):
 
 
 class Budget(Table):
+    """The `[budget]` table: spending caps in US dollars, for single jobs, a day and a month."""
+
     plan: Dollars = 0.25
     article: Dollars = 1.50
     evolve: Dollars = 1
@@ -140,6 +146,8 @@ class Watchdog(Table):
 
 
 class Schedule(Table):
+    """The `[schedule]` table: when each role runs, in the workspace's time zone."""
+
     observer: When = Slots.parse("daily 07:00")
     strategist: When = Slots.parse("monday 09:00")
     publisher: When = Slots.parse("daily 22:00")
@@ -153,6 +161,8 @@ class GitHub(Table):
 
 
 class Settings(Table):
+    """All the settings of `countersign.toml`."""
+
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     parts: Annotated[frozenset[Annotated[Part, ANY_CASE]], NAMES] = frozenset(get_args(Part))
     forge: Annotated[Literal["auto", "local", "github"], ANY_CASE] = "auto"

@@ -1,4 +1,7 @@
-"""The base of every table in the settings, and the kinds of value that they share."""
+"""The base class of every settings table, and the kinds of value that the tables share.
+
+Values are taken as people type them: `"1,5"`, `"80 %"`, `"Weekly"`, or one text for a list.
+"""
 
 import math
 import re
@@ -12,21 +15,23 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from bot.errors import InputError
-from bot.text.values import TypedFloat, parse_count, parse_number, repository_name
+from bot.text.values import TypedFloat, fold_key, parse_count, parse_number, repository_name
 
-# JOINED: A role's times of the week, written as `daily 07:00` or `monday, thursday 09:00 18:00`.
-
+_NOTHING = ("", "none", "null")
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _TIME = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)")
 
 
 @dataclass(frozen=True)
 class Slots:
+    """The times of the week at which a role runs."""
+
     weekdays: frozenset[int]
     times: tuple[time, ...]
 
     @classmethod
     def parse(cls, text: object) -> "Slots":
+        """Parses a schedule such as `daily 07:00` or `monday, thursday 09:00 18:00`."""
         weekdays: set[int] = set()
         times: set[time] = set()
         typed = " ".join(map(str, text)) if isinstance(text, list) else str(text)
@@ -43,12 +48,13 @@ class Slots:
         return cls(frozenset(weekdays), tuple(sorted(times)))
 
     def on(self, day: date, zone: tzinfo) -> list[datetime]:
+        """Returns the slots of one day, earliest first."""
         if day.weekday() not in self.weekdays:
             return []
         return [datetime.combine(day, clock, zone) for clock in self.times]
 
     def latest(self, now: datetime, zone: tzinfo) -> datetime:
-        """The last slot at or before `now`."""
+        """Returns the last slot at or before `now`."""
         return max(slot for slot in self._around(now, zone) if slot <= now)
 
     def next(self, now: datetime, zone: tzinfo) -> datetime:
@@ -59,13 +65,9 @@ class Slots:
         return [slot for n in range(-7, 8) for slot in self.on(today + timedelta(n), zone)]
 
 
-# JOINED: Values as people type them: `"1,5"`, `"80 %"`, `"Weekly"`, or one text where a list belong
-# JOINED: Each of these runs before the setting's own check, and passes on whatever it doesn't recog
-
-_NOTHING = ("", "none", "null")
-
-
 def _numeric(parse: Callable[[Any], float], *bare: type) -> BeforeValidator:
+    """Returns a validator that parses text, and values of the `bare` types, into a number."""
+
     def read(value: object) -> object:
         if isinstance(value, bool):  # pydantic would take it for 0 or 1
             raise ValueError("it should be a number")
@@ -77,7 +79,7 @@ def _numeric(parse: Callable[[Any], float], *bare: type) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-def _amount(typed: str | TypedFloat) -> float:
+def _parse_amount(typed: str | TypedFloat) -> float:
     if isinstance(typed, TypedFloat) and not math.isfinite(typed):
         return typed
     text = str(typed)
@@ -91,23 +93,24 @@ def _textual(read: Callable[[str], object]) -> BeforeValidator:
 
 
 def short_name(address: str) -> str:
-    """`owner/name` for a GitHub address. A path that looks like `owner/name.git` stays whole."""
+    """Returns `owner/name` for a GitHub address, and any other name or path unchanged."""
     return (repository_name(address) if "github.com" in address.lower() else None) or address
 
 
-def _names(text: str) -> list[str]:
+def _split_names(text: str) -> list[str]:
     return [] if text.lower() in _NOTHING else re.findall(r"[^\s,;、，；]+", text)
 
 
-AMOUNT = _numeric(_amount, TypedFloat)
+# Each of these runs before a setting's own check, and passes on whatever it doesn't recognise.
+AMOUNT = _numeric(_parse_amount, TypedFloat)
 SHARE = _numeric(lambda text: float(parse_number(text)))
 WHOLE = _numeric(parse_count, TypedFloat)
 ANY_CASE = _textual(lambda text: unicodedata.normalize("NFKC", text).lower())
 OR_NONE = _textual(lambda text: None if text.lower() in _NOTHING else text)
-NAMES = _textual(_names)
+NAMES = _textual(_split_names)
 REPOSITORY = _textual(short_name)
 ONE_OR_MORE = _textual(lambda text: [text])
-"""For paths and patterns, in which a comma or a space is not a separator."""
+"""Takes one text as a list of one. In a path or a pattern, commas and spaces don't separate."""
 COMMAND = _textual(shlex.split)
 
 
@@ -122,11 +125,9 @@ Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
 When = Annotated[Slots, PlainValidator(Slots.parse)]
 
 
-def fold_key(key: str) -> str:
-    return re.sub(r"[\s-]+", "_", key.strip().lower())
-
-
 class Table(BaseModel):
+    """A table of the settings. Its keys may be in any letter case, and unknown keys are refused."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True
     )
@@ -144,11 +145,13 @@ class Table(BaseModel):
 
 
 class Author(Table):
+    """The name and address under which commits are made."""
+
     name: Annotated[str, Field(pattern=r"^[^<>\n]+$")] | None = None
     email: Annotated[str, Field(pattern=r"^[^<>\s@]+@[^<>\s@]+$")] | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _has_name_and_email(self) -> Self:
         if bool(self.name) != bool(self.email):
             raise ValueError("it needs both `name` and `email`")
         return self

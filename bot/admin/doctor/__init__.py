@@ -1,1 +1,1 @@
-"""Checks that a workspace can do its work. Changes nothing and spends nothing."""
+"""`countersign doctor`: checks that a workspace can work. It changes and spends nothing."""

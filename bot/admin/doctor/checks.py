@@ -1,4 +1,4 @@
-"""Every check, in the order shown, and where each applies. `docs/doctor.md` has a row for each."""
+"""The list of `doctor`'s checks, in the order shown. `docs/doctor.md` has a row for each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,27 +13,30 @@ from bot.admin.doctor.context import (
     catching_errors,
 )
 from bot.admin.doctor.local import state_files, stock_files
-from bot.admin.doctor.services import issues
 from bot.settings.schema import Part
 from bot.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Check:
+    """A named check. It may apply only if a part is enabled, or only on GitHub."""
+
     name: str
-    look: Callable[[DoctorContext], Findings]
+    run: Callable[[DoctorContext], Findings]
     part: Part | None = None
     on_github: bool = False
 
-    def findings(self, exam: DoctorContext) -> Findings:
-        if self.part and self.part not in exam.settings.parts:
+    def findings(self, context: DoctorContext) -> Findings:
+        if self.part and self.part not in context.settings.parts:
             return
-        if not self.on_github or exam.hosting.repository:
-            yield from self.look(exam)
+        if not self.on_github or context.hosting.repository:
+            yield from self.run(context)
 
 
 @dataclass(frozen=True)
 class Result:
+    """The findings of one check. Its status is that of the worst finding."""
+
     name: str
     findings: tuple[Finding, ...]
 
@@ -56,7 +59,7 @@ CHECKS = (
     Check("access", repositories.access),
     Check("leaks", repositories.leaks, part="hunter", on_github=True),
     Check("labels", repositories.labels, on_github=True),
-    Check("issues", issues, on_github=True),
+    Check("issues", repositories.issues, on_github=True),
     Check("protection", repositories.protection, on_github=True),
     Check("workflows", repositories.workflows, on_github=True),
     Check("cron", costs.cron, on_github=True),
@@ -71,8 +74,8 @@ CHECKS = (
 
 
 def run_checks(workspace: Workspace) -> Iterator[Result]:
-    """A check with nothing to look at gives no result."""
-    exam = DoctorContext(workspace)
+    """Runs every check that applies, and yields the result of each that has findings."""
+    context = DoctorContext(workspace)
     for check in CHECKS:
-        if findings := tuple(dict.fromkeys(catching_errors(check.findings, exam))):
+        if findings := tuple(dict.fromkeys(catching_errors(check.findings, context))):
             yield Result(check.name, findings)

@@ -1,4 +1,4 @@
-"""What the checks share: the workspace, where we are, and what GitHub has told us so far."""
+"""What `doctor`'s checks share: the findings that they yield, and the facts that they read."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,22 +19,26 @@ from bot.workspace.domain import Domain
 from bot.workspace.hosting import Hosting, on_actions
 from bot.workspace.workspace import Workspace
 
-# JOINED: What a check says.
-
 Status = Literal["failed", "warning", "not checked", "ok"]
 WORST_FIRST: tuple[Status, ...] = ("failed", "warning", "not checked", "ok")
 
 P = ParamSpec("P")
 
 
+ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
+SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
+
+
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check found, and what to do about it."""
+
     status: Status
     message: str
     remedy: str = ""
 
     def __post_init__(self) -> None:
-        # They quote files and services, and are shown as JSON too.
+        # Findings quote files and services, so they are redacted here, for JSON output too.
         for name in ("message", "remedy"):
             object.__setattr__(self, name, escape.line(redact(getattr(self, name)), 1000))
 
@@ -43,7 +47,108 @@ Findings = Iterator[Finding]
 
 
 class CannotCheck(CountersignError):
-    """What a check needs isn't here. That says nothing about the thing to be checked."""
+    """A check lacks something that it needs, such as a key. It is shown as `not checked`."""
+
+
+@dataclass
+class DoctorContext:
+    """The workspace under check, with the answers of git and GitHub cached between checks."""
+
+    workspace: Workspace
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    @property
+    def hosting(self) -> Hosting:
+        try:
+            return self.workspace.hosting
+        except CountersignError:
+            raise CannotCheck("the forge is unknown", remedy="Mend `app` first.") from None
+
+    @property
+    def keys_are_on_actions(self) -> bool:
+        """Whether this is the owner's machine, while the roles and their keys are on Actions."""
+        try:
+            hosting = self.hosting
+        except CannotCheck:
+            return False
+        return bool(hosting.repository) and not hosting.app and not on_actions()
+
+    @property
+    def state(self) -> Snapshot:
+        """The state, including edits that wait in its checkout. Reading it commits nothing."""
+        if isinstance(self._state, CountersignError):
+            raise self._state
+        return self._state
+
+    @cached_property
+    def _state(self) -> Snapshot | CountersignError:
+        try:
+            with self.workspace.store.dry_run():
+                return self.workspace.store.read()
+        except StateLost as error:
+            return error
+        except CountersignError as error:
+            if isinstance(error, InputError) and "store" in vars(self.workspace):
+                return error
+            remedy = error.remedy or f"Check that git can fetch the branch {BRANCH}."
+            return CannotCheck(f"the state can't be reached: {error.what}", remedy=remedy)
+
+    @cached_property
+    def repos(self) -> list[RepoEntry]:
+        """The valid entries of `repos.txt`. The `repos` check reports the others."""
+        if "hunter" not in self.settings.parts:
+            return []
+        try:
+            return [repo for repo in read_repos(self.workspace.binding) if not repo.problem]
+        except CountersignError:
+            return []
+
+    @property
+    def content_domains(self) -> list[Domain]:
+        if "content" not in self.settings.parts:
+            return []
+        return [domain for domain in self.workspace.domains() if domain.has_content]
+
+    @property
+    def models(self) -> dict[str, str]:
+        return models_in_use(self.settings)
+
+    @property
+    def github(self) -> Inspector:
+        """A reader of the workspace's repository. Raises `CannotCheck` if GitHub won't answer."""
+        if not self.inspector:
+            raise CannotCheck("there is no token to ask GitHub with", remedy=SIGN_IN)
+        if isinstance(self.is_private, CountersignError):
+            raise CannotCheck("the repository can't be read", remedy="Mend `app` first.")
+        return self.inspector
+
+    @cached_property
+    def inspector(self) -> Inspector | None:
+        repository = self.hosting.repository
+        return Inspector.of(repository, self.hosting.app) if repository else None
+
+    @cached_property
+    def is_private(self) -> bool | CountersignError | None:
+        """Whether the repository is private, or the error from asking, or None with no token.
+
+        The error is cached too, so that an outage is waited for only once.
+        """
+        try:
+            return self.inspector.is_private() if self.inspector else None
+        except CountersignError as error:
+            return error
+
+    @cached_property
+    def repository_secret_names(self) -> set[str]:
+        """The names of the repository's secrets and variables."""
+        github = self.github
+        try:
+            return github.stored_names("secrets") | github.stored_names("variables")
+        except CountersignError as error:
+            raise CannotCheck(error.what, remedy=ON_ACTIONS) from None
 
 
 def ok(message: str) -> Finding:
@@ -66,114 +171,14 @@ def from_error(error: CountersignError) -> Finding:
 
 
 def catching_errors(
-    look: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs
+    check: Callable[P, Iterable[Finding]], *args: P.args, **kwargs: P.kwargs
 ) -> Findings:
-    """Turns an error into one more finding, so that it hides nothing that comes after."""
+    """Yields a check's findings, and turns its error into one more, so that later checks run."""
     try:
-        yield from look(*args, **kwargs)
+        yield from check(*args, **kwargs)
     except CannotCheck as error:
         yield Finding("not checked", error.what, error.remedy)
     except CountersignError as error:
         yield from_error(error)
     except OSError as error:
         yield failed(str(error), "Check that it exists and that this user may read it.")
-
-
-ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
-SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
-
-
-@dataclass
-class DoctorContext:
-    workspace: Workspace
-
-    @property
-    def settings(self) -> Settings:
-        return self.workspace.settings
-
-    @property
-    def hosting(self) -> Hosting:
-        try:
-            return self.workspace.hosting
-        except CountersignError:
-            raise CannotCheck("the forge is unknown", remedy="Mend `app` first.") from None
-
-    @property
-    def keys_are_on_actions(self) -> bool:
-        """The work is done on Actions, and the keys are there."""
-        try:
-            hosting = self.hosting
-        except CannotCheck:
-            return False
-        return bool(hosting.repository) and not hosting.app and not on_actions()
-
-    @property
-    def state(self) -> Snapshot:
-        """The state, with any edits that wait in its checkout. Those stay where they are."""
-        if isinstance(self._state, CountersignError):
-            raise self._state
-        return self._state
-
-    @cached_property
-    def _state(self) -> Snapshot | CountersignError:
-        try:
-            with self.workspace.store.dry_run():
-                return self.workspace.store.read()
-        except StateLost as error:
-            return error
-        except CountersignError as error:
-            if isinstance(error, InputError) and "store" in vars(self.workspace):
-                return error
-            remedy = error.remedy or f"Check that git can fetch the branch {BRANCH}."
-            return CannotCheck(f"the state can't be reached: {error.what}", remedy=remedy)
-
-    @cached_property
-    def repos(self) -> list[RepoEntry]:
-        """The sound lines of the list. The `repos` check reports the others."""
-        if "hunter" not in self.settings.parts:
-            return []
-        try:
-            return [repo for repo in read_repos(self.workspace.binding) if not repo.problem]
-        except CountersignError:
-            return []
-
-    @property
-    def content_domains(self) -> list[Domain]:
-        if "content" not in self.settings.parts:
-            return []
-        return [domain for domain in self.workspace.domains() if domain.has_content]
-
-    @property
-    def models(self) -> dict[str, str]:
-        return models_in_use(self.settings)
-
-    @property
-    def github(self) -> Inspector:
-        """The workspace's repository, known to answer."""
-        if not self.inspector:
-            raise CannotCheck("there is no token to ask GitHub with", remedy=SIGN_IN)
-        if isinstance(self.privacy, CountersignError):
-            raise CannotCheck("the repository can't be read", remedy="Mend `app` first.")
-        return self.inspector
-
-    @cached_property
-    def inspector(self) -> Inspector | None:
-        repository = self.hosting.repository
-        return Inspector.of(repository, self.hosting.app) if repository else None
-
-    @cached_property
-    def privacy(self) -> bool | CountersignError | None:
-        """A failure is remembered too, so that an outage is waited for only once."""
-        try:
-            return self.inspector.is_private() if self.inspector else None
-        except CountersignError as error:
-            return error
-
-    @cached_property
-    def stored(self) -> set[str]:
-        """The names of the repository's secrets and variables."""
-        github = self.github
-        try:
-            return github.stored_names("secrets") | github.stored_names("variables")
-        except CountersignError as error:
-            raise CannotCheck(error.what, remedy=ON_ACTIONS) from None

@@ -1,4 +1,4 @@
-"""The workflow files: when they start, and the minutes that they will be billed for."""
+"""Checks what a workspace costs in dollars and Actions minutes, and when its workflows start."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,93 +24,123 @@ from bot.store import ledger
 from bot.store.index import Index
 from bot.text.yaml import load_mapping
 
-# JOINED: What a month may cost at the caps, and what it does cost at the recorded pace.
-
 MONTH_DAYS = 30
-_RAISE = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
+_RAISE_CAP = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
+
+FREE_MINUTES = 2000
+JOB_MINUTES = 2  # a checkout, an install and a short command, rounded up as GitHub does
+_INIT = "Run `countersign init` again, then commit and push."
 
 
-def dollars(exam: DoctorContext) -> Findings:
-    if unmetered := [repo.name for repo in exam.repos if _hunt_of(exam, repo).is_unmetered]:
+def dollars(context: DoctorContext) -> Findings:
+    """Estimates a month's model spend, at the caps and at the recorded pace."""
+    if unmetered := [repo.name for repo in context.repos if _hunt_of(context, repo).is_unmetered]:
         yield ok(
             f"what the outside agent spends on {', '.join(unmetered)} can't be metered, "
-            f"so each hunt is charged ${exam.settings.budget.repo_night:.2f}"
+            f"so each hunt is charged ${context.settings.budget.repo_night:.2f}"
         )
-    elif not exam.models:
+    elif not context.models:
         yield ok("no model is used, so nothing is spent")
         return
-    yield from _at_the_caps(exam)
-    yield from _at_the_recorded_pace(exam)
+    yield from _at_the_caps(context)
+    yield from _at_the_recorded_pace(context)
 
 
-def _at_the_caps(exam: DoctorContext) -> Findings:
-    budget, costs = exam.settings.budget, dict.fromkeys(exam.models, 0.0)
-    if night := _hunt_night(exam):
+def cron(context: DoctorContext) -> Findings:
+    """Checks that the workflows' cron lines match the schedule in the settings."""
+    if _runs_on_a_server(context):
+        yield ok("there are no workflows: call `countersign run` from cron")
+        return
+    names = workflows_for(context.settings.parts)
+    faults = [fault for name in names for fault in catching_errors(_cron, context, name)]
+    yield from faults or [ok("the workflows start when the settings say")]
+
+
+def minutes(context: DoctorContext) -> Findings:
+    """Estimates a month's Actions minutes, and compares them with GitHub's free allowance."""
+    if _runs_on_a_server(context):
+        return
+    if context.is_private is False:
+        yield ok("a public repository's minutes are free")
+        return
+    try:
+        by_workflow = dict(_minutes_by_workflow(context))
+    except InputError:
+        raise CannotCheck("a workflow can't be read", remedy="Mend `cron` first.") from None
+    total = sum(by_workflow.values())
+    summary = (
+        f"about {total:,} of the {FREE_MINUTES:,} free minutes in {MONTH_DAYS} days "
+        f"({', '.join(f'{name} {used:,}' for name, used in by_workflow.items())}), assuming "
+        f"{JOB_MINUTES} minutes a job, all of `hunt.minutes` for each repository, "
+        "and scheduled starts only"
+    )
+    remedy = "Hunt on fewer nights or for fewer minutes, run on a server, or pay for the rest."
+    yield warning(summary, remedy) if total > FREE_MINUTES else ok(summary)
+
+
+def _at_the_caps(context: DoctorContext) -> Findings:
+    budget, costs = context.settings.budget, dict.fromkeys(context.models, 0.0)
+    if night := _nightly_hunt_cap(context):
         costs[HUNTER.name] = 0.0
-    for role, domain, usd in _runs(exam):
+    for role, domain, usd in _run_caps(context):
         if role.name in costs:
-            slots = slots_of(exam.settings, role, domain)
+            slots = slots_of(context.settings, role, domain)
             costs[role.name] += usd * len(slots.weekdays) * len(slots.times) * MONTH_DAYS / 7
     total, by_role = sum(costs.values()), ", ".join(f"{r} ${usd:.2f}" for r, usd in costs.items())
-    said = f"if every run spent its cap, {MONTH_DAYS} days would cost ${total:.2f} ({by_role})"
+    summary = f"if every run spent its cap, {MONTH_DAYS} days would cost ${total:.2f} ({by_role})"
     if total > budget.month:
-        yield warning(f"{said}; work stops at the month's cap of ${budget.month:g}", _RAISE)
+        yield warning(f"{summary}; work stops at the month's cap of ${budget.month:g}", _RAISE_CAP)
     else:
-        yield ok(f"{said}; the month's cap is ${budget.month:g}")
+        yield ok(f"{summary}; the month's cap is ${budget.month:g}")
 
     if HUNTER.name in costs:
         periods = ("day", night, budget.day), ("month", costs[HUNTER.name], budget.month)
         for period, usd, cap in periods:
             if usd > (share := cap * budget.hunt_share):
                 message = f"the hunt may want ${usd:.2f} a {period}, and its share is ${share:.2f}"
-                yield warning(f"{message}, so some repositories would wait", _RAISE)
+                yield warning(f"{message}, so some repositories would wait", _RAISE_CAP)
 
 
-def _runs(exam: DoctorContext) -> Iterator[tuple[Role, str | None, float]]:
-    """Each role's work on each domain, and the most that one slot of it costs."""
+def _run_caps(context: DoctorContext) -> Iterator[tuple[Role, str | None, float]]:
+    """Yields each role and domain, with the most that one scheduled run of it may cost."""
     for role in ROLES:
         if role.domain_cap:
-            for name in filter(None, domains_for(exam.workspace, role)):
-                domain = exam.workspace.domain(name).settings
-                yield role, name, role.domain_cap(exam.settings.budget, domain)
-    yield HUNTER, None, _hunt_night(exam)
+            for name in filter(None, domains_for(context.workspace, role)):
+                domain = context.workspace.domain(name).settings
+                yield role, name, role.domain_cap(context.settings.budget, domain)
+    yield HUNTER, None, _nightly_hunt_cap(context)
 
 
-def _hunt_night(exam: DoctorContext) -> float:
-    """The most that one night's hunt is charged, for all repositories."""
-    hunts = [_hunt_of(exam, repo) for repo in exam.repos]
-    uses_model = HUNTER.name in exam.models
+def _nightly_hunt_cap(context: DoctorContext) -> float:
+    """Returns the most that one night's hunt is charged, for all repositories."""
+    hunts = [_hunt_of(context, repo) for repo in context.repos]
+    uses_model = HUNTER.name in context.models
     paid = sum(hunt.is_unmetered or (uses_model and not hunt.agent_command) for hunt in hunts)
-    return exam.settings.budget.repo_night * paid
+    return context.settings.budget.repo_night * paid
 
 
-def _hunt_of(exam: DoctorContext, repo: RepoEntry) -> RepoHunt:
-    return exam.settings.hunt.for_repo(repo.names)
+def _hunt_of(context: DoctorContext, repo: RepoEntry) -> RepoHunt:
+    return context.settings.hunt.for_repo(repo.names)
 
 
-def _at_the_recorded_pace(exam: DoctorContext) -> Findings:
-    index, today, budget = _index(exam), exam.workspace.today(), exam.settings.budget
+def _at_the_recorded_pace(context: DoctorContext) -> Findings:
+    index, today, budget = _index(context), context.workspace.today(), context.settings.budget
     since = today - timedelta(MONTH_DAYS - 1)
     first = max(min(index.spend, default=today), since)
     if not (spent := ledger.spent(index, first, today)):
         return
     days = max((today - first).days + 1, 7)  # a weekly role's day isn't every day
     pace = spent / days * MONTH_DAYS
-    said = f"${spent:.2f} was spent in {days} days, which makes ${pace:.2f} a month"
-    yield warning(said, _RAISE) if pace >= budget.month * budget.alert_at else ok(said)
+    summary = f"${spent:.2f} was spent in {days} days, which makes ${pace:.2f} a month"
+    yield warning(summary, _RAISE_CAP) if pace >= budget.month * budget.alert_at else ok(summary)
 
 
-def _index(exam: DoctorContext) -> Index:
+def _index(context: DoctorContext) -> Index:
     try:
-        return exam.state.index
+        return context.state.index
     except CountersignError as error:
         remedy = error.remedy or "Check that git can fetch the branch countersign-state."
         raise CannotCheck(f"the recorded spend: {error.what}", remedy=remedy) from None
-
-
-FREE_MINUTES = 2000
-JOB_MINUTES = 2  # a checkout, an install and a short command, rounded up as GitHub does
-_INIT = "Run `countersign init` again, then commit and push."
 
 
 @dataclass(frozen=True)
@@ -120,11 +150,11 @@ class _Workflow:
     matrix_jobs: int
 
     @classmethod
-    def read(cls, exam: DoctorContext, name: str) -> Self:
+    def read(cls, context: DoctorContext, name: str) -> Self:
         path = workflow_path(name)
-        if not exam.workspace.binding.has(path):
+        if not context.workspace.binding.has(path):
             raise InputError("this workflow is missing", where=path, remedy=_INIT)
-        data = load_mapping(exam.workspace.binding.document(path).text, path).data
+        data = load_mapping(context.workspace.binding.document(path).text, path).data
         try:
             schedule = data["on"].get("schedule", []) if isinstance(data["on"], dict) else []
             matrices = ["matrix" in job.get("strategy", {}) for job in data["jobs"].values()]
@@ -134,68 +164,38 @@ class _Workflow:
         return cls(crons, matrices.count(False), matrices.count(True))
 
 
-def cron(exam: DoctorContext) -> Findings:
-    if _runs_on_a_server(exam):
-        yield ok("there are no workflows: call `countersign run` from cron")
-        return
-    names = workflows_for(exam.settings.parts)
-    faults = [fault for name in names for fault in catching_errors(_cron, exam, name)]
-    yield from faults or [ok("the workflows start when the settings say")]
+def _runs_on_a_server(context: DoctorContext) -> bool:
+    has_workflows = any(context.workspace.binding.glob(workflow_path("*")))
+    return not has_workflows and not context.keys_are_on_actions
 
 
-def minutes(exam: DoctorContext) -> Findings:
-    if _runs_on_a_server(exam):
-        return
-    if exam.privacy is False:
-        yield ok("a public repository's minutes are free")
-        return
-    try:
-        by_workflow = dict(_minutes(exam))
-    except InputError:
-        raise CannotCheck("a workflow can't be read", remedy="Mend `cron` first.") from None
-    total = sum(by_workflow.values())
-    said = (
-        f"about {total:,} of the {FREE_MINUTES:,} free minutes in {MONTH_DAYS} days "
-        f"({', '.join(f'{name} {used:,}' for name, used in by_workflow.items())}), assuming "
-        f"{JOB_MINUTES} minutes a job, all of `hunt.minutes` for each repository, "
-        "and scheduled starts only"
-    )
-    remedy = "Hunt on fewer nights or for fewer minutes, run on a server, or pay for the rest."
-    yield warning(said, remedy) if total > FREE_MINUTES else ok(said)
-
-
-def _runs_on_a_server(exam: DoctorContext) -> bool:
-    has_workflows = any(exam.workspace.binding.glob(workflow_path("*")))
-    return not has_workflows and not exam.keys_are_on_actions
-
-
-def _cron(exam: DoctorContext, name: str) -> Findings:
-    written, wanted = _Workflow.read(exam, name).crons, cron_lines(exam.settings, name)
+def _cron(context: DoctorContext, name: str) -> Findings:
+    written, wanted = _Workflow.read(context, name).crons, cron_lines(context.settings, name)
     if set(written) != set(wanted):
         has, should = ("; ".join(lines) or "no time" for lines in (written, wanted))
         yield failed(f"{workflow_path(name)} starts at {has}, but the settings say {should}", _INIT)
 
 
-def _minutes(exam: DoctorContext) -> Iterator[tuple[str, int]]:
-    for name in workflows_for(exam.settings.parts):
-        if starts := sum(map(_starts_a_week, cron_lines(exam.settings, name))):
-            workflow = _Workflow.read(exam, name)
+def _minutes_by_workflow(context: DoctorContext) -> Iterator[tuple[str, int]]:
+    for name in workflows_for(context.settings.parts):
+        if starts := sum(map(_starts_a_week, cron_lines(context.settings, name))):
+            workflow = _Workflow.read(context, name)
             weekly = starts * workflow.jobs * JOB_MINUTES
             if name == HUNTER.command:
-                weekly = _hunt_minutes_a_week(exam, workflow, starts)
+                weekly = _hunt_minutes_a_week(context, workflow, starts)
             yield name, ceil(weekly * MONTH_DAYS / 7)
 
 
-def _hunt_minutes_a_week(exam: DoctorContext, workflow: _Workflow, starts: int) -> int:
-    """A start that is only there for daylight saving ends after its first job."""
-    slots, hunt = exam.settings.schedule.hunter, exam.settings.hunt
+def _hunt_minutes_a_week(context: DoctorContext, workflow: _Workflow, starts: int) -> int:
+    """Estimates the hunt's weekly minutes. A spare start for daylight saving costs one job."""
+    slots, hunt = context.settings.schedule.hunter, context.settings.hunt
     nights = len(slots.weekdays) * len(slots.times)
-    hunting = sum(JOB_MINUTES + ceil(hunt.for_repo(repo.names).minutes) for repo in exam.repos)
+    hunting = sum(JOB_MINUTES + ceil(hunt.for_repo(repo.names).minutes) for repo in context.repos)
     night = workflow.jobs * JOB_MINUTES + workflow.matrix_jobs * hunting
     return nights * night + (starts - nights) * JOB_MINUTES
 
 
 def _starts_a_week(line: str) -> int:
-    """Of one of our own lines, which have one minute and no ranges."""
+    """Counts the weekly starts of a generated cron line, which has one minute and no ranges."""
     _, hours, _, _, days = line.split()
     return len(hours.split(",")) * (7 if days == "*" else len(days.split(",")))

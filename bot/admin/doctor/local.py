@@ -1,4 +1,4 @@
-"""The files that the owner writes."""
+"""Checks the owner's files, the files of the state branch, and the programs on this machine."""
 
 import re
 import shutil
@@ -50,18 +50,29 @@ from bot.workspace.workspace import Workspace
 
 _BINDING_PATHS = (SETTINGS_FILE, REPOS_FILE, "domains/", "prompts/", "todo/locked/")
 
+_MIN_GIT_VERSION = (2, 38)
+_INSTALL_GIT = "Install git 2.38 or later."
 
-def branch(exam: DoctorContext) -> Findings:
-    """Comes first, because it reads the settings and files that the other checks look at."""
-    repository = exam.hosting.repository
+Reader = Callable[[], object]
+_NEVER_EMPTY = re.compile(
+    r"domains/[^/]+/data/(article-performance|strategist-|drafts/)[^/]*\.(jsonl|md)"
+)
+
+
+def branch(context: DoctorContext) -> Findings:
+    """Checks that the default branch can be read, and that this checkout agrees with it.
+
+    It must run first, because it loads the settings and files that the other checks look at.
+    """
+    repository = context.hosting.repository
     try:
-        exam.workspace.refresh()
+        context.workspace.refresh()
     except CountersignError as error:
         if not repository or SETTINGS_FILE in error.where:  # the check `app` reports the others
             raise
         what = f"the default branch can't be read, so this disk's copy is checked: {error.what}"
         raise CannotCheck(what, remedy=error.remedy or "Mend `app` first.") from None
-    binding = exam.workspace.binding
+    binding = context.workspace.binding
     if not binding.tip:
         return
     name = binding.tip.branch
@@ -71,169 +82,159 @@ def branch(exam: DoctorContext) -> Findings:
     else:
         yield ok(f"what binds is read from {name}")
     if not repository:
-        require_branchable(exam.workspace.forge)
-    elif isinstance(exam.privacy, bool) and exam.github.has_branch(BranchInTheWay.branch):
+        require_branchable(context.workspace.forge)
+    elif isinstance(context.is_private, bool) and context.github.has_branch(BranchInTheWay.branch):
         raise BranchInTheWay(repository)
 
 
-def settings(exam: DoctorContext) -> Findings:
-    """They have been read already. What is left is what a schema can't know."""
-    parts = ", ".join(sorted(exam.settings.parts))
+def settings(context: DoctorContext) -> Findings:
+    """Checks what the settings' schema can't: that a part is enabled, and models have prices."""
+    parts = ", ".join(sorted(context.settings.parts))
     if parts:
-        yield ok(f"parts: {parts}; time zone: {exam.settings.timezone}")
+        yield ok(f"parts: {parts}; time zone: {context.settings.timezone}")
     else:
         yield warning("`parts` is empty, so nothing runs", "Name evolver, content or hunter there.")
-    for name in sorted(set(exam.models.values())):
-        exam.settings.model.require_price(name)
+    for name in sorted(set(context.models.values())):
+        context.settings.model.require_price(name)
 
 
-def strategies(exam: DoctorContext) -> Findings:
-    domains = exam.workspace.domains()
-    yield from map(from_error, exam.workspace.misnamed_domains())
-    if not domains and exam.settings.parts - {"hunter"}:
+def git(context: DoctorContext) -> Findings:
+    if not shutil.which("git"):
+        yield failed("git isn't installed", _INSTALL_GIT)
+        return
+    version = Git(context.workspace.root).run("--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _MIN_GIT_VERSION:
+        yield warning(f"{version} is too old for some merges", _INSTALL_GIT)
+    else:
+        yield ok(version)
+
+
+def strategies(context: DoctorContext) -> Findings:
+    """Checks that each domain's strategy and rules can be read."""
+    domains = context.workspace.domains()
+    yield from map(from_error, context.workspace.misnamed_domains())
+    if not domains and context.settings.parts - {"hunter"}:
         yield warning("there is no domain", "Write domains/NAME/strategy.md.")
     for domain in domains:
-        if exam.settings.parts - {"hunter"} or not domain.has_content:
-            yield from catching_errors(_strategy, exam, domain)
+        if context.settings.parts - {"hunter"} or not domain.has_content:
+            yield from catching_errors(_strategy, context, domain)
 
 
-def tasks(exam: DoctorContext) -> Findings:
-    tip = exam.workspace.binding.tip
-    if not tip and not exam.workspace.binding.glob("todo/locked/*"):
+def tasks(context: DoctorContext) -> Findings:
+    """Checks that each locked task can be read, and that some role will see it."""
+    tip = context.workspace.binding.tip
+    if not tip and not context.workspace.binding.glob("todo/locked/*"):
         return
     try:
-        locked = storage.read_locked(exam.workspace)
+        locked = storage.read_locked(context.workspace)
     except ServiceError as error:
         raise CannotCheck(error.what, remedy="Mend `branch` first.") from None
     unreadable = [task for task in locked.values() if isinstance(task, UnreadableTask)]
     yield from map(from_error, unreadable)
     if readable := {name: task for name, task in locked.items() if isinstance(task, Task)}:
         try:
-            moved = former_domains(exam.state)
+            moved = former_domains(context.state)
         except CountersignError:  # the check `state` reports it
             moved = {}
-        problems = unreachable_tasks(exam.workspace, readable, moved)
+        problems = unreachable_tasks(context.workspace, readable, moved)
         yield from (warning(problem, "Correct it in todo/locked/.") for problem in problems)
         if not problems and not unreadable:
             yield ok("every locked task can be read")
 
 
-def prompts(exam: DoctorContext) -> Findings:
-    """Only the syntax of an override can be checked without a run's facts."""
-    for role in ROLES:
-        if role.uses_model:
-            yield from catching_errors(_prompt, exam, role.name)
-
-
-def repos(exam: DoctorContext) -> Findings:
-    listed = read_repos(exam.workspace.binding)
+def repos(context: DoctorContext) -> Findings:
+    """Checks the lines of `repos.txt`, and the settings that name its repositories."""
+    listed = read_repos(context.workspace.binding)
     for repo in listed:
         if repo.problem:
             yield failed(repo.problem, f"Mend or remove line {repo.line} of {REPOS_FILE}.")
-    if exam.repos:
-        yield ok(f"{len(exam.repos)} to hunt")
+    if context.repos:
+        yield ok(f"{len(context.repos)} to hunt")
     elif not listed:
         yield warning("there is nothing to hunt", f"Add a line `URL BRANCH MODE` to {REPOS_FILE}.")
 
-    names, known = [repo.name for repo in exam.repos], [n for repo in listed for n in repo.names]
-    for setting, name in exam.settings.hunt.unmatched(known):
+    names, known = [repo.name for repo in context.repos], [n for repo in listed for n in repo.names]
+    for setting, name in context.settings.hunt.unmatched(known):
         remedy = suggestion(name, names) if names else "List it, or remove the setting."
         yield warning(f"{name} in {setting} matches no line of {REPOS_FILE}", remedy)
 
 
-def _prompt(exam: DoctorContext, role: str) -> Findings:
-    if (override := exam.workspace.prompt_override(role)) is not None:
+def stock_files(context: DoctorContext) -> Findings:
+    for domain in context.content_domains:
+        stock, errors = Stock(context.workspace.binding, domain.name), []
+        for note_id in stock.files:
+            try:
+                stock.read(note_id)
+            except InputError as error:
+                errors.append(from_error(error))
+        yield from errors
+        if stock.files and not errors:
+            yield ok(f"every note of {domain.name} can be read")
+
+
+def prompts(context: DoctorContext) -> Findings:
+    """Checks the syntax of each prompt override. Checking its variables would take a real run."""
+    for role in ROLES:
+        if role.uses_model:
+            yield from catching_errors(_prompt, context, role.name)
+
+
+def state_files(context: DoctorContext) -> Findings:
+    """Reads every file of the state branch as the roles do, and names each that fails."""
+    state = context.state
+    if not state.commit:
+        return
+    errors = _read_errors(context, _state_readers(context.workspace, state))
+    yield from map(from_error, errors)
+    for orphan in find_orphans(context.workspace, state):
+        error = orphan.error()
+        yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
+    if not errors:
+        yield ok("every file on the state branch can be read")
+    for domain in context.workspace.domains():
+        with suppress(InputError):  # reported above, or by the check `strategies`
+            yield from _left_out_of_verdicts(context, domain)
+
+
+def sandbox(context: DoctorContext) -> Findings:
+    if context.keys_are_on_actions:
+        raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
+    require_sandbox()
+    yield ok("bubblewrap starts")
+
+
+def _prompt(context: DoctorContext, role: str) -> Findings:
+    if (override := context.workspace.prompt_override(role)) is not None:
         check_override(role, override)
         yield ok(f"prompts/{role}.md can be read")
 
 
-def _strategy(exam: DoctorContext, domain: Domain) -> Findings:
-    strategy = domain.strategy(exam.workspace.binding)
+def _strategy(context: DoctorContext, domain: Domain) -> Findings:
+    strategy = domain.strategy(context.workspace.binding)
     yield ok(f"{domain.name} has {count(len(strategy.rules), 'rule')}")
     for line in strategy.unmarked:
         message = f"{strategy.source}:{line} reads like a rule, but isn't marked as one"
         yield warning(message, "Open the block with ```rule.")
 
 
-# JOINED: The programs that the work needs.
-
-_LEAST_GIT = (2, 38)
-_INSTALL_GIT = "Install git 2.38 or later."
-
-
-def git(exam: DoctorContext) -> Findings:
-    if not shutil.which("git"):
-        yield failed("git isn't installed", _INSTALL_GIT)
-        return
-    version = Git(exam.workspace.root).run("--version")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _LEAST_GIT:
-        yield warning(f"{version} is too old for some merges", _INSTALL_GIT)
-    else:
-        yield ok(version)
-
-
-def sandbox(exam: DoctorContext) -> Findings:
-    if exam.keys_are_on_actions:
-        raise CannotCheck("the hunt runs on Actions, not on this machine", remedy=ON_ACTIONS)
-    require_sandbox()
-    yield ok("bubblewrap starts")
-
-
-# JOINED: Reads every stored file through the loader that the roles use, and names each that fails.
-
-Reader = Callable[[], object]
-_NEVER_EMPTY = re.compile(
-    r"domains/[^/]+/data/(article-performance|strategist-|drafts/)[^/]*\.(jsonl|md)"
-)
-
-
-def state_files(exam: DoctorContext) -> Findings:
-    """The files of the state branch."""
-    state = exam.state
-    if not state.commit:
-        return
-    faults = _faults(exam, _state_readers(exam.workspace, state))
-    yield from map(from_error, faults)
-    for orphan in find_orphans(exam.workspace, state):
-        error = orphan.error()
-        yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
-    if not faults:
-        yield ok("every file on the state branch can be read")
-    for domain in exam.workspace.domains():
-        with suppress(InputError):  # reported above, or by the check `strategies`
-            yield from _left_out_of_verdicts(exam, domain)
-
-
-def stock_files(exam: DoctorContext) -> Findings:
-    for domain in exam.content_domains:
-        stock, faults = Stock(exam.workspace.binding, domain.name), []
-        for note_id in stock.files:
-            try:
-                stock.read(note_id)
-            except InputError as error:
-                faults.append(from_error(error))
-        yield from faults
-        if stock.files and not faults:
-            yield ok(f"every note of {domain.name} can be read")
-
-
-def _left_out_of_verdicts(exam: DoctorContext, domain: Domain) -> Findings:
-    history, today = domain.history(exam.state), exam.workspace.today()
-    rules = domain.strategy(exam.workspace.binding).rules
+def _left_out_of_verdicts(context: DoctorContext, domain: Domain) -> Findings:
+    history, today = domain.history(context.state), context.workspace.today()
+    rules = domain.strategy(context.workspace.binding).rules
     for note in caveats(history, [evaluate(rule, history, today) for rule in rules]):
         yield warning(f"{domain.name}: {note}", f"Check the metrics in {domain.data}.")
 
 
-def _faults(exam: DoctorContext, readers: Iterator[Reader]) -> list[InputError]:
+def _read_errors(context: DoctorContext, readers: Iterator[Reader]) -> list[InputError]:
     for read in readers:
         try:
             read()
         except InputError as error:
-            exam.state.set_aside(error)
-    return exam.workspace.store.take_set_aside(only_new=True)
+            context.state.set_aside(error)
+    return context.workspace.store.take_set_aside(only_new=True)
 
 
 def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
+    """Yields a function for each stored file or group of files, which raises if it is damaged."""
     index = state.index
     paths = [*state.walk("")]
     state.prefetch(paths)

@@ -1,4 +1,4 @@
-"""The model, the platforms and Telegram, each by a call that is free and sends nothing."""
+"""Checks the model, the platforms and Telegram, with calls that are free and publish nothing."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,7 +6,6 @@ from functools import partial
 
 from bot.admin.doctor.context import DoctorContext, Findings, catching_errors, failed, ok, warning
 from bot.admin.doctor.repositories import workflow_secret_names
-from bot.admin.status.dashboard import ISSUES_OFF, TURN_ISSUES_ON
 from bot.content.observer import feed, ga4
 from bot.http import Http, PlatformError, secret
 from bot.platforms import PLATFORMS
@@ -18,61 +17,68 @@ _TELEGRAM = ("TELEGRAM_BOT_TOKEN", "TELEGRAM_CHAT_ID")
 _APPRISE = "COUNTERSIGN_APPRISE_URLS"
 
 
-def model(exam: DoctorContext) -> Findings:
-    if not exam.models:
+def model(context: DoctorContext) -> Findings:
+    if not context.models:
         yield ok("none is configured")
-    for name in sorted(set(exam.models.values())):
-        trial = partial(_model, name)
-        yield from catching_errors(_keyed, exam, _MODEL_KEYS, trial, _NO_MODEL)
+    for name in sorted(set(context.models.values())):
+        try_key = partial(_model, name)
+        yield from catching_errors(_check_key, context, _MODEL_KEYS, try_key, _NO_MODEL)
 
 
-def platforms(exam: DoctorContext) -> Findings:
-    for domain in exam.content_domains:
+def platforms(context: DoctorContext) -> Findings:
+    for domain in context.content_domains:
         given = domain.settings
         sources = {*given.metric_sources}
         if given.publish != "off" and given.platform and given.destination.key_variable:
             sources.add(given.platform)
         for source in sorted({"feed", "ga4"} if sources == {"ga4"} else sources):
-            trial = partial(_platform, exam.settings.platforms, domain.name, given, source)
+            try_key = partial(_platform, context.settings.platforms, domain.name, given, source)
             key = ga4.KEY_VARIABLE if source == "ga4" else None
             if source in PLATFORMS:
-                key = exam.settings.platforms.account(source, given).key_variable
+                key = context.settings.platforms.account(source, given).key_variable
             yield from (
-                catching_errors(_keyed, exam, [key], trial) if key else catching_errors(trial)
+                catching_errors(_check_key, context, [key], try_key)
+                if key
+                else catching_errors(try_key)
             )
 
 
-def telegram(exam: DoctorContext) -> Findings:
-    held = {name for name in (*_TELEGRAM, _APPRISE) if _is_here(name)}
-    on_github = workflow_secret_names(exam) if exam.keys_are_on_actions else set()
-    held |= on_github
-    if held.intersection(_TELEGRAM):
-        for name in _TELEGRAM if exam.keys_are_on_actions else ():
+def telegram(context: DoctorContext) -> Findings:
+    """Checks that alerts can reach the owner, through Telegram or apprise."""
+    available = {name for name in (*_TELEGRAM, _APPRISE) if _is_set(name)}
+    on_github = workflow_secret_names(context) if context.keys_are_on_actions else set()
+    available |= on_github
+    if available.intersection(_TELEGRAM):
+        for name in _TELEGRAM if context.keys_are_on_actions else ():
             if name not in on_github:
-                yield failed(f"{name} isn't among the repository's secrets", _store(name))
-        if all(map(_is_here, _TELEGRAM)) or not exam.keys_are_on_actions:
-            yield from _telegram(exam.settings.platforms)
+                yield failed(f"{name} isn't among the repository's secrets", _how_to_store(name))
+        if all(map(_is_set, _TELEGRAM)) or not context.keys_are_on_actions:
+            yield from _telegram(context.settings.platforms)
         elif on_github.issuperset(_TELEGRAM):
             yield ok(f"{' and '.join(_TELEGRAM)} are stored in the repository")
-    elif _APPRISE in held:
+    elif _APPRISE in available:
         yield ok("it isn't used: alerts go through apprise")
     else:
         remedy = f"Set {' and '.join(_TELEGRAM)}, or {_APPRISE}."
         yield warning("nobody will be told when a run fails", remedy)
 
 
-def _keyed(
-    exam: DoctorContext, names: Sequence[str], trial: Callable[[], Findings], hint: str = ""
+def _check_key(
+    context: DoctorContext, names: Sequence[str], try_key: Callable[[], Findings], hint: str = ""
 ) -> Findings:
-    """Any one of `names` will do. At the desk it must be stored, and is tried only if here too."""
-    if any(map(_is_here, names)) or not exam.keys_are_on_actions:
-        yield from catching_errors(trial)
-    if not exam.keys_are_on_actions:
+    """Tries a key that may be in any of the variables `names`.
+
+    Where the roles run on Actions, the key must be a secret there, and is tried only if this shell
+    has it too.
+    """
+    if any(map(_is_set, names)) or not context.keys_are_on_actions:
+        yield from catching_errors(try_key)
+    if not context.keys_are_on_actions:
         return
-    if found := workflow_secret_names(exam).intersection(names):
+    if found := workflow_secret_names(context).intersection(names):
         yield ok(f"{min(found)} is stored in the repository")
     else:
-        remedy = f"{_store(names[0])} {hint}".strip()
+        remedy = f"{_how_to_store(names[0])} {hint}".strip()
         yield failed(f"{names[0]} isn't among the repository's secrets", remedy)
 
 
@@ -111,16 +117,9 @@ def _telegram(urls: Platforms) -> Findings:
     yield ok("the bot can see its chat")
 
 
-def _is_here(name: str) -> bool:
+def _is_set(name: str) -> bool:
     return bool(os.environ.get(name, "").strip())
 
 
-def _store(name: str) -> str:
+def _how_to_store(name: str) -> str:
     return f"Run `countersign init --github` with {name} set, or `gh secret set {name}`."
-
-
-# JOINED: Whether the status can be kept in an issue.
-
-
-def issues(exam: DoctorContext) -> Findings:
-    yield ok("Issues are on") if exam.github.has_issues() else warning(ISSUES_OFF, TURN_ISSUES_ON)

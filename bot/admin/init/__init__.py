@@ -1,1 +1,1 @@
-"""Sets a workspace up, and brings one up to date."""
+"""`countersign init`: sets up a workspace, or brings an existing one up to date."""

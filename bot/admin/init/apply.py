@@ -1,4 +1,7 @@
-"""Carries a plan out, and commits what `init` wrote and nothing of the owner's."""
+"""Writes and commits `init`'s files in the local repository, and records its default branch.
+
+A kill or a full disk spoils nothing in the owner's folder.
+"""
 
 import json
 import shutil
@@ -10,56 +13,47 @@ from bot import __version__
 from bot.admin.init.plan import Plan, digest
 from bot.errors import InputError
 from bot.files import replace_whole
-from bot.git import BOT, Git
+from bot.git import BOT, DEFAULT_BRANCH_KEY, Git, default_branch
 from bot.settings.load import FILE_NAME
-
-# JOINED: Writes into the owner's folder so that a kill or a full disk spoils nothing there.
-
-
-def create_repository(root: Path) -> None:
-    """Built aside and moved in whole: half a `.git` would send git to a repository above."""
-    aside = root / ".git.new"
-    shutil.rmtree(aside, ignore_errors=True)
-    Git(root).run("init", "--quiet", "--initial-branch=main", aside.name)
-    (aside / ".git").rename(root / ".git")
-    aside.rmdir()
-
-
-class Journal:
-    """What is written and not yet committed, which a rerun would otherwise take for the owner's."""
-
-    def __init__(self, git: Git) -> None:
-        self._root = git.path
-        self._path = git.path / git.run("rev-parse", "--git-path", "countersign-init.json")
-
-    def left_over(self) -> dict[str, bytes | None]:
-        """The files that are still as a run that was cut off wrote them. None: it removed one."""
-        noted = {}
-        with suppress(FileNotFoundError, ValueError):
-            noted = json.loads(self._path.read_bytes())
-        files = {path: self._root / path for path in noted}
-        found = {
-            path: file.read_bytes() if file.is_file() else None for path, file in files.items()
-        }
-        return {path: content for path, content in found.items() if _mark(content) == noted[path]}
-
-    def begin(self, files: Mapping[str, bytes | None]) -> None:
-        marks = {path: _mark(content) for path, content in files.items()}
-        replace_whole(self._path, json.dumps(marks).encode())
-
-    def end(self) -> None:
-        self._path.unlink(missing_ok=True)
-
-
-def _mark(content: bytes | None) -> str | None:
-    return None if content is None else digest(content)
-
 
 Say = Callable[[str], None]
 
 
+def apply(plan: Plan, say: Say) -> None:
+    """Writes a plan's files and commits them, but commits none of the owner's own changes."""
+    plan.root.mkdir(parents=True, exist_ok=True)
+    git = Git(plan.root)
+    if not (plan.root / ".git").exists():
+        _create_repository(plan.root)
+    journal = _Journal(git)
+    generated = journal.left_over() | plan.files
+    # Committing one of these would commit the owner's unfinished work with it.
+    owner_edited = [
+        path
+        for path in dict.fromkeys([*plan.edits, FILE_NAME])
+        if path not in generated and _is_uncommitted(git, path)
+    ]
+    changes = generated | plan.edits
+    journal.begin({path: changes[path] for path in changes if path not in owner_edited})
+    for path, content in changes.items():
+        if verb := _write(plan, path, content):
+            say(f"{verb:8}{path}")
+    for path, note in plan.kept.items():
+        say(f"kept    {path}: {note}")
+
+    to_commit = [
+        path for path in changes if path not in owner_edited and _is_uncommitted(git, path)
+    ]
+    if to_commit:
+        _commit(git, to_commit)
+    journal.end()
+    say(f"Committed in {plan.root}." if to_commit else "Nothing to commit: it is up to date.")
+    for path in owner_edited:
+        say(f"{path} holds changes of your own, so it is left for you to commit.")
+
+
 def require_repository_root(root: Path) -> None:
-    """Guards against starting a second repository, by mistake, in a folder of the first."""
+    """Refuses a folder inside a repository, where `init` would start a second one by mistake."""
     outer = next((folder for folder in root.parents if (folder / ".git").exists()), None)
     if outer and not (root / ".git").exists():
         raise InputError(
@@ -69,37 +63,73 @@ def require_repository_root(root: Path) -> None:
         )
 
 
-def apply(plan: Plan, say: Say) -> None:
-    plan.root.mkdir(parents=True, exist_ok=True)
-    git = Git(plan.root)
-    if not (plan.root / ".git").exists():
-        create_repository(plan.root)
-    journal = Journal(git)
-    wholly_ours = journal.left_over() | plan.files
-    # Committing one of these would commit the owner's unfinished work with it.
-    unfinished = [
-        path
-        for path in dict.fromkeys([*plan.edits, FILE_NAME])
-        if path not in wholly_ours and _is_uncommitted(git, path)
-    ]
-    changes = wholly_ours | plan.edits
-    journal.begin({path: changes[path] for path in changes if path not in unfinished})
-    for path, content in changes.items():
-        if verb := _write(plan, path, content):
-            say(f"{verb:8}{path}")
-    for path, note in plan.kept.items():
-        say(f"kept    {path}: {note}")
+def choose_default_branch(root: Path, ask: Callable[[str, str], str]) -> str | None:
+    """Returns a repository's default branch, asking if it is unknown. None if it has no branch."""
+    git = Git(root)
+    if not (root / ".git").exists() or not git.run("for-each-ref", "refs/heads"):
+        return None
+    try:
+        return default_branch(git)
+    except InputError:
+        named = ask("Which branch is this repository's default?", "")
+        if not named or not git.resolve(f"refs/heads/{named}"):
+            raise
+        return named
 
-    ours = [path for path in changes if path not in unfinished and _is_uncommitted(git, path)]
-    if ours:
-        _commit(git, ours)
-    journal.end()
-    say(f"Committed in {plan.root}." if ours else "Nothing to commit: it is up to date.")
-    for path in unfinished:
-        say(f"{path} holds changes of your own, so it is left for you to commit.")
+
+def record_default_branch(root: Path, chosen: str | None) -> str:
+    """Stores the chosen or the only branch as the default in git's config, and returns it."""
+    git = Git(root)
+    branch = chosen or default_branch(git)
+    git.run("config", DEFAULT_BRANCH_KEY, branch)
+    return branch
+
+
+def _create_repository(root: Path) -> None:
+    """Creates `.git` elsewhere and moves it in, as half of one would send git to a parent's."""
+    scratch = root / ".git.new"
+    shutil.rmtree(scratch, ignore_errors=True)
+    Git(root).run("init", "--quiet", "--initial-branch=main", scratch.name)
+    (scratch / ".git").rename(root / ".git")
+    scratch.rmdir()
+
+
+class _Journal:
+    """Records the files that are written but uncommitted, so a rerun knows they are `init`'s."""
+
+    def __init__(self, git: Git) -> None:
+        self._root = git.path
+        self._path = git.path / git.run("rev-parse", "--git-path", "countersign-init.json")
+
+    def left_over(self) -> dict[str, bytes | None]:
+        """Returns the files that are still as an interrupted run left them. None is a removal."""
+        noted = {}
+        with suppress(FileNotFoundError, ValueError):
+            noted = json.loads(self._path.read_bytes())
+        files = {path: self._root / path for path in noted}
+        found = {
+            path: file.read_bytes() if file.is_file() else None for path, file in files.items()
+        }
+        return {
+            path: content
+            for path, content in found.items()
+            if _digest_or_none(content) == noted[path]
+        }
+
+    def begin(self, files: Mapping[str, bytes | None]) -> None:
+        digests = {path: _digest_or_none(content) for path, content in files.items()}
+        replace_whole(self._path, json.dumps(digests).encode())
+
+    def end(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+def _digest_or_none(content: bytes | None) -> str | None:
+    return None if content is None else digest(content)
 
 
 def _write(plan: Plan, path: str, content: bytes | None) -> str | None:
+    """Writes or removes one file. Returns the verb to report, or None if nothing changed."""
     present, file = plan.read(path), plan.root / path
     if present == content:
         return None

@@ -1,4 +1,7 @@
-"""Puts a workspace on GitHub. Each step looks before it acts, so a second run does what is left."""
+"""Sets a workspace up on GitHub: its repository, branches, labels, secrets and App.
+
+Each step checks before it acts, so a second run does only what is left. No push is forced.
+"""
 
 import os
 import re
@@ -10,7 +13,7 @@ from typing import Self
 
 from bot.admin.init.apply import Say
 from bot.admin.init.register_app import PendingAppKey, await_code
-from bot.admin.init.workflows import outside_the_environment, secrets_read
+from bot.admin.init.workflows import secrets_read, workflows_lacking_environment
 from bot.errors import InputError, ServiceError
 from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
 from bot.forge.github.owner import (
@@ -24,7 +27,7 @@ from bot.forge.github.owner import (
 )
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App, server_url
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
-from bot.git import DEFAULT_BRANCH_KEY, Git, Remote, default_branch
+from bot.git import Git, Remote, default_branch
 from bot.schedule.roles import models_in_use
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import Settings
@@ -33,123 +36,6 @@ from bot.store.store import BRANCH, Store
 from bot.workspace.hosting import github_name
 from bot.workspace.traces import git_traces
 from bot.workspace.visibility import WouldLeak
-
-# JOINED: Stores a workspace's secrets where only the default branch can read them, if the plan allo
-
-
-@dataclass(frozen=True)
-class SecretStore:
-    account: Account
-    repository: str
-    environment: Environment | None
-    """None where the plan has none, so that secrets are the repository's."""
-
-    @classmethod
-    def open(cls, account: Account, repository: str, default_branch: str) -> Self:
-        environment = Environment(account, repository)
-        return cls(
-            account, repository, environment if environment.limit_to(default_branch) else None
-        )
-
-    @property
-    def settings_page(self) -> str:
-        return "settings/environments" if self.environment else "settings/secrets/actions"
-
-    def describe(self) -> str:
-        if self.environment:
-            return f"Secrets go in the environment {ENVIRONMENT}, for the default branch alone."
-        return (
-            "GitHub offers no environment here (its Free plan has none for a private repository, "
-            "and it takes an admin's token), so secrets go in the repository, "
-            "where a workflow on any branch can read them."
-        )
-
-    def has(self, name: str) -> bool:
-        return self.is_limited(name) or self.account.has_secret(self.repository, name)
-
-    def is_limited(self, name: str) -> bool:
-        """Whether the secret is in the environment."""
-        return bool(self.environment and name in self.environment.secret_names())
-
-    def is_exposed(self, name: str) -> bool:
-        """Whether any branch can read the secret, though the environment could prevent that."""
-        return bool(self.environment) and self.account.has_secret(self.repository, name)
-
-    def put(self, name: str, value: str) -> None:
-        if self.environment:
-            self.environment.put_secret(name, value)
-        else:
-            self.account.put_secret(self.repository, name, value)
-
-
-# JOINED: Settles a workspace's default branch, and pushes its two branches. Nothing is ever forced.
-
-
-def choose_default_branch(root: Path, ask: Callable[[str, str], str]) -> str | None:
-    """The default branch of an existing repository: known, or asked for. None if it has none."""
-    git = Git(root)
-    if not (root / ".git").exists() or not git.run("for-each-ref", "refs/heads"):
-        return None
-    try:
-        return default_branch(git)
-    except InputError:
-        named = ask("Which branch is this repository's default?", "")
-        if not named or not git.resolve(f"refs/heads/{named}"):
-            raise
-        return named
-
-
-def record_default_branch(root: Path, chosen: str | None) -> str:
-    """Records the branch, which in a new repository is its only one, and gives its name."""
-    git = Git(root)
-    branch = chosen or default_branch(git)
-    git.run("config", DEFAULT_BRANCH_KEY, branch)
-    return branch
-
-
-def push_setup(root: Path, remote: Remote) -> str | None:
-    """Pushes to the default branch. If that takes a pull request, gives the branch for one."""
-    git = Git(root, remote)
-    branch = git.run("branch", "--show-current")
-    listing = git.run("ls-remote", "--symref", remote.url, "HEAD")
-    if not listing and (own := default_branch(git)) != branch:
-        # An empty repository makes its first branch the default.
-        git.run("push", "--quiet", remote.url, f"refs/heads/{own}")
-        listing = git.run("ls-remote", "--symref", remote.url, "HEAD")
-    default = re.match(r"ref: refs/heads/(\S+)\s+HEAD\n(\w+)", listing)
-    if default and git.attempt("merge-base", "--is-ancestor", "HEAD", default[2]).returncode == 0:
-        return None
-
-    aside = f"countersign-setup-{git.run('rev-parse', '--short', 'HEAD')}"
-    targets = [branch]
-    if default:
-        targets = [branch, aside] if branch == default[1] else [aside]
-    for target in targets:
-        pushed = git.attempt("push", "--quiet", remote.url, f"HEAD:refs/heads/{target}")
-        if pushed.returncode == 0:
-            # As `push --set-upstream` would, had it gone by the remote's name.
-            git.run("update-ref", f"refs/remotes/origin/{target}", "HEAD")
-            if target == branch:
-                git.attempt("branch", f"--set-upstream-to=origin/{branch}")
-            return aside if target == aside else None
-    failure = git.failure("push", pushed)
-    failure.remedy = TOKEN_REMEDY
-    raise failure
-
-
-def ensure_state(root: Path, remote: Remote) -> None:
-    git = Git(root, remote)
-    if git.run("ls-remote", remote.url, f"refs/heads/{BRANCH}"):
-        return
-    if git.resolve(f"refs/heads/{BRANCH}"):  # a local workspace brings its history along
-        git.run("push", "--quiet", remote.url, f"refs/heads/{BRANCH}")
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        store = Store(
-            Path(scratch, "state"), remote, show_files=False, traces=lambda: git_traces(remote)
-        )
-        store.transact("Start the state", lambda s: s.write(INDEX_PATH, s.index.to_json()))
-
 
 _MODEL_KEY = "ANTHROPIC_API_KEY"
 _FEDERATION = "ANTHROPIC_FEDERATION_RULE_ID"
@@ -160,6 +46,7 @@ _LABELS = (
 
 
 def sign_in() -> Account:
+    """Returns the owner's GitHub account, by a token from the environment or from `gh`."""
     token = owner_token() or token_from_gh()
     if not token:
         raise InputError("setting up on GitHub needs your own token", remedy=TOKEN_REMEDY)
@@ -171,7 +58,7 @@ def is_on_github(root: Path) -> bool:
 
 
 def choose_repository(root: Path, account: Account, named: str | None) -> str:
-    """The one named, else that of `origin`, else a new one called after the folder."""
+    """Returns the workspace's repository: the named one, else `origin`, else the folder's name."""
     login, origin = account.login(), _origin(root)
     if not named and (root / FILE_NAME).exists():
         named = load_settings(root / FILE_NAME).github.repository
@@ -195,43 +82,91 @@ def choose_repository(root: Path, account: Account, named: str | None) -> str:
     return guess
 
 
+@dataclass(frozen=True)
+class SecretStore:
+    """Stores secrets where only the default branch can read them, if the GitHub plan allows."""
+
+    account: Account
+    repository: str
+    environment: Environment | None
+    """The GitHub environment for secrets. None if the plan has none: the repository holds them."""
+
+    @classmethod
+    def open(cls, account: Account, repository: str, default_branch: str) -> Self:
+        environment = Environment(account, repository)
+        return cls(
+            account, repository, environment if environment.limit_to(default_branch) else None
+        )
+
+    @property
+    def settings_page(self) -> str:
+        return "settings/environments" if self.environment else "settings/secrets/actions"
+
+    def describe(self) -> str:
+        if self.environment:
+            return f"Secrets go in the environment {ENVIRONMENT}, for the default branch alone."
+        return (
+            "GitHub offers no environment here (its Free plan has none for a private repository, "
+            "and it takes an admin's token), so secrets go in the repository, "
+            "where a workflow on any branch can read them."
+        )
+
+    def has(self, name: str) -> bool:
+        return self.is_in_environment(name) or self.account.has_secret(self.repository, name)
+
+    def is_in_environment(self, name: str) -> bool:
+        return bool(self.environment and name in self.environment.secret_names())
+
+    def is_exposed(self, name: str) -> bool:
+        """Whether any branch can read the secret, though the environment could prevent that."""
+        return bool(self.environment) and self.account.has_secret(self.repository, name)
+
+    def put(self, name: str, value: str) -> None:
+        if self.environment:
+            self.environment.put_secret(name, value)
+        else:
+            self.account.put_secret(self.repository, name, value)
+
+
 @dataclass
 class GitHubSetup:
+    """The steps of `init --github`, for one workspace and one repository."""
+
     root: Path
     settings: Settings
     account: Account
     repository: str
     say: Say
-    visit: Callable[[str], None]
+    open_page: Callable[[str], None]
     may_store: Callable[[Sequence[str]], bool]
-    """Asked before keys from the environment are sent to GitHub."""
+    """Asks the owner whether keys from the environment may be sent to GitHub."""
     port: int = 0
 
     def run(self) -> list[str]:
-        """Gives what is left for the owner to do."""
+        """Carries out the set-up, and returns the steps that are left for the owner."""
         self._ensure_repository()
-        remote, left = self.account.remote(self.repository), []
-        if aside := push_setup(self.root, remote):
-            left.append(f"Merge the new files: {self._home}/compare/{aside}?expand=1")
+        remote, steps = self.account.remote(self.repository), []
+        if pull_branch := _push_setup(self.root, remote):
+            steps.append(f"Merge the new files: {self._home}/compare/{pull_branch}?expand=1")
         self.say(f"Pushed to {self._home}.")
         for label in _LABELS:
             self.account.ensure_label(self.repository, *label)
-        ensure_state(self.root, remote)
+        _ensure_state_branch(self.root, remote)
         self.say(f"The labels and the branch {BRANCH} are in place.")
         found = self.account.send("read the repository", "GET", f"/repos/{self.repository}")
         store = SecretStore.open(self.account, self.repository, found["default_branch"])
         self.say(store.describe())
-        left += self._store_keys(store)
+        steps += self._store_keys(store)
         install = self._ensure_app(store)  # last, since its variable sets the workflows going
-        left += self._close_exposed(store, is_merged=not aside)
+        steps += self._remove_exposed_key(store, is_merged=not pull_branch)
         if self.account.variable(self.repository, _FEDERATION):
             subject = f"repo:{self.repository}:environment:{ENVIRONMENT}"
-            left.append(f"Have your federation rule accept the subject {subject}")
+            steps.append(f"Have your federation rule accept the subject {subject}")
         protect = f"{self._home}/settings/branches"
         return [
             f"Install the App on this repository and each hunted one: {install}",
             f"Protect the default branch with one required review: {protect}",
-            *left,
+            *steps,
         ]
 
     @property
@@ -255,7 +190,10 @@ class GitHubSetup:
             Git(self.root).run("remote", "add", "origin", f"{self._home}.git")
 
     def _store_keys(self, store: SecretStore) -> list[str]:
-        """A secret that is there already stays: this shell's may be the older one."""
+        """Stores this shell's keys as secrets, and returns any step that is left for the owner.
+
+        A secret that is there already stays, since this shell's value may be the older one.
+        """
         uses_model = bool(models_in_use(self.settings))
         names = set(secrets_read(self.settings)) - {KEY_VARIABLE}
         here = {
@@ -274,12 +212,12 @@ class GitHubSetup:
         return []
 
     def _ensure_app(self, store: SecretStore) -> str:
-        """Gives the page on which it is installed."""
+        """Creates the App if needed, stores its key, and returns the page that installs it."""
         account, repository = self.account, self.repository
         owner = repository.partition("/")[0]
         organisation = owner if account.is_organisation(owner) else None
-        keeping = PendingAppKey(repository)
-        app = keeping.held()
+        pending = PendingAppKey(repository)
+        app = pending.load()
         if not app and store.has(KEY_VARIABLE) and account.variable(repository, ID_VARIABLE):
             self._copy_key_into_environment(store)
             self.say("Kept the App that it has already.")
@@ -288,21 +226,24 @@ class GitHubSetup:
             app = Registration(given.id, os.environ[KEY_VARIABLE])
             self.say(f"Using the App that {ID_VARIABLE} and {KEY_VARIABLE} name.")
         if not app:
-            app = redeem(await_code(repository, organisation, self.port, self.visit))
-            keeping.hold(app)
+            app = redeem(await_code(repository, organisation, self.port, self.open_page))
+            pending.save(app)
         try:
             store.put(KEY_VARIABLE, app.key)
             account.put_variable(repository, ID_VARIABLE, app.id)
         except ServiceError:
-            if keeping.held():
-                self.say(f"The App's key is safe in {keeping.path}. Run this again to store it.")
+            if pending.load():
+                self.say(f"The App's key is safe in {pending.path}. Run this again to store it.")
             raise
-        keeping.release()
+        pending.delete()
         self.say(f"Stored the secret {KEY_VARIABLE} and the variable {ID_VARIABLE}.")
         return f"{app.page}/installations/new" if app.page else apps_page(organisation)
 
     def _copy_key_into_environment(self, store: SecretStore) -> None:
-        """Stores this shell's key, once it is seen to work: GitHub never gives a secret back."""
+        """Stores this shell's App key in the GitHub environment, once the key is seen to work.
+
+        The repository's copy can't be moved there, since GitHub never gives a secret back.
+        """
         if store.is_exposed(KEY_VARIABLE) and (given := App.from_environment()):
             if given.id != self.account.variable(self.repository, ID_VARIABLE):
                 self.say(f"This shell's {ID_VARIABLE} names another App, so its key isn't used.")
@@ -310,27 +251,75 @@ class GitHubSetup:
             given.token(self.repository, Access.READ)
             store.put(KEY_VARIABLE, os.environ[KEY_VARIABLE])
 
-    def _close_exposed(self, store: SecretStore, *, is_merged: bool) -> list[str]:
-        """Deletes the repository's copy of the App's key, once no workflow needs it."""
+    def _remove_exposed_key(self, store: SecretStore, *, is_merged: bool) -> list[str]:
+        """Deletes the repository's copy of the App's key once no workflow needs that copy.
+
+        Returns the steps that are left for the owner.
+        """
         if not store.environment:
             return []
-        outside = outside_the_environment(self.root)
-        left = [
+        outside = workflows_lacking_environment(self.root)
+        steps = [
             f"Add `environment: {ENVIRONMENT}` to each job with secrets in {p}" for p in outside
         ]
         if store.is_exposed(KEY_VARIABLE):
-            if not store.is_limited(KEY_VARIABLE):
-                left.append(f"Any branch can still read the App's key. {MOVE_THE_KEY}")
+            if not store.is_in_environment(KEY_VARIABLE):
+                steps.append(f"Any branch can still read the App's key. {MOVE_THE_KEY}")
             elif outside or not is_merged:
-                left.append("Then run this again, to take the App's key from other branches")
+                steps.append("Then run this again, to take the App's key from other branches")
             else:
                 self.account.delete_secret(self.repository, KEY_VARIABLE)
                 self.say(f"Moved {KEY_VARIABLE} into the environment.")
         others = sorted(set(secrets_read(self.settings)) - {KEY_VARIABLE})
         if exposed := ", ".join(filter(store.is_exposed, others)):
             page = f"{self._home}/{store.settings_page}"
-            left.append(f"Move {exposed} from the repository's secrets to the environment: {page}")
-        return left
+            steps.append(f"Move {exposed} from the repository's secrets to the environment: {page}")
+        return steps
+
+
+def _push_setup(root: Path, remote: Remote) -> str | None:
+    """Pushes to the default branch. If that needs a pull request, returns the branch for one."""
+    git = Git(root, remote)
+    branch = git.run("branch", "--show-current")
+    listing = git.run("ls-remote", "--symref", remote.url, "HEAD")
+    if not listing and (own := default_branch(git)) != branch:
+        # An empty repository makes its first branch the default.
+        git.run("push", "--quiet", remote.url, f"refs/heads/{own}")
+        listing = git.run("ls-remote", "--symref", remote.url, "HEAD")
+    default = re.match(r"ref: refs/heads/(\S+)\s+HEAD\n(\w+)", listing)
+    if default and git.attempt("merge-base", "--is-ancestor", "HEAD", default[2]).returncode == 0:
+        return None
+
+    pull_branch = f"countersign-setup-{git.run('rev-parse', '--short', 'HEAD')}"
+    targets = [branch]
+    if default:
+        targets = [branch, pull_branch] if branch == default[1] else [pull_branch]
+    for target in targets:
+        pushed = git.attempt("push", "--quiet", remote.url, f"HEAD:refs/heads/{target}")
+        if pushed.returncode == 0:
+            # As `push --set-upstream` would, had it gone by the remote's name.
+            git.run("update-ref", f"refs/remotes/origin/{target}", "HEAD")
+            if target == branch:
+                git.attempt("branch", f"--set-upstream-to=origin/{branch}")
+            return pull_branch if target == pull_branch else None
+    failure = git.failure("push", pushed)
+    failure.remedy = TOKEN_REMEDY
+    raise failure
+
+
+def _ensure_state_branch(root: Path, remote: Remote) -> None:
+    """Pushes the local state branch, or a new one, unless the remote has a state branch."""
+    git = Git(root, remote)
+    if git.run("ls-remote", remote.url, f"refs/heads/{BRANCH}"):
+        return
+    if git.resolve(f"refs/heads/{BRANCH}"):  # a local workspace brings its history along
+        git.run("push", "--quiet", remote.url, f"refs/heads/{BRANCH}")
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(
+            Path(scratch, "state"), remote, show_files=False, traces=lambda: git_traces(remote)
+        )
+        store.transact("Start the state", lambda s: s.write(INDEX_PATH, s.index.to_json()))
 
 
 def _origin(root: Path) -> str:

@@ -1,15 +1,16 @@
-"""What the owner chose, and how it goes into the two files that hold their choices."""
+"""Collects the owner's choices for `init`, and edits them into the settings and `repos.txt`."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfoNotFoundError
 
 import tomlkit
+import tzlocal
 
 from bot.errors import InputError
 from bot.fixes.repos import RepoEntry, parse_repos, read_repos, select_repos
@@ -20,10 +21,13 @@ from bot.workspace.binding import Binding
 PRICE_ORDER = "input, output, cache read and cache write, in dollars per million tokens"
 PARTS: tuple[str, ...] = get_args(Part)
 
+Ask = Callable[[str, str], str]
+"""Asks the owner a question, given with its default answer, and returns the answer."""
+
 
 @dataclass(frozen=True)
 class Choices:
-    """Whatever is None or empty stays as it is."""
+    """What the owner chose for `init`. A field that is None or empty leaves its setting alone."""
 
     parts: Sequence[str] = ()
     timezone: str | None = None
@@ -41,24 +45,19 @@ class Choices:
             raise InputError(f"there is no part {unknown[0]!r}", remedy=remedy)
 
 
-def detect_timezone() -> str | None:
-    known = available_timezones() - {"localtime"}
-    names = (hint.strip().lstrip(":").rpartition("zoneinfo/")[2] for hint in _timezone_hints())
-    found = next((name for name in names if name in known), None)
-    return "UTC" if found == "Etc/UTC" else found
-
-
-def _timezone_hints() -> Iterator[str]:
-    yield os.environ.get("TZ", "")
-    link, name = Path("/etc/localtime"), Path("/etc/timezone")
-    if link.is_symlink():
-        yield str(link.readlink())
-    if name.is_file():
-        yield name.read_text()
+def complete_choices(root: Path, given: Choices, ask: Ask) -> Choices:
+    """Fills in what the flags left open: by detecting it, else by asking, else with the default."""
+    is_new = not (root / FILE_NAME).exists()
+    choices = _first_questions(root, given, ask) if is_new else given
+    listed = [repo.name for repo in read_repos(Binding(root))] if is_new else []
+    if (candidates := [*listed, *choices.repos]) and not choices.money:
+        question = f"Which of {', '.join(candidates)} handle money? Those are never auto-merged"
+        choices = replace(choices, money=split_words([ask(question, "")]))
+    return replace(choices, price=choices.price or _missing_price(root, choices.model, ask))
 
 
 def add_repos(text: str, root: Path, repos: Sequence[str]) -> str:
-    """Adds each repository that isn't listed yet."""
+    """Returns the text of `repos.txt` with each repository added that isn't listed yet."""
     for typed in repos:
         line = shlex.quote(typed)
         for new in parse_repos(line, root):
@@ -70,7 +69,7 @@ def add_repos(text: str, root: Path, repos: Sequence[str]) -> str:
 
 
 def edit_settings(text: str, choices: Choices, listed: Sequence[RepoEntry]) -> str:
-    """Keeps the file's comments and order."""
+    """Returns the settings' text with the choices applied, and its comments and order kept."""
     document = tomlkit.parse(text)
     if choices.timezone:
         _set(document, "timezone", choices.timezone)
@@ -92,6 +91,11 @@ def edit_settings(text: str, choices: Choices, listed: Sequence[RepoEntry]) -> s
     return tomlkit.dumps(document)
 
 
+def split_words(typed: Iterable[str]) -> list[str]:
+    """Splits texts at commas and spaces."""
+    return [word for text in typed for word in text.replace(",", " ").split()]
+
+
 def _price_table(typed: str) -> dict[str, object]:
     amounts = [amount.removeprefix("$") for amount in re.split(r"[\s,;/]+", typed.strip())]
     if len(amounts) != 4 or not all(re.fullmatch(r"\d*\.?\d+", amount) for amount in amounts):
@@ -106,26 +110,6 @@ def _price_table(typed: str) -> dict[str, object]:
 def _set(table: Any, key: str, value: object) -> None:
     if table.get(key) != value:
         table[key] = value
-
-
-# JOINED: Fills in what the flags left open: by detecting it, else by asking, else with the default.
-
-Ask = Callable[[str, str], str]
-"""Takes a question and its default answer."""
-
-
-def split_words(typed: Iterable[str]) -> list[str]:
-    return [word for text in typed for word in text.replace(",", " ").split()]
-
-
-def complete_choices(root: Path, given: Choices, ask: Ask) -> Choices:
-    is_new = not (root / FILE_NAME).exists()
-    choices = _first_questions(root, given, ask) if is_new else given
-    listed = [repo.name for repo in read_repos(Binding(root))] if is_new else []
-    if (candidates := [*listed, *choices.repos]) and not choices.money:
-        question = f"Which of {', '.join(candidates)} handle money? Those are never auto-merged"
-        choices = replace(choices, money=split_words([ask(question, "")]))
-    return replace(choices, price=choices.price or _missing_price(root, choices.model, ask))
 
 
 def _missing_price(root: Path, chosen: str | None, ask: Ask) -> str | None:
@@ -145,10 +129,19 @@ def _missing_price(root: Path, chosen: str | None, ask: Ask) -> str | None:
 def _first_questions(root: Path, given: Choices, ask: Ask) -> Choices:
     parts = given.parts or split_words([ask("Which parts do you want?", ", ".join(PARTS)).lower()])
     choices = replace(given, parts=parts or PARTS)
-    timezone = given.timezone or detect_timezone() or ask("Which time zone are you in?", "UTC")
+    timezone = given.timezone or _local_timezone() or ask("Which time zone are you in?", "UTC")
     model, repos = given.model, given.repos
     if not model and not os.environ.get("ANTHROPIC_API_KEY"):
         model = ask(f'ANTHROPIC_API_KEY isn\'t set. Which model, or "{NO_MODEL}"?', Model().name)
     if "hunter" in choices.parts and not repos and not read_repos(Binding(root)):
         repos = split_words([ask("Which repositories should be hunted, as owner/name?", "")])
     return replace(choices, timezone=timezone, model=model, repos=repos)
+
+
+def _local_timezone() -> str | None:
+    try:
+        name = tzlocal.get_localzone_name()
+    except ZoneInfoNotFoundError:
+        remedy = "Name yours, as in `--timezone Europe/Lisbon`."
+        raise InputError("this machine's time zone settings disagree", remedy=remedy) from None
+    return "UTC" if name == "Etc/UTC" else name

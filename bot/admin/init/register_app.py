@@ -1,4 +1,4 @@
-"""The page on this machine that takes a browser to GitHub's form, and receives it back."""
+"""Creates the GitHub App through the owner's browser, and keeps its key until it is stored."""
 
 import html
 import json
@@ -30,13 +30,13 @@ _FORM = """<form method="post" action="{action}">
 
 
 def await_code(
-    repository: str, organisation: str | None, port: int, visit: Callable[[str], None]
+    repository: str, organisation: str | None, port: int, open_page: Callable[[str], None]
 ) -> str:
-    """Serves the page until GitHub sends the browser back with the code for the App's key."""
+    """Serves a local page that leads to GitHub's form, and returns the code for the App's key."""
     with _Server(repository, organisation, port) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            visit(f"{server.url}{server.entrance}")
+            open_page(f"{server.url}{server.form_path}")
             return server.codes.get(timeout=WAIT_MINUTES * 60)
         except queue.Empty:
             raise Refused(
@@ -56,7 +56,7 @@ class _Server(ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         # The form shows the state, and whoever has that can hand us an App of their own.
-        self.entrance = f"/{secrets.token_urlsafe(16)}"
+        self.form_path = f"/{secrets.token_urlsafe(16)}"
         self.state = secrets.token_urlsafe(32)
         self.codes: queue.Queue[str] = queue.Queue()
         self.form = _FORM.format(
@@ -71,12 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         address = urlsplit(self.path)
         query = dict(parse_qsl(address.query))
-        is_ours = secrets.compare_digest(
+        has_our_state = secrets.compare_digest(
             query.get("state", "").encode(), self.server.state.encode()
         )
-        if address.path == self.server.entrance:
+        if address.path == self.server.form_path:
             self._answer(200, self.server.form)
-        elif address.path == "/created" and is_ours and "code" in query:
+        elif address.path == "/created" and has_our_state and "code" in query:
             try:
                 self._answer(200, "<p>The App is created. Go back to the terminal.</p>")
             finally:  # the App exists, even if the tab has been closed
@@ -94,22 +94,24 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
-        """Quiet: the address holds the code."""
-
-
-# JOINED: Holds the App's key from when GitHub hands it over, once, until it is stored as a secret.
+        """Logs nothing, since a request's address holds the code for the App's key."""
 
 
 class PendingAppKey:
+    """A private file that holds a new App's key until the key is stored as a secret.
+
+    GitHub hands the key over only once.
+    """
+
     def __init__(self, repository: str) -> None:
-        """Makes its folder at once: failing to write must come before there is a key to lose."""
+        """Creates the folder at once, so that a failure comes before there is a key to lose."""
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
         folder = state / "countersign"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")  # some keep their home in git
         self.path = folder / f"{quote(f'{server_url()}/{repository}'.lower(), safe='')}.json"
 
-    def held(self) -> Registration | None:
+    def load(self) -> Registration | None:
         try:
             return Registration(**json.loads(self.path.read_bytes()))
         except FileNotFoundError:
@@ -118,13 +120,13 @@ class PendingAppKey:
             remedy = "Delete it, and run again to create a new App."
             raise InputError("it can't be read", where=str(self.path), remedy=remedy) from None
 
-    def hold(self, app: Registration) -> None:
-        """If the disk won't take it, storing it on GitHub at once is its only chance."""
+    def save(self, app: Registration) -> None:
+        """Writes the key to the file. A failure is ignored, so the key still reaches GitHub."""
         try:
             self.path.touch(mode=0o600)
             self.path.write_text(json.dumps(asdict(app)))
         except OSError:
-            self.release()
+            self.delete()
 
-    def release(self) -> None:
+    def delete(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -1,4 +1,8 @@
-"""The files under `.github` that a workspace should have, for its settings and this version."""
+"""Builds a workspace's files under `.github`: the workflows, the set-up action and the wheel.
+
+The action installs this very version from a git commit or a wheel. It never installs by name, since
+no registry has the package.
+"""
 
 import base64
 import hashlib
@@ -20,16 +24,14 @@ from bot.settings.schema import Settings
 from bot.text.decode import read_document
 from bot.text.yaml import load_mapping
 
-# JOINED: Where the workflows get this very version from. Never by name: no registry has it.
-
-NAME = "countersign-bot"
+_DISTRIBUTION = "countersign-bot"
 _STEM = f"countersign_bot-{bot.__version__}"
 WHEEL_NAME = f"{_STEM}-py3-none-any.whl"
 
 _PACKAGE = Path(bot.__file__).resolve().parent
 # Enough for the set-up action, which installs the pinned dependencies itself.
 _BARE_INFO = {
-    "METADATA": f"Metadata-Version: 2.1\nName: {NAME}\nVersion: {bot.__version__}\n",
+    "METADATA": f"Metadata-Version: 2.1\nName: {_DISTRIBUTION}\nVersion: {bot.__version__}\n",
     "entry_points.txt": "[console_scripts]\ncountersign = bot.cli:main\n",
 }
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: countersign\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -43,60 +45,6 @@ _ASSETS = (
     "requirements.txt",
 )
 
-
-def git_requirement() -> str | None:
-    """The commit that this copy came from, if a runner could fetch it with no credentials."""
-    origin = json.loads(_installed("direct_url.json") or "{}")
-    vcs, url = origin.get("vcs_info", {}), origin.get("url", "")
-    if vcs.get("vcs") != "git" or not re.fullmatch(r"https://[^\s@$]+", url):
-        return None
-    folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-    return f"{NAME} @ git+{url}@{vcs['commit_id']}{folder}"
-
-
-def build_wheel() -> bytes:
-    """This copy, packed again, since the file that it came from is seldom still there.
-
-    The same code gives the same bytes, so running `init` again has nothing to commit.
-    """
-    info = f"{_STEM}.dist-info"
-    files = dict(sorted(_package_files()))
-    for name, bare in _BARE_INFO.items():
-        files[f"{info}/{name}"] = (_installed(name) or bare).encode()
-    files[f"{info}/WHEEL"] = _WHEEL
-    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
-    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
-
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, data in files.items():
-            entry = zipfile.ZipInfo(name)  # dated 1980, not now
-            entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
-
-
-def _package_files() -> Iterator[tuple[str, bytes]]:
-    assets = asset(".")
-    for path in _PACKAGE.rglob("*"):
-        if path.is_file() and "__pycache__" not in path.relative_to(_PACKAGE).parts:
-            yield path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes()
-    if not assets.is_relative_to(_PACKAGE):  # a checkout keeps them at its root
-        for path in (path for pattern in _ASSETS for path in assets.glob(pattern)):
-            if path.is_file():
-                yield f"bot/_assets/{path.relative_to(assets).as_posix()}", path.read_bytes()
-
-
-def _installed(name: str) -> str | None:
-    """A file of this copy's `.dist-info`. A checkout that is run in place has none."""
-    here = distributions(name=NAME, path=[str(_PACKAGE.parent)])
-    return next((found.read_text(name) for found in here), None)
-
-
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-
-
 _ACTION = ".github/actions/setup"
 _SPARE_ACTION = ".github/actions/countersign"
 _OWN_INSTALL = "--requirement requirements.txt ."
@@ -106,8 +54,9 @@ _PLATFORM_KEYS = re.compile(rf"^( +){_KEY_LINE}(?: +{_KEY_LINE})*", re.MULTILINE
 
 
 def wanted_files(root: Path, settings: Settings, *, copy_wheel: bool) -> dict[str, bytes]:
+    """Returns the content of each `.github` file that these settings need, by path."""
     folder = _action_folder(root)
-    files = _action(folder, copy_wheel)
+    files = _action_files(folder, copy_wheel)
     for name in workflows_for(settings.parts):
         shipped = _shipped_workflow(name).replace(_ACTION, folder)
         files[workflow_path(name)] = with_crons(shipped.encode(), cron_lines(settings, name))
@@ -115,10 +64,12 @@ def wanted_files(root: Path, settings: Settings, *, copy_wheel: bool) -> dict[st
 
 
 def crons_in(workflow: bytes) -> list[str]:
+    """Returns the cron expressions in a workflow."""
     return [found[2].decode(errors="replace") for found in _CRON.finditer(workflow)]
 
 
 def with_crons(workflow: bytes, lines: Sequence[str]) -> bytes:
+    """Returns the workflow with its cron lines replaced by `lines`."""
     first = _CRON.search(workflow)
     if not first:
         return workflow
@@ -136,15 +87,15 @@ def with_platform_keys(workflow: str) -> str:
 
 
 def secrets_read(settings: Settings) -> list[str]:
-    """The names of the secrets that these parts' workflows hand to a role."""
+    """Returns the names of the secrets that the enabled parts' workflows hand to a role."""
     # `manage` is handed every secret, for `doctor`, whichever parts there are.
     names = [name for name in workflows_for(settings.parts) if name != "manage"]
     text = "".join(_shipped_workflow(name) for name in names)
     return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)))
 
 
-def outside_the_environment(root: Path) -> list[str]:
-    """The workflows in `root` that use the App's key and don't name the environment."""
+def workflows_lacking_environment(root: Path) -> list[str]:
+    """Returns the workflows in `root` that use the App's key and don't name the environment."""
     files = sorted(root.glob(".github/workflows/*.y*ml"))
     texts = {path.relative_to(root).as_posix(): read_document(path).text for path in files}
     return [path for path, text in texts.items() if lacks_environment(text, path)]
@@ -162,8 +113,64 @@ def lacks_environment(workflow: str, path: str) -> bool:
     )
 
 
-def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:
-    """The version stands in a file of its own, so an action that the owner edited follows it."""
+def build_wheel() -> bytes:
+    """Packs this copy of Countersign as a wheel, since its own wheel is seldom still there.
+
+    The same code gives the same bytes, so running `init` again has nothing to commit.
+    """
+    info = f"{_STEM}.dist-info"
+    files = dict(sorted(_package_files()))
+    for name, bare in _BARE_INFO.items():
+        files[f"{info}/{name}"] = (_installed(name) or bare).encode()
+    files[f"{info}/WHEEL"] = _WHEEL
+    record = [f"{name},sha256={_record_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # dated 1980, not now
+            entry.external_attr = 0o100644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def _git_requirement() -> str | None:
+    """Returns a requirement for this copy's git commit, if a runner needs no credentials for it."""
+    origin = json.loads(_installed("direct_url.json") or "{}")
+    vcs, url = origin.get("vcs_info", {}), origin.get("url", "")
+    if vcs.get("vcs") != "git" or not re.fullmatch(r"https://[^\s@$]+", url):
+        return None
+    folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    return f"{_DISTRIBUTION} @ git+{url}@{vcs['commit_id']}{folder}"
+
+
+def _package_files() -> Iterator[tuple[str, bytes]]:
+    assets = asset(".")
+    for path in _PACKAGE.rglob("*"):
+        if path.is_file() and "__pycache__" not in path.relative_to(_PACKAGE).parts:
+            yield path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes()
+    if not assets.is_relative_to(_PACKAGE):  # a checkout keeps them at its root
+        for path in (path for pattern in _ASSETS for path in assets.glob(pattern)):
+            if path.is_file():
+                yield f"bot/_assets/{path.relative_to(assets).as_posix()}", path.read_bytes()
+
+
+def _installed(name: str) -> str | None:
+    """Returns a file of this copy's `.dist-info`, or None for a checkout that is run in place."""
+    here = distributions(name=_DISTRIBUTION, path=[str(_PACKAGE.parent)])
+    return next((found.read_text(name) for found in here), None)
+
+
+def _record_digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+
+
+def _action_files(folder: str, copy_wheel: bool) -> dict[str, bytes]:
+    """Returns the files of the set-up action, by path.
+
+    The version stands in a file of its own, so an action that the owner edited follows it too.
+    """
     lists = f"--requirement {folder}/requirements.txt --requirement {folder}/countersign.txt"
     # The repository may be a Python project too, whose settings for uv aren't meant for us.
     action = _shipped(f"{_ACTION}/action.yml").replace(_OWN_INSTALL, f"--no-config {lists}")
@@ -171,7 +178,7 @@ def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:
         "action.yml": action.encode(),
         "requirements.txt": _shipped("requirements.txt").encode(),
     }
-    requirement = None if copy_wheel else git_requirement()
+    requirement = None if copy_wheel else _git_requirement()
     if not requirement:
         requirement = f"./{folder}/{WHEEL_NAME}"
         files[WHEEL_NAME] = build_wheel()
@@ -180,7 +187,7 @@ def _action(folder: str, copy_wheel: bool) -> dict[str, bytes]:
 
 
 def _action_folder(root: Path) -> str:
-    """Many a repository has an action called `setup` already."""
+    """Returns the set-up action's folder, avoiding a `setup` action of the repository's own."""
     actions = (root / _ACTION).glob("action.y*ml")
     is_taken = any(b"countersign" not in path.read_bytes().lower() for path in actions)
     return _SPARE_ACTION if is_taken or (root / _SPARE_ACTION).exists() else _ACTION

@@ -17,7 +17,7 @@ platform = "devto"
 
 
 @dataclass
-class Clinic:
+class DoctorSite:
     """A workspace on GitHub with nothing wrong, and the means to make something wrong."""
 
     site: Site
@@ -30,7 +30,7 @@ class Clinic:
     def configure(self, before="", after="", settings=SETTINGS):
         self.write({"countersign.toml": f"{before}\n{settings}{after}\n{self.platforms.settings}"})
 
-    def go_to_desk(self):
+    def move_keys_to_github(self):
         """The keys move from the environment to the repository, as `init --github` leaves them."""
         self.patch.setenv("GH_TOKEN", self.site.hub.owner_token)
         self.patch.delenv("COUNTERSIGN_APP_ID")
@@ -60,7 +60,7 @@ def _workflow(name):
 
 
 @pytest.fixture
-def clinic(make_site, platforms, model, monkeypatch):
+def hosted(make_site, platforms, model, monkeypatch):
     files = {workflow_path(name): _workflow(name) for name in workflows_for(Settings().parts)}
     files["repos.txt"] = "owner/shop main\n"
     site = make_site("github", SETTINGS + platforms.settings, files)
@@ -70,4 +70,4 @@ def clinic(make_site, platforms, model, monkeypatch):
     for name, value in platforms.telegram_environment.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("bot.admin.doctor.local.require_sandbox", lambda: None)
-    return Clinic(site, platforms, monkeypatch)
+    return DoctorSite(site, platforms, monkeypatch)

@@ -42,11 +42,11 @@ def test_the_local_forge_asks_nothing(make_site, hub):
     assert not hub.requests
 
 
-def test_a_desk_with_no_token_asks_as_a_stranger(public, monkeypatch):
+def test_a_machine_with_no_token_asks_as_a_stranger(public, monkeypatch):
     monkeypatch.delenv("COUNTERSIGN_APP_ID")
     monkeypatch.delenv("COUNTERSIGN_APP_KEY")
-    desk = Hosting(public.root, "owner/workspace")
+    hosting = Hosting(public.root, "owner/workspace")
     with pytest.raises(Refused, match="public = true"):
-        Visibility(desk, False).refuse_write()
+        Visibility(hosting, False).refuse_write()
     public.repo.private = True
-    Visibility(desk, False).refuse_write()
+    Visibility(hosting, False).refuse_write()

@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def desk(monkeypatch):
+def offline_init(monkeypatch):
     """No test asks `gh` for a token, or packs a wheel unless it means to."""
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.setattr("bot.admin.init.github.token_from_gh", lambda: None)
