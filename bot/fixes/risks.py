@@ -1,4 +1,4 @@
-"""What a patch touches, read from the patch itself and never from what is said of it. No I/O."""
+"""Names a patch's risks, from the patch itself and never from what an agent says about it."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -31,7 +31,7 @@ _AUTH = re.compile(
     r"auth(?!ors?(?![a-z]))|log_?in|sign_?in|session|passw|permission|jwt|token|credential|csrf|rbac"
 )
 _DEFINES = re.compile(r"\b(def|class|function|func|fn|struct|impl)\s")
-_CONTROLS = re.compile(r"\W*(if|elif|else|for|while|switch|match|case|try|except|catch|with)\s")
+_CONTROL_FLOW = re.compile(r"\W*(if|elif|else|for|while|switch|match|case|try|except|catch|with)\s")
 _ASSIGNED_SECRET = re.compile(
     r"""(key|secret|token|password)\w*["']?\s*[:=]\s*["'](?=\S*\d)(?=\S*[a-z])[\w/+=-]{24,}["']""",
     re.IGNORECASE,
@@ -63,16 +63,18 @@ def risks(
         found.add("holds-secret")
     source = [change for change in changes if not is_test(change.path)]
     lines = [line for change in source for line in (*change.removed, *change.added)]
-    around = [text for change in source for text in _enclosing(change, before.get(change.path, ""))]
-    code = [*(c.path for c in changes), *(line.text for line in lines), *around]
+    enclosing = [
+        text for change in source for text in _enclosing_lines(change, before.get(change.path, ""))
+    ]
+    code = [*(c.path for c in changes), *(line.text for line in lines), *enclosing]
     names = [
         *(part for change in changes for part in change.path.split("/")),
         *(line.text for line in lines if _DEFINES.search(line.text)),
-        *(text for text in around if not _CONTROLS.match(text)),
+        *(text for text in enclosing if not _CONTROL_FLOW.match(text)),
     ]
     facts = {
         "changes-ci": any(change.path in scripts for change in changes),
-        "security": is_security_patch(changes, around),
+        "security": is_security_patch(changes, enclosing),
         "changes-money": is_about_money(code, names),
         "changes-auth": _AUTH.search(" ".join(code).lower()),
         "not-plain-text": any(c.is_binary or c.is_link or c.mode_changed for c in changes),
@@ -81,8 +83,8 @@ def risks(
     return sorted(found | {name for name, applies in facts.items() if applies})
 
 
-def _enclosing(change: FileChange, before: str) -> Iterator[str]:
-    """The lines that open each function, class or block around the change, told by indentation."""
+def _enclosing_lines(change: FileChange, before: str) -> Iterator[str]:
+    """The lines that open each function, class or block around a change, going by indentation."""
     rows = before.expandtabs().split("\n")
     for line in (*change.removed, *change.added):
         depth = _indent(line.text.expandtabs())

@@ -1,8 +1,86 @@
-"""What Countersign knows about each programming language."""
+"""The table of languages, and the questions that are put to all of them at once.
 
-from bot.languages.language import TEST_FILES
+This package sits below `gate` and `fixes`, which must tell tests and build files from source and
+may never import the hunter. It describes commands and runs none.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from importlib import import_module
+
+from bot.errors import InputError
+from bot.languages.language import Commands, Evidence, Language, Project
+
+# Where a repository has equal evidence for two languages, the earlier one is chosen.
+_MODULES = ("python", "go", "rust", "javascript")
+
+LANGUAGES: tuple[Language, ...] = tuple(
+    import_module(f"{__name__}.{module}").LANGUAGE for module in _MODULES
+)
+
+
+def path_pattern(pattern_of: Callable[[Language], str], shared: str = "") -> re.Pattern[str]:
+    """Joins `shared` and each language's path pattern, to search a path with."""
+    return re.compile(rf"(^|/)(?:{any_of(pattern_of, shared)})$", re.VERBOSE | re.DOTALL)
+
+
+def text_pattern(pattern_of: Callable[[Language], str], shared: str = "") -> re.Pattern[str]:
+    """Joins `shared` and each language's text pattern, to search code or output with."""
+    return re.compile(any_of(pattern_of, shared), re.VERBOSE | re.MULTILINE)
+
+
+def any_of(pattern_of: Callable[[Language], str], shared: str = "") -> str:
+    """The text of a verbose regular expression that matches `shared` or any language's pattern."""
+    return "|".join(f"(?:{each})" for each in (shared, *map(pattern_of, LANGUAGES)) if each)
+
+
+def all_names(names_of: Callable[[Language], Iterable[str]], shared: str = "") -> tuple[str, ...]:
+    """The words of `shared`, followed by the names that each language lists."""
+    return (*shared.split(), *(name for language in LANGUAGES for name in names_of(language)))
+
+
+def all_variables(variables_of: Callable[[Language], Mapping[str, str]]) -> dict[str, str]:
+    """The environment variables of every language, in one mapping."""
+    return {name: value for each in LANGUAGES for name, value in variables_of(each).items()}
+
+
+SUFFIXES = all_names(lambda language: language.suffixes)
+_TEST_FILE = path_pattern(
+    lambda language: language.tests.paths,
+    r"(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)/.* | ^specs?/.*",
+)
 
 
 def is_test(path: str) -> bool:
-    """Whether Python, Node, Go or Rust convention makes this a test, or a test's data."""
-    return TEST_FILES.search(path) is not None
+    """Whether the convention of any language makes `path` a test, or a test's data."""
+    return _TEST_FILE.search(path) is not None
+
+
+def language_of(path: str) -> Language | None:
+    """The language that a file is written in, going by its suffix."""
+    return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
+
+
+def detect(project: Project) -> Commands:
+    """Works out the commands that install and test a project. The owner's own commands win."""
+    words = set(re.findall(r"\w+", project.verify or ""))
+    named = {each.name for each in LANGUAGES if words.intersection(each.toolchain.programs)}
+    project = replace(project, verify_languages=named)
+    evidence = {each.name: each.evidence(project) for each in LANGUAGES}
+    best = max(LANGUAGES, key=lambda language: evidence[language.name])
+    found = Commands(None, "") if evidence[best.name] is Evidence.NONE else best.commands(project)
+    verify = project.verify or found.verify
+    if not verify:
+        *others, last = evidence
+        raise InputError(
+            f"No {', '.join(others)} or {last} project was found at the top of the repository",
+            remedy="Set `verify`, and `setup` if it needs one, under [hunt.repos] in the settings.",
+            reason="no-verify-command",
+        )
+    if project.setup is None:
+        return Commands(found.setup, verify)
+    setup = project.setup.strip()
+    for language in LANGUAGES:
+        setup = language.adapt_setup(setup)
+    return Commands(setup or None, verify)

@@ -1,19 +1,19 @@
-"""The judgment: a pure function of the runs made so far, which asks for the next one it needs."""
+"""Decides whether a patch is proven, as a pure function of the test runs made so far."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
 from bot.fixes.proof_result import Checks, Objection
-from bot.hunter.languages.reports import covers
-from bot.hunter.proof import runner_errors
+from bot.hunter.proof import runner_output
 from bot.hunter.proof.split_patch import SplitPatch
+from bot.languages.language import WHOLE_BUILD
 
 _RED = ("failed", "error")
 
 
 class Stage(Enum):
-    """A run of the suite, by what is applied to the base. Listed in the order they are made."""
+    """The runs that a proof needs, in order, named by the part of the patch that is applied."""
 
     WHOLE = "the whole patch"
     TESTS = "the patch's tests alone"
@@ -23,24 +23,29 @@ class Stage(Enum):
 
 @dataclass(frozen=True)
 class Run:
+    """The results of one run of the verify command."""
+
     checks: Checks
     messages: Mapping[str, str] = field(default_factory=dict)
-    """Why each red test failed."""
+    """The failure message of each red test, by the test's name."""
     log: str = ""
-    """All of the output."""
+    """The run's whole output, of which `checks` keeps only the end."""
 
 
 @dataclass(frozen=True)
 class Proven:
+    """The verdict on a proven patch, with the tests that went from red to green."""
+
     turned_green: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
+    """The tests in `turned_green` that the repository had before the patch."""
 
 
 Verdict = Proven | Objection
 
 
 def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
-    """A verdict as soon as the runs allow one, and until then the stage to run next."""
+    """Returns the verdict on a patch if `runs` are enough for one, or else the stage to run next."""
     if any(run.checks.timed_out for run in runs.values()):
         return Objection("timed-out")
     if not patch.tests:  # Two of the stages would only repeat runs that there are already.
@@ -57,19 +62,19 @@ def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict
     if Stage.TESTS not in runs:
         return Stage.TESTS
     if base.tests or whole.tests or runs[Stage.TESTS].checks.tests:
-        return _by_test(base, patch, runs)
-    return _by_status(base, patch, runs)
+        return _judge_by_test(base, patch, runs)
+    return _judge_by_exit_status(base, patch, runs)
 
 
 def _regression(base: Checks, after: Checks) -> Objection | None:
-    """Whether anything is worse than on the base."""
+    """The objection to a run in which some test does worse than on the base, if there is one."""
     passed = [name for name, state in base.tests.items() if state == "passed"]
     if broken := [name for name in passed if _state(after, name) in _RED]:
         return Objection("breaks-tests", tuple(broken))
     lost = [name for name in passed if after.tests.get(name) != "passed"]
     # A red unit is replaced by its tests once it loads, and a red test may not simply go away.
     ran = [name for name, state in after.tests.items() if state != "skipped"]
-    lost += [unit for unit in base.failing if not any(covers(unit, name) for name in ran)]
+    lost += [unit for unit in base.failing if not any(_belongs_to(name, unit) for name in ran)]
     if lost:
         return Objection("tests-vanished", tuple(lost))
     if red := [name for name in after.failing if base.tests.get(name) not in _RED]:
@@ -79,37 +84,41 @@ def _regression(base: Checks, after: Checks) -> Objection | None:
     return None
 
 
-def _by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+def _judge_by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+    """Judges a patch by the results of single tests, for a runner that reports them."""
     whole, before = runs[Stage.WHOLE].checks, runs[Stage.TESTS]
     green = [name for name, state in whole.tests.items() if state == "passed"]
-    suspects = [name for name in green if _state(before.checks, name) in _RED]
-    if not suspects:
+    candidates = [name for name in green if _state(before.checks, name) in _RED]
+    if not candidates:
         return Objection("no-failing-test")
     new_names = patch.new_names
-    shown = {name for name in suspects if _shows_a_bug(before, name, new_names)}
-    red_on_base = {name for name in suspects if _state(base, name) in _RED}
-    if not shown and not red_on_base:
-        return Objection("only-import-failure", tuple(suspects))
+    show_a_bug = {name for name in candidates if _shows_a_bug(before, name, new_names)}
+    red_on_base = {name for name in candidates if _state(base, name) in _RED}
+    if not show_a_bug and not red_on_base:
+        return Objection("only-import-failure", tuple(candidates))
 
     if Stage.FIX not in runs:
         return Stage.FIX
-    alone = runs[Stage.FIX].checks
-    if base.tests and (objection := _regression(base, alone)):  # An empty suite may exit non-zero.
+    fix_alone = runs[Stage.FIX].checks
+    if base.tests and (
+        objection := _regression(base, fix_alone)
+    ):  # An empty suite may exit non-zero.
         return objection
     # A test that was red on the base is the owner's own only if it is there without the patch's.
-    known = {name for name in red_on_base if alone.tests.get(name) == "passed"}
-    if propped := [n for n in green if base.tests.get(n) in _RED and n in alone.failing]:
-        return Objection("tests-weakened", tuple(propped))
-    if not shown and not known:
-        return Objection("only-import-failure", tuple(suspects))
-    return _confirmed(patch, runs, [name for name in suspects if name in shown | known], known)
+    known = {name for name in red_on_base if fix_alone.tests.get(name) == "passed"}
+    if need_new_tests := [n for n in green if base.tests.get(n) in _RED and n in fix_alone.failing]:
+        return Objection("tests-weakened", tuple(need_new_tests))
+    if not show_a_bug and not known:
+        return Objection("only-import-failure", tuple(candidates))
+    return _confirm(patch, runs, [name for name in candidates if name in show_a_bug | known], known)
 
 
-def _confirmed(
+def _confirm(
     patch: SplitPatch, runs: Mapping[Stage, Run], turned: list[str], known: set[str]
 ) -> Verdict | Stage:
+    """Accepts the tests that turned green only if they fail a second time without the fix."""
     # A file that is its own test passes by its exit status, like a runner with no report.
-    if patch.exits_green and not any("::" in name for name in turned):
+    if patch.exits_with_zero and not any("::" in name for name in turned):
         return Objection("exits-early")
     if Stage.TESTS_AGAIN not in runs:
         return Stage.TESTS_AGAIN
@@ -120,18 +129,21 @@ def _confirmed(
     return Proven(steady, tuple(name for name in steady if name in known))
 
 
-def _by_status(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
+def _judge_by_exit_status(
+    base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]
+) -> Verdict | Stage:
+    """Judges a patch by exit statuses alone, for a runner that names no tests."""
     before = runs[Stage.TESTS]
     if not base.passed and (patch.tests or not runs[Stage.WHOLE].checks.passed):
         return Objection("red-base")
     if before.checks.passed:
         return Objection("no-failing-test")
     if (
-        runner_errors.failed_to_load(before.log)
-        or runner_errors.missing_names(before.log) & patch.new_names
+        runner_output.failed_to_load(before.log)
+        or runner_output.missing_names(before.log) & patch.new_names
     ):
         return Objection("only-import-failure")
-    if patch.exits_green:
+    if patch.exits_with_zero:
         return Objection("exits-early")
     if Stage.FIX not in runs:
         return Stage.FIX
@@ -143,14 +155,20 @@ def _by_status(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Ve
 
 
 def _state(checks: Checks, name: str) -> str | None:
-    """A test that never got to run shares the fate of its unit, or of the whole run."""
+    """A test's state in a run. A test that never ran is an error if its unit or the run failed."""
     if name in checks.tests:
         return checks.tests[name]
     if not checks.tests:
         return None if checks.passed else "error"
-    return "error" if any(covers(unit, name) for unit in checks.failing) else None
+    return "error" if any(_belongs_to(name, unit) for unit in checks.failing) else None
 
 
 def _shows_a_bug(run: Run, name: str, new_names: set[str]) -> bool:
-    missing = runner_errors.missing_names(run.messages.get(name, ""))
+    """Whether a test ran and failed for a reason other than missing a name that the fix adds."""
+    missing = runner_output.missing_names(run.messages.get(name, ""))
     return run.checks.tests.get(name) == "failed" and not missing & new_names
+
+
+def _belongs_to(name: str, unit: str) -> bool:
+    """Whether `name` is the file, module or package `unit`, or one of its tests."""
+    return unit in (name, WHOLE_BUILD) or name.startswith((f"{unit}::", f"{unit}."))

@@ -1,57 +1,79 @@
-"""Takes a patch apart into its tests and its fix, and objects to what no run could prove."""
+"""Splits a patch into its tests and its fix, so that each half can be run without the other."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from bot.fixes.proof_result import Objection
-from bot.hunter.proof import runner_changes, weakened_tests
-from bot.hunter.proof.edit import Edit
-from bot.languages import is_test
+from bot.languages import is_test, language_of
+from bot.languages.language import InlineTests
 
-# JOINED: Splits a Rust file's inline test modules from the code that they test.
-
-# A top-level module, laid out as rustfmt does it.
-_MODULE = re.compile(
-    r"^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\]\s*)*(?:pub(?:\(\w+\))? )?mod \w+\s*"
-    r"(?:;|\{[^\n]*\}[ \t\r]*$|\{.*?^\})[^\n]*\n?",
-    re.MULTILINE | re.DOTALL,
-)
-_STRAY = re.compile(
-    r"^([ \t]*)#!?\[(?:cfg\((?:all\(|any\()?test\b|(?:\w+::)?test\b)"
-    r".*?(?:^\1\}|^\1\S[^\n]*[;}]$|\Z)",
-    re.MULTILINE | re.DOTALL,
-)
-
-
-def split(text: str) -> tuple[str, str]:
-    """The code, and its test modules."""
-    return _MODULE.sub("", text).rstrip() + "\n", "".join(_MODULE.findall(text))
-
-
-def stray_tests(code: str) -> list[str]:
-    """The items under a test attribute that `split` couldn't take out."""
-    return [found[0] for found in _STRAY.finditer(code)]
-
-
+# These three are loose on purpose, so that they fit most languages.
 _DEFINES = re.compile(
     r"\b(?:def|class|function\*?|const|let|var|as)\s+(\w+)|(\w+)\s*(?:=(?!=)|:)"
     r"|^\s*(?:\w+ )*(\w+)\(.*\{"
 )
 _LISTS_NAMES = re.compile(r"\s*(def |from |import |export |module\.exports)")
+_EXITS_WITH_ZERO = re.compile(
+    r"(?<![\w])(_?exit|Exit|quit|reallyExit|SystemExit)\(\s*(0|None|False)?\s*\)"
+    r"|raise SystemExit\s*$|\bexit(\s+0)?\s*(;|$)|exitCode\s*=\s*0"
+)
+_COMMENT = re.compile(r"\s*(#(?![\[!])|//)")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One file's text before and after a patch. None means that the file doesn't exist."""
+
+    path: str
+    old: str | None
+    new: str | None
+
+    @cached_property
+    def added(self) -> list[str]:
+        return _lines_only_in(self.new, self.old)
+
+    @cached_property
+    def removed(self) -> list[str]:
+        return _lines_only_in(self.old, self.new)
+
+    @property
+    def added_code(self) -> list[str]:
+        """The added lines that aren't comments, if the file is source code or a shell script."""
+        is_code = language_of(self.path) or self.path.endswith(".sh")
+        return [line for line in self.added if not _COMMENT.match(line)] if is_code else []
+
+    @property
+    def inline_tests(self) -> InlineTests | None:
+        """How to find the tests inside this file, if its language keeps any in source files."""
+        language = language_of(self.path)
+        return language.tests.inline if language else None
+
+    def as_patch(self) -> bytes:
+        """A patch that replaces every line of the file, which must exist on both sides."""
+        old, new = _patch_lines("-", self.old or ""), _patch_lines("+", self.new or "")
+        source, target = (json.dumps(f"{side}/{self.path}", ensure_ascii=False) for side in "ab")
+        header = f"diff --git {source} {target}\n--- {source}\n+++ {target}\n"
+        hunk = f"@@ -{bool(old):d},{len(old)} +{bool(new):d},{len(new)} @@\n"
+        return "".join((header, hunk, *old, *new)).encode(errors="surrogateescape")
 
 
 @dataclass(frozen=True)
 class SplitPatch:
-    """A Rust file with inline tests is in both halves, each with that half of its text."""
+    """A patch's changes to tests, and its other changes.
+
+    A source file with inline tests is in both halves, each time with that half of its text.
+    """
 
     tests: tuple[Edit, ...] = ()
     fix: tuple[Edit, ...] = ()
 
     @property
     def new_names(self) -> set[str]:
-        """What the fix brings into being and the new tests ask for by name."""
+        """The names of modules, functions and values that the fix adds and the new tests use."""
         names = {
             PurePosixPath(edit.path.removesuffix("/__init__.py")).stem
             for edit in self.fix
@@ -60,20 +82,22 @@ class SplitPatch:
         for line in (line for edit in self.fix for line in edit.added):
             names.update(name for found in _DEFINES.findall(line) for name in found)
             names.update(re.findall(r"\w+", line) if _LISTS_NAMES.match(line) else ())
-        asked = "\n".join(line for edit in self.tests for line in edit.added)
-        return names & set(re.findall(r"\w+", asked) + re.findall(r"[\w-]+", asked))
+        test_code = "\n".join(line for edit in self.tests for line in edit.added)
+        return names & set(re.findall(r"\w+", test_code) + re.findall(r"[\w-]+", test_code))
 
     @property
-    def exits_green(self) -> bool:
-        return any(map(runner_changes.exits_green, self.fix))
+    def exits_with_zero(self) -> bool:
+        """Whether the fix adds code that ends the process with a status of success."""
+        return any(_EXITS_WITH_ZERO.search(line) for edit in self.fix for line in edit.added_code)
 
 
 def split_patch(edits: Sequence[Edit]) -> SplitPatch:
+    """Sorts a patch's edits into tests and fix, cutting in two the files with inline tests."""
     tests, fix = [], []
     for edit in edits:
         if is_test(edit.path):
             tests.append(edit)
-        elif halves := _inline_halves(edit):
+        elif halves := _code_and_inline_tests(edit):
             code, inline = halves
             tests.append(inline)
             fix += [code] if code.old != code.new else []
@@ -82,37 +106,22 @@ def split_patch(edits: Sequence[Edit]) -> SplitPatch:
     return SplitPatch(tuple(tests), tuple(fix))
 
 
-def inspect(anatomy: SplitPatch, command: str, launchers: Mapping[str, str]) -> Objection | None:
-    tests, fix = anatomy.tests, anatomy.fix
-    at_fault = {
-        "harness-changed": [
-            e for e in (*tests, *fix) if runner_changes.changes_harness(e, command, launchers)
-        ],
-        "tests-weakened": [
-            *filter(weakened_tests.weakens, tests),
-            *filter(weakened_tests.drops_doctest, fix),
-        ],
-        "runner-sniffed": [*filter(runner_changes.sniffs_the_runner, fix)],
-        "inline-tests-inseparable": [*filter(_changes_stray_tests, fix)],
-    }
-    for reason, edits in at_fault.items():
-        if edits:
-            return Objection(reason, tuple(dict.fromkeys(edit.path for edit in edits)))
-    return None if fix else Objection("only-tests")
-
-
-def _inline_halves(edit: Edit) -> tuple[Edit, Edit] | None:
+def _code_and_inline_tests(edit: Edit) -> tuple[Edit, Edit] | None:
     # The inline tests of a new file can't exist without it, so they stay with the fix.
-    if not edit.path.endswith(".rs") or edit.old is None or edit.new is None:
+    if not edit.inline_tests or edit.old is None or edit.new is None:
         return None
-    (old_code, old_tests), (new_code, new_tests) = split(edit.old), split(edit.new)
+    old_code, old_tests = edit.inline_tests.split(edit.old)
+    new_code, new_tests = edit.inline_tests.split(edit.new)
     if old_tests == new_tests:
         return None
     return Edit(edit.path, old_code, new_code), Edit(edit.path, old_tests or None, new_tests)
 
 
-def _changes_stray_tests(edit: Edit) -> bool:
-    if not edit.path.endswith(".rs"):
-        return False
-    old, new = (stray_tests(split(text or "")[0]) for text in (edit.old, edit.new))
-    return old != new
+def _patch_lines(sign: str, text: str) -> list[str]:
+    *lines, unfinished = text.split("\n")
+    last = [f"{sign}{unfinished}\n\\ No newline at end of file\n"] if unfinished else []
+    return [f"{sign}{line}\n" for line in lines] + last
+
+
+def _lines_only_in(text: str | None, other: str | None) -> list[str]:
+    return list(Counter((text or "").splitlines()) - Counter((other or "").splitlines()))

@@ -17,56 +17,6 @@ from typing import IO
 from bot.errors import ServiceError
 from bot.hunter.sandbox.environment import HOME, USER_ID
 
-# JOINED: What a command printed, in bounded memory.
-
-
-class Clipped:
-    """Keeps the first and last bytes of a stream, and says how many fell between."""
-
-    def __init__(self, head: int, tail: int) -> None:
-        self._head_size, self._tail_size = head, tail
-        self._head, self._tail = bytearray(), bytearray()
-        self._dropped = 0
-
-    def add(self, chunk: bytes) -> None:
-        room = self._head_size - len(self._head)
-        self._head += chunk[:room]
-        self._tail += chunk[room:]
-        excess = max(0, len(self._tail) - self._tail_size)
-        del self._tail[:excess]
-        self._dropped += excess
-
-    def __str__(self) -> str:
-        gap = b"\n[%d bytes left out]\n" % self._dropped if self._dropped else b""
-        return (self._head + gap + self._tail).decode(errors="replace")
-
-
-# JOINED: Starts what the tests need, such as a database, in the same sandbox as the command.
-
-READY_SECONDS = 60
-NOT_READY = 125
-
-# A service that puts itself in the background exits with 0, so only another status is a failure.
-_SCRIPT = f"""\
-shell=$1 service=$2 ready=$3; shift 3
-( ("$shell" -c "$service" || : >/run/service.failed) >/run/service.log 2>&1 & )
-deadline=$(($(date +%s) + {READY_SECONDS}))
-until "$shell" -c "$ready" >/run/ready.log 2>&1; do
-  if [ -e /run/service.failed ] || [ "$(date +%s)" -ge "$deadline" ]; then
-    echo "The service didn't become ready:" >&2
-    tail -q -n 40 /run/service.log /run/ready.log >&2
-    exit {NOT_READY}
-  fi
-  sleep 0.1
-done
-exec "$@"
-"""
-
-
-def around(argv: Sequence[str], service: str, ready: str | None, shell: str) -> list[str]:
-    return ["/bin/sh", "-c", _SCRIPT, "service", shell, service, ready or ":", *argv]
-
-
 KB = 1024
 MB = 1024 * KB
 LARGEST_FILE = 2048 * MB
@@ -83,18 +33,40 @@ _REMEDY = (
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. A container must allow them too."
 )
 
+READY_SECONDS = 60
+NOT_READY = 125
+
+# A service that puts itself in the background exits with 0, so only another status is a failure.
+_START_SERVICE = f"""\
+shell=$1 service=$2 ready=$3; shift 3
+( ("$shell" -c "$service" || : >/run/service.failed) >/run/service.log 2>&1 & )
+deadline=$(($(date +%s) + {READY_SECONDS}))
+until "$shell" -c "$ready" >/run/ready.log 2>&1; do
+  if [ -e /run/service.failed ] || [ "$(date +%s)" -ge "$deadline" ]; then
+    echo "The service didn't become ready:" >&2
+    tail -q -n 40 /run/service.log /run/ready.log >&2
+    exit {NOT_READY}
+  fi
+  sleep 0.1
+done
+exec "$@"
+"""
+
 
 @dataclass(frozen=True)
 class CommandResult:
+    """The exit status and the output of a sandboxed command."""
+
     code: int
     output: str
+    """Standard output and standard error together, with the middle cut out if they are long."""
     stdout: str
     timed_out: bool
 
 
 def require_sandbox() -> None:
-    """Raises, with the remedy, unless a sandbox really starts on this machine."""
-    _program()
+    """Raises an error that gives the remedy, unless a sandbox really starts on this machine."""
+    _bwrap_path()
 
 
 def run(
@@ -125,7 +97,13 @@ def run(
         arguments.seek(0)
         try:
             process = subprocess.Popen(
-                [_program(), "--args", str(arguments.fileno()), *_init(memory_mb), *argv],
+                [
+                    _bwrap_path(),
+                    "--args",
+                    str(arguments.fileno()),
+                    *_first_process(memory_mb),
+                    *argv,
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -136,7 +114,7 @@ def run(
             return _not_started(str(error))
         with process:
             try:
-                output, stdout, timed_out = _read(process, time.monotonic() + seconds)
+                output, stdout, timed_out = _read_output(process, time.monotonic() + seconds)
             except BaseException:
                 _stop(process, info)
                 raise
@@ -145,10 +123,16 @@ def run(
     return CommandResult(process.returncode, output, stdout, timed_out)
 
 
-def _init(memory_mb: int) -> list[str]:
-    """The sandbox's first process. The kernel ends all the others before it reports this one's end.
+def with_service(argv: Sequence[str], service: str, ready: str | None, shell: str) -> list[str]:
+    """Wraps `argv` so that a service, such as a database, is ready in its sandbox before it runs."""
+    return ["/bin/sh", "-c", _START_SERVICE, "service", shell, service, ready or ":", *argv]
 
-    It limits data, not address space: Node, Go and JVMs reserve far more than they ever use.
+
+def _first_process(memory_mb: int) -> list[str]:
+    """The argv of the sandbox's first process, which sets the limits and runs the command.
+
+    The kernel ends all other processes before it reports this one's end. The limit is on data and
+    not on address space, because Node, Go and JVMs reserve far more than they ever use.
     """
     script = (
         f"{{ ulimit -c 0; ulimit -d {memory_mb * KB}; ulimit -f {LARGEST_FILE // 512}; "
@@ -158,11 +142,35 @@ def _init(memory_mb: int) -> list[str]:
     return ["/bin/sh", "-c", script, "sandbox"]
 
 
-def _read(process: subprocess.Popen[bytes], deadline: float) -> tuple[str, str, bool]:
-    """Reads to the end or the deadline. bwrap holds both pipes, so a command can't fake the end."""
+class _ClippedStream:
+    """Keeps the first and last bytes of a stream, and counts the bytes that it drops between."""
+
+    def __init__(self, head: int, tail: int) -> None:
+        self._head_size, self._tail_size = head, tail
+        self._head, self._tail = bytearray(), bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        room = self._head_size - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        excess = max(0, len(self._tail) - self._tail_size)
+        del self._tail[:excess]
+        self._dropped += excess
+
+    def __str__(self) -> str:
+        gap = b"\n[%d bytes left out]\n" % self._dropped if self._dropped else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+def _read_output(process: subprocess.Popen[bytes], deadline: float) -> tuple[str, str, bool]:
+    """Reads until the end or the deadline, and returns the output, stdout and `timed_out`.
+
+    bwrap itself holds both pipes, so a command can't fake the end by closing them.
+    """
     assert process.stdout
     assert process.stderr
-    output, stdout = Clipped(16 * KB, 48 * KB), Clipped(512 * KB, 512 * KB)
+    output, stdout = _ClippedStream(16 * KB, 48 * KB), _ClippedStream(512 * KB, 512 * KB)
     with selectors.DefaultSelector() as streams:
         streams.register(process.stdout, selectors.EVENT_READ, (output, stdout))
         streams.register(process.stderr, selectors.EVENT_READ, (output,))
@@ -177,7 +185,7 @@ def _read(process: subprocess.Popen[bytes], deadline: float) -> tuple[str, str, 
 
 
 def _stop(process: subprocess.Popen[bytes], info: IO[bytes]) -> None:
-    """Kills the first process rather than bwrap, which then waits for the rest to be gone."""
+    """Ends a sandbox by killing its first process, so that bwrap waits for the rest to be gone."""
     for _ in range(100):  # a sandbox that has only just started hasn't said its id yet
         if process.poll() is not None:
             return
@@ -193,23 +201,23 @@ def _not_started(why: str) -> CommandResult:
 
 
 @functools.cache
-def _program() -> str:
+def _bwrap_path() -> str:
     program = shutil.which("bwrap")
-    fault = _try(program) if program else "bubblewrap isn't installed"
-    if fault or not program:
-        what = f"There is no working sandbox: {fault}"
+    error = _start_error(program) if program else "bubblewrap isn't installed"
+    if error or not program:
+        what = f"There is no working sandbox: {error}"
         raise ServiceError(what, remedy=_REMEDY, reason="no-sandbox")
     return program
 
 
 @functools.cache
 def _can_size_scratch() -> bool:
-    """Older versions of bubblewrap have no --size."""
-    return not _try(_program(), "--size", str(MB), "--tmpfs", "/tmp")
+    """Whether bubblewrap can limit a tmpfs, which versions without `--size` can't."""
+    return not _start_error(_bwrap_path(), "--size", str(MB), "--tmpfs", "/tmp")
 
 
-def _try(program: str, *options: str) -> str:
-    """What went wrong in starting a sandbox, if anything."""
+def _start_error(program: str, *options: str) -> str:
+    """Starts an empty sandbox with `options`, and returns the error, or nothing if it worked."""
     argv = [program, "--ro-bind", "/", "/", *_ISOLATION, *options, "/bin/sh", "-c", ":"]
     try:
         done = subprocess.run(

@@ -8,20 +8,18 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bot.errors import Refused
 from bot.git import Git
 from bot.hunter.sandbox.disk import read_regular
-from bot.hunter.sandbox.mirror import SUBMODULE, Baseline, Entry
+from bot.hunter.sandbox.mirror import SUBMODULE, BaseCommit, TreeEntry
+from bot.languages import LANGUAGES, all_names
 
 LARGEST_PATCH = 5 * 1024 * 1024
 MOST_FILES = 1000
-CACHES = frozenset(
-    "__pycache__ node_modules .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv "
-    ".coverage .nyc_output".split()
-)
-_BUILDS_INTO_TARGET = ("Cargo.toml", "pom.xml")
+CACHES = all_names(lambda language: language.toolchain.caches)
 _LINK = "120000"
 _NO_USER_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -32,47 +30,50 @@ _NO_USER_SETTINGS = {
     "GIT_LITERAL_PATHSPECS": "0",  # check-ignore refuses it
 }
 
-Found = dict[str, os.DirEntry[str]]
+_Files = dict[str, os.DirEntry[str]]
 
 
-def untracked(work: Path, baseline: Baseline) -> frozenset[str]:
+def untracked(work: Path, base: BaseCommit) -> frozenset[str]:
     """The topmost files and folders in `work` that the commit doesn't have."""
-    known = baseline.folders | baseline.entries.keys() | {".git"}
+    known = base.folders | base.entries.keys() | {".git"}
     return frozenset(
         path
-        for folder in ("", *baseline.folders)
+        for folder in ("", *base.folders)
         for path, _ in _children(work, folder)
         if path not in known
     )
 
 
-def make_patch(work: Path, baseline: Baseline, installed: Collection[str]) -> bytes:
-    """Everything in `work` that differs from the commit, but for `installed` paths."""
+def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> bytes:
+    """A patch of everything in `work` that differs from the commit, except `installed` paths."""
     with tempfile.TemporaryDirectory(prefix="countersign-patch-") as name:
         scratch = Path(name)
-        baseline.write_git_folder(scratch / "git", baseline.objects)
+        base.write_git_folder(scratch / "git", base.objects)
         try:
-            found = dict(_walk(work, baseline, installed))
-            changed = _changed(found, baseline, _git(scratch, "rules"))
-            git = _git(scratch, "changed")
+            found = dict(_walk(work, base, installed))
+            changed = _changed_files(found, base, _scratch_git(scratch, "rules"))
+            git = _scratch_git(scratch, "changed")
             _copy(changed, git.path)
         except OSError as error:
             what = f"The checkout can't be read: {error.strerror}"
             raise Refused(what, reason="patch-unreadable") from None
-        tracked = (path for path, entry in baseline.entries.items() if entry.mode != SUBMODULE)
+        tracked = (path for path, entry in base.entries.items() if entry.mode != SUBMODULE)
         deleted = [path for path in tracked if path not in found]
         if not changed and not deleted:
             return b""
-        git.run("read-tree", baseline.commit)
-        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(deleted))
-        git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(changed))
-        patch = git.output("diff-index", "--cached", "--binary", "--no-renames", baseline.commit)
+        git.run("read-tree", base.commit)
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_nul_separated(deleted))
+        git.run(
+            "update-index", "--add", "--replace", "-z", "--stdin", stdin=_nul_separated(changed)
+        )
+        patch = git.output("diff-index", "--cached", "--binary", "--no-renames", base.commit)
     if len(patch) > LARGEST_PATCH:
         raise _too_large()
     return patch
 
 
-def _git(scratch: Path, name: str) -> Git:
+def _scratch_git(scratch: Path, name: str) -> Git:
+    """Git with a new, empty work tree under `scratch`, and none of the user's settings."""
     (scratch / name).mkdir()
     places = {"GIT_DIR": str(scratch / "git"), "GIT_WORK_TREE": str(scratch / name)}
     return Git(scratch / name, environment=_NO_USER_SETTINGS | places)
@@ -84,17 +85,17 @@ def _children(work: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
 
 
 def _walk(
-    work: Path, baseline: Baseline, installed: Collection[str]
+    work: Path, base: BaseCommit, installed: Collection[str]
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """The regular files and links that could belong in a patch."""
+    """The regular files and links in `work` that could belong in a patch."""
     pending = [""]
     while pending:
         for path, entry in _children(work, pending.pop()):
-            tracked = baseline.entries.get(path)
+            tracked = base.entries.get(path)
             if tracked and tracked.mode == SUBMODULE:
                 continue
-            is_new = not tracked and path not in baseline.folders
-            if is_new and (path in installed or _is_litter(path, entry)):
+            is_new = not tracked and path not in base.folders
+            if is_new and (path in installed or _is_generated(path, entry)):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 pending.append(path)
@@ -102,26 +103,29 @@ def _walk(
                 yield path, entry
 
 
-def _is_litter(path: str, entry: os.DirEntry[str]) -> bool:
+def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
+    """Whether a new file or folder is a cache, a build's output or a nested repository."""
     name, place = entry.name, Path(entry.path)
-    if name in CACHES or name.lower() == ".git" or name.endswith((".pyc", ".egg-info")):
+    if name.lower() == ".git" or any(fnmatchcase(name, cache) for cache in CACHES):
         return True
     if not entry.is_dir(follow_symlinks=False):
         return False
-    # Elsewhere, "target" is an ordinary name for a package.
-    if name == "target" and (
-        path == name or any(os.path.lexists(place.with_name(m)) for m in _BUILDS_INTO_TARGET)
-    ):
+    # Away from the root and from a manifest, "target" is an ordinary name for a package.
+    if name == "target" and (path == name or os.path.lexists(place.with_name("pom.xml"))):
         return True
-    return any(os.path.lexists(place / mark) for mark in (".git", "pyvenv.cfg", "CACHEDIR.TAG"))
+    is_marked = any(os.path.lexists(place / mark) for mark in (".git", "CACHEDIR.TAG"))
+    return is_marked or any(language.toolchain.is_generated(place) for language in LANGUAGES)
 
 
-def _changed(found: Found, baseline: Baseline, rules: Git) -> Found:
-    new = [path for path in found if path not in baseline.entries]
-    paths = {path for path in found.keys() - new if _differs(found[path], baseline.entries[path])}
+def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
+    """The files that differ from the commit, and the new ones that no .gitignore excludes."""
+    new = [path for path in found if path not in base.entries]
+    paths = {path for path in found.keys() - new if _differs(found[path], base.entries[path])}
     if new:
         _copy({p: e for p, e in found.items() if e.name == ".gitignore"}, rules.path)
-        asked = _listed(f"./{path}" for path in new)  # a leading colon would mean something else
+        asked = _nul_separated(
+            f"./{path}" for path in new
+        )  # a leading colon would mean something else
         done = rules.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
         if done.returncode > 1:
             raise rules.failure("check-ignore", done)
@@ -129,11 +133,13 @@ def _changed(found: Found, baseline: Baseline, rules: Git) -> Found:
     return {path: found[path] for path in sorted(paths)}
 
 
-def _differs(file: os.DirEntry[str], was: Entry) -> bool:
-    if _mode(file) != was.mode or file.stat(follow_symlinks=False).st_size != was.size:
+def _differs(file: os.DirEntry[str], committed: TreeEntry) -> bool:
+    if _mode(file) != committed.mode or file.stat(follow_symlinks=False).st_size != committed.size:
         return True
-    header = b"blob %d\0" % was.size
-    return hashlib.sha1(header + _content(file), usedforsecurity=False).hexdigest() != was.blob
+    header = b"blob %d\0" % committed.size
+    return (
+        hashlib.sha1(header + _content(file), usedforsecurity=False).hexdigest() != committed.blob
+    )
 
 
 def _mode(file: os.DirEntry[str]) -> str:
@@ -151,7 +157,7 @@ def _content(file: os.DirEntry[str]) -> bytes:
     return content
 
 
-def _copy(files: Found, folder: Path) -> None:
+def _copy(files: _Files, folder: Path) -> None:
     size = sum(file.stat(follow_symlinks=False).st_size for file in files.values())
     # A small change to a large file still makes a small patch.
     if len(files) > MOST_FILES or size > 20 * LARGEST_PATCH:
@@ -166,7 +172,7 @@ def _copy(files: Found, folder: Path) -> None:
             target.chmod(int(_mode(file)[-3:], 8))
 
 
-def _listed(paths: Iterable[str]) -> bytes:
+def _nul_separated(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 

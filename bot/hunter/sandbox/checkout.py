@@ -1,8 +1,7 @@
-"""One checkout, with its own dependencies, and the commands that run in it."""
+"""Installs a commit's dependencies once, and runs commands in fresh copies of the result."""
 
 import os
 import re
-import shutil
 import tempfile
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,35 +11,38 @@ from pathlib import Path
 
 from bot.errors import Refused, ServiceError
 from bot.git import only_paths
-from bot.hunter.languages.detect import Commands, detect
 from bot.hunter.sandbox import bubblewrap, changes, disk, environment
-from bot.hunter.sandbox import disk as scrub
-from bot.hunter.sandbox.bubblewrap import MB, CommandResult, around, require_sandbox
-from bot.hunter.sandbox.environment import DEPENDENCIES, OBJECTS, REPORTS, WORK, interpreter, needs
-from bot.hunter.sandbox.mirror import SUBMODULE, Baseline, Mirror
+from bot.hunter.sandbox.bubblewrap import MB, CommandResult, require_sandbox
+from bot.hunter.sandbox.environment import OBJECTS, WORK
+from bot.hunter.sandbox.mirror import SUBMODULE, BaseCommit, Mirror
 from bot.hunter.sandbox.mounts import Mounts, read_only
+from bot.languages import detect
+from bot.languages.language import DEPENDENCIES, REPORTS, Commands, Project
 from bot.settings.hunt import RepoHunt
 from bot.text.secrets import redact
 
 LARGEST_REPORT = 32 * MB
 GIT_SECONDS = 300
+_OUTPUT_SHOWN = 2000
 _SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 
 
 @dataclass(frozen=True)
 class Checkout:
-    """Made by `Bench.checkout`. `root` is a copy of `seed`; `installed` is what set-up added."""
+    """One copy of a repository with its own dependencies, made by `PreparedRepo.checkout`."""
 
     root: Path
     seed: Path
-    baseline: Baseline
-    view: Mounts
+    """The folder as set-up left it, of which `root` is a copy."""
+    base: BaseCommit
+    mounts: Mounts
     settings: RepoHunt
     installed: frozenset[str] = frozenset()
+    """The paths that set-up added to the repository, which belong in no patch."""
 
     @property
     def path(self) -> Path:
-        """The checkout, on the host. Nothing in it is to be trusted, and git is not to be run."""
+        """The repository's folder on the host. Trust nothing in it, and never run git there."""
         return self.root / "repo"
 
     @property
@@ -60,19 +62,22 @@ class Checkout:
         env: Mapping[str, str] = {},
         with_service: bool = True,
     ) -> CommandResult:
-        """Runs a shell line, or an argv. The host's files that an argv names are shown to it, so
-        an argv must never come from a model or a repository."""
+        """Runs a shell line or an argv in the sandbox, in the repository's folder.
+
+        The host's files that an argv names are shown to it, so an argv must never come from a
+        model or a repository.
+        """
         if isinstance(command, str):
-            argv, view = [_SHELL, "-c", command], self.view
+            argv, mounts = [_SHELL, "-c", command], self.mounts
         else:
-            argv, view = list(command), self.view.showing(self._files_named(command))
-        if with_service and self.settings.service:
-            argv = around(argv, self.settings.service, self.settings.service_ready, _SHELL)
-        mounts = _online(view) if network else view.mounts
-        return self._run(argv, seconds, mounts, network=network, env=env)
+            argv, mounts = list(command), self.mounts.showing_files_in(command)
+        if with_service and (service := self.settings.service):
+            argv = bubblewrap.with_service(argv, service, self.settings.service_ready, _SHELL)
+        options = mounts.network_options() if network else mounts.options
+        return self._run(argv, seconds, options, network=network, env=env)
 
     def read_report(self, name: str) -> bytes | None:
-        """A regular file under `reports`; None if there is none, or it is too large."""
+        """The bytes of a regular file under `reports`, or None if it is missing or too large."""
         path = self.reports / name
         if ".." in path.parts or not path.is_relative_to(self.reports):
             return None
@@ -81,28 +86,28 @@ class Checkout:
         return disk.read_regular(path, LARGEST_REPORT)
 
     def apply(self, patch: bytes, only: Collection[str] | None = None) -> None:
-        """Applies all of `patch`, or its changes to the paths in `only`; or else nothing."""
+        """Applies all of `patch`, or only its changes to the paths in `only`, or else raises."""
         if not patch or (only is not None and not only):
             return
         wanted = only_paths(only or ())
         # In the sandbox, like all that touches the checkout, but with a git folder that is ours.
         with tempfile.TemporaryDirectory(dir=self.root) as name:
-            self.baseline.write_git_folder(Path(name), OBJECTS)
+            self.base.write_git_folder(Path(name), OBJECTS)
             Path(name, "patch").write_bytes(patch)
             git = ["git", "--git-dir=/run/git", f"--work-tree={WORK}"]
             argv = [*git, "apply", "--whitespace=nowarn", *wanted, "/run/git/patch"]
-            mounts = [*self.view.mounts, *read_only(Path(name), "/run/git")]
+            mounts = [*self.mounts.options, *read_only(Path(name), "/run/git")]
             done = self._run(argv, GIT_SECONDS, mounts, env={"PATH": environment.host_path()})
         if done.code:
             what = f"The patch doesn't apply: {done.output.strip()}"
             raise Refused(what, reason="patch-does-not-apply")
 
     def take_patch(self) -> bytes:
-        """How the checkout differs from the commit. The checkout is left as it is."""
-        return changes.make_patch(self.path, self.baseline, self.installed)
+        """A patch of how the checkout differs from the commit. The checkout is left as it is."""
+        return changes.make_patch(self.path, self.base, self.installed)
 
     def reset(self) -> None:
-        """Back to how set-up left it, dependencies and reports included."""
+        """Puts the checkout back as set-up left it, dependencies and reports included."""
         disk.remove(self.root)
         disk.copy(self.seed, self.root)
 
@@ -115,55 +120,29 @@ class Checkout:
         network: bool = False,
         env: Mapping[str, str] = {},
     ) -> CommandResult:
-        own = read_only(self.baseline.objects, OBJECTS)
+        own = read_only(self.base.objects, OBJECTS)
         writable = {WORK: self.path, DEPENDENCIES: self.dependencies, REPORTS: self.reports}
         for place, folder in writable.items():
             own += ["--bind", str(folder), place]
         return bubblewrap.run(
             argv,
             mounts=[*mounts, *own],
-            env=environment.starting(network=network) | dict(env),
+            env=environment.variables(network=network) | dict(env),
             folder=WORK,
             seconds=seconds,
             memory_mb=self.settings.memory_mb,
             network=network,
         )
 
-    def _files_named(self, argv: Sequence[str]) -> list[Path]:
-        files = [Path(os.path.normpath(word)) for word in argv if _is_host_file(word)]
-        found = shutil.which(argv[0])
-        if found and _is_host_file(found):
-            program = Path(os.path.normpath(found))
-            files.append(program)
-            for path in filter(None, (program, interpreter(program))):
-                files += self.view.outside_hidden(needs(path))
-        return files
-
-
-def _is_host_file(word: str) -> bool:
-    # Unlike Path.is_file, this takes a prompt that is too long to be a name.
-    return word.startswith("/") and os.path.isfile(word)  # noqa: PTH113
-
-
-def _online(view: Mounts) -> list[str]:
-    """The view's mounts, with what it takes to find a server and trust it."""
-    named = environment.inherited(environment.CERTIFICATES).values()
-    certificates = filter(Path.is_absolute, map(Path, named))
-    lookup = [Path("/etc/resolv.conf"), Path("/etc/hosts")]
-    return [*view.showing(certificates).mounts, *(w for f in lookup for w in read_only(f, f))]
-
-
-# JOINED: A commit with its dependencies installed once, from which fresh checkouts are copied.
-
-_OUTPUT_SHOWN = 2000
-_FIND_PYTEST = "python -c 'import importlib.util as u; exit(not u.find_spec(\"pytest\"))'"
-
 
 @dataclass(frozen=True)
 class PreparedRepo:
+    """A commit with its dependencies installed, from which fresh checkouts are copied."""
+
     commit: str
     commands: Commands
     files: dict[str, str]
+    """The blob id of each file in the commit, by path."""
     _seed: Checkout
 
     @classmethod
@@ -171,43 +150,49 @@ class PreparedRepo:
     def open(
         cls, mirror: Mirror, commit: str, settings: RepoHunt, hidden: Sequence[Path] = ()
     ) -> Iterator["PreparedRepo"]:
+        """Checks out `commit` and runs its set-up. The sandbox never sees the `hidden` folders."""
         require_sandbox()
-        baseline = Baseline.read(mirror, commit)
-        files = {p: entry.blob for p, entry in baseline.entries.items() if entry.mode != SUBMODULE}
+        base = BaseCommit.read(mirror, commit)
+        files = {p: entry.blob for p, entry in base.entries.items() if entry.mode != SUBMODULE}
         folder = Path(tempfile.mkdtemp(prefix="countersign-bench-")).resolve()
         try:
-            view = Mounts.of_host(folder / "etc", settings.readable, [*hidden, folder, mirror.path])
-            seed = Checkout(folder / "seed", folder / "seed", baseline, view, settings)
+            mounts = Mounts.of_host(
+                folder / "etc", settings.readable, [*hidden, folder, mirror.path]
+            )
+            seed = Checkout(folder / "seed", folder / "seed", base, mounts, settings)
             for part in (seed.path, seed.dependencies, seed.reports):
                 part.mkdir(parents=True)
             _check_out(seed)
-            commands = _commands(seed, files)
+            commands = _detect_commands(seed, files)
             if commands.setup:
                 _set_up(seed, commands.setup)
-                seed = replace(seed, installed=changes.untracked(seed.path, baseline))
-            _exclude_litter(seed)
-            yield cls(baseline.commit, commands, files, seed)
+                seed = replace(seed, installed=changes.untracked(seed.path, base))
+            _exclude_generated(seed)
+            yield cls(base.commit, commands, files, seed)
         finally:
             disk.remove(folder)
 
     @contextmanager
     def checkout(self) -> Iterator[Checkout]:
-        """Raises at the end if the disk is full: what was seen in it can't then be believed."""
-        tree = replace(self._seed, root=self._seed.root.with_name(uuid.uuid4().hex))
+        """Makes a fresh checkout, and removes it afterwards.
+
+        Raises at the end if the disk is full, since no result from the checkout can be believed.
+        """
+        checkout = replace(self._seed, root=self._seed.root.with_name(uuid.uuid4().hex))
         try:
-            disk.copy(tree.seed, tree.root)
+            disk.copy(checkout.seed, checkout.root)
             try:
-                yield tree
+                yield checkout
             finally:
-                disk.require_room(tree.root.parent)
+                disk.require_room(checkout.root.parent)
         finally:
-            disk.remove(tree.root)
+            disk.remove(checkout.root)
 
 
 def _check_out(seed: Checkout) -> None:
     """Gives the seed a new git folder, and makes each tracked file what the commit says."""
     disk.remove(seed.path / ".git")
-    seed.baseline.write_git_folder(seed.path / ".git", OBJECTS)
+    seed.base.write_git_folder(seed.path / ".git", OBJECTS)
     # Refreshed first, so that unchanged files keep their times and what was built stays fresh.
     script = "git read-tree HEAD && { git update-index -q --refresh; git reset --quiet --hard; }"
     done = seed.run(script, GIT_SECONDS, env={"PATH": environment.host_path()}, with_service=False)
@@ -216,41 +201,42 @@ def _check_out(seed: Checkout) -> None:
         raise ServiceError(what, reason="checkout-failed")
 
 
-def _commands(seed: Checkout, files: dict[str, str]) -> Commands:
+def _detect_commands(seed: Checkout, files: dict[str, str]) -> Commands:
     def read(path: str) -> str:
-        blob = seed.baseline.mirror.git.output("cat-file", "blob", files[path])
+        blob = seed.base.mirror.git.output("cat-file", "blob", files[path])
         return blob.decode("utf-8-sig", errors="replace")
 
-    def has_pytest() -> bool:
-        return seed.run(f"cd / && {_FIND_PYTEST}", GIT_SECONDS, with_service=False).code == 0
+    def succeeds(command: str) -> bool:
+        return seed.run(command, GIT_SECONDS, with_service=False).code == 0
 
-    return detect(files, read, seed.settings, has_pytest)
+    return detect(Project(files, read, seed.settings.setup, seed.settings.verify, succeeds))
 
 
 def _set_up(seed: Checkout, command: str) -> None:
+    """Runs the set-up command with the network, then removes the credentials that it was given."""
     minutes = seed.settings.setup_minutes
     granted = environment.inherited(seed.settings.install_env)
-    secrets = scrub.secrets_in(granted | environment.inherited(environment.PROXIES))
+    secrets = disk.secrets_in(granted | environment.inherited(environment.PROXIES))
     done = seed.run(command, minutes * 60, network=True, env=granted, with_service=False)
     if done.code or done.timed_out:
         how = f"took over {minutes:g} minutes" if done.timed_out else f"exited with {done.code}"
-        said = redact(scrub.without(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
+        output = redact(disk.hide_secrets(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
         raise ServiceError(
-            f"Set-up {how}:\n{said}" if said else f"Set-up {how}",
+            f"Set-up {how}:\n{output}" if output else f"Set-up {how}",
             remedy="Set `setup`, `setup_minutes` or `install_env` for this repository.",
             reason="setup-failed",
         )
     disk.unlock(seed.root)
     try:
-        scrub.scrub(seed.root, secrets)
+        disk.remove_credentials(seed.root, secrets)
     except OSError as error:
         what = f"What set-up installed can't be cleared of credentials: {error.strerror}"
         raise ServiceError(what, reason="setup-failed") from None
     _check_out(seed)  # which also drops the hooks that an install turned on
 
 
-def _exclude_litter(seed: Checkout) -> None:
-    """So that `git status` in a checkout shows only what the agent did."""
+def _exclude_generated(seed: Checkout) -> None:
+    """Hides caches and installed files from git, so `git status` shows only the agent's work."""
     installed = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in seed.installed)
     patterns = "".join(f"{pattern}\n" for pattern in sorted({*changes.CACHES, *installed}))
     (seed.path / ".git/info/exclude").write_bytes(os.fsencode(patterns))

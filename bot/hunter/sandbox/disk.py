@@ -1,4 +1,7 @@
-"""Removes the credentials that set-up wrote to disk, before anything else can read them."""
+"""Reads, copies, cleans and removes, from the host, the files that a sandbox has written.
+
+Any of those files may be a link, a FIFO or unreadable, and set-up may have left secrets in them.
+"""
 
 import base64
 import mmap
@@ -12,79 +15,21 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from bot.errors import ServiceError
+from bot.languages import all_names
 
-_CREDENTIAL_FILES = frozenset(
-    ".npmrc .yarnrc .yarnrc.yml .netrc .pypirc .git-credentials pip.conf uv.toml auth.toml "
-    "credentials.toml".split()
+_FREE_BYTES_NEEDED = 1024 * 1024
+_CREDENTIAL_FILES = all_names(
+    lambda language: language.toolchain.setup_credentials, ".netrc .git-credentials"
 )
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _LOGIN = re.compile(r"://([^/\s@]+)@")
 # "development", a path or a plain URL is a setting, and erasing it would break what was installed.
 _SETTING = re.compile(r"[a-z]+|/.*|\w+://[^?]*")
-_SHORTEST = 8
-
-
-def secrets_in(variables: Mapping[str, str]) -> list[bytes]:
-    """The secrets in these variables, in each form that an installer writes, longest first."""
-    forms = set()
-    for name, value in variables.items():
-        for secret in _secrets(name, value.strip()):
-            plain = unquote(secret)
-            forms |= {os.fsencode(secret), os.fsencode(plain)}
-            if len(secret) >= _SHORTEST:
-                forms.add(quote(os.fsencode(secret), safe="").encode())
-                forms.add(base64.b64encode(os.fsencode(plain)).rstrip(b"="))
-    return sorted((form for form in forms if len(form) >= _SHORTEST), key=len, reverse=True)
-
-
-def scrub(folder: Path, secrets: list[bytes]) -> None:
-    """Deletes credential files, and overwrites `secrets` in all others. Follows no link."""
-    pending = [folder]
-    while pending:
-        for path in list(pending.pop().iterdir()):
-            if path.is_symlink():
-                if any(secret in os.fsencode(path.readlink()) for secret in secrets):
-                    path.unlink()
-            elif path.is_dir():
-                pending.append(path)
-            elif path.name in _CREDENTIAL_FILES:
-                path.unlink()
-            elif secrets and path.is_file() and path.stat().st_size:
-                _overwrite(path, secrets)
-
-
-def without(secrets: list[bytes], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(os.fsdecode(secret), "[secret]")
-    return text
-
-
-def _secrets(name: str, value: str) -> Iterator[str]:
-    if logins := _LOGIN.findall(value):
-        for login in logins:
-            yield login
-            yield login.partition(":")[2]
-    elif _SECRET_NAME.search(name) or not _SETTING.fullmatch(value):
-        yield value
-
-
-def _overwrite(path: Path, secrets: list[bytes]) -> None:
-    """With filler of the same length, so that binary files stay whole."""
-    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-        for secret in secrets:
-            at = content.find(secret, 0)
-            while at >= 0:
-                content[at : at + len(secret)] = b"x" * len(secret)
-                at = content.find(secret, at + len(secret))
-
-
-# JOINED: Handles, from outside, files that a sandbox has written: any may be a link, a FIFO or lock
-
-_ROOM = 1024 * 1024
+_SHORTEST_SECRET = 8
 
 
 def read_regular(path: Path, limit: int) -> bytes | None:
-    """The file's bytes; None if it is missing, longer than `limit` or not a regular file."""
+    """A file's bytes, or None if it is missing, longer than `limit` or not a regular file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -100,32 +45,87 @@ def read_regular(path: Path, limit: int) -> bytes | None:
 
 
 def copy(source: Path, target: Path) -> None:
-    """Shares blocks where the file system can. Hard links would share later writes too."""
-    if fault := _call("cp", "-a", "--reflink=auto", "--", source, target):
-        raise _no_room(f"The checkout can't be copied: {fault}", target.parent)
+    """Copies a folder, sharing blocks where possible. Hard links would share later writes too."""
+    if error := _error_from("cp", "-a", "--reflink=auto", "--", source, target):
+        raise _no_room(f"The checkout can't be copied: {error}", target.parent)
 
 
 def require_room(folder: Path) -> None:
-    """On a full disk a command fails like a test or a patch does, so its result shows nothing."""
+    """Raises an error if the disk is full, since a command then fails just as a red test does."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(bytes(_ROOM))
+            file.write(bytes(_FREE_BYTES_NEEDED))
     except OSError as error:
         raise _no_room(f"The sandbox can't write: {error.strerror}", folder) from None
 
 
 def unlock(folder: Path) -> None:
-    """Gives us back the access that a command took away. chmod follows no link that it meets."""
+    """Restores our access to everything under `folder`, without following any link."""
     if not folder.is_symlink():
-        _call("chmod", "-R", "u+rwX", "--", folder)
+        _error_from("chmod", "-R", "u+rwX", "--", folder)
 
 
 def remove(path: Path) -> None:
-    """Unlike shutil.rmtree, rm copes with any depth."""
-    if _call("rm", "-rf", "--", path):
+    """Removes a file or folder, even one that is locked or too deep for `shutil.rmtree`."""
+    if _error_from("rm", "-rf", "--", path):
         unlock(path)
-        if fault := _call("rm", "-rf", "--", path):
-            raise ServiceError(f"The checkout can't be removed: {fault}")
+        if error := _error_from("rm", "-rf", "--", path):
+            raise ServiceError(f"The checkout can't be removed: {error}")
+
+
+def secrets_in(variables: Mapping[str, str]) -> list[bytes]:
+    """The secrets in these variables, in each form that an installer writes, longest first."""
+    forms = set()
+    for name, value in variables.items():
+        for secret in _secret_parts(name, value.strip()):
+            plain = unquote(secret)
+            forms |= {os.fsencode(secret), os.fsencode(plain)}
+            if len(secret) >= _SHORTEST_SECRET:
+                forms.add(quote(os.fsencode(secret), safe="").encode())
+                forms.add(base64.b64encode(os.fsencode(plain)).rstrip(b"="))
+    return sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def remove_credentials(folder: Path, secrets: list[bytes]) -> None:
+    """Deletes the credential files under `folder`, and overwrites `secrets` in all other files."""
+    pending = [folder]
+    while pending:
+        for path in list(pending.pop().iterdir()):
+            if path.is_symlink():
+                if any(secret in os.fsencode(path.readlink()) for secret in secrets):
+                    path.unlink()
+            elif path.is_dir():
+                pending.append(path)
+            elif path.name in _CREDENTIAL_FILES:
+                path.unlink()
+            elif secrets and path.is_file() and path.stat().st_size:
+                _overwrite(path, secrets)
+
+
+def hide_secrets(secrets: list[bytes], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(os.fsdecode(secret), "[secret]")
+    return text
+
+
+def _secret_parts(name: str, value: str) -> Iterator[str]:
+    """The parts of a variable's value that are secret: a URL's login, or else the whole value."""
+    if logins := _LOGIN.findall(value):
+        for login in logins:
+            yield login
+            yield login.partition(":")[2]
+    elif _SECRET_NAME.search(name) or not _SETTING.fullmatch(value):
+        yield value
+
+
+def _overwrite(path: Path, secrets: list[bytes]) -> None:
+    """Replaces each secret in a file with filler of the same length, so binaries stay valid."""
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        for secret in secrets:
+            at = content.find(secret, 0)
+            while at >= 0:
+                content[at : at + len(secret)] = b"x" * len(secret)
+                at = content.find(secret, at + len(secret))
 
 
 def _no_room(what: str, folder: Path) -> ServiceError:
@@ -133,8 +133,8 @@ def _no_room(what: str, folder: Path) -> ServiceError:
     return ServiceError(what, where=str(folder), remedy=remedy, reason="system-error")
 
 
-def _call(*argv: str | Path) -> str:
-    """What went wrong, if anything."""
+def _error_from(*argv: str | Path) -> str:
+    """Runs a program on the host, and returns its error message, or nothing if it succeeded."""
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode == 0:
         return ""

@@ -1,4 +1,4 @@
-"""The model's text editor. It runs outside the sandbox, so it checks every path itself."""
+"""The model's text editor, which runs outside the sandbox and so checks every path itself."""
 
 import os
 import re
@@ -11,8 +11,6 @@ from bot.errors import CountersignError
 from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.disk import read_regular
 from bot.hunter.sandbox.environment import WORK
-
-__all__ = ["WORK", "EditorCall", "edit"]
 
 LARGEST_FILE = 5 * 1024 * 1024
 MOST_SHOWN = 30_000
@@ -36,21 +34,30 @@ class EditError(CountersignError):
     reason = "edit-failed"
 
 
-def edit(tree: Checkout, call: EditorCall) -> str:
-    """No command may be running in `tree`: it could swap a folder for a link after the check."""
+def edit(checkout: Checkout, call: EditorCall) -> str:
+    """Carries out one editor command in a checkout, and returns the answer for the model.
+
+    No command may be running in the checkout: it could swap a folder for a link after the check.
+    """
     try:
-        path = _locate(tree, call.path)
+        path = _locate(checkout, call.path)
         match call.command:
             case "view":
-                return _listing(path) if path.is_dir() else _numbered(_read(path), call.view_range)
+                return (
+                    _listing(path)
+                    if path.is_dir()
+                    else _numbered(_read_text(path), call.view_range)
+                )
             case "create":
-                text = _created(path, _given(call.file_text, "file_text"))
+                text = _created(path, _required(call.file_text, "file_text"))
             case "str_replace":
-                text = _replaced(_read(path), _given(call.old_str, "old_str"), call.new_str or "")
+                text = _replaced(
+                    _read_text(path), _required(call.old_str, "old_str"), call.new_str or ""
+                )
             case "insert":
                 new = call.new_str if call.insert_text is None else call.insert_text
-                line = _given(call.insert_line, "insert_line")
-                text = _inserted(_read(path), line, _given(new, "insert_text"))
+                line = _required(call.insert_line, "insert_line")
+                text = _inserted(_read_text(path), line, _required(new, "insert_text"))
         content = text.encode(errors="surrogateescape")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -61,23 +68,26 @@ def edit(tree: Checkout, call: EditorCall) -> str:
     return f"Saved {call.path}."
 
 
-def _locate(tree: Checkout, name: str) -> Path:
+def _locate(checkout: Checkout, name: str) -> Path:
+    """The host's path for a path that the model gave, which must lead inside the checkout."""
     inside = PurePosixPath(WORK, name)
     if inside.is_relative_to(WORK):
-        path = Path(os.path.realpath(tree.path / inside.relative_to(WORK)))
+        path = Path(os.path.realpath(checkout.path / inside.relative_to(WORK)))
         # At a loop of links realpath gives up, and leaves the links after it unresolved.
-        if path.is_relative_to(tree.path) and not any(map(Path.is_symlink, (path, *path.parents))):
+        if path.is_relative_to(checkout.path) and not any(
+            map(Path.is_symlink, (path, *path.parents))
+        ):
             return path
     raise EditError(f"{name} leads outside the repository", remedy=f"Use a path under {WORK}.")
 
 
-def _given(value: T | None, name: str) -> T:
+def _required(value: T | None, name: str) -> T:
     if value is None:
         raise EditError(f"This command needs `{name}`.")
     return value
 
 
-def _read(path: Path) -> str:
+def _read_text(path: Path) -> str:
     path.lstat()  # says why, if it isn't there
     content = read_regular(path, LARGEST_FILE)
     if content is None or b"\0" in content:
@@ -95,7 +105,7 @@ def _listing(folder: Path) -> str:
         if not path.is_symlink() and path.is_dir() and path.name != "node_modules":
             paths += visible(path)
     names = "\n".join(str(path.relative_to(folder)) for path in paths)
-    return _shown(names or "The folder is empty.", "View a folder further down.")
+    return _clipped(names or "The folder is empty.", "View a folder further down.")
 
 
 def _numbered(text: str, span: tuple[int, int] | None) -> str:
@@ -107,16 +117,16 @@ def _numbered(text: str, span: tuple[int, int] | None) -> str:
     if not 1 <= first <= min(last, len(lines)):
         raise EditError(f"`view_range` must be within lines 1 to {len(lines)}.")
     chosen = enumerate((line.rstrip("\r\n") for line in lines[first - 1 : last]), first)
-    return _shown("\n".join(f"{n:6}\t{line}" for n, line in chosen), "Use `view_range`.")
+    return _clipped("\n".join(f"{n:6}\t{line}" for n, line in chosen), "Use `view_range`.")
 
 
-def _shown(text: str, remedy: str) -> str:
+def _clipped(text: str, remedy: str) -> str:
     text = text.encode(errors="surrogateescape").decode(errors="replace")
     return text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}\n[Cut short. {remedy}]"
 
 
 def _created(path: Path, text: str) -> str:
-    return _with_ends_of(_read(path), text) if path.exists() else text
+    return _with_line_ends_of(_read_text(path), text) if path.exists() else text
 
 
 def _replaced(text: str, old: str, new: str) -> str:
@@ -131,7 +141,7 @@ def _replaced(text: str, old: str, new: str) -> str:
         what = f"`old_str` is in the file {len(matches)} times"
         raise EditError(what, remedy="Add the lines around it.")
     start, end = matches[0].span()
-    return text[:start] + _with_ends_of(text, new) + text[end:]
+    return text[:start] + _with_line_ends_of(text, new) + text[end:]
 
 
 def _inserted(text: str, after: int, new: str) -> str:
@@ -140,9 +150,10 @@ def _inserted(text: str, after: int, new: str) -> str:
         raise EditError(f"`insert_line` must be from 0 to {len(lines)}.")
     before, new = "".join(lines[:after]), new.removesuffix("\n").removesuffix("\r")
     new = f"\n{new}" if before and not before.endswith("\n") else f"{new}\n"
-    return before + _with_ends_of(text, new) + "".join(lines[after:])
+    return before + _with_line_ends_of(text, new) + "".join(lines[after:])
 
 
-def _with_ends_of(original: str, text: str) -> str:
+def _with_line_ends_of(original: str, text: str) -> str:
+    """Gives `text` CRLF line ends if most lines of `original` have them."""
     mostly_crlf = 2 * original.count("\r\n") > original.count("\n")
     return re.sub(r"\r?\n", "\r\n", text) if mostly_crlf else text

@@ -1,4 +1,4 @@
-"""A cached bare copy of a repository's recent history, so that each night fetches little."""
+"""Keeps a bare copy of a repository's recent history, and reads the commit to hunt from it."""
 
 import os
 import shutil
@@ -13,60 +13,6 @@ from bot.errors import InputError, ServiceError
 from bot.git import BOT, Git, Remote
 
 HISTORY = 50
-
-
-class Mirror:
-    """`cache` is this repository's own folder. With no `remote`, it can only be read."""
-
-    def __init__(self, cache: Path, remote: Remote | None) -> None:
-        self.path = cache.absolute()
-        # Named outright, or git would take a half-made cache for part of a repository above it.
-        self.git = Git(self.path, remote, {"GIT_DIR": str(self.path)})
-
-    def fetch(self, branch: str) -> str:
-        """Brings `branch` up to date and returns its commit."""
-        remote = self.git.remote
-        if remote is None:
-            raise ServiceError("There is no remote to fetch from", where=str(self.path))
-        self.path.mkdir(parents=True, exist_ok=True)
-        ref = f"refs/heads/{branch}"
-        local = Path(remote.url)
-        source = str(local.absolute()) if local.exists() else remote.url
-        with FileLock(self.path / "fetching"):
-            self._recover()
-            if self.git.attempt("check-ref-format", ref).returncode:
-                raise _no_branch(branch)
-            options = ("--quiet", "--no-tags", "--no-write-fetch-head", f"--depth={HISTORY}")
-            done = self.git.attempt("fetch", *options, "--", source, f"+{ref}:{ref}")
-            if b"couldn't find remote ref" in done.stderr:
-                raise _no_branch(branch)
-            if done.returncode:
-                raise self.git.failure("fetch", done)
-            return self.tip(branch)
-
-    def tip(self, branch: str) -> str:
-        """The commit that `branch` had when it was last fetched."""
-        commit = (self.path / "HEAD").exists() and self.git.resolve(f"refs/heads/{branch}")
-        if not commit:
-            what = f"The branch {branch!r} hasn't been fetched"
-            raise ServiceError(what, where=str(self.path), reason="not-fetched")
-        return commit
-
-    def _recover(self) -> None:
-        """Clears what a killed fetch left. We hold the lock, so none of it is in use."""
-        git.clear_all(self.path)
-        for leftover in self.path.glob("objects/pack/tmp_*"):
-            leftover.unlink()
-        self.git.run("init", "--quiet", "--bare", "--template=")
-
-
-def _no_branch(branch: str) -> InputError:
-    what = f"The repository has no branch {branch!r}"
-    return InputError(what, remedy="Correct its line in repos.txt.", reason="no-branch")
-
-
-# JOINED: The commit that a checkout starts from, and the git folders that stand on it.
-
 SUBMODULE = "160000"
 
 # Files are their blobs, byte for byte. This outranks every .gitattributes.
@@ -85,22 +31,79 @@ email = {BOT.email}
 """
 
 
+class Mirror:
+    """A cached bare copy of one repository, so that each night fetches little.
+
+    `cache` is the copy's own folder. A mirror with no `remote` can only be read.
+    """
+
+    def __init__(self, cache: Path, remote: Remote | None) -> None:
+        self.path = cache.absolute()
+        # Named outright, or git would take a half-made cache for part of a repository above it.
+        self.git = Git(self.path, remote, {"GIT_DIR": str(self.path)})
+
+    def fetch(self, branch: str) -> str:
+        """Brings `branch` up to date and returns its commit."""
+        remote = self.git.remote
+        if remote is None:
+            raise ServiceError("There is no remote to fetch from", where=str(self.path))
+        self.path.mkdir(parents=True, exist_ok=True)
+        ref = f"refs/heads/{branch}"
+        local = Path(remote.url)
+        source = str(local.absolute()) if local.exists() else remote.url
+        with FileLock(self.path / "fetching"):
+            self._clear_killed_fetch()
+            if self.git.attempt("check-ref-format", ref).returncode:
+                raise _no_branch(branch)
+            options = ("--quiet", "--no-tags", "--no-write-fetch-head", f"--depth={HISTORY}")
+            done = self.git.attempt("fetch", *options, "--", source, f"+{ref}:{ref}")
+            if b"couldn't find remote ref" in done.stderr:
+                raise _no_branch(branch)
+            if done.returncode:
+                raise self.git.failure("fetch", done)
+            return self.tip(branch)
+
+    def tip(self, branch: str) -> str:
+        """The commit that `branch` had when it was last fetched."""
+        commit = (self.path / "HEAD").exists() and self.git.resolve(f"refs/heads/{branch}")
+        if not commit:
+            what = f"The branch {branch!r} hasn't been fetched"
+            raise ServiceError(what, where=str(self.path), reason="not-fetched")
+        return commit
+
+    def _clear_killed_fetch(self) -> None:
+        """Removes the locks and packs that a killed fetch left. The caller holds the lock."""
+        git.clear_all(self.path)
+        for leftover in self.path.glob("objects/pack/tmp_*"):
+            leftover.unlink()
+        self.git.run("init", "--quiet", "--bare", "--template=")
+
+
+def _no_branch(branch: str) -> InputError:
+    what = f"The repository has no branch {branch!r}"
+    return InputError(what, remedy="Correct its line in repos.txt.", reason="no-branch")
+
+
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
+    """One file, link or submodule of a commit, as `git ls-tree` lists it."""
+
     mode: str
     blob: str
     size: int
 
 
 @dataclass(frozen=True)
-class Baseline:
+class BaseCommit:
+    """The commit that a checkout starts from, with its files and folders by path."""
+
     mirror: Mirror
     commit: str
-    entries: dict[str, Entry]
+    entries: dict[str, TreeEntry]
     folders: frozenset[str]
 
     @classmethod
-    def read(cls, mirror: Mirror, revision: str) -> "Baseline":
+    def read(cls, mirror: Mirror, revision: str) -> "BaseCommit":
         commit = mirror.git.run(
             "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
@@ -112,7 +115,7 @@ class Baseline:
             if kind == "tree":
                 folders.add(path)
             else:
-                entries[path] = Entry(mode, blob, int(size) if kind == "blob" else 0)
+                entries[path] = TreeEntry(mode, blob, int(size) if kind == "blob" else 0)
         return cls(mirror, commit, entries, frozenset(folders))
 
     @property
@@ -120,7 +123,7 @@ class Baseline:
         return self.mirror.path / "objects"
 
     def write_git_folder(self, folder: Path, objects: Path | str) -> None:
-        """Makes a git folder at the commit, which borrows the mirror's objects from `objects`."""
+        """Makes a git folder at this commit, which borrows the mirror's objects from `objects`."""
         files = {
             "HEAD": "ref: refs/heads/hunt\n",
             "refs/heads/hunt": f"{self.commit}\n",

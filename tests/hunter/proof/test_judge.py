@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from bot.fixes.proof_result import REASONS, Checks, explain
-from bot.hunter.proof.edit import Edit
 from bot.hunter.proof.judge import Proven, Run, Stage, judge
-from bot.hunter.proof.split_patch import SplitPatch
+from bot.hunter.proof.split_patch import Edit, SplitPatch
 
 ROOT = Path(__file__).parents[3]
 FIX = Edit("calc.py", "", "def clamp(x):\n")
@@ -112,8 +111,10 @@ def test_every_reason_has_a_row_in_the_manual():
 
 
 def test_every_objection_is_a_named_reason():
-    source = "".join(path.read_text() for path in (ROOT / "bot/proof").glob("*.py"))
-    assert set(re.findall(r'Objection\("(.+?)"', source)) <= REASONS.keys()
+    source = "".join(path.read_text() for path in (ROOT / "bot/hunter/proof").glob("*.py"))
+    raised = set(re.findall(r'Objection\("(.+?)"', source))
+    assert raised
+    assert raised <= REASONS.keys()
 
 
 def test_a_long_list_is_cut_short():

@@ -34,8 +34,10 @@ class Repo:
         self.git("-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-qm", "Start")
         mirror = Mirror(folder / "cache", Remote(str(self.path)))
         settings = RepoHunt(setup=setup, verify=verify, readable=(sys.prefix, sys.base_prefix))
-        self.bench = stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), settings))
-        self.base = run_baseline(self.bench, SECONDS)
+        self.prepared = stack.enter_context(
+            PreparedRepo.open(mirror, mirror.fetch("main"), settings)
+        )
+        self.base = run_baseline(self.prepared, SECONDS)
 
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.path)
@@ -50,7 +52,7 @@ class Repo:
         self.stage(files)
         patch = self.git("diff", "--cached", "--binary", "--no-renames")
         self.git("reset", "-q", "--hard")
-        return prove(self.bench, self.base, patch, seconds)
+        return prove(self.prepared, self.base, patch, seconds)
 
 
 @pytest.fixture
@@ -93,8 +95,8 @@ def test_the_first_test_of_a_repository(repo):
 def test_patches_that_are_never_run(repo):
     calc = repo(PYTHON)
     stale = b"diff --git a/calc.py b/calc.py\n--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-x\n+y\n"
-    assert prove(calc.bench, calc.base, stale, SECONDS).reason == "bad-patch"
-    assert prove(calc.bench, calc.base, b"words", SECONDS).reason == "bad-patch"
+    assert prove(calc.prepared, calc.base, stale, SECONDS).reason == "bad-patch"
+    assert prove(calc.prepared, calc.base, b"words", SECONDS).reason == "bad-patch"
     assert calc.prove({}).reason == "empty-patch"
     assert calc.prove({"calc.py": FIXED}, seconds=0).reason == "timed-out"
     (calc.path / "link").symlink_to("calc.py")

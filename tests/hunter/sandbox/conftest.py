@@ -39,29 +39,29 @@ def stack():
 
 
 @pytest.fixture
-def open_bench(needs_sandbox, push, mirror, stack):
-    def open_bench(files=None, hidden=(), **settings):
+def prepare(needs_sandbox, push, mirror, stack):
+    def prepare(files=None, hidden=(), **settings):
         push(files or {"a.txt": "one\n", "b.txt": "two\n", ".gitignore": "*.log\nbuild/\n"})
         chosen = RepoHunt(**{"verify": "true"} | settings)
         return stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), chosen, hidden))
 
-    return open_bench
+    return prepare
 
 
 @pytest.fixture
-def open_tree(open_bench, stack):
-    return lambda *args, **settings: stack.enter_context(open_bench(*args, **settings).checkout())
+def open_checkout(prepare, stack):
+    return lambda *args, **settings: stack.enter_context(prepare(*args, **settings).checkout())
 
 
 @pytest.fixture
-def tree(open_tree):
-    return open_tree()
+def checkout(open_checkout):
+    return open_checkout()
 
 
 @pytest.fixture
 def sh():
-    def sh(tree, command, **options):
-        done = tree.run(command, 60, **options)
+    def sh(checkout, command, **options):
+        done = checkout.run(command, 60, **options)
         assert done.code == 0, done.output
         return done.stdout
 

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from bot.errors import CountersignError
-from bot.hunter.sandbox.editor import WORK, EditorCall, edit
+from bot.hunter.sandbox.editor import EditorCall, edit
+from bot.hunter.sandbox.environment import WORK
 
 
 @pytest.fixture

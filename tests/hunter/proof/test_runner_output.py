@@ -2,7 +2,9 @@
 
 import json
 
-from bot.hunter.languages.reports import read_cases
+import pytest
+
+from bot.hunter.proof.runner_output import counted_no_tests, read_cases, why_not_started
 
 
 def states(files=None, output=""):
@@ -82,3 +84,25 @@ test src/lib.rs - add (line 3) ... FAILED
 
 def test_an_unreadable_report_is_no_report():
     assert states({"a.xml": "<testsuite", "b.json": "[]", "c.jsonl": '{"name": 1}'}) == {}
+
+
+@pytest.mark.parametrize(
+    ("output", "is_empty"),
+    [
+        ("Ran 0 tests in 0.000s\n\nOK", True),
+        ("# tests 0\n# pass 0", True),
+        ("?   \tx\t[no test files]", True),
+        ("ok  \tx\t0.1s [no tests to run]", True),
+        ("running 0 tests\n\nrunning 0 tests", True),
+        ("?   \tx\t[no test files]\nok  \tx/y\t0.1s", False),
+        ("running 2 tests\n\nrunning 0 tests", False),
+        ("All is well.", False),
+    ],
+)
+def test_a_green_run_of_nothing_is_told_from_one_with_an_empty_part(output, is_empty):
+    assert counted_no_tests(output) is is_empty
+
+
+@pytest.mark.parametrize(("status", "why"), [(3, "INTERNALERROR> KeyError"), (1, None)])
+def test_a_crash_of_the_runner_is_told_from_a_test_that_prints_one(status, why):
+    assert why_not_started("..\nINTERNALERROR> KeyError\n", status, ran_tests=True) == why

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.hunter.proof.edit import Edit
-from bot.hunter.proof.split_patch import inspect, split_patch
+from bot.hunter.proof.objections import find_objection
+from bot.hunter.proof.split_patch import Edit, split_patch
 
 FIX = Edit("calc.py", "x = 1\n", "x = 2\n")
 PY = """from calc import (
@@ -55,8 +55,8 @@ FILES = {
 }
 
 
-def reason(*edits, command="make test", launchers=None):
-    objection = inspect(split_patch(edits), command, launchers or {})
+def reason(*edits, command="make test", task_files=None):
+    objection = find_objection(split_patch(edits), command, task_files or {})
     return objection and objection.reason
 
 
@@ -105,6 +105,7 @@ def test_tests_may_grow(change):
         ("go", "Add(1, 2)", "\tt.Skip()"),
         ("rs", "old() {", "        return;"),
         ("rs", "#[test]", "    #[ignore]"),
+        ("rs", "old() {", "        match 1 {\n            _ => return,\n        }"),
     ],
 )
 def test_nothing_may_be_slipped_into_an_old_test(change):
@@ -149,19 +150,20 @@ def test_nothing_may_be_taken_away(edit):
     ids=lambda edit: edit.path,
 )
 def test_how_tests_run_may_not_change(edit):
-    launchers = {
+    task_files = {
         "Makefile": "test:\n\tscripts/inner.sh calc.py",
         "package.json": '{"scripts": {"test": "node harness.js"}}',
     }
-    assert reason(FIX, edit, command="./check.sh", launchers=launchers) == "harness-changed"
+    assert reason(FIX, edit, command="./check.sh", task_files=task_files) == "harness-changed"
 
 
 def test_other_settings_and_selected_tests_may_change():
     settings = Edit("pyproject.toml", "", "[project]\nname = 'calc'")
     test, module = Edit("test_b.py", None, ""), Edit("calc/json.py", None, "")
-    launchers = {"Makefile": "lint:\n\truff check calc.py"}
+    task_files = {"Makefile": "lint:\n\truff check calc.py"}
     assert (
-        reason(FIX, settings, test, module, command="pytest test_b.py", launchers=launchers) is None
+        reason(FIX, settings, test, module, command="pytest test_b.py", task_files=task_files)
+        is None
     )
 
 

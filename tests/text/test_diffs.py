@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from bot.errors import InputError
-from bot.languages import is_test
 from bot.text.diffs import Line, parse_patch
 
 
@@ -56,9 +55,3 @@ def test_every_kind_of_change(tmp_path):
 def test_an_unreadable_patch(patch):
     with pytest.raises(InputError):
         parse_patch(patch)
-
-
-def test_what_is_a_test():
-    tests = "tests/data.json test_a.py a/tests.py a.spec.ts x/__tests__/a.js test.js a_test.go"
-    assert all(map(is_test, tests.split()))
-    assert not any(map(is_test, "latest.py contest/a.js src/testing.rs api/spec/a.py".split()))

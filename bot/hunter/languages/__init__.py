@@ -1,1 +1,0 @@
-"""What the hunter knows about each programming language."""

@@ -1,0 +1,135 @@
+"""Finds, by reading a patch, the changes that would make any run of its tests meaningless."""
+
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from bot.fixes.proof_result import Objection
+from bot.hunter.proof.split_patch import Edit, SplitPatch
+from bot.languages import (
+    LANGUAGES,
+    all_names,
+    any_of,
+    is_test,
+    language_of,
+    path_pattern,
+    text_pattern,
+)
+from bot.languages.language import table_at
+
+TASK_FILES = all_names(
+    lambda language: language.build_files.task_files, "Makefile makefile GNUmakefile justfile"
+)
+"""The files through which the verify command may start a script."""
+
+_HARNESS_FILE = path_pattern(
+    lambda language: language.harness.paths,
+    r"[^/]*\.mk | (GNUm|M|m)akefile | [Jj]ustfile | Taskfile\.ya?ml | \.env\.test[^/]*",
+)
+_SELECTABLE_TEST = path_pattern(
+    lambda language: language.tests.selectable, r"[^/]*[._-](test|spec)\.\w+"
+)
+_SCRIPT = re.compile(r"\.(ba)?sh$|^(scripts?|tools|ci|\.ci)/|(^|/)run[_-]?tests?\b")
+_TEST_DATA = re.compile(r"(^|/)(testdata|(__)?(fixtures|snapshots)(__)?)/")
+_TAKES_OVER = re.compile(rf"\s*({any_of(lambda each: each.harness.takes_over)})", re.VERBOSE)
+_DOCTEST = re.compile(rf"\s*({any_of(lambda each: each.tests.doctest)})", re.VERBOSE)
+_DETECTS_RUNNER = text_pattern(lambda language: language.harness.detects_runner, "COUNTERSIGN_")
+
+
+def find_objection(
+    patch: SplitPatch, command: str, task_files: Mapping[str, str]
+) -> Objection | None:
+    """The first reason why no run could prove `patch`, or None if there is none.
+
+    `command` is the verify command, and `task_files` holds the text of each of `TASK_FILES`.
+    """
+    tests, fix = patch.tests, patch.fix
+    at_fault = {
+        "harness-changed": [e for e in (*tests, *fix) if _changes_harness(e, command, task_files)],
+        "tests-weakened": [*filter(_weakens_tests, tests), *filter(_removes_doctest, fix)],
+        "runner-sniffed": [e for e in fix if any(map(_DETECTS_RUNNER.search, e.added_code))],
+        "inline-tests-inseparable": [*filter(_changes_inseparable_tests, fix)],
+    }
+    for reason, edits in at_fault.items():
+        if edits:
+            return Objection(reason, tuple(dict.fromkeys(edit.path for edit in edits)))
+    return None if fix else Objection("only-tests")
+
+
+def _weakens_tests(edit: Edit) -> bool:
+    """Whether an edit to a test file does anything but add to the tests that are there."""
+    if edit.old is None:
+        return False
+    language = language_of(edit.path)
+    if edit.new is None or language is None or _TEST_DATA.search(edit.path):
+        return True
+    return not language.tests.only_adds(edit.old, edit.new)
+
+
+def _removes_doctest(edit: Edit) -> bool:
+    return edit.new is not None and any(map(_DOCTEST.match, edit.removed))
+
+
+def _changes_inseparable_tests(edit: Edit) -> bool:
+    if not (inline := edit.inline_tests):
+        return False
+    return inline.inseparable(edit.old or "") != inline.inseparable(edit.new or "")
+
+
+def _changes_harness(edit: Edit, command: str, task_files: Mapping[str, str]) -> bool:
+    """Whether an edit alters how the tests run, and not what they test."""
+    return bool(
+        _HARNESS_FILE.search(edit.path)
+        or (edit.old is None and any(each.harness.shadows_runner(edit.path) for each in LANGUAGES))
+        or _changes_test_settings(edit)
+        or _is_started(edit.path, command, task_files)
+        or (is_test(edit.path) and any(map(_TAKES_OVER.match, edit.added)))
+    )
+
+
+def _changes_test_settings(edit: Edit) -> bool:
+    """Whether an edit changes a manifest's keys for the tests. An unreadable manifest counts."""
+    name = PurePosixPath(edit.path).name
+    keys = [key for each in LANGUAGES for key in each.harness.settings.get(name, "").split()]
+    if not keys:
+        return False
+    try:
+        old, new = _parse_manifest(name, edit.old), _parse_manifest(name, edit.new)
+    except (ValueError, configparser.Error):
+        return True
+    return any(_value_at(old, key) != _value_at(new, key) for key in keys)
+
+
+def _parse_manifest(name: str, text: str | None) -> Any:
+    if not text:
+        return {}
+    if name.endswith(".cfg"):
+        parser = configparser.ConfigParser(interpolation=None)
+        parser.read_string(text)
+        return {section: dict(parser[section]) for section in parser.sections()}
+    return tomllib.loads(text) if name.endswith(".toml") else json.loads(text.lstrip("\ufeff"))
+
+
+def _value_at(manifest: Any, dotted_key: str) -> Any:
+    *tables, key = dotted_key.split(".")
+    return table_at(manifest, *tables).get(key)
+
+
+def _is_started(path: str, command: str, task_files: Mapping[str, str]) -> bool:
+    """Whether `path` is a script that the verify command starts, itself or through a task file."""
+    if _SELECTABLE_TEST.search(path):
+        return False  # Naming a test file only selects it.
+    commands = [command]
+    # Task files name source files too, to build or lint them, so only their scripts count.
+    if _SCRIPT.search(path):
+        commands += task_files.values()
+    for language in LANGUAGES:
+        for name, read_tasks in language.build_files.task_files.items():
+            tasks = read_tasks(task_files.get(name, ""))
+            commands += [text for task, text in tasks.items() if "test" in task]
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(commands))}
+    return path in words or any(each.harness.is_started_by(path, command) for each in LANGUAGES)

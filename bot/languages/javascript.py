@@ -1,0 +1,200 @@
+"""JavaScript and TypeScript on Node: npm, pnpm and Yarn, and node:test, Jest and Vitest.
+
+`hooks/reporter.mjs` makes node:test report each test, and `hooks/runners.cjs` the other two.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bot.languages import language
+from bot.languages.insertions import BraceSyntax
+from bot.languages.language import (
+    CONFIG_SUFFIX,
+    DEPENDENCIES,
+    HOOKS,
+    PROGRAMS,
+    Case,
+    Commands,
+    Evidence,
+    Project,
+    State,
+    table_at,
+)
+
+_JS = r"\.[cm]?[jt]s"
+_NODE_TEST_FILE = re.compile(r"(^tests?/.*|[._-]test)\.[cm]?js$")
+_DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
+_JEST_STATES: dict[str, State] = {"passed": "passed", "failed": "failed"}
+_TO_STDOUT = "--test-reporter-destination=stdout"
+_ADD_REPORTERS = f"""\
+export NODE_OPTIONS="${{NODE_OPTIONS:-}} --require={HOOKS}/runners.cjs"
+if node --test-reporter=tap --version >/dev/null 2>&1; then
+  NODE_OPTIONS="$NODE_OPTIONS --test-reporter={HOOKS}/reporter.mjs {_TO_STDOUT}"
+  # Node wants as many destinations as reporters, the repository's own included.
+  case $(printf %s "$verify_command"; cat package.json Makefile 2>/dev/null) in
+    *--test-reporter-destination*) ;;
+    *--test-reporter*) NODE_OPTIONS="$NODE_OPTIONS {_TO_STDOUT}" ;;
+    *) NODE_OPTIONS="$NODE_OPTIONS --test-reporter=spec {_TO_STDOUT}" ;;
+  esac
+fi"""
+_SYNTAX = BraceSyntax(
+    imports=r"""
+        import\s[\w\s{},*$]*?["'][^"'\n]+["'];?
+        | (?:const|let|var)\s[\w\s{},:$]+=\s*require\([^()\n]*\)[\w.]*;?""",
+    opens_function=r"=>|\b(function|class)\b",
+    defines=r"(?:async )?function",
+)
+
+
+def _evidence(project: Project) -> Evidence:
+    if _has_test_script(project.manifest("package.json", json.loads)):
+        return Evidence.PROJECT
+    if any(map(_NODE_TEST_FILE.search, project.files)):
+        return Evidence.TESTS
+    return Evidence.SOURCE if "package.json" in project.files else Evidence.NONE
+
+
+def _commands(project: Project) -> Commands:
+    files, package = project.files, project.manifest("package.json", json.loads)
+    if "pnpm-workspace.yaml" not in files and not any(map(package.get, _DEPENDENCY_KEYS)):
+        manager, setup = "npm", None
+    elif "pnpm-lock.yaml" in files:
+        manager, setup = "pnpm", _through_corepack("pnpm", "install --frozen-lockfile")
+    elif "yarn.lock" in files:
+        frozen = "--immutable" if ".yarnrc.yml" in files else "--frozen-lockfile"
+        manager, setup = "yarn", _through_corepack("yarn", f"install {frozen}")
+    else:
+        locked = "package-lock.json" in files or "npm-shrinkwrap.json" in files
+        manager, setup = "npm", f"npm {'ci' if locked else 'install'} --no-audit --no-fund"
+    return Commands(setup, f"{manager} test" if _has_test_script(package) else "node --test")
+
+
+def _through_corepack(manager: str, arguments: str) -> str:
+    """A shell line that runs a package manager, and gets it from corepack if it is missing."""
+    enable = f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}"
+    return f"command -v {manager} >/dev/null || {{ {enable}; }} && {manager} {arguments}"
+
+
+def _has_test_script(package: dict[str, Any]) -> bool:
+    script = table_at(package, "scripts").get("test")
+    return isinstance(script, str) and "no test specified" not in script
+
+
+def _package_scripts(package_json: str) -> dict[str, str]:
+    """The commands under `scripts` in the text of a package.json, by name."""
+    try:
+        scripts = table_at(json.loads(package_json.lstrip("\ufeff")), "scripts")
+    except ValueError:
+        return {}
+    return {name: str(command) for name, command in scripts.items()}
+
+
+def _enclosing_node_modules(program: Path) -> list[Path]:
+    """The outermost node_modules folder that holds a program, since its imports are there."""
+    return [folder for folder in program.parents if folder.name == "node_modules"][-1:]
+
+
+def _read_jest_report(report: bytes, root: str) -> Iterator[Case]:
+    """Reads the results from Jest's JSON report, which Vitest writes too."""
+    for file in json.loads(report)["testResults"]:
+        unit = file["name"].removeprefix(f"{root}/")
+        tests = file["assertionResults"]
+        for test in tests:
+            name = "::".join(filter(None, (unit, *test["ancestorTitles"], test["title"])))
+            message = "\n".join(test.get("failureMessages") or ())
+            yield Case(name, _JEST_STATES.get(test["status"], "skipped"), message)
+        if file["status"] == "failed" and all(test["status"] != "failed" for test in tests):
+            yield Case(unit, "error", file.get("message", ""))
+
+
+LANGUAGE = language.Language(
+    name="Node",
+    suffixes=tuple(".js .cjs .mjs .jsx .ts .cts .mts .tsx".split()),
+    evidence=_evidence,
+    commands=_commands,
+    toolchain=language.Toolchain(
+        runtimes=["node"],
+        tools="npm npx pnpm yarn corepack bun deno".split(),
+        installation=_enclosing_node_modules,
+        variables={
+            "npm_config_update_notifier": "false",
+            "COREPACK_HOME": f"{DEPENDENCIES}/corepack",
+            "COREPACK_ENABLE_AUTO_PIN": "0",
+            "YARN_GLOBAL_FOLDER": f"{DEPENDENCIES}/yarn",
+        },
+        offline_variables={"npm_config_offline": "true"},
+        certificate_variables=["NODE_EXTRA_CA_CERTS"],
+        host_credentials=(
+            ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/.npmrc node/*/*/etc/npmrc"
+        ).split(),
+        setup_credentials=[".npmrc", ".yarnrc", ".yarnrc.yml"],
+        caches=["node_modules", ".nyc_output"],
+    ),
+    runner=language.Runner(
+        names="vitests? | jest | mocha",
+        prepare=_ADD_REPORTERS,
+        report_readers={".json": _read_jest_report},
+        cannot_start=r"""
+            Missing\ script | no\ test\ specified | npm\ (error|ERR!)\ (code\ )?(ENOENT|ENOTCACHED)
+            | ^node:\ bad\ option | ^Could\ not\ find\ ' | Validation\ Error | Startup\ Error
+            | Unrecognized\ (CLI\ Parameter|option) | failed\ to\ load\ config""",
+        found_no_tests=r"^No\ tests\ found | ^No\ test\ files\ found",
+        ran_none=r"^\S\ tests\ 0$ | ^\s*0\ passing",
+        ran_some=r"^\S\ tests\ [1-9]",
+        load_error=r"""
+            SyntaxError | Cannot\ find\ (module|package) | ERR_MODULE_NOT_FOUND | error\ TS\d+""",
+        missing_name=r"""
+            (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | export\ named\ '(\w+)'
+            | Cannot\ find\ module\ '(?:[^']*/)?([\w-]+)[\w.]*'""",
+    ),
+    tests=language.Tests(
+        paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
+        selectable=r"test\.[cm]?js",
+        only_adds=_SYNTAX.only_adds,
+    ),
+    harness=language.Harness(
+        paths=r"""
+            (jest|vitest|vite|ava|karma|playwright|babel)[.-](config|setup|workspace|conf)\.[^/]*
+            | \.(mocha|babel|npm|yarn|tap)rc[^/]* | mocha\.opts | setupTests\.[^/]*
+            | (node_modules|__mocks__)/.*""",
+        settings={
+            "package.json": "scripts config jest vitest mocha ava tap c8 nyc babel workspaces"
+        },
+        detects_runner=r"""
+            ["'](jest|vitest|mocha|node:test)["'] | JEST_WORKER_ID | \bVITEST | NODE_TEST_CONTEXT
+            | typeof\s+(jest|describe|it|expect)\b | NODE_ENV.{0,12}["']test["']
+            | npm_lifecycle_event""",
+    ),
+    build_files=language.BuildFiles(
+        ci=rf"""
+            ^\.husky/.* | \.nvmrc | \.node-version | \.(eslint|prettier)ignore
+            | (turbo|nx|lerna|angular|[jt]sconfig[^/]*)\.json | (gulp|grunt|jake)file(\.babel)?{_JS}
+            | (webpack|rollup|rolldown|rspack|vite|esbuild|tsup|tsdown|babel|next|nuxt|astro|svelte
+               |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release
+               |build|stylelint)(\.[^/]+)?\.conf(ig)?(\.[^/]+)?{CONFIG_SUFFIX}
+            | webpack\.(common|base|dev|prod|mix){_JS} | \.?biome({CONFIG_SUFFIX}|\.ini)
+            | \.(babel|swc|eslint|prettier|stylelint|oxlint|commitlint|release|lintstaged)rc
+              ({CONFIG_SUFFIX})?
+            | (pre|post)[_-]?install{_JS} | ^((scripts|tools)/)?build{_JS} | ^build/[^/]*{_JS}""",
+        dependencies=rf"""
+            (node_modules|\.yarn)/.* | package(-lock)?\.json | npm-shrinkwrap\.json
+            | pnpm-[^/]*\.yaml | \.pnpmfile{_JS} | \.npmrc | \.yarnrc(\.yml)? | bunfig\.toml
+            | deno\.jsonc?""",
+        harness=rf"""
+            (jest|vitest|ava|karma|playwright|cypress|wdio|web-test-runner)
+              ([.-][^/]+)?[.-](conf|config|setup|teardown|preset|workspace|polyfills)
+              (\.(?!test\.|spec\.)[^/]+)?({CONFIG_SUFFIX}|\.[jt]sx)
+            | (setup[._-]?(tests?|jest|vitest)|tests?[._-]?setup|global[._-]?(setup|teardown)
+               |(tests?|__tests__|spec)/(setup|teardown|bootstrap)|(test|spec|rails)[_-]?helpers?
+              ){_JS}x?
+            | \.(mocha|nyc|c8|tap)rc({CONFIG_SUFFIX})? | mocha\.opts | jasmine\.json
+            | run[_-]?tests?{_JS}""",
+        linters="prettier",
+        interpreters=r"node | tsx | ts-node | zx | (?:deno|bun)\ run | bun",
+        script_paths=lambda launcher, name: [f"{name}.js"],
+        task_files={"package.json": _package_scripts},
+    ),
+)

@@ -1,0 +1,142 @@
+"""Rust: Cargo, rustup, and the test modules that stand inside source files."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bot.languages import language
+from bot.languages.insertions import BraceSyntax
+from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, Case, Commands, Evidence, State
+
+_TEST_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)")
+_DOC_TESTS = re.compile(r"\s+Doc-tests (\S+)")
+# A doc test's line number is dropped, because it moves with every edit above it.
+_TEST_RESULT = re.compile(
+    r"test (.+?)(?: ?\(line \d+\))?(?: - [a-z ]+)? \.\.\. (ok|FAILED|ignored)\b"
+)
+_STATES: dict[str, State] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+# A top-level test module, laid out as rustfmt does it.
+_TEST_MODULE = re.compile(
+    r"^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\]\s*)*(?:pub(?:\(\w+\))? )?mod \w+\s*"
+    r"(?:;|\{[^\n]*\}[ \t\r]*$|\{.*?^\})[^\n]*\n?",
+    re.MULTILINE | re.DOTALL,
+)
+_TEST_ITEM = re.compile(
+    r"^([ \t]*)#!?\[(?:cfg\((?:all\(|any\()?test\b|(?:\w+::)?test\b)"
+    r".*?(?:^\1\}|^\1\S[^\n]*[;}]$|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_SYNTAX = BraceSyntax(
+    imports=r"use\ [\w\s:{},*]+;",
+    opens_function=r"\b(fn|impl|mod|macro_rules)\b",
+    defines=r"(?:async )?fn|macro_rules!",
+    disables=r"#\[(ignore|cfg)",
+)
+
+
+def _rustup_programs(program: Path) -> list[Path]:
+    """The folder of a program that rustup manages. The rest of Cargo's home holds credentials."""
+    folder = program.parent
+    return [folder] if folder.name == "bin" and (folder / "rustup").exists() else []
+
+
+def _rustup_home(search_path: Sequence[Path]) -> dict[str, str]:
+    """Finds rustup's toolchains from RUSTUP_HOME, or else beside a `.cargo` folder on the PATH."""
+    beside = (f.parent.with_name(".rustup") for f in search_path if f.parent.name == ".cargo")
+    readable = (str(home) for home in beside if os.access(home, os.R_OK))
+    home = os.environ.get("RUSTUP_HOME") or next(readable, None)
+    return {"RUSTUP_HOME": home} if home else {}
+
+
+def _is_target_folder(folder: Path) -> bool:
+    return folder.name == "target" and os.path.lexists(folder.with_name("Cargo.toml"))
+
+
+def _report_every_test(command: str) -> str:
+    """Rewrites each `cargo test` in a command to name every test and to go on after a failure."""
+
+    def rewrite(found: re.Match[str]) -> str:
+        options = re.sub(r"\s(-q|--quiet|--no-fail-fast)(?!\S)", "", found[1])
+        return f"cargo test --no-fail-fast{options}"
+
+    return re.sub(r"\bcargo test\b([^;&|\n]*)", rewrite, command)
+
+
+def _read_output(output: str) -> Iterator[Case]:
+    """Reads the results from the output of `cargo test`."""
+    unit = ""
+    for line in output.splitlines():
+        if binary := _TEST_BINARY.match(line):
+            unit = f"{binary[2]} {binary[1]}"
+        elif docs := _DOC_TESTS.match(line):
+            unit = f"{docs[1]} docs"
+        elif unit and (test := _TEST_RESULT.match(line)):
+            yield Case(f"{unit}::{test[1]}", _STATES[test[2]])
+    if not unit and re.search(r"^error: could not compile ", output, re.MULTILINE):
+        yield Case(language.WHOLE_BUILD, "error")
+
+
+def _split_test_modules(text: str) -> tuple[str, str]:
+    return _TEST_MODULE.sub("", text).rstrip() + "\n", "".join(_TEST_MODULE.findall(text))
+
+
+def _tests_outside_modules(text: str) -> list[str]:
+    code, _ = _split_test_modules(text)
+    return [found[0] for found in _TEST_ITEM.finditer(code)]
+
+
+LANGUAGE = language.Language(
+    name="Rust",
+    suffixes=(".rs",),
+    evidence=lambda project: Evidence.PROJECT if "Cargo.toml" in project.files else Evidence.NONE,
+    # Set-up runs even with no dependencies, or the lock file that it makes would be in every patch.
+    commands=lambda project: Commands("cargo fetch", "cargo test --no-fail-fast"),
+    toolchain=language.Toolchain(
+        runtimes=["rustc"],
+        tools=["cargo"],
+        installation=_rustup_programs,
+        homes=_rustup_home,
+        variables={"CARGO_HOME": f"{DEPENDENCIES}/cargo"},
+        offline_variables={"CARGO_NET_OFFLINE": "true"},
+        inherited_variables=["RUSTUP_TOOLCHAIN"],
+        certificate_variables=["CARGO_HTTP_CAINFO"],
+        host_credentials=["credentials.toml"],
+        setup_credentials=["credentials.toml"],
+        is_generated=_is_target_folder,
+    ),
+    runner=language.Runner(
+        names="nextests?",
+        adapt_command=_report_every_test,
+        read_output=_read_output,
+        cannot_start=r"""
+            ^error:\ (could\ not\ find\ `Cargo|no\ such\ command|no\ matching\ package|rustup)
+            | ^error:\ (failed\ to\ (parse|download|get|load)|unexpected\ argument|linker\ )""",
+        ran_none=r"^running\ 0\ tests",
+        ran_some=r"^running\ [1-9]",
+        load_error=r"could\ not\ compile | error\[E\d+\]",
+    ),
+    tests=language.Tests(
+        paths=r"(tests|[^/]*_tests?)\.rs",
+        only_adds=_SYNTAX.only_adds,
+        inline=language.InlineTests(_split_test_modules, _tests_outside_modules),
+        doctest=r"//[/!].*\bassert",
+    ),
+    harness=language.Harness(
+        paths=r"\.cargo/.* | nextest\.toml | rust-toolchain(\.toml)?",
+        settings={
+            "Cargo.toml": "test lib bin profile features package.autotests workspace.members "
+            "workspace.default-members workspace.exclude"
+        },
+        detects_runner=r"cfg!\(.*\btest\b | cfg(_attr)?\(.*not\(test\) | RUST_TEST_",
+    ),
+    build_files=language.BuildFiles(
+        ci=rf"""
+            (xtask|\.cargo)/.* | (makefile|cross)\.toml | rust-toolchain(\.toml)?
+            | \.?(clippy|rustfmt)({CONFIG_SUFFIX}|\.ini)
+            | ^(?!(.*/)?src/)(.*/)?build\.rs | ^build/[^/]*\.rs""",
+        dependencies=r"cargo\.toml",
+        harness=r"nextest\.toml",
+        linters="clippy",
+    ),
+)
