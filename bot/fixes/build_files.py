@@ -70,7 +70,7 @@ _COMMAND_PREFIX = re.compile(
     """,
     re.VERBOSE,
 )
-# Finds the script that a command runs. This is a lookahead, since
+# Finds the script that a command runs. It is a lookahead, because the first word of
 # `venv/bin/python x.py` is both a path and an interpreter.
 _RUNS_SCRIPT = re.compile(
     rf"""

@@ -8,6 +8,7 @@ from typing import Any
 from bot.errors import InputError
 from bot.forge.protocol import WORKFLOW_PREFIX, Check, Forge, Pull
 from bot.git import Git
+from bot.languages import any_of
 from bot.text.yaml import load_mapping
 
 _FOLDER = ".github/workflows"
@@ -16,10 +17,10 @@ _TESTS = re.compile(r"(?<![a-z])((py|unit|c)?test(s|ing)?|specs?|e2e)(?![a-z])",
 _CI = re.compile(
     r"(?<![a-z])ci(?![a-z])|continuous-integration|circleci|travis|buildkite|jenkins", re.IGNORECASE
 )
-_RUNS_TESTS = re.compile(
-    r"(?<![\w.-])((py|unit|c|vi|nex)?tests?|tox|nox|jest|mocha|rspec|gotestsum)(?![a-z.])"
-)
-_LINTS = re.compile(r"lint|format|ruff|flake8|black|mypy|pyright|prettier|clippy", re.IGNORECASE)
+_TEST_RUNNERS = any_of(lambda language: language.runner.names, "c?tests? | rspec")
+_RUNS_TESTS = re.compile(rf"(?<![\w.-])({_TEST_RUNNERS})(?![a-z.])", re.VERBOSE)
+_LINTERS = any_of(lambda language: language.build_files.linters, "lint | format")
+_LINTS = re.compile(_LINTERS, re.VERBOSE | re.IGNORECASE)
 # Commands that mention tests without running any, as `pip install pytest` and `test -f x` do.
 _ONLY_MENTIONS = re.compile(r"^\s*(#|(if\s+)?(test|echo|cd)\s)|\b(install|add|sync)\b")
 # Services that report on a commit without running its tests.

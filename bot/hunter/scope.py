@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bot.fixes.identity import MEMORIES
-from bot.languages import is_test
+from bot.languages import all_names, is_test
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
 from bot.text.titles import is_repeat
@@ -15,7 +15,10 @@ from bot.text.titles import is_repeat
 _MAX_RECENT = 10
 _MAX_RISKY = 10
 
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|exs?|swift|c|cc|cpp|sh|sql|vue)$")
+_CODE_SUFFIXES = all_names(
+    lambda language: language.suffixes,
+    ".rb .php .java .kt .cs .ex .exs .swift .c .cc .cpp .sh .sql .vue",
+)
 _NOT_OURS = re.compile(
     r"(^|/)(vendor|node_modules|third_party|dist|build|docs?|examples?)/|\.min\."
 )
@@ -82,7 +85,11 @@ def choose_scope(
     if is_red and memory.failures_seen != commit:
         seen = memory.model_copy(update={"failures_seen": commit, "is_exhausted": False})
         return Scope(True, [], [], [], seen)
-    code = [p for p in files if _CODE.search(p) and not _NOT_OURS.search(p) and not is_test(p)]
+    code = [
+        p
+        for p in files
+        if p.endswith(_CODE_SUFFIXES) and not _NOT_OURS.search(p) and not is_test(p)
+    ]
     # If no file's name suggests a risk, all the code counts as risky.
     surface = [path for path in code if _RISKY.search(path.lower())] or code
     known = set(code)

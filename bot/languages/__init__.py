@@ -45,7 +45,6 @@ def all_variables(variables_of: Callable[[Language], Mapping[str, str]]) -> dict
     return {name: value for each in LANGUAGES for name, value in variables_of(each).items()}
 
 
-SUFFIXES = all_names(lambda language: language.suffixes)
 _TEST_FILE = path_pattern(
     lambda language: language.tests.paths,
     r"(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)/.* | ^specs?/.*",

@@ -45,7 +45,7 @@ Verdict = Proven | Objection
 
 
 def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
-    """Returns the verdict on a patch if `runs` are enough for one, or else the stage to run next."""
+    """Returns the verdict on a patch if `runs` suffice, or else the stage to run next."""
     if any(run.checks.timed_out for run in runs.values()):
         return Objection("timed-out")
     if not patch.tests:  # Two of the stages would only repeat runs that there are already.

@@ -105,7 +105,7 @@ class _ProofRunner:
         return left
 
     def _read_files(self, checkout: Checkout, paths: Sequence[str]) -> dict[str, str]:
-        """Reads those of `paths` that exist, inside the sandbox, where no link leads to the host."""
+        """Reads those of `paths` that exist, from the sandbox, where no link leads to the host."""
         script = f"""rm -f {REPORTS}/file-*; n=0
             for path in {shlex.join(paths)}; do
               [ -f "$path" ] && cat -- "$path" > {REPORTS}/file-$n; n=$((n + 1))
@@ -122,7 +122,7 @@ class _ProofRunner:
     def _apply_half(
         self, checkout: Checkout, halves: SplitPatch, stage: Stage, old: dict[str, str]
     ) -> None:
-        """Applies only the fix or only the tests, as `stage` asks. `old` is each file's base text."""
+        """Applies only the fix or only the tests, as `stage` asks. `old` holds the base's files."""
         tests, fix = ({edit.path: edit for edit in half} for half in (halves.tests, halves.fix))
         split_files = tests.keys() & fix.keys()
         if whole_files := (fix if stage is Stage.FIX else tests).keys() - split_files:

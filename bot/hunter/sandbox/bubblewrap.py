@@ -124,7 +124,7 @@ def run(
 
 
 def with_service(argv: Sequence[str], service: str, ready: str | None, shell: str) -> list[str]:
-    """Wraps `argv` so that a service, such as a database, is ready in its sandbox before it runs."""
+    """Wraps `argv` so that a service, such as a database, is ready in its sandbox first."""
     return ["/bin/sh", "-c", _START_SERVICE, "service", shell, service, ready or ":", *argv]
 
 
