@@ -30,7 +30,7 @@ _REF_LOCK = re.compile(
 )
 
 
-def clear_all(git_dir: Path) -> None:
+def remove_all_locks(git_dir: Path) -> None:
     """For a repository of our own, whose only lock that counts is held by the caller."""
     for pattern in ("*.lock", "refs/**/*.lock"):
         for stale in git_dir.glob(pattern):
@@ -441,7 +441,7 @@ def blob_id(content: bytes) -> str:
     return digest.hexdigest()
 
 
-def only_paths(paths: Iterable[str]) -> list[str]:
+def include_options(paths: Iterable[str]) -> list[str]:
     """Options that limit `git apply` to these paths. It reads each as a glob, as in `[id].js`."""
     return ["--include=" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in paths]
 

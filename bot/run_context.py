@@ -93,7 +93,7 @@ class RunContext:
 def require_run_ended(run: RunContext, state: Snapshot, role: str) -> None:
     """Raises Refused while `role` is still running on the domain, so its output is unfinished."""
     last = state.index.last_runs.get(f"{role}/{run.domain_name}")
-    if last and not run.is_replay and run.workspace.effects.is_at_work(last):
+    if last and not run.is_replay and run.workspace.effects.is_running(last):
         raise Refused(
             f"the {role}'s run {last.id} hasn't ended",
             remedy="Run this again when it has.",

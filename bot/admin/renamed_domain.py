@@ -11,13 +11,13 @@ from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks import storage
 from bot.workspace.domain import Domain
 from bot.workspace.metrics import strips_path
-from bot.workspace.orphans import ORPHANED, former_domains, note_move
+from bot.workspace.orphans import ORPHANED, former_domains, record_move
 from bot.workspace.workspace import Workspace
 
 
 def move(workspace: Workspace, old: str, new: str) -> list[str]:
     """Moves a domain's state to its new name in one transaction. Returns sentences to print."""
-    source, target = _former_domain(workspace, old), workspace.domain(new).with_content("move")
+    source, target = _former_domain(workspace, old), workspace.domain(new).require_content("move")
     effects = workspace.effects
 
     def change(state: Transaction) -> list[str]:
@@ -34,7 +34,7 @@ def move(workspace: Workspace, old: str, new: str) -> list[str]:
         for name, task in storage.build_board(state, {}).active.items():
             if task.domain == old:
                 storage.save_active(state, name, task.model_copy(update={"domain": new}))
-        note_move(state, old, new)
+        record_move(state, old, new)
         if waiting := [p.id for p in proposals if p.status in ("open", "postponed")]:
             notes.append(
                 f"Written for the old path, and so to be proposed afresh: {', '.join(waiting)}."
@@ -50,7 +50,7 @@ def retire(workspace: Workspace, old: str) -> list[str]:
 
     def change(state: Transaction) -> None:
         _require_state(state, source)
-        note_move(state, old, None)
+        record_move(state, old, None)
 
     workspace.store.transact(f"Retire the domain {old}", change)
     return [f"{old} is retired. Its state stays in {source.data}, and can still be moved."]
@@ -58,7 +58,7 @@ def retire(workspace: Workspace, old: str) -> list[str]:
 
 def _former_domain(workspace: Workspace, name: str) -> Domain:
     """Returns the domain that had this name. Raises if the name is still in use."""
-    domain = Domain(name, workspace.settings).with_content("move")
+    domain = Domain(name, workspace.settings).require_content("move")
     if workspace.binding.has(domain.strategy_path):
         remedy = f"Rename or delete domains/{name} on the default branch first."
     elif name in workspace.settings.domains:
@@ -76,7 +76,7 @@ def _require_state(state: Snapshot, domain: Domain) -> None:
 
 def _require_idle(state: Snapshot, effects: Effects, name: str) -> None:
     for key, run in state.index.last_runs.items():
-        if key.endswith(f"/{name}") and effects.is_at_work(run):
+        if key.endswith(f"/{name}") and effects.is_running(run):
             raise Refused(f"{run.id} is at work", remedy="Run this again after it.", reason="busy")
 
 

@@ -29,7 +29,7 @@ def perform(
     fields = dict(fields)
     if "domain" in fields:
         fields |= {
-            "domain": workspace.domain(fields["domain"]).with_content("task").name,
+            "domain": workspace.domain(fields["domain"]).require_content("task").name,
             "kind": "topic",
         }
     if "repo" in fields:

@@ -60,7 +60,7 @@ def import_history(
     chosen, hosts = parse_column_options(column or ()), tuple(map(site_of, host or ()))
     options = ImportOptions(day_of(day, "--date"), day_first, chosen, as_lifetime, hosts)
     workspace = open_workspace(context)
-    domain = workspace.domain(name).with_content("import")
+    domain = workspace.domain(name).require_content("import")
     listing = locate(context, articles) if articles else None
     source = read_source(workspace, domain, locate(context, file), options, listing)
     if dry_run:

@@ -11,7 +11,7 @@ from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.rules.logs import DecisionLog, is_log_name, parse_log
 from bot.rules.requirement import Requirement
-from bot.store.index import damaged
+from bot.store.index import damaged_record
 from bot.store.snapshot import Snapshot
 from bot.tasks.machine import Board
 from bot.tasks.task import Task
@@ -119,7 +119,7 @@ def _read_plan(state: Snapshot, path: str) -> Plan | None:
     try:
         topics = tuple(map(Topic.model_validate, fields))
     except ValidationError as error:
-        raise damaged(error, path) from None
+        raise damaged_record(error, path) from None
     required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
     return Plan(log.date, topics, tuple(required))
 

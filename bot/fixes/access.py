@@ -90,7 +90,7 @@ def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> Surv
     if about.is_archived:
         remedy = f"Unarchive it in its settings, {unlist}."
         raise _cannot_land(repo, "archived", "it is archived, so nothing can be pushed", remedy)
-    if not about.takes_pulls:
+    if not about.accepts_pulls:
         remedy = f"Turn them on in its settings, {unlist}."
         raise _cannot_land(repo, "no-pull-requests", "its pull requests are turned off", remedy)
     tips = _branch_tips(Git(workspace.root, remote), remote.url)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.fixes.record import Fix
-from bot.git import Git, only_paths
+from bot.git import Git, include_options
 from bot.languages import is_test
 from bot.text import escape
 from bot.text.diffs import parse_patch
@@ -48,7 +48,7 @@ def real_patch(git: Git, base: str, tree: str) -> bytes:
 
 def has_patch(git: Git, commit: str, patch: bytes) -> bool:
     """Whether `commit` already has the patch's changes. Changes to tests are ignored."""
-    only = only_paths(each.path for each in parse_patch(patch) if not is_test(each.path))
+    only = include_options(each.path for each in parse_patch(patch) if not is_test(each.path))
     with _scratch_index(git, commit) as scratch:
         return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
 

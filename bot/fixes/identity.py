@@ -200,9 +200,9 @@ class _Matcher:
 
     def _is_redirected(self, old_name: str, new: RepoEntry) -> bool:
         """Whether GitHub redirects the old name to `new`. Only a token for `new` can see that."""
-        from bot.forge.github.inspection import leads_to  # requests is slow to import
+        from bot.forge.github.inspection import current_name  # requests is slow to import
 
-        name = leads_to(old_name, new.name, app_for(self._workspace, new))
+        name = current_name(old_name, new.name, app_for(self._workspace, new))
         return (name or "").lower() == new.name.lower()
 
 

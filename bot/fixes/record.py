@@ -13,7 +13,7 @@ from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import HELD
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
-from bot.store.index import RESTORE, Stored
+from bot.store.index import RESTORE_REMEDY, Stored
 from bot.store.snapshot import Snapshot, Transaction
 from bot.text import escape
 from bot.text.diffs import parse_patch
@@ -201,7 +201,7 @@ def _parse(path: str, read: Callable[[str], bytes]) -> Fix:
     with suppress(InputError):
         if not fix.patch or parse_patch(fix.patch):
             return fix
-    raise InputError("this patch can't be read", where=_patch_path(path), remedy=RESTORE)
+    raise InputError("this patch can't be read", where=_patch_path(path), remedy=RESTORE_REMEDY)
 
 
 def _patch_path(path: str) -> str:

@@ -11,9 +11,9 @@ from bot.forge.protocol import (
     Actor,
     BaseMoved,
     Check,
+    CheckoutInTheWay,
     Comment,
     HeadMoved,
-    InTheWay,
     NotMergeable,
     Pull,
     Review,
@@ -214,7 +214,7 @@ class LocalForge:
         if done.returncode:
             is_locked = b"index.lock" in done.stderr
             remedy = "End git's other work there" if is_locked else "Commit or stash your changes"
-            raise InTheWay(
+            raise CheckoutInTheWay(
                 f"{branch} couldn't be moved: {done.stderr.decode(errors='replace').strip()}",
                 where=str(folder or self.path),
                 remedy=f"{remedy}, then run again.",

@@ -48,7 +48,7 @@ class Blocked(NotMergeable):
     reason = "branch-rule"
 
 
-class InTheWay(NotMergeable):
+class CheckoutInTheWay(NotMergeable):
     """Unsaved work in a checkout would be overwritten. That passes."""
 
 

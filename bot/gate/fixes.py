@@ -14,7 +14,7 @@ from bot.fixes.commits import has_patch
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import Fix
 from bot.fixes.repos import MODES, Mode, read_repos
-from bot.forge.protocol import Forge, HeadMoved, InTheWay, NotMergeable, Pull, ReviewState
+from bot.forge.protocol import CheckoutInTheWay, Forge, HeadMoved, NotMergeable, Pull, ReviewState
 from bot.gate import fix_policy, merge
 from bot.gate.ci import Ci, read_ci
 from bot.gate.comments import LISTEN_FOR, comment_once, reason_given
@@ -173,7 +173,7 @@ def _judge_and_merge(
         merged = merge.merge(workspace, forge, judged, still_allowed)
     except BaseRewritten as refusal:
         return Verdict.of(refusal.reason, str(refusal))
-    except InTheWay as refusal:
+    except CheckoutInTheWay as refusal:
         return _verdict("work-in-the-way", str(refusal))
     except NotMergeable as refusal:
         return _verdict(refusal.reason, str(refusal))

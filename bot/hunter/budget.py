@@ -108,15 +108,15 @@ class Journal:
     @classmethod
     def of(cls, workspace: Workspace, plan_key: str) -> "Journal":
         """Returns this process's journal for the plan with that key."""
-        owner = workspace.effects.owner.name.replace("/", "+")
+        owner = workspace.effects.holder.name.replace("/", "+")
         return cls(workspace.home / _JOURNALS / f"{plan_key}@{owner}")
 
     @classmethod
     def abandoned(cls, workspace: Workspace) -> list["Journal"]:
         """Returns the journals left by processes that are known to have ended."""
-        owner = workspace.effects.owner
+        owner = workspace.effects.holder
         paths = (workspace.home / _JOURNALS).glob("*@*+*+*+*")
-        return [cls(p) for p in paths if owner.has_outlived(p.name.split("@")[1].replace("+", "/"))]
+        return [cls(p) for p in paths if owner.has_ended(p.name.split("@")[1].replace("+", "/"))]
 
     @property
     def plan_key(self) -> str:

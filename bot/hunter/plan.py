@@ -65,7 +65,7 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
         token=new_id(),
         job=budget.workflow_attempt(),
         day=run.day,
-        is_public=not workspace.visibility.can_keep_secrets,
+        is_public=not workspace.visibility.is_workspace_private,
         assignments=assignments,
     )
     abandoned = {journal: journal.begun() for journal in Journal.abandoned(workspace)}

@@ -70,7 +70,7 @@ def withhold(workspace: Workspace, key: str, result: HuntResult) -> None:
 def withhold_if_public(workspace: Workspace, key: str, result: HuntResult) -> None:
     """Withholds security findings if the workspace is public, as it may be since the plan."""
     has_words = result.fixes or result.named or result.claim.summary
-    if has_words and not workspace.visibility.can_keep_secrets:
+    if has_words and not workspace.visibility.is_workspace_private:
         withhold(workspace, key, result)
 
 

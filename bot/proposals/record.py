@@ -11,7 +11,7 @@ from bot.errors import InputError
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import blob_id
 from bot.proposals.patch import is_patch
-from bot.store.index import RESTORE, Stored, damaged
+from bot.store.index import RESTORE_REMEDY, Stored, damaged_record
 from bot.store.snapshot import Snapshot, Transaction
 from bot.store.store import Store
 from bot.tasks.machine import Action
@@ -132,7 +132,7 @@ class Proposal(Stored):
         try:
             return cls.model_validate(fields | {"sections": sections, "patch": patch})
         except ValidationError as error:
-            raise damaged(error, source) from None
+            raise damaged_record(error, source) from None
 
 
 def _sections(body: str) -> dict[str, str]:
@@ -233,7 +233,7 @@ def load_proposals(state: Snapshot, paths: Iterable[str]) -> list[Proposal]:
 def _checked_patch(state: Snapshot, path: str, fetched: Mapping[str, bytes]) -> bytes:
     content = fetched[path] if path in fetched else state.require(path)
     if content and not is_patch(content):  # an imported record may have had no diff
-        raise InputError("this patch can't be read", where=path, remedy=RESTORE)
+        raise InputError("this patch can't be read", where=path, remedy=RESTORE_REMEDY)
     return content
 
 

@@ -50,7 +50,7 @@ def run_role(
 ) -> Iterator[RunRecord]:
     """Runs one role on each of its domains. A scheduled start skips the domains that aren't due."""
     if only and role.scope == "content domain":
-        workspace.domain(only).with_content(role.name)
+        workspace.domain(only).require_content(role.name)
     for domain in domains_for(workspace, role, only):
         if not options.scheduled or _is_due(
             workspace, workspace.store.read().index, role.name, domain, options.day, retry=True
@@ -124,7 +124,7 @@ def _must_wait(workspace: Workspace, index: Index, role: Role, domain: str | Non
     """Returns whether the role, or the one that it reads from, is running in another process."""
     names = filter(None, (role.name, role.reads_from))
     runs = (index.last_runs.get(run_key(name, domain)) for name in names)
-    return any(map(workspace.effects.is_at_work, runs))
+    return any(map(workspace.effects.is_running, runs))
 
 
 def _run(
@@ -180,7 +180,7 @@ def _new_record(
         dry_run=options.dry_run,
         job=os.environ.get("GITHUB_RUN_ID"),
         started=now,
-        owner=workspace.effects.owner.name,
+        owner=workspace.effects.holder.name,
         is_replay=options.day not in (None, workspace.today()),
     )
 
@@ -206,7 +206,7 @@ def _refresh_and_work(work: Work, state: Snapshot, run: RunContext) -> None:
 def _check_orphans(run: RunContext, state: Snapshot) -> None:
     """Reports state whose domain is gone, and stops a domain that may be its new name."""
     for orphan in find_orphans(run.workspace, state):
-        if run.domain_name in orphan.heirs:
+        if run.domain_name in orphan.successors:
             raise orphan.error()
         run.notes.append(str(orphan.error()))
 

@@ -147,7 +147,7 @@ def _make_ready(path: Path, origin: str | None = None) -> bool:
     """Gives whether the repository had to be made."""
     git_dir = path / ".git"
     if git_dir.is_dir():
-        git.clear_all(git_dir)
+        git.remove_all_locks(git_dir)
         return False
     # Built aside and moved in whole: half a `.git` would send git to the workspace's own.
     aside = path.with_suffix(".new")

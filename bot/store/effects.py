@@ -33,7 +33,7 @@ class LeaseHolder:
         self._lock.acquire()
         return f"{self._home}/{self._token}/{self._job_run}/{self._attempt}"
 
-    def has_outlived(self, other: str) -> bool:
+    def has_ended(self, other: str) -> bool:
         """True only when `other` is known to have ended. Otherwise its lease must run out."""
         return self.sees_alive(other) is False
 
@@ -52,7 +52,7 @@ class LeaseHolder:
         except Timeout:
             return True
 
-    def leave(self) -> None:
+    def release(self) -> None:
         if self._lock.is_locked:
             self._lock.release(force=True)
             (self._folder / self._token).unlink(missing_ok=True)
@@ -80,7 +80,7 @@ class Busy(Refused):
 @dataclass(frozen=True)
 class Effects:
     store: Store
-    owner: LeaseHolder
+    holder: LeaseHolder
     now: Callable[[], datetime]
 
     def once(
@@ -112,11 +112,11 @@ class Effects:
         self.store.transact(f"Finish {key}", lambda state: self._finish(state, key, result, record))
         return result
 
-    def is_at_work(self, run: LastRun | None) -> bool:
+    def is_running(self, run: LastRun | None) -> bool:
         """A run that was killed stays `running`. Its process tells them apart, or else its age."""
         if not run or run.outcome != "running":
             return False
-        is_alive = self.owner.sees_alive(run.owner) if run.owner else None
+        is_alive = self.holder.sees_alive(run.owner) if run.owner else None
         return self.now() - run.started < LEASE if is_alive is None else is_alive
 
     def _claim(self, state: Transaction, key: str) -> Effect | None:
@@ -124,9 +124,9 @@ class Effects:
         held = state.index.effects.get(key)
         if held and held.result is not None:
             return held
-        if held and held.until > self.now() and not self.owner.has_outlived(held.owner):
+        if held and held.until > self.now() and not self.holder.has_ended(held.owner):
             return held
-        state.index.effects[key] = Effect(owner=self.owner.name, until=self.now() + LEASE)
+        state.index.effects[key] = Effect(owner=self.holder.name, until=self.now() + LEASE)
         return None
 
     def _perform(self, key: str, look: Callable[[], str | None], do: Callable[[], str]) -> str:
@@ -145,7 +145,7 @@ class Effects:
             return
         now = self.now()
         kept = {k: e for k, e in state.index.effects.items() if e.until > now - REMEMBERED}
-        state.index.effects = kept | {key: Effect(owner=self.owner.name, until=now, result=result)}
+        state.index.effects = kept | {key: Effect(owner=self.holder.name, until=now, result=result)}
         record(state, result)
 
 

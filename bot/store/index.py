@@ -14,7 +14,7 @@ INDEX_PATH = "index.json"
 NOTICE_LIFE = timedelta(days=7)
 REMEMBERED = timedelta(days=35)
 """How long the index keeps what was done and announced. After that, only the records say so."""
-RESTORE = "Restore the file from the history of the branch countersign-state."
+RESTORE_REMEDY = "Restore the file from the history of the branch countersign-state."
 
 
 class NewerFormat(InputError):
@@ -34,14 +34,14 @@ class Stored(BaseModel):
         try:
             return cls.model_validate_json(content)
         except ValidationError as error:
-            raise damaged(error, source) from None
+            raise damaged_record(error, source) from None
 
 
-def damaged(error: ValidationError, source: str) -> InputError:
+def damaged_record(error: ValidationError, source: str) -> InputError:
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
     problem = f"{field}: {first['msg']}" if field else first["msg"]
-    return InputError(f"this record can't be read ({problem})", where=source, remedy=RESTORE)
+    return InputError(f"this record can't be read ({problem})", where=source, remedy=RESTORE_REMEDY)
 
 
 class Effect(Stored):
@@ -122,7 +122,7 @@ class Index(Stored):
             if version <= FORMAT_VERSION:
                 return cls.model_validate_json(content)
         except ValidationError as error:
-            failure = damaged(error, INDEX_PATH)
+            failure = damaged_record(error, INDEX_PATH)
             failure.remedy = "Run `countersign restore-state` to bring back its last good version."
             raise failure from None
         raise NewerFormat(

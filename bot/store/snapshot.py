@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from bot.errors import InputError
 from bot.git import Git, blob_id
-from bot.store.index import INDEX_PATH, RESTORE, Index
+from bot.store.index import INDEX_PATH, RESTORE_REMEDY, Index
 
 # JOINED: Reads trees and blobs from the store's clone. They never change, so each is read only once
 
@@ -244,7 +244,7 @@ StateChange = Callable[[Transaction], None]
 
 
 def _missing(path: str) -> InputError:
-    return InputError("this stored file is missing", where=path, remedy=RESTORE)
+    return InputError("this stored file is missing", where=path, remedy=RESTORE_REMEDY)
 
 
 def _folder_of(path: str) -> str:

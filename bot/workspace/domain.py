@@ -34,7 +34,7 @@ class Domain:
     def has_content(self) -> bool:
         return self.name != HUNTER_DOMAIN
 
-    def with_content(self, asker: str) -> Self:
+    def require_content(self, asker: str) -> Self:
         if not self.has_content:
             raise InputError(
                 f"{self.name} holds the hunter's rules, and no articles for the {asker}",

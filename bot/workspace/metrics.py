@@ -32,7 +32,7 @@ class Reading:
     def counters(self) -> tuple[int | None, ...]:
         return self.views, self.reactions, self.comments
 
-    def over(self, earlier: "Reading") -> "Reading":
+    def merged_over(self, earlier: "Reading") -> "Reading":
         """As two lines of one day are read: the later wins, except where it is null."""
         return replace(earlier, **{k: v for k, v in vars(self).items() if v is not None})
 
@@ -60,7 +60,9 @@ def append(
         months = sorted({f"{reading.date:%Y-%m}" for reading in readings})
         paths = [path for month in months for path in files_of_month(state, domain, month)]
         stored, damaged = domain.readable_history(state, paths)
-    rows = sorted(news(stored, readings, imported=imported), key=lambda reading: reading.date)
+    rows = sorted(
+        new_readings(stored, readings, imported=imported), key=lambda reading: reading.date
+    )
     write(state, domain, map(Reading.to_json, rows), damaged)
     if imported and rows:
         state.delete(strips_path(domain))
@@ -112,7 +114,7 @@ def stored_reading(item: Item | None, day: date) -> Reading | None:
     return Reading(day, item.id, views=views, reactions=reactions, comments=comments)
 
 
-def news(stored: History, readings: Iterable[Reading], *, imported: bool) -> list[Reading]:
+def new_readings(stored: History, readings: Iterable[Reading], *, imported: bool) -> list[Reading]:
     """The lines that `append` would add."""
     items = {item.id: item for item in stored.items}
     lines = []
@@ -122,9 +124,9 @@ def news(stored: History, readings: Iterable[Reading], *, imported: bool) -> lis
             lines.append(reading)
         elif imported:
             gaps = _without_known_details(reading, items[reading.id])
-            if (line := known.over(gaps)) != known:
+            if (line := known.merged_over(gaps)) != known:
                 lines.append(line)
-        elif (line := reading.over(known)).counters != known.counters:
+        elif (line := reading.merged_over(known)).counters != known.counters:
             lines.append(line)
     return lines
 
@@ -133,7 +135,7 @@ def _one_a_day(readings: Iterable[Reading]) -> Iterable[Reading]:
     merged: dict[tuple[date, str], Reading] = {}
     for reading in readings:
         key = reading.date, reading.id
-        merged[key] = reading.over(merged[key]) if key in merged else reading
+        merged[key] = reading.merged_over(merged[key]) if key in merged else reading
     return merged.values()
 
 

@@ -21,12 +21,14 @@ class MovedDomains(Stored):
 @dataclass(frozen=True)
 class Orphan:
     name: str
-    heirs: tuple[str, ...]
+    successors: tuple[str, ...]
     """The domains that have no state, any of which may be this one's new name."""
 
     def error(self) -> Refused:
-        new = self.heirs[0] if len(self.heirs) == 1 else "NEW"
-        waiting = f" Until then no role works on {', '.join(self.heirs)}." if self.heirs else ""
+        new = self.successors[0] if len(self.successors) == 1 else "NEW"
+        waiting = (
+            f" Until then no role works on {', '.join(self.successors)}." if self.successors else ""
+        )
         return Refused(
             f"this history belongs to no domain, as domains/{self.name}/strategy.md is gone",
             where=f"domains/{self.name}/data",
@@ -45,13 +47,13 @@ def find_orphans(workspace: Workspace, state: Snapshot) -> list[Orphan]:
         return []
     retired = {name for name, new in former_domains(state).items() if new is None}
     domains = [domain for domain in workspace.domains() if domain.has_content]
-    heirs = tuple(d.name for d in domains if d.name in living and not has_state(state, d))
+    successors = tuple(d.name for d in domains if d.name in living and not has_state(state, d))
     return [
-        Orphan(name, heirs)
+        Orphan(name, successors)
         for name in sorted(gone - retired)
         if has_state(state, Domain(name, workspace.settings))
         # A domain that is only in the settings is in use, unless its folder seems to have moved.
-        and (heirs or name not in workspace.settings.domains)
+        and (successors or name not in workspace.settings.domains)
     ]
 
 
@@ -72,7 +74,7 @@ def former_domains(state: Snapshot) -> dict[str, str | None]:
     }
 
 
-def note_move(state: Transaction, old: str, new: str | None) -> None:
+def record_move(state: Transaction, old: str, new: str | None) -> None:
     earlier = former_domains(state).items()
     names = {was: new if now == old else now for was, now in earlier if was != new}
     state.write(MOVED_PATH, MovedDomains(names=names | {old: new}).to_json())

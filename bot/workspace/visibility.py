@@ -55,7 +55,7 @@ class Visibility:
         return self._is_known_private(repository)
 
     @property
-    def can_keep_secrets(self) -> bool:
+    def is_workspace_private(self) -> bool:
         """Whether a security finding may be in the workspace's state, logs and artifacts."""
         return self._is_known_private(self.hosting.repository)
 

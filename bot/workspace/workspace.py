@@ -166,7 +166,7 @@ class Workspace:
                 self.store.sync_checkout()
         finally:
             if "effects" in self.__dict__:
-                self.effects.owner.leave()
+                self.effects.holder.release()
             close_readers()
 
     def keep_transcripts(self, name: str, transcripts: list[Any]) -> None:

@@ -74,7 +74,7 @@ def test_a_rerun_on_the_same_machine_takes_over_from_a_dead_run(world, run_on, d
     first = run_on("a")
     with pytest.raises(Killed):
         world.once(first, world.ending_in(Killed, done=done))
-    first.owner.leave()
+    first.holder.release()
 
     assert world.once(run_on("a")) == "posted"
     assert world.posts == ["posted"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from bot.forge.github.environment import ENVIRONMENT
+from bot.forge.github.owner import ENVIRONMENT
 from bot.forge.protocol import BRANCH_PREFIX, WORKFLOW_PREFIX
 from bot.platforms import KEY_VARIABLES
 

@@ -39,7 +39,7 @@ from bot.rules.evaluate import evaluate
 from bot.schedule import record as records
 from bot.schedule.roles import ROLES
 from bot.settings.load import FILE_NAME as SETTINGS_FILE
-from bot.store.index import RESTORE
+from bot.store.index import RESTORE_REMEDY
 from bot.store.snapshot import Snapshot
 from bot.tasks import storage
 from bot.tasks.task import Task, UnreadableTask
@@ -188,7 +188,9 @@ def state_files(context: DoctorContext) -> Findings:
     yield from map(from_error, errors)
     for orphan in find_orphans(context.workspace, state):
         error = orphan.error()
-        yield (failed if orphan.heirs else warning)(f"{error.where}: {error.what}", error.remedy)
+        yield (failed if orphan.successors else warning)(
+            f"{error.where}: {error.what}", error.remedy
+        )
     if not errors:
         yield ok("every file on the state branch can be read")
     for domain in context.workspace.domains():
@@ -267,7 +269,7 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
 
 def _require_content(state: Snapshot, path: str) -> None:
     if not state.require(path):
-        raise InputError("this stored file is empty", where=path, remedy=RESTORE)
+        raise InputError("this stored file is empty", where=path, remedy=RESTORE_REMEDY)
 
 
 def _domain_readers(state: Snapshot, domain: Domain) -> Iterator[Reader]:

@@ -24,9 +24,8 @@ from bot.errors import CountersignError, ServiceError
 from bot.fixes import record as records
 from bot.fixes.access import survey, survey_github
 from bot.fixes.repos import RepoEntry
-from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
 from bot.forge.github.inspection import Inspector
-from bot.forge.github.owner import Account, owner_token
+from bot.forge.github.owner import ENVIRONMENT, MOVE_THE_KEY, Account, Environment, owner_token
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App
 from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.git import Git, default_branch

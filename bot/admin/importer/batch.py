@@ -247,7 +247,7 @@ class Batch:
                     remedy=f"Remove one{'' if key in self.starts else column}.",
                 )
             self._remarks["the same article and day again, where the last value counts"] += 1
-            reading = reading.over(earlier)
+            reading = reading.merged_over(earlier)
         self.readings[key] = reading
         check_row_count(len(self.readings), where)
 

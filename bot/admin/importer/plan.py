@@ -99,7 +99,7 @@ def _renumbered(proposals: Sequence[Proposal], taken: Set[int], last: int) -> li
 def _plan_rows(plan: Plan, stored: History, batch: Batch) -> Tally:
     if not batch.options.as_lifetime:
         _refuse_partial_periods(stored, batch)
-    plan.lines = metrics.news(stored, batch.readings.values(), imported=True)
+    plan.lines = metrics.new_readings(stored, batch.readings.values(), imported=True)
     added = {(line.date, line.id) for line in plan.lines}
     items, tally = {item.id: item for item in stored.items}, Tally()
     for key, reading in batch.readings.items():

@@ -15,14 +15,16 @@ from bot.admin.init.apply import Say
 from bot.admin.init.register_app import PendingAppKey, await_code
 from bot.admin.init.workflows import secrets_read, workflows_lacking_environment
 from bot.errors import InputError, ServiceError
-from bot.forge.github.environment import ENVIRONMENT, MOVE_THE_KEY, Environment
 from bot.forge.github.owner import (
+    ENVIRONMENT,
+    MOVE_THE_KEY,
     TOKEN_REMEDY,
     Account,
+    Environment,
     Registration,
     apps_page,
+    collect_registration,
     owner_token,
-    redeem,
     token_from_gh,
 )
 from bot.forge.github.tokens import ID_VARIABLE, KEY_VARIABLE, Access, App, server_url
@@ -226,7 +228,9 @@ class GitHubSetup:
             app = Registration(given.id, os.environ[KEY_VARIABLE])
             self.say(f"Using the App that {ID_VARIABLE} and {KEY_VARIABLE} name.")
         if not app:
-            app = redeem(await_code(repository, organisation, self.port, self.open_page))
+            app = collect_registration(
+                await_code(repository, organisation, self.port, self.open_page)
+            )
             pending.save(app)
         try:
             store.put(KEY_VARIABLE, app.key)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import bot
 from bot.assets import asset
-from bot.forge.github.environment import ENVIRONMENT
+from bot.forge.github.owner import ENVIRONMENT
 from bot.forge.github.tokens import KEY_VARIABLE
 from bot.platforms import KEY_VARIABLES
 from bot.schedule.slots import cron_lines, workflow_path, workflows_for

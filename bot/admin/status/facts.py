@@ -127,7 +127,7 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
         status.waiting += _waiting_fixes(state)
     for domain in workspace.domains():
         with isolated():
-            if not any(domain.name in orphan.heirs for orphan in orphans):
+            if not any(domain.name in orphan.successors for orphan in orphans):
                 strips = strips_of(workspace, state, domain)
                 status.rules[domain.name] = strips.rules
                 status.notes += [f"{domain.name}: {note}" for note in strips.notes]
@@ -232,7 +232,7 @@ def _role_status(workspace: Workspace, index: Index, role: Role, domain: str | N
     due = slots.latest(now - timedelta(hours=settings.watchdog.grace_hours), settings.zone)
     # Only a role that has been on a schedule can be late for it.
     since = index.watched.get(name)
-    has_died = last and last.outcome == "running" and not workspace.effects.is_at_work(last)
+    has_died = last and last.outcome == "running" and not workspace.effects.is_running(last)
     is_done = last and last.started >= due and not has_died
     return RoleStatus(
         name=name,

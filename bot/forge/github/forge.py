@@ -8,11 +8,17 @@ from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest
 
 from bot.forge.github.api import Api
-from bot.forge.github.checks import read_checks
 from bot.forge.github.clone import Clone
 from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rules
 from bot.forge.github.retries import RequestFailed
-from bot.forge.github.signatures import Account, People, is_human, login_of, read_signatures
+from bot.forge.github.reviews_and_checks import (
+    Account,
+    People,
+    is_human,
+    login_of,
+    read_checks,
+    read_signatures,
+)
 from bot.forge.github.tokens import Access, App
 from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, ReviewState
 from bot.git import Author, Git

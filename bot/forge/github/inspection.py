@@ -17,7 +17,7 @@ from bot.errors import ServiceError
 from bot.forge.github.api import Api
 from bot.forge.github.owner import owner_token
 from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
-from bot.forge.github.signatures import login_of
+from bot.forge.github.reviews_and_checks import login_of
 from bot.forge.github.tokens import API_VERSION, Access, App, api_url, server_url
 
 _WHY_DISABLED = {
@@ -36,7 +36,7 @@ class About:
     name: str
     default_branch: str
     is_archived: bool
-    takes_pulls: bool
+    accepts_pulls: bool
 
     @classmethod
     def parse(cls, answer: Any) -> Self:
@@ -45,7 +45,7 @@ class About:
             name=answer["full_name"],
             default_branch=answer["default_branch"],
             is_archived=bool(answer.get("archived")),
-            takes_pulls=answer.get("has_pull_requests") is not False,
+            accepts_pulls=answer.get("has_pull_requests") is not False,
         )
 
 
@@ -175,7 +175,7 @@ def is_public(repository: str, app: App | None) -> bool:
     return not inspector.is_private() if inspector else _can_be_cloned_by_a_stranger(repository)
 
 
-def leads_to(old_name: str, reader: str, app: App) -> str | None:
+def current_name(old_name: str, reader: str, app: App) -> str | None:
     """Today's name of the repository once called `old_name`, if `reader`'s token can see it."""
     try:
         return Inspector(old_name, app.api_url, partial(app.token, reader)).about().name

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.errors import Refused, ServiceError
-from bot.git import only_paths
+from bot.git import include_options
 from bot.hunter.sandbox import bubblewrap, changes, disk, environment
 from bot.hunter.sandbox.bubblewrap import MB, CommandResult, require_sandbox
 from bot.hunter.sandbox.environment import OBJECTS, WORK
@@ -89,7 +89,7 @@ class Checkout:
         """Applies all of `patch`, or only its changes to the paths in `only`, or else raises."""
         if not patch or (only is not None and not only):
             return
-        wanted = only_paths(only or ())
+        wanted = include_options(only or ())
         # In the sandbox, like all that touches the checkout, but with a git folder that is ours.
         with tempfile.TemporaryDirectory(dir=self.root) as name:
             self.base.write_git_folder(Path(name), OBJECTS)

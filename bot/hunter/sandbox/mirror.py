@@ -73,7 +73,7 @@ class Mirror:
 
     def _clear_killed_fetch(self) -> None:
         """Removes the locks and packs that a killed fetch left. The caller holds the lock."""
-        git.clear_all(self.path)
+        git.remove_all_locks(self.path)
         for leftover in self.path.glob("objects/pack/tmp_*"):
             leftover.unlink()
         self.git.run("init", "--quiet", "--bare", "--template=")

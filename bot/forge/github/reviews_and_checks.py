@@ -1,0 +1,176 @@
+"""Reads who labelled, reviewed and closed a pull request."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Literal, TypeVar
+
+from github import GithubException
+from github.CheckRun import CheckRun
+from github.CommitStatus import CommitStatus
+from github.GithubApp import GithubApp
+from github.IssueEvent import IssueEvent
+from github.NamedUser import NamedUser
+from github.Organization import Organization
+from github.PullRequestReview import PullRequestReview
+from github.Repository import Repository
+from github.WorkflowRun import WorkflowRun
+
+from bot.forge.protocol import WORKFLOW_PREFIX, Actor, Check, CheckState, Review, ReviewState
+
+# JOINED: Who is behind an action on GitHub, and whether they may write to the repository.
+
+GHOST = "ghost"  # GitHub shows a deleted account as this user, or as null
+
+Account = NamedUser | Organization | None
+
+
+def login_of(user: Account) -> str:
+    return user.login if user else GHOST
+
+
+def is_human(user: Account, via_app: GithubApp | None = None) -> bool:
+    return user is not None and user.type == "User" and user.login != GHOST and via_app is None
+
+
+class People:
+    """Asks GitHub about each login once, so use it inside `Api.read`."""
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+        self._permissions: dict[str, str] = {}
+
+    def actor(self, user: Account, via_app: GithubApp | None = None) -> Actor:
+        """What a bot may do decides nothing, so no request is spent on it."""
+        login, human = login_of(user), is_human(user, via_app)
+        return Actor(login, is_human=human, can_write=human and self.can_write(login))
+
+    def can_write(self, login: str) -> bool:
+        key = login.lower()
+        if key not in self._permissions:
+            try:
+                self._permissions[key] = self._repo.get_collaborator_permission(login)
+            except GithubException as error:
+                if error.status != 404:
+                    raise
+                self._permissions[key] = "none"
+        return self._permissions[key] in ("admin", "write")
+
+
+_REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", "dismissed"]] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes-requested",
+    "COMMENTED": "commented",
+    "DISMISSED": "dismissed",
+}
+
+
+def read_signatures(repo: Repository, number: int, people: People) -> ReviewState:
+    issue = repo.get_issue(number)
+    # Labels before events, so that a label swapped in between isn't credited to its old owner.
+    names = [label.name.lower() for label in issue.get_labels()]
+    events = list(issue.get_events())
+    # A pending review is its author's unsent draft.
+    reviews = [r for r in repo.get_pull(number).get_reviews() if r.state != "PENDING"]
+
+    last_change = {
+        e.label.name.lower(): e for e in events if e.event in ("labeled", "unlabeled") and e.label
+    }
+    put_on = {name: event for name, event in last_change.items() if event.event == "labeled"}
+    turns = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
+    closing = next((e for e in turns if e.event != "reopened"), None)
+    reopening = next((e for e in turns[:1] if e.event == "reopened"), None)
+    return ReviewState(
+        labels={name: _actor(put_on.get(name), people) for name in names},
+        reviews=tuple(_review(review, people) for review in reviews),
+        closed_by=_actor(closing, people),
+        reopened_by=_actor(reopening, people),
+    )
+
+
+def _actor(event: IssueEvent | None, people: People) -> Actor | None:
+    return people.actor(event.actor, event.performed_via_github_app) if event else None
+
+
+def _review(review: PullRequestReview, people: People) -> Review:
+    return Review(
+        by=people.actor(review.user),
+        state=_REVIEW_STATES[review.state],
+        commit=review.commit_id,
+        body=review.body or "",
+        at=review.submitted_at,
+    )
+
+
+# JOINED: Reduces a commit's history of workflow runs, check runs and statuses to what stands now.
+
+_CONCLUSIONS: dict[str, CheckState] = {
+    "success": "passed",
+    "neutral": "skipped",
+    "skipped": "skipped",
+}
+_STATUS_STATES: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
+_REMARKS = {
+    "action_required": "awaits approval",
+    "waiting": "awaits approval",
+    "startup_failure": "failed to start",
+    "queued": "queued",
+}
+
+Result = TypeVar("Result", CheckRun, CommitStatus, WorkflowRun)
+
+
+def read_checks(repo: Repository, sha: str) -> list[Check]:
+    commit = repo.get_commit(sha)
+    jobs = list(commit.get_check_runs())
+    runs = list(repo.get_workflow_runs(head_sha=sha))
+    statuses = [
+        Check(status.context, _STATUS_STATES.get(status.state, "failed"))
+        for status in _latest(commit.get_statuses(), lambda status: status.context)
+    ]
+    return _standing(jobs, runs) + statuses
+
+
+def _standing(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check]:
+    # Anyone can give a job any name, so ours are known by the file that they come from.
+    ours = {run.check_suite_id for run in runs if run.path.startswith(WORKFLOW_PREFIX)}
+    workflows = {run.check_suite_id: _workflow(run) for run in runs}
+    paths = {run.check_suite_id: _path(run) for run in runs}
+
+    def identity(job: CheckRun) -> Hashable:
+        """Two workflows may each have a `test`: one's pass mustn't hide the other's failure."""
+        return job.app and job.app.id, workflows.get(job.check_suite.id), job.name
+
+    latest = _latest((job for job in jobs if job.check_suite.id not in ours), identity)
+    checks = [Check(job.name, _state(job), paths.get(job.check_suite.id)) for job in latest]
+
+    # A job has no check run until it is queued, so a workflow can await approval, be unfinished
+    # or have failed to start, with nothing in that list to show it.
+    shown = {(workflows.get(job.check_suite.id), _state(job)) for job in latest}
+    with_jobs = {workflow for workflow, _ in shown}
+    for run in _latest((run for run in runs if run.check_suite_id not in ours), _workflow):
+        state = "pending" if run.conclusion == "action_required" else _state(run)
+        is_news = state in ("pending", "failed") and (_workflow(run), state) not in shown
+        if is_news or _workflow(run) not in with_jobs:
+            remark = _REMARKS.get(run.conclusion or run.status)
+            name = f"{_path(run)} ({remark})" if remark else _path(run)
+            checks.append(Check(name, state, _path(run)))
+    return checks
+
+
+def _path(run: WorkflowRun) -> str:
+    """GitHub may add the ref, as in `build.yml@main`."""
+    return run.path.partition("@")[0]
+
+
+def _workflow(run: WorkflowRun) -> Hashable:
+    """A push tests the branch and a pull request tests the merge, so neither replaces the other."""
+    return run.path, run.event
+
+
+def _state(run: CheckRun | WorkflowRun) -> CheckState:
+    return _CONCLUSIONS.get(run.conclusion, "failed") if run.status == "completed" else "pending"
+
+
+def _latest(results: Iterable[Result], identity: Callable[[Result], Hashable]) -> list[Result]:
+    """By id, since a queued run has no time yet."""
+    oldest_first = sorted(results, key=lambda result: result.id)
+    return list({identity(result): result for result in oldest_first}.values())
