@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from bot.forge.github.owner import ENVIRONMENT
 from bot.forge.protocol import BRANCH_PREFIX, WORKFLOW_PREFIX
 from bot.platforms import KEY_VARIABLES
+from bot.schedule.roles import HUNTER, ROLES
 
 ROOT = Path(__file__).parents[2]
 PULL_REQUEST_EVENTS = {
@@ -19,9 +20,7 @@ PULL_REQUEST_EVENTS = {
     "pull_request_review_comment",
 }
 MAY_CALL_A_MODEL = {
-    "countersign evolve",
-    "countersign plan",
-    "countersign write",
+    *(f"countersign {role.command}" for role in ROLES if role.uses_model and role is not HUNTER),
     "countersign hunt --step hunt",
 }
 
