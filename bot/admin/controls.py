@@ -16,13 +16,12 @@ from bot.fixes.repos import read_repos
 from bot.forge.local import Confirmation, LocalForge
 from bot.forge.protocol import APPROVE_LABEL
 from bot.gate.facts import find_own_pull, gather_facts
-from bot.gate.outcomes import clean_reason, record_rejected
+from bot.gate.outcomes import record_rejected
 from bot.gate.policy import Verdict
 from bot.gate.proposals import Gate
 from bot.proposals import filing, mutes, record
 from bot.proposals.patch import Change
-from bot.proposals.record import Proposal
-from bot.proposals.strategy_kind import kind_of
+from bot.proposals.record import Proposal, clean_reason
 from bot.store.snapshot import Transaction
 from bot.tasks import storage
 from bot.tasks.machine import Actor
@@ -84,7 +83,7 @@ def approve(
     forge = workspace.forge
     assert isinstance(forge, LocalForge)
     if pull := find_own_pull(forge, proposal):
-        change = gather_facts(forge, kind_of(proposal, workspace.settings), proposal, pull).change
+        change = gather_facts(workspace, proposal, pull).change
         if isinstance(change, Change):
             if not confirm(proposal, change):
                 raise Refused(f"{proposal.id} wasn't approved, and stays open", reason="declined")
@@ -186,7 +185,7 @@ def _set_pause(workspace: Workspace, paused: str | None) -> None:
 
 
 def _find_with_status(workspace: Workspace, typed_id: str, *allowed: str) -> Proposal:
-    proposal = record.find(workspace.store.read(), typed_id)
+    proposal = storage.validated(record.find(workspace.store.read(), typed_id))
     if proposal.status not in allowed:
         raise Refused(f"{proposal.id} is {proposal.status}, not open", reason="not-open")
     return proposal

@@ -30,8 +30,10 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 def list_all(context: typer.Context, as_json: Json = False) -> None:
     """List every proposal, and the muted themes."""
     from bot.proposals import mutes, record
+    from bot.tasks.storage import validated_each
 
-    proposals = record.load_all(open_workspace(context).store.read())
+    state = open_workspace(context).store.read()
+    proposals = validated_each(state, record.load_all(state))
     muted = mutes.muted_everywhere(proposals)
     if as_json:
         records = [proposal.model_dump(mode="json") for proposal in proposals]
@@ -44,8 +46,9 @@ def list_all(context: typer.Context, as_json: Json = False) -> None:
 def show(context: typer.Context, name: Id, as_json: Json = False) -> None:
     """Show a proposal with its evidence and diff."""
     from bot.proposals import record
+    from bot.tasks.storage import validated
 
-    proposal = record.find(open_workspace(context).store.read(), name)
+    proposal = validated(record.find(open_workspace(context).store.read(), name))
     if as_json:
         texts = {"sections": proposal.sections, "diff": proposal.diff}
         output.show_json(proposal.model_dump(mode="json") | texts)

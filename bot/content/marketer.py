@@ -13,12 +13,12 @@ from bot.content.writing import MARKETER, ArticleRequest, write_article
 from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
 from bot.platforms.base import Article
-from bot.proposals import record
 from bot.proposals.record import Proposal
 from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
 from bot.tasks.service import TaskService
+from bot.tasks.storage import proposals_on
 from bot.tasks.task import Task
 from bot.text import escape
 from bot.text.assigned_secrets import REMOVED
@@ -60,7 +60,7 @@ def withdraw_completion(state: Transaction, task: str, now: datetime) -> None:
 
     Approving that request would archive a topic that has no article.
     """
-    for proposal in record.of_task(state, task):
+    for proposal in proposals_on(state, task):
         asked = proposal.task
         if asked and asked.action == "complete" and asked.by == str(MARKETER):
             record_stale(state, proposal, at=now, why="its draft was cancelled")
@@ -225,7 +225,7 @@ def _propose_completions(run: RunContext, tasks: TaskService) -> None:
     locked = [t for t in plans.open_topics_of(board, run.domain.name) if t.task in board.locked]
     done = queue.written_tasks(state, run.domain, locked) if locked else set()
     for name in (topic.task for topic in locked if topic.task and topic.task in done):
-        proposals = record.of_task(state, name)
+        proposals = proposals_on(state, name)
         if not any(_blocks_new_request(each, board.locked[name]) for each in proposals):
             with run.isolated():
                 tasks.perform(Operation(MARKETER, "propose", name, action="complete", reason=_DONE))
@@ -235,5 +235,5 @@ def _propose_completions(run: RunContext, tasks: TaskService) -> None:
 def _blocks_new_request(proposal: Proposal, task: Task) -> bool:
     """Says whether a task's proposal is still open, or is a rejected request to complete it."""
     assert proposal.task
-    is_same = (proposal.task.action, proposal.task.content) == ("complete", task)
+    is_same = (proposal.task.action, Task(**proposal.task.content)) == ("complete", task)
     return proposal.status == "open" or (proposal.status == "rejected" and is_same)

@@ -1,1 +1,1 @@
-"""The only code that merges. It gathers facts, decides in a pure function, then acts."""
+"""The gate, which is the only code that merges: it gathers facts, decides, and then acts."""

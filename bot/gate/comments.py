@@ -1,24 +1,32 @@
-"""After an ending: close the pull request, and get the human's reason for a rejection."""
+"""The gate's comments on pull requests, and the reasons that humans write for a rejection."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from bot.forge.protocol import Comment, Forge, Pull
-from bot.gate.outcomes import clean_reason, record_rejected
+from bot.gate.outcomes import record_rejected
 from bot.proposals import record
 from bot.proposals.pull_text import marker
-from bot.proposals.record import Proposal
+from bot.proposals.record import Proposal, clean_reason
 from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
-# JOINED: The gate's comments. Each is made once, however often the gate runs.
+LISTEN_FOR = timedelta(days=30)
+_ASK_WHY = (
+    "Recorded as rejected. What was wrong with it? Answer in a comment here: the Evolver reads "
+    "every reason before it proposes again. I won't ask twice."
+)
 
 
 def comment_once(
     workspace: Workspace, pull: Pull, topic: str, markdown: str, on: Forge | None = None
 ) -> None:
-    """Comments on a pull request of the workspace, or of the repository `on`."""
+    """Comments on a pull request, at most once for each topic however often the gate runs.
+
+    The pull request is in the workspace's own repository, unless `on` names another.
+    """
     if not pull.number:
         return  # a local branch has no thread
     forge, opening = on or workspace.forge, marker(topic)
@@ -34,22 +42,18 @@ def comment_once(
     workspace.effects.once(f"say {topic} on {pull.branch}", look=look, do=do)
 
 
-LISTEN_FOR = timedelta(days=30)
-_ASK = (
-    "Recorded as rejected. What was wrong with it? Answer in a comment here: the Evolver reads "
-    "every reason before it proposes again. I won't ask twice."
-)
-
-
 def close_and_listen(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
-    """Safe to repeat. The gate keeps listening for a late reason, or a merge by hand."""
+    """Comments on and closes the pull request of a proposal that has ended. Safe to repeat.
+
+    The gate then listens to a rejected or stale one, for a late reason or a merge by hand.
+    """
     if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":
             why = escape.markdown_line(proposal.note or "", 500)
             text = f"This is stale: {why}. It doesn't count as a rejection."
             comment_once(workspace, pull, "stale", text)
         elif proposal.status == "rejected" and not proposal.reason_if_rejected:
-            comment_once(workspace, pull, "why", _ASK)
+            comment_once(workspace, pull, "why", _ASK_WHY)
         if pull.state == "open" or not pull.number:
             workspace.forge.close(pull)
     if proposal.status not in ("rejected", "stale") or not proposal.pull:
@@ -63,18 +67,25 @@ def close_and_listen(workspace: Workspace, proposal: Proposal, pull: Pull | None
     workspace.store.transact(f"Listen for more on {proposal.id}", listen)
 
 
-def reason_given(forge: Forge, pull: Pull) -> str | None:
-    """All that humans with write access wrote on it, in reviews and in comments."""
+def stop_listening(workspace: Workspace, change_id: str) -> None:
+    """Stops checking an ended proposal or fix for a late reason, a reopening or a merge."""
+    workspace.store.transact(
+        f"Finish with {change_id}", lambda state: state.index.listening.pop(change_id, None)
+    )
+
+
+def rejection_reason(forge: Forge, pull: Pull) -> str | None:
+    """Returns all that humans with write access wrote in a pull request's reviews and comments."""
     reviews = [
         (review.at, review.body)
         for review in forge.review_state(pull).reviews
         if review.by.can_countersign and review.state != "approved"  # "LGTM" is no reason
     ]
-    return _joined([*reviews, *_by_writers(forge, forge.comments(pull))])
+    return _join_in_order([*reviews, *_by_writers(forge, forge.comments(pull))])
 
 
 def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> list[Proposal]:
-    """Adds what was written after the rejection. One request covers them all."""
+    """Adds later comments to the reasons of rejected proposals, and returns those that changed."""
     if not rejected:
         return []
     forge, now = workspace.forge, workspace.now()
@@ -86,42 +97,24 @@ def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> 
         fresh = [
             comment
             for comment in comments
-            if comment.number == proposal.pull and not _says(known, comment)
+            if comment.number == proposal.pull and not _includes(known, comment)
         ]
-        if late := _joined(_by_writers(forge, fresh)):
-            updated.append(_add_reason(workspace, proposal, f"{known}\n\n{late}"))
+        if late := _join_in_order(_by_writers(forge, fresh)):
+            reason = f"{known}\n\n{late}"
+            write = partial(record_rejected, proposal=proposal, at=now, by=None, reason=reason)
+            updated.append(workspace.store.transact(f"Keep the reason for {proposal.id}", write))
     return updated
 
 
-def forget_old(workspace: Workspace, ended: Iterable[Proposal]) -> None:
-    now = workspace.now()
-    for proposal in ended:
-        if now - (proposal.decided or now) > LISTEN_FOR:
-            _stop_listening(workspace, proposal)
-
-
-def _says(reason: str, comment: Comment) -> bool:
-    """As whole paragraphs: "No" is news, even after "Not now"."""
+def _includes(reason: str, comment: Comment) -> bool:
+    """Whether a reason has a comment as whole paragraphs: "Not now" doesn't include "No"."""
     return f"\n\n{clean_reason(comment.body)}\n\n" in f"\n\n{reason}\n\n"
-
-
-def _add_reason(workspace: Workspace, proposal: Proposal, reason: str) -> Proposal:
-    return workspace.store.transact(
-        f"Keep the reason for {proposal.id}",
-        lambda state: record_rejected(state, proposal, at=workspace.now(), by=None, reason=reason),
-    )
-
-
-def _stop_listening(workspace: Workspace, proposal: Proposal) -> None:
-    workspace.store.transact(
-        f"Finish with {proposal.id}", lambda state: state.index.listening.pop(proposal.id, None)
-    )
 
 
 def _by_writers(forge: Forge, comments: Iterable[Comment]) -> list[tuple[datetime, str]]:
     return [(c.at, c.body) for c in comments if c.is_human and forge.can_write(c.author)]
 
 
-def _joined(written: Iterable[tuple[datetime, str]]) -> str | None:
+def _join_in_order(written: Iterable[tuple[datetime, str]]) -> str | None:
     in_order = sorted(written, key=lambda entry: entry[0])
     return "\n\n".join(clean_reason(body) for _, body in in_order if body.strip()) or None

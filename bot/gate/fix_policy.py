@@ -1,4 +1,4 @@
-"""Whether a fix merges itself: an ordered list of refusals, each with a name. No I/O."""
+"""The policy that decides whether a fix merges itself: an ordered list of named refusals."""
 
 import re
 from collections.abc import Collection
@@ -8,11 +8,10 @@ from typing import Literal
 from bot.fixes.repos import Mode
 from bot.forge.protocol import REJECT_LABEL, Pull, ReviewState
 from bot.gate.ci import Ci
-from bot.gate.policy import foreign, standing_reviews
+from bot.gate.policy import foreign_verdict, standing_reviews
 
 Action = Literal["merge", "wait", "leave", "drop"]
-"""`wait` passes by itself, and `leave` needs a human. The gate looks at both again."""
-
+"""What the gate does with a fix: `wait` for something that passes, or `leave` it to a human."""
 REASONS: dict[str, tuple[Action, str]] = {
     "unlisted": ("drop", "its repository is no longer listed; its pull request is left open"),
     "name-guard": ("leave", "the repository handles money"),
@@ -43,7 +42,7 @@ REASONS: dict[str, tuple[Action, str]] = {
     "not-mergeable": ("leave", "the forge declined to merge it"),
     "proven": ("merge", "it is proven, and nothing stands in its way"),
 }
-_IN_NO_MODE = (
+_RISKS_IN_ANY_MODE = (
     "unfinished",
     "changes-money",
     "changes-dependencies",
@@ -51,12 +50,12 @@ _IN_NO_MODE = (
     "changes-harness",
     "not-plain-text",
 )
-_NOT_TRIVIAL = ("not-small", "changes-auth", "changes-migrations")
+_NOT_TRIVIAL_RISKS = ("not-small", "changes-auth", "changes-migrations")
 
 
 @dataclass(frozen=True)
 class FixFacts:
-    """What is known before the forge is asked anything."""
+    """What is known of a fix from its record and the settings, before the forge is asked."""
 
     mode: Mode
     is_guarded: bool
@@ -72,55 +71,58 @@ class FixFacts:
 
 @dataclass(frozen=True)
 class PullFacts:
+    """What the forge says of a fix's pull request now."""
+
     pull: Pull
-    signatures: ReviewState
+    review_state: ReviewState
     ci: Ci
     base_has_moved: bool = False
 
 
-def never(case: FixFacts) -> str | None:
-    """Why only a human can merge it, whatever happens on the forge."""
+def decide(fix: FixFacts, on_forge: PullFacts) -> str:
+    """Returns the first reason not to merge a fix, or `proven`. Each is a key of REASONS."""
+    pull, ci = on_forge.pull, on_forge.ci
+    has_objection = any(
+        review.state == "changes-requested" for review in standing_reviews(on_forge.review_state)
+    )
     refusals = {
-        "name-guard": case.is_guarded,
-        "own-workspace": case.is_workspace,
-        "unproven": not case.is_proven,
-        "pr-only": case.mode == "pr-only",
-        **{risk: risk in case.risks for risk in _IN_NO_MODE},
+        "not-as-proven": not is_as_proven(fix, pull),
+        "objection": has_objection or pull.is_draft or REJECT_LABEL in on_forge.review_state.labels,
+        "checks-failed": bool(ci.names_in("failed")),
+        "checks-pending": fix.has_ci and bool(ci.names_in("pending")),
+        "no-checks": fix.has_ci and bool(ci.not_started() or ci.why_untested()),
+        "base-moved": on_forge.base_has_moved and not fix.has_ci,
+        "paused": fix.is_paused,
     }
-    if case.mode != "auto-merge":
-        refusals["not-recommended"] = not case.is_recommended
-        refusals |= {risk: risk in case.risks for risk in _NOT_TRIVIAL}
+    return reason_to_never_merge(fix) or _first(refusals) or "proven"
+
+
+def reason_to_never_merge(fix: FixFacts) -> str | None:
+    """Returns why only a human may merge a fix, whatever happens on the forge, or else None."""
+    refusals = {
+        "name-guard": fix.is_guarded,
+        "own-workspace": fix.is_workspace,
+        "unproven": not fix.is_proven,
+        "pr-only": fix.mode == "pr-only",
+        **{risk: risk in fix.risks for risk in _RISKS_IN_ANY_MODE},
+    }
+    if fix.mode != "auto-merge":
+        refusals["not-recommended"] = not fix.is_recommended
+        refusals |= {risk: risk in fix.risks for risk in _NOT_TRIVIAL_RISKS}
     return _first(refusals)
 
 
-def is_as_proven(case: FixFacts, pull: Pull) -> bool:
-    return not foreign(pull) and (pull.head, pull.base) == (case.proven_head, case.base)
+def is_as_proven(fix: FixFacts, pull: Pull) -> bool:
+    """Whether a pull request is the bot's own, with the very head and base that were proven."""
+    return not foreign_verdict(pull) and (pull.head, pull.base) == (fix.proven_head, fix.base)
 
 
-def decide(case: FixFacts, now: PullFacts) -> str:
-    """Gives a key of REASONS. The merge procedure then checks the branch's rules and the result."""
-    pull, ci = now.pull, now.ci
-    objects = any(
-        review.state == "changes-requested" for review in standing_reviews(now.signatures)
-    )
-    refusals = {
-        "not-as-proven": not is_as_proven(case, pull),
-        "objection": objects or pull.is_draft or REJECT_LABEL in now.signatures.labels,
-        "checks-failed": bool(ci.named("failed")),
-        "checks-pending": case.has_ci and bool(ci.named("pending")),
-        "no-checks": case.has_ci and bool(ci.not_started() or ci.untested()),
-        "base-moved": now.base_has_moved and not case.has_ci,
-        "paused": case.is_paused,
-    }
-    return never(case) or _first(refusals) or "proven"
-
-
-def detail(reason: str, ci: Ci) -> str:
-    """Names the checks or workflows behind a reason. It is empty for a reason that has none."""
+def explain_checks(reason: str, ci: Ci) -> str:
+    """Names the checks or workflows behind a reason, or returns "" if it isn't about CI."""
     if reason == "checks-pending":
-        return f"checks pending: {ci.named('pending')}"
+        return f"checks pending: {ci.names_in('pending')}"
     if reason == "checks-failed":
-        names = ci.named("failed")
+        names = ci.names_in("failed")
         wants_sign_off = re.search(r"\bdco\b|sign(ed)?[ -]?off", names, re.IGNORECASE)
         advice = "; set signoff = true, so that new fixes carry a Signed-off-by line"
         return f"checks failed: {names}{advice if wants_sign_off else ''}"
@@ -128,7 +130,7 @@ def detail(reason: str, ci: Ci) -> str:
         return f"no run has started on this commit for {names}"
     if reason == "no-checks":
         advice = "" if ci.workflows else "; if the repository has no CI, set has_ci = false"
-        return f"{ci.untested()}{advice}"
+        return f"{ci.why_untested()}{advice}"
     return ""
 
 

@@ -1,4 +1,4 @@
-"""Whether a fix to another repository may merge itself."""
+"""The gate for fixes: reads each fix's pull request afresh, and merges it or records its end."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,20 +14,17 @@ from bot.fixes.commits import has_patch
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.record import Fix
 from bot.fixes.repos import MODES, Mode, read_repos
-from bot.forge.protocol import CheckoutInTheWay, Forge, HeadMoved, NotMergeable, Pull, ReviewState
+from bot.forge.protocol import CheckoutInTheWay, Forge, NotMergeable, Pull, ReviewState
 from bot.gate import fix_policy, merge
 from bot.gate.ci import Ci, read_ci
-from bot.gate.comments import LISTEN_FOR, comment_once, reason_given
+from bot.gate.comments import LISTEN_FOR, comment_once, rejection_reason, stop_listening
 from bot.gate.fix_policy import REASONS, FixFacts, PullFacts
-from bot.gate.landing import BaseRewritten, changed_lines, own_commits
-from bot.gate.policy import Outcome, Ruling, Verdict, alone, ended, reopener
+from bot.gate.merge import BaseRewritten, changed_lines, own_commits
+from bot.gate.policy import Outcome, Ruling, Verdict, ending_verdict, reopener, rule_on
 from bot.git import Git
 from bot.proposals.record import is_proposal_path
-from bot.store.effects import Busy
 from bot.store.snapshot import Transaction
 from bot.workspace.workspace import Workspace
-
-# JOINED: Reads each fix's pull request afresh: records what people did, or merges if the policy all
 
 _OUTCOMES: dict[fix_policy.Action, Outcome] = {"merge": "merged", "drop": "ignored"}
 _STATUSES: dict[Outcome, Literal["merged", "closed", "stale", "dropped"]] = {
@@ -41,13 +38,13 @@ _STATUSES: dict[Outcome, Literal["merged", "closed", "stale", "dropped"]] = {
 
 
 def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
-    """Settles every open fix, and looks whether one that ended lately was reopened or merged."""
+    """Settles every open fix, and checks whether one that ended lately was reopened or merged."""
     state = workspace.store.read_cached()  # each fix is read afresh before it is settled
     follow = cache(lambda: None if dry_run else identity.follow_moves(workspace))
     for fix in records.undecided(state):
         if fix.status == "open" and fix.url:
-            settling = partial(_settle_where_it_is, workspace, fix, follow, dry_run)
-            yield alone(fix.id, fix.url, settling)
+            settling = partial(_locate_and_settle, workspace, fix, follow, dry_run)
+            yield rule_on(fix.id, fix.url, settling)
         elif fix.status == "held" and _is_unlisted(workspace, fix) and not dry_run:
             follow()
             if _is_unlisted(workspace, records.reload(workspace.store.read(), fix)):
@@ -58,22 +55,19 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
         if fix.gate_reason == "unlisted" and not fix.url:
             if not (dry_run or _is_unlisted(workspace, fix)):
                 _hold_again(workspace, fix)
-        elif _is_back(workspace, fix):
-            yield alone(fix.id, fix.url, partial(_reopen, workspace, fix, follow, dry_run))
-        elif _is_long_over(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
-            _stop_listening(workspace, fix)
+        elif _should_reopen(workspace, fix):
+            yield rule_on(fix.id, fix.url, partial(_reopen, workspace, fix, follow, dry_run))
+        elif _ended_long_ago(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
+            stop_listening(workspace, fix.id)
 
 
 def settle(workspace: Workspace, forge: Forge, fix: Fix, *, dry_run: bool = False) -> Verdict:
-    """Takes one open fix as far as the facts allow."""
-    try:
-        return merge.until_base_is_still(partial(_settle, workspace, forge, fix, dry_run))
-    except (Busy, HeadMoved) as error:
-        return Verdict.of(error.reason)
+    """Merges an open fix, records how it ended, or says what it is waiting for."""
+    return merge.retry_if_base_moves(partial(_settle, workspace, forge, fix, dry_run))
 
 
-def case_of(workspace: Workspace, fix: Fix) -> FixFacts:
-    """By today's list and settings, and by the mode that it was filed under: the stricter holds."""
+def _fix_facts(workspace: Workspace, fix: Fix) -> FixFacts:
+    """Gathers a fix's facts, with the stricter of its mode when filed and its mode today."""
     settings = workspace.settings.hunt
     listed = (each for each in read_repos(workspace.binding) if each.is_same_as(fix.repo))
     modes: list[Mode] = [fix.repo.mode, next((each.mode for each in listed), "pr-only")]
@@ -91,10 +85,10 @@ def case_of(workspace: Workspace, fix: Fix) -> FixFacts:
     )
 
 
-def _settle_where_it_is(
+def _locate_and_settle(
     workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool
 ) -> Verdict:
-    """Calls `follow`, which is slow, only when the repository or its branch may have moved."""
+    """Settles a fix, and calls the slow `follow` only if its repository or base may have moved."""
     fix = records.reload(workspace.store.read(), fix)  # it may have followed another fix
     if not any(each.is_same_as(fix.repo) for each in read_repos(workspace.binding)):
         follow()
@@ -112,13 +106,13 @@ def _settle_where_it_is(
 
 
 def _settle_or_drop(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
-    """A fix in a repository that is no longer listed stops waiting, even if that is unreachable."""
+    """Settles a fix, or drops it if its repository is no longer listed, reachable or not."""
     if not _is_unlisted(workspace, fix):
         return settle(workspace, forge_of(workspace, fix.repo), fix, dry_run=dry_run)
     verdict = _verdict("unlisted")
     with suppress(CountersignError):
         forge = forge_of(workspace, fix.repo)
-        if _ending(workspace, forge, fix, _pull_of(forge, fix)):
+        if _ending(workspace, forge, fix, _find_pull(forge, fix)):
             return settle(workspace, forge, fix, dry_run=dry_run)
     if not dry_run:
         _record(workspace, fix, verdict)
@@ -126,7 +120,7 @@ def _settle_or_drop(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
 
 
 def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verdict:
-    pull = _pull_of(forge, fix)
+    pull = _find_pull(forge, fix)
     verdict = _ending(workspace, forge, fix, pull)
     if not verdict:
         assert pull
@@ -139,51 +133,53 @@ def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verd
         comment_once(workspace, pull, "stale", text, forge)
         forge.close(pull)
     is_rejected = verdict.outcome == "rejected"
-    _record(workspace, fix, verdict, reason_given(forge, pull) if pull and is_rejected else None)
+    why_closed = rejection_reason(forge, pull) if pull and is_rejected else None
+    _record(workspace, fix, verdict, why_closed)
     return verdict
 
 
 def _judge_and_merge(
     workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, dry_run: bool
 ) -> Verdict:
-    case = case_of(workspace, fix)
-    tip, is_as_proven = forge.tip(pull.base), fix_policy.is_as_proven(case, pull)
-    if tip and is_as_proven and (ending := _overtaken(workspace, forge, fix, pull, tip, dry_run)):
+    facts = _fix_facts(workspace, fix)
+    tip, is_as_proven = forge.tip(pull.base), fix_policy.is_as_proven(facts, pull)
+    if tip and is_as_proven and (ending := _end_by_base(workspace, forge, fix, pull, tip, dry_run)):
         return ending
-    if reason := fix_policy.never(case):
+    if reason := fix_policy.reason_to_never_merge(facts):
         return _verdict(reason)
     if not (tip and is_as_proven):
         return _verdict("not-as-proven")
 
-    def still_allowed(newest: Pull, signatures: ReviewState, ci: Ci) -> bool:
-        fresh = replace(now, pull=newest, signatures=signatures, ci=ci)
-        return fix_policy.decide(case_of(workspace, fix), fresh) == "proven"
+    def still_allowed(newest: Pull, review_state: ReviewState, ci: Ci) -> bool:
+        fresh = replace(on_forge, pull=newest, review_state=review_state, ci=ci)
+        return fix_policy.decide(_fix_facts(workspace, fix), fresh) == "proven"
 
     try:
         forge.fetch_head(pull)
-        now = PullFacts(pull, forge.review_state(pull), read_ci(forge, pull, tip), tip != fix.base)
-        reason = fix_policy.decide(case, now)
-        verdict = _verdict(reason, fix_policy.detail(reason, now.ci))
+        review_state, ci = forge.review_state(pull), read_ci(forge, pull, tip)
+        on_forge = PullFacts(pull, review_state, ci, base_has_moved=tip != fix.base)
+        reason = fix_policy.decide(facts, on_forge)
+        verdict = _verdict(reason, fix_policy.explain_checks(reason, ci))
         if reason != "proven":
             return verdict
-        judged = merge.Judged(fix.id, pull, tip, pull.title, fix.author != forge.author())
+        candidate = merge.Candidate(fix.id, pull, tip, pull.title, fix.author != forge.author())
         if dry_run:
-            merge.check(forge, judged)
+            merge.check_mergeable(forge, candidate)
             return verdict
-        merged = merge.merge(workspace, forge, judged, still_allowed)
+        merged = merge.merge(workspace, forge, candidate, still_allowed)
     except BaseRewritten as refusal:
-        return Verdict.of(refusal.reason, str(refusal))
+        return Verdict.of_refusal(refusal)
     except CheckoutInTheWay as refusal:
         return _verdict("work-in-the-way", str(refusal))
     except NotMergeable as refusal:
         return _verdict(refusal.reason, str(refusal))
-    return verdict if merged.is_as_judged else _merged_differently(merged.commit)
+    return verdict if merged.is_as_judged else Verdict.merged_differently(merged.commit)
 
 
-def _overtaken(
+def _end_by_base(
     workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, tip: str, dry_run: bool
 ) -> Verdict | None:
-    """Ends a fix, in any mode, whose base has gained its lines or has been rewritten."""
+    """Ends a fix, in any mode, whose base has gained the fix's lines or has been rewritten."""
     if pull.number and _has_landed(forge.git, fix, tip):
         if not dry_run:
             comment_once(workspace, pull, "applied", f"`{pull.base}` has this fix already.", forge)
@@ -194,19 +190,19 @@ def _overtaken(
         try:
             own_commits(forge.git, tip, pull.head, fix.id)
         except BaseRewritten as refusal:
-            return Verdict.of(refusal.reason, str(refusal))
+            return Verdict.of_refusal(refusal)
     return None
 
 
-def _pull_of(forge: Forge, fix: Fix) -> Pull | None:
+def _find_pull(forge: Forge, fix: Fix) -> Pull | None:
     number = None if fix.repo.path or not fix.url else int(fix.url.rpartition("/")[2])
     return forge.find_pull(fix.branch, number)
 
 
 def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> Verdict | None:
-    """How the fix ended, or None while it is open."""
+    """Returns how a fix ended, or None while it is open."""
     if pull and pull.state == "merged":
-        return _after_merge(workspace, forge, fix, pull)
+        return _verdict_on_merged(workspace, forge, fix, pull)
     if pull and pull.number and pull.state == "open":
         return None
     base = pull.base if pull else fix.repo.branch or ""
@@ -217,52 +213,47 @@ def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> 
         return Verdict.of("closed" if fix.repo.path else "branch-gone")
     if pull.state == "closed" and not pull.number:  # only the gate closes a local branch
         return Verdict.of("closed-by-other")
-    return ended(pull, forge.review_state(pull)) if pull.state == "closed" else None
+    return ending_verdict(pull, forge.review_state(pull)) if pull.state == "closed" else None
 
 
 def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
-    """A merge at the owner's terminal may delete the branch, and a squash leaves only its lines."""
+    """Whether `tip` holds a fix's commit or, as after a squash at a terminal, just its lines."""
     if tip == fix.base:
         return False
     is_merged = not git.attempt("merge-base", "--is-ancestor", fix.head or "", tip).returncode
     return is_merged or has_patch(git, tip, fix.patch)
 
 
-def _after_merge(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> Verdict:
-    """The gate may have merged it, and died before it could check and record that."""
+def _verdict_on_merged(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> Verdict:
+    """Rules on a merged fix. If the gate began that merge and died, checks what landed."""
     commit = pull.merge_commit
     if not (commit and pull.head == fix.head and merge.has_begun_merging(workspace, fix.id)):
         return Verdict.of("merged-by-hand")
     forge.tip(pull.base)
     forge.fetch_head(pull)
     landed, proven = (changed_lines(forge.git, f"{at}^", at) for at in (commit, pull.head))
-    return _verdict("proven") if landed == proven else _merged_differently(commit)
-
-
-def _merged_differently(commit: str) -> Verdict:
-    note = f"the base moved in mid-merge, so read commit {commit[:12]}"
-    return Verdict.of("merged-differently", note)
+    return _verdict("proven") if landed == proven else Verdict.merged_differently(commit)
 
 
 def _is_unlisted(workspace: Workspace, fix: Fix) -> bool:
-    """On any branch. A line that can't be read may be this repository's, so it counts as listed."""
+    """Whether repos.txt lacks a fix's repository, on any branch. An unreadable line may name it."""
     repository = fix.repo.model_copy(update={"branch": None})
     listed = read_repos(workspace.binding)
     return not any(each.problem or each.is_same_as(repository) for each in listed)
 
 
-def _is_back(workspace: Workspace, fix: Fix) -> bool:
+def _should_reopen(workspace: Workspace, fix: Fix) -> bool:
     """Whether a fix that ended has since been merged, reopened by a human, or listed again."""
     was_unlisted = fix.gate_reason == "unlisted"
     if was_unlisted and not _is_unlisted(workspace, fix):
         return True
-    if fix.status == "merged" or fix.is_undecided or _is_long_over(workspace, fix):
+    if fix.status == "merged" or fix.is_undecided or _ended_long_ago(workspace, fix):
         return False
     if fix.repo.path and fix.status == "stale":  # its lines may be those of a later fix
         return False
     with suppress(CountersignError):  # nothing waits on it, so an unreachable one is no failure
         forge = forge_of(workspace, fix.repo)
-        pull = _pull_of(forge, fix)
+        pull = _find_pull(forge, fix)
         if was_unlisted or not (pull and pull.number):
             verdict = _ending(workspace, forge, fix, pull)
             return verdict.outcome == "applied" if verdict else not was_unlisted
@@ -271,7 +262,7 @@ def _is_back(workspace: Workspace, fix: Fix) -> bool:
     return False
 
 
-def _is_long_over(workspace: Workspace, fix: Fix) -> bool:
+def _ended_long_ago(workspace: Workspace, fix: Fix) -> bool:
     return not fix.decided or workspace.now() - fix.decided > LISTEN_FOR
 
 
@@ -284,7 +275,7 @@ def _reopen(workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run:
 
     if not dry_run:
         workspace.store.transact(f"Reopen {fix.id}", write)
-    return _settle_where_it_is(workspace, fix, follow, dry_run)
+    return _locate_and_settle(workspace, fix, follow, dry_run)
 
 
 def _hold_again(workspace: Workspace, fix: Fix) -> None:
@@ -297,12 +288,6 @@ def _hold_again(workspace: Workspace, fix: Fix) -> None:
             records.save(state, newest)
 
     workspace.store.transact(f"Hold {fix.id} again", write)
-
-
-def _stop_listening(workspace: Workspace, fix: Fix) -> None:
-    workspace.store.transact(
-        f"Finish with {fix.id}", lambda state: state.index.listening.pop(fix.id, None)
-    )
 
 
 def _verdict(reason: str, detail: str = "") -> Verdict:
@@ -327,10 +312,10 @@ def _record(
         newest.gate_reason = verdict.reason
         records.save(state, newest)
         if verdict.outcome == "merged":
-            told = f"Merged {fix.id} into {fix.repo.name}: {fix.title}\n{fix.url}"
-            state.index.announce(f"merged {fix.id}", told, now, quiet=True)
+            notice = f"Merged {fix.id} into {fix.repo.name}: {fix.title}\n{fix.url}"
+            state.index.announce(f"merged {fix.id}", notice, now, quiet=True)
         elif verdict.outcome == "failed":
-            told = f"Check {fix.id} in {fix.repo.name}: {verdict.explanation}\n{fix.url}"
-            state.index.announce(f"merged {fix.id}", told, now)
+            notice = f"Check {fix.id} in {fix.repo.name}: {verdict.explanation}\n{fix.url}"
+            state.index.announce(f"merged {fix.id}", notice, now)
 
     workspace.store.transact(f"Settle {fix.id}: {verdict.reason}", write)

@@ -1,4 +1,7 @@
-"""Whether a proposal merges: an ordered list of early refusals, each with a name. No I/O."""
+"""The policy that decides whether a proposal merges, and every verdict that it can give.
+
+`decide` is an ordered list of refusals, each with a name. Nothing here does any I/O.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +12,9 @@ from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL, Pull, Review, Review
 from bot.gate.ci import Ci
 from bot.proposals.patch import Change
 
-# JOINED: What the gate can say of a pull request, and every reason that it can give.
-
 Outcome = Literal[
     "merged", "applied", "rejected", "stale", "waiting", "refused", "ignored", "failed"
 ]
-
 REASONS: dict[str, tuple[Outcome, str]] = {
     "approved": ("merged", "a human approved this head, and every check passed"),
     "merged-by-hand": ("applied", "it was merged outside the gate"),
@@ -75,14 +75,17 @@ REASONS: dict[str, tuple[Outcome, str]] = {
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the gate says of a pull request: an outcome, a named reason, and a sentence."""
+
     outcome: Outcome
     reason: str
     explanation: str
     by: str | None = None
-    """The human who decided."""
+    """The login of the human who approved, rejected or merged."""
 
     @classmethod
     def of(cls, reason: str, detail: str = "", by: str | None = None) -> "Verdict":
+        """Builds the verdict for a key of REASONS. `detail` replaces the usual explanation."""
         outcome, explanation = REASONS[reason]
         return cls(outcome, reason, detail or explanation, by)
 
@@ -90,71 +93,66 @@ class Verdict:
     def of_error(cls, error: CountersignError) -> "Verdict":
         return cls("failed", error.reason, str(error))
 
+    @classmethod
+    def of_refusal(cls, refusal: Refused) -> "Verdict":
+        return cls.of(refusal.reason, str(refusal))
+
+    @classmethod
+    def merged_differently(cls, commit: str, by: str | None = None) -> "Verdict":
+        detail = f"the base moved in mid-merge, so read commit {commit[:12]}"
+        return cls.of("merged-differently", detail, by)
+
 
 @dataclass(frozen=True)
 class Ruling:
+    """A verdict, with the id and address of the proposal or fix that it is about."""
+
     id: str
     verdict: Verdict
     url: str | None = None
 
 
-def alone(name: str, url: str | None, settle: Callable[[], Verdict]) -> Ruling:
-    """Settles one proposal or fix, so that its failure doesn't stop the others."""
-    try:
-        return Ruling(name, settle(), url)
-    except CountersignError as error:
-        return Ruling(name, Verdict.of_error(error), url)
-
-
 @dataclass(frozen=True)
 class Facts:
+    """Everything that the policy needs to know about a proposal's pull request."""
+
     pull: Pull
     default_branch: str
-    signatures: ReviewState
+    review_state: ReviewState
     change: Change | Refused
-    """What merging would do to the default branch as it is now, or why that isn't allowed."""
+    """What a merge would do to the default branch as it is now, or why the change is refused."""
     ci: Ci
     tip: str = ""
     """The default branch's commit that `change` was worked out on."""
 
 
 def decide(facts: Facts) -> Verdict:
+    """Returns the first reason not to merge a proposal, or `approved` if there is none."""
     pull, change = facts.pull, facts.change
-    if verdict := foreign(pull) or ended(pull, facts.signatures):
+    if verdict := foreign_verdict(pull) or ending_verdict(pull, facts.review_state):
         return verdict
     if pull.base != facts.default_branch:
         return Verdict.of("wrong-base")
     if isinstance(change, Refused):
-        return Verdict.of(change.reason, str(change))
-    verdict = _countersigned(pull, facts.signatures)
+        return Verdict.of_refusal(change)
+    verdict = _review_verdict(pull, facts.review_state)
     if verdict.outcome != "merged":
         return verdict
     if pull.is_draft:
         return Verdict.of("draft")
-    return _unfinished(facts.ci) or verdict
+    return _ci_verdict(facts.ci) or verdict
 
 
-def foreign(pull: Pull) -> Verdict | None:
+def foreign_verdict(pull: Pull) -> Verdict | None:
+    """Returns the verdict for a pull request that isn't the bot's own, or else None."""
     if pull.from_fork:
         return Verdict.of("from-fork")
     return None if pull.is_ours else Verdict.of("not-ours")
 
 
-def reopener(signatures: ReviewState) -> str | None:
-    """The human with write access who reopened a pull request. A bot can't undo a rejection."""
-    actor = signatures.reopened_by
-    return actor.login if actor and actor.can_countersign else None
-
-
-def standing_reviews(signatures: ReviewState) -> list[Review]:
-    """The latest decision of each human with write access. A mere comment replaces none."""
-    counted = (r for r in signatures.reviews if r.by.can_countersign and r.state != "commented")
-    return list({review.by.login.lower(): review for review in counted}.values())
-
-
-def ended(pull: Pull, signatures: ReviewState) -> Verdict | None:
-    """How a pull request ended, and by whom. Only a human with write access rejects one."""
-    closer, rejecter = signatures.closed_by, signatures.labels.get(REJECT_LABEL)
+def ending_verdict(pull: Pull, review_state: ReviewState) -> Verdict | None:
+    """Returns how a pull request ended, or None. Only a human with write access can reject."""
+    closer, rejecter = review_state.closed_by, review_state.labels.get(REJECT_LABEL)
     if pull.state == "merged":
         return Verdict.of("merged-by-hand", by=closer.login if closer else None)
     if rejecter and rejecter.can_countersign:
@@ -164,29 +162,50 @@ def ended(pull: Pull, signatures: ReviewState) -> Verdict | None:
     return Verdict.of("closed-by-other") if pull.state == "closed" else None
 
 
-def _unfinished(ci: Ci) -> Verdict | None:
-    """A workspace needs no CI, but whatever it has must have run and must not have failed."""
-    for state in ("failed", "pending"):
-        if names := ci.named(state):
-            return Verdict.of(f"checks-{state}", f"checks {state}: {names}")
-    if names := ci.not_started():
-        return Verdict.of("no-checks", f"no run has started on this commit for {names}")
-    return None
-
-
-def _countersigned(pull: Pull, signatures: ReviewState) -> Verdict:
-    reviews = standing_reviews(signatures)
+def _review_verdict(pull: Pull, review_state: ReviewState) -> Verdict:
+    """Returns `approved` only if humans with write access labelled and approved this head."""
+    reviews = standing_reviews(review_state)
     approvals = [review for review in reviews if review.state == "approved"]
-    if REJECT_LABEL in signatures.labels:
+    if REJECT_LABEL in review_state.labels:
         return Verdict.of("reject-label-on")
     if any(review.state == "changes-requested" for review in reviews):
         return Verdict.of("changes-requested")
-    if APPROVE_LABEL not in signatures.labels:
+    if APPROVE_LABEL not in review_state.labels:
         return Verdict.of("no-label" if approvals else "unreviewed")
-    labeller = signatures.labels[APPROVE_LABEL]
+    labeller = review_state.labels[APPROVE_LABEL]
     if not (labeller and labeller.can_countersign):
         return Verdict.of("label-not-human")
     for review in approvals:
         if review.commit == pull.head:
             return Verdict.of("approved", by=review.by.login)
     return Verdict.of("review-outdated" if approvals else "no-review")
+
+
+def _ci_verdict(ci: Ci) -> Verdict | None:
+    """Returns a waiting verdict if a check has failed, is running or is missing. No CI is fine."""
+    for state in ("failed", "pending"):
+        if names := ci.names_in(state):
+            return Verdict.of(f"checks-{state}", f"checks {state}: {names}")
+    if names := ci.not_started():
+        return Verdict.of("no-checks", f"no run has started on this commit for {names}")
+    return None
+
+
+def rule_on(name: str, url: str | None, settle: Callable[[], Verdict]) -> Ruling:
+    """Settles one proposal or fix. An error becomes a failed ruling, so the sweep can go on."""
+    try:
+        return Ruling(name, settle(), url)
+    except CountersignError as error:
+        return Ruling(name, Verdict.of_error(error), url)
+
+
+def reopener(review_state: ReviewState) -> str | None:
+    """Returns who reopened a pull request, if that was a human with write access."""
+    actor = review_state.reopened_by
+    return actor.login if actor and actor.can_countersign else None
+
+
+def standing_reviews(review_state: ReviewState) -> list[Review]:
+    """Returns the latest review of each human with write access, not counting mere comments."""
+    counted = (r for r in review_state.reviews if r.by.can_countersign and r.state != "commented")
+    return list({review.by.login.lower(): review for review in counted}.values())

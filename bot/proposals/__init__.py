@@ -1,1 +1,1 @@
-"""A proposal is a change to one file on the default branch. This is its life up to the gate."""
+"""Proposals, each a change to one file on the default branch, from draft to pull request."""

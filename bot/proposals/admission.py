@@ -1,4 +1,7 @@
-"""Decides what becomes of a new proposal, given its domain's earlier ones. No I/O."""
+"""Decides whether a new proposal opens, by the weekly quota, its themes and earlier proposals.
+
+Themes are worked out from the changed lines, so a model can't escape a mute by renaming an idea.
+"""
 
 import re
 from collections.abc import Sequence
@@ -13,19 +16,78 @@ from bot.proposals.patch import Patch
 from bot.proposals.record import Proposal, Status
 from bot.rules.strategy import Strategy
 
-# JOINED: What a change is about. Code works that out from the lines, so a model can't rename it.
+_SAME_IDEA = 70  # similarity, out of 100, from which two texts are the same idea
+_OPENING_THEME = "opening"
+WEEKLY_QUOTA = 2
+_ESCALATE_AGAIN_AFTER = timedelta(weeks=8)
 
-_REWORDED = 70  # similarity, out of 100, from which two texts are the same idea
-_OPENING = "opening"
+
+@dataclass(frozen=True)
+class Admission:
+    """What becomes of a new proposal, and why."""
+
+    status: Status | None
+    """The status that the proposal is filed with, or None if it gets no record at all."""
+    reason: str = ""
+    explanation: str = ""
 
 
-def changed_rules(before: Strategy, after: Strategy) -> list[str]:
-    old, new = ({rule.id: rule.hash for rule in side.rules} for side in (before, after))
-    return [name for name in old | new if old.get(name) != new.get(name)]
+def admit(new: Proposal, past: Sequence[Proposal], week: str) -> Admission:
+    """Decides what becomes of a new proposal in an ISO week, given its domain's past proposals."""
+    if new.reverts:  # the owner's own request, which only a second revert holds up
+        same_revert = [p for p in past if p.reverts == new.reverts]
+        return _held_by_open(same_revert) or Admission("open")
+    related = [p for p in past if set(p.themes) & set(new.themes)]
+    held = _held_by_open(related) or _held_by_mute(new, past) or _held_as_repeat(new, past, related)
+    if held:
+        return held
+    if new.status == "escalated":
+        return Admission("escalated", "too-large", "it is too large for a proposal")
+    if not has_room(past, week):
+        return Admission("postponed", "weekly-quota", f"{week} has its {WEEKLY_QUOTA} proposals")
+    return Admission("open")
+
+
+def has_room(past: Sequence[Proposal], week: str) -> bool:
+    """Whether a domain's past proposals leave room in a week's quota."""
+    return sum(proposal.week == week for proposal in past) < WEEKLY_QUOTA
+
+
+def _held_by_open(related: Sequence[Proposal]) -> Admission | None:
+    for other in related:
+        if other.status in ("open", "postponed"):
+            return Admission(None, "theme-open", f"{other.id} is {other.status} on the same theme")
+    return None
+
+
+def _held_by_mute(new: Proposal, past: Sequence[Proposal]) -> Admission | None:
+    for theme in sorted(set(new.themes) & set(muted_themes(past))):
+        on_theme = [p for p in past if theme in p.themes]
+        why = (
+            f"{theme} was rejected {REJECTIONS_TO_MUTE} times in a row; "
+            f"`countersign proposals unmute {theme}` allows it again"
+        )
+        # One record says that the mute held something back; one a week would be noise.
+        return Admission(None if on_theme[-1].status == "muted" else "muted", "muted", why)
+    return None
+
+
+def _held_as_repeat(
+    new: Proposal, past: Sequence[Proposal], related: Sequence[Proposal]
+) -> Admission | None:
+    for other in past:
+        if other.status in ("rejected", "reverted") and _diff_words(new) == _diff_words(other):
+            why = f"the same change was {other.status} as {other.id}"
+            return Admission(None, "already-rejected", why)
+    for other in related:
+        is_recent = new.opened - other.opened < _ESCALATE_AGAIN_AFTER
+        if new.status == other.status == "escalated" and is_recent:
+            return Admission(None, "already-escalated", f"{other.id} escalated the same theme")
+    return None
 
 
 def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
-    """The id of each rule that it changes, and the section of any prose or new rule."""
+    """Returns a patch's themes: each changed rule's id, and the section of prose or a new rule."""
     rules = changed_rules(before, after)
     known = {rule.id for rule in before.rules}
     places = [
@@ -34,11 +96,11 @@ def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
         for line in lines
         if line.text.strip() and not (rules and set(rules) <= known and in_rule_block(side, line))
     ]
-    return list(dict.fromkeys([*rules, *map(_slug, places)])) or [_OPENING]
+    return list(dict.fromkeys([*rules, *map(_slug, places)])) or [_OPENING_THEME]
 
 
 def themes_with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
-    """Its themes, and those of any unaccepted change that it repeats in other words or places."""
+    """Returns a proposal's themes, plus those of any unapplied one that it rewords or moves."""
     inherited = (
         theme
         for earlier in past
@@ -49,26 +111,28 @@ def themes_with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[
     return list(dict.fromkeys([*proposal.themes, *inherited]))
 
 
-def is_same_change(one: Proposal, other: Proposal) -> bool:
-    """The same lines out and in, wherever they stand and however they are spaced."""
-    return _essence(one) == _essence(other)
+def changed_rules(before: Strategy, after: Strategy) -> list[str]:
+    """Returns the ids of the rules that were added, removed or altered."""
+    old, new = ({rule.id: rule.hash for rule in side.rules} for side in (before, after))
+    return [name for name in old | new if old.get(name) != new.get(name)]
 
 
 def _repeats(new: Proposal, earlier: Proposal) -> bool:
     words, rule = _added_prose(new), _added_rule(new)
-    is_reworded = words and fuzz.token_sort_ratio(words, _added_prose(earlier)) >= _REWORDED
+    is_reworded = words and fuzz.token_sort_ratio(words, _added_prose(earlier)) >= _SAME_IDEA
     return bool(is_reworded or (rule and rule == _added_rule(earlier)))
 
 
 def _added_rule(proposal: Proposal) -> dict[str, str]:
-    """The keys of a rule that it adds whole, all but the id."""
+    """Returns the keys and values, less the id, of a whole rule that a proposal adds."""
     lines = (line.text for line in Patch.parse(proposal.patch).added)
     pairs = (re.fullmatch(r"\s*([a-z_]+):\s(.*)", row) for row in lines)
     keys = {pair[1]: "".join(pair[2].split()) for pair in pairs if pair}
     return keys if keys.pop("id", None) else {}
 
 
-def _essence(proposal: Proposal) -> tuple[list[str], ...]:
+def _diff_words(proposal: Proposal) -> tuple[list[str], ...]:
+    """Returns the words that a proposal removes and adds, ignoring place, case and spacing."""
     patch = Patch.parse(proposal.patch)
     return tuple(
         " ".join(line.text for line in lines).casefold().split()
@@ -84,67 +148,4 @@ def _added_prose(proposal: Proposal) -> str:
 
 
 def _slug(heading: str) -> str:
-    return "-".join(re.findall(r"\w+", heading.casefold())) or _OPENING
-
-
-WEEKLY_QUOTA = 2
-_ESCALATE_AGAIN_AFTER = timedelta(weeks=8)
-
-
-@dataclass(frozen=True)
-class Admission:
-    status: Status | None
-    """None: it gets no record."""
-    reason: str = ""
-    explanation: str = ""
-
-
-def admit(new: Proposal, past: Sequence[Proposal], week: str) -> Admission:
-    related = [p for p in past if set(p.themes) & set(new.themes)]
-    if new.reverts:  # the owner's own request, which only its twin holds up
-        return _waiting([p for p in past if p.reverts == new.reverts]) or Admission("open")
-    held = _waiting(related) or _muted(new, past) or _repeated(new, past, related)
-    if held:
-        return held
-    if new.status == "escalated":
-        return Admission("escalated", "too-large", "it is too large for a proposal")
-    if not has_room(past, week):
-        return Admission("postponed", "weekly-quota", f"{week} has its {WEEKLY_QUOTA} proposals")
-    return Admission("open")
-
-
-def has_room(past: Sequence[Proposal], week: str) -> bool:
-    return sum(proposal.week == week for proposal in past) < WEEKLY_QUOTA
-
-
-def _waiting(related: Sequence[Proposal]) -> Admission | None:
-    for other in related:
-        if other.status in ("open", "postponed"):
-            return Admission(None, "theme-open", f"{other.id} is {other.status} on the same theme")
-    return None
-
-
-def _muted(new: Proposal, past: Sequence[Proposal]) -> Admission | None:
-    for theme in sorted(set(new.themes) & set(muted_themes(past))):
-        on_theme = [p for p in past if theme in p.themes]
-        why = (
-            f"{theme} was rejected {REJECTIONS_TO_MUTE} times in a row; "
-            f"`countersign proposals unmute {theme}` allows it again"
-        )
-        # One record says that the mute held something back; one a week would be noise.
-        return Admission(None if on_theme[-1].status == "muted" else "muted", "muted", why)
-    return None
-
-
-def _repeated(
-    new: Proposal, past: Sequence[Proposal], related: Sequence[Proposal]
-) -> Admission | None:
-    for other in past:
-        if other.status in ("rejected", "reverted") and is_same_change(new, other):
-            why = f"the same change was {other.status} as {other.id}"
-            return Admission(None, "already-rejected", why)
-    for other in related:
-        is_recent = new.opened - other.opened < _ESCALATE_AGAIN_AFTER
-        if new.status == other.status == "escalated" and is_recent:
-            return Admission(None, "already-escalated", f"{other.id} escalated the same theme")
-    return None
+    return "-".join(re.findall(r"\w+", heading.casefold())) or _OPENING_THEME

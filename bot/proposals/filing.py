@@ -1,17 +1,17 @@
-"""Takes a proposal from a draft to a record, and from a record to a pull request."""
+"""Files a proposal: from a draft to a stored record, and from the record to a pull request."""
 
 from dataclasses import dataclass
 from datetime import date
 
 from bot.errors import Refused
 from bot.git import Git
-from bot.proposals import patch as patches
 from bot.proposals.admission import Admission, admit, has_room, themes_with_inherited
-from bot.proposals.patch import Change, Stale, default_tip, require_branchable
+from bot.proposals.patch import Change, Stale, apply_patch, default_tip, require_branchable
 from bot.proposals.pull_text import issue_body, issue_marker, pull_body
 from bot.proposals.record import Proposal, in_domain, iso_week, reload, save
-from bot.proposals.strategy_kind import kind_of
+from bot.proposals.strategy_kind import StrategyKind
 from bot.store.snapshot import Snapshot, Transaction
+from bot.workspace.domain import Domain
 from bot.workspace.workspace import Workspace
 
 _TRAILER = "Proposal"
@@ -19,25 +19,17 @@ _TRAILER = "Proposal"
 
 @dataclass(frozen=True)
 class Filed:
+    """A proposal as it was filed, with the decision that opened it or held it back."""
+
     proposal: Proposal
     admission: Admission
 
 
-def preview(state: Snapshot, draft: Proposal, day: date) -> Filed:
-    """What filing the draft would give."""
-    past = in_domain(state, draft.domain)
-    proposal = draft.model_copy(update={"themes": themes_with_inherited(draft, past)}, deep=True)
-    admission = admit(proposal, past, iso_week(day))
-    if admission.status:
-        proposal.status = admission.status
-        proposal.note = admission.explanation or None
-    if admission.status == "open" and not proposal.reverts:
-        proposal.week = iso_week(day)
-    return Filed(proposal, admission)
-
-
 def file(workspace: Workspace, draft: Proposal, day: date) -> Filed:
-    """The id and the quota are taken in one transaction, before anything is pushed."""
+    """Stores a draft as a proposal and, if it is admitted, opens its pull request or issue.
+
+    The id and the quota are taken in one transaction, before anything is pushed.
+    """
 
     def record(state: Transaction) -> Filed:
         filed = preview(state, draft, day)
@@ -52,8 +44,21 @@ def file(workspace: Workspace, draft: Proposal, day: date) -> Filed:
     return filed
 
 
+def preview(state: Snapshot, draft: Proposal, day: date) -> Filed:
+    """Returns what filing a draft would give, without storing anything."""
+    past = in_domain(state, draft.domain)
+    proposal = draft.model_copy(update={"themes": themes_with_inherited(draft, past)}, deep=True)
+    admission = admit(proposal, past, iso_week(day))
+    if admission.status:
+        proposal.status = admission.status
+        proposal.note = admission.explanation or None
+    if admission.status == "open" and not proposal.reverts:
+        proposal.week = iso_week(day)
+    return Filed(proposal, admission)
+
+
 def publish(workspace: Workspace, proposal: Proposal) -> Proposal:
-    """Opens its pull request or issue, unless that is there already."""
+    """Opens a stored proposal's pull request or issue, unless that is there already."""
     if proposal.status == "escalated":
         _open_issue(workspace, proposal)
     else:
@@ -62,46 +67,51 @@ def publish(workspace: Workspace, proposal: Proposal) -> Proposal:
 
 
 def resume(workspace: Workspace, proposal: Proposal, day: date) -> Proposal:
-    """Opens a postponed proposal, if this week has room and it still fits."""
-    misfit: Refused | None = None
+    """Opens a postponed strategy proposal, if this week has room and its patch still fits."""
+    why_stale: Refused | None = None
     try:
         current = workspace.forge.git.read(default_tip(workspace.forge), proposal.path) or b""
-        kind = kind_of(proposal, workspace.settings)
+        kind = StrategyKind(Domain(proposal.domain, workspace.settings), bool(proposal.reverts))
         kind.check(kind.rebase(intended_change(workspace, proposal), current))
     except Refused as refusal:
-        misfit = refusal
+        why_stale = refusal
 
-    def take_turn(state: Transaction) -> Proposal:
+    def open_if_room(state: Transaction) -> Proposal:
         newest = reload(state, proposal)
         if newest.status != "postponed":
             return newest
-        if misfit:
-            newest.status, newest.note, newest.decided = "stale", misfit.what, workspace.now()
+        if why_stale:
+            newest.status, newest.note, newest.decided = "stale", why_stale.what, workspace.now()
         elif has_room(in_domain(state, newest.domain), iso_week(day)):
             newest.status, newest.note, newest.week = "open", None, iso_week(day)
             newest.opened = workspace.now()
-        save(state, newest, watch=not misfit)
+        save(state, newest, watch=not why_stale)
         return newest
 
-    resumed = workspace.store.transact(f"Resume {proposal.id}", take_turn)
+    resumed = workspace.store.transact(f"Resume {proposal.id}", open_if_room)
     return publish(workspace, resumed) if resumed.status == "open" else resumed
 
 
 def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
-    """The change as it was filed, on the commit that it was backtested against."""
-    tip = default_tip(workspace.forge)
+    """Returns a proposal's change as it was filed, on the commit that it was written for."""
+    git, tip = workspace.forge.git, default_tip(workspace.forge)
     # A branch made on a commit that was force-pushed away would publish that commit again.
-    if workspace.forge.git.attempt(
-        "merge-base", "--is-ancestor", proposal.base_commit, tip
-    ).returncode:
+    if git.attempt("merge-base", "--is-ancestor", proposal.base_commit, tip).returncode:
         raise Stale("the commit that it was written for is gone", reason="base-rewritten")
-    before = workspace.forge.git.read(proposal.base_commit, proposal.path)
+    before = git.read(proposal.base_commit, proposal.path)
     if not proposal.base_blob:  # it makes a new file
         before = b""
-    after = None if before is None else patches.apply_patch(proposal.patch, proposal.path, before)
+    after = None if before is None else apply_patch(proposal.patch, proposal.path, before)
     if before is None or after is None:
         raise Stale("its patch doesn't fit the commit that it names", reason="does-not-apply")
     return Change(proposal.path, before, after)
+
+
+def stamps_on(git: Git, proposal: Proposal, head: str) -> list[str]:
+    """Returns each `Proposal.stamp` with this proposal's id in the commits that `head` adds."""
+    trailers = f"--format=%(trailers:key={_TRAILER},valueonly)"
+    log = git.attempt("log", trailers, head, f"^{proposal.base_commit}").stdout.decode()
+    return [line for line in log.splitlines() if line.startswith(f"{proposal.id} ")]
 
 
 def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
@@ -147,13 +157,6 @@ def _push(workspace: Workspace, proposal: Proposal) -> None:
             remedy="Delete or rename that branch, then run again.",
             reason="branch-taken",
         )
-
-
-def stamps_on(git: Git, proposal: Proposal, head: str) -> list[str]:
-    """The stamps in the commits that `head` adds to the proposal's base."""
-    trailers = f"--format=%(trailers:key={_TRAILER},valueonly)"
-    log = git.attempt("log", trailers, head, f"^{proposal.base_commit}").stdout.decode()
-    return [line for line in log.splitlines() if line.startswith(f"{proposal.id} ")]
 
 
 def _is_own(workspace: Workspace, proposal: Proposal, head: str, *, may_be_unstamped: bool) -> bool:

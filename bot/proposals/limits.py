@@ -1,18 +1,23 @@
-"""The check that a strategy proposal supplies: is this (before, after) within the limits?"""
+"""The limits on a change to a strategy: at most 20 lines, nothing locked, and nothing hidden.
+
+The limits are checked when a proposal is written, and again by the gate on what the branch holds.
+"""
 
 import re
 import unicodedata
 
-from bot.errors import InputError, Refused
-from bot.proposals.locks import disturbed_lock, locked_subject
+from bot.errors import Refused
+from bot.proposals.locks import changed_lock, locked_subject
 from bot.proposals.patch import Line, Patch
 from bot.rules.strategy import Strategy
 from bot.text.secrets import contains_secret
 
-MAX_CHANGED_LINES = 20
+MAX_CHANGED_LINES = 20  # added and removed lines together
 MAX_LINE_LENGTH = 1000
+
 _HTML = re.compile(r"<!--|-->|^\s*</?[a-z?!]|<(details|div|span|script|style|img)\b", re.IGNORECASE)
 _JOINERS = "\u200c\u200d"  # some scripts, and emoji, can't be written without them
+_NEEDLESS_JOINER = re.compile(f"[a-zA-Z][{_JOINERS}]")
 # Blank to the eye, though Unicode calls them letters, marks or separators. One variation
 # selector is how an emoji is written; a run of them is a way to spell hidden text.
 _BLANKS = re.compile(
@@ -21,17 +26,20 @@ _BLANKS = re.compile(
 
 
 def check_limits(before: Strategy, after: Strategy, patch: Patch, *, is_revert: bool) -> None:
-    """Raises Refused. Size comes last, so `too-large` means that nothing else is wrong."""
+    """Raises Refused if a patch to a strategy breaks a limit.
+
+    Size is checked last, so `too-large` means that nothing else is wrong.
+    """
     if not patch.size:
         raise Refused("it changes nothing", reason="no-change")
-    if title := disturbed_lock(before, after):
+    if title := changed_lock(before, after):
         raise Refused(
             f"it changes the locked section “{title}”",
             remedy="Only the owner edits that, by hand.",
             reason="locked-section",
         )
     if not is_revert:  # a revert only brings back what the owner had
-        _check_added(after, patch.added)
+        _check_added_lines(after, patch.added)
     if patch.size > MAX_CHANGED_LINES:
         raise Refused(
             f"it changes {patch.size} lines, and the limit is {MAX_CHANGED_LINES}",
@@ -40,15 +48,8 @@ def check_limits(before: Strategy, after: Strategy, patch: Patch, *, is_revert: 
         )
 
 
-def in_rule_block(strategy: Strategy, line: Line) -> bool:
-    return any(block.first_line <= line.number <= block.last_line for block in strategy.blocks)
-
-
-def broken_rule(error: InputError) -> Refused:
-    return Refused(f"the result doesn't parse: {error}", reason="broken-rule")
-
-
-def _check_added(after: Strategy, added: tuple[Line, ...]) -> None:
+def _check_added_lines(after: Strategy, added: tuple[Line, ...]) -> None:
+    """Raises Refused if added lines are about a locked subject, hide text or hold a secret."""
     for in_rule in (True, False):
         lines = [line.text for line in added if in_rule_block(after, line) == in_rule]
         if subject := locked_subject(lines, in_rule=in_rule):
@@ -69,10 +70,12 @@ def _check_added(after: Strategy, added: tuple[Line, ...]) -> None:
 
 
 def _is_hard_to_see(text: str) -> bool:
-    if (
-        len(text) > MAX_LINE_LENGTH
-        or _BLANKS.search(text)
-        or re.search(f"[a-zA-Z][{_JOINERS}]", text)
-    ):
+    """Whether a line is too long to review, or holds characters that a reviewer can't see."""
+    if len(text) > MAX_LINE_LENGTH or _BLANKS.search(text) or _NEEDLESS_JOINER.search(text):
         return True
     return any(unicodedata.category(c) in ("Cc", "Cf") and c not in f"\t{_JOINERS}" for c in text)
+
+
+def in_rule_block(strategy: Strategy, line: Line) -> bool:
+    """Whether a line of a strategy lies inside one of its rule blocks."""
+    return any(block.first_line <= line.number <= block.last_line for block in strategy.blocks)

@@ -18,10 +18,10 @@ _LANGUAGES = (
 class _Subject:
     name: str
     words: str
-    """In English, Spanish and Portuguese, without accents. These lock a heading or a line."""
+    """A pattern of unaccented English, Spanish and Portuguese words that lock a heading or line."""
     japanese: str
     phrases: str = "(?!)"
-    """Other ways for a line to be about it."""
+    """A pattern of further phrases that lock a line, but not a heading."""
 
 
 _SUBJECTS = (
@@ -73,13 +73,15 @@ _TOPICS = "|".join(
 
 @dataclass(frozen=True)
 class Lock:
+    """A locked section of a strategy, with its exact text."""
+
     title: str
     path: tuple[str, ...]
     text: str
 
 
 def locked_sections(strategy: Strategy) -> list[Lock]:
-    """In the file's order. A section's lock covers the sections under it."""
+    """Returns a strategy's locked sections in order. A lock covers the subsections too."""
     lines = strategy.text.split("\n")
     headed = [section for section in strategy.sections if section.level]
     starts = [section.first_line for section in headed]
@@ -102,30 +104,32 @@ def locked_sections(strategy: Strategy) -> list[Lock]:
     return locks
 
 
-def disturbed_lock(before: Strategy, after: Strategy) -> str | None:
-    """The title of a locked section that was changed, moved, renamed, hidden or unlocked."""
+def changed_lock(before: Strategy, after: Strategy) -> str | None:
+    """Returns the title of a locked section that was edited, moved, renamed, hidden or unlocked."""
     old, new = locked_sections(before), locked_sections(after)
     for lock in (*old, *new):
         if old.count(lock) != new.count(lock):
             return lock.title
-    was, now = _order(before, after), _order(after, before)
+    was, now = _shared_sections(before, after), _shared_sections(after, before)
     for lock in old:
-        if lock.path in was and set(was[: was.index(lock.path)]) != set(
-            now[: now.index(lock.path)]
-        ):
+        path = lock.path
+        if path in was and set(was[: was.index(path)]) != set(now[: now.index(path)]):
             return lock.title
     return None
 
 
 def locked_subject(lines: Iterable[str], *, in_rule: bool) -> str | None:
-    """The owner's subject that these lines are about, if any."""
+    """Returns the name of a locked subject that some lines are about, or None."""
     text = _fold(" ".join(row for row in lines if not (in_rule and _DATA_LINE.match(row))))
     text = re.sub(_fold(_TOPICS), "topic", text)
     return next((s.name for s in _SUBJECTS if _mentions(text, s, f"{s.words}|{s.phrases}")), None)
 
 
 def _marked_headings(number: int, lines: list[str], starts: list[int]) -> list[int | None]:
-    """The headings that the marker on this line locks. Where it could mean either, it is both."""
+    """Returns the first lines of the sections that the lock marker on line `number` locks.
+
+    None stands for the opening text. A marker that could mean either of two sections locks both.
+    """
     above = max((start for start in starts if start <= number), default=None)
     below = next((n for n, row in enumerate(lines[number:], number + 1) if row.strip()), None)
     if below not in starts or not _MARKER.fullmatch(lines[number - 1].strip()):
@@ -143,7 +147,7 @@ def _is_locked_by_title(section: Section, headed: list[Section]) -> bool:
     return any(_mentions(title, subject, subject.words) for subject in _SUBJECTS)
 
 
-def _order(strategy: Strategy, other: Strategy) -> list[tuple[str, ...]]:
+def _shared_sections(strategy: Strategy, other: Strategy) -> list[tuple[str, ...]]:
     shared = {section.path for section in other.sections}
     return [s.path for s in strategy.sections if s.path in shared]
 
@@ -154,6 +158,6 @@ def _mentions(text: str, subject: _Subject, words: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    """Lower case, with no Latin accents, emphasis marks or look-alike widths."""
+    """Returns text in lower case, with no Latin accents, emphasis marks or look-alike widths."""
     letters = unicodedata.normalize("NFKD", text).lower()
     return " ".join(re.sub(r"[\u0300-\u036f*`]", "", letters).split())

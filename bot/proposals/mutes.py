@@ -1,4 +1,7 @@
-"""Three rejections in a row mute a theme. That is worked out from the records, never stored."""
+"""The mute: after three rejections in a row on a theme, no proposal on that theme is opened.
+
+A mute is worked out from the proposals' records each time, and is never stored itself.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,13 +15,13 @@ REJECTIONS_TO_MUTE = 3
 
 
 def muted_themes(past: Sequence[Proposal]) -> list[str]:
-    """`past` is one domain's proposals."""
+    """Returns the muted themes of one domain, given that domain's past proposals."""
     themes = sorted({theme for proposal in past for theme in proposal.themes})
     return [t for t in themes if len(_rejections_in_a_row(past, t)) >= REJECTIONS_TO_MUTE]
 
 
 def muted_everywhere(proposals: Sequence[Proposal]) -> list[str]:
-    """Each as `DOMAIN/THEME`."""
+    """Returns the muted themes of all domains, each as `DOMAIN/THEME`."""
     return [
         f"{domain}/{theme}"
         for domain in sorted({proposal.domain for proposal in proposals})
@@ -27,7 +30,10 @@ def muted_everywhere(proposals: Sequence[Proposal]) -> list[str]:
 
 
 def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
-    """Unmutes `DOMAIN/THEME`, or `THEME` wherever it is muted."""
+    """Unmutes `DOMAIN/THEME`, or `THEME` in every domain, and returns what was unmuted.
+
+    The rejections stay on record, and still count towards a mute of their other themes.
+    """
     proposals = record.load_all(state)
     muted = muted_everywhere(proposals)
     chosen = [name for name in muted if typed.strip() in (name, name.partition("/")[2])]
@@ -37,22 +43,24 @@ def unmute(state: Transaction, typed: str, now: datetime) -> list[str]:
     for name in chosen:
         domain, _, theme = name.partition("/")
         for proposal in _rejections_in_a_row([p for p in proposals if p.domain == domain], theme):
-            proposal.still_counts_for = [t for t in _counts_for(proposal) if t != theme]
+            proposal.still_counts_for = [t for t in _counted_themes(proposal) if t != theme]
             proposal.unmuted = now
             record.save(state, proposal)
     return chosen
 
 
-def _counts_for(proposal: Proposal) -> list[str]:
-    return proposal.still_counts_for if proposal.unmuted else proposal.themes
-
-
 def _rejections_in_a_row(past: Sequence[Proposal], theme: str) -> list[Proposal]:
-    decided = [p for p in past if theme in _counts_for(p) and not p.reverts]
+    """Returns the proposals on a theme that were rejected or reverted since one was applied."""
+    on_theme = [p for p in past if theme in _counted_themes(p) and not p.reverts]
     streak: list[Proposal] = []
-    for proposal in sorted(decided, key=lambda p: (p.reverted or p.decided or p.opened, p.id)):
+    for proposal in sorted(on_theme, key=lambda p: (p.reverted or p.decided or p.opened, p.id)):
         if proposal.status in ("rejected", "reverted"):
             streak.append(proposal)
         elif proposal.status == "applied":
             streak = []
     return streak
+
+
+def _counted_themes(proposal: Proposal) -> list[str]:
+    """Returns a proposal's themes, less any that were unmuted after its rejection."""
+    return proposal.still_counts_for if proposal.unmuted else proposal.themes

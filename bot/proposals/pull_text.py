@@ -1,4 +1,4 @@
-"""The words of a pull request: what is wrong, the change, the evidence, and how to decide."""
+"""The Markdown of a proposal's pull request or issue, including its backtest's table and chart."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -22,11 +22,9 @@ _SHOWN = {
     OTHER_DOMAINS: "In other domains",
     "Backtest": "Backtest",
 }
-
-
-def marker(name: str) -> str:
-    """Opens each text of ours, so that a later run can find it."""
-    return f"<!-- countersign: {name} -->"
+_WEEKS_DRAWN = 104
+_STRIP_WIDTH = 26  # half a year, which fits a phone
+_GREY, _BLUE = "#8c959f", "#0969da"
 
 
 def pull_body(proposal: Proposal) -> str:
@@ -39,10 +37,6 @@ def pull_body(proposal: Proposal) -> str:
     )
 
 
-def issue_marker(proposal: Proposal) -> str:
-    return marker(proposal.id) + marker(proposal.stamp)
-
-
 def issue_body(proposal: Proposal) -> str:
     return _body(
         issue_marker(proposal),
@@ -50,6 +44,22 @@ def issue_body(proposal: Proposal) -> str:
         f"This is over the limit of {MAX_CHANGED_LINES} changed lines, so it can't be a pull "
         "request. If you like the idea, make the edit yourself; either way, close this issue.",
     )
+
+
+def issue_marker(proposal: Proposal) -> str:
+    return marker(proposal.id) + marker(proposal.stamp)
+
+
+def marker(name: str) -> str:
+    """Returns a hidden HTML comment that opens a text of ours, so that a later run can find it."""
+    return f"<!-- countersign: {name} -->"
+
+
+def backtest_section(comparisons: Sequence[Comparison]) -> str:
+    """Renders a backtest: for each rule a table, a chart, and strips for where no chart shows."""
+    if not comparisons:
+        return "No rule block changes, so there is nothing to replay."
+    return "\n\n".join(map(_rule_backtest, comparisons))
 
 
 def _body(opening: str, proposal: Proposal, how_to_decide: str) -> str:
@@ -66,20 +76,7 @@ def _body(opening: str, proposal: Proposal, how_to_decide: str) -> str:
     return "\n\n".join([*parts, "---", how_to_decide])
 
 
-# JOINED: A backtest as Markdown: a table, a chart that GitHub draws, and strips for where it can't.
-
-_WEEKS_DRAWN = 104
-_STRIP_WIDTH = 26  # half a year, which fits a phone
-_GREY, _BLUE = "#8c959f", "#0969da"
-
-
-def backtest_section(comparisons: Sequence[Comparison]) -> str:
-    if not comparisons:
-        return "No rule block changes, so there is nothing to replay."
-    return "\n\n".join(map(_one_rule, comparisons))
-
-
-def _one_rule(comparison: Comparison) -> str:
+def _rule_backtest(comparison: Comparison) -> str:
     both = {"Before": comparison.before, "After": comparison.after}
     sides = {name: evaluation for name, evaluation in both.items() if evaluation}
     weeks = next(iter(sides.values())).weeks
@@ -126,7 +123,7 @@ def _table(comparison: Comparison) -> str:
 
 
 def _chart(sides: dict[str, Evaluation]) -> str:
-    """Running totals, since a Mermaid line can't have a gap for a week with no value."""
+    """Draws a Mermaid chart of running totals, since its lines can't skip a week with no value."""
     is_about_verdicts = len(sides) == 1 or sides["Before"].judged != sides["After"].judged
 
     def counts(week: Week) -> int:

@@ -1,9 +1,9 @@
-"""The one record type that every kind of proposal shares, and its Markdown form."""
+"""A proposal's record: its fields, its Markdown form, and where it is kept in the state."""
 
 import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -14,10 +14,9 @@ from bot.proposals.patch import is_patch
 from bot.store.index import RESTORE_REMEDY, Stored, damaged_record
 from bot.store.snapshot import Snapshot, Transaction
 from bot.store.store import Store
-from bot.tasks.machine import Action
-from bot.tasks.task import Task
 from bot.text import escape, frontmatter
 from bot.text.decode import decode_utf8
+from bot.text.secrets import redact
 
 Status = Literal[
     "open", "postponed", "applied", "rejected", "stale", "muted", "escalated", "reverted"
@@ -25,20 +24,22 @@ Status = Literal[
 Kind = Literal["strategy", "task"]
 WEEKS_JUDGED = "weeks-judged"
 DIFF = "Diff"
+_MAX_REASON_LENGTH = 2000
 # Fenced blocks are matched too, so that a heading quoted in one starts no section.
 _FENCE_OR_HEADING = re.compile(r"^(`{3,})\w*\n(?s:.*?)^\1$|^## (?P<heading>.+)\n", re.MULTILINE)
+_RECORD_PATH = re.compile(r"/([A-Z]+-\d+)\.md$")
 
 
 class Expectation(Stored):
-    """What the change should bring about, in terms that code can check."""
+    """What a proposal should bring about, in terms that code can check."""
 
     measure: str
-    """A metric expression, or WEEKS_JUDGED."""
+    """What is measured: a metric expression, or WEEKS_JUDGED."""
     direction: Literal["up", "down"]
     date: date
     tag: str | None = None
     rules: list[str] = []
-    """The rules that the change adds or alters."""
+    """The ids of the rules that the change adds or alters."""
     outcome: Literal["met", "missed", "too little data"] | None = None
     figures: str | None = None
     """What was measured before and after, in a sentence."""
@@ -50,53 +51,57 @@ class Expectation(Stored):
 
 
 class TaskChange(Stored):
+    """What a proposal asks to be done to a task, and who asked."""
+
     id: str
-    action: Action
+    action: Literal["lock", "unlock", "update", "complete", "cancel"]
     by: str
-    content: Task
-    """As it is to be afterwards, wherever it goes."""
+    content: dict[str, Any]
+    """The task's fields as they are to be afterwards. `tasks.storage.validated` checks them."""
 
 
 class Proposal(Stored):
+    """A proposed change to one file, a strategy or a locked task, and what became of it."""
+
     id: str = ""
     kind: Kind = "strategy"
     domain: str
-    """Empty for a task."""
+    """The domain whose strategy is changed, or empty for a proposal on a task."""
     path: str
     title: str
     status: Status = "open"
     theme: str
     themes: list[str] = []
-    """Every theme that it touches; `theme` is the first."""
+    """Every theme that the proposal touches; `theme` is the first."""
     base_commit: str
     base_blob: str
     week: str | None = None
-    """The ISO week whose quota it used."""
+    """The ISO week whose quota the proposal used."""
     opened: datetime
     decided: datetime | None = None
     decided_by: str | None = None
     reason_if_rejected: str | None = None
     note: str | None = None
-    """Why it is postponed, muted or stale, or how it came to be applied."""
+    """Why the proposal is postponed, muted or stale, or how it came to be applied."""
     reverts: str | None = None
     revert_reason: str | None = None
     reverted: datetime | None = None
     unmuted: datetime | None = None
-    """From then on, this rejection no longer counts towards a mute."""
+    """When the owner unmuted a theme that this rejected proposal had helped to mute."""
     still_counts_for: list[str] = []
-    """The exceptions to that: its other themes, which nobody has unmuted."""
+    """After an unmute, the themes towards whose mute this rejection still counts."""
     expected: Expectation | None = None
     task: TaskChange | None = None
     linked: list[str] = []
-    """Proposals in other domains for the same finding on a rule of the same shape."""
+    """The ids of proposals in other domains for the same finding on a rule of the same shape."""
     pull: int | None = None
     url: str | None = None
     merge_commit: str | None = None
 
     sections: dict[str, str] = Field(default={}, exclude=True)
-    """Markdown by heading, already escaped."""
+    """The record's body: Markdown by heading, already escaped."""
     patch: bytes = Field(default=b"", exclude=True)
-    """Exact, line ends and all. It is stored beside the record, and shown under Diff."""
+    """The exact patch, line ends and all, which is stored in a file beside the record."""
 
     @property
     def branch(self) -> str:
@@ -104,7 +109,7 @@ class Proposal(Stored):
 
     @property
     def stamp(self) -> str:
-        """Tells this proposal from one that had the same id in a state that was lost."""
+        """A fingerprint that tells this proposal from one with the same id in a lost state."""
         origin = f"{self.opened.timestamp()} {self.base_commit} {self.title}"
         return f"{self.id} {blob_id(origin.encode(errors='replace'))[:12]}"
 
@@ -114,7 +119,7 @@ class Proposal(Stored):
 
     @property
     def diff(self) -> str:
-        """The patch's hunks, for reading."""
+        """The patch's hunks as text, without the file header."""
         text = self.patch.decode(errors="replace").replace("\r\n", "\n")
         return text[text.find("\n@@") + 1 :]
 
@@ -143,13 +148,13 @@ def _sections(body: str) -> dict[str, str]:
     }
 
 
+def clean_reason(written: str) -> str:
+    """Makes a human's reason fit to store: plain, not too long, and with secrets redacted."""
+    return escape.shorten(escape.plain(redact(written)).strip(), _MAX_REASON_LENGTH)
+
+
 def iso_week(day: date) -> str:
     return f"{day:%G-W%V}"
-
-
-# JOINED: Where proposals are kept in the state.
-
-_RECORD = re.compile(r"/([A-Z]+-\d+)\.md$")
 
 
 def proposal_path(proposal: Proposal) -> str:
@@ -157,7 +162,7 @@ def proposal_path(proposal: Proposal) -> str:
 
 
 def save(state: Transaction, proposal: Proposal, *, watch: bool | None = None) -> None:
-    """`watch` says whether the gate should keep looking at it; None leaves that as it is."""
+    """Writes a proposal's record and patch. `watch` sets whether the gate's sweep visits it."""
     path = proposal_path(proposal)
     state.write(path, proposal.to_markdown())
     state.write(_patch_path(path), proposal.patch)
@@ -168,6 +173,7 @@ def save(state: Transaction, proposal: Proposal, *, watch: bool | None = None) -
 
 
 def unwatch(store: Store, proposal: Proposal) -> None:
+    """Takes a proposal off the list that the gate's sweep visits."""
     store.transact(f"Finish with {proposal.id}", lambda s: s.index.open.pop(proposal.id, None))
 
 
@@ -176,12 +182,8 @@ def reload(state: Snapshot, proposal: Proposal) -> Proposal:
 
 
 def in_domain(state: Snapshot, domain: str) -> list[Proposal]:
-    """Oldest first."""
+    """Loads the proposals of one domain, oldest first."""
     return load_proposals(state, _records_in(state, _folder(domain)))
-
-
-def of_task(state: Snapshot, task_id: str) -> list[Proposal]:
-    return [proposal for proposal in in_domain(state, "") if proposal.theme == task_id]
 
 
 def load_all(state: Snapshot) -> list[Proposal]:
@@ -189,7 +191,7 @@ def load_all(state: Snapshot) -> list[Proposal]:
 
 
 def find(state: Snapshot, typed: str) -> Proposal:
-    """By id, as people type it: `EVO-0007`, `evo-7` or `7`."""
+    """Reads the proposal with an id as people type it: `EVO-0007`, `evo-7` or `7`."""
     parts = re.fullmatch(r"([A-Z]+)?-?(\d{1,9})", typed.strip().upper())
     if parts and (path := path_for_id(state, f"{parts[1] or 'EVO'}-{int(parts[2]):04}")):
         return read_proposal(state, path)
@@ -204,7 +206,7 @@ def path_for_id(state: Snapshot, proposal_id: str) -> str | None:
 
 def is_proposal_path(path: str) -> bool:
     """Whether a path in the state is a proposal's record."""
-    return bool(_RECORD.search(path))
+    return bool(_RECORD_PATH.search(path))
 
 
 def read_proposal(state: Snapshot, path: str) -> Proposal:

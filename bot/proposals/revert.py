@@ -1,13 +1,11 @@
-"""Undoing an applied proposal is a proposal too: it goes through the same gate."""
+"""Undoes an applied proposal by filing its reverse, which goes through the gate like any other."""
 
 from bot.errors import Refused
-from bot.gate.outcomes import clean_reason
-from bot.proposals import patch as patches
 from bot.proposals import record
 from bot.proposals.filing import file, publish
-from bot.proposals.patch import Change, Patch, read_base
+from bot.proposals.patch import Change, Patch, apply_patch, read_base
 from bot.proposals.pull_text import backtest_section
-from bot.proposals.record import Proposal
+from bot.proposals.record import Proposal, clean_reason
 from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.backtest import backtest
 from bot.text import escape
@@ -15,6 +13,7 @@ from bot.workspace.workspace import Workspace
 
 
 def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> Proposal:
+    """Files a proposal that undoes an applied one. Raises Refused if it can't be undone."""
     reason = clean_reason(reason or "") or None
     state = workspace.store.read()
     applied = record.find(state, typed_id)
@@ -31,7 +30,7 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
     domain = workspace.domain(applied.domain)
     base = read_base(workspace.forge, domain.strategy_path)  # the domain may have been moved
     kind = StrategyKind(domain, is_revert=True)
-    change = _undoing(workspace, kind, applied, base.content)
+    change = _inverse(workspace, kind, applied, base.content)
     comparisons = backtest(*kind.sides(change), domain.history(state), workspace.today())
     draft = Proposal(
         domain=applied.domain,
@@ -59,15 +58,18 @@ def propose_revert(workspace: Workspace, typed_id: str, reason: str | None) -> P
     return filed.proposal
 
 
-def _undoing(workspace: Workspace, kind: StrategyKind, applied: Proposal, now: bytes) -> Change:
-    """Starts from the file as it was merged, so the lines can't be undone in another place."""
+def _inverse(workspace: Workspace, kind: StrategyKind, applied: Proposal, current: bytes) -> Change:
+    """Returns the change that takes an applied proposal's lines out of the `current` strategy.
+
+    It starts from the file as it was merged, so the lines can't be undone in another place.
+    """
     commit = applied.merge_commit
-    merged = (workspace.forge.git.read(commit, applied.path) if commit else None) or now
-    earlier = patches.apply_patch(applied.patch, applied.path, merged, reverse=True)
+    merged = (workspace.forge.git.read(commit, applied.path) if commit else None) or current
+    earlier = apply_patch(applied.patch, applied.path, merged, reverse=True)
     try:
         if earlier is None:
             raise Refused("its lines are no longer there", reason="does-not-apply")
-        change = kind.rebase(Change(kind.domain.strategy_path, merged, earlier), now)
+        change = kind.rebase(Change(kind.domain.strategy_path, merged, earlier), current)
         kind.check(change)
     except Refused as refusal:
         raise Refused(

@@ -1,77 +1,60 @@
-"""All that differs between kinds of proposal: each one's own check of a change."""
+"""Checks a change to a strategy, and carries it over to a default branch that has moved on."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from bot.errors import InputError, Refused
-from bot.proposals import patch as patches
 from bot.proposals.admission import changed_rules
-from bot.proposals.limits import broken_rule, check_limits
-from bot.proposals.patch import Change, Patch, Stale, require_utf8
-from bot.proposals.record import Proposal
+from bot.proposals.limits import check_limits
+from bot.proposals.patch import Change, Patch, Stale, apply_patch, merge_three_way, require_utf8
 from bot.rules.strategy import Strategy
-from bot.settings.schema import Settings
-from bot.tasks.proposal_kind import TaskKind
 from bot.workspace.domain import Domain
-
-
-class Kind(Protocol):
-    def check(self, change: Change) -> None:
-        """Raises Refused if the change is outside this kind's limits."""
-
-    def rebase(self, change: Change, current: bytes) -> Change:
-        """The same change, made to `current`. Raises Stale."""
-
-    def check_premise(self, change: Change, argued_on: bytes) -> None:
-        """Raises Stale if what it changes is no longer as it was in `argued_on`."""
-
-
-def kind_of(proposal: Proposal, settings: Settings) -> Kind:
-    if proposal.task:
-        return TaskKind(proposal.task.action)
-    return StrategyKind(Domain(proposal.domain, settings), is_revert=bool(proposal.reverts))
 
 
 @dataclass(frozen=True)
 class StrategyKind:
+    """The checks on a change to one domain's strategy. The gate has a like class for tasks."""
+
     domain: Domain
     is_revert: bool = False
 
     def sides(self, change: Change) -> tuple[Strategy, Strategy]:
+        """Parses the strategy before and after a change. Raises Refused if either is broken."""
         try:
             require_utf8(change.path, change.after)
             return self.domain.parse(change.old_text), self.domain.parse(change.new_text)
         except InputError as error:
-            raise broken_rule(error) from None
+            raise Refused(f"the result doesn't parse: {error}", reason="broken-rule") from None
 
     def check(self, change: Change) -> None:
+        """Raises Refused if a change breaks one of the limits on proposals."""
         check_limits(*self.sides(change), Patch.of(change), is_revert=self.is_revert)
 
     def rebase(self, change: Change, current: bytes) -> Change:
+        """Returns the same change, made to the `current` content. Raises Stale if it can't be."""
         if current == change.before:
             return change
         if not current:
             raise Stale(f"{change.path} is gone from the default branch", reason="does-not-apply")
-        if patches.merge_three_way(change, current) == current:
+        merged = merge_three_way(change, current)
+        if merged == current:
             raise Refused("the default branch has this change already", reason="already-on-base")
-        result = patches.apply_patch(Patch.of(change).content, change.path, current)
+        result = apply_patch(Patch.of(change).content, change.path, current)
         if result is None:
             raise Stale("`git apply --check` fails on the current file", reason="does-not-apply")
         moved = Change(change.path, current, result)
-        if patches.merge_three_way(change, current) != result or self._places(
-            moved
-        ) != self._places(change):
+        if merged != result or self._places(moved) != self._places(change):
             raise Stale("its lines would now land in another place", reason="lands-elsewhere")
         self.check_premise(moved, change.before)
         return moved
 
-    def check_premise(self, change: Change, argued_on: bytes) -> None:
-        drifted = changed_rules(*self.sides(Change(change.path, argued_on, change.before)))
+    def check_premise(self, change: Change, original: bytes) -> None:
+        """Raises Stale if a rule that the change alters is no longer as it was in `original`."""
+        drifted = changed_rules(*self.sides(Change(change.path, original, change.before)))
         for rule in set(changed_rules(*self.sides(change))) & set(drifted):
             raise Stale(f"the rule {rule} has changed since the backtest", reason="rule-changed")
 
     def _places(self, change: Change) -> tuple[set[str], list[str]]:
-        """The sections and the rules that it touches."""
+        """Returns the titles of the sections, and the ids of the rules, that a change touches."""
         before, after = self.sides(change)
         patch = Patch.of(change)
         sections = {before.section_at(line.number).title for line in patch.removed}

@@ -37,9 +37,9 @@ class Stored(BaseModel):
             raise damaged_record(error, source) from None
 
 
-def damaged_record(error: ValidationError, source: str) -> InputError:
+def damaged_record(error: ValidationError, source: str, *within: str) -> InputError:
     first = error.errors()[0]
-    field = ".".join(map(str, first["loc"]))
+    field = ".".join(map(str, (*within, *first["loc"])))
     problem = f"{field}: {first['msg']}" if field else first["msg"]
     return InputError(f"this record can't be read ({problem})", where=source, remedy=RESTORE_REMEDY)
 

@@ -1,1 +1,1 @@
-"""Who may do what to a task. No I/O."""
+"""The to-do list that agents and humans share, and who may do what to a task on it."""

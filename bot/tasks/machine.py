@@ -34,6 +34,8 @@ class Actor:
 
 @dataclass(frozen=True)
 class Board:
+    """Every task by id, in its layer. `being_locked` has those whose lock awaits approval."""
+
     active: Mapping[str, Task]
     locked: Mapping[str, Task]
     archived: Collection[str]
@@ -58,7 +60,7 @@ class Board:
 
     @property
     def open(self) -> dict[str, Task]:
-        """The locked ones first."""
+        """The tasks that aren't archived, by id, with the locked ones first."""
         return {
             **self.locked,
             **{i: t for i, t in self.active.items() if self.layer_of(i) == "active"},
@@ -67,39 +69,43 @@ class Board:
 
 @dataclass(frozen=True)
 class Operation:
+    """One request, by an agent or a human, to add or change a task."""
+
     actor: Actor
     verb: Verb
     id: str = ""
-    """For `add`, code gives the id."""
+    """The task's id. For `add`, the service fills it in."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     action: Action | None = None
-    """What is proposed."""
+    """For `propose`, what is proposed."""
     reason: str = ""
 
 
 @dataclass(frozen=True)
 class SaveActive:
-    """Write this into `active`."""
+    """The decision to write a task into the `active` layer."""
 
     task: Task
 
 
 @dataclass(frozen=True)
 class Archive:
+    """The decision to move a task into the archive."""
+
     task: Task
 
 
 @dataclass(frozen=True)
 class AskHuman:
-    """Change nothing, and put this to a human."""
+    """The decision to change nothing yet, and to file a proposal for a human to approve."""
 
     action: Action
     task: Task
-    """As it would be afterwards."""
+    """The task as it would be after an approval."""
 
 
 def decide(board: Board, operation: Operation) -> SaveActive | Archive | AskHuman:
-    """Raises Refused, or InputError if the task would not be valid."""
+    """Decides what an operation does. Raises Refused, or InputError for an invalid task."""
     verb, layer = operation.verb, board.layer_of(operation.id)
     if verb == "add":
         if layer:

@@ -1,4 +1,4 @@
-"""Carries out what the tasks' state machine allows, and logs all that is asked of it."""
+"""Carries out the operations that the tasks' state machine allows, and logs every request."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ from bot.text.decode import decode
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace
 
-_EFFECTS = {
+_DESCRIPTIONS = {
     "lock": "Lock it, so that no agent can change, finish or drop it.",
     "unlock": "Unlock it, and hand it back to the agents.",
     "update": "Change it as below. It stays locked.",
@@ -31,6 +31,8 @@ _VERBS = {"update": "edit", "complete": "done"}  # the other actions are named a
 
 @dataclass(frozen=True)
 class OperationResult:
+    """What came of an operation: the task's id, and any proposal that it filed or its refusal."""
+
     id: str
     proposal: Proposal | None = None
     refusal: CountersignError | None = None
@@ -38,7 +40,7 @@ class OperationResult:
 
 @dataclass
 class TaskService:
-    """Sees the locked tasks as they were when it first looked. Make a new one to look again."""
+    """Performs operations on tasks. It reads the locked tasks once; make a new one to reread."""
 
     workspace: Workspace
 
@@ -50,23 +52,23 @@ class TaskService:
         return storage.build_board(state, self.locked)
 
     def perform(self, operation: Operation) -> OperationResult:
-        """Raises the refusal, once that is in the log."""
+        """Performs an operation and publishes any proposal. A refusal is logged, then raised."""
         is_proposal = operation.verb == "lock" or operation.id in self.locked
-        base = self._base(operation.id) if is_proposal else None
-        receipt = self.workspace.store.transact(
+        base = self._read_base(operation.id) if is_proposal else None
+        result = self.workspace.store.transact(
             f"Task: {operation.verb}", lambda state: self.apply(state, operation, base)
         )
-        if receipt.refusal:
-            raise receipt.refusal
-        if receipt.proposal:
-            return replace(receipt, proposal=filing.publish(self.workspace, receipt.proposal))
-        return receipt
+        if result.refusal:
+            raise result.refusal
+        if result.proposal:
+            return replace(result, proposal=filing.publish(self.workspace, result.proposal))
+        return result
 
     def apply(
         self, state: Transaction, operation: Operation, base: tuple[str, bytes] | None = None
     ) -> OperationResult:
-        """For a transaction that is under way. Without `base`, nothing can be proposed."""
-        if unfinished := _asked_already(state, operation):
+        """Performs an operation inside a transaction. Filing a proposal requires `base`."""
+        if unfinished := _open_proposal_for(state, operation):
             return OperationResult(operation.id, unfinished)
         board = self.board(state)
         if operation.verb == "add":
@@ -78,7 +80,7 @@ class TaskService:
         try:
             outcome = decide(board, operation)
             proposal = (
-                self._file(state, operation, outcome, base)
+                self._file_proposal(state, operation, outcome, base)
                 if isinstance(outcome, AskHuman)
                 else None
             )
@@ -101,15 +103,15 @@ class TaskService:
         details = [refusal.reason, refusal.what]
         storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
 
-    def _base(self, task_id: str) -> tuple[str, bytes] | None:
-        """The default branch's commit, and the task's file on it."""
+    def _read_base(self, task_id: str) -> tuple[str, bytes] | None:
+        """Returns the default branch's commit, and the content of a task's locked file there."""
         if not ID.fullmatch(task_id):
             return None
         forge = self.workspace.forge
         tip = default_tip(forge)
         return tip, forge.git.read(tip, storage.path_of("locked", task_id)) or b""
 
-    def _file(
+    def _file_proposal(
         self,
         state: Transaction,
         operation: Operation,
@@ -128,6 +130,7 @@ class TaskService:
             )
         after = ask.task.to_markdown().encode() if ask.action in ("lock", "update") else b""
         why = escape.markdown(escape.shorten(redact(operation.reason), 2000))
+        content = ask.task.model_dump(mode="json")
         proposal = Proposal(
             kind="task",
             domain="",
@@ -138,15 +141,17 @@ class TaskService:
             base_blob=blob_id(before) if before else "",
             opened=self.workspace.now(),
             task=TaskChange(
-                id=operation.id, action=ask.action, by=str(operation.actor), content=ask.task
+                id=operation.id, action=ask.action, by=str(operation.actor), content=content
             ),
             patch=Patch.of(Change(path, before, after)).content,
             sections={
                 "Observation": f"The {escape.markdown_line(str(operation.actor))} asks. {why}",
-                "Proposal": _EFFECTS[ask.action],
+                "Proposal": _DESCRIPTIONS[ask.action],
             },
         )
-        _admit(proposal, record.of_task(state, operation.id), operation.actor.is_human)
+        _refuse_repeats(
+            proposal, storage.proposals_on(state, operation.id), operation.actor.is_human
+        )
         proposal.id = state.index.take_id("TASK")
         if ask.action == "lock":
             state.index.locking[proposal.id] = operation.id
@@ -161,7 +166,7 @@ def _free_id(state: Transaction, board: Board) -> str:
 
 
 def _just_added(state: Snapshot, board: Board, operation: Operation) -> str | None:
-    """The newest task, if this would add it again: a rerun can't know that the first arrived."""
+    """Returns the newest task's id if `operation` would add it again, as a rerun would."""
     newest = f"T-{state.index.numbers.get('T', 0):04}"
     with suppress(InputError):  # the state machine refuses it, and that is logged
         if board.layer_of(newest) == "active" and board.active[newest] == Task.checked(
@@ -171,22 +176,24 @@ def _just_added(state: Snapshot, board: Board, operation: Operation) -> str | No
     return None
 
 
-def _asked_already(state: Snapshot, operation: Operation) -> Proposal | None:
-    """A human who repeats a command carries on with its proposal, however far that had got."""
+def _open_proposal_for(state: Snapshot, operation: Operation) -> Proposal | None:
+    """Finds the open proposal that a human's repeated command should carry on with."""
     if not operation.actor.is_human:
         return None
-    for proposal in record.load_proposals(state, state.index.open.values()):
+    watched = record.load_proposals(state, state.index.open.values())
+    for proposal in storage.validated_each(state, watched):
         change = proposal.task
         if proposal.status != "open" or not change or change.id != operation.id:
             continue
-        has_fields = operation.fields.items() <= change.content.model_dump().items()
+        proposed = Task.model_validate(change.content).model_dump()
+        has_fields = operation.fields.items() <= proposed.items()
         if _VERBS.get(change.action, change.action) == operation.verb and has_fields:
             return proposal
     return None
 
 
-def _admit(new: Proposal, earlier: list[Proposal], is_human: bool) -> None:
-    """An agent may have one request open on a task, and may not ask again for what was refused."""
+def _refuse_repeats(new: Proposal, earlier: list[Proposal], is_human: bool) -> None:
+    """Refuses a duplicate proposal, and an agent's second one on a task or one already rejected."""
     for other in earlier:
         assert other.task
         assert new.task

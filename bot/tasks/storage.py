@@ -1,10 +1,15 @@
-"""Where tasks are kept: `todo/locked/` on the default branch, and the rest in the state."""
+"""Reads and writes tasks: locked ones on the default branch, and all others in the state."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import PurePosixPath
 
+from pydantic import ValidationError
+
 from bot.errors import InputError
+from bot.proposals import record
+from bot.proposals.record import Proposal
+from bot.store.index import damaged_record
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Board, Layer
 from bot.tasks.task import ID, Task, UnreadableTask
@@ -25,15 +30,16 @@ def path_of(layer: Layer, task_id: str) -> str:
 
 def read_locked(workspace: Workspace) -> dict[str, Task | UnreadableTask]:
     tip = workspace.default_tip()
-    return _parsed(tip.read_folder("todo/locked")) if tip else {}
+    return _parse_files(tip.read_folder("todo/locked")) if tip else {}
 
 
 def build_board(state: Snapshot, locked: Mapping[str, Task | UnreadableTask]) -> Board:
-    active, bad_active = _sorted_out(state, _parsed(state.read_all(state.list("todo/active"))))
-    binding, bad_locked = _sorted_out(state, locked)
+    """Builds the board from the tasks in the state, and locked tasks that were already read."""
+    active, bad_active = _split_readable(state, _read_layer(state, "active"))
+    readable_locked, bad_locked = _split_readable(state, locked)
     return Board(
         active=active,
-        locked=binding,
+        locked=readable_locked,
         archived={PurePosixPath(path).stem for path in state.list("todo/archive")},
         being_locked={*state.index.locking.values()},
         unreadable_active=bad_active,
@@ -46,10 +52,11 @@ def read_board(workspace: Workspace, state: Snapshot) -> Board:
 
 
 def read_archive(state: Snapshot) -> dict[str, Task]:
-    return _sorted_out(state, _parsed(state.read_all(state.list("todo/archive"))))[0]
+    return _split_readable(state, _read_layer(state, "archive"))[0]
 
 
 def save_active(state: Transaction, task_id: str, task: Task) -> None:
+    """Writes a task into the `active` layer, unless it has been archived."""
     if not state.exists(path_of("archive", task_id)):
         state.write(path_of("active", task_id), task.to_markdown())
 
@@ -68,7 +75,7 @@ def log(
     task_id: str,
     details: Iterable[str | None],
 ) -> None:
-    """Appends one line."""
+    """Appends one line to the task log."""
     said = "; ".join(filter(None, details))
     cells = [f"{at:%Y-%m-%dT%H:%M:%SZ}", str(who), what, task_id, said]
     line = " | ".join(escape.markdown_line(redact(cell), 400) for cell in cells)
@@ -81,7 +88,39 @@ def read_log(state: Snapshot) -> list[dict[str, str]]:
     return [dict(zip(_COLUMNS, map(escape.from_markdown, row), strict=False)) for row in rows]
 
 
-def _parsed(files: Mapping[str, bytes]) -> dict[str, Task | UnreadableTask]:
+def validated(proposal: Proposal) -> Proposal:
+    """Returns a proposal with any task in it validated. Raises if that task is damaged."""
+    if not proposal.task:
+        return proposal
+    try:
+        content = Task.model_validate(proposal.task.content).model_dump(mode="json")
+    except ValidationError as error:
+        raise damaged_record(error, record.proposal_path(proposal), "task", "content") from None
+    change = proposal.task.model_copy(update={"content": content})
+    return proposal.model_copy(update={"task": change})
+
+
+def validated_each(state: Snapshot, proposals: Iterable[Proposal]) -> list[Proposal]:
+    """Validates the tasks in proposals, and sets aside each proposal whose task is damaged."""
+    valid = []
+    for proposal in proposals:
+        try:
+            valid.append(validated(proposal))
+        except InputError as error:
+            state.set_aside(error)
+    return valid
+
+
+def proposals_on(state: Snapshot, task_id: str) -> list[Proposal]:
+    """Loads the proposals on one task, oldest first."""
+    return [p for p in validated_each(state, record.in_domain(state, "")) if p.theme == task_id]
+
+
+def _read_layer(state: Snapshot, layer: Layer) -> dict[str, Task | UnreadableTask]:
+    return _parse_files(state.read_all(state.list(f"todo/{layer}")))
+
+
+def _parse_files(files: Mapping[str, bytes]) -> dict[str, Task | UnreadableTask]:
     tasks: dict[str, Task | UnreadableTask] = {}
     for path, content in sorted(files.items()):
         name, text = PurePosixPath(path), ""
@@ -99,10 +138,10 @@ def _parsed(files: Mapping[str, bytes]) -> dict[str, Task | UnreadableTask]:
     return tasks
 
 
-def _sorted_out(
+def _split_readable(
     state: Snapshot, tasks: Mapping[str, Task | UnreadableTask]
 ) -> tuple[dict[str, Task], dict[str, UnreadableTask]]:
-    """Gives the readable tasks, each under its domain's present name, and sets the others aside."""
+    """Splits tasks into readable ones, under their domains' present names, and unreadable ones."""
     moved = former_domains(state)
     readable, unreadable = {}, {}
     for name, task in tasks.items():

@@ -24,6 +24,8 @@ Notes = Annotated[
 
 
 class Task(BaseModel):
+    """One item of the to-do list: a plain task, an article's topic, or a bug."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -37,7 +39,7 @@ class Task(BaseModel):
     domain: Line | None = None
     repo: Line | None = None
     stock: Line | None = None
-    """A topic's stock item."""
+    """For a topic, the id of the stock item that it comes from."""
     format: Line | None = None
     tags: Annotated[tuple[Line, ...], Field(max_length=20)] = ()
     added_by: Line | None = None
@@ -46,6 +48,7 @@ class Task(BaseModel):
 
     @classmethod
     def checked(cls, fields: Mapping[str, Any], where: str = "") -> "Task":
+        """Builds a task from its fields, or raises an InputError that says which is wrong."""
         try:
             task = cls.model_validate(fields)
         except ValidationError as error:
@@ -63,7 +66,7 @@ class Task(BaseModel):
 
     @classmethod
     def parse(cls, text: str, source: str) -> "Task":
-        """One that was written by hand may be no more than a line of text."""
+        """Reads a task's Markdown file, which may be no more than one line written by hand."""
         try:
             fields, body = frontmatter.split_typed(text, source, cls.model_fields)
         except InputError:
@@ -84,6 +87,7 @@ class Task(BaseModel):
         return cls.checked({"title": first_line, **fields, "notes": body}, source)
 
     def changed(self, changes: Mapping[str, Any]) -> "Task":
+        """Returns a copy of the task with changes, which may touch only the EDITABLE fields."""
         if fixed := sorted(changes.keys() - set(EDITABLE)):
             remedy = f"These can: {', '.join(EDITABLE)}."
             raise InputError(f"`{fixed[0]}` can't be changed", remedy=remedy, reason="bad-task")
@@ -95,7 +99,7 @@ class Task(BaseModel):
 
 
 class UnreadableTask(InputError):
-    """A task's file that can't be read, with as much of its scope as its lines still tell."""
+    """The error for an unreadable task file, with any domain or repository that its lines name."""
 
     def __init__(self, cause: InputError, text: str = "") -> None:
         super().__init__(cause.what, where=cause.where, remedy=cause.remedy, reason="bad-task")
@@ -107,16 +111,16 @@ class UnreadableTask(InputError):
         """Whether the task could be for this domain, or for the repository of these names."""
         key, names = ("domain", [domain]) if domain else ("repo", repo_names)
         return not self.is_only_outside(key) and (
-            not self._is_told(key) or any(name.lower() in self._scope[key] for name in names)
+            not self._is_stated(key) or any(name.lower() in self._scope[key] for name in names)
         )
 
     def is_only_outside(self, key: str) -> bool:
-        """Whether the task is plainly not for any `domain`, or not for any `repo`."""
+        """Whether the task is plainly for no domain, or for no repository, as `key` asks."""
         other, other_kind = ("repo", "bug") if key == "domain" else ("domain", "topic")
-        is_for_other = self._is_told(other) or self._scope.get("kind") == {other_kind}
+        is_for_other = self._is_stated(other) or self._scope.get("kind") == {other_kind}
         return key not in self._scope and is_for_other
 
-    def _is_told(self, key: str) -> bool:
+    def _is_stated(self, key: str) -> bool:
         return all(re.fullmatch(r"[\w./-]+", value) for value in self._scope.get(key, [""]))
 
 

@@ -1,4 +1,4 @@
-"""The `todo_*` tools. Each role gets a fixed few, and they reach only its own tasks."""
+"""The `todo_*` tools that a model can call. Each role gets a few, for its own tasks only."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from bot.tasks.task import Task
 from bot.text import escape
 
 MAX_OPERATIONS = 8
-_LISTED = 10
+_MAX_LISTED = 10
 
 
 class Add(BaseModel):
@@ -38,6 +38,8 @@ class Propose(BaseModel):
 
 @dataclass
 class TodoTools:
+    """Turns a model's tool calls into operations on tasks, at most MAX_OPERATIONS in a run."""
+
     actor: Actor
     scope: Mapping[str, str]
     """The fields that a new task gets: its domain or its repository."""
@@ -71,46 +73,51 @@ class TodoTools:
         return self.perform(operation)
 
 
-def tools_for_domain(run: RunContext, desk: TaskService) -> TodoTools:
+def tools_for_domain(run: RunContext, service: TaskService) -> TodoTools:
+    """Returns the task tools for a role's run, which reach only that run's domain."""
+
     def perform(operation: Operation) -> str:
         if run.dry_run:
             return "This is a dry run, so nothing was done."
-        board = desk.board(run.workspace.store.read())
-        return perform_in_scope(desk, board, operation, lambda task: task.domain == run.domain_name)
+        board = service.board(run.workspace.store.read())
+        return perform_in_scope(
+            service, board, operation, lambda task: task.domain == run.domain_name
+        )
 
     return TodoTools(Actor(run.role), {"domain": run.domain.name}, perform)
 
 
 def perform_in_scope(
-    desk: TaskService, board: Board, operation: Operation, is_own: Callable[[Task], bool]
+    service: TaskService, board: Board, operation: Operation, is_own: Callable[[Task], bool]
 ) -> str:
+    """Performs a model's operation unless the task isn't its own, and returns the tool's reply."""
     task = board.open.get(operation.id)
     # A planned topic is finished by writing it: closing it by word would get round the rules.
     is_planned = task and task.kind == "topic" and board.layer_of(operation.id) == "active"
     if task and (is_planned or not is_own(task)):
         refusal = Refused(f"{operation.id} isn't this role's to change", reason="out-of-scope")
-        desk.workspace.store.transact(
-            "Task: refused", lambda s: desk.log_refusal(s, operation, refusal)
+        service.workspace.store.transact(
+            "Task: refused", lambda s: service.log_refusal(s, operation, refusal)
         )
         raise refusal
-    receipt = desk.perform(operation)
-    if receipt.proposal:
-        return f"Proposed as {receipt.proposal.id}. Nothing changes unless the owner approves."
-    return f"Done: {receipt.id}."
+    result = service.perform(operation)
+    if result.proposal:
+        return f"Proposed as {result.proposal.id}. Nothing changes unless the owner approves."
+    return f"Done: {result.id}."
 
 
 def describe_tasks(board: Board, ids: Sequence[str], length: int = 200) -> list[str]:
-    """For a prompt."""
+    """Describes the first few of these tasks for a prompt, in one line each."""
     tasks = board.open
     return [
         f"{name} ({board.layer_of(name)}): "
         + escape.line(f"{tasks[name].title}. {tasks[name].notes}", length)
-        for name in ids[:_LISTED]
+        for name in ids[:_MAX_LISTED]
     ]
 
 
 def other_tasks(board: Board, domain: str) -> list[str]:
-    """A domain's open tasks, other than its topics."""
+    """Describes a domain's open tasks, other than its topics, for a prompt."""
     own = [
         name for name, task in board.open.items() if task.domain == domain and task.kind != "topic"
     ]

@@ -13,8 +13,8 @@ from bot.gate.ci import Ci
 from bot.gate.fix_policy import REASONS, FixFacts, PullFacts, decide
 from bot.settings.hunt import Hunt
 
-CASE = FixFacts("auto-merge", False, False, True, True, (), True, "proven", "main")
-NOW = PullFacts(
+FIX = FixFacts("auto-merge", False, False, True, True, (), True, "proven", "main")
+ON_FORGE = PullFacts(
     Pull(1, "", "", "b", "main", "proven", "open", True),
     ReviewState({}),
     Ci([Check("ci", "passed")]),
@@ -102,7 +102,7 @@ def test_nothing_merges_into_a_guarded_repository_or_without_proof(
 ):
     guarded = bool(guarded_because(listed(name), hunt))
     case = replace(
-        CASE,
+        FIX,
         mode=mode,
         is_guarded=guarded,
         is_proven=proven,
@@ -110,7 +110,7 @@ def test_nothing_merges_into_a_guarded_repository_or_without_proof(
         has_ci=hunt.has_ci,
     )
     ci = Ci([Check("ci", state) for state in states])
-    now = replace(NOW, pull=replace(NOW.pull, head=head), ci=ci)
+    now = replace(ON_FORGE, pull=replace(ON_FORGE.pull, head=head), ci=ci)
 
     is_sound = name == "blog" and proven and head == "proven" and "failed" not in states
     is_green = set(states) == {"passed"} or not hunt.has_ci
@@ -123,18 +123,19 @@ def test_nothing_merges_into_a_guarded_repository_or_without_proof(
     ["changes-money", "changes-dependencies", "changes-ci", "changes-harness", "not-plain-text"],
 )
 def test_some_changes_merge_in_no_mode(risk):
-    assert decide(replace(CASE, risks=[risk]), NOW) == risk
+    assert decide(replace(FIX, risks=[risk]), ON_FORGE) == risk
 
 
 @pytest.mark.parametrize("risk", ["not-small", "changes-auth", "changes-migrations"])
 def test_others_are_only_not_trivial(risk):
-    assert decide(replace(CASE, risks=[risk]), NOW) == "proven"
-    assert decide(replace(CASE, risks=[risk], mode="auto-merge-trivial"), NOW) == risk
+    assert decide(replace(FIX, risks=[risk]), ON_FORGE) == "proven"
+    assert decide(replace(FIX, risks=[risk], mode="auto-merge-trivial"), ON_FORGE) == risk
 
 
 def test_a_humans_objection_stops_it():
     assert (
-        decide(CASE, replace(NOW, signatures=ReviewState({"evolve-reject": None}))) == "objection"
+        decide(FIX, replace(ON_FORGE, review_state=ReviewState({"evolve-reject": None})))
+        == "objection"
     )
 
 
@@ -146,8 +147,8 @@ def test_the_manual_lists_every_reason():
 
 
 def test_with_no_ci_a_branch_that_has_moved_needs_a_human():
-    moved = replace(NOW, base_has_moved=True)
-    assert (decide(CASE, moved), decide(replace(CASE, has_ci=False), moved)) == (
+    moved = replace(ON_FORGE, base_has_moved=True)
+    assert (decide(FIX, moved), decide(replace(FIX, has_ci=False), moved)) == (
         "proven",
         "base-moved",
     )

@@ -2,9 +2,8 @@
 
 import pytest
 
-from bot.gate.outcomes import clean_reason
 from bot.proposals.pull_text import marker, pull_body
-from bot.proposals.record import Proposal
+from bot.proposals.record import Proposal, clean_reason
 from bot.text import escape
 from bot.text.decode import decode
 from tests.proposals.drafts import REPAIR, draft

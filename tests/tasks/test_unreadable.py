@@ -1,7 +1,11 @@
 import pytest
 
 from bot.errors import InputError
+from bot.tasks.machine import Actor, Operation
+from bot.tasks.service import TaskService
 from bot.tasks.task import Task, UnreadableTask
+from tests.gate.steps import countersign
+from tests.proposals.drafts import propose
 from tests.support import content, samples
 from tests.support.content import stock
 from tests.support.hunting import make_repo
@@ -98,3 +102,26 @@ def test_a_repository_that_an_unreadable_locked_task_may_bind_is_not_hunted(
     result = make_site(settings=samples.WITH_MODEL, files=files)("hunt", "--json")
     assert [repo["reason"] for repo in result.json["repos"]] == ["bad-task"]
     assert ("todo/locked/a.md" in result.err, model.requests) == (True, [])
+
+
+@pytest.mark.parametrize("damage", [b"    kind: chore\n", b"    kind: task\n    colour: red\n"])
+def test_a_proposal_with_a_damaged_task_is_named_and_fails_alone(make_site, damage):
+    site, path = make_site("github"), "todo/proposals/TASK-0001.md"
+    site.commit({"todo/locked/T-0001.md": "Renew the domain\n"})
+    TaskService(site.open()).perform(Operation(Actor("ana", is_human=True), "unlock", "T-0001"))
+    countersign(site.repo.pulls[-1])
+    countersign(propose(site))
+    sound = site.state.read(path)
+    damaged = sound.replace(b"    kind: task\n", damage)
+    site.put({path: damaged})
+
+    code, rulings = site.gate()
+
+    assert (code, rulings["TASK-0001"][0], rulings["EVO-0001"][0]) == (1, "failed", "merged")
+    for command in ("doctor", "status", "proposals list", "proposals show TASK-1"):
+        result = site(*command.split())
+        said = " ".join((result.out + result.err).split())
+        assert f"{path}: this record can't be read (task.content." in said, command
+    assert site.state.read(path) == damaged
+    site.put({path: sound})
+    assert site.gate() == (0, {"TASK-0001": ("merged", "approved")})

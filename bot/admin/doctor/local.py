@@ -258,7 +258,7 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
             yield partial(_require_content, state, path)
     for month in state.folders("runs"):
         yield partial(records.load_runs, state, state.list(f"runs/{month}"))
-    yield partial(record.load_all, state)
+    yield lambda: storage.validated_each(state, record.load_all(state))
     yield partial(hunter.read_everything, state)
     yield partial(storage.build_board, state, {})
     yield partial(storage.read_archive, state)

@@ -21,6 +21,7 @@ from bot.schedule.slots import slots_of
 from bot.store import ledger
 from bot.store.index import Index, Stored
 from bot.store.snapshot import Snapshot
+from bot.tasks.storage import validated_each
 from bot.workspace.domain import METRICS, Domain
 from bot.workspace.metrics import strips_path
 from bot.workspace.orphans import find_orphans
@@ -206,7 +207,7 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
 
 
 def _waiting_proposals(state: Snapshot) -> Iterator[Waiting]:
-    for proposal in record.load_proposals(state, state.index.open.values()):
+    for proposal in validated_each(state, record.load_proposals(state, state.index.open.values())):
         if proposal.status == "open":
             where = proposal.url if proposal.pull else f"countersign proposals show {proposal.id}"
             yield Waiting(proposal.id, proposal.title, where or "")

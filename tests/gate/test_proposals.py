@@ -125,7 +125,7 @@ def test_a_dry_run_says_what_would_happen_and_changes_nothing(site, pull):
 
 
 @pytest.mark.parametrize(
-    "step", ["bot.store.effects.Effects._finish", "bot.gate.applying.record_applied"]
+    "step", ["bot.store.effects.Effects._finish", "bot.gate.outcomes.record_applied"]
 )
 def test_a_gate_killed_between_merge_and_record_is_made_good(site, pull, monkeypatch, step):
     countersign(pull)

@@ -4,8 +4,7 @@ import pytest
 
 from bot.errors import Refused
 from bot.proposals import patch as patches
-from bot.proposals.patch import Patch
-from bot.proposals.strategy_kind import Stale
+from bot.proposals.patch import Patch, Stale
 from tests.proposals.drafts import KIND, REPAIR, TITLES, change_of, edited
 from tests.support.samples import PATH, STRATEGY
 

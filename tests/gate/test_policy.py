@@ -27,8 +27,8 @@ def facts(labels=None, reviews=None, closed_by=None, change=CHANGE, checks=(), *
     """Those of a proposal that merges, but for what is given."""
     labels = {APPROVE_LABEL: OWNER} if labels is None else labels
     reviews = (review(),) if reviews is None else tuple(reviews)
-    signatures = ReviewState(labels, reviews, closed_by)
-    return Facts(replace(PULL, **pull), "main", signatures, change, Ci(checks))
+    review_state = ReviewState(labels, reviews, closed_by)
+    return Facts(replace(PULL, **pull), "main", review_state, change, Ci(checks))
 
 
 @pytest.mark.parametrize(
