@@ -18,7 +18,7 @@ from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.machine import Operation
 from bot.tasks.service import TaskService
-from bot.tasks.storage import proposals_on
+from bot.tasks.storage import proposals_on, proposed_task
 from bot.tasks.task import Task
 from bot.text import escape
 from bot.text.assigned_secrets import REMOVED
@@ -235,5 +235,5 @@ def _propose_completions(run: RunContext, tasks: TaskService) -> None:
 def _blocks_new_request(proposal: Proposal, task: Task) -> bool:
     """Says whether a task's proposal is still open, or is a rejected request to complete it."""
     assert proposal.task
-    is_same = (proposal.task.action, Task(**proposal.task.content)) == ("complete", task)
+    is_same = (proposal.task.action, proposed_task(proposal)) == ("complete", task)
     return proposal.status == "open" or (proposal.status == "rejected" and is_same)

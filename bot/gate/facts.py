@@ -131,7 +131,7 @@ def may_have_landed(forge: Forge, proposal: Proposal, tip: str) -> bool:
     """Whether `tip` holds a proposal's commit or its lines, judged without asking the API."""
     if _commits_named_after(forge, proposal, tip):
         return True
-    # A stale one may be filed again, so the lines may be its successor's.
+    # A stale proposal may be filed again, so the lines may be its successor's.
     return proposal.status != "stale" and base_has_change(forge, proposal, tip)
 
 
@@ -160,10 +160,8 @@ def _is_from_older_proposal(forge: LocalForge, proposal: Proposal, pull: Pull) -
     """Whether a local branch, or what is left of one, is an earlier proposal's with the same id."""
     if stamps := stamps_on(forge.git, proposal, pull.head):
         return proposal.stamp not in stamps
-    is_behind = not forge.git.attempt(
-        "merge-base", "--is-ancestor", pull.head, proposal.base_commit
-    ).returncode
-    return is_behind and not forge.tip(pull.branch)
+    ancestry = forge.git.attempt("merge-base", "--is-ancestor", pull.head, proposal.base_commit)
+    return ancestry.returncode == 0 and not forge.tip(pull.branch)
 
 
 def _commits_named_after(forge: Forge, proposal: Proposal, tip: str, *options: str) -> list[str]:

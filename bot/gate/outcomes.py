@@ -84,8 +84,7 @@ def _update_task(state: Transaction, proposal: Proposal, at: datetime) -> None:
     if not proposal.task:
         return
     state.index.locking.pop(proposal.id, None)
-    task_id, action = proposal.task.id, proposal.task.action
-    task = Task.model_validate(proposal.task.content)
+    task_id, action, task = proposal.task.id, proposal.task.action, storage.proposed_task(proposal)
     if proposal.status == "applied" and action == "lock":
         state.delete(storage.path_of("active", task_id))
     elif proposal.status == "applied" and action == "unlock":
@@ -108,7 +107,7 @@ def _reopen_task(state: Transaction, proposal: Proposal, at: datetime, by: str) 
     task_id, action = proposal.task.id, proposal.task.action
     if action == "lock":
         path = storage.path_of("active", task_id)
-        content, proposed = state.read(path), Task.model_validate(proposal.task.content)
+        content, proposed = state.read(path), storage.proposed_task(proposal)
         if not content or Task.parse(decode(content, path).text, path) != proposed:
             return False
         state.index.locking[proposal.id] = task_id

@@ -1,6 +1,7 @@
 """The limits on a change to a strategy: at most 20 lines, nothing locked, and nothing hidden.
 
 The limits are checked when a proposal is written, and again by the gate on what the branch holds.
+What is locked is in locks.py, and the weekly quota is in admission.py.
 """
 
 import re

@@ -185,7 +185,7 @@ def _open_proposal_for(state: Snapshot, operation: Operation) -> Proposal | None
         change = proposal.task
         if proposal.status != "open" or not change or change.id != operation.id:
             continue
-        proposed = Task.model_validate(change.content).model_dump()
+        proposed = storage.proposed_task(proposal).model_dump()
         has_fields = operation.fields.items() <= proposed.items()
         if _VERBS.get(change.action, change.action) == operation.verb and has_fields:
             return proposal

@@ -88,16 +88,20 @@ def read_log(state: Snapshot) -> list[dict[str, str]]:
     return [dict(zip(_COLUMNS, map(escape.from_markdown, row), strict=False)) for row in rows]
 
 
-def validated(proposal: Proposal) -> Proposal:
-    """Returns a proposal with any task in it validated. Raises if that task is damaged."""
-    if not proposal.task:
-        return proposal
+def proposed_task(proposal: Proposal) -> Task:
+    """Returns the task that a proposal on a task carries. Raises if that task is damaged."""
+    assert proposal.task
     try:
-        content = Task.model_validate(proposal.task.content).model_dump(mode="json")
+        return Task.model_validate(proposal.task.content)
     except ValidationError as error:
         raise damaged_record(error, record.proposal_path(proposal), "task", "content") from None
-    change = proposal.task.model_copy(update={"content": content})
-    return proposal.model_copy(update={"task": change})
+
+
+def validated(proposal: Proposal) -> Proposal:
+    """Validates and normalises any task in a proposal, and returns the proposal."""
+    if proposal.task:
+        proposal.task.content = proposed_task(proposal).model_dump(mode="json")
+    return proposal
 
 
 def validated_each(state: Snapshot, proposals: Iterable[Proposal]) -> list[Proposal]:
