@@ -1,5 +1,8 @@
 """The errors that a user can meet, with one class for each kind of cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CountersignError(Exception):
     """An error that says what happened, where, and what to do. It is shown with no traceback."""
@@ -39,3 +42,12 @@ class ServiceError(CountersignError):
     """Git, GitHub, a model or a platform failed. Running again may help."""
 
     reason = "service-failed"
+
+
+@contextmanager
+def collecting(errors: list[CountersignError]) -> Iterator[None]:
+    """Adds a CountersignError raised in the block to `errors`, so that later work still runs."""
+    try:
+        yield
+    except CountersignError as error:
+        errors.append(error)

@@ -1,7 +1,7 @@
 """The context that a role is given for one run, through which it reports and calls its model."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.agent.budget import Budget, Usage
 from bot.agent.loop import AgentOutcome, AgentTask, run_agent
-from bot.errors import CountersignError, Refused
+from bot.errors import CountersignError, Refused, collecting
 from bot.store import ledger
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
@@ -52,24 +52,22 @@ class RunContext:
         self.skipped = reason
         self.notes.append(explanation)
 
-    @contextmanager
-    def isolated(self) -> Iterator[None]:
+    def isolated(self) -> AbstractContextManager[None]:
         """Catches a failure in the block, so that the run goes on but is recorded as failed."""
-        try:
-            yield
-        except CountersignError as error:
-            self.failures.append(error)
+        return collecting(self.failures)
 
     def ask_model(self, task: AgentTask[S], budget: Budget) -> AgentOutcome[S]:
         """Runs a task with the role's model, reserving its budget and then charging its cost."""
-        role, settings, store = self.role, self.workspace.settings, self.workspace.store
-        name = settings.model.for_role(role)
+        settings, store = self.workspace.settings, self.workspace.store
+        name = settings.model.for_role(self.role)
         assert name, "the role checks for a model first"
         price = settings.model.require_price(name)
         today = self.workspace.today()
         held = store.transact(
             f"Reserve dollars for {self.run_id}",
-            lambda state: ledger.reserve(state.index, settings.budget, role, today, budget.usd),
+            lambda state: ledger.reserve(
+                state.index, settings.budget, self.role, today, budget.usd
+            ),
         )
         granted = Budget(usd=held.usd, turns=budget.turns, seconds=budget.seconds)
         outcome = run_agent(task, name, price, granted, self.progress, settings=settings.model)

@@ -3,11 +3,11 @@
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from bot.errors import CountersignError
+from bot.errors import CountersignError, collecting
 from bot.notify import channels, deliver
 from bot.schedule.record import RunRecord
 from bot.schedule.roles import GATE
@@ -36,22 +36,15 @@ def after_run(
     """
     failures: list[CountersignError] = []
 
-    @contextmanager
-    def isolated() -> Iterator[None]:
-        try:
-            yield
-        except CountersignError as error:
-            failures.append(error)
-
-    with isolated():
+    with collecting(failures):
         if is_scheduled and (alerts := watch(workspace)):
             progress("\n".join(alerts))
             failures += deliver(workspace.effects, workspace.settings.platforms)
-    with isolated():
+    with collecting(failures):
         has_news = not all(map(_is_idle_gate, records))
         if records and (is_scheduled or (workspace.hosting.app and has_news)):
             update_dashboard(workspace)
-    with isolated():
+    with collecting(failures):
         if is_scheduled:
             _send_heartbeat(workspace)
     return failures

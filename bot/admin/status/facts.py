@@ -4,12 +4,11 @@ The rules' weeks need every metric ever read, so they are cached in each domain'
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from bot.content import queue
-from bot.errors import CountersignError, InputError
+from bot.errors import CountersignError, InputError, collecting
 from bot.fixes import record as fixes
 from bot.proposals import record
 from bot.rules.backtest import state_strip
@@ -115,24 +114,17 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
     problems: list[CountersignError] = [orphan.error() for orphan in orphans]
     problems += workspace.misnamed_domains()
 
-    @contextmanager
-    def isolated() -> Iterator[None]:
-        try:
-            yield
-        except CountersignError as error:
-            problems.append(error)
-
-    with isolated():
+    with collecting(problems):
         status.waiting += _waiting_proposals(state)
-    with isolated():
+    with collecting(problems):
         status.waiting += _waiting_fixes(state)
     for domain in workspace.domains():
-        with isolated():
+        with collecting(problems):
             if not any(domain.name in orphan.successors for orphan in orphans):
                 strips = strips_of(workspace, state, domain)
                 status.rules[domain.name] = strips.rules
                 status.notes += [f"{domain.name}: {note}" for note in strips.notes]
-        with isolated():
+        with collecting(problems):
             status.waiting += _waiting_drafts(workspace, state, domain)
     problems += workspace.store.take_set_aside()
     status.problems = [*dict.fromkeys(map(str, problems))]
