@@ -195,9 +195,8 @@ def _extends(old: ast.stmt, new: ast.stmt) -> bool:
     if ast.dump(old) == ast.dump(new):
         return True
     if isinstance(old, ast.Assign) and isinstance(new, ast.Assign):  # A table with more cases.
-        return _bound_names(old) == _bound_names(new) and isinstance(
-            new.value, ast.List | ast.Tuple
-        )
+        is_table = isinstance(new.value, ast.List | ast.Tuple)
+        return is_table and _bound_names(old) == _bound_names(new)
     if not (isinstance(old, _Definition) and isinstance(new, _Definition)):
         return False
     if old.name != new.name or _decorators(old) != _decorators(new):

@@ -100,9 +100,8 @@ def _judge_by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -
     if Stage.FIX not in runs:
         return Stage.FIX
     fix_alone = runs[Stage.FIX].checks
-    if base.tests and (
-        objection := _regression(base, fix_alone)
-    ):  # An empty suite may exit non-zero.
+    # A base with no tests is not compared, since an empty suite may exit with an error.
+    if base.tests and (objection := _regression(base, fix_alone)):
         return objection
     # A test that was red on the base is the owner's own only if it is there without the patch's.
     known = {name for name in red_on_base if fix_alone.tests.get(name) == "passed"}

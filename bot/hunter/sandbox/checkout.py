@@ -90,7 +90,7 @@ class Checkout:
         if not patch or (only is not None and not only):
             return
         wanted = include_options(only or ())
-        # In the sandbox, like all that touches the checkout, but with a git folder that is ours.
+        # Git runs in the sandbox, with a git folder of ours in place of the checkout's own.
         with tempfile.TemporaryDirectory(dir=self.root) as name:
             self.base.write_git_folder(Path(name), OBJECTS)
             Path(name, "patch").write_bytes(patch)
@@ -156,9 +156,8 @@ class PreparedRepo:
         files = {p: entry.blob for p, entry in base.entries.items() if entry.mode != SUBMODULE}
         folder = Path(tempfile.mkdtemp(prefix="countersign-bench-")).resolve()
         try:
-            mounts = Mounts.of_host(
-                folder / "etc", settings.readable, [*hidden, folder, mirror.path]
-            )
+            hidden = [*hidden, folder, mirror.path]
+            mounts = Mounts.of_host(folder / "etc", settings.readable, hidden)
             seed = Checkout(folder / "seed", folder / "seed", base, mounts, settings)
             for part in (seed.path, seed.dependencies, seed.reports):
                 part.mkdir(parents=True)
