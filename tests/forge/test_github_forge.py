@@ -407,7 +407,7 @@ class TestFailures:
     def test_a_rate_limit_is_obeyed_for_writes_too(
         self, hub, forge, hosted, pull, waits, monkeypatch, status, answer, wait
     ):
-        monkeypatch.setattr("bot.forge.github.retries.time", lambda: 1000)
+        monkeypatch.setattr("bot.forge.github.api.time", lambda: 1000)
         hub.fail("POST", "/comments", status, **answer)
         forge.comment(pull, "Hello")
         assert (waits, len(hosted.comments)) == ([wait], 1)

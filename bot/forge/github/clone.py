@@ -12,14 +12,14 @@ from subprocess import CompletedProcess
 from filelock import FileLock
 
 from bot.errors import InputError, ServiceError
-from bot.forge.github.retries import RequestFailed, with_retries
+from bot.forge.github.api import RequestFailed, with_retries
 from bot.git import TIMEOUT_SECONDS, Git, Remote, add_origin
 
-_HTTP_TROUBLE = re.compile(r"(?:returned error:|HTTP) (429|5\d\d)")
+_TRANSIENT_HTTP_STATUS = re.compile(r"(?:returned error:|HTTP) (429|5\d\d)")
 
 
 class Clone:
-    """Fetches commits and trees; git itself gets a file's content when that is first read."""
+    """A cached partial clone. It fetches commits and trees, and a file only when that is read."""
 
     def __init__(self, remote: Remote, cache: Path) -> None:
         self._remote = remote
@@ -27,7 +27,7 @@ class Clone:
 
     @cached_property
     def git(self) -> Git:
-        with self._exclusive():
+        with self._locked():
             if not self._path.exists():
                 self._create()
         return Git(self._path, self._remote)
@@ -60,7 +60,7 @@ class Clone:
             self._fetch(commit)
 
     def default_tip(self) -> str | None:
-        """The default branch's newest commit, which is fetched only if it is new."""
+        """Returns the default branch's newest commit, which is fetched only if it is new."""
         branch, commit = self.head(self.git.path)
         is_here = self.git.resolve(_ref_for(f"refs/heads/{branch}")) == commit
         return commit if is_here else self.tip(branch)
@@ -72,7 +72,7 @@ class Clone:
         git, ref = self.git, _ref_for(source)
 
         def attempt() -> str | None:
-            with self._exclusive():
+            with self._locked():
                 # We hold the lock on these refs, so this can only be left from a killed fetch.
                 (self._path / f"{ref}.lock").unlink(missing_ok=True)
                 done = git.attempt(
@@ -87,14 +87,14 @@ class Clone:
         return with_retries(attempt, repeatable=True)
 
     def _failure(self, git: Git, doing: str, done: CompletedProcess[bytes]) -> ServiceError:
-        """Gives the error for a failed command. One with an HTTP status can be tried again."""
+        """Returns the error for a failed git command. After a 429 or a 5xx it allows a retry."""
         said = done.stderr.decode(errors="replace")
-        if trouble := _HTTP_TROUBLE.search(said):
-            return RequestFailed(doing, said, where=self._remote.url, status=int(trouble[1]))
+        if status := _TRANSIENT_HTTP_STATUS.search(said):
+            return RequestFailed(doing, said, where=self._remote.url, status=int(status[1]))
         return git.failure(doing, done)
 
     def _create(self) -> None:
-        """Builds it aside and renames it, so that a kill can't leave half a repository."""
+        """Creates the clone under another name first, so that a kill can't leave half of one."""
         with tempfile.TemporaryDirectory(dir=self._path.parent) as scratch:
             draft = Git(Path(scratch, "draft"))
             draft.path.mkdir(mode=0o700)
@@ -109,8 +109,8 @@ class Clone:
             draft.path.rename(self._path)
 
     @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        """The system frees this lock when its holder dies."""
+    def _locked(self) -> Iterator[None]:
+        """Holds the clone's file lock, which the system frees if the process dies."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self._path.with_suffix(".lock"), timeout=2 * TIMEOUT_SECONDS):
@@ -124,7 +124,7 @@ class Clone:
 
 
 def _ref_for(source: str) -> str:
-    """Names are flat, so that a deleted branch `a` is never in the way of a new `a/b`."""
+    """Names the local ref for a fetch. Names are flat, so an old branch `a` can't block `a/b`."""
     return f"refs/fetched/{_digest(source)}"
 
 

@@ -7,17 +7,16 @@ from pathlib import Path
 from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest
 
-from bot.forge.github.api import Api
+from bot.forge.github.api import RequestFailed
 from bot.forge.github.clone import Clone
 from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rules
-from bot.forge.github.retries import RequestFailed
 from bot.forge.github.reviews_and_checks import (
-    Account,
-    People,
+    Permissions,
+    User,
     is_human,
     login_of,
     read_checks,
-    read_signatures,
+    read_review_state,
 )
 from bot.forge.github.tokens import Access, App
 from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, ReviewState
@@ -30,7 +29,10 @@ _ISSUES_ARE_OFF = 410
 
 
 class GitHubForge:
-    """Make one for each run and thread: it remembers permissions and the repository's settings."""
+    """A repository on GitHub, reached as the App.
+
+    Make one for each run and thread, because it caches permissions and the repository's settings.
+    """
 
     def __init__(
         self, app: App, repository: str, cache: Path, access: Access = Access.WRITE
@@ -38,9 +40,9 @@ class GitHubForge:
         self._app = app
         self._name = repository
         self._clone = Clone(app.remote(repository, access), cache)
-        self._api = Api(app, repository, access)
+        self._api = app.api(repository, access)
         self._repo = self._api.client.get_repo(repository)
-        self._people = People(self._repo)
+        self._permissions = Permissions(self._repo)
         self._rules: dict[str, Rules] = {}
 
     @property
@@ -58,7 +60,7 @@ class GitHubForge:
         return self._author
 
     def can_write(self, login: str) -> bool:
-        return self._api.read(f"look up {login}", lambda: self._people.can_write(login))
+        return self._api.read(f"look up {login}", lambda: self._permissions.can_write(login))
 
     def tip(self, branch: str) -> str | None:
         return self._clone.tip(branch)
@@ -114,7 +116,7 @@ class GitHubForge:
     def review_state(self, pull: Pull) -> ReviewState:
         return self._api.read(
             f"read the labels and reviews of #{pull.number}",
-            lambda: read_signatures(self._repo, pull.number, self._people),
+            lambda: read_review_state(self._repo, pull.number, self._permissions),
         )
 
     def checks(self, commit: str) -> list[Check]:
@@ -140,7 +142,7 @@ class GitHubForge:
         onto: str | None = None,
         keep_author: bool = False,
     ) -> str:
-        """GitHub has no way to pin the base, so `onto` has no effect."""
+        """Merges exactly `pull.head`. GitHub can't pin the base, so `onto` has no effect."""
         method = self._rules_of(pull.base).method(keep_author)
         return merge_pinned(self._api, self._repo, pull, method, shorten(title, TITLE_LIMIT), body)
 
@@ -156,7 +158,7 @@ class GitHubForge:
         )
 
     def comments_since(self, moment: datetime) -> list[Comment]:
-        """Includes older comments that were edited since then."""
+        """Lists the repository's comments that were written or edited since `moment`."""
 
         def read() -> list[Comment]:
             since = moment.astimezone(UTC)  # PyGithub writes a Z after any zone's clock time
@@ -225,7 +227,7 @@ class GitHubForge:
             self._rules[branch] = read_rules(self._api, self._repo, branch)
         return self._rules[branch]
 
-    def _is_us(self, user: Account) -> bool:
+    def _is_us(self, user: User) -> bool:
         return login_of(user).lower() == self._login.lower()
 
     def _pull(self, pull: PullRequest) -> Pull:
@@ -257,12 +259,12 @@ class GitHubForge:
 
 
 def _is_from_fork(pull: PullRequest) -> bool:
-    """A fork that has been deleted leaves no repository at all."""
+    """Whether the pull request comes from a fork. A deleted fork leaves no head repository."""
     return not pull.head.repo or pull.head.repo.id != pull.base.repo.id
 
 
 def _merge_commit(pull: PullRequest) -> str:
-    """This version of the API has no `merge_commit_sha`, but the event still names the commit."""
+    """Finds a pull request's merge commit in its events. The API has no `merge_commit_sha`."""
     for event in pull.get_issue_events():
         if event.event == "merged" and event.commit_id:
             return event.commit_id

@@ -9,14 +9,12 @@ from github.PullRequest import PullRequest
 from github.Repository import Repository
 
 from bot.errors import ServiceError
-from bot.forge.github.api import Api
-from bot.forge.github.retries import RequestFailed, poll
+from bot.forge.github.api import Api, RequestFailed, poll
 from bot.forge.protocol import BaseMoved, Blocked, HeadMoved, NotMergeable, Pull
 
-_PAGE_SIZE = 100
 _METHODS = ("squash", "merge", "rebase")
-"""In the order preferred: a squash gives the base one commit, under our title."""
-_DEMANDS = {
+"""The merge methods, best first: a squash gives the base one commit, under our title."""
+_REQUIREMENTS = {
     "required_signatures": "signed commits",
     "required_deployments": "a successful deployment",
     "code_scanning": "code scanning results",
@@ -41,7 +39,7 @@ class Rules:
     rules: Sequence[Mapping[str, Any]]
 
     def method(self, keep_author: bool) -> str:
-        """The best merge method that is allowed. Raises Blocked if there is none."""
+        """Returns the best merge method that is allowed. Raises Blocked if there is none."""
         if self._parameters("merge_queue"):
             raise Blocked(f"a rule of {self.branch} requires the merge queue")
         bans = dict.fromkeys(set(_METHODS) - self.allowed, "the repository's settings forbid it")
@@ -65,22 +63,22 @@ class Rules:
         raise Blocked(f"no merge method is allowed on {self.branch} ({why})")
 
     def blocked(self) -> Blocked:
-        """Names the rules that can block a merge. GitHub doesn't say which of them does."""
-        demands = [text for kind, text in _DEMANDS.items() if self._parameters(kind)]
+        """Returns an error that lists the rules that can block a merge. GitHub won't say which."""
+        requirements = [text for kind, text in _REQUIREMENTS.items() if self._parameters(kind)]
         for each in self._parameters("required_status_checks"):
             checks = each.get("required_status_checks") or ()
-            demands += [f"the check {check['context']}" for check in checks]
+            requirements += [f"the check {check['context']}" for check in checks]
         for each in self._parameters("pull_request"):
             if each.get("required_approving_review_count") or each.get("require_code_owner_review"):
-                demands.append(_REVIEW)
+                requirements.append(_REVIEW)
             if each.get("required_review_thread_resolution"):
-                demands.append("resolved conversations")
-        if not demands:  # reading classic protection needs the Administration permission
+                requirements.append("resolved conversations")
+        if not requirements:  # reading classic protection needs the Administration permission
             what = f"the protection of {self.branch} blocks it"
             usual = "That is usually a required review, or a required check that hasn't reported."
             return Blocked(what, remedy=usual, reason="requires-review")
-        what = f"the rules of {self.branch} require {', '.join(dict.fromkeys(demands))}"
-        return Blocked(what, reason="requires-review" if _REVIEW in demands else None)
+        what = f"the rules of {self.branch} require {', '.join(dict.fromkeys(requirements))}"
+        return Blocked(what, reason="requires-review" if _REVIEW in requirements else None)
 
     def _parameters(self, kind: str) -> list[Mapping[str, Any]]:
         return [rule.get("parameters") or {} for rule in self.rules if rule["type"] == kind]
@@ -92,21 +90,10 @@ def read_rules(api: Api, repo: Repository, branch: str) -> Rules:
         allowed = frozenset(name for name, flag in zip(_METHODS, flags, strict=True) if flag)
         return allowed or frozenset(_METHODS)  # GitHub hides these from some tokens
 
-    def rules() -> list[Mapping[str, Any]]:
-        url = f"{repo.url}/rules/branches/{quote(branch, safe='')}"
-        found: list[Mapping[str, Any]] = []
-        page = 1
-        while True:
-            query = {"per_page": _PAGE_SIZE, "page": page}
-            headers, listed = api.client.requester.requestJsonAndCheck("GET", url, query)
-            found += listed
-            if 'rel="next"' not in headers.get("link", ""):
-                return found
-            page += 1
-
     allowed = api.read("read the repository", settings)
+    path = f"{repo.url}/rules/branches/{quote(branch, safe='')}"
     try:
-        return Rules(branch, allowed, api.read(f"read the rules of {branch}", rules))
+        return Rules(branch, allowed, api.get_all(f"read the rules of {branch}", path, list))
     except RequestFailed as failure:
         # The Free plan has no rulesets in a private repository.
         if failure.status in (403, 404) and failure.rate_limit_wait is None:
@@ -115,8 +102,9 @@ def read_rules(api: Api, repo: Repository, branch: str) -> Rules:
 
 
 def check_rules(api: Api, repo: Repository, pull: Pull, rules: Rules, keep_author: bool) -> None:
+    """Raises Blocked if a rule of the base branch would stop the pull request's merge."""
     rules.method(keep_author)
-    state = _when_known(api, repo, pull, lambda now: now.mergeable_state)
+    state = _read_mergeability(api, repo, pull, lambda fresh: fresh.mergeable_state)
     if state == "blocked":
         raise rules.blocked()
     if state == "behind":
@@ -124,7 +112,8 @@ def check_rules(api: Api, repo: Repository, pull: Pull, rules: Rules, keep_autho
 
 
 def merge_pinned(api: Api, repo: Repository, pull: Pull, method: str, title: str, body: str) -> str:
-    if not _when_known(api, repo, pull, lambda now: now.mergeable):
+    """Merges the pull request only if its head is still `pull.head`, and returns the new commit."""
+    if not _read_mergeability(api, repo, pull, lambda fresh: fresh.mergeable):
         raise NotMergeable(f"it conflicts with {pull.base}", where=pull.url)
 
     def send() -> str:
@@ -147,18 +136,23 @@ def merge_pinned(api: Api, repo: Repository, pull: Pull, method: str, title: str
         raise
 
 
-def _when_known(api: Api, repo: Repository, pull: Pull, pick: Callable[[PullRequest], T]) -> T:
-    """Reads the pull request until GitHub knows whether it merges. It must be unchanged."""
+def _read_mergeability(
+    api: Api, repo: Repository, pull: Pull, pick: Callable[[PullRequest], T]
+) -> T:
+    """Returns `pick` of the pull request, once GitHub has worked out whether it can be merged.
+
+    Raises if the pull request's head, base or state has changed.
+    """
 
     def read() -> T | None:
-        now = repo.get_pull(pull.number)
-        if now.head.sha != pull.head:
+        fresh = repo.get_pull(pull.number)
+        if fresh.head.sha != pull.head:
             raise _head_moved(pull)
-        if now.state != "open":
+        if fresh.state != "open":
             raise NotMergeable("it is no longer open", where=pull.url)
-        if now.base.ref != pull.base:
+        if fresh.base.ref != pull.base:
             raise NotMergeable(f"its base is no longer {pull.base}", where=pull.url)
-        return None if now.mergeable is None else pick(now)
+        return None if fresh.mergeable is None else pick(fresh)
 
     answer = poll(lambda: api.read(f"read #{pull.number}", read))
     if answer is None:

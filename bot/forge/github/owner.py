@@ -1,16 +1,18 @@
-"""The owner's own token, for setting up and checking at a desk. No role ever uses it."""
+"""Sets a repository up with its owner's token: labels, secrets, the environment and the App.
+
+Only commands that the owner runs by hand use this token. No role ever does.
+"""
 
 import base64
 import os
 import subprocess
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
-from bot.forge.github.tokens import API_VERSION, PUBLIC_API_URL, Access, server_url
+from bot.forge.github.api import Api, RequestFailed, app_request
+from bot.forge.github.tokens import Access, api_url, server_url, signed_remote
 from bot.git import Remote
 
 TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
@@ -18,14 +20,22 @@ TOKEN_REMEDY = (
     "Set GH_TOKEN to a token with the scopes repo and workflow, "
     "or run `gh auth login --scopes workflow`."
 )
+ENVIRONMENT = "countersign"
+MOVE_THE_KEY = (
+    "Generate a new private key in the App's settings, run `countersign init --github` with "
+    "COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY set, and delete the old key there."
+)
+_NOT_ON_THIS_PLAN = (403, 404, 422)
+_MAX_APP_NAME_LENGTH = 34
 
 
 def owner_token() -> str | None:
+    """Returns the owner's GitHub token from the environment, or None."""
     return next(filter(None, (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)), None)
 
 
 def token_from_gh() -> str | None:
-    """What GitHub's own command line is signed in with. Only `init` asks for it."""
+    """Returns the token that GitHub's `gh` command is signed in with. Only `init` asks for it."""
     command = ["gh", "auth", "token", "--hostname", urlsplit(server_url()).netloc]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True)
@@ -34,46 +44,9 @@ def token_from_gh() -> str | None:
     return done.stdout.strip() or None
 
 
-def request(
-    doing: str, method: str, path: str, body: object = None, *, token: str | None = None
-) -> Any:
-    """One call to the API, and its JSON."""
-    from githubkit import GitHubCore, exception
-
-    server = server_url()  # which also refuses a malformed GITHUB_API_URL
-    client: GitHubCore[Any] = GitHubCore(
-        token,
-        base_url=os.environ.get("GITHUB_API_URL", "").strip() or PUBLIC_API_URL,
-        timeout=TIMEOUT_SECONDS,
-        auto_retry=False,
-        http_cache=False,
-    )
-
-    def send() -> Any:
-        try:
-            version = {"X-GitHub-Api-Version": API_VERSION}
-            answer = client.request(method, path, json=body, headers=version)
-            return answer.json() if answer.content else {}
-        except exception.RequestFailed as error:
-            refusal, said = error.response, None
-            with suppress(ValueError):
-                said = refusal.json()
-            status, headers = refusal.status_code, refusal.headers
-            failure = RequestFailed(
-                doing, explanation(said), where=server, status=status, headers=headers
-            )
-            if token and status in (401, 403):
-                failure.remedy = failure.remedy or TOKEN_REMEDY
-            raise failure from None
-        except (exception.GitHubException, ValueError) as error:
-            raise RequestFailed(doing, repr(error), where=server) from None
-
-    return with_retries(send, repeatable=method != "POST")
-
-
 @dataclass(frozen=True)
 class Account:
-    """GitHub, as the owner."""
+    """The owner's GitHub account, reached with the owner's token."""
 
     token: str = field(repr=False)
 
@@ -84,7 +57,7 @@ class Account:
         return bool(self.send(f"find {name}", "GET", f"/users/{name}")["type"] == "Organization")
 
     def plan(self, owner: Mapping[str, Any]) -> str | None:
-        """The name of a repository owner's plan, if this token may know it."""
+        """Returns the name of a repository owner's billing plan, if this token may know it."""
         is_organisation = owner["type"] == "Organization"
         found = self.find(f"/orgs/{owner['login']}" if is_organisation else "/user", (403, 404))
         is_theirs = found and found["login"].lower() == owner["login"].lower()
@@ -136,19 +109,21 @@ class Account:
         self.send(f"store the variable {name}", method, path, {"name": name, "value": value})
 
     def remote(self, repository: str) -> Remote:
-        url = f"{server_url()}/{repository}.git"
-        pair = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
-        settings = {
-            "credential.helper": "",
-            f"http.{url}.extraHeader": "",  # drops any other, as in `App.remote`
-            f"http.{url}.extraheader": f"Authorization: Basic {pair}",
-        }
-        return Remote(url, lambda _renew: settings)
+        return signed_remote(f"{server_url()}/{repository}.git", lambda _renew: self.token)
 
     def send(self, doing: str, method: str, path: str, body: object = None) -> Any:
-        return request(doing, method, path, body, token=self.token)
+        """Sends one request as the owner, and returns its JSON."""
+        try:
+            return Api(api_url(), server_url(), lambda: self.token).request(
+                doing, method, path, body
+            )
+        except RequestFailed as failure:
+            if failure.status in (401, 403):
+                failure.remedy = failure.remedy or TOKEN_REMEDY
+            raise
 
     def find(self, path: str, absent: Collection[int] = (404,)) -> Mapping[str, Any] | None:
+        """Returns the JSON at an API path, or None if GitHub answers with a status in `absent`."""
         try:
             found: Mapping[str, Any] = self.send(f"read {path}", "GET", path)
         except RequestFailed as failure:
@@ -158,78 +133,27 @@ class Account:
         return found
 
 
-# JOINED: Creating the App from a manifest: what is asked for, where, and what comes back.
-
-_LONGEST_NAME = 34
-
-
-@dataclass(frozen=True)
-class Registration:
-    id: str
-    key: str = field(repr=False)
-    page: str = ""
-    """The App's public page, if it is known."""
-
-
-def manifest(repository: str, redirect_url: str) -> dict[str, object]:
-    home = f"{server_url()}/{repository}"
-    return {
-        # Names are unique across GitHub. Its form lets the owner choose another.
-        "name": f"countersign-{repository.replace('/', '-')}"[:_LONGEST_NAME].rstrip("-."),
-        "description": f"Opens the proposals and fixes of {repository}.",
-        "url": home,
-        "redirect_url": redirect_url,
-        "public": False,
-        "hook_attributes": {"url": home, "active": False},
-        "default_events": [],
-        "default_permissions": Access.WRITE.permissions | {"metadata": "read"},
-    }
-
-
-def apps_page(organisation: str | None) -> str:
-    """Where an account's Apps are listed. A manifest is posted to `/new` under it."""
-    account = f"/organizations/{organisation}" if organisation else ""
-    return f"{server_url()}{account}/settings/apps"
-
-
-def collect_registration(code: str) -> Registration:
-    """GitHub hands over the key this once."""
-    path = f"/app-manifests/{quote(code, safe='')}/conversions"
-    app = request("collect the new App's key", "POST", path)
-    return Registration(str(app["id"]), app["pem"], app["html_url"])
-
-
-# JOINED: The Actions environment that keeps a workspace's secrets from all but its default branch.
-
-ENVIRONMENT = "countersign"
-MOVE_THE_KEY = (
-    "Generate a new private key in the App's settings, run `countersign init --github` with "
-    "COUNTERSIGN_APP_ID and COUNTERSIGN_APP_KEY set, and delete the old key there."
-)
-_NOT_ON_THIS_PLAN = (403, 404, 422)
-
-
 @dataclass(frozen=True)
 class Environment:
-    """The environment of one repository, as its owner sees it."""
+    """The Actions environment that keeps a workspace's secrets from all but its default branch."""
 
     account: Account
     repository: str
 
     def is_available(self) -> bool:
-        """Whether environments work here. The Free plan ignores those of a private repository."""
+        """Whether the repository can have environments. A private one on the Free plan can't."""
         found = self.account.repository(self.repository)
         if not found or (found["private"] and self.account.plan(found["owner"]) == "free"):
             return False
         return self._find(f"/repos/{self.repository}/environments") is not None
 
     def branches(self) -> list[str] | None:
-        """The patterns of the branches that may use the environment. None if any branch may."""
+        """Returns the patterns of the branches that may use the environment, or None if any may."""
         rules = self._rules()
         return None if rules is None else sorted(map(_pattern, rules))
 
     def limit_to(self, branch: str) -> bool:
-        """Creates the environment for `branch` alone. False if GitHub refuses that here."""
+        """Creates the environment for `branch` alone. Returns False if the plan forbids that."""
         doing = f"limit the environment {ENVIRONMENT} to {branch}"
         if not self.is_available():
             return False
@@ -277,3 +201,48 @@ class Environment:
 
 def _pattern(rule: Mapping[str, Any]) -> str:
     return f"the tag {rule['name']}" if rule.get("type") == "tag" else str(rule["name"])
+
+
+@dataclass(frozen=True)
+class Registration:
+    """The id and private key of a GitHub App."""
+
+    id: str
+    key: str = field(repr=False)
+    page: str = ""
+    """The App's public page, if it is known."""
+
+
+def manifest(repository: str, redirect_url: str) -> dict[str, object]:
+    """Returns the manifest from which GitHub creates the App of a workspace."""
+    home = f"{server_url()}/{repository}"
+    return {
+        # Names are unique across GitHub. Its form lets the owner choose another.
+        "name": f"countersign-{repository.replace('/', '-')}"[:_MAX_APP_NAME_LENGTH].rstrip("-."),
+        "description": f"Opens the proposals and fixes of {repository}.",
+        "url": home,
+        "redirect_url": redirect_url,
+        "public": False,
+        "hook_attributes": {"url": home, "active": False},
+        "default_events": [],
+        "default_permissions": Access.WRITE.permissions | {"metadata": "read"},
+    }
+
+
+def apps_page(organisation: str | None) -> str:
+    """Returns the page that lists an account's Apps. A manifest is posted to `/new` under it."""
+    account = f"/organizations/{organisation}" if organisation else ""
+    return f"{server_url()}{account}/settings/apps"
+
+
+def collect_registration(code: str) -> Registration:
+    """Exchanges the code from GitHub's redirect for the new App's key, which is given only once."""
+    return app_request(
+        "collect the new App's key",
+        "POST",
+        f"/app-manifests/{quote(code, safe='')}/conversions",
+        lambda app: Registration(str(app["id"]), app["pem"], app["html_url"]),
+        api_url=api_url(),
+        where=server_url(),
+        repeatable=False,
+    )

@@ -1,4 +1,4 @@
-"""Reads who labelled, reviewed and closed a pull request."""
+"""Reads who labelled, reviewed and closed a pull request, and how a commit's checks stand."""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import Literal, TypeVar
@@ -16,30 +16,48 @@ from github.WorkflowRun import WorkflowRun
 
 from bot.forge.protocol import WORKFLOW_PREFIX, Actor, Check, CheckState, Review, ReviewState
 
-# JOINED: Who is behind an action on GitHub, and whether they may write to the repository.
-
+_REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", "dismissed"]] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes-requested",
+    "COMMENTED": "commented",
+    "DISMISSED": "dismissed",
+}
+_CONCLUSIONS: dict[str, CheckState] = {
+    "success": "passed",
+    "neutral": "skipped",
+    "skipped": "skipped",
+}
+_STATUS_STATES: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
+_STATUS_NOTES = {
+    "action_required": "awaits approval",
+    "waiting": "awaits approval",
+    "startup_failure": "failed to start",
+    "queued": "queued",
+}
 GHOST = "ghost"  # GitHub shows a deleted account as this user, or as null
 
-Account = NamedUser | Organization | None
+User = NamedUser | Organization | None
+Result = TypeVar("Result", CheckRun, CommitStatus, WorkflowRun)
 
 
-def login_of(user: Account) -> str:
+def login_of(user: User) -> str:
     return user.login if user else GHOST
 
 
-def is_human(user: Account, via_app: GithubApp | None = None) -> bool:
+def is_human(user: User, via_app: GithubApp | None = None) -> bool:
+    """Whether a person acted, and not a bot, a deleted account or an App in a person's name."""
     return user is not None and user.type == "User" and user.login != GHOST and via_app is None
 
 
-class People:
-    """Asks GitHub about each login once, so use it inside `Api.read`."""
+class Permissions:
+    """Looks up who may write to a repository, once for each login. Use it inside `Api.read`."""
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._permissions: dict[str, str] = {}
 
-    def actor(self, user: Account, via_app: GithubApp | None = None) -> Actor:
-        """What a bot may do decides nothing, so no request is spent on it."""
+    def actor(self, user: User, via_app: GithubApp | None = None) -> Actor:
+        """Describes who did something. A bot's permission decides nothing, so it isn't looked up."""
         login, human = login_of(user), is_human(user, via_app)
         return Actor(login, is_human=human, can_write=human and self.can_write(login))
 
@@ -55,15 +73,8 @@ class People:
         return self._permissions[key] in ("admin", "write")
 
 
-_REVIEW_STATES: dict[str, Literal["approved", "changes-requested", "commented", "dismissed"]] = {
-    "APPROVED": "approved",
-    "CHANGES_REQUESTED": "changes-requested",
-    "COMMENTED": "commented",
-    "DISMISSED": "dismissed",
-}
-
-
-def read_signatures(repo: Repository, number: int, people: People) -> ReviewState:
+def read_review_state(repo: Repository, number: int, permissions: Permissions) -> ReviewState:
+    """Reads a pull request's labels and reviews, and who labelled, closed or reopened it."""
     issue = repo.get_issue(number)
     # Labels before events, so that a label swapped in between isn't credited to its old owner.
     names = [label.name.lower() for label in issue.get_labels()]
@@ -74,25 +85,25 @@ def read_signatures(repo: Repository, number: int, people: People) -> ReviewStat
     last_change = {
         e.label.name.lower(): e for e in events if e.event in ("labeled", "unlabeled") and e.label
     }
-    put_on = {name: event for name, event in last_change.items() if event.event == "labeled"}
-    turns = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
-    closing = next((e for e in turns if e.event != "reopened"), None)
-    reopening = next((e for e in turns[:1] if e.event == "reopened"), None)
+    added_by = {name: event for name, event in last_change.items() if event.event == "labeled"}
+    state_changes = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
+    closing = next((e for e in state_changes if e.event != "reopened"), None)
+    reopening = next((e for e in state_changes[:1] if e.event == "reopened"), None)
     return ReviewState(
-        labels={name: _actor(put_on.get(name), people) for name in names},
-        reviews=tuple(_review(review, people) for review in reviews),
-        closed_by=_actor(closing, people),
-        reopened_by=_actor(reopening, people),
+        labels={name: _actor(added_by.get(name), permissions) for name in names},
+        reviews=tuple(_review(review, permissions) for review in reviews),
+        closed_by=_actor(closing, permissions),
+        reopened_by=_actor(reopening, permissions),
     )
 
 
-def _actor(event: IssueEvent | None, people: People) -> Actor | None:
-    return people.actor(event.actor, event.performed_via_github_app) if event else None
+def _actor(event: IssueEvent | None, permissions: Permissions) -> Actor | None:
+    return permissions.actor(event.actor, event.performed_via_github_app) if event else None
 
 
-def _review(review: PullRequestReview, people: People) -> Review:
+def _review(review: PullRequestReview, permissions: Permissions) -> Review:
     return Review(
-        by=people.actor(review.user),
+        by=permissions.actor(review.user),
         state=_REVIEW_STATES[review.state],
         commit=review.commit_id,
         body=review.body or "",
@@ -100,25 +111,8 @@ def _review(review: PullRequestReview, people: People) -> Review:
     )
 
 
-# JOINED: Reduces a commit's history of workflow runs, check runs and statuses to what stands now.
-
-_CONCLUSIONS: dict[str, CheckState] = {
-    "success": "passed",
-    "neutral": "skipped",
-    "skipped": "skipped",
-}
-_STATUS_STATES: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
-_REMARKS = {
-    "action_required": "awaits approval",
-    "waiting": "awaits approval",
-    "startup_failure": "failed to start",
-    "queued": "queued",
-}
-
-Result = TypeVar("Result", CheckRun, CommitStatus, WorkflowRun)
-
-
 def read_checks(repo: Repository, sha: str) -> list[Check]:
+    """Returns the latest result of each check and status on a commit, without Countersign's own."""
     commit = repo.get_commit(sha)
     jobs = list(commit.get_check_runs())
     runs = list(repo.get_workflow_runs(head_sha=sha))
@@ -126,17 +120,17 @@ def read_checks(repo: Repository, sha: str) -> list[Check]:
         Check(status.context, _STATUS_STATES.get(status.state, "failed"))
         for status in _latest(commit.get_statuses(), lambda status: status.context)
     ]
-    return _standing(jobs, runs) + statuses
+    return _current_checks(jobs, runs) + statuses
 
 
-def _standing(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check]:
+def _current_checks(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check]:
     # Anyone can give a job any name, so ours are known by the file that they come from.
     ours = {run.check_suite_id for run in runs if run.path.startswith(WORKFLOW_PREFIX)}
     workflows = {run.check_suite_id: _workflow(run) for run in runs}
     paths = {run.check_suite_id: _path(run) for run in runs}
 
     def identity(job: CheckRun) -> Hashable:
-        """Two workflows may each have a `test`: one's pass mustn't hide the other's failure."""
+        """Identifies a job with its workflow, so one `test` can't hide another's failure."""
         return job.app and job.app.id, workflows.get(job.check_suite.id), job.name
 
     latest = _latest((job for job in jobs if job.check_suite.id not in ours), identity)
@@ -148,21 +142,21 @@ def _standing(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check]:
     with_jobs = {workflow for workflow, _ in shown}
     for run in _latest((run for run in runs if run.check_suite_id not in ours), _workflow):
         state = "pending" if run.conclusion == "action_required" else _state(run)
-        is_news = state in ("pending", "failed") and (_workflow(run), state) not in shown
-        if is_news or _workflow(run) not in with_jobs:
-            remark = _REMARKS.get(run.conclusion or run.status)
-            name = f"{_path(run)} ({remark})" if remark else _path(run)
+        is_unreported = state in ("pending", "failed") and (_workflow(run), state) not in shown
+        if is_unreported or _workflow(run) not in with_jobs:
+            note = _STATUS_NOTES.get(run.conclusion or run.status)
+            name = f"{_path(run)} ({note})" if note else _path(run)
             checks.append(Check(name, state, _path(run)))
     return checks
 
 
 def _path(run: WorkflowRun) -> str:
-    """GitHub may add the ref, as in `build.yml@main`."""
+    """Returns the path of a run's workflow file, without the `@main` that GitHub may add."""
     return run.path.partition("@")[0]
 
 
 def _workflow(run: WorkflowRun) -> Hashable:
-    """A push tests the branch and a pull request tests the merge, so neither replaces the other."""
+    """Identifies a workflow with its event: a push tests the branch, a pull request the merge."""
     return run.path, run.event
 
 
@@ -171,6 +165,6 @@ def _state(run: CheckRun | WorkflowRun) -> CheckState:
 
 
 def _latest(results: Iterable[Result], identity: Callable[[Result], Hashable]) -> list[Result]:
-    """By id, since a queued run has no time yet."""
+    """Keeps the newest result of each identity. It sorts by id, as a queued run has no time yet."""
     oldest_first = sorted(results, key=lambda result: result.id)
     return list({identity(result): result for result in oldest_first}.values())

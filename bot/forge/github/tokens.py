@@ -1,4 +1,4 @@
-"""The GitHub App, and the only place where tokens are minted."""
+"""The GitHub App and the addresses of its GitHub. Tokens are minted only here."""
 
 import base64
 import os
@@ -9,18 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
+from functools import partial
+from operator import itemgetter
 from time import time
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 from bot.errors import InputError, ServiceError
-from bot.forge.github.retries import TIMEOUT_SECONDS, RequestFailed, explanation, with_retries
+from bot.forge.github.api import Api, RequestFailed, app_request
 from bot.git import Remote
 
 ID_VARIABLE = "COUNTERSIGN_APP_ID"
 KEY_VARIABLE = "COUNTERSIGN_APP_KEY"
 PUBLIC_API_URL = "https://api.github.com"
-API_VERSION = "2026-03-10"
 RENEW_EARLY_SECONDS = 600  # longer than any one git command may run
 
 _KEY_REMEDY = "Set it to the whole text of the .pem file from the App's settings page."
@@ -29,7 +30,7 @@ T = TypeVar("T")
 
 
 class Renamed(ServiceError):
-    """GitHub redirects the repository's old name, but gives no token for it."""
+    """The repository was renamed. GitHub redirects its old name, but gives no token for that."""
 
     reason = "renamed"
 
@@ -40,7 +41,7 @@ class Renamed(ServiceError):
 
 
 class Access(Enum):
-    """What a token may do. None may change a workflow."""
+    """What a token may do. No token may change a workflow."""
 
     READ = "read"
     WRITE = "write"
@@ -74,23 +75,40 @@ class _Token:
 
 
 def api_url() -> str:
-    return (_address("GITHUB_API_URL") or PUBLIC_API_URL).rstrip("/")
+    """Returns the address of GitHub's REST API, from the environment or else github.com's."""
+    return (_url_variable("GITHUB_API_URL") or PUBLIC_API_URL).rstrip("/")
 
 
 def server_url() -> str:
-    """The web address of the GitHub that the environment names."""
-    return (_address("GITHUB_SERVER_URL") or _server_behind(api_url())).rstrip("/")
+    """Returns GitHub's web address, from the environment or else from the API's address."""
+    return (_url_variable("GITHUB_SERVER_URL") or _server_of_api(api_url())).rstrip("/")
+
+
+def signed_remote(url: str, token: Callable[[bool], str]) -> Remote:
+    """Returns a git remote whose requests carry `token(renew)`, and no other credentials."""
+
+    def credentials(renew: bool) -> dict[str, str]:
+        pair = base64.b64encode(f"x-access-token:{token(renew)}".encode()).decode()
+        return {
+            "credential.helper": "",
+            # One key to git, spelt two ways. The empty value drops any header that a checkout
+            # left in the repository's settings: GitHub refuses a request that has two.
+            f"http.{url}.extraHeader": "",
+            f"http.{url}.extraheader": f"Authorization: Basic {pair}",
+        }
+
+    return Remote(url, credentials)
 
 
 class App:
-    """Holds the private key and hands out narrow, short-lived tokens. Threads may share one."""
+    """The GitHub App, which mints narrow, short-lived tokens. Threads may share one App."""
 
     def __init__(
         self, app_id: str, key: str, api_url: str = PUBLIC_API_URL, server_url: str | None = None
     ) -> None:
         self.id = app_id
         self.api_url = api_url.rstrip("/")
-        self.server_url = (server_url or _server_behind(self.api_url)).rstrip("/")
+        self.server_url = (server_url or _server_of_api(self.api_url)).rstrip("/")
         self._key = key
         self._lock = threading.RLock()
         self._installations: dict[str, _Installation] = {}
@@ -98,7 +116,7 @@ class App:
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """None if no App is set up. Makes no request and imports no SDK."""
+        """Returns the App that the environment names, or None. It makes no request."""
         # Actions passes a secret that doesn't exist as an empty string.
         app_id = os.environ.get(ID_VARIABLE, "").strip()
         key = os.environ.get(KEY_VARIABLE, "").strip()
@@ -114,14 +132,14 @@ class App:
                 where=ID_VARIABLE,
                 remedy="Set it to the App ID shown on the App's settings page.",
             )
-        return cls(app_id, _checked_key(key), api_url(), _address("GITHUB_SERVER_URL"))
+        return cls(app_id, _checked_key(key), api_url(), _url_variable("GITHUB_SERVER_URL"))
 
     def login(self, repository: str) -> str:
-        """The account that the App acts as. Costs nothing once the repository has a token."""
+        """Returns the login that the App acts as. It is cached with the repository's token."""
         return f"{self._installation(repository).slug}[bot]"
 
     def token(self, repository: str, access: Access, renew: bool = False) -> str:
-        """A token for this repository alone. Pass `renew` after GitHub refused the last one."""
+        """Returns a token for this repository alone. Pass `renew` if GitHub refused the last."""
         with self._lock:
             held = self._tokens.get((repository, access))
             if renew or held is None or held.expires - time() < RENEW_EARLY_SECONDS:
@@ -129,102 +147,84 @@ class App:
             return held.value
 
     def held_token(self, repository: str) -> str | None:
-        """The write token, if this repository has been given one already. Else None."""
+        """Returns the repository's write token, or None if none has been minted yet."""
         has_one = (repository, Access.WRITE) in self._tokens
         return self.token(repository, Access.WRITE) if has_one else None
 
+    def api(self, repository: str, access: Access) -> Api:
+        """Returns the REST API, called with this App's token for one repository."""
+        token = partial(self.token, repository, access)
+        return Api(self.api_url, repository, token, partial(token, renew=True))
+
     def remote(self, repository: str, access: Access) -> Remote:
+        """Returns the repository as a git remote that is reached with this App's token."""
         url = f"{self.server_url}/{_checked_name(repository)}.git"
-
-        def credentials(renew: bool) -> dict[str, str]:
-            pair = f"x-access-token:{self.token(repository, access, renew)}"
-            header = f"Authorization: Basic {base64.b64encode(pair.encode()).decode()}"
-            return {
-                "credential.helper": "",
-                # One key to git, spelt two ways. The empty value drops any header that a checkout
-                # left in the repository's settings: GitHub refuses a request that has two.
-                f"http.{url}.extraHeader": "",
-                f"http.{url}.extraheader": header,
-            }
-
-        return Remote(url, credentials)
+        return signed_remote(url, partial(self.token, repository, access))
 
     def _installation(self, repository: str) -> _Installation:
         with self._lock:
             if repository not in self._installations:
                 path = f"/repos/{_checked_name(repository)}/installation"
-                self._installations[repository] = self._ask(repository, path, _Installation.parse)
+                self._installations[repository] = self._request(
+                    repository, path, _Installation.parse
+                )
             return self._installations[repository]
 
     def _mint(self, repository: str, access: Access) -> _Token:
         path = f"/app/installations/{self._installation(repository).id}/access_tokens"
         scope = {"repositories": [repository.split("/")[1]], "permissions": access.permissions}
         try:
-            return self._ask(repository, path, _Token.parse, scope)
+            return self._request(repository, path, _Token.parse, scope)
         except ServiceError as error:
             # GitHub answers 422 for a missing permission, and for a name that is out of date.
-            name = self._name_now(repository, path) if error.reason == "app-permissions" else None
+            name = (
+                self._current_name(repository, path) if error.reason == "app-permissions" else None
+            )
             if name and name.lower() != repository.lower():
                 raise Renamed(repository, name) from None
             raise
 
-    def _name_now(self, repository: str, minting_path: str) -> str | None:
-        """Follows GitHub's redirect, with a token that can read no repository's contents."""
-        from bot.forge.github.inspection import Inspector
-
+    def _current_name(self, repository: str, minting_path: str) -> str | None:
+        """Returns a renamed repository's new name, using a token that can read no contents."""
         scope = {"permissions": {"metadata": "read"}}
         with suppress(ServiceError):
-            token = self._ask(repository, minting_path, _Token.parse, scope).value
-            return Inspector(repository, self.api_url, lambda _: token).about().name
+            token = self._request(repository, minting_path, _Token.parse, scope).value
+            api = Api(self.api_url, repository, lambda: token)
+            return str(
+                api.get("read the repository", f"/repos/{repository}", itemgetter("full_name"))
+            )
         return None
 
-    def _ask(
+    def _request(
         self,
         repository: str,
         path: str,
         parse: Callable[[Mapping[str, Any]], T],
         body: Mapping[str, object] | None = None,
     ) -> T:
-        """One request, signed as the App itself."""
-        from githubkit import AppAuthStrategy, GitHubCore, exception
-        from githubkit.cache import MemCacheStrategy
-
-        client = GitHubCore(
-            AppAuthStrategy(self.id, self._key),
-            base_url=self.api_url,
-            timeout=TIMEOUT_SECONDS,
-            auto_retry=False,
-            http_cache=False,
-            cache_strategy=MemCacheStrategy(),  # the default shares JWTs across the process
-        )
-        method, doing = "POST" if body else "GET", "get a token"
-        version = {"X-GitHub-Api-Version": API_VERSION}
-
-        def send() -> T:
-            try:
-                return parse(client.request(method, path, json=body, headers=version).json())
-            except exception.RequestFailed as error:
-                answer, said = error.response, None
-                with suppress(ValueError):
-                    said = answer.json()
-                raise RequestFailed(
-                    doing,
-                    explanation(said),
-                    where=repository,
-                    status=answer.status_code,
-                    headers=answer.headers,
-                ) from None
-            except (exception.GitHubException, KeyError, TypeError, ValueError) as error:
-                raise RequestFailed(doing, repr(error), where=repository) from None
-
+        """Sends one of the requests that lead to a token, signed as the App itself."""
         try:
-            return with_retries(send, repeatable=True)  # a spare token does no harm
+            return app_request(
+                "get a token",
+                "POST" if body else "GET",
+                path,
+                parse,
+                api_url=self.api_url,
+                where=repository,
+                repeatable=True,  # a spare token does no harm
+                id_and_key=(self.id, self._key),
+                body=body,
+            )
         except RequestFailed as failure:
-            raise _explained(failure) from None
+            raise _token_error(failure) from None
 
 
-def _explained(failure: RequestFailed) -> ServiceError:
-    """Not a RequestFailed, or it would pass for the answer to the call that needed the token."""
+def _token_error(failure: RequestFailed) -> ServiceError:
+    """Explains why no token could be minted.
+
+    The result is no `RequestFailed`, or it would pass for the answer to the call that needed the
+    token.
+    """
     what, reason, remedy = failure.what, failure.reason, failure.remedy
     if failure.status == 404:
         what = "the GitHub App isn't installed on this repository, or there is no such repository"
@@ -264,7 +264,7 @@ def _checked_name(repository: str) -> str:
     return repository
 
 
-def _address(variable: str) -> str | None:
+def _url_variable(variable: str) -> str | None:
     url = os.environ.get(variable, "").strip()
     if url and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./-]*)?", url):
         raise InputError(
@@ -275,8 +275,8 @@ def _address(variable: str) -> str | None:
     return url or None
 
 
-def _server_behind(api_url: str) -> str:
-    """GitHub's cloud serves its API from api.HOST, and Enterprise Server from HOST/api/v3."""
+def _server_of_api(api_url: str) -> str:
+    """Derives the web address from the API's: api.HOST, or HOST/api/v3 on Enterprise Server."""
     if api_url.endswith("/api/v3"):
         return api_url.removesuffix("/api/v3")
     parts = urlsplit(api_url)

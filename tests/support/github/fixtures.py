@@ -11,7 +11,7 @@ from tests.support.github.hub import GitHub
 def waits(monkeypatch) -> list[float]:
     """The seconds that the forge would have slept between attempts. It doesn't sleep."""
     asked: list[float] = []
-    monkeypatch.setattr("bot.forge.github.retries.sleep", asked.append)
+    monkeypatch.setattr("bot.forge.github.api.sleep", asked.append)
     monkeypatch.setattr("bot.forge.github.api.WRITE_PAUSE_SECONDS", None)
     return asked
 
