@@ -6,7 +6,7 @@ from functools import partial
 from unittest.mock import patch
 
 from benchmarks.measuring import COUNTERSIGN, Row, in_turn, ratio, run, serving
-from bot.store.store import BRANCH
+from bot.store.branch import BRANCH
 from tests.support import content, samples
 from tests.support.github import GitHub
 from tests.support.platforms import devto

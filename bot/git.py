@@ -1,4 +1,8 @@
-"""Runs real git, with no hooks, no prompts and no credentials on the command line."""
+"""Runs git with no hooks, no prompts and no credentials on the command line.
+
+Objects are read through long-lived `git cat-file` processes, and the lock files that a killed git
+leaves behind are removed.
+"""
 
 import atexit
 import hashlib
@@ -19,45 +23,16 @@ from typing import NamedTuple
 from bot.errors import InputError, ServiceError
 from bot.text.secrets import redact
 
-# JOINED: The lock files that a killed git leaves behind. Each would stop every later run.
-
 ABANDONED_AFTER_SECONDS = 30
-"""A live git holds a ref's lock for milliseconds."""
+"""The age at which a ref's lock counts as abandoned. A live git holds one for milliseconds."""
 
 # Never the index's lock: `git commit` holds that for as long as its editor is open.
 _REF_LOCK = re.compile(
     rb"Unable to create '(.+/(?:refs/.+|packed-refs|HEAD|ORIG_HEAD)\.lock)': File exists"
 )
-
-
-def remove_all_locks(git_dir: Path) -> None:
-    """For a repository of our own, whose only lock that counts is held by the caller."""
-    for pattern in ("*.lock", "refs/**/*.lock"):
-        for stale in git_dir.glob(pattern):
-            stale.unlink(missing_ok=True)
-
-
-def outwait(complaint: bytes) -> bool:
-    """For a repository that people use too. Gives whether the ref lock that git names is gone."""
-    if not (named := _REF_LOCK.search(complaint)):
-        return False
-    lock = Path(os.fsdecode(named[1]))
-    with suppress(FileNotFoundError):
-        made = lock.stat().st_mtime
-        age = max(time.time() - made, 0)  # a clock that was set back makes it no younger than new
-        for _ in range(int(age), ABANDONED_AFTER_SECONDS):
-            time.sleep(1)
-            if lock.stat().st_mtime != made:
-                return True
-        if lock.name == "packed-refs.lock":
-            lock.with_suffix(".new").unlink(missing_ok=True)
-        lock.unlink()
-    return True
-
-
 TIMEOUT_SECONDS = 300
 DEFAULT_BRANCH_KEY = "countersign.defaultBranch"
-_ALWAYS = {
+_FORCED_CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.fsync": "committed",  # by default, a power cut can leave a branch on an empty object
@@ -67,14 +42,14 @@ _ALWAYS = {
     "protocol.ext.allow": "never",
 }
 # Set when we are started from a hook; each would point git at another repository.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 # These never reach a remote, so a lock that they name is one of this repository's.
-_MOVE_REFS = ("update-ref", "branch", "merge", "switch")
-_MOST_LOCKS = 5
+_REF_COMMANDS = ("update-ref", "branch", "merge", "switch")
+_MAX_LOCK_WAITS = 5
 _OUR_BRANCHES = ("countersign/", "countersign-state", "countersign-setup-")
 _AUTH_FAILURES = ("Authentication failed", "could not read Username", "error: 401")
 _READ_OBJECTS = ("cat-file", "--batch-command")
-_MOST_IDLE_READERS = 8
+_MAX_IDLE_READERS = 8
 _OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,}) (\w+) (\d+)\n")
 _KINDS_BY_MODE = {b"40000": "tree", b"160000": "commit"}
 
@@ -97,7 +72,7 @@ BOT = Author("Countersign", "countersign@localhost")
 
 @dataclass(frozen=True)
 class Remote:
-    """Where a repository is. `credentials(renew)` gives the git settings that sign a request."""
+    """A repository's address. `credentials(renew)` gives the git settings that sign a request."""
 
     url: str
     credentials: Callable[[bool], Mapping[str, str]] | None = None
@@ -105,7 +80,7 @@ class Remote:
 
 class TreeEntry(NamedTuple):
     kind: str
-    """`blob`, `tree`, or `commit` for a submodule."""
+    """Git's type of the entry: `blob`, `tree`, or `commit` for a submodule."""
     id: str
 
 
@@ -115,95 +90,9 @@ class _Object(NamedTuple):
     content: bytes
 
 
-class _ObjectReader:
-    """A running `git cat-file` that answers one request at a time.
-
-    Git looks at the disk again for each request, so it sees refs and objects written meanwhile.
-    """
-
-    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
-        self._socket, theirs = socket.socketpair()  # unlike a pipe, a socket can time out
-        self._socket.settimeout(TIMEOUT_SECONDS)
-        self._answers = self._socket.makefile("rb")
-        with theirs:
-            try:
-                self._process = subprocess.Popen(
-                    ["git", "-C", str(path), *_READ_OBJECTS],
-                    stdin=theirs.fileno(),
-                    stdout=theirs.fileno(),
-                    stderr=subprocess.DEVNULL,
-                    env=environment,
-                )
-            except OSError:
-                self.disconnect()
-                raise
-
-    def ask(self, request: bytes) -> _Object | None:
-        self._socket.sendall(request)
-        return _read_answer(request, self._answers)
-
-    def disconnect(self) -> None:
-        self._answers.close()
-        self._socket.close()
-
-    def close(self) -> None:
-        self.disconnect()
-        self._process.terminate()  # it may be waiting for a server
-        self._process.wait()
-
-
-class _ReaderPool:
-    """Keeps object readers between requests. A reader serves only one thread at a time."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._idle: list[tuple[object, _ObjectReader]] = []
-
-    def ask(self, path: Path, environment: Mapping[str, str], request: bytes) -> _Object | None:
-        # Git reads its settings only once, so a new token or config file needs a new process.
-        files = (path / ".git/config", path / "config")
-        key = (path.absolute(), environment, path.stat().st_ino, *map(_file_version, files))
-        with self._lock:
-            found = next((each for each in self._idle if each[0] == key), None)
-            if found:
-                self._idle.remove(found)
-        reader = found[1] if found else _ObjectReader(path, environment)
-        try:
-            answer = reader.ask(request)
-        except BaseException:
-            reader.close()
-            raise
-        with self._lock:
-            self._idle.append((key, reader))
-            if len(self._idle) > _MOST_IDLE_READERS:
-                self._idle.pop(0)[1].close()
-        return answer
-
-    def close(self) -> None:
-        with self._lock:
-            while self._idle:
-                self._idle.pop()[1].close()
-
-    def forget_after_fork(self) -> None:
-        """Leaves the running readers to the parent process."""
-        for _, reader in self._idle:
-            reader.disconnect()
-        self._lock, self._idle = threading.Lock(), []
-
-
-_READERS = _ReaderPool()
-atexit.register(_READERS.close)
-os.register_at_fork(after_in_child=_READERS.forget_after_fork)
-
-
-def close_readers() -> None:
-    """Ends the idle `git cat-file` processes. A later read starts a new one."""
-    _READERS.close()
-
-
 @dataclass(frozen=True)
 class Git:
-    """One repository on disk. With a `remote`, every command can reach it."""
+    """Runs git in one repository on disk. With a `remote`, commands carry its credentials."""
 
     path: Path
     remote: Remote | None = None
@@ -215,8 +104,10 @@ class Git:
         An expired token is renewed once, and a ref's lock that a killed git left is removed.
         """
         done = self._spawn(args, stdin, renew=False)
-        for _ in range(_MOST_LOCKS):
-            if not (done.returncode and args[0] in _MOVE_REFS and outwait(done.stderr)):
+        for _ in range(_MAX_LOCK_WAITS):
+            if not (
+                done.returncode and args[0] in _REF_COMMANDS and _wait_for_ref_lock(done.stderr)
+            ):
                 break
             done = self._spawn(args, stdin, renew=False)
         refused = done.returncode and any(s.encode() in done.stderr for s in _AUTH_FAILURES)
@@ -225,12 +116,14 @@ class Git:
         return done
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
+        """Runs git and returns its output as bytes. Raises GitError if git fails."""
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
             raise self.failure(args[0], done)
         return done.stdout
 
     def run(self, *args: str, stdin: bytes = b"") -> str:
+        """Runs git and returns its output as stripped text. Raises GitError if git fails."""
         return self.output(*args, stdin=stdin).decode(errors="replace").strip()
 
     def failure(self, command: str, done: subprocess.CompletedProcess[bytes]) -> GitError:
@@ -238,14 +131,14 @@ class Git:
         return GitError(f"git {command} failed: {said}", where=str(self.path))
 
     def resolve(self, revision: str) -> str | None:
-        """The id of a ref, a commit or `COMMIT:PATH`; None if there is no such thing."""
+        """Returns the id of a ref, a commit or `COMMIT:PATH`, or None if there is none."""
         commit, _, path = revision.partition(":")
         # A path is looked up in its folder, or a partial clone would fetch the file's content.
         found = self._entry(commit, path) if path else self._object("info", revision)
         return found.id if found else None
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """The content of a file in `commit`; None if there is no such file."""
+        """Returns the content of a file in `commit`, or None if there is no such file."""
         entry = self._entry(commit, path)
         return self.read_blob(entry.id) if entry else None
 
@@ -253,7 +146,7 @@ class Git:
         return self._require(blob, "blob").content
 
     def read_tree(self, tree: str) -> dict[str, TreeEntry]:
-        """The entries of a tree, or of a commit's top folder, by name."""
+        """Returns the entries of a tree, or of a commit's top folder, by name."""
         found = self._require(f"{tree}^{{tree}}", "tree")
         rows = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.id) // 2), found.content)
         return {
@@ -262,7 +155,7 @@ class Git:
         }
 
     def files(self, commit: str, folder: str = "", *, recursive: bool = True) -> dict[str, str]:
-        """Path to blob id, for the files in `folder`."""
+        """Returns the blob id of each file in a commit's `folder`, by path."""
         prefix = f"{folder.rstrip('/')}/" if folder else ""
         if recursive:
             listing = self.output("ls-tree", "-rz", commit, "--", *filter(None, [prefix]))
@@ -311,7 +204,7 @@ class Git:
         return self._folder(top.id, folders).get(name) if top else None
 
     def _folder(self, commit: str, names: Sequence[str]) -> dict[str, TreeEntry]:
-        """The entries of the folder that `names` lead to; empty if there is no such folder."""
+        """Returns the entries of the folder that `names` lead to, or none if it doesn't exist."""
         entries = self.read_tree(commit)
         for name in names:
             entry = entries.get(name)
@@ -362,10 +255,10 @@ class Git:
             raise self._timed_out(args[0]) from None
 
     def _environment(self, renew: bool) -> dict[str, str]:
-        config = dict(_ALWAYS)
+        config = dict(_FORCED_CONFIG)
         if self.remote and self.remote.credentials:
             config |= self.remote.credentials(renew)
-        env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
         first = int(env.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate(config.items(), first):
             env[f"GIT_CONFIG_KEY_{number}"] = key
@@ -420,9 +313,9 @@ def default_branch(git: Git) -> str:
         )
     missing = f"Run `git branch {cloned} origin/{cloned}`, or name" if cloned else "Name"
     has = f"has {', '.join(branches[:10]) or 'none of yours'}"
-    doubt = f"could be {' or '.join(likely)}" if likely[1:] else has
+    detail = f"could be {' or '.join(likely)}" if likely[1:] else has
     raise InputError(
-        f"its default branch isn't known (it {doubt})",
+        f"its default branch isn't known (it {detail})",
         where=str(git.path),
         remedy=f"{missing} it there with `git config {DEFAULT_BRANCH_KEY} NAME`.",
     )
@@ -442,8 +335,122 @@ def blob_id(content: bytes) -> str:
 
 
 def include_options(paths: Iterable[str]) -> list[str]:
-    """Options that limit `git apply` to these paths. It reads each as a glob, as in `[id].js`."""
+    """Returns options that limit `git apply` to these paths, with glob characters escaped."""
     return ["--include=" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in paths]
+
+
+def remove_all_locks(git_dir: Path) -> None:
+    """Deletes git's lock files in a repository of our own, which the caller has to itself."""
+    for pattern in ("*.lock", "refs/**/*.lock"):
+        for stale in git_dir.glob(pattern):
+            stale.unlink(missing_ok=True)
+
+
+def close_readers() -> None:
+    """Ends the idle `git cat-file` processes. A later read starts a new one."""
+    _READERS.close()
+
+
+def _wait_for_ref_lock(stderr: bytes) -> bool:
+    """Waits for the ref lock that git's error names, and deletes the lock if it is abandoned.
+
+    Returns whether the command is worth running again. This is safe where people use git too.
+    """
+    if not (named := _REF_LOCK.search(stderr)):
+        return False
+    lock = Path(os.fsdecode(named[1]))
+    with suppress(FileNotFoundError):
+        made = lock.stat().st_mtime
+        age = max(time.time() - made, 0)  # a clock that was set back makes it no younger than new
+        for _ in range(int(age), ABANDONED_AFTER_SECONDS):
+            time.sleep(1)
+            if lock.stat().st_mtime != made:
+                return True
+        if lock.name == "packed-refs.lock":
+            lock.with_suffix(".new").unlink(missing_ok=True)
+        lock.unlink()
+    return True
+
+
+class _ObjectReader:
+    """A running `git cat-file` that answers one request at a time.
+
+    Git looks at the disk again for each request, so it sees refs and objects written meanwhile.
+    """
+
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        self._socket, child_end = socket.socketpair()  # unlike a pipe, a socket can time out
+        self._socket.settimeout(TIMEOUT_SECONDS)
+        self._answers = self._socket.makefile("rb")
+        with child_end:
+            try:
+                self._process = subprocess.Popen(
+                    ["git", "-C", str(path), *_READ_OBJECTS],
+                    stdin=child_end.fileno(),
+                    stdout=child_end.fileno(),
+                    stderr=subprocess.DEVNULL,
+                    env=environment,
+                )
+            except OSError:
+                self.disconnect()
+                raise
+
+    def ask(self, request: bytes) -> _Object | None:
+        self._socket.sendall(request)
+        return _read_answer(request, self._answers)
+
+    def disconnect(self) -> None:
+        self._answers.close()
+        self._socket.close()
+
+    def close(self) -> None:
+        self.disconnect()
+        self._process.terminate()  # it may be waiting for a server
+        self._process.wait()
+
+
+class _ReaderPool:
+    """Keeps object readers between requests. A reader serves only one thread at a time."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[tuple[object, _ObjectReader]] = []
+
+    def ask(self, path: Path, environment: Mapping[str, str], request: bytes) -> _Object | None:
+        # Git reads its settings only once, so a new token or config file needs a new process.
+        files = (path / ".git/config", path / "config")
+        key = (path.absolute(), environment, path.stat().st_ino, *map(_file_version, files))
+        with self._lock:
+            found = next((each for each in self._idle if each[0] == key), None)
+            if found:
+                self._idle.remove(found)
+        reader = found[1] if found else _ObjectReader(path, environment)
+        try:
+            answer = reader.ask(request)
+        except BaseException:
+            reader.close()
+            raise
+        with self._lock:
+            self._idle.append((key, reader))
+            if len(self._idle) > _MAX_IDLE_READERS:
+                self._idle.pop(0)[1].close()
+        return answer
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop()[1].close()
+
+    def forget_after_fork(self) -> None:
+        """Leaves the running readers to the parent process."""
+        for _, reader in self._idle:
+            reader.disconnect()
+        self._lock, self._idle = threading.Lock(), []
+
+
+_READERS = _ReaderPool()
+atexit.register(_READERS.close)
+os.register_at_fork(after_in_child=_READERS.forget_after_fork)
 
 
 def _read_answer(request: bytes, answers: io.BufferedIOBase) -> _Object | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bot.errors import InputError
 from bot.fixes.repos import REPOS_FILE, RepoEntry
+from bot.forge.github.inspection import Inspector
 from bot.forge.github.tokens import Access, App, Renamed
 from bot.forge.local import LocalForge
 from bot.forge.protocol import BRANCH_PREFIX, BranchInTheWay, Forge
@@ -75,8 +76,6 @@ def survey(workspace: Workspace, repo: RepoEntry) -> SurveyedRepo:
 
 def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> SurveyedRepo:
     """Surveys a GitHub repository through `remote`, with the App's or the owner's credentials."""
-    from bot.forge.github.inspection import Inspector  # requests is slow to import
-
     app = workspace.hosting.app or App.from_environment()
     inspector = Inspector.of(repo.name, app)
     assert inspector, "whoever has the remote has a token"

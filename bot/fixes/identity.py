@@ -18,6 +18,7 @@ from bot.fixes import record as records
 from bot.fixes.access import SurveyedRepo, app_for, survey
 from bot.fixes.record import Fix
 from bot.fixes.repos import RepoEntry, read_repos
+from bot.forge.github.inspection import current_name
 from bot.git import Git, blob_id
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot, Transaction
@@ -200,8 +201,6 @@ class _Matcher:
 
     def _is_redirected(self, old_name: str, new: RepoEntry) -> bool:
         """Whether GitHub redirects the old name to `new`. Only a token for `new` can see that."""
-        from bot.forge.github.inspection import current_name  # requests is slow to import
-
         name = current_name(old_name, new.name, app_for(self._workspace, new))
         return (name or "").lower() == new.name.lower()
 

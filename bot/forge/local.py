@@ -27,7 +27,7 @@ _OWNER = Actor("owner", is_human=True, can_write=True)
 
 @dataclass(frozen=True)
 class Confirmation:
-    """A human saw this head's diff and typed `y`. It is never stored, so it can't be planted."""
+    """A human's `y` to the diff of one commit. It is never stored, so it can't be planted."""
 
     by: str
     branch: str
@@ -36,7 +36,7 @@ class Confirmation:
 
 @dataclass(frozen=True)
 class LocalForge:
-    """Keeps nothing of its own: every fact is read from the repository's refs."""
+    """A git repository on this disk, as a forge. Every fact is read from the repository's refs."""
 
     path: Path
     confirmation: Confirmation | None = None
@@ -65,7 +65,7 @@ class LocalForge:
         return self.tip(self.default_branch())
 
     def fetch_head(self, pull: Pull) -> None:
-        """Every commit is here already."""
+        """Does nothing, because a local repository has every commit already."""
 
     def push(self, commit: str, branch: str) -> None:
         old = self.tip(branch)
@@ -88,7 +88,7 @@ class LocalForge:
         return self.pull_at(branch, head, is_closed=bool(closed)) if head else None
 
     def pull_at(self, branch: str, head: str, *, is_closed: bool) -> Pull:
-        """Describes the branch with this head. The branch itself may have been deleted."""
+        """Describes a branch at `head` as a pull request, even if the branch has been deleted."""
         title, _, base = self.git.run(
             "log", "-1", "--format=%s%n%(trailers:key=Base,valueonly)", head
         ).partition("\n")
@@ -129,7 +129,7 @@ class LocalForge:
         return set()
 
     def check_rules(self, pull: Pull, *, keep_author: bool = False) -> None:
-        """A local branch has no rules."""
+        """Does nothing, because a local branch has no protection rules."""
 
     def merge(
         self,
@@ -173,7 +173,7 @@ class LocalForge:
         return []
 
     def comment(self, pull: Pull, body: str) -> None:
-        """A branch has no thread. The same words are in the command's output and its run record."""
+        """Does nothing. A branch has no comments, and the command prints the same words."""
 
     def find_issue(self, marker: str) -> str | None:
         return None
@@ -182,7 +182,7 @@ class LocalForge:
         return False
 
     def open_issue(self, title: str, body: str) -> str:
-        """There is no tracker: the record itself is what the owner reads."""
+        """Returns no address, because a local repository has no issue tracker."""
         return ""
 
     def _current_name(self, base: str) -> str:
@@ -197,7 +197,7 @@ class LocalForge:
         return self.default_branch()
 
     def _merge_of(self, head: str, base: str) -> str:
-        """The commit that brought `head` into `base`: itself, after a fast-forward."""
+        """Finds the commit that brought `head` into `base`. After a fast-forward that is `head`."""
         span = f"{head}..refs/heads/{base}"
         descendants = set(self.git.run("rev-list", "--ancestry-path", span).split())
         mainline = self.git.run("rev-list", "--first-parent", "--reverse", span).split()
@@ -230,7 +230,7 @@ class LocalForge:
 
 
 def merged_tree(git: Git, base: str, head: str) -> str:
-    """The tree that merging `head` into `base` gives. No branch or checkout is touched."""
+    """Returns the tree that merging `head` into `base` gives, touching no branch or checkout."""
     done = git.attempt("merge-tree", "--write-tree", base, head)
     if done.returncode == 1:
         raise NotMergeable("the branch conflicts with its base")

@@ -1,4 +1,4 @@
-"""What every forge offers, and the facts that it reports."""
+"""The interface of a forge, where changes are proposed and merged, and the facts it reports."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +16,7 @@ CheckState = Literal["passed", "skipped", "pending", "failed"]
 
 
 class BranchInTheWay(InputError):
-    """Git can't hold both a branch `countersign` and branches `countersign/…`."""
+    """A branch named `countersign` exists, so git can't create any branch `countersign/…`."""
 
     reason = "branch-in-the-way"
     branch = BRANCH_PREFIX.removesuffix("/")
@@ -27,33 +27,35 @@ class BranchInTheWay(InputError):
 
 
 class HeadMoved(Refused):
-    """Someone pushed between our reading the head and our merging it."""
+    """Someone pushed to a branch after we had read its head."""
 
     reason = "head-moved"
 
 
 class BaseMoved(HeadMoved):
-    """Someone pushed to the base while we merged. The change can be judged again at once."""
+    """Someone pushed to the base branch during a merge. The change can be judged again at once."""
 
 
 class NotMergeable(Refused):
-    """There is a conflict, or the forge declined."""
+    """A pull request conflicts with its base, or the forge declined to merge it."""
 
     reason = "not-mergeable"
 
 
 class Blocked(NotMergeable):
-    """A rule of the base isn't satisfied yet."""
+    """A rule of the base branch, such as a required review, isn't satisfied yet."""
 
     reason = "branch-rule"
 
 
 class CheckoutInTheWay(NotMergeable):
-    """Unsaved work in a checkout would be overwritten. That passes."""
+    """A local merge would overwrite uncommitted work. It can be tried again later."""
 
 
 @dataclass(frozen=True)
 class Actor:
+    """An account that did something to a pull request."""
+
     login: str
     is_human: bool
     """False for a bot, a deleted account, and anything done through an App."""
@@ -66,7 +68,7 @@ class Actor:
 
 @dataclass(frozen=True)
 class Pull:
-    """A pull request. Locally it is a branch, and its number is 0."""
+    """A pull request. On the local forge it is a branch, and its number is 0."""
 
     number: int
     url: str
@@ -76,11 +78,11 @@ class Pull:
     head: str
     state: Literal["open", "closed", "merged"]
     is_ours: bool
-    """Opened by this bot."""
+    """Whether this bot opened the pull request."""
     from_fork: bool = False
     is_draft: bool = False
     labels: frozenset[str] = frozenset()
-    """In lower case, since GitHub ignores a label's case."""
+    """The labels in lower case, since GitHub ignores a label's case."""
     merge_commit: str | None = None
 
 
@@ -95,22 +97,22 @@ class Review:
 
 @dataclass(frozen=True)
 class ReviewState:
-    """Who has said what about a pull request."""
+    """The labels and reviews of a pull request, and who closed or reopened it."""
 
     labels: dict[str, Actor | None]
-    """Each label that is on now, in lower case, and who last put it on; None if unknown."""
+    """Each current label, in lower case, and who last added it (None if that is unknown)."""
     reviews: tuple[Review, ...] = ()
-    """Oldest first."""
+    """The submitted reviews, oldest first."""
     closed_by: Actor | None = None
-    """Who last closed or merged it."""
+    """Who last closed or merged the pull request."""
     reopened_by: Actor | None = None
-    """Who reopened it since it was last closed."""
+    """Who reopened the pull request since it was last closed."""
 
 
 @dataclass(frozen=True)
 class Comment:
     number: int
-    """Of the pull request or issue that it is on."""
+    """The number of the pull request or issue that the comment is on."""
     author: str
     is_human: bool
     is_ours: bool
@@ -123,44 +125,47 @@ class Check:
     name: str
     state: CheckState
     workflow: str | None = None
-    """The file of the Actions workflow that it belongs to."""
+    """The path of the Actions workflow that runs the check, if one does."""
 
 
 class Forge(Protocol):
-    """One repository. No method retries a write: callers go through `store.effects`."""
+    """One repository, with its branches, pull requests and issues.
+
+    No method repeats a write whose outcome is unknown: callers use `Effects.once` for that.
+    """
 
     @property
     def name(self) -> str:
-        """`owner/name`, or a path."""
+        """The repository's `owner/name` on GitHub, or its path on this disk."""
 
     @property
     def git(self) -> Git:
-        """Holds the commits that `tip` and `fetch_head` return, and those given to `push`."""
+        """The local repository that holds what `tip` and `fetch_head` fetch and `push` sends."""
 
     def default_branch(self) -> str: ...
 
     def author(self) -> Author:
-        """The identity for this bot's commits."""
+        """Returns the name and address for this bot's commits."""
 
     def can_write(self, login: str) -> bool: ...
 
     def tip(self, branch: str) -> str | None:
-        """The branch's newest commit, read afresh; None if there is no such branch."""
+        """Fetches a branch's newest commit, and returns None if there is no such branch."""
 
     def default_tip(self) -> str | None:
-        """The default branch's newest commit, read afresh through git alone."""
+        """Fetches the default branch's newest commit, through git alone."""
 
     def fetch_head(self, pull: Pull) -> None:
         """Brings `pull.head` into `git`, even if its branch is gone."""
 
     def push(self, commit: str, branch: str) -> None:
-        """Creates or fast-forwards the branch; never forces."""
+        """Creates the branch at `commit` or fast-forwards it there. It never forces."""
 
     def open_pulls(self) -> list[Pull]:
-        """Every open pull request whose branch starts with `BRANCH_PREFIX`, whoever opened it."""
+        """Lists the open pull requests from `countersign/…` branches, whoever opened them."""
 
     def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
-        """A pull request from this repository's `branch`, in any state.
+        """Finds a pull request from this repository's `branch`, in any state.
 
         It is the one with this `number` if that is given, and otherwise the newest, ours first.
         """
@@ -172,10 +177,10 @@ class Forge(Protocol):
     def review_state(self, pull: Pull) -> ReviewState: ...
 
     def checks(self, commit: str) -> list[Check]:
-        """The latest run of each check and status, without Countersign's own workflows."""
+        """Lists the latest result of each check on a commit, without Countersign's workflows."""
 
     def disabled_workflows(self) -> set[str]:
-        """The paths of the workflows that are turned off."""
+        """Returns the paths of the workflows that are turned off."""
 
     def check_rules(self, pull: Pull, *, keep_author: bool = False) -> None:
         """Raises Blocked, naming the rule, if a rule of the base stands in the way of a merge."""
@@ -198,18 +203,18 @@ class Forge(Protocol):
     def close(self, pull: Pull) -> None: ...
 
     def comments(self, pull: Pull) -> list[Comment]:
-        """Oldest first."""
+        """Lists the comments on a pull request, oldest first."""
 
     def comments_since(self, moment: datetime) -> list[Comment]:
-        """On any pull request or issue, oldest first."""
+        """Lists the comments on any pull request or issue since `moment`, oldest first."""
 
     def comment(self, pull: Pull, body: str) -> None: ...
 
     def find_issue(self, marker: str) -> str | None:
-        """The address of our issue whose body starts with `marker`."""
+        """Returns the address of this bot's issue whose body starts with `marker`, or None."""
 
     def edit_issue(self, url: str, body: str) -> bool:
-        """False if the issue is gone."""
+        """Replaces an issue's body. Returns False if the issue is gone."""
 
     def open_issue(self, title: str, body: str) -> str:
-        """Returns the issue's address, or "" where there are no issues."""
+        """Opens an issue and returns its address, which is empty if the forge has no issues."""

@@ -1,4 +1,4 @@
-"""The state branch itself: on this disk, or on a server."""
+"""Reads and moves the state branch, in a repository on this disk or on a server."""
 
 import re
 import shutil
@@ -7,53 +7,62 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from bot import git
-from bot.git import Git, GitError, Remote, add_origin
+from bot.git import Git, GitError, Remote, add_origin, remove_all_locks
 
 BRANCH = "countersign-state"
-OUTAGES = 3
+MAX_FAILURES = 3
 _HEAD = f"refs/heads/{BRANCH}"
 _FETCHED = f"refs/remotes/origin/{BRANCH}"
 # It sorts after the branch, so a git that is killed between the two leaves it behind, never ahead.
-LAST = f"refs/last/{BRANCH}"
-"""Moves with every commit of ours. It is no branch, so it outlives a deletion or a reset."""
-_NARROW = ("--quiet", "--no-tags", "--no-auto-gc", "--filter=blob:none")
+_LAST = f"refs/last/{BRANCH}"
+"""A ref that follows every commit of ours. It is no branch, so it outlives a deletion or reset."""
+_FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-auto-gc", "--filter=blob:none")
 
 
 class Tips(NamedTuple):
+    """Where the state branch is, and where Countersign last put it."""
+
     branch: str | None
     last: str | None
-    """The newest commit that Countersign put on the branch."""
 
 
 class Branch(Protocol):
+    """The state branch, wherever it is kept."""
+
     @property
     def git(self) -> Git:
-        """Holds the commits that `tips` gives and `advance` takes."""
+        """The repository that holds the commits that `tips` returns and `advance` takes."""
 
     @property
     def is_partial(self) -> bool:
         """Whether a file's content is only fetched when it is read."""
 
     def prepare(self, *, for_checkout: bool) -> bool:
-        """Makes the store's own repository ready, under its lock. Gives whether it is new."""
+        """Readies the store's own repository, under its lock. Returns True if it was created."""
 
     def tips(self) -> Tips:
-        """Read afresh."""
+        """Reads afresh where the branch is, and where Countersign last put it."""
 
     def deepen(self) -> None:
-        """Brings the history of the commits that `tips` gave."""
+        """Fetches the history of the commits that `tips` returned."""
 
     def advance(self, old: str | None, new: str) -> GitError | None:
-        """Gives the failure, which doesn't prove that the branch stayed where it was."""
+        """Moves the branch from `old` to `new`, and returns the error if that seems to fail.
+
+        An error doesn't prove that the branch stayed where it was.
+        """
 
 
 def branch_at(path: Path, remote: Remote) -> Branch:
-    return _Nearby(path, remote) if Path(remote.url).is_absolute() else _Hosted(path, remote)
+    return (
+        _LocalBranch(path, remote)
+        if Path(remote.url).is_absolute()
+        else _RemoteBranch(path, remote)
+    )
 
 
-class _Nearby:
-    """Commits are made in the workspace's repository, and the store's own only borrows them."""
+class _LocalBranch:
+    """A state branch in the workspace's own repository. The checkout borrows its objects."""
 
     is_partial = False
 
@@ -64,7 +73,7 @@ class _Nearby:
     def prepare(self, *, for_checkout: bool) -> bool:
         if not (for_checkout or (self._path / ".git").is_dir()):
             return False
-        is_new = _make_ready(self._path)
+        is_new = _prepare_repository(self._path)
         link = self._path / ".git/objects/info/alternates"
         if not link.exists() or link.read_text() != self._objects:  # the workspace may have moved
             link.write_text(self._objects)
@@ -74,10 +83,10 @@ class _Nearby:
         return _resolve(self.git, _HEAD)
 
     def deepen(self) -> None:
-        """The history is all here."""
+        """Does nothing, because a local repository has its whole history."""
 
     def advance(self, old: str | None, new: str) -> GitError | None:
-        moves = f"update {_HEAD} {new} {old or '0' * len(new)}\nupdate {LAST} {new}\n"
+        moves = f"update {_HEAD} {new} {old or '0' * len(new)}\nupdate {_LAST} {new}\n"
         done = self.git.attempt("update-ref", "--stdin", stdin=moves.encode())
         return self.git.failure("update-ref", done) if done.returncode else None
 
@@ -88,8 +97,8 @@ class _Nearby:
         return self.git.run("rev-parse", "--path-format=absolute", "--git-path", "objects") + "\n"
 
 
-class _Hosted:
-    """One commit deep, and with no file until it is read."""
+class _RemoteBranch:
+    """A state branch on a server, fetched one commit deep and with no file until it is read."""
 
     is_partial = True
 
@@ -99,7 +108,7 @@ class _Hosted:
         self.git = Git(path, remote)
 
     def prepare(self, *, for_checkout: bool) -> bool:
-        is_new = _make_ready(self.git.path, self._url)
+        is_new = _prepare_repository(self.git.path, self._url)
         config = (self.git.path / ".git/config").read_text(errors="replace")
         if not re.search(rf'url = "?{re.escape(self._url)}"?\n', config):
             self.git.run("config", "remote.origin.url", self._url)
@@ -115,7 +124,7 @@ class _Hosted:
 
     def advance(self, old: str | None, new: str) -> GitError | None:
         # The leases make the push fail unless both refs are exactly where they were last seen.
-        expected = {_HEAD: old, LAST: self._last}
+        expected = {_HEAD: old, _LAST: self._last}
         leases = (f"--force-with-lease={ref}:{commit or ''}" for ref, commit in expected.items())
         refs = (f"{new}:{ref}" for ref in expected)
         done = self.git.attempt("push", "--quiet", "--atomic", *leases, "origin", *refs)
@@ -125,12 +134,12 @@ class _Hosted:
         return None
 
     def _fetch(self, depth: str) -> bool:
-        """Gives False if the server has neither ref."""
+        """Fetches the branch and its `last` ref. Returns False if the server has neither."""
         # As patterns, because git fails on a plain name that the server doesn't have.
-        refs = f"+{_HEAD}*:{_FETCHED}*", f"+{LAST}*:{LAST}*"
-        for outage in range(OUTAGES):
-            time.sleep(outage / 2)
-            done = self.git.attempt("fetch", *_NARROW, "--prune", depth, "origin", *refs)
+        refs = f"+{_HEAD}*:{_FETCHED}*", f"+{_LAST}*:{_LAST}*"
+        for failures in range(MAX_FAILURES):
+            time.sleep(failures / 2)
+            done = self.git.attempt("fetch", *_FETCH_OPTIONS, "--prune", depth, "origin", *refs)
             if done.returncode == 0:
                 return True
             if done.returncode == 1 and not done.stderr:
@@ -139,26 +148,26 @@ class _Hosted:
 
 
 def _resolve(git: Git, branch: str) -> Tips:
-    last = git.resolve(LAST)  # first, so that a commit in between can't put it ahead of the branch
+    last = git.resolve(_LAST)  # first, so that a commit in between can't put it ahead of the branch
     return Tips(git.resolve(branch), last)
 
 
-def _make_ready(path: Path, origin: str | None = None) -> bool:
-    """Gives whether the repository had to be made."""
+def _prepare_repository(path: Path, origin: str | None = None) -> bool:
+    """Creates the store's repository and returns True, or else clears its leftover locks."""
     git_dir = path / ".git"
     if git_dir.is_dir():
-        git.remove_all_locks(git_dir)
+        remove_all_locks(git_dir)
         return False
-    # Built aside and moved in whole: half a `.git` would send git to the workspace's own.
-    aside = path.with_suffix(".new")
-    shutil.rmtree(aside, ignore_errors=True)
-    aside.mkdir()
-    Git(aside).run("init", "--quiet", "--template=", f"--initial-branch={BRANCH}")
+    # Built draft and moved in whole: half a `.git` would send git to the workspace's own.
+    draft = path.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    Git(draft).run("init", "--quiet", "--template=", f"--initial-branch={BRANCH}")
     if origin:
-        add_origin(aside / ".git", url=origin)
-    (aside / ".git/info").mkdir()
-    (aside / ".git/info/attributes").write_text("* -text -filter -ident\n")
+        add_origin(draft / ".git", url=origin)
+    (draft / ".git/info").mkdir()
+    (draft / ".git/info/attributes").write_text("* -text -filter -ident\n")
     path.mkdir(exist_ok=True)
-    (aside / ".git").rename(git_dir)
-    aside.rmdir()
+    (draft / ".git").rename(git_dir)
+    draft.rmdir()
     return True

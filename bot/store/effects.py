@@ -1,4 +1,8 @@
-"""Does a thing to the outside world once, however runs are killed, repeated or overlapped."""
+"""Does a thing to the outside world once, however runs are killed, repeated or overlapped.
+
+A run first takes a lease in the state. The lease names its process, so that a rerun can tell when
+the holder has died.
+"""
 
 import os
 import uuid
@@ -11,76 +15,26 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bot.errors import Refused, ServiceError
-from bot.store.index import REMEMBERED, Effect, LastRun
+from bot.store.index import RETENTION, Effect, LastRun
 from bot.store.snapshot import Transaction
 from bot.store.store import Store
 
-# JOINED: Names the process that holds a lease, so that a rerun can tell that its holder has died.
-
-
-class LeaseHolder:
-    """Holds a file lock for as long as it lives; the system lets go of it when it is killed."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._token = uuid.uuid4().hex[:12]
-        self._lock = FileLock(folder / self._token, thread_local=False)
-        self._job_run = os.environ.get("GITHUB_RUN_ID", "")
-        self._attempt = os.environ.get("GITHUB_RUN_ATTEMPT", "1")
-
-    @cached_property
-    def name(self) -> str:
-        self._lock.acquire()
-        return f"{self._home}/{self._token}/{self._job_run}/{self._attempt}"
-
-    def has_ended(self, other: str) -> bool:
-        """True only when `other` is known to have ended. Otherwise its lease must run out."""
-        return self.sees_alive(other) is False
-
-    def sees_alive(self, other: str) -> bool | None:
-        """None if that can't be told from here."""
-        home, token, job_run, attempt = other.split("/")
-        if job_run and job_run == self._job_run and int(attempt) < int(self._attempt):
-            return False
-        if home != self._home:
-            return None
-        if token == self._token:
-            return True
-        try:
-            with FileLock(self._folder / token, timeout=0):
-                return False
-        except Timeout:
-            return True
-
-    def release(self) -> None:
-        if self._lock.is_locked:
-            self._lock.release(force=True)
-            (self._folder / self._token).unlink(missing_ok=True)
-        self.__dict__.pop("name", None)
-
-    @cached_property
-    def _home(self) -> str:
-        """Tells this folder from those on other machines, whose locks we can't see."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        marker = self._folder / "home"
-        with FileLock(marker.with_suffix(".lock")):
-            if not marker.exists() or not marker.read_text():
-                marker.write_text(uuid.uuid4().hex[:12])
-            return marker.read_text()
-
-
 LEASE = timedelta(minutes=65)
-"""Longer than any job's deadline, so a lease never runs out under a run that is still going."""
+"""How long a lease lasts. It is longer than any job's deadline, so no live run loses one."""
 
 
 class Busy(Refused):
+    """Another run holds the lease on this work."""
+
     reason = "busy"
 
 
 @dataclass(frozen=True)
 class Effects:
+    """Makes writes to the outside world, such as a post or a merge, happen exactly once."""
+
     store: Store
-    holder: LeaseHolder
+    holder: "LeaseHolder"
     now: Callable[[], datetime]
 
     def once(
@@ -113,14 +67,14 @@ class Effects:
         return result
 
     def is_running(self, run: LastRun | None) -> bool:
-        """A run that was killed stays `running`. Its process tells them apart, or else its age."""
+        """Whether a run that is recorded as `running` still is, by its process or else its age."""
         if not run or run.outcome != "running":
             return False
-        is_alive = self.holder.sees_alive(run.owner) if run.owner else None
+        is_alive = self.holder.is_alive(run.owner) if run.owner else None
         return self.now() - run.started < LEASE if is_alive is None else is_alive
 
     def _claim(self, state: Transaction, key: str) -> Effect | None:
-        """Takes the lease and gives None, or gives the entry that stands in the way."""
+        """Takes the lease and returns None, or returns the finished or leased entry in its way."""
         held = state.index.effects.get(key)
         if held and held.result is not None:
             return held
@@ -144,9 +98,61 @@ class Effects:
         if held and held.result is not None:
             return
         now = self.now()
-        kept = {k: e for k, e in state.index.effects.items() if e.until > now - REMEMBERED}
+        kept = {k: e for k, e in state.index.effects.items() if e.until > now - RETENTION}
         state.index.effects = kept | {key: Effect(owner=self.holder.name, until=now, result=result)}
         record(state, result)
+
+
+class LeaseHolder:
+    """This process as the holder of leases. A file lock shows others that it is still alive."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._token = uuid.uuid4().hex[:12]
+        self._lock = FileLock(folder / self._token, thread_local=False)
+        self._job_run = os.environ.get("GITHUB_RUN_ID", "")
+        self._attempt = os.environ.get("GITHUB_RUN_ATTEMPT", "1")
+
+    @cached_property
+    def name(self) -> str:
+        """The holder's name in the state. Asking for the name takes the file lock."""
+        self._lock.acquire()
+        return f"{self._folder_id}/{self._token}/{self._job_run}/{self._attempt}"
+
+    def has_ended(self, other: str) -> bool:
+        """Whether the process named `other` is known to have ended. If not, its lease stands."""
+        return self.is_alive(other) is False
+
+    def is_alive(self, other: str) -> bool | None:
+        """Whether the process named `other` is alive, or None if that can't be told from here."""
+        folder_id, token, job_run, attempt = other.split("/")
+        if job_run and job_run == self._job_run and int(attempt) < int(self._attempt):
+            return False
+        if folder_id != self._folder_id:
+            return None
+        if token == self._token:
+            return True
+        try:
+            with FileLock(self._folder / token, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def release(self) -> None:
+        if self._lock.is_locked:
+            self._lock.release(force=True)
+            (self._folder / self._token).unlink(missing_ok=True)
+        self.__dict__.pop("name", None)
+
+    @cached_property
+    def _folder_id(self) -> str:
+        """A random id that tells this folder from other machines', whose locks we can't see."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        marker = self._folder / "home"
+        with FileLock(marker.with_suffix(".lock")):
+            if not marker.exists() or not marker.read_text():
+                marker.write_text(uuid.uuid4().hex[:12])
+            return marker.read_text()
 
 
 def _do_and_confirm(look: Callable[[], str | None], do: Callable[[], str]) -> str:

@@ -11,14 +11,14 @@ from bot.text.secrets import redact
 
 FORMAT_VERSION = 1
 INDEX_PATH = "index.json"
-NOTICE_LIFE = timedelta(days=7)
-REMEMBERED = timedelta(days=35)
+_NOTICE_LIFETIME = timedelta(days=7)
+RETENTION = timedelta(days=35)
 """How long the index keeps what was done and announced. After that, only the records say so."""
 RESTORE_REMEDY = "Restore the file from the history of the branch countersign-state."
 
 
 class NewerFormat(InputError):
-    """A later release wrote the state."""
+    """The state was written by a later release, in a format that this one can't read."""
 
 
 class Stored(BaseModel):
@@ -38,6 +38,7 @@ class Stored(BaseModel):
 
 
 def damaged_record(error: ValidationError, source: str, *within: str) -> InputError:
+    """Returns the error for a stored record that fails validation."""
     first = error.errors()[0]
     field = ".".join(map(str, (*within, *first["loc"])))
     problem = f"{field}: {first['msg']}" if field else first["msg"]
@@ -45,7 +46,7 @@ def damaged_record(error: ValidationError, source: str, *within: str) -> InputEr
 
 
 class Effect(Stored):
-    """Something done to the outside world: intended while `result` is None."""
+    """A write to the outside world. While `result` is None, it is only a lease on doing it."""
 
     owner: str
     until: datetime
@@ -53,24 +54,28 @@ class Effect(Stored):
 
 
 class Notice(Stored):
+    """A message that waits to be sent to the owner."""
+
     text: str
     at: datetime
     quiet: bool = False
-    """Worth reading, but not worth a sound at night."""
+    """Whether the message is delivered without a sound."""
 
 
 class Hold(Stored):
-    """Dollars that a night reserved for one repository, until it is known what that cost."""
+    """Dollars that a hunt reserved for one repository, until the real cost is known."""
 
     day: date
     usd: float
     run: str
-    """The run that planned the night."""
+    """The id of the run that planned the hunt."""
     job: str | None = None
-    """Its workflow run and attempt, on Actions."""
+    """The workflow run and attempt that planned the hunt, on Actions."""
 
 
 class LastRun(Stored):
+    """The newest run of one role on one domain."""
+
     id: str
     day: date
     slot: datetime | None
@@ -82,38 +87,40 @@ class LastRun(Stored):
 
 
 class Index(Stored):
+    """The content of `index.json`, which every transaction reads and writes."""
+
     version: int = FORMAT_VERSION
     paused: str | None = None
     """Who paused the agents, and when."""
     open: dict[str, str] = {}
-    """Id to path, for each record that the gate still has to look at."""
+    """The path of each proposal that the gate still has to look at, by id."""
     listening: dict[str, str] = {}
-    """The same, for recent endings: a merge by hand, or a rejection's reason, may yet follow."""
+    """The path of each recently ended proposal, by id. A hand merge or a reason may yet follow."""
     fixes: dict[str, str] = {}
-    """The same, for the hunter's fixes that are open or held."""
+    """The path of each of the hunter's fixes that is open or held, by id."""
     locking: dict[str, str] = {}
-    """Proposal to task, for locks that wait for approval. Those tasks are frozen meanwhile."""
+    """The task that each open lock proposal would lock. Those tasks are frozen meanwhile."""
     numbers: dict[str, int] = {}
-    """The last number given out, by prefix."""
+    """The last number that was given out in an id, by the id's prefix."""
     tallies: dict[str, int] = {}
-    """The hunter's record since the start: found, fixed, merged, closed, and clean nights."""
+    """The hunter's totals since the start: found, fixed, merged, closed, and clean nights."""
     last_runs: dict[str, LastRun] = {}
     watched: dict[str, datetime] = {}
     """For each role and domain, the time up to which the watchdog has accounted for its slots."""
     schedules: dict[str, str] = {}
-    """The schedule that each was watched under."""
+    """For each role and domain, the schedule that the watchdog last checked it against."""
     dashboard: tuple[str, str] | None = None
-    """The issue's address, and a digest of what it shows."""
+    """The status issue's address, and a digest of what the issue shows."""
     spend: dict[date, dict[str, float]] = {}
     """USD by day and role, counting what running work has reserved."""
     holds: dict[str, dict[str, Hold]] = {}
-    """The hunt's part of that which is not yet settled, by night and repository."""
+    """The hunter's reservations in `spend` that aren't settled yet, by night and repository."""
     effects: dict[str, Effect] = {}
     outbox: dict[str, Notice] = {}
-    """What the owner has yet to be told. It is written with the change that it tells of."""
+    """The notices that are yet to be sent. Each is stored with the change that it reports."""
     announced: dict[str, datetime] = {}
     transactions: list[str] = []
-    """The newest ids, so that a shallow fetch can tell whether a push arrived."""
+    """The newest transactions' ids, so that a shallow fetch can tell whether a push arrived."""
 
     @classmethod
     def parse(cls, content: bytes) -> "Index":
@@ -132,9 +139,9 @@ class Index(Stored):
         )
 
     def announce(self, key: str, text: str, at: datetime, *, quiet: bool = False) -> None:
-        """The same key is announced only once."""
-        self.outbox = {k: n for k, n in self.outbox.items() if n.at > at - NOTICE_LIFE}
-        self.announced = {k: then for k, then in self.announced.items() if then > at - REMEMBERED}
+        """Queues a notice for the owner, unless one with the same key was queued before."""
+        self.outbox = {k: n for k, n in self.outbox.items() if n.at > at - _NOTICE_LIFETIME}
+        self.announced = {k: then for k, then in self.announced.items() if then > at - RETENTION}
         if key not in self.announced:
             self.announced[key] = at
             self.outbox[key] = Notice(text=redact(text), at=at, quiet=quiet)
@@ -143,6 +150,7 @@ class Index(Stored):
         self.tallies[what] = self.tallies.get(what, 0) + more
 
     def take_id(self, prefix: str) -> str:
+        """Gives out the next id with this prefix, such as `EVO-0007`."""
         self.numbers[prefix] = self.numbers.get(prefix, 0) + 1
         return f"{prefix}-{self.numbers[prefix]:04}"
 

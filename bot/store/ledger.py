@@ -1,4 +1,4 @@
-"""Dollars by day and role. Work is charged its whole cap first, so a killed run still counts."""
+"""Tracks spending by day and role. Work is charged its cap first, so a killed run still counts."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -7,7 +7,7 @@ from bot.errors import Refused
 from bot.settings.schema import Budget
 from bot.store.index import Index
 
-_KEPT = timedelta(days=62)
+_RETENTION = timedelta(days=62)
 _LEAST_USEFUL_SHARE = 0.25  # with less of its cap than this, a run would only be cut short
 
 
@@ -17,12 +17,15 @@ class OverBudget(Refused):
 
 @dataclass(frozen=True)
 class Reservation:
+    """Dollars that were charged in advance, until `settle` replaces them with the real cost."""
+
     day: date
     role: str
     usd: float
 
 
 def spent(index: Index, first: date, last: date, role: str | None = None) -> float:
+    """Returns the dollars spent or reserved from `first` to `last`, by one role or by all."""
     return sum(
         usd
         for day, roles in index.spend.items()
@@ -32,7 +35,7 @@ def spent(index: Index, first: date, last: date, role: str | None = None) -> flo
 
 
 def reserve(index: Index, budget: Budget, role: str, today: date, wanted: float) -> Reservation:
-    """Takes `wanted` dollars, or as much of it as the day's and the month's caps allow."""
+    """Reserves `wanted` dollars, or as much as the caps allow. Raises OverBudget if too little."""
     left: dict[str, float] = {}
     for period, first, cap in (
         ("day", today, budget.day),
@@ -49,7 +52,7 @@ def reserve(index: Index, budget: Budget, role: str, today: date, wanted: float)
             remedy="Wait, or raise the cap under [budget] in countersign.toml.",
         )
     reservation = Reservation(today, role, min(wanted, max(remaining, 0)))
-    index.spend = {day: roles for day, roles in index.spend.items() if day > today - _KEPT}
+    index.spend = {day: roles for day, roles in index.spend.items() if day > today - _RETENTION}
     index.holds = {
         night: holds
         for night, holds in index.holds.items()
@@ -64,7 +67,7 @@ def settle(index: Index, reservation: Reservation, cost: float) -> None:
 
 
 def warnings(index: Index, budget: Budget, today: date) -> dict[str, str]:
-    """For each cap that is nearly used up, a key for its period and what to say."""
+    """Returns a warning for each spending cap that is nearly used up, keyed by its period."""
     periods = {
         str(today): (today, budget.day),
         f"{today:%Y-%m}": (today.replace(day=1), budget.month),

@@ -14,17 +14,21 @@ from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH, Index, NewerFormat
 from bot.store.snapshot import Objects, Snapshot
 
-_RESTORE = "Run `countersign restore-state` to put it back."
-_PUSH_BACK = (
+_RESTORE_REMEDY = "Run `countersign restore-state` to put it back."
+_PUSH_BACK_REMEDY = (
     f"To restore it, run `git push origin COMMIT:refs/heads/{BRANCH}` in a clone that has its last "
     "commit, or use the repository's Activity page on GitHub. In a local workspace, run "
     f"`git branch -f {BRANCH} COMMIT`."
 )
-_GIVE_UP = "`countersign start-over` goes on without it, and forgets its pause and its spending."
-_RECORD = re.compile(r"/([A-Z]+)-(\d+)\.\w+$")
+_START_OVER_REMEDY = (
+    "`countersign start-over` goes on without it, and forgets its pause and its spending."
+)
+_RECORD_PATH = re.compile(r"/([A-Z]+)-(\d+)\.\w+$")
 
 
 class StateLost(ServiceError):
+    """The state branch was deleted, reset or stripped of its index."""
+
     reason = "state-lost"
 
 
@@ -37,7 +41,7 @@ class _Loss:
 
 
 class Recovery:
-    """The store's lock is held for every call."""
+    """Detects a lost state, and restores it or starts over. The caller holds the store's lock."""
 
     def __init__(
         self,
@@ -53,21 +57,21 @@ class Recovery:
         self._traces = cache(traces)
 
     def intact_tip(self) -> str | None:
-        """The branch's newest commit, or None in a new workspace. Raises StateLost."""
-        found = self._look()
+        """Returns the state's newest commit, or None in a new workspace. Raises StateLost."""
+        found = self._inspect()
         if isinstance(found, _Loss):
-            found = self._look()  # another run may have pushed between our reading the two refs
+            found = self._inspect()  # another run may have pushed between our reading the two refs
         if isinstance(found, _Loss):
-            raise self._refusal(found)
+            raise self._error(found)
         return found
 
     def restore(self) -> str | None:
-        """Adds to the branch's history, and never rewrites it. Gives the commit that it used."""
-        loss = self._look(with_damage=True)
+        """Restores a lost state without rewriting history, and returns the commit that it used."""
+        loss = self._inspect(with_damage=True)
         if not isinstance(loss, _Loss):
             return None
         if not loss.copy:
-            raise self._refusal(loss)
+            raise self._error(loss)
         self._branch.deepen()
         message = f"Restore the state from {loss.copy}"
         # A checkout's copy comes without its history, and a server refuses to take it so.
@@ -85,13 +89,13 @@ class Recovery:
         return loss.copy
 
     def start_over(self, used: Callable[[], Mapping[str, int]]) -> bool:
-        """Accepts what is left on the branch, with every id past those that were given out."""
-        loss = self._look(with_damage=True)
+        """Accepts what is left of a lost state, and numbers new ids past all that were used."""
+        loss = self._inspect(with_damage=True)
         if not isinstance(loss, _Loss):
             return False
         index = self._index(loss.tip) or Index()
         paths = self._git.files(loss.tip) if loss.tip else {}
-        numbers = [(m[1], int(m[2])) for m in map(_RECORD.search, paths) if m]
+        numbers = [(m[1], int(m[2])) for m in map(_RECORD_PATH.search, paths) if m]
         numbers += [*used().items(), *(self._index(loss.copy) or index).numbers.items()]
         for prefix, number in numbers:
             index.numbers[prefix] = max(number, index.numbers.get(prefix, 0))
@@ -102,8 +106,11 @@ class Recovery:
         self._advance(loss.tip, self._git.commit(loss.tip, changes, "Start the state over"))
         return True
 
-    def _look(self, *, with_damage: bool = False) -> _Loss | str | None:
-        """`with_damage` counts an unreadable index as a loss. Otherwise its reader reports it."""
+    def _inspect(self, *, with_damage: bool = False) -> _Loss | str | None:
+        """Returns the branch's tip, or a description of the loss if the state is lost.
+
+        `with_damage` counts an unreadable index as a loss. Otherwise its reader reports it.
+        """
         tip, last = self._branch.tips()
         if tip and tip == last and not with_damage:
             return tip
@@ -121,12 +128,12 @@ class Recovery:
         assert tip
         if with_damage and not self._index(tip):
             return _Loss(f"has a damaged {INDEX_PATH}", tip, self._newest_with_index(tip))
-        if last and last != tip and not self._follows(tip, last):
+        if last and last != tip and not self._contains(tip, last):
             return _Loss(f"was reset, and lacks what was stored up to {last[:12]}", tip, last)
         return tip
 
-    def _follows(self, tip: str, last: str) -> bool:
-        """Whether `tip` holds what `last` did. A history that was squashed or rewritten does."""
+    def _contains(self, tip: str, last: str) -> bool:
+        """Whether `tip` holds what `last` stored, even if the history was squashed or rewritten."""
         now, then = self._index(tip), self._index(last)
         if not now or not then or set(then.transactions[-1:]) <= set(now.transactions):
             return True
@@ -138,7 +145,7 @@ class Recovery:
         return self._git.resolve(f"{shown}^{{commit}}") if shown else None
 
     def _index(self, commit: str | None) -> Index | None:
-        """None if the index is missing or damaged. A newer format is refused."""
+        """Returns a commit's index, or None if that is missing or damaged. Raises NewerFormat."""
         content = Snapshot(self._objects, commit).read(INDEX_PATH)
         try:
             return Index.parse(content) if content else None
@@ -155,7 +162,7 @@ class Recovery:
         return next(filter(self._index, ours), None)
 
     def _lost_with_index(self, tip: str, copy: str) -> dict[str, bytes | None]:
-        """The index, and the files that went in the commit that deleted it."""
+        """Returns the index, and the files that were deleted in the same commit, by path."""
         files = {INDEX_PATH: self._git.files(copy, recursive=False)[INDEX_PATH]}
         search = ("log", "--format=%H", "--no-renames", "--diff-filter=D", f"{copy}..{tip}")
         for commit in self._git.run(*search, "--", INDEX_PATH).split():
@@ -169,6 +176,6 @@ class Recovery:
         if (failure := self._branch.advance(old, new)) and self._branch.tips().branch != new:
             raise failure
 
-    def _refusal(self, loss: _Loss) -> StateLost:
-        remedy = f"{_RESTORE if loss.copy else _PUSH_BACK} {_GIVE_UP}"
+    def _error(self, loss: _Loss) -> StateLost:
+        remedy = f"{_RESTORE_REMEDY if loss.copy else _PUSH_BACK_REMEDY} {_START_OVER_REMEDY}"
         return StateLost(f"the branch {BRANCH} {loss.what}", where=self._where, remedy=remedy)

@@ -1,4 +1,4 @@
-"""The state at one commit, and the changes that a transaction makes to it."""
+"""Reads the state at one commit, through a cache, and collects a transaction's changes to it."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,85 +9,16 @@ from bot.errors import InputError
 from bot.git import Git, blob_id
 from bot.store.index import INDEX_PATH, RESTORE_REMEDY, Index
 
-# JOINED: Reads trees and blobs from the store's clone. They never change, so each is read only once
-
-_LARGEST_KEPT = 256_000
-_MOST_KEPT = 256
-
-
-@dataclass(frozen=True)
-class Folder:
-    files: dict[str, str] = field(default_factory=dict)
-    """Path to blob id."""
-    folders: dict[str, str] = field(default_factory=dict)
-    """Name to tree id."""
-
-
-class Objects:
-    def __init__(self, git: Git, *, partial: bool) -> None:
-        self._git = git
-        self._partial = partial
-        self._blobs: dict[str, bytes] = {}
-        self.unreadable: dict[str, InputError] = {}
-        """The files that were set aside, by where their fault is."""
-        self.derived: dict[Hashable, Any] = {}
-        self._tree = lru_cache(_MOST_KEPT)(self._list)
-
-    def folder(self, commit: str | None, path: str) -> Folder:
-        """Empty if there is no such folder."""
-        if not commit or not path:
-            return self._tree(commit, "") if commit else Folder()
-        parent, _, name = path.rpartition("/")
-        tree = self.folder(commit, parent).folders.get(name)
-        return self._tree(tree, f"{path}/") if tree else Folder()
-
-    def read(self, blobs: Sequence[str]) -> list[bytes]:
-        kept = self._blobs.copy()
-        if missing := [blob for blob in dict.fromkeys(blobs) if blob not in kept]:
-            self.fetch(missing)
-            for blob in missing:
-                kept[blob] = self._git.read_blob(blob)
-                self._keep(blob, kept[blob])
-        return [kept[blob] for blob in blobs]
-
-    def fetch(self, blobs: Sequence[str]) -> None:
-        """Left to itself, git would ask the server for each missing blob in turn."""
-        if self._partial and len(blobs) > 1:
-            self._git.attempt(
-                *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "origin", "--no-tags"),
-                *("--no-write-fetch-head", "--no-auto-gc", "--filter=blob:none", "--stdin"),
-                stdin="".join(f"{blob}\n" for blob in blobs).encode(),
-            )
-
-    def remember(self, content: bytes) -> str:
-        """Gives the id that git will give it."""
-        blob = blob_id(content)
-        self._keep(blob, content)
-        return blob
-
-    def _keep(self, blob: str, content: bytes) -> None:
-        if len(self._blobs) >= _MOST_KEPT:
-            self._blobs = {}
-        if len(content) <= _LARGEST_KEPT:
-            self._blobs[blob] = content
-
-    def _list(self, tree: str, prefix: str) -> Folder:
-        folder = Folder()
-        for name, (kind, object_id) in self._git.read_tree(tree).items():
-            if kind == "tree":
-                folder.folders[name] = object_id
-            elif kind == "blob":
-                folder.files[prefix + name] = object_id
-        return folder
-
+_MAX_CACHED_BYTES = 256_000
+_MAX_CACHED_OBJECTS = 256
 
 T = TypeVar("T")
 
 
 class Snapshot:
-    """Reads one commit of the state; None stands for a branch that doesn't exist yet."""
+    """The state at one commit. A commit of None is the empty state of a new workspace."""
 
-    def __init__(self, objects: Objects, commit: str | None) -> None:
+    def __init__(self, objects: "Objects", commit: str | None) -> None:
         self.commit = commit
         self._objects = objects
 
@@ -97,15 +28,15 @@ class Snapshot:
         return Index() if content is None else Index.parse(content)
 
     def list(self, folder: str) -> list[str]:
-        """The paths of the files directly in `folder`, in name order."""
+        """Returns the paths of the files directly in `folder`, in name order."""
         return sorted(self._listing(folder))
 
     def folders(self, folder: str) -> tuple[str, ...]:
-        """The names of the folders directly in `folder`."""
+        """Returns the names of the folders directly in `folder`."""
         return tuple(self._objects.folder(self.commit, folder).folders)
 
     def walk(self, folder: str) -> Iterator[str]:
-        """The paths of the files in `folder`, at any depth."""
+        """Yields the paths of the files in `folder`, at any depth."""
         yield from self.list(folder)
         for name in self.folders(folder):
             yield from self.walk(f"{folder}/{name}".lstrip("/"))
@@ -118,12 +49,12 @@ class Snapshot:
         return self._objects.read([blob])[0] if blob else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """Many small files, in one round trip. A missing file is left out, and set aside."""
+        """Reads many small files in one round trip. A missing file is left out, and set aside."""
         blobs = self._blobs(paths)
         return dict(zip(blobs, self._objects.read([*blobs.values()]), strict=True))
 
     def require(self, path: str) -> bytes:
-        """Reads a file that another record or the index refers to."""
+        """Reads a file that must exist, because another record or the index refers to it."""
         content = self.read(path)
         if content is None:
             raise _missing(path)
@@ -145,28 +76,28 @@ class Snapshot:
         self._objects.unreadable.setdefault(error.where or error.what, error)
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        """Large files, with only one in memory at a time."""
+        """Yields the path and content of large files, with only one in memory at a time."""
         blobs = self._blobs(paths)
         self._objects.fetch([*blobs.values()])
         for path, blob in blobs.items():
             yield path, self._objects.read([blob])[0]
 
     def prefetch(self, paths: Iterable[str]) -> None:
-        """Brings these files in one round trip, for a caller that will read them all."""
+        """Fetches these files in one round trip, for a caller that will read them all."""
         blobs = (self._listing(_folder_of(path)).get(path) for path in paths)
         self._objects.fetch([*filter(None, blobs)])
 
-    def derive(self, folder: str, key: Hashable, work_out: Callable[[], T]) -> T:
-        """Gives the result of `work_out`, and reuses it until a file in `folder` changes."""
+    def derive(self, folder: str, key: Hashable, compute: Callable[[], T]) -> T:
+        """Returns the result of `compute`, which is cached until a file in `folder` changes."""
         parent, _, name = folder.rpartition("/")
         tree = self._objects.folder(self.commit, parent).folders.get(name)
         if (folder, tree, key) not in self._objects.derived:
-            self._objects.derived[folder, tree, key] = work_out()
+            self._objects.derived[folder, tree, key] = compute()
         result: T = self._objects.derived[folder, tree, key]
         return result
 
     def digest(self, paths: Iterable[str]) -> str:
-        """Changes when any of these stored files does, and reads none of them."""
+        """Returns a hash that changes when any of these files does, without reading them."""
         return blob_id(repr(self._blobs(paths)).encode())
 
     def _listing(self, folder: str) -> dict[str, str]:
@@ -185,7 +116,7 @@ class Snapshot:
 class Transaction(Snapshot):
     """A snapshot that can be written to, and that reads its own writes."""
 
-    def __init__(self, objects: Objects, commit: str | None) -> None:
+    def __init__(self, objects: "Objects", commit: str | None) -> None:
         super().__init__(objects, commit)
         self.changes: dict[str, bytes | None] = {}
 
@@ -227,9 +158,9 @@ class Transaction(Snapshot):
         changed = [(path, self.changes[path]) for path in wanted if path in self.changes]
         return blob_id(repr((stored, changed)).encode()) if changed else stored
 
-    def derive(self, folder: str, key: Hashable, work_out: Callable[[], T]) -> T:
+    def derive(self, folder: str, key: Hashable, compute: Callable[[], T]) -> T:
         is_changed = any(path.startswith(f"{folder}/") for path in self.changes)
-        return work_out() if is_changed else super().derive(folder, key, work_out)
+        return compute() if is_changed else super().derive(folder, key, compute)
 
     def _change(self, path: str, content: bytes | None) -> None:
         if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):
@@ -241,6 +172,74 @@ class Transaction(Snapshot):
 
 
 StateChange = Callable[[Transaction], None]
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One folder of the state: its files' blob ids by path, and its folders' tree ids by name."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)
+
+
+class Objects:
+    """Reads and caches the state's git trees and blobs, which never change."""
+
+    def __init__(self, git: Git, *, partial: bool) -> None:
+        self._git = git
+        self._partial = partial
+        self._blobs: dict[str, bytes] = {}
+        self.unreadable: dict[str, InputError] = {}
+        """The files that were set aside, by where their fault is."""
+        self.derived: dict[Hashable, Any] = {}
+        self._tree = lru_cache(_MAX_CACHED_OBJECTS)(self._list)
+
+    def folder(self, commit: str | None, path: str) -> Folder:
+        """Lists a folder of a commit. The result is empty if there is no such folder."""
+        if not commit or not path:
+            return self._tree(commit, "") if commit else Folder()
+        parent, _, name = path.rpartition("/")
+        tree = self.folder(commit, parent).folders.get(name)
+        return self._tree(tree, f"{path}/") if tree else Folder()
+
+    def read(self, blobs: Sequence[str]) -> list[bytes]:
+        cached = self._blobs.copy()
+        if missing := [blob for blob in dict.fromkeys(blobs) if blob not in cached]:
+            self.fetch(missing)
+            for blob in missing:
+                cached[blob] = self._git.read_blob(blob)
+                self._cache(blob, cached[blob])
+        return [cached[blob] for blob in blobs]
+
+    def fetch(self, blobs: Sequence[str]) -> None:
+        """Fetches blobs in one round trip, where git would ask the server for each in turn."""
+        if self._partial and len(blobs) > 1:
+            self._git.attempt(
+                *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "origin", "--no-tags"),
+                *("--no-write-fetch-head", "--no-auto-gc", "--filter=blob:none", "--stdin"),
+                stdin="".join(f"{blob}\n" for blob in blobs).encode(),
+            )
+
+    def remember(self, content: bytes) -> str:
+        """Caches new content, and returns the blob id that git will give it."""
+        blob = blob_id(content)
+        self._cache(blob, content)
+        return blob
+
+    def _cache(self, blob: str, content: bytes) -> None:
+        if len(self._blobs) >= _MAX_CACHED_OBJECTS:
+            self._blobs = {}
+        if len(content) <= _MAX_CACHED_BYTES:
+            self._blobs[blob] = content
+
+    def _list(self, tree: str, prefix: str) -> Folder:
+        folder = Folder()
+        for name, (kind, object_id) in self._git.read_tree(tree).items():
+            if kind == "tree":
+                folder.folders[name] = object_id
+            elif kind == "blob":
+                folder.files[prefix + name] = object_id
+        return folder
 
 
 def _missing(path: str) -> InputError:

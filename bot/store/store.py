@@ -12,18 +12,16 @@ from filelock import FileLock
 
 from bot.errors import InputError, ServiceError
 from bot.git import Git, Remote
-from bot.store.branch import BRANCH, OUTAGES, branch_at
+from bot.store.branch import MAX_FAILURES, branch_at
 from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH
 from bot.store.recovery import Recovery
 from bot.store.snapshot import Objects, Snapshot, Transaction
 
-__all__ = ["BRANCH", "Store"]
-
 _REMEMBERED_TRANSACTIONS = 200
-_RACES = 60
-_SAVES = 3
-_SPENDING = {"spend", "holds", "outbox", "announced"}  # a cap that is nearly reached is announced
+_MAX_RACES = 60
+_MAX_SHOW_ATTEMPTS = 3
+_DRY_RUN_FIELDS = {"spend", "holds", "outbox", "announced"}  # a nearly used cap is announced
 
 T = TypeVar("T")
 
@@ -36,10 +34,11 @@ class _Seen(NamedTuple):
 
 
 class Store:
-    """The state branch of `remote`. With `show_files`, `sync_checkout` puts its files at `path`.
+    """Reads and changes the state, which is kept on a branch of `remote`.
 
-    `before_write` is called before each commit, and raises to refuse it. `traces` is asked only if
-    there is no state, and names whatever shows that there once was.
+    With `show_files`, `sync_checkout` puts the state's files at `path`. `before_write` is called
+    before each commit, and raises to refuse it. `traces` is asked only if there is no state, and
+    names whatever shows that there once was.
     """
 
     def __init__(
@@ -64,14 +63,14 @@ class Store:
         self._reported: set[str] = set()
 
     def read(self) -> Snapshot:
-        """Gives the newest state, with the owner's uncommitted edits on top. It commits nothing."""
+        """Returns the newest state, with the owner's uncommitted edits on top. Commits nothing."""
         with self._locked():
-            return self._view(self._fetch_tip())
+            return self._snapshot_with_edits(self._fetch_tip())
 
     def read_cached(self) -> Snapshot:
-        """As `read`, but gives the state as this store last saw it, without asking the server."""
+        """Returns the state as this store last saw it, without asking the server again."""
         with self._locked():
-            return self._view(self._seen.tip if self._seen else self._fetch_tip())
+            return self._snapshot_with_edits(self._seen.tip if self._seen else self._fetch_tip())
 
     def sync_checkout(self) -> None:
         """Commits the owner's edits, and puts the state's files on disk. A command ends with this.
@@ -86,14 +85,14 @@ class Store:
             if seen and seen.shown == self._shown_commit() and not self._checkout.has_changes():
                 self._show(seen.tip)
             else:
-                self._show(self._take_owners_edits(self._fetch_tip()))
+                self._show(self._commit_owners_edits(self._fetch_tip()))
         self._is_sync_due = False
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
-        """Meanwhile, edits in the checkout are read in place, and are not committed or undone.
+        """Lets transactions write only what was spent, and the record of the run that spent it.
 
-        A transaction may then write only what was spent, and the record of the run that spent it.
+        Meanwhile, edits in the checkout are read in place, and are not committed or undone.
         """
         before, self._is_dry = self._is_dry, True
         try:
@@ -102,9 +101,9 @@ class Store:
             self._is_dry = before
 
     def take_set_aside(self, *, only_new: bool = False) -> list[InputError]:
-        """Gives the files that were set aside since the last call, for the caller to report.
+        """Returns an error for each unreadable file that was skipped since the last call.
 
-        With `only_new`, a file that an earlier call gave is left out.
+        With `only_new`, a file that an earlier call returned is left out.
         """
         found, self._objects.unreadable = self._objects.unreadable, {}
         known, self._reported = self._reported, self._reported | found.keys()
@@ -118,21 +117,21 @@ class Store:
         with self._locked():
             if self._checkout and not self._is_dry and self._checkout.has_changes():
                 # Shown at once, or after a crash an edit that `change` undid would come back.
-                self._show(self._take_owners_edits(self._fetch_tip()))
+                self._show(self._commit_owners_edits(self._fetch_tip()))
             if self._seen and self._branch.is_partial:
                 # The push fails if the branch has moved, so no fetch is needed first.
                 return self._apply(self._seen.tip, message, change, is_newest=False)[0]
             return self._apply(self._fetch_tip(), message, change)[0]
 
     def restore(self) -> str | None:
-        """Puts a lost state back. Gives the commit that it came from, or None if none was lost."""
+        """Restores a lost state. Returns the commit that it came from, or None if none was lost."""
         with self._locked():
             self._before_write()
             self._seen = None
             return self._recovery.restore()
 
     def start_over(self, used: Callable[[], Mapping[str, int]]) -> bool:
-        """Gives up a lost state, and numbers on from `used`. Gives False if none was lost."""
+        """Gives up a lost state, and numbers ids on from `used`. Returns False if none was lost."""
         with self._locked():
             self._before_write()
             self._seen = None
@@ -151,7 +150,7 @@ class Store:
             yield
 
     def _fetch_tip(self) -> str | None:
-        """Gives the branch's newest commit. Raises StateLost."""
+        """Fetches the state branch's newest commit. Raises StateLost."""
         self._seen, self._is_sync_due = None, False  # stays so if the state can't be reached
         return self._remember(self._recovery.intact_tip())
 
@@ -163,7 +162,7 @@ class Store:
     def _shown_commit(self) -> str | None:
         return self._checkout.shown_commit() if self._checkout else None
 
-    def _view(self, tip: str | None) -> Snapshot:
+    def _snapshot_with_edits(self, tip: str | None) -> Snapshot:
         state = Snapshot(self._objects, tip)
         if self._checkout and (edits := self._checkout.edits(tip)):
             state = preview = Transaction(self._objects, tip)
@@ -184,8 +183,8 @@ class Store:
         Unless `tip` is known to be the newest, an outcome with no push is checked by a fetch.
         """
         name = uuid.uuid4().hex[:12]
-        outages = 0
-        for race in range(_RACES):
+        failures = 0
+        for race in range(_MAX_RACES):
             state = Transaction(self._objects, tip)
             may_be_stale = race == 0 and not is_newest
             try:
@@ -207,15 +206,15 @@ class Store:
                 if commit.startswith("00"):  # now and then is enough
                     self._branch.git.attempt("gc", "--auto", "--quiet")
                 return result, self._remember(commit)
-            time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + outages)
+            time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + failures)
             tip = self._fetch_tip()
             if name in Snapshot(self._objects, tip).index.transactions:
                 return result, tip  # the push arrived, and only its answer was lost
-            outages += tip == state.commit
-            if outages == OUTAGES:
+            failures += tip == state.commit
+            if failures == MAX_FAILURES:
                 raise failure
         raise ServiceError(
-            f"other runs changed the state {_RACES} times while this one tried to",
+            f"other runs changed the state {_MAX_RACES} times while this one tried to",
             remedy="Run again; this change was not made.",
         )
 
@@ -225,12 +224,12 @@ class Store:
         signed = f"{message}\n\nTransaction: {name}"
         return self._branch.git.commit(state.commit, state.changes, signed)
 
-    def _take_owners_edits(self, tip: str | None) -> str | None:
+    def _commit_owners_edits(self, tip: str | None) -> str | None:
         checkout = self._checkout
         if not checkout or self._is_dry:
             return tip
 
-        def take(state: Transaction) -> dict[str, bytes | None]:
+        def apply_edits(state: Transaction) -> dict[str, bytes | None]:
             edited = checkout.edits(state.commit)
             for path, content in edited.items():
                 if content is None:
@@ -240,24 +239,24 @@ class Store:
             return edited
 
         if checkout.edits(tip):
-            edited, tip = self._apply(tip, "Keep edits made by hand", take)
-            checkout.taken |= edited
+            edited, tip = self._apply(tip, "Keep edits made by hand", apply_edits)
+            checkout.committed |= edited
         return tip
 
     def _show(self, tip: str | None) -> None:
         """Puts the files of `tip` on disk. What the owner saves meanwhile is committed first."""
         if not self._checkout or self._is_dry:
             return
-        for _ in range(_SAVES):
+        for _ in range(_MAX_SHOW_ATTEMPTS):
             if self._checkout.show(Snapshot(self._objects, tip)):
                 self._remember(tip)
                 return
-            tip = self._take_owners_edits(tip)
+            tip = self._commit_owners_edits(tip)
 
 
 def _refuse_all_but_spending(state: Transaction, index_before: Mapping[str, Any]) -> None:
     index = state.index.model_dump()
-    changed = [key for key in index.keys() - _SPENDING if index[key] != index_before.get(key)]
+    changed = [key for key in index.keys() - _DRY_RUN_FIELDS if index[key] != index_before.get(key)]
     changed += [path for path in state.changes if not path.startswith("runs/")]
     if changed:
         raise RuntimeError(f"a dry run may not change {', '.join(sorted(changed))}")

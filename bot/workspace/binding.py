@@ -1,4 +1,4 @@
-"""What binds the agents: the files of the default branch as it is now, whatever is checked out.
+"""Reads the files that bind the agents from the default branch, whatever is checked out.
 
 A file is read from disk wherever the checkout agrees with that branch, so links, submodules and
 ignored notes work as they do for the owner. Any other file is read from the branch's commit.
@@ -34,13 +34,13 @@ class Tip:
     git: Git
 
     def read_folder(self, folder: str) -> dict[str, bytes]:
-        """The committed files directly in `folder`, by path."""
+        """Returns the content of the committed files directly in `folder`, by path."""
         files = self.git.files(self.commit, folder, recursive=False)
         return {path: self.git.read_blob(blob) for path, blob in files.items()}
 
 
 def local_tip(root: Path) -> Tip | None:
-    """The tip of the default branch on this disk; None before the repository's first commit."""
+    """Returns the default branch's tip on this disk, or None before the first commit."""
     git = Git(root)
     try:
         branch = default_branch(git)
@@ -56,9 +56,9 @@ def local_tip(root: Path) -> Tip | None:
 
 @dataclass(frozen=True)
 class Binding:
-    """Reads rules, settings, prompts, stock and `repos.txt`. Paths are relative to `root`.
+    """Reads the default branch's rules, settings, prompts, stock and `repos.txt`.
 
-    Made from `root` alone, it reads the folder as it stands.
+    Paths are relative to `root`. Made from `root` alone, it reads the folder as it stands.
     """
 
     root: Path
@@ -66,7 +66,7 @@ class Binding:
     differing: Mapping[str, _Entry | None] = field(default_factory=dict)
     """The tip's version of each file that mustn't be read from disk; None if the tip has none."""
     edited: frozenset[str] = frozenset()
-    """The differing files that also have uncommitted edits on the default branch."""
+    """The files that differ from the tip and also have uncommitted edits on the default branch."""
 
     @classmethod
     def at(cls, root: Path, tip: Tip | None) -> Self:
@@ -87,13 +87,13 @@ class Binding:
         return cls(root, tip, differing, frozenset(changed & unsaved if is_on_branch else ()))
 
     def has(self, path: str) -> bool:
-        target = self._followed(path)
+        target = self._link_target(path)
         if target in self.differing:
             return self.differing[target] is not None
         return (self.root / path).is_file()
 
     def glob(self, pattern: str) -> list[str]:
-        """The paths of the files that match `pattern`, in name order. It may hold `*` and `**/`."""
+        """Lists the files that match `pattern`, in name order. It may hold `*` and `**/`."""
         on_disk = (path for path in self.root.glob(pattern) if not path.is_dir())
         parts = re.split(r"(\*\*/|\*)", pattern)
         matches = re.compile("".join(_WILDCARDS.get(part, re.escape(part)) for part in parts))
@@ -102,7 +102,8 @@ class Binding:
         return sorted(path for path in found if self.differing.get(path, True))
 
     def document(self, path: str) -> Document:
-        target = self._followed(path)
+        """Reads and decodes the default branch's version of a file."""
+        target = self._link_target(path)
         if not self.tip or target not in self.differing:
             return read_document(self.root / path)
         entry, branch = self.differing[target], self.tip.branch
@@ -125,12 +126,12 @@ class Binding:
 
     def source(self, path: str) -> str:
         """Names the copy of `path` that is read, for messages."""
-        if self.tip and self._followed(path) in self.differing:
+        if self.tip and self._link_target(path) in self.differing:
             return f"{self.tip.branch}:{path}"
         return str(self.root / path)
 
-    def _followed(self, path: str) -> str:
-        """Gives the file in this checkout that `path` links to, or else `path`."""
+    def _link_target(self, path: str) -> str:
+        """Returns the file in this checkout that `path` links to, or else `path`."""
         if not self.differing or path in self.differing:
             return path
         target = Path(os.path.realpath(self.root / path))

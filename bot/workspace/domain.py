@@ -1,4 +1,4 @@
-"""A domain: where its files are, and what they say."""
+"""Finds and reads one domain's strategy, metrics and decision logs."""
 
 import io
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ PLAN_LOGS = "strategist-*.md"
 
 @dataclass(frozen=True)
 class Domain:
+    """One subject with its own strategy and data, such as a blog, or the hunter's own record."""
+
     name: str
     workspace_settings: schema.Settings
 
@@ -34,10 +36,11 @@ class Domain:
     def has_content(self) -> bool:
         return self.name != HUNTER_DOMAIN
 
-    def require_content(self, asker: str) -> Self:
+    def require_content(self, purpose: str) -> Self:
+        """Returns this domain, or raises if it is the hunter's, which has no articles."""
         if not self.has_content:
             raise InputError(
-                f"{self.name} holds the hunter's rules, and no articles for the {asker}",
+                f"{self.name} holds the hunter's rules, and no articles for the {purpose}",
                 remedy="Name another domain.",
             )
         return self
@@ -48,17 +51,17 @@ class Domain:
 
     @property
     def least_sample(self) -> int:
-        """Below this, a ratio says nothing about whether a change had its effect."""
+        """The smallest sample from which a ratio can show whether a change had its effect."""
         return 100 if self.has_content else 5
 
     @property
     def strategy_path(self) -> str:
-        """On the default branch."""
+        """The path of the domain's strategy on the default branch."""
         return f"domains/{self.name}/strategy.md"
 
     @property
     def data(self) -> str:
-        """On the state branch."""
+        """The path of the domain's data folder on the state branch."""
         return f"domains/{self.name}/data"
 
     def strategy(self, binding: Binding) -> Strategy:
@@ -74,21 +77,21 @@ class Domain:
         return parse_strategy(text, self.strategy_path, self.counters)
 
     def history(self, state: Snapshot) -> History:
-        """All of the metrics. A damaged file is an error, as a verdict on a part misleads."""
+        """Reads all of the metrics. A damaged file is an error, as a verdict on a part misleads."""
         history = self._read(state, self.files(state, METRICS))
         history.unread.files.extend(misnamed_files(state.list(self.data)))
         return history
 
     def readable_history(self, state: Snapshot, paths: list[str]) -> tuple[History, list[str]]:
-        """The history in the sound ones of these files, and the damaged ones, which are set aside.
+        """Returns the history in the readable metrics files, and the paths of the damaged ones.
 
-        It is for adding rows, and never for judging a rule.
+        The damaged files are set aside. Use this for adding rows, and never for judging a rule.
         """
         try:
             return self._read(state, paths), []
         except InputError:
-            sound = list(state.load_each(paths, lambda path: self._read(state, [path])))
-            return self._read(state, sound), [path for path in paths if path not in sound]
+            readable = list(state.load_each(paths, lambda path: self._read(state, [path])))
+            return self._read(state, readable), [path for path in paths if path not in readable]
 
     def _read(self, state: Snapshot, paths: list[str]) -> History:
         files = (
@@ -97,7 +100,7 @@ class Domain:
         return read_history(files, self.workspace_settings.zone, self.counters)
 
     def logs(self, state: Snapshot, until: date | None = None) -> list[DecisionLog]:
-        """The Strategist's decision logs, oldest first. A damaged one is set aside."""
+        """Reads the Strategist's decision logs, oldest first. A damaged one is set aside."""
         contents = state.read_all(self.files(state, PLAN_LOGS))
 
         def load(path: str) -> DecisionLog:
@@ -112,6 +115,7 @@ class Domain:
         return [log for log in logs if until is None or log.date <= until]
 
     def files(self, state: Snapshot, pattern: str) -> list[str]:
+        """Lists the files in the data folder whose lower-case name matches a glob pattern."""
         return [
             p for p in state.list(self.data) if fnmatchcase(PurePosixPath(p).name.lower(), pattern)
         ]

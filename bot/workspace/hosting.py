@@ -7,12 +7,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bot.errors import InputError
+from bot.forge.github.clone import Clone
+from bot.forge.github.owner import Account, owner_token
 from bot.forge.github.tokens import Access, App, server_url
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Forge
 from bot.git import Git, Remote
 from bot.settings.schema import Settings
-from bot.store.store import BRANCH
+from bot.store.branch import BRANCH
 from bot.text.values import repository_name
 from bot.workspace.binding import Tip, local_tip
 
@@ -23,9 +25,11 @@ def on_actions() -> bool:
 
 @dataclass(frozen=True)
 class Hosting:
+    """Where a workspace is hosted, on GitHub or only on this disk, and the App that reaches it."""
+
     root: Path
     repository: str | None = None
-    """`owner/name` on GitHub; None on the local forge."""
+    """The workspace's `owner/name` on GitHub, or None on the local forge."""
     app: App | None = None
 
     @classmethod
@@ -44,8 +48,6 @@ class Hosting:
             # The step that runs a hunted repository's code is given no key to ask GitHub with.
             # Its job has just checked out the default branch.
             return local_tip(self.root)
-        from bot.forge.github.clone import Clone
-
         clone = Clone(self._remote(self.repository, access), home / "repos" / self.repository)
         branch, commit = clone.head(self.root)
         if (own := Git(self.root)).resolve("HEAD") == commit:
@@ -62,9 +64,7 @@ class Hosting:
     def _remote(self, repository: str, access: Access) -> Remote:
         if self.app or on_actions():
             return self.require_app().remote(repository, access)
-        # At the owner's desk, their own token or git credentials are enough.
-        from bot.forge.github.owner import Account, owner_token
-
+        # On the owner's machine, their own token or git credentials are enough.
         if token := owner_token():
             return Account(token).remote(repository)
         return Remote(Git(self.root).run("remote", "get-url", "origin"))
@@ -78,7 +78,7 @@ class Hosting:
         return GitHubForge(app, self.repository, home / "repos" / self.repository)
 
     def remote_for(self, repository: str) -> Remote:
-        """Another repository to push to: a path, `owner/name`, or any address that git knows."""
+        """Returns the remote of another repository: a path, `owner/name` or any git address."""
         if (self.root / repository).exists():
             return Remote(str((self.root / repository).resolve()))
         name = github_name(repository)
@@ -87,7 +87,7 @@ class Hosting:
         return Remote(f"{server_url()}/{name}.git" if name == repository else repository)
 
     def edit_link(self, path: str) -> str:
-        """Where the owner can edit a file of the state."""
+        """Returns the address or path at which the owner can edit a file of the state."""
         if not self.repository:
             return str(self.root / ".countersign/state" / path)
         return f"{server_url()}/{self.repository}/edit/{BRANCH}/{quote(path)}"
@@ -101,6 +101,7 @@ class Hosting:
         return self.app
 
     def _adopt_cloned_state(self) -> None:
+        """Creates the local state branch in a new clone, which has it only under `origin`."""
         git = Git(self.root)
         ours, cloned = f"refs/heads/{BRANCH}", f"refs/remotes/origin/{BRANCH}"
         if git.resolve(ours) or not git.resolve(cloned):
@@ -111,7 +112,7 @@ class Hosting:
 
 
 def github_name(address: str) -> str | None:
-    """`owner/name`, if the address is that, or its web or SSH form on our GitHub."""
+    """Returns `owner/name` if the address is that, or its web or SSH form on our GitHub."""
     return repository_name(address, server_url().partition("://")[2])
 
 

@@ -17,7 +17,7 @@ _COUNTERS = ("views", "reactions", "comments")
 
 @dataclass(frozen=True)
 class Reading:
-    """One article on the day it was read, with lifetime counters. None is unknown, never zero."""
+    """An article's lifetime counters on one day. None means unknown, never zero."""
 
     date: date
     id: str
@@ -33,10 +33,11 @@ class Reading:
         return self.views, self.reactions, self.comments
 
     def merged_over(self, earlier: "Reading") -> "Reading":
-        """As two lines of one day are read: the later wins, except where it is null."""
+        """Returns `earlier` updated with each value that this reading knows."""
         return replace(earlier, **{k: v for k, v in vars(self).items() if v is not None})
 
     def contradicts(self, other: "Reading") -> bool:
+        """Whether both readings know some counter, and disagree on it."""
         pairs = zip(self.counters, other.counters, strict=True)
         return any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
@@ -50,7 +51,7 @@ class Reading:
 def append(
     state: Transaction, domain: Domain, readings: Sequence[Reading], *, imported: bool = False
 ) -> int:
-    """Gives the number of rows that said something new.
+    """Stores the readings that say something new, and returns how many did.
 
     An import only fills in what is unknown. A fresh reading replaces that day's known values.
     """
@@ -94,19 +95,19 @@ def write(
 
 
 def strips_path(domain: Domain) -> str:
-    """What `status` has worked out from the weeks that have ended."""
+    """Returns the path of the file in which `status` caches the verdicts of past weeks."""
     return f"{domain.data}/strips.json"
 
 
 def files_of_month(state: Snapshot, domain: Domain, month: str) -> list[str]:
-    """The files that the store writes for a month (`YYYY-MM`)."""
+    """Lists the metrics files that Countersign wrote for a month (`YYYY-MM`)."""
     stem = f"article-performance-{month}"
     patterns = f"{stem}.jsonl", f"{stem}_[0-9][0-9][0-9].jsonl"
     return [path for pattern in patterns for path in domain.files(state, pattern)]
 
 
 def stored_reading(item: Item | None, day: date) -> Reading | None:
-    """The counters of that very day, if the item was read on it."""
+    """Returns an article's stored counters of exactly that day, or None if it wasn't read then."""
     if not item or item.days[bisect_right(item.days, day) - 1] != day:
         return None
     known = item.at(day) or {}
@@ -115,7 +116,7 @@ def stored_reading(item: Item | None, day: date) -> Reading | None:
 
 
 def new_readings(stored: History, readings: Iterable[Reading], *, imported: bool) -> list[Reading]:
-    """The lines that `append` would add."""
+    """Returns the readings that add something to the stored history, as `append` stores them."""
     items = {item.id: item for item in stored.items}
     lines = []
     for reading in _one_a_day(readings):
@@ -140,7 +141,7 @@ def _one_a_day(readings: Iterable[Reading]) -> Iterable[Reading]:
 
 
 def _without_known_details(reading: Reading, item: Item) -> Reading:
-    """A null leaves the stored details as they are."""
+    """Blanks the title, date and tags that are stored already, so that an import keeps those."""
     return replace(
         reading,
         title=None if item.title else reading.title or None,
@@ -155,7 +156,7 @@ def _line(row: Mapping[str, object]) -> bytes:
 
 
 def _next_file(stem: str, path: str) -> str:
-    """A name that sorts after `path`, so that its lines win."""
+    """Names a month's next metrics file. It sorts after `path`, so that its lines win."""
     return next(name for number in count(2) if (name := f"{stem}_{number:03}.jsonl") > path)
 
 

@@ -15,20 +15,23 @@ ORPHANED = "orphaned-state"
 
 
 class MovedDomains(Stored):
+    """The stored record of each moved domain's new name, with None for a retired domain."""
+
     names: dict[str, str | None]
 
 
 @dataclass(frozen=True)
 class Orphan:
+    """The state of a domain whose folder is gone from the default branch."""
+
     name: str
     successors: tuple[str, ...]
-    """The domains that have no state, any of which may be this one's new name."""
+    """The domains that have no state, any of which may be the orphan under a new name."""
 
     def error(self) -> Refused:
         new = self.successors[0] if len(self.successors) == 1 else "NEW"
-        waiting = (
-            f" Until then no role works on {', '.join(self.successors)}." if self.successors else ""
-        )
+        names = ", ".join(self.successors)
+        waiting = f" Until then no role works on {names}." if names else ""
         return Refused(
             f"this history belongs to no domain, as domains/{self.name}/strategy.md is gone",
             where=f"domains/{self.name}/data",
@@ -39,15 +42,17 @@ class Orphan:
 
 
 def find_orphans(workspace: Workspace, state: Snapshot) -> list[Orphan]:
-    """The hunter's domain is none of them: its counts are kept with or without a strategy."""
+    """Finds the state that belongs to no domain. The hunter's counts never need a strategy."""
     files = (path.split("/") for path in workspace.binding.glob("domains/*/*"))
-    living = {folder for _, folder, name in files if name.lower() == "strategy.md"}
-    gone = {*state.folders("domains")} - living - {HUNTER_DOMAIN}
+    with_strategy = {folder for _, folder, name in files if name.lower() == "strategy.md"}
+    gone = {*state.folders("domains")} - with_strategy - {HUNTER_DOMAIN}
     if not gone:
         return []
     retired = {name for name, new in former_domains(state).items() if new is None}
     domains = [domain for domain in workspace.domains() if domain.has_content]
-    successors = tuple(d.name for d in domains if d.name in living and not has_state(state, d))
+    successors = tuple(
+        d.name for d in domains if d.name in with_strategy and not has_state(state, d)
+    )
     return [
         Orphan(name, successors)
         for name in sorted(gone - retired)
@@ -62,7 +67,7 @@ def has_state(state: Snapshot, domain: Domain) -> bool:
 
 
 def former_domains(state: Snapshot) -> dict[str, str | None]:
-    """The new name of each domain that was moved, and None for each that was retired.
+    """Returns the new name of each domain that was moved, and None for each that was retired.
 
     A name that has state again is a new domain's, and is left out.
     """
@@ -75,6 +80,7 @@ def former_domains(state: Snapshot) -> dict[str, str | None]:
 
 
 def record_move(state: Transaction, old: str, new: str | None) -> None:
+    """Records that a domain was renamed to `new`, or retired if `new` is None."""
     earlier = former_domains(state).items()
     names = {was: new if now == old else now for was, now in earlier if was != new}
     state.write(MOVED_PATH, MovedDomains(names=names | {old: new}).to_json())

@@ -1,10 +1,11 @@
-"""What a state leaves outside its branch: the bot's branches, commits, pull requests and issues."""
+"""Finds signs that a workspace once had a state: the bot's branches, commits, pulls and issues."""
 
 import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from bot.forge.github.inspection import own_thread_names
 from bot.forge.github.tokens import App
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Git, Remote
@@ -15,25 +16,26 @@ _PROPOSAL = r"(EVO|TASK)-[0-9]{4,}"
 
 
 def find_traces(hosting: Hosting) -> list[str]:
-    """Says what shows that this workspace once had a state. A new workspace has nothing."""
+    """Describes each sign that this workspace once had a state. A new workspace has none."""
     return git_traces(hosting.state_remote()) or _as_evidence(
         thread_names(hosting.app, hosting.repository)
     )
 
 
 def git_traces(remote: Remote) -> list[str]:
-    """As `find_traces`, with git alone."""
+    """Describes each branch or commit that shows that the repository once had a state."""
     return _as_evidence(git_names(remote))
 
 
 def branch_names(remote: Remote) -> list[str]:
+    """Lists the bot's `countersign/…` branches, without fetching them."""
     with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
         listing = Git(Path(folder), remote).run("ls-remote", "--heads", "--", remote.url)
     return re.findall(rf"\trefs/heads/({BRANCH_PREFIX}\S+)", listing)
 
 
 def git_names(remote: Remote) -> list[str]:
-    """The bot's branches, and the subjects of proposals' commits on any branch or pull request."""
+    """Lists the bot's branches, and the subjects of proposals' commits on any ref."""
     if Path(remote.url).is_absolute():
         return [*branch_names(remote), *_subjects(Git(Path(remote.url)))]
     with tempfile.TemporaryDirectory(prefix="countersign-") as folder:
@@ -47,16 +49,12 @@ def git_names(remote: Remote) -> list[str]:
 
 
 def thread_names(app: App | None, repository: str | None) -> list[str]:
-    """The titles of the App's issues and pull requests, and the branches of the latter."""
-    if not (app and repository):
-        return []
-    from bot.forge.github.inspection import own_thread_names  # PyGithub is slow to import
-
-    return own_thread_names(app, repository)
+    """Lists the titles of the App's issues and pull requests, and the pull requests' branches."""
+    return own_thread_names(app, repository) if app and repository else []
 
 
 def highest_ids(names: Iterable[str]) -> dict[str, int]:
-    """The highest number that these names hold, by prefix."""
+    """Returns the highest id number in these branch names and titles, by the id's prefix."""
     highest: dict[str, int] = {}
     for name in names:
         leading = re.match(rf"(?:{BRANCH_PREFIX})?(EVO|TASK|FIX)-(\d{{4,9}})\b", name)
@@ -72,6 +70,6 @@ def _subjects(git: Git) -> list[str]:
 
 
 def _as_evidence(names: Iterable[str]) -> list[str]:
-    """A fix is no evidence, because another workspace may hunt this repository."""
+    """Describes the names that prove a state. A fix doesn't: it may be another workspace's."""
     ours = re.compile(f"(?:{BRANCH_PREFIX})?{_PROPOSAL}|{DASHBOARD_TITLE}")
     return [f"“{name[:80]}” shows that there was a state" for name in names if ours.match(name)]

@@ -8,12 +8,15 @@
 from dataclasses import dataclass, field
 
 from bot.errors import CountersignError, Refused
+from bot.forge.github.inspection import is_public
 from bot.forge.github.tokens import App
 from bot.settings.load import FILE_NAME
 from bot.workspace.hosting import Hosting
 
 
 class WouldLeak(Refused):
+    """Work was refused because it could show private data to the public."""
+
     reason = "would-leak"
 
 
@@ -23,7 +26,7 @@ class Visibility:
 
     hosting: Hosting
     may_be_public: bool
-    """The setting `public`."""
+    """Whether the owner has accepted a public workspace, with the setting `public`."""
     _is_public: dict[str, bool] = field(default_factory=dict, init=False)
 
     def refuse_write(self) -> None:
@@ -50,13 +53,13 @@ class Visibility:
             )
 
     def is_private_now(self, repository: str | None) -> bool:
-        """Whether a security fix may be pushed to `repository` now. None is a local one."""
+        """Asks afresh whether a repository is known to be private. None stands for a local one."""
         self._is_public.pop(repository or "", None)
         return self._is_known_private(repository)
 
     @property
     def is_workspace_private(self) -> bool:
-        """Whether a security finding may be in the workspace's state, logs and artifacts."""
+        """Whether the workspace is known to be private, so that it may hold security findings."""
         return self._is_known_private(self.hosting.repository)
 
     def _is_known_private(self, repository: str | None) -> bool:
@@ -66,10 +69,8 @@ class Visibility:
             return False
 
     def is_public(self, repository: str) -> bool:
-        """Raises `WouldLeak` if GitHub doesn't say."""
+        """Whether everyone can read a repository. Raises `WouldLeak` if GitHub doesn't say."""
         if repository not in self._is_public:
-            from bot.forge.github.inspection import is_public  # requests is slow to import
-
             app = self.hosting.app or App.from_environment()
             try:
                 self._is_public[repository] = is_public(repository, app)

@@ -37,25 +37,8 @@ def find_root(start: Path) -> Path | None:
     return None
 
 
-def _require_root(start: Path) -> Path:
-    root = find_root(start) if start.is_dir() else None
-    if not root:
-        raise InputError(
-            f"there is no {FILE_NAME} here or in a folder above",
-            where=str(start.resolve()),
-            remedy="Name a workspace with -C, or make one with `countersign init`.",
-        )
-    if not (root / ".git").exists():
-        raise InputError(
-            "a workspace must be the top of a git repository",
-            where=str(root),
-            remedy="Run `git init` there and commit its files.",
-        )
-    return root
-
-
 def home_of(root: Path) -> Path:
-    """Caches, locks and transcripts. It ignores itself, whatever .gitignore says."""
+    """Returns `.countersign`, the git-ignored folder of caches, locks and transcripts."""
     home = root / ".countersign"
     home.mkdir(exist_ok=True)
     ignore = home / ".gitignore"
@@ -64,27 +47,17 @@ def home_of(root: Path) -> Path:
     return home
 
 
-def _settings_in(binding: Binding) -> Settings:
-    return parse_settings(binding.document(FILE_NAME).text, binding.source(FILE_NAME))
-
-
-def _settings_on_this_disk(root: Path) -> Settings:
-    """Reads this disk's copy of the default branch's settings, which say where its forge is."""
-    try:
-        tip = local_tip(root)
-    except InputError:
-        tip = None  # GitHub may know the default branch, though this checkout doesn't
-    return _settings_in(Binding.at(root, tip))
-
-
 @dataclass
 class Workspace:
-    """Made from `root` and `settings` alone, it reads the folder as it stands, until `refresh`."""
+    """The owner's repository, with its settings, state, forge and domains.
+
+    Made from `root` and `settings` alone, it reads the folder as it stands, until `refresh`.
+    """
 
     root: Path
     settings: Settings
     access: Access = Access.WRITE
-    """Of the token that reads the default branch. Most commands go on to write with it."""
+    """The access of the token that reads the default branch. Most commands go on to write."""
     binding: Binding = field(init=False)
 
     def __post_init__(self) -> None:
@@ -153,7 +126,7 @@ class Workspace:
         return Effects(self.store, LeaseHolder(self.home / "owners"), self.now)
 
     def author(self) -> Author:
-        """For commits to repositories other than this one."""
+        """Returns the author of commits to other repositories: the configured one, or the bot."""
         given = self.settings.author
         if given.name and given.email:
             return Author(given.name, given.email)
@@ -175,11 +148,12 @@ class Workspace:
         (folder / f"{name}.json").write_text(json.dumps(transcripts, indent=1))
 
     def prompt_override(self, name: str) -> str | None:
+        """Returns the owner's own version of a prompt template, or None."""
         path = f"prompts/{name}.md"
         return self.binding.document(path).text if self.binding.has(path) else None
 
     def domains(self, only: str | None = None) -> list[Domain]:
-        """Each folder under `domains/` with a strategy, and each domain in the settings."""
+        """Lists the domains that have a strategy or settings, or just the one named `only`."""
         folders = {name for name in self._domain_folders() if re.match(DOMAIN_NAME, name)}
         names = sorted(folders | self.settings.domains.keys())
         if only is not None and only not in names:
@@ -208,3 +182,33 @@ class Workspace:
         # In any letter case, so that a misnamed strategy is reported rather than passed over.
         files = map(Path, self.binding.glob("domains/*/*"))
         return {path.parent.name for path in files if path.name.lower() == "strategy.md"}
+
+
+def _require_root(start: Path) -> Path:
+    root = find_root(start) if start.is_dir() else None
+    if not root:
+        raise InputError(
+            f"there is no {FILE_NAME} here or in a folder above",
+            where=str(start.resolve()),
+            remedy="Name a workspace with -C, or make one with `countersign init`.",
+        )
+    if not (root / ".git").exists():
+        raise InputError(
+            "a workspace must be the top of a git repository",
+            where=str(root),
+            remedy="Run `git init` there and commit its files.",
+        )
+    return root
+
+
+def _settings_in(binding: Binding) -> Settings:
+    return parse_settings(binding.document(FILE_NAME).text, binding.source(FILE_NAME))
+
+
+def _settings_on_this_disk(root: Path) -> Settings:
+    """Reads this disk's copy of the default branch's settings, which say where its forge is."""
+    try:
+        tip = local_tip(root)
+    except InputError:
+        tip = None  # GitHub may know the default branch, though this checkout doesn't
+    return _settings_in(Binding.at(root, tip))

@@ -1,4 +1,4 @@
-"""Runs a command in a forked child, and harms it at one of its writing steps.
+"""Runs a command in a forked child, and injects a fault at one of its writing steps.
 
 The stand-ins stay in the parent, so they outlive the child as real services would.
 """
@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import urllib3
 
 from bot.git import Git
@@ -39,6 +40,8 @@ class Fault(StrEnum):
     def can_strike(self, step):
         if self is Fault.KILL_INSIDE_GIT:
             return step.place in ("disk", "chore")
+        if step.place == "token":
+            return self in (Fault.ERROR_BEFORE, Fault.ERROR_AFTER, Fault.RATE_LIMIT)
         if step.place == "chore":
             return False
         if self is Fault.EXPIRED_TOKEN:
@@ -49,7 +52,7 @@ class Fault(StrEnum):
 @dataclass(frozen=True)
 class Step:
     place: str
-    """`github`, `platform`, `file`, `disk` for git's changes, or `chore` for its other writes."""
+    """`github`, `token`, `platform`, `file`, `disk` (git's changes) or `chore` (its others)."""
     what: str
 
 
@@ -60,24 +63,24 @@ class Run:
     """None if it was killed."""
 
 
-def run_harmed(scene, fault=None, at=None):
+def run_with_fault(scene, fault=None, at=None):
     """Runs the scene in a child. Of the steps that `fault` can strike, it takes number `at`."""
     ours, theirs = FORK.Pipe()
     hub = scene.hub
-    saboteur = _Saboteur(theirs, hub.url if hub else None, fault, at)
-    child = FORK.Process(target=saboteur.run, args=[scene])
+    injector = _FaultInjector(theirs, hub.url if hub else None, fault, at)
+    child = FORK.Process(target=injector.run, args=[scene])
     child.start()
     theirs.close()
     run = Run()
     with ours:
-        for news in _until_closed(ours):
-            if isinstance(news, Step):
+        for message in _until_closed(ours):
+            if isinstance(message, Step):
                 if fault is Fault.EXPIRED_TOKEN and len(run.steps) == at:
                     hub.expire_tokens()
-                run.steps.append(news)
+                run.steps.append(message)
                 ours.send("go on")
             else:
-                run.result = news
+                run.result = message
     child.join()
     assert not isinstance(run.result, str), run.result
     assert child.exitcode == (_KILLED if fault in (Fault.KILL, Fault.KILL_INSIDE_GIT) else 0)
@@ -93,7 +96,7 @@ def _until_closed(pipe):
         return
 
 
-class _Saboteur:
+class _FaultInjector:
     """Lives in the child, so nothing that it patches has to be put back."""
 
     def __init__(self, parent, github_url, fault, at):
@@ -108,6 +111,7 @@ class _Saboteur:
             self._watch_files()
         self._watch_git()
         self._watch_requests()
+        self._watch_githubkit()
         try:
             self._parent.send(scene.run())
         except BaseException:
@@ -147,7 +151,7 @@ class _Saboteur:
         def watched(pool, connection, method, url, **options):
             perform = partial(send, pool, connection, method, url, **options)
             path = urlsplit(url).path
-            if method == "GET" or path.endswith(("/access_tokens", "/oauth/token")):
+            if method == "GET" or path.endswith("/oauth/token"):
                 return perform()
             place = (
                 "github" if f"http://{pool.host}:{pool.port}" == self._github_url else "platform"
@@ -155,6 +159,19 @@ class _Saboteur:
             return self._take(Step(place, f"{method} {path}"), perform, _failed_request)
 
         urllib3.HTTPConnectionPool._make_request = watched
+
+    def _watch_githubkit(self):
+        """githubkit, which mints the App's tokens, sends through httpx and not through urllib3."""
+        send = httpx.HTTPTransport.handle_request
+
+        def watched(transport, request):
+            perform = partial(send, transport, request)
+            if request.method == "GET" or not str(request.url).startswith(f"{self._github_url}/"):
+                return perform()
+            step = Step("token", f"{request.method} {request.url.path}")
+            return self._take(step, perform, _failed_httpx_request)
+
+        httpx.HTTPTransport.handle_request = watched
 
     def _take(self, step, perform, refuse):
         if self._fault and not self._fault.can_strike(step):
@@ -169,7 +186,7 @@ class _Saboteur:
                 perform()
                 os._exit(_KILLED)
             case Fault.KILL_INSIDE_GIT:
-                _doom_the_next_write()
+                _kill_git_at_its_next_write()
                 perform()
                 os._exit(_KILLED)
             case Fault.ERROR_BEFORE:
@@ -195,7 +212,12 @@ def _failed_request(status):
     return urllib3.HTTPResponse(body, headers, status, preload_content=False)
 
 
-def _doom_the_next_write():
+def _failed_httpx_request(status):
+    failure = _failed_request(status)
+    return httpx.Response(status, headers=dict(failure.headers), content=failure.read())
+
+
+def _kill_git_at_its_next_write():
     """Git gets SIGXFSZ, which it doesn't catch, just after it has taken its first locks."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))

@@ -1,4 +1,4 @@
-"""Harms each writing command at a step, runs it again, and looks at what is there.
+"""Injects a fault into each writing command, runs it again, and looks at what is there.
 
 With ALL_FAULTS set, every fault strikes every step that it can. Otherwise a seeded sample runs.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults import by_hand, scenarios
-from tests.faults.harness import Fault, run_harmed
+from tests.faults.harness import Fault, run_with_fault
 from tests.faults.scenarios import Hunt
 from tests.support import samples
 from tests.support.github.hub import GitHub
@@ -97,10 +97,10 @@ def staged(tmp_path, platforms, model, no_pauses, starts_processes):
 
 
 def steps_of(scenario, staged):
-    """Learnt from a run that nothing harms."""
+    """Learnt from a run without a fault."""
     if scenario not in _steps_by_scenario:
         with staged(scenario) as scene:
-            run = run_harmed(scene)
+            run = run_with_fault(scene)
             assert run.result.code == 0, run.result.err
             scene.check()
         _steps_by_scenario[scenario] = run.steps
@@ -122,11 +122,11 @@ def test_a_rerun_leaves_the_work_done_once(scenario, fault, staged, subtests, re
         request.getfixturevalue("needs_tool")("node")
     for at in targets(scenario, fault, staged):
         with subtests.test(step=at), staged(scenario) as scene:
-            harmed = run_harmed(scene, fault, at).result
-            if harmed and harmed.code == 0:
+            faulted = run_with_fault(scene, fault, at).result
+            if faulted and faulted.code == 0:
                 scene.check()
-            elif harmed:
-                assert harmed.err.strip(), "it failed without a word"
+            elif faulted:
+                assert faulted.err.strip(), "it failed without a word"
             again = scene.run_again()
             assert again.code == 0 or scenario.refuses_a_repeat, again.err
             scene.check()

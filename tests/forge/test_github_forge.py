@@ -431,6 +431,10 @@ class TestFailures:
         with pytest.raises(ServiceError, match="no usable answer"):
             forge.open_pulls()
 
+    def test_a_read_is_tried_again_after_an_answer_of_the_wrong_shape(self, hub, forge, pull):
+        hub.fail("GET", "/pulls", 200)
+        assert forge.open_pulls() == [pull]
+
     def test_an_answer_that_never_comes(self, hub, forge, pull):
         hub.stop()
         with pytest.raises(ServiceError, match="no usable answer"):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.store.store import BRANCH
+from bot.store.branch import BRANCH
 from tests.support import content, samples
 from tests.support.content import stock
 from tests.support.model import submit

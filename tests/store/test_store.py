@@ -8,7 +8,8 @@ import pytest
 from bot.errors import InputError, ServiceError
 from bot.forge.github.tokens import Access, App
 from bot.git import Git
-from bot.store.store import BRANCH, Store
+from bot.store.branch import BRANCH
+from bot.store.store import Store
 from tests.support.site import git, write_files
 
 

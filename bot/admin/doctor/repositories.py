@@ -31,7 +31,7 @@ from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.git import Git, default_branch
 from bot.schedule.slots import workflow_path
 from bot.settings.table import Author
-from bot.store.store import BRANCH
+from bot.store.branch import BRANCH
 from bot.workspace.hosting import github_name
 
 # What git makes up from a machine's name when it has been given no address.

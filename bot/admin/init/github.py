@@ -33,8 +33,9 @@ from bot.git import Git, Remote, default_branch
 from bot.schedule.roles import models_in_use
 from bot.settings.load import FILE_NAME, load_settings
 from bot.settings.schema import Settings
+from bot.store.branch import BRANCH
 from bot.store.index import INDEX_PATH
-from bot.store.store import BRANCH, Store
+from bot.store.store import Store
 from bot.workspace.hosting import github_name
 from bot.workspace.traces import git_traces
 from bot.workspace.visibility import WouldLeak

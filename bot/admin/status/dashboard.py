@@ -8,6 +8,7 @@ from functools import partial
 
 from bot.admin.status.facts import Status, gather, strips_of
 from bot.errors import InputError, ServiceError
+from bot.forge.github.inspection import Inspector
 from bot.forge.github.tokens import server_url
 from bot.forge.protocol import Forge
 from bot.notify import deliver
@@ -134,8 +135,6 @@ def _open_issue(forge: Forge, body: str) -> str:
 
 
 def _has_issues(workspace: Workspace) -> bool:
-    from bot.forge.github.inspection import Inspector  # requests is slow to import
-
     inspector = Inspector.of(workspace.forge.name, workspace.hosting.app)
     return bool(inspector and inspector.has_issues())
 

@@ -181,7 +181,7 @@ def disabled_workflows(repository: str, app: App | None) -> list[str] | None:
 
 
 def transcript_files(repository: str, app: App | None, job: str) -> dict[str, bytes]:
-    """Downloads the transcripts that a workflow run uploaded, by file name. They may have expired."""
+    """Downloads a workflow run's transcripts, by file name. Expired ones are left out."""
     if not (inspector := Inspector.of(repository, app)):
         raise ServiceError("its transcript is on GitHub", remedy="Set GH_TOKEN to read it.")
     api, actions = inspector.api(Access.WRITE), f"/repos/{repository}/actions"
@@ -208,10 +208,7 @@ def own_thread_names(app: App, repository: str) -> list[str]:
         repo = api.client.get_repo(repository)
         titles = [thread.title for thread in repo.get_issues(state="all", creator=login)]
         pulls = repo.get_pulls(state="all") if titles else ()
-        return [
-            *titles,
-            *(pull.head.ref for pull in pulls if pull.user and pull.user.login == login),
-        ]
+        return titles + [pull.head.ref for pull in pulls if pull.user and pull.user.login == login]
 
     return api.read("list our issues and pull requests", read)
 

@@ -57,7 +57,7 @@ class Permissions:
         self._permissions: dict[str, str] = {}
 
     def actor(self, user: User, via_app: GithubApp | None = None) -> Actor:
-        """Describes who did something. A bot's permission decides nothing, so it isn't looked up."""
+        """Describes who acted. A bot's permission decides nothing, so it isn't looked up."""
         login, human = login_of(user), is_human(user, via_app)
         return Actor(login, is_human=human, can_write=human and self.can_write(login))
 

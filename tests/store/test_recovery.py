@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bot.store.store import BRANCH
+from bot.store.branch import BRANCH
 from tests.store.test_store import hosted, put, take_id  # noqa: F401
 from tests.support import samples
 from tests.support.site import git

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot import git as gitlocks
+import bot.git
 from bot.git import Git
 from tests.support import samples
 from tests.support.site import Site, git
@@ -33,8 +33,8 @@ def killed_while(root, instruction):
 @pytest.fixture
 def naps(monkeypatch):
     taken = []
-    clock = SimpleNamespace(time=gitlocks.time.time, sleep=taken.append)
-    monkeypatch.setattr(gitlocks, "time", clock)
+    clock = SimpleNamespace(time=bot.git.time.time, sleep=taken.append)
+    monkeypatch.setattr(bot.git, "time", clock)
     return taken
 
 
@@ -42,7 +42,7 @@ def test_a_killed_gits_lock_is_waited_out_and_removed(site, naps):
     killed_while(site.root, f"verify {STATE} {site.state.commit}")
     assert site("evolve").code == 0
     assert site.statuses() == ["open"]
-    assert 0 < sum(naps) <= gitlocks.ABANDONED_AFTER_SECONDS
+    assert 0 < sum(naps) <= bot.git.ABANDONED_AFTER_SECONDS
 
 
 def test_a_live_gits_lock_is_left_to_it(site, naps):
@@ -52,7 +52,7 @@ def test_a_live_gits_lock_is_left_to_it(site, naps):
             print("commit", file=held.stdin, flush=True)
             naps.append(held.stdout.readline())
 
-        gitlocks.time.sleep = finish
+        bot.git.time.sleep = finish
         Git(site.root).run("update-ref", "refs/heads/theirs", "main")
     assert naps == ["commit: ok\n"]
 
