@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from bot.rules.audit import AuditReport, Evidence, Finding
+from bot.rules.audit import AuditReport
 from bot.rules.backtest import SYMBOLS, Comparison, summarize
 from bot.rules.caveats import left_out_note
 from bot.rules.evaluate import Evaluation, State
+from bot.rules.findings import Evidence, Finding
 from bot.text import escape
 from bot.text.wording import count
 

@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from typing import Literal
 
 from bot.proposals.record import Proposal
-from bot.rules.carry import Revision
+from bot.rules.repair import Revision
 from bot.rules.rule import Rule
 
 LOOK_BACK = timedelta(weeks=52)

@@ -9,9 +9,9 @@ from bot.evolver.submission import Idea, Quote
 from bot.fixes.record import Fix
 from bot.proposals.pull_text import DRIFT, OTHER_DOMAINS
 from bot.proposals.record import Proposal
-from bot.rules.audit import Evidence
-from bot.rules.carry import Revision, same_shape
+from bot.rules.findings import Evidence
 from bot.rules.performance import Performance, by_tag, overall
+from bot.rules.repair import Revision, same_shape
 from bot.rules.requirement import label_key
 from bot.text import escape
 from bot.text.wording import percent

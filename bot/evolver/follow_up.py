@@ -9,7 +9,7 @@ from bot.proposals import record
 from bot.proposals.patch import default_tip
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal
 from bot.rules import effect
-from bot.rules.effect import Period, Result
+from bot.rules.effect import Effect, Period
 from bot.rules.expression import parse_metric
 from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
@@ -47,22 +47,22 @@ def trial_period(proposal: Proposal, zone: tzinfo) -> Period | None:
     return Period(applied, applied + timedelta(weeks=weeks))
 
 
-def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period: Period) -> Result:
+def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period: Period) -> Effect:
     workspace, domain = run.workspace, run.domain
     history = domain.history(workspace.store.read())
     if expected.measure != WEEKS_JUDGED:
         metric = parse_metric(expected.measure, domain.counters, proposal.id)
-        return effect.of_metric(
+        return effect.effect_on_metric(
             metric, expected.tag, history, period, expected.direction, domain.least_sample
         )
     default_tip(workspace.forge)  # brings the commit that merged it
     if not (sides := sides_of(workspace, proposal)):
-        return Result("too little data", "The commit that applied it is no longer in the history.")
+        return Effect("too little data", "The commit that applied it is no longer in the history.")
     old, new = ([rule for rule in side.rules if rule.id in expected.rules] for side in sides)
-    return effect.of_verdicts(old, new, history, period, expected.direction)
+    return effect.effect_on_verdicts(old, new, history, period, expected.direction)
 
 
-def _words(proposal: Proposal, expected: Expectation, result: Result) -> list[str]:
+def _words(proposal: Proposal, expected: Expectation, result: Effect) -> list[str]:
     words = [
         f"Follow-up on {proposal.id}: {result.outcome}.",
         f"Expected: {expected.describe()}.",
@@ -74,7 +74,7 @@ def _words(proposal: Proposal, expected: Expectation, result: Result) -> list[st
     return words
 
 
-def _record(workspace: Workspace, proposal: Proposal, result: Result, words: list[str]) -> None:
+def _record(workspace: Workspace, proposal: Proposal, result: Effect, words: list[str]) -> None:
     """The comment goes first: until the record has an outcome, the next run comes back to it."""
     markdown = escape.markdown("\n\n".join(words))
     if proposal.pull and (pull := workspace.forge.find_pull(proposal.branch)):

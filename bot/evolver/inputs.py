@@ -14,10 +14,11 @@ from bot.fixes.record import Fix
 from bot.proposals import record
 from bot.proposals.patch import BaseFile, read_base
 from bot.proposals.record import Proposal
-from bot.rules.audit import AuditReport, Finding, audit
-from bot.rules.carry import same_shape
+from bot.rules.audit import AuditReport, audit
+from bot.rules.findings import Finding
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
+from bot.rules.repair import same_shape
 from bot.rules.strategy import Strategy
 from bot.store.snapshot import Snapshot
 from bot.text.decode import decode

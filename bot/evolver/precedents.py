@@ -11,9 +11,10 @@ from bot.proposals import record
 from bot.proposals.patch import Change
 from bot.proposals.record import Proposal
 from bot.proposals.strategy_kind import StrategyKind
-from bot.rules.audit import Finding, Kind, audit
-from bot.rules.carry import Revision, revisions, same_shape
+from bot.rules.audit import audit
+from bot.rules.findings import Finding, FindingKind
 from bot.rules.logs import DecisionLog
+from bot.rules.repair import Revision, revisions, same_shape
 from bot.rules.strategy import Strategy
 from bot.store.snapshot import Snapshot
 from bot.text.wording import count
@@ -22,7 +23,7 @@ from bot.workspace.workspace import Workspace
 
 # JOINED: The audit never forgets a lapse in the logs. This tells an old one from one that goes on.
 
-_FROM_LOGS = (Kind.IGNORED, Kind.UNSATISFIABLE, Kind.DEFERRED)
+_FROM_LOGS = (FindingKind.IGNORED, FindingKind.UNSATISFIABLE, FindingKind.DEFERRED)
 _OLD_AFTER = timedelta(weeks=4)
 
 
@@ -67,7 +68,7 @@ class Precedent:
     revision: Revision
     result: Strategy
     """That domain's strategy, with the change made."""
-    answers: frozenset[Kind]
+    answers: frozenset[FindingKind]
     """The findings on the rule that it repairs. Empty unless it is recent, and waits or stands."""
 
 
@@ -119,7 +120,7 @@ def find_precedents(
 
 def _answered(
     domain: Domain, state: Snapshot, before: Strategy, revision: Revision, day: date
-) -> list[Kind]:
+) -> list[FindingKind]:
     """Audits the domain as it stood, so a link doesn't rest on what a model said it was fixing."""
     try:
         logs, history = domain.logs(state, until=day), domain.history(state)

@@ -11,7 +11,7 @@ from bot.evolver.precedents import sides_of
 from bot.proposals import record
 from bot.proposals.patch import default_tip
 from bot.proposals.record import Proposal
-from bot.rules.carry import revisions
+from bot.rules.repair import revisions
 from bot.workspace.workspace import Workspace
 
 # JOINED: How the Evolver's proposals have fared. No I/O.

@@ -18,8 +18,8 @@ from bot.proposals.pull_text import backtest_section
 from bot.proposals.record import WEEKS_JUDGED, Expectation, Proposal, Status
 from bot.proposals.strategy_kind import StrategyKind
 from bot.rules.backtest import Comparison, backtest
-from bot.rules.carry import revisions
 from bot.rules.expression import parse_metric
+from bot.rules.repair import revisions
 from bot.text import escape
 from bot.text.secrets import contains_secret
 

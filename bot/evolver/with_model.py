@@ -18,10 +18,10 @@ from bot.proposals.locks import locked_sections
 from bot.proposals.mutes import muted_themes
 from bot.proposals.patch import Patch, require_utf8
 from bot.proposals.record import Proposal
-from bot.rules.audit import Finding
 from bot.rules.backtest import summarize
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
+from bot.rules.findings import Finding
 from bot.rules.performance import by_tag, overall, top_items
 from bot.run_context import RunContext
 from bot.text import escape

@@ -10,11 +10,10 @@ from bot.evolver.validate import IdeaValidator
 from bot.proposals.admission import admit
 from bot.proposals.patch import require_utf8
 from bot.proposals.record import WEEKS_JUDGED, iso_week
-from bot.rules.amend import Amendment, amendments
-from bot.rules.audit import Finding, Kind
 from bot.rules.backtest import summarize
-from bot.rules.carry import carry
 from bot.rules.evaluate import State, evaluate
+from bot.rules.findings import Finding, FindingKind
+from bot.rules.repair import Amendment, copy_repair, find_amendments
 from bot.text import escape
 from bot.workspace.domain import Domain
 
@@ -31,7 +30,7 @@ def amend_starved_rules(drafter: IdeaValidator) -> Submission:
     ideas, said = [], []
     left_out: Counter[str] = Counter()
     for number, finding in enumerate(drafter.dossier.report.findings, 1):
-        if finding.kind != Kind.STARVED:
+        if finding.kind != FindingKind.STARVED:
             left_out[finding.kind] += 1
         elif idea := best_idea(drafter, number, finding):
             ideas.append(idea)
@@ -53,7 +52,7 @@ def best_idea(drafter: IdeaValidator, number: int, finding: Finding) -> Idea | N
     dossier = drafter.dossier
     require_utf8(dossier.domain.strategy_path, dossier.base.content)
     assert finding.rule
-    for amendment in amendments(dossier.strategy, finding.rule, dossier.history, dossier.day):
+    for amendment in find_amendments(dossier.strategy, finding.rule, dossier.history, dossier.day):
         idea = _idea(dossier.strategy.text, amendment, number, finding)
         drafter.ground.shown += [idea.observation, idea.rationale]  # code wrote these
         if not _was_rejected(drafter, idea):
@@ -112,7 +111,7 @@ def carried_ideas(drafter: IdeaValidator, taken: Collection[str]) -> Iterator[Id
         if not finding.rule or finding.rule in done or not fresh:
             continue
         idea = _carried(drafter, number, finding, fresh[-1])
-        if not idea and finding.kind == Kind.STARVED:
+        if not idea and finding.kind == FindingKind.STARVED:
             idea = best_idea(drafter, number, finding)  # the same flaw can need another cure here
         if idea:
             done.add(finding.rule)
@@ -125,14 +124,14 @@ def _carried(
     dossier, revision, source = drafter.dossier, precedent.revision, precedent.proposal
     assert finding.rule
     rule, keys = dossier.strategy.rule(finding.rule), revision.keys_for(finding.kind)
-    is_starved = finding.kind == Kind.STARVED
+    is_starved = finding.kind == FindingKind.STARVED
     if not is_starved:
         # No backtest can vouch for these keys, so they replace only what they replaced there.
         language = Domain(source.domain, dossier.domain.workspace_settings).settings.language
         differs = any(getattr(rule, key) != getattr(revision.before, key) for key in keys)
         if differs or language != dossier.domain.settings.language:
             return None
-    result = carry(keys, precedent.result, revision.after.id, dossier.strategy, rule.id)
+    result = copy_repair(keys, precedent.result, revision.after.id, dossier.strategy, rule.id)
     if not result:
         return None
     was, now = (evaluate(r, dossier.history, dossier.day) for r in (rule, result.rule(rule.id)))

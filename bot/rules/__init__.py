@@ -1,1 +1,1 @@
-"""Strategies, metrics, and what follows from the two. Everything here is free of I/O."""
+"""Parses strategies and metrics, and judges the rules. Nothing in this package does I/O."""

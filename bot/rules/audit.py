@@ -1,4 +1,4 @@
-"""The audit: a pure function of a strategy, its metrics and its decision logs."""
+"""Audits a strategy: evaluates its rules on the metrics, and looks for every kind of finding."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,28 +7,32 @@ from typing import Any
 
 from bot.rules.caveats import unread_notes
 from bot.rules.evaluate import Evaluation, evaluate
-from bot.rules.findings import Evidence, Finding, Kind
-from bot.rules.findings.compliance import ineffective, unmet
-from bot.rules.findings.deferred import deferred
-from bot.rules.findings.inert import starved, toothless
-from bot.rules.findings.unchecked import unchecked
+from bot.rules.findings import Finding, FindingKind
+from bot.rules.findings.deferred import find_deferred
+from bot.rules.findings.rule_blocks import (
+    find_ineffective,
+    find_starved,
+    find_toothless,
+    find_unmet,
+)
+from bot.rules.findings.unchecked import find_unchecked
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
-
-__all__ = ["AuditReport", "Evidence", "Finding", "Kind", "audit"]
 
 JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
 class AuditReport:
+    """The result of an audit: the weekly states of each rule, and the findings."""
+
     as_of: date | None
-    """None only if no date was given and there is no row to take one from."""
+    """The last day audited. None if no date was given and there are no metrics to take one from."""
     evaluations: tuple[Evaluation, ...]
     findings: tuple[Finding, ...]
     notes: tuple[str, ...] = ()
-    """What the files hold that wasn't read."""
+    """Sentences about the parts of the domain's files that were not read."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -43,7 +47,10 @@ class AuditReport:
 def audit(
     strategy: Strategy, history: History, logs: Iterable[DecisionLog], as_of: date | None = None
 ) -> AuditReport:
-    """`as_of` defaults to the date of the newest row. Later rows and logs are ignored."""
+    """Evaluates a strategy's rules and collects the findings, as they stood on the day `as_of`.
+
+    `as_of` defaults to the date of the newest metrics row. Later rows and logs are ignored.
+    """
     as_of = as_of or history.last_day
     plans = sorted(logs, key=lambda log: (log.date, log.name))
     if as_of:
@@ -53,10 +60,14 @@ def audit(
         evaluate(rule, history, as_of) if as_of else Evaluation(rule, ()) for rule in strategy.rules
     )
 
-    findings = [*unchecked(strategy, history, as_of), *deferred(strategy, plans), *unmet(plans)]
+    findings = [
+        *find_unchecked(strategy, history, as_of),
+        *find_deferred(strategy, plans),
+        *find_unmet(plans),
+    ]
     for evaluation in evaluations:
-        findings += starved(evaluation, strategy)
-        findings += ineffective(evaluation, plans)
-        findings += toothless(evaluation.rule, strategy)
-    findings.sort(key=lambda finding: list(Kind).index(finding.kind))
+        findings += find_starved(evaluation, strategy)
+        findings += find_ineffective(evaluation, plans)
+        findings += find_toothless(evaluation.rule, strategy)
+    findings.sort(key=lambda finding: list(FindingKind).index(finding.kind))
     return AuditReport(as_of, evaluations, tuple(findings), tuple(unread_notes(history)))

@@ -1,4 +1,4 @@
-"""What a change to a strategy would have made of the same history."""
+"""Replays a change to a strategy over past metrics, and shows evaluations in short form."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -20,7 +20,7 @@ LEGEND = "  ".join(f"{symbol} {state}" for state, symbol in SYMBOLS.items())
 
 @dataclass(frozen=True)
 class Comparison:
-    """`before` is None for a rule that is added, and `after` for one that is removed."""
+    """One rule's evaluation before and after a change. A side without that rule is None."""
 
     rule_id: str
     before: Evaluation | None
@@ -28,6 +28,7 @@ class Comparison:
 
 
 def backtest(before: Strategy, after: Strategy, history: History, as_of: date) -> list[Comparison]:
+    """Evaluates both versions of each rule that was added, changed or removed."""
     history = history.until(as_of)
     old = {rule.id: rule for rule in before.rules}
     new = {rule.id: rule for rule in after.rules}
@@ -43,11 +44,12 @@ def backtest(before: Strategy, after: Strategy, history: History, as_of: date) -
 
 
 def state_strip(evaluation: Evaluation) -> str:
-    """One character a week, oldest first."""
+    """Returns one symbol for each week's state, oldest first."""
     return "".join(SYMBOLS[week.state] for week in evaluation.weeks)
 
 
 def summarize(evaluation: Evaluation) -> str:
+    """Returns a phrase saying how often a rule was judged and fired, and its present state."""
     if not evaluation.weeks:
         return "no complete week of metrics yet"
     fired = [week.label for week in evaluation.weeks if week.state == State.FIRED]

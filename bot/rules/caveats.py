@@ -1,22 +1,23 @@
-"""Says what a verdict was reached without, for every place that shows one or acts on one."""
+"""Words the caveats that go with a rule's verdict: data that was not read, and items left out."""
 
 from collections.abc import Iterable, Sequence
 
 from bot.rules.evaluate import Evaluation, LeftOut
-from bot.rules.history import History, label_of
+from bot.rules.history import History, week_label
 from bot.text.wording import count, listed, quoted
 
 
 def caveats(history: History, evaluations: Iterable[Evaluation]) -> list[str]:
-    """Plain sentences on what wasn't read, and on what each rule's present state leaves out."""
+    """Returns sentences on unread data, and on the items that each rule's present state omits."""
     return unread_notes(history) + [
-        f"{each.rule.id} leaves out {_items(each.left_out_now)}."
+        f"{each.rule.id} leaves out {_describe_items(each.left_out_now)}."
         for each in evaluations
         if each.left_out_now
     ]
 
 
 def unread_notes(history: History) -> list[str]:
+    """Returns sentences naming the files, keys and drafts that were not read into the history."""
     remarks = {
         "These keys are not read": history.unread.keys,
         "These drafts or private items are not counted": history.unread.drafts,
@@ -33,17 +34,18 @@ def unread_notes(history: History) -> list[str]:
 
 
 def left_out_note(evaluation: Evaluation) -> str | None:
-    """A sentence on the items that were left out of any week, the latest first."""
-    return f"Left out: {_items(evaluation.left_out, 30)}." if evaluation.left_out else None
+    """Returns a sentence naming the items left out of any week of an evaluation, latest first."""
+    return f"Left out: {_describe_items(evaluation.left_out, 30)}." if evaluation.left_out else None
 
 
-def _items(left_out: Sequence[LeftOut], most: int = 10) -> str:
+def _describe_items(left_out: Sequence[LeftOut], most: int = 10) -> str:
     names = [
-        f"{quoted(each.id)} (no {' or '.join(each.unknown)} in {_span(each)})" for each in left_out
+        f"{quoted(each.id)} (no {' or '.join(each.unknown)} in {_describe_weeks(each)})"
+        for each in left_out
     ]
     return f"{count(len(names), 'items')} with unknown figures: {listed(names, most)}"
 
 
-def _span(left_out: LeftOut) -> str:
-    first, last = label_of(left_out.weeks[0]), label_of(left_out.weeks[-1])
+def _describe_weeks(left_out: LeftOut) -> str:
+    first, last = week_label(left_out.weeks[0]), week_label(left_out.weeks[-1])
     return last if first == last else f"{count(len(left_out.weeks), 'weeks')}, {first} to {last}"

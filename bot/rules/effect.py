@@ -1,4 +1,4 @@
-"""Compares the time after a change with the time before it. It says nothing about cause."""
+"""Measures whether an applied change had its predicted effect, by comparing before with after."""
 
 import math
 from collections import Counter
@@ -21,12 +21,14 @@ Direction = Literal["up", "down"]
 _WEEK = timedelta(weeks=1)
 _FEWEST_WEEKS = 2
 _STANDARD_ERRORS = 2
-_PRECISE = 0.25  # with noise under this share of the level, even no change is an answer
-_AMPLE = 10  # times the least sample, from which "nothing before, nothing after" is an answer
+_PRECISE_SHARE = 0.25  # with noise under this share of the level, even no change is an answer
+_AMPLE_FACTOR = 10  # from this many times the minimum sample, zero before and after is an answer
 
 
 @dataclass(frozen=True)
-class Result:
+class Effect:
+    """Whether a prediction was met, with a sentence that gives the figures."""
+
     outcome: Outcome
     figures: str
 
@@ -42,41 +44,44 @@ class Period:
     def previous(self) -> "Period":
         return Period(self.start - (self.end - self.start), self.start)
 
-    def holds(self, day: date) -> bool:
+    def contains(self, day: date) -> bool:
         return self.start < day <= self.end
 
 
-def of_verdicts(
-    old: Sequence[Rule], new: Sequence[Rule], history: History, period: Period, hope: Direction
-) -> Result:
-    """The share of weeks with a verdict. A week that was never read is no fault of a rule's."""
-    was, weeks_before = _judged(old, history, period.previous)
-    now, weeks_after = _judged(new, history, period)
+def effect_on_verdicts(
+    old: Sequence[Rule], new: Sequence[Rule], history: History, period: Period, predicted: Direction
+) -> Effect:
+    """Compares the share of weeks with a verdict under the old rules and under the new ones.
+
+    Weeks without metrics don't count, as no rule could have judged them.
+    """
+    judged_before, weeks_before = _count_judged_weeks(old, history, period.previous)
+    judged_after, weeks_after = _count_judged_weeks(new, history, period)
     figures = (
-        f"Weeks with a verdict, of those with metrics: {was} of {weeks_before} before "
-        f"{period.start}, and {now} of {weeks_after} from then to {period.end}."
+        f"Weeks with a verdict, of those with metrics: {judged_before} of {weeks_before} before "
+        f"{period.start}, and {judged_after} of {weeks_after} from then to {period.end}."
     )
     if weeks_after < _FEWEST_WEEKS * max(len(new), 1) or (old and not weeks_before):
-        return Result("too little data", figures)
-    change = Fraction(now, weeks_after) - Fraction(was, weeks_before or 1)
-    return Result(_outcome(change, hope), figures)
+        return Effect("too little data", figures)
+    change = Fraction(judged_after, weeks_after) - Fraction(judged_before, weeks_before or 1)
+    return Effect(_outcome(change, predicted), figures)
 
 
-def of_metric(
+def effect_on_metric(
     metric: Metric,
     tag: str | None,
     history: History,
     period: Period,
-    hope: Direction,
-    least_sample: int,
-) -> Result:
-    """The metric over what was gained in the period, against the one of equal length before it."""
+    predicted: Direction,
+    min_sample: int,
+) -> Effect:
+    """Compares a metric over the period with the same metric over the equal period before it."""
     history, sample = history.until(period.end), history.counters.sample
-    before, after = (_gained(metric, tag, history, each) for each in (period.previous, period))
-    was, now = metric.value(before), metric.value(after)
+    before, after = (_gains_in(metric, tag, history, each) for each in (period.previous, period))
+    old, new = metric.value(before), metric.value(after)
     is_ratio = "/" in metric.text
-    show = percent if is_ratio and all(-1 <= v <= 1 for v in (was, now) if v) else decimal
-    shown = ["unknown" if value is None else show(value) for value in (was, now)]
+    show = percent if is_ratio and all(-1 <= v <= 1 for v in (old, new) if v) else decimal
+    shown = ["unknown" if value is None else show(value) for value in (old, new)]
     figures = (
         f"{metric} was {shown[0]} in the {count((period.end - period.start).days, 'days')} to "
         f"{period.start} ({sample}: {before[sample]:,}), and {shown[1]} from then to {period.end} "
@@ -84,38 +89,39 @@ def of_metric(
     )
     # A total over part of a period would pass for a smaller one. A ratio has no such trouble.
     edges = [period.start, period.end, *([] if is_ratio else [period.previous.start + _WEEK])]
-    if not all(any(map(Period(edge - _WEEK, edge).holds, history.days)) for edge in edges):
-        return Result("too little data", f"{figures} Metrics are missing for part of that time.")
+    if not all(any(map(Period(edge - _WEEK, edge).contains, history.days)) for edge in edges):
+        return Effect("too little data", f"{figures} Metrics are missing for part of that time.")
     smallest = min(before[sample], after[sample])
-    if was is None or now is None or (is_ratio and smallest < least_sample):
-        return Result("too little data", figures)
+    if old is None or new is None or (is_ratio and smallest < min_sample):
+        return Effect("too little data", figures)
     noise = _STANDARD_ERRORS * math.sqrt(_variance(metric, before) + _variance(metric, after))
-    is_telling = (
-        abs(now - was) > noise
-        or noise <= _PRECISE * float(abs(was))
-        or (now == was == 0 and smallest >= _AMPLE * least_sample)
+    is_conclusive = (
+        abs(new - old) > noise
+        or noise <= _PRECISE_SHARE * float(abs(old))
+        or (new == old == 0 and smallest >= _AMPLE_FACTOR * min_sample)
     )
-    if not is_telling:
-        return Result("too little data", f"{figures} On so few, chance could make that difference.")
-    return Result(_outcome(now - was, hope), figures)
+    if not is_conclusive:
+        return Effect("too little data", f"{figures} On so few, chance could make that difference.")
+    return Effect(_outcome(new - old, predicted), figures)
 
 
-def _outcome(change: Fraction, hope: Direction) -> Outcome:
-    return "met" if (change > 0 if hope == "up" else change < 0) else "missed"
+def _outcome(change: Fraction, predicted: Direction) -> Outcome:
+    return "met" if (change > 0 if predicted == "up" else change < 0) else "missed"
 
 
-def _judged(rules: Sequence[Rule], history: History, period: Period) -> tuple[int, int]:
+def _count_judged_weeks(rules: Sequence[Rule], history: History, period: Period) -> tuple[int, int]:
+    """Returns how many of the period's weeks had a verdict, and how many had metrics."""
     weeks = [
         week
         for rule in rules
         for week in evaluate(rule, history, period.end).weeks
-        if period.holds(week.sunday) and week.gap != Gap.NO_ROW
+        if period.contains(week.sunday) and week.gap != Gap.NO_ROW
     ]
     return sum(week.judged for week in weeks), len(weeks)
 
 
-def _gained(metric: Metric, tag: str | None, history: History, period: Period) -> Counter[str]:
-    """As `basis: gained`, between any two days."""
+def _gains_in(metric: Metric, tag: str | None, history: History, period: Period) -> Counter[str]:
+    """Sums what each counter gained in the period, as `basis: gained` does for a window."""
     tally = history.counters.tally
     names = (metric.counters | {history.counters.sample}) - {tally}
     totals: Counter[str] = Counter()
@@ -137,7 +143,7 @@ def _gained(metric: Metric, tag: str | None, history: History, period: Period) -
 
 
 def _variance(metric: Metric, totals: Counter[str]) -> float:
-    """Takes each counter as a count of chance events, whose variance is the count itself."""
+    """Estimates a metric's variance, taking each counter as a count of independent events."""
     value = metric.value(totals) or 0
     return sum(
         float((metric.value(totals + Counter([name])) or 0) - value) ** 2 * max(totals[name], 1)

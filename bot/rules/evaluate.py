@@ -1,4 +1,4 @@
-"""Gives a rule its state for every week of a history."""
+"""Evaluates a rule: sums its counters over each week's window, and gives each week a state."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +9,60 @@ from operator import add
 from typing import Any
 
 from bot.errors import InputError
-from bot.rules.history import YEARS, Cohort, History, complete_weeks, label_of, sunday_of, week_of
+from bot.rules.history import YEARS, Cohort, History, complete_weeks, sunday_of, week_label, week_of
 from bot.rules.rule import Basis, Rule
 
-# JOINED: Sums a rule's counters over the window that ends with each week.
+
+class State(StrEnum):
+    """A rule's state in a week. `for_weeks` breaches fire it; as many unjudged weeks starve it."""
+
+    OK = "ok"
+    BREACHED = "breached"
+    FIRED = "fired"
+    NO_DATA = "no-data"
+    STARVED = "starved"
+
+
+class Gap(StrEnum):
+    """Why a week has no verdict."""
+
+    NO_ROW = "no-row"
+    SMALL_SAMPLE = "small-sample"
+    ZERO_DIVISOR = "zero-divisor"
+
+
+@dataclass(frozen=True)
+class Week:
+    """A rule's value and state in one ISO week."""
+
+    label: str
+    sunday: date
+    state: State
+    value: Fraction | None
+    views: int
+    """The size of the week's sample: views, or in the hunter's domain, fixes proposed."""
+    streak: int
+    """The number of breaches since the rule was last ok. A week with no verdict keeps the count."""
+    totals: Mapping[str, int]
+    gap: Gap | None
+
+    @property
+    def judged(self) -> bool:
+        return self.gap is None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "week": self.label,
+            "state": self.state.value,
+            "value": None if self.value is None else float(self.value),
+            "views": self.views,
+            "streak": self.streak,
+        }
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """An item that some weeks of a rule don't count, because something about it is unknown."""
+    """An item that a rule doesn't count in some weeks, because the `unknown` fields are missing."""
 
     id: str
     unknown: tuple[str, ...]
@@ -28,18 +73,90 @@ class LeftOut:
             "id": self.id,
             "unknown": list(self.unknown),
             "weeks": len(self.weeks),
-            "first_week": label_of(self.weeks[0]),
-            "last_week": label_of(self.weeks[-1]),
+            "first_week": week_label(self.weeks[0]),
+            "last_week": week_label(self.weeks[-1]),
         }
 
 
-def window_totals(
+@dataclass(frozen=True)
+class Evaluation:
+    """A rule's state in every complete week of a history, oldest first."""
+
+    rule: Rule
+    weeks: tuple[Week, ...]
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def left_out_now(self) -> list[LeftOut]:
+        """The items left out since the rule was last ok, which could change its present state."""
+        since = max((week_of(w.sunday) for w in self.weeks if w.state == State.OK), default=0)
+        return [each for each in self.left_out if each.weeks[-1] >= since]
+
+    @property
+    def state(self) -> State:
+        return self.weeks[-1].state if self.weeks else State.NO_DATA
+
+    @property
+    def in_force(self) -> bool:
+        """Whether plans must obey the rule: it has fired, and has not been ok since."""
+        return bool(self.weeks) and self.weeks[-1].streak >= self.rule.for_weeks
+
+    @property
+    def judged(self) -> int:
+        """The number of weeks that have a verdict."""
+        return sum(week.judged for week in self.weeks)
+
+    def to_json(self) -> dict[str, Any]:
+        weeks = [week.to_json() for week in self.weeks]
+        left_out = {"left_out": [e.to_json() for e in self.left_out]} if self.left_out else {}
+        return {"id": self.rule.id, "state": self.state.value, "weeks": weeks, **left_out}
+
+
+def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
+    """Gives a rule its state in each complete week from the first metrics up to `as_of`."""
+    if as_of.year > YEARS[-1]:
+        remedy = f"Use a year up to {YEARS[-1]}."
+        raise InputError(f"the as-of date {as_of} is out of range", remedy=remedy)
+    history = history.until(as_of)
+    if history.first_day is None:
+        return Evaluation(rule, ())
+    numbers = complete_weeks(history.first_day, as_of)
+    weeks_read = set(map(week_of, history.days))
+
+    windows, left_out = _window_totals(rule, history, numbers)
+    weeks, streak, unjudged = [], 0, 0
+    for number, totals in zip(numbers, windows, strict=True):
+        sample = totals[history.counters.sample]
+        value, gap = _measure(rule, totals, sample, was_read=number in weeks_read)
+        if value is None:
+            unjudged += 1
+            state = State.STARVED if unjudged >= rule.for_weeks else State.NO_DATA
+        elif rule.is_breached_by(value):
+            streak, unjudged = streak + 1, 0
+            state = State.FIRED if streak >= rule.for_weeks else State.BREACHED
+        else:
+            streak, unjudged, state = 0, 0, State.OK
+        label, sunday = week_label(number), sunday_of(number)
+        weeks.append(Week(label, sunday, state, value, sample, streak, totals, gap))
+    return Evaluation(rule, tuple(weeks), tuple(left_out))
+
+
+def _measure(
+    rule: Rule, totals: Mapping[str, int], sample: int, *, was_read: bool
+) -> tuple[Fraction | None, Gap | None]:
+    """Returns the metric's value for one week, or else the reason why the week has no verdict."""
+    if not was_read:
+        return None, Gap.NO_ROW
+    if sample < rule.min_views:
+        return None, Gap.SMALL_SAMPLE
+    value = rule.metric.value(totals)
+    return value, Gap.ZERO_DIVISOR if value is None else None
+
+
+def _window_totals(
     rule: Rule, history: History, weeks: range
 ) -> tuple[list[dict[str, int]], list[LeftOut]]:
-    """For each week, the sum of the sample and of every counter in the metric.
-
-    Also gives the items that were left out, those of the latest weeks first.
-    """
+    """Returns each week's totals of a rule's counters, and the items left out, latest first."""
     counters = history.counters
     names = sorted(rule.metric.counters | {counters.sample})
     stored = [name for name in names if name != counters.tally]
@@ -70,7 +187,7 @@ def window_totals(
 
 
 def _weeks_counted(cohort: Cohort, rule: Rule, weeks: range) -> range:
-    """The weeks in whose windows the cohort has a part."""
+    """Returns the weeks in which the rule counts the cohort's items."""
     published, first = cohort.published_week, cohort.first_week
     if published is None:
         return range(first, weeks.stop) if rule.basis == Basis.GAINED else range(0)
@@ -81,9 +198,9 @@ def _weeks_counted(cohort: Cohort, rule: Rule, weeks: range) -> range:
 def _gains(
     cohort: Cohort, names: Sequence[str], window: int, weeks: range
 ) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-    """What each counter gained in each window, and the positions where that is unknown.
+    """Returns each counter's gain in each week's window, and the positions where it is unknown.
 
-    While an item is new its gain is its whole count, so this serves both bases.
+    While an item is new its gain is its whole count, so this serves both values of `basis`.
     """
     new_until = cohort.published_week + window if cohort.published_week else 0
     new = min(max(new_until - weeks.start, 0), len(weeks))
@@ -100,114 +217,3 @@ def _gains(
             for start, end in zip(starts, ends, strict=True)
         ]
     return gains, unknown
-
-
-class State(StrEnum):
-    OK = "ok"
-    BREACHED = "breached"
-    FIRED = "fired"
-    NO_DATA = "no-data"
-    STARVED = "starved"
-
-
-class Gap(StrEnum):
-    """Why a week has no verdict."""
-
-    NO_ROW = "no-row"
-    SMALL_SAMPLE = "small-sample"
-    ZERO_DIVISOR = "zero-divisor"
-
-
-@dataclass(frozen=True)
-class Week:
-    label: str
-    sunday: date
-    state: State
-    value: Fraction | None
-    views: int
-    """The size of the sample, whichever counter that is."""
-    streak: int
-    totals: Mapping[str, int]
-    gap: Gap | None
-
-    @property
-    def judged(self) -> bool:
-        return self.gap is None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "week": self.label,
-            "state": self.state.value,
-            "value": None if self.value is None else float(self.value),
-            "views": self.views,
-            "streak": self.streak,
-        }
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    rule: Rule
-    weeks: tuple[Week, ...]
-    left_out: tuple[LeftOut, ...] = ()
-
-    @property
-    def left_out_now(self) -> list[LeftOut]:
-        """The items missing from a week that the present state rests on: any since the last ok."""
-        since = max((week_of(w.sunday) for w in self.weeks if w.state == State.OK), default=0)
-        return [each for each in self.left_out if each.weeks[-1] >= since]
-
-    @property
-    def state(self) -> State:
-        return self.weeks[-1].state if self.weeks else State.NO_DATA
-
-    @property
-    def in_force(self) -> bool:
-        return bool(self.weeks) and self.weeks[-1].streak >= self.rule.for_weeks
-
-    @property
-    def judged(self) -> int:
-        return sum(week.judged for week in self.weeks)
-
-    def to_json(self) -> dict[str, Any]:
-        weeks = [week.to_json() for week in self.weeks]
-        left_out = {"left_out": [e.to_json() for e in self.left_out]} if self.left_out else {}
-        return {"id": self.rule.id, "state": self.state.value, "weeks": weeks, **left_out}
-
-
-def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
-    if as_of.year > YEARS[-1]:
-        remedy = f"Use a year up to {YEARS[-1]}."
-        raise InputError(f"the as-of date {as_of} is out of range", remedy=remedy)
-    history = history.until(as_of)
-    if history.first_day is None:
-        return Evaluation(rule, ())
-    numbers = complete_weeks(history.first_day, as_of)
-    weeks_read = set(map(week_of, history.days))
-
-    windows, left_out = window_totals(rule, history, numbers)
-    weeks, streak, drought = [], 0, 0
-    for number, totals in zip(numbers, windows, strict=True):
-        sample = totals[history.counters.sample]
-        value, gap = _measure(rule, totals, sample, was_read=number in weeks_read)
-        if value is None:
-            drought += 1
-            state = State.STARVED if drought >= rule.for_weeks else State.NO_DATA
-        elif rule.is_breached_by(value):
-            streak, drought = streak + 1, 0
-            state = State.FIRED if streak >= rule.for_weeks else State.BREACHED
-        else:
-            streak, drought, state = 0, 0, State.OK
-        label, sunday = label_of(number), sunday_of(number)
-        weeks.append(Week(label, sunday, state, value, sample, streak, totals, gap))
-    return Evaluation(rule, tuple(weeks), tuple(left_out))
-
-
-def _measure(
-    rule: Rule, totals: Mapping[str, int], sample: int, *, was_read: bool
-) -> tuple[Fraction | None, Gap | None]:
-    if not was_read:
-        return None, Gap.NO_ROW
-    if sample < rule.min_sample:
-        return None, Gap.SMALL_SAMPLE
-    value = rule.metric.value(totals)
-    return value, Gap.ZERO_DIVISOR if value is None else None

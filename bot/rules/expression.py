@@ -1,4 +1,4 @@
-"""A rule's `metric`: arithmetic over named counters, parsed and never executed."""
+"""Parses a rule's `metric`, which is arithmetic over named counters. It is never run as code."""
 
 import ast
 import operator
@@ -30,6 +30,8 @@ _REMEDY = "Use counters, numbers, + - * / and brackets, like (reactions + commen
 
 @dataclass(frozen=True)
 class Metric:
+    """A parsed metric expression. Two metrics are equal if their normalised texts are."""
+
     text: str
     counters: frozenset[str] = field(compare=False)
     tree: ast.expr = field(compare=False, repr=False)
@@ -38,7 +40,7 @@ class Metric:
         return self.text
 
     def value(self, totals: Mapping[str, int]) -> Fraction | None:
-        """None where a divisor is zero."""
+        """Computes the metric from the counters' totals. Returns None if a divisor is zero."""
         try:
             return _value(self.tree, totals)
         except ZeroDivisionError:
@@ -46,6 +48,7 @@ class Metric:
 
 
 def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str = "") -> Metric:
+    """Parses a metric as the owner typed it. Raises InputError unless it is plain arithmetic."""
     text = " ".join(unicodedata.normalize("NFKC", typed).lower().split())
     text = text.translate(str.maketrans("×÷−", "*/-"))
     if len(text) > MAX_LENGTH or len(re.findall(r"[\w.]+", text)) > MAX_TERMS:
@@ -54,7 +57,7 @@ def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str =
             where=where,
             remedy=f"Keep it to {MAX_TERMS} terms and {MAX_LENGTH} characters.",
         )
-    text = _LOCAL_NUMBER.sub(lambda found: _in_python(parse_number(found[0], where)), text)
+    text = _LOCAL_NUMBER.sub(lambda found: _as_literal(parse_number(found[0], where)), text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval").body
@@ -74,7 +77,7 @@ def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str =
     return Metric(ast.unparse(tree), names, tree)
 
 
-def _in_python(number: Fraction) -> str:
+def _as_literal(number: Fraction) -> str:
     return str(number if number.denominator == 1 else float(number))
 
 

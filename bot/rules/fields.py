@@ -1,4 +1,4 @@
-"""Typed access to the keys of a rule block, with errors that name the line."""
+"""Reads the values of a rule block by type, with errors that name the line."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -11,22 +11,24 @@ from bot.text.wording import quoted, suggestion
 _ALIASES = {"min_sample": "min_views"}
 
 
-def canonical(key: str) -> str:
-    """One name for `min_views`, `Min Views`, `min-views` and `min_sample`."""
+def canonical_key(key: str) -> str:
+    """Returns one spelling for keys such as `min_views`, `Min Views` and `min_sample`."""
     name = re.sub(r"[\s-]+", "_", key.strip().lower())
     return _ALIASES.get(name, name)
 
 
 class Fields:
+    """The keys and values of one YAML mapping. Unknown and repeated keys raise InputError."""
+
     def __init__(
         self, data: Mapping[str, object], known: Sequence[str], locate: Callable[..., str]
     ) -> None:
-        """`locate` gives `file:line` for a path of keys as they were typed."""
+        """`locate` returns `file:line` for a path of keys, spelled as they were typed."""
         self._data = data
         self._locate = locate
         self._typed: dict[str, str] = {}
         for key in data:
-            name = canonical(key)
+            name = canonical_key(key)
             if name not in known:
                 remedy = suggestion(name, known)
                 raise InputError(f"unknown key {quoted(key)}", where=locate(key), remedy=remedy)
@@ -45,7 +47,7 @@ class Fields:
         return InputError(what, where=self.where(name), remedy=remedy)
 
     def one_of(self, first: str, second: str) -> str:
-        """The name of whichever of two alternatives is given."""
+        """Returns whichever of two alternative keys is given. Raises unless exactly one is."""
         if first in self and second in self:
             raise self.error(second, f"both `{first}` and `{second}` are given", "Keep one.")
         if first not in self and second not in self:
@@ -56,6 +58,7 @@ class Fields:
         return values.unquoted(self.prose(name))
 
     def prose(self, name: str) -> str:
+        """Returns a required key's value as text, keeping any quotation marks around it."""
         if name not in self:
             raise self.error(name, f"`{name}` is missing", f"Add a line `{name}: …`.")
         value = self._data[self._typed[name]]

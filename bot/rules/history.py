@@ -1,4 +1,4 @@
-"""Every reading of every item, held in columns so that years of them stay small and quick."""
+"""A domain's metrics over time, held in columns so that years of rows stay small and quick."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,16 +10,22 @@ from typing import NamedTuple
 
 from bot.rules.requirement import has_label
 
-# JOINED: What a domain counts. The evaluator knows nothing else about a domain.
+YEARS = range(1970, 2101)
+"""The years that a date may have. Any other is a mistake, and would add countless empty weeks."""
+HUNTER_DOMAIN = "hunter"
+"""The name of the domain that holds the hunter's priorities and counts. It has no articles."""
+Column = list[int | None]
 
 
 @dataclass(frozen=True)
 class Counters:
+    """The counters that a domain's metrics have. Rules know nothing else about a domain."""
+
     names: tuple[str, ...]
     sample: str
-    """The counter that says whether there is enough data for a verdict."""
+    """The counter that decides whether a week has enough data for a verdict."""
     tally: str | None = None
-    """The counter, if any, that is 1 for each item and so is in no metrics line."""
+    """The counter, if any, that counts the items themselves. Metrics lines don't store it."""
 
     @property
     def stored(self) -> tuple[str, ...]:
@@ -29,9 +35,6 @@ class Counters:
 CONTENT_COUNTERS = Counters(
     ("views", "reactions", "comments", "articles"), "views", tally="articles"
 )
-
-HUNTER_DOMAIN = "hunter"
-"""The domain that holds the hunter's priorities and counts. It has no articles."""
 HUNTER_COUNTERS = Counters(("found", "proposed", "merged", "closed"), sample="proposed")
 
 
@@ -39,89 +42,8 @@ def counters_of(domain: str) -> Counters:
     return HUNTER_COUNTERS if domain == HUNTER_DOMAIN else CONTENT_COUNTERS
 
 
-# JOINED: ISO weeks as consecutive numbers, so that a window is a range. Day 1 was a Monday.
-
-YEARS = range(1970, 2101)
-"""A date outside these is a mistake, and would make a history of countless empty weeks."""
-
-
-def week_of(day: date) -> int:
-    return (day.toordinal() - 1) // 7
-
-
-def sunday_of(week: int) -> date:
-    return date.fromordinal(week * 7 + 7)
-
-
-def label_of(week: int) -> str:
-    year, number, _ = sunday_of(week).isocalendar()
-    return f"{year}-W{number:02}"
-
-
-def complete_weeks(first_day: date, as_of: date) -> range:
-    """From the week of `first_day` to the last whose Sunday is on or before `as_of`."""
-    return range(week_of(first_day), as_of.toordinal() // 7)
-
-
-# JOINED: Items that a window can't tell apart, added up, so that a rule's cost follows weeks, not i
-# JOINED: A gain is never below 0 and an unknown counter leaves an item out, and both hold item by i
-# JOINED: Where no counter is unknown or ever falls, neither applies: the sum of gains is the gain o
-
-Column = list[int | None]
-
-
-class Cohort(NamedTuple):
-    published_week: int | None
-    first_week: int
-    last_week: int
-    ids: tuple[str, ...]
-    columns: Mapping[str, Column]
-    """Each counter in the first row, and then at the end of each week from first to last."""
-
-    def by_week(self, name: str, first: int, length: int) -> Column:
-        """A counter at the end of each of some weeks. Before any row, as in the first row."""
-        column = self.columns[name]
-        start = first - self.first_week + 1
-        early = column[:1] * min(-start, length)
-        known = early + column[max(start, 0) : max(start + length, 0)]
-        return known + column[-1:] * (length - len(known))
-
-
-def cohort_of_one(
-    item_id: str, published: date | None, days: Sequence[date], columns: Mapping[str, Column]
-) -> Cohort:
-    first, last = week_of(days[0]), week_of(days[-1])
-    sundays = map(date.fromordinal, range(first * 7 + 7, last * 7 + 8, 7))
-    rows = [0] + [bisect_right(days, sunday) - 1 for sunday in sundays]
-    weekly = {name: [column[row] for row in rows] for name, column in columns.items()}
-    return Cohort(week_of(published) if published else None, first, last, (item_id,), weekly)
-
-
-def merged(cohorts: Iterable[Cohort]) -> list[Cohort]:
-    apart, alike = [], defaultdict(list)
-    for cohort in cohorts:
-        if all(map(_is_steady, cohort.columns.values())):
-            alike[cohort.published_week, cohort.first_week, cohort.last_week].append(cohort)
-        else:
-            apart.append(cohort)
-    return apart + [_sum(group) for group in alike.values()]
-
-
-def _is_steady(column: Column) -> bool:
-    return None not in column and sorted(column) == column  # type: ignore[type-var]
-
-
-def _sum(group: Sequence[Cohort]) -> Cohort:
-    columns: dict[str, Column] = {
-        name: list(map(sum, zip(*(each.columns[name] for each in group), strict=True)))
-        for name in group[0].columns
-    }
-    ids = tuple(item_id for each in group for item_id in each.ids)
-    return group[0]._replace(ids=ids, columns=columns)
-
-
 class Details(NamedTuple):
-    """What a line says about an item beside its counters. None where it doesn't say."""
+    """What one metrics line says about an item besides its counters. None means not given."""
 
     title: str | None
     published: date | None
@@ -130,7 +52,7 @@ class Details(NamedTuple):
 
 @dataclass(frozen=True)
 class Item:
-    """An article, or whatever else a domain counts. The sequences have one entry a day read."""
+    """The metrics of one article or other counted thing, with one entry for each day read."""
 
     id: str
     days: Sequence[date] = field(repr=False)
@@ -150,7 +72,7 @@ class Item:
         return next((row.tags for row in reversed(self.details) if row.tags is not None), ())
 
     def at(self, day: date) -> dict[str, int | None] | None:
-        """The counters of the latest row on or before the day, if there is such a row."""
+        """Returns the counters of the latest row on or before the day, or None if there is none."""
         rows = bisect_right(self.days, day)
         return {name: column[rows - 1] for name, column in self.columns.items()} if rows else None
 
@@ -162,21 +84,43 @@ class Item:
 
 @dataclass(frozen=True)
 class Unread:
-    """What the metrics files hold and the history doesn't, each with the line where it first is."""
+    """The parts of the metrics files that were not read into the history."""
 
     keys: dict[str, str] = field(default_factory=dict)
+    """The `file:line` where each unread key first appears."""
     drafts: dict[str, str] = field(default_factory=dict)
-    """By id."""
+    """The `file:line` where each draft or private item first appears, by the item's id."""
     files: list[str] = field(default_factory=list)
-    """Those that are named like metrics files, but for their ending."""
+    """The files that are named like metrics files, but don't end in .jsonl."""
+
+
+class Cohort(NamedTuple):
+    """The weekly counters of one item, or the sum of several that every rule treats alike."""
+
+    published_week: int | None
+    first_week: int
+    last_week: int
+    ids: tuple[str, ...]
+    columns: Mapping[str, Column]
+    """Each counter's value in the first row, then at the end of each week from first to last."""
+
+    def by_week(self, name: str, first: int, length: int) -> Column:
+        """Returns a counter's weekly values, repeating its first and last outside their range."""
+        column = self.columns[name]
+        start = first - self.first_week + 1
+        early = column[:1] * min(-start, length)
+        known = early + column[max(start, 0) : max(start + length, 0)]
+        return known + column[-1:] * (length - len(known))
 
 
 @dataclass(frozen=True)
 class History:
+    """All the metrics of one domain, by item."""
+
     counters: Counters
     items: tuple[Item, ...] = field(repr=False)
     days: tuple[date, ...] = field(repr=False)
-    """The days on which anything was read, in order."""
+    """The days on which any item's metrics were recorded, in order."""
     unread: Unread = field(default_factory=Unread, repr=False, compare=False)
     _cohorts: dict[str | None, list[Cohort]] = field(
         default_factory=dict, init=False, repr=False, compare=False
@@ -191,26 +135,82 @@ class History:
         return self.days[-1] if self.days else None
 
     def until(self, day: date) -> "History":
-        """The history as it stood on that day, with the titles and tags of the time."""
+        """Returns the history as it stood on that day, with the titles and tags of the time."""
         if not self.days or self.days[-1] <= day:
             return self
         items = tuple(item.until(day) for item in self.items if item.days[0] <= day)
         return History(self.counters, items, self.days[: bisect_right(self.days, day)], self.unread)
 
     def cohorts(self, tag: str | None) -> list[Cohort]:
-        """The items with that tag, or all of them. Rules and backtests share the result."""
+        """Returns the cohorts of the items with that tag, or of all items. The result is cached."""
         if tag not in self._cohorts:
-            pairs = zip(self.items, self._weekly, strict=True)
-            chosen = (one for item, one in pairs if not tag or has_label(item.tags, tag))
-            self._cohorts[tag] = merged(chosen)
+            pairs = zip(self.items, self._item_cohorts, strict=True)
+            chosen = (cohort for item, cohort in pairs if not tag or has_label(item.tags, tag))
+            self._cohorts[tag] = _merge_cohorts(chosen)
         return self._cohorts[tag]
 
     @cached_property
     def untagged(self) -> list[Cohort]:
-        """The items of which no line says what their tags are."""
-        pairs = zip(self.items, self._weekly, strict=True)
-        return [one for item, one in pairs if all(row.tags is None for row in item.details)]
+        """The cohorts of the items whose tags are unknown, because no metrics line gives any."""
+        pairs = zip(self.items, self._item_cohorts, strict=True)
+        return [cohort for item, cohort in pairs if all(row.tags is None for row in item.details)]
 
     @cached_property
-    def _weekly(self) -> list[Cohort]:
-        return [cohort_of_one(i.id, i.published, i.days, i.columns) for i in self.items]
+    def _item_cohorts(self) -> list[Cohort]:
+        return [_cohort_of(item) for item in self.items]
+
+
+def week_of(day: date) -> int:
+    """Numbers ISO weeks consecutively, so that a window is a range. Day 1 was a Monday."""
+    return (day.toordinal() - 1) // 7
+
+
+def sunday_of(week: int) -> date:
+    return date.fromordinal(week * 7 + 7)
+
+
+def week_label(week: int) -> str:
+    year, number, _ = sunday_of(week).isocalendar()
+    return f"{year}-W{number:02}"
+
+
+def complete_weeks(first_day: date, as_of: date) -> range:
+    """Returns the weeks from that of `first_day` to the last that ends on or before `as_of`."""
+    return range(week_of(first_day), as_of.toordinal() // 7)
+
+
+def _cohort_of(item: Item) -> Cohort:
+    first, last = week_of(item.days[0]), week_of(item.days[-1])
+    sundays = map(date.fromordinal, range(first * 7 + 7, last * 7 + 8, 7))
+    rows = [0] + [bisect_right(item.days, sunday) - 1 for sunday in sundays]
+    weekly = {name: [column[row] for row in rows] for name, column in item.columns.items()}
+    published = week_of(item.published) if item.published else None
+    return Cohort(published, first, last, (item.id,), weekly)
+
+
+def _merge_cohorts(cohorts: Iterable[Cohort]) -> list[Cohort]:
+    """Adds up cohorts that cover the same weeks, so that a rule's cost doesn't grow with items.
+
+    A gain is never below 0, and an unknown counter leaves its item out. Both hold item by item, so
+    only items whose counters are known and never fall can be added up.
+    """
+    apart, alike = [], defaultdict(list)
+    for cohort in cohorts:
+        if all(map(_only_rises, cohort.columns.values())):
+            alike[cohort.published_week, cohort.first_week, cohort.last_week].append(cohort)
+        else:
+            apart.append(cohort)
+    return apart + [_sum_cohorts(group) for group in alike.values()]
+
+
+def _only_rises(column: Column) -> bool:
+    return None not in column and sorted(column) == column  # type: ignore[type-var]
+
+
+def _sum_cohorts(group: Sequence[Cohort]) -> Cohort:
+    columns: dict[str, Column] = {
+        name: list(map(sum, zip(*(each.columns[name] for each in group), strict=True)))
+        for name in group[0].columns
+    }
+    ids = tuple(item_id for each in group for item_id in each.ids)
+    return group[0]._replace(ids=ids, columns=columns)

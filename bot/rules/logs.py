@@ -1,4 +1,4 @@
-"""The Strategist's decision logs: structured ones with a plan as front matter, and free text."""
+"""Parses the Strategist's decision logs, which hold a plan as front matter or only free text."""
 
 import datetime
 import re
@@ -19,28 +19,30 @@ from pydantic import (
 from bot.errors import InputError
 from bot.rules import requirement
 from bot.rules.evaluate import State
-from bot.rules.fields import Fields, canonical
+from bot.rules.fields import Fields, canonical_key
 from bot.rules.requirement import Requirement
 from bot.text import escape, frontmatter
 from bot.text.values import parse_date, split_tags
 from bot.text.yaml import Located
 
-_NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
+_LOG_NAME = re.compile(r"strategist-(\d{4}-\d\d-\d\d)[^/]*\.md$", re.IGNORECASE)
 _PLAN_KEY = re.compile(r"^(?:topics|rules)[ \t]*:", re.IGNORECASE | re.MULTILINE)
 # YAML would make a number of a hash such as 12345e678901, or of the title 3.10.
-_TEXTS = ("id", "hash", "topics", "title", "format", "tags", *requirement.KEYS)
+_TEXT_KEYS = ("id", "hash", "topics", "title", "format", "tags", *requirement.KEYS)
 _OPENS_LIKE_A_PLAN = re.compile(r"\s*+(?:---|.++\s++---)")
 _LOOSE_PLAN_KEY = re.compile(r"(?:topics|rules)[\"']?[ \t]*[:：]", re.IGNORECASE)
 
 
 class Decision(StrEnum):
+    """What a plan says that it did about a rule."""
+
     MET = "met"
     NOT_DUE = "not-due"
     DEFERRED = "deferred"
     UNSATISFIABLE = "unsatisfiable"
 
 
-def _requirement(value: object) -> Requirement:
+def _parse_requirement(value: object) -> Requirement:
     if isinstance(value, Requirement):
         return value
     if not isinstance(value, dict):
@@ -52,19 +54,19 @@ def _requirement(value: object) -> Requirement:
         raise ValueError(error.what) from None
 
 
-def _date(value: object) -> datetime.date:
+def _parse_date(value: object) -> datetime.date:
     try:
         return parse_date(value)
     except InputError as error:
         raise ValueError(str(error).removesuffix(".")) from None
 
 
-def _word(value: object) -> object:
-    """`Not due` is `not-due`."""
+def _normalize_label(value: object) -> object:
+    """Returns a label in its stored spelling, so that `Not due` reads as `not-due`."""
     return requirement.label_key(value) if isinstance(value, str) else value
 
 
-def _tags(value: object) -> object:
+def _parse_tags(value: object) -> object:
     return split_tags(value) if isinstance(value, str) else value
 
 
@@ -75,11 +77,11 @@ class _Entry(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy_keys(cls, data: Any) -> Any:
+    def _normalize_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         given = {key: value for key, value in data.items() if value is not None}
-        tidy = {canonical(key): value for key, value in given.items()}
+        tidy = {canonical_key(key): value for key, value in given.items()}
         if len(tidy) < len(given):
             raise ValueError("it has the same key twice, in two spellings")
         return tidy
@@ -88,60 +90,65 @@ class _Entry(BaseModel):
 class LoggedTopic(_Entry):
     title: str
     format: str | None = None
-    tags: Annotated[tuple[str, ...], BeforeValidator(_tags)] = ()
+    tags: Annotated[tuple[str, ...], BeforeValidator(_parse_tags)] = ()
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_title(cls, data: Any) -> Any:
+    def _accept_bare_title(cls, data: Any) -> Any:
         return {"title": data} if isinstance(data, str) else data
 
 
 class LoggedRule(_Entry):
-    """A rule as it stood when the plan was made, and what the plan did about it."""
+    """A rule as it stood when a plan was made, and what that plan did about the rule."""
 
     id: str
     hash: str
-    state: Annotated[State, BeforeValidator(_word)]
+    state: Annotated[State, BeforeValidator(_normalize_label)]
     in_force: bool
     require: (
-        Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(Requirement.to_json)]
+        Annotated[
+            Requirement, PlainValidator(_parse_requirement), PlainSerializer(Requirement.to_json)
+        ]
         | None
     ) = None
-    decision: Annotated[Decision, BeforeValidator(_word)]
+    decision: Annotated[Decision, BeforeValidator(_normalize_label)]
 
 
 class PlanLog(_Entry):
-    """Write it with `frontmatter.join(plan.model_dump(mode="json"), body)`."""
+    """The front matter of a decision log: the plan's topics, and its decision on each rule."""
 
-    date: Annotated[datetime.date, BeforeValidator(_date)]
+    date: Annotated[datetime.date, BeforeValidator(_parse_date)]
     topics: tuple[LoggedTopic, ...] = ()
     rules: tuple[LoggedRule, ...] = ()
 
 
 @dataclass(frozen=True)
 class DecisionLog:
+    """One of the Strategist's log files. `plan` is None if the log is only free text."""
+
     name: str
     date: datetime.date
     lines: tuple[str, ...]
     plan: PlanLog | None
     decision_lines: tuple[int, ...] = ()
-    """For each of the plan's rules, the line of its decision."""
+    """The line number of the decision on each of the plan's rules."""
 
 
 def is_log_name(name: str) -> bool:
-    return bool(_NAME.search(name))
+    return bool(_LOG_NAME.search(name))
 
 
 def parse_log(name: str, text: str) -> DecisionLog:
-    dated = _NAME.search(name)
+    """Parses a decision log. Raises InputError if its name has no date or its plan is damaged."""
+    dated = _LOG_NAME.search(name)
     if not dated:
         remedy = "Name it like strategist-2026-05-14.md."
         raise InputError("the log's name has no date", where=name, remedy=remedy)
     day = parse_date(dated[1], name)
     lines = tuple(text.removesuffix("\n").split("\n"))
     try:
-        header = _header(text, name)
-        plan = _plan(header, name, day) if header else None
+        header = _front_matter(text, name)
+        plan = _parse_plan(header, name, day) if header else None
     except InputError:
         # Free text may open with anything, broken front matter too. Only a plan has to be sound.
         if _PLAN_KEY.search(text) and _OPENS_LIKE_A_PLAN.match(text):
@@ -153,23 +160,26 @@ def parse_log(name: str, text: str) -> DecisionLog:
     return DecisionLog(name, day, lines, plan, tuple(places))
 
 
-def _header(text: str, name: str) -> Located | None:
+def _front_matter(text: str, name: str) -> Located | None:
+    """Returns a log's front matter if it holds a plan, or None if the log is free text."""
     if not _LOOSE_PLAN_KEY.search(text):
         return None
-    typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields, as_text=_TEXTS)
-    parts = [value for key, value in typed.data.items() if canonical(key) in ("topics", "rules")]
+    typed, _ = frontmatter.split_located(text, name, PlanLog.model_fields, as_text=_TEXT_KEYS)
+    parts = [
+        value for key, value in typed.data.items() if canonical_key(key) in ("topics", "rules")
+    ]
     is_prose = all(isinstance(part, str) for part in parts)
     if not parts or (is_prose and not text.lstrip().startswith("---")):
         return None
     lines = {
-        tuple(canonical(part) if isinstance(part, str) else part for part in path): line
+        tuple(canonical_key(part) if isinstance(part, str) else part for part in path): line
         for path, line in typed.lines.items()
     }
     return Located(typed.data, lines)
 
 
-def _plan(header: Located, name: str, day: datetime.date) -> PlanLog:
-    is_dated = any(canonical(key) == "date" and value for key, value in header.data.items())
+def _parse_plan(header: Located, name: str, day: datetime.date) -> PlanLog:
+    is_dated = any(canonical_key(key) == "date" and value for key, value in header.data.items())
     try:
         return PlanLog.model_validate(header.data | ({} if is_dated else {"date": day}))
     except ValidationError as error:

@@ -1,7 +1,7 @@
 """Reads metrics files into a History.
 
-`rows` says what a line means, as it does for an import. A line whose values need no tidying then
-goes through a compiled validator, which gives the same result many times faster.
+The `rows` package defines what a line means. A line whose values need no conversion goes through a
+compiled validator instead, which gives the same result many times faster.
 """
 
 import re
@@ -38,12 +38,12 @@ _TITLE = re.compile(r'[^{}\[\]"]*')  # what is left of a damaged row has one of 
 _MISNAMED = re.compile(
     r"(?:^|/)(article-performance[^/]*\.(?:json|ndjson|csv|tsv))$", re.IGNORECASE
 )
-_DETAILS = ("title", "published_at", "tags")
+_DETAIL_KEYS = ("title", "published_at", "tags")
 _DATED_BY = "dated by"  # in a row, the key that gave `published_at`, if it has another name
-_MOST_LAYOUTS = 200  # a file whose every line has keys of its own isn't worth a validator for each
+_MAX_LAYOUTS = 200  # a file whose every line has keys of its own isn't worth a validator for each
 
-_Numbered = tuple[int, dict[str, Any]]
-"""A line's number, and its values under the names that the store writes."""
+_NumberedRow = tuple[int, dict[str, Any]]
+"""A metrics line's number, and its values under the keys that the store writes."""
 
 
 def read_history(
@@ -51,16 +51,16 @@ def read_history(
     zone: tzinfo = UTC,
     counters: Counters = CONTENT_COUNTERS,
 ) -> History:
-    """`files` gives each file's name and lines, in the order in which later lines win."""
-    tracks: dict[str, _Track] = {}
+    """Parses metrics files, each given as its name and its lines. Later lines win over earlier."""
+    by_item: dict[str, _ItemRows] = {}
     unread = Unread()
     for name, lines in files:
-        rows, dates = _File(name, counters, unread).rows(lines), DateReader(zone)
-        _add(tracks, rows, dates, name, counters, unread)
+        rows, dates = _FileReader(name, counters, unread).rows(lines), DateReader(zone)
+        _add_rows(by_item, rows, dates, name, counters, unread)
     width = len(counters.stored) + 2
     items, every_day = [], set()
-    for item_id, track in tracks.items():
-        cells, track.cells = track.cells, []
+    for item_id, item in by_item.items():
+        cells, item.cells = item.cells, []
         days = cells[::width]
         if not all(map(lt, days, days[1:])):
             cells = _one_row_a_day(cells, width)
@@ -71,12 +71,12 @@ def read_history(
 
 
 def misnamed_files(paths: Iterable[str]) -> list[str]:
-    """The names of the files that look like metrics and aren't read, such as a table."""
+    """Returns the names of files that look like metrics, but aren't read as they aren't .jsonl."""
     return [found[1] for path in paths if (found := _MISNAMED.search(path))]
 
 
-class _Track:
-    """One item's rows as they come, end to end in one list: day, details, then each counter."""
+class _ItemRows:
+    """One item's rows in file order, flattened into one list: day, details, then each counter."""
 
     __slots__ = ("cells", "described", "details")
 
@@ -86,9 +86,9 @@ class _Track:
         self.details = Details(None, None, None)
 
 
-def _add(
-    tracks: dict[str, _Track],
-    rows: Iterator[_Numbered],
+def _add_rows(
+    by_item: dict[str, _ItemRows],
+    rows: Iterator[_NumberedRow],
     dates: DateReader,
     source: str,
     counters: Counters,
@@ -96,31 +96,32 @@ def _add(
     *,
     is_settled: bool = False,
 ) -> None:
+    """Appends a file's rows to their items. The rest of the file may settle an ambiguous date."""
     # This loop is much of the time of an audit, so nothing in it is looked up or parsed twice.
-    day, describe = dates.day, itemgetter(*_DETAILS)
+    day, describe = dates.day, itemgetter(*_DETAIL_KEYS)
     cells = itemgetter("date", "details", *counters.stored)
     for number, row in rows:
         try:
-            track = tracks.get(row["id"]) or tracks.setdefault(row["id"], _Track())
-            if (described := describe(row)) != track.described:
+            item = by_item.get(row["id"]) or by_item.setdefault(row["id"], _ItemRows())
+            if (described := describe(row)) != item.described:
                 try:
-                    track.details, track.described = _details(dates, *described), described
+                    item.details, item.described = _details(dates, *described), described
                 except InputError as error:
                     may_settle = isinstance(error, UnknownDateOrder) and not is_settled
                     if may_settle or not row.get(_DATED_BY):
                         raise
                     unread.keys.setdefault(row[_DATED_BY], f"{source}:{number}")
-                    track.details = _details(dates, row["title"], None, row["tags"])
-                    track.described = None
-            row["date"], row["details"] = day(row["date"]), track.details
-            track.cells += cells(row)
+                    item.details = _details(dates, row["title"], None, row["tags"])
+                    item.described = None
+            row["date"], row["details"] = day(row["date"]), item.details
+            item.cells += cells(row)
         except InputError as error:
             if is_settled or not isinstance(error, UnknownDateOrder):
                 error.where = f"{source}:{number}"
                 raise
             rest = [(number, row), *rows]
             dates.settle(text for _, r in rest for text in (r["date"], r["published_at"]) if text)
-            _add(tracks, iter(rest), dates, source, counters, unread, is_settled=True)
+            _add_rows(by_item, iter(rest), dates, source, counters, unread, is_settled=True)
 
 
 def _details(
@@ -130,75 +131,76 @@ def _details(
     return Details(title or None, day, None if tags is None else tuple(filter(None, tags)))
 
 
-class _File:
-    """Turns one file's lines into rows, and notes what it doesn't read."""
+class _FileReader:
+    """Turns one metrics file's lines into rows, and notes the keys and drafts that it skips."""
 
     def __init__(self, source: str, counters: Counters, unread: Unread) -> None:
         self.source, self.counters, self.unread = source, counters.stored, unread
         self.marks = DecimalMarkCheck(self.counters)
         self.validators: dict[tuple[str, ...], SchemaValidator | None] = {}
-        stored = _validator(("date", "id", *_DETAILS, *self.counters), self.counters)
+        stored = _validator(("date", "id", *_DETAIL_KEYS, *self.counters), self.counters)
         assert stored, "the store's own lines need no second look"
-        self.latest = stored
+        self.last_validator = stored
 
-    def rows(self, lines: Iterable[str]) -> Iterator[_Numbered]:
+    def rows(self, lines: Iterable[str]) -> Iterator[_NumberedRow]:
         rest = iter(lines)
-        validate, is_at_top = self.latest.validate_json, True
+        validate, is_at_top = self.last_validator.validate_json, True
         for number, line in enumerate(rest, 1):
             try:
                 yield number, validate(line)
             except ValidationError:
-                text = _bare(line)
+                text = _json_text(line)
                 if not text or (is_at_top and _is_title(text, number)):
                     continue
-                yield from self._untidy(text, number, rest)
-                validate = self.latest.validate_json
+                yield from self._parse_slowly(text, number, rest)
+                validate = self.last_validator.validate_json
             is_at_top = False
 
-    def _untidy(self, text: str, number: int, rest: Iterator[str]) -> Iterator[_Numbered]:
+    def _parse_slowly(self, text: str, number: int, rest: Iterator[str]) -> Iterator[_NumberedRow]:
         found: Iterable[Row] | None = None
         if text.startswith("{"):
             with suppress(InputError):
                 found = list(json_file.read_rows(text, self.source, number))
         if found is None:  # an array, a value over several lines, or damage
-            whole = "\n".join(chain([text], map(_bare, rest)))
+            whole = "\n".join(chain([text], map(_json_text, rest)))
             found = json_file.read_rows(whole, self.source, number)
         for row in found:
             if values := self._values(row):
                 yield row.line, values
 
     def _values(self, row: Row) -> dict[str, Any] | None:
-        """None for a draft."""
+        """Returns a row's values under the store's keys, or None if the row is a draft."""
         layout = _layout(row.names, self.counters)
         if row.names not in self.validators:
             for key in layout.unread:
                 self.unread.keys.setdefault(key, row.where)
-            if len(self.validators) < _MOST_LAYOUTS:
+            if len(self.validators) < _MAX_LAYOUTS:
                 self.validators[row.names] = _validator(row.names, self.counters)
         if validator := self.validators.get(row.names):
-            self.latest = validator
+            self.last_validator = validator
             with suppress(ValidationError):
                 values: dict[str, Any] = validator.validate_python(
                     dict(zip(row.names, row.values, strict=True))
                 )
                 return values
-        return self._tidied(self._without_misfits(Cells(row, layout)))
+        return self._convert(self._without_unreadable_aliases(Cells(row, layout)))
 
-    def _without_misfits(self, cells: Cells) -> Cells:
-        """Leaves unread a key such as `"topics": {…}`, which only shares a field's other name.
+    def _without_unreadable_aliases(self, cells: Cells) -> Cells:
+        """Marks as unread a key like `"topics": {…}`, which has a field's alias but not its type.
 
-        That holds for a line with a counter under its own name, which is whole without the key.
+        This applies only to a line that has a counter under the store's own key, and so is complete
+        without the alias.
         """
         fields, names = dict(cells.fields), cells.row.names
-        others = {f: at for f, at in fields.items() if _other_name(names, at, f)}
-        if not (fields.keys() - others.keys()).isdisjoint(self.counters):
+        aliased = {f: at for f, at in fields.items() if _alias_of(names, at, f)}
+        if not (fields.keys() - aliased.keys()).isdisjoint(self.counters):
             readers: dict[str, Callable[[], object]] = {
                 "title": partial(cells.text, "title"),
                 "published_at": cells.published_at,
                 "tags": cells.tags,
                 **{name: partial(cells.count, name) for name in self.counters},
             }
-            for field in (field for field in others if field in readers):
+            for field in (field for field in aliased if field in readers):
                 try:
                     readers[field]()
                 except InputError:
@@ -206,7 +208,7 @@ class _File:
                         self.unread.keys.setdefault(names[place], cells.row.where)
         return Cells(cells.row, replace(cells.layout, fields=fields))
 
-    def _tidied(self, cells: Cells) -> dict[str, Any] | None:
+    def _convert(self, cells: Cells) -> dict[str, Any] | None:
         is_text = isinstance(cells.value("id"), str)  # then it stays as the store wrote it
         given = {"date": cells.text("date"), "id": cells.text("id") if is_text else cells.id()}
         for key in (key for key, value in given.items() if not value):
@@ -221,7 +223,7 @@ class _File:
         self.marks.check(cells)
         dated = cells.fields.get("published_at", [])
         return given | {
-            _DATED_BY: _other_name(cells.row.names, dated, "published_at"),
+            _DATED_BY: _alias_of(cells.row.names, dated, "published_at"),
             "title": cells.text("title"),
             "published_at": cells.published_at(),
             "tags": cells.tags(),
@@ -229,14 +231,14 @@ class _File:
         }
 
 
-def _other_name(names: Sequence[str], places: list[int], field: str) -> str | None:
-    """The key that gives this field, unless that is the field's own name in some spelling."""
+def _alias_of(names: Sequence[str], places: list[int], field: str) -> str | None:
+    """Returns the key that gives a field, unless that key is a spelling of the field's own name."""
     given = [names[place] for place in places]
     return given[0] if given and columns.key(field) not in map(columns.key, given) else None
 
 
-def _bare(line: str) -> str:
-    """The line's JSON. A remark has none, and files that were joined keep their marks."""
+def _json_text(line: str) -> str:
+    """Returns a line without space or byte order mark, or "" if it is a comment or a code fence."""
     text = line.strip().removeprefix("\ufeff")
     return "" if _NO_DATA.fullmatch(text) else text
 
@@ -246,18 +248,18 @@ def _is_title(text: str, number: int) -> bool:
     return bool(_TITLE.fullmatch(text)) and (number == 1 or not re.search(r"\d", text))
 
 
-@lru_cache(maxsize=_MOST_LAYOUTS)
+@lru_cache(maxsize=_MAX_LAYOUTS)
 def _layout(names: tuple[str, ...], counters: tuple[str, ...]) -> columns.Layout:
-    """A key that is spelled as the store writes it wins over the field's other names."""
-    own = tuple((name, name) for name in ("date", "id", *_DETAILS, *counters) if name in names)
+    """Maps a line's keys to fields. A key spelled as the store writes it wins over any alias."""
+    own = tuple((name, name) for name in ("date", "id", *_DETAIL_KEYS, *counters) if name in names)
     return columns.layout(names, own, counters=counters)
 
 
-@lru_cache(maxsize=_MOST_LAYOUTS)
+@lru_cache(maxsize=_MAX_LAYOUTS)
 def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValidator | None:
-    """Accepts a line with just these keys, and no value that needs a second look.
+    """Builds a validator for lines with exactly these keys, and only values that are easy to read.
 
-    None if every such line needs one.
+    Returns None if every line with these keys needs the slow path.
     """
     layout = _layout(names, counters)
     fields = {field: places for field, places in layout.fields.items() if field != "path"}
@@ -273,11 +275,15 @@ def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValid
     )
     kinds: dict[str, schema.CoreSchema] = {
         "date": name,
-        "id": _either(name, str, count),
+        "id": _clean_or_converted(name, str, count),
         "title": schema.nullable_schema(text),
         "published_at": schema.nullable_schema(text),
-        "tags": schema.nullable_schema(_either(schema.list_schema(text), _typed_tags, words)),
-        **dict.fromkeys(counters, schema.nullable_schema(_either(count, _typed_count, digits))),
+        "tags": schema.nullable_schema(
+            _clean_or_converted(schema.list_schema(text), _tags_from_text, words)
+        ),
+        **dict.fromkeys(
+            counters, schema.nullable_schema(_clean_or_converted(count, _count_from_text, digits))
+        ),
     }
     absent = schema.with_default_schema(schema.none_schema(), default=None)
     typed = dict.fromkeys(kinds, schema.typed_dict_field(absent))
@@ -287,40 +293,40 @@ def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValid
         typed[read.get(key, f"unread {key}")] = schema.typed_dict_field(
             kind, validation_alias=None if read.get(key) == key else key
         )
-    if other := _other_name(names, fields.get("published_at", []), "published_at"):
+    if other := _alias_of(names, fields.get("published_at", []), "published_at"):
         typed[_DATED_BY] = schema.typed_dict_field(
             schema.with_default_schema(schema.none_schema(), default=other)
         )
     return SchemaValidator(schema.typed_dict_schema(typed, extra_behavior="forbid"))
 
 
-def _either(
+def _clean_or_converted(
     clean: schema.CoreSchema, convert: Callable[[Any], object], typed: schema.CoreSchema
 ) -> schema.CoreSchema:
     converted = schema.no_info_after_validator_function(convert, typed)
     return schema.union_schema([clean, converted], mode="left_to_right")
 
 
-def _typed_count(text: str) -> int | None:
+def _count_from_text(text: str) -> int | None:
     return None if is_unknown(text) else int(text)
 
 
 @lru_cache(maxsize=4096)
-def _typed_tags(text: str) -> tuple[str, ...] | None:
+def _tags_from_text(text: str) -> tuple[str, ...] | None:
     return None if is_unknown(text) else tags_in(text)
 
 
 def _one_row_a_day(cells: list[Any], width: int) -> list[Any]:
-    """In date order. The last line of a day wins, except where it is null."""
+    """Sorts an item's rows by date, and merges those of a day. Later values win, unless null."""
     rows: dict[date, list[Any]] = {}
     for start in range(0, len(cells), width):
         day, details, *counts = cells[start : start + width]
         if day in rows:
             _, old_details, *old_counts = rows[day]
-            details, counts = Details(*_over(old_details, details)), _over(old_counts, counts)
+            details, counts = Details(*_overlay(old_details, details)), _overlay(old_counts, counts)
         rows[day] = [day, details, *counts]
     return [cell for day in sorted(rows) for cell in rows[day]]
 
 
-def _over(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
+def _overlay(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
     return [was if now is None else now for was, now in zip(old, new, strict=True)]

@@ -1,4 +1,4 @@
-"""Small digests of how recent articles did, of the same size however long the history is."""
+"""Summarises how recent articles performed, at a size that doesn't grow with the history."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _NAME_LENGTH = 120
 
 @dataclass(frozen=True)
 class Performance:
-    """Lifetime counters of one article or several. None where no article's is known."""
+    """The lifetime counters of a group of articles. A figure is None if no article gives it."""
 
     name: str
     articles: int
@@ -36,7 +36,7 @@ class Performance:
 
 
 def overall(history: History, as_of: date, days: int | None = 90) -> Performance | None:
-    """All that was published in the last `days`, or ever. None if there is nothing."""
+    """Sums the articles published in the last `days`, or ever. Returns None if there are none."""
     items = _recent(history, as_of, days)
     name = f"Published in the {days} days to {as_of}" if days else f"Everything up to {as_of}"
     return _performance(name, items) if items else None
@@ -45,7 +45,7 @@ def overall(history: History, as_of: date, days: int | None = 90) -> Performance
 def by_tag(
     history: History, as_of: date, days: int | None = 90, limit: int = 15
 ) -> list[Performance]:
-    """The most viewed tags among what was published in the last `days`, or ever."""
+    """Returns the most viewed tags among the articles published in the last `days`, or ever."""
     tagged = defaultdict(list)
     for item in _recent(history, as_of, days):
         for tag in set(map(label_key, item.tags)):
@@ -56,7 +56,7 @@ def by_tag(
 def top_items(
     history: History, as_of: date, days: int | None = 90, limit: int = 10
 ) -> list[Performance]:
-    """The most viewed articles among those published in the last `days`, or ever."""
+    """Returns the most viewed articles among those published in the last `days`, or ever."""
     items = _recent(history, as_of, days)
     return _most_viewed((_performance(item.title or item.id, [item]) for item in items), limit)
 

@@ -1,4 +1,4 @@
-"""The sentences of a Markdown page, each with the lines it stands on."""
+"""Splits a Markdown page into sentences with line numbers, normalised for pattern matching."""
 
 import re
 import unicodedata
@@ -21,19 +21,19 @@ _LATIN_ACCENT = re.compile("[\u0300-\u036f]")
 @dataclass(frozen=True)
 class Sentence:
     text: str
-    """Folded for matching: on one line, in lower case, with no accents or emphasis."""
+    """The sentence's words as `fold` returns them."""
     first_line: int
     last_line: int
 
 
 def parse_markdown(text: str) -> list[Token]:
-    """The block structure, as GitHub sees it. Inline markup is left as it was typed."""
+    """Parses a page's block structure as GitHub does. Inline markup is left as it was typed."""
     spaced = _ODD_SPACE_IN_HEADING.sub(r"\1 ", text)
     return MarkdownIt("commonmark").enable("table").disable("inline").parse(spaced)
 
 
 def sentences(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Sentence]:
-    """Those of paragraphs, lists, headings and table rows; code and comments hold none."""
+    """Yields the sentences of paragraphs, lists, headings and tables, skipping code and comments."""
     for token, following in pairwise(tokens):
         if not token.map:
             continue
@@ -44,13 +44,14 @@ def sentences(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Sentenc
 
 
 def fold(text: str) -> str:
+    """Normalises text for matching: one line, in lower case, with no accents or emphasis marks."""
     bare = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text)).lower()
     bare = re.sub(r"[*`]|\b_+|(?<!_)_+\b", "", bare).replace("’", "'").replace("&lt;", "<")
     return _WRAP_IN_JAPANESE.sub("", unicodedata.normalize("NFC", " ".join(bare.split())))
 
 
 def any_of(*alternatives: str) -> re.Pattern[str]:
-    """A pattern for folded text. Latin alternatives match whole words; Japanese has no spaces."""
+    """Compiles a pattern that finds any alternative in folded text, as whole words if Latin."""
     joined = "|".join(alternatives)
     return re.compile(rf"(?:(?<![a-z])|(?![a-z]))(?:{joined})(?:(?![a-z])|(?<![a-z]))")
 

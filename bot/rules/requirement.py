@@ -1,4 +1,4 @@
-"""A rule's `require`: what a plan must hold while the rule is in force."""
+"""A rule's `require`: the topics that a plan must contain while the rule is in force."""
 
 import re
 import unicodedata
@@ -27,6 +27,8 @@ class Topic(Protocol):
 
 @dataclass(frozen=True)
 class Requirement:
+    """A lower or upper limit on how many of a plan's topics have some format or tag."""
+
     format: str | None = None
     tag: str | None = None
     at_least: int | None = None
@@ -34,7 +36,7 @@ class Requirement:
     title_matches: str | None = None
 
     def counts(self, topic: Topic) -> bool:
-        """Whether this is one of the topics that the requirement is about."""
+        """Whether a topic has the required format or tag, and a title that is allowed."""
         if self.format is not None:
             labelled = has_label([topic.format or ""], self.format)
         else:
@@ -49,7 +51,7 @@ class Requirement:
         return found >= (self.at_least or 0) and (self.at_most is None or found <= self.at_most)
 
     def describe(self) -> str:
-        """A phrase, such as `at least 4 topics in the format failure-story`."""
+        """Returns the requirement as a phrase, such as `at least 4 topics tagged git`."""
         if self.at_most is None:
             amount = f"at least {count(self.at_least or 0, 'topics')}"
         else:
@@ -81,7 +83,7 @@ def has_label(labels: Iterable[str], wanted: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """One spelling for `#Failure story` and `failure-story`."""
+    """Returns one spelling for tags or formats such as `#Failure story` and `failure-story`."""
     bare = unicodedata.normalize("NFKC", label).casefold().strip().removeprefix("#")
     return re.sub(r"[\s_-]+", "-", bare)
 

@@ -1,4 +1,4 @@
-"""A rule that code can check, and how it is read from the YAML of a rule block."""
+"""The definition of a rule, and its parser for the YAML of a rule block."""
 
 import hashlib
 import json
@@ -28,16 +28,21 @@ KEYS = (
     "require",
     "then",
 )
+"""The keys of a rule block. Their names and order are part of each rule's stored hash."""
 MAX_WEEKS = 520
 
 
 class Basis(StrEnum):
+    """What a rule's window counts: the items published in it, or what all items gained in it."""
+
     PUBLISHED = "published"
     GAINED = "gained"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
+    """A threshold on a metric that code checks each week, and what follows when the rule fires."""
+
     id: str
     metric: Metric
     basis: Basis = Basis.PUBLISHED
@@ -51,21 +56,17 @@ class Rule:
     then: str | None = None
 
     @property
-    def min_sample(self) -> int:
-        return self.min_views
-
-    @property
     def threshold(self) -> Fraction:
         return self.below or self.above or Fraction(0)
 
     @property
     def is_rate(self) -> bool:
-        """Whether its values read best as percentages."""
+        """Whether the metric's values are shown as percentages."""
         return "/" in self.metric.text and abs(self.threshold) < 1
 
     @property
     def hash(self) -> str:
-        """Changes with what the rule says, and not with how it is laid out or spelled."""
+        """A digest of the rule's meaning, whatever its layout. Decision logs store it."""
         said = {key: getattr(self, key) for key in KEYS}
         said["require"] = self.require and self.require.to_json()
         return hashlib.sha256(json.dumps(said, default=str).encode()).hexdigest()[:12]
@@ -74,7 +75,7 @@ class Rule:
         return value < self.threshold if self.below is not None else value > self.threshold
 
     def show(self, value: Fraction, places: int = 2) -> str:
-        """A value of the metric, in the unit of the threshold."""
+        """Formats a value of the metric as a percentage or a decimal, to match the threshold."""
         return percent(value, places) if self.is_rate else decimal(value, places)
 
     def describe(self) -> str:

@@ -1,5 +1,6 @@
-"""`strategy.md`: the owner's prose in sections, and the rule blocks among it."""
+"""Parses `strategy.md` into sections, sentences and rule blocks."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,30 +9,34 @@ from markdown_it.token import Token
 
 from bot.errors import InputError
 from bot.rules import prose
-from bot.rules.fences import rule_fences, span, unmarked_fences
-from bot.rules.fields import canonical
+from bot.rules.fields import canonical_key
 from bot.rules.history import CONTENT_COUNTERS, Counters
 from bot.rules.rule import Rule, parse_rule
 from bot.text.wording import quoted, suggestion
 from bot.text.yaml import load_mapping
 
 MAX_LENGTH = 500_000
+_LABEL = r"[ \t{.]*(?:ya?ml[ \t:,-]+)?rules?(?![\w-])"
+_OPENER = re.compile(rf"[\s\u200b>*+\d.)-]*(`{{2,}}|~{{2,}}|'{{3}}|[｀´]{{3}}){_LABEL}[^`]*$", re.I)
+_RULE_KEY = re.compile(r"^[ \t]*(?:(metric)|below|above)[ \t]*:", re.I | re.M)
+_DATA_LABELS = ("", "yaml", "yml")
+_EXAMPLE_LABELS = ("text", "txt", "markdown", "md", "example")
 
 
 @dataclass(frozen=True)
 class RuleBlock:
-    """Lines count from 1, and take in both fences."""
+    """A rule and its place in the strategy. Lines count from 1, and include both fences."""
 
     rule: Rule
     first_line: int
     last_line: int
     keys: Mapping[str, tuple[str, int]]
-    """For each key that is written out, its spelling and its line."""
+    """The spelling and the line number of each key that the block gives, by canonical name."""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading and all that is under it, subsections too. Text above any heading is level 0."""
+    """A heading and the text under it, with its subsections. Text above any heading is level 0."""
 
     title: str
     level: int
@@ -39,12 +44,14 @@ class Section:
     first_line: int
     last_line: int
 
-    def holds(self, line: int) -> bool:
+    def contains(self, line: int) -> bool:
         return self.first_line <= line <= self.last_line
 
 
 @dataclass(frozen=True)
 class Strategy:
+    """A domain's parsed `strategy.md`."""
+
     text: str
     source: str
     counters: Counters
@@ -70,11 +77,12 @@ class Strategy:
         raise InputError(f"there is no rule {quoted(rule_id)}", where=self.source, remedy=remedy)
 
     def section_at(self, line: int) -> Section:
-        """The innermost section that the line is in."""
+        """Returns the innermost section that contains the line."""
         return next(section for section in reversed(self.sections) if section.first_line <= line)
 
 
 def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS) -> Strategy:
+    """Parses a strategy. Raises InputError for a rule that is wrong, or hidden by accident."""
     if len(text) > MAX_LENGTH:
         problem = f"the strategy is over {MAX_LENGTH:,} characters long"
         raise InputError(problem, where=source, remedy="Move background notes to another file.")
@@ -82,7 +90,9 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS
     page = page.replace("\n\ufeff", "\n")  # files that were joined keep their marks
     lines = page.removesuffix("\n").split("\n")
     tokens = prose.parse_markdown(page)
-    blocks = tuple(_block(fence, source, counters) for fence in rule_fences(tokens, lines, source))
+    blocks = tuple(
+        _parse_block(fence, source, counters) for fence in _rule_fences(tokens, lines, source)
+    )
     _refuse_duplicates(blocks, source)
     return Strategy(
         text=text,
@@ -91,15 +101,15 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS
         blocks=blocks,
         sections=_sections(list(_headings(tokens)), len(lines)),
         sentences=tuple(prose.sentences(tokens, lines)),
-        unmarked=tuple(span(fence).start + 1 for fence in unmarked_fences(tokens)),
+        unmarked=tuple(_line_range(fence).start + 1 for fence in _unmarked_fences(tokens)),
     )
 
 
-def _block(fence: Token, source: str, counters: Counters) -> RuleBlock:
-    first_line = span(fence).start + 1
+def _parse_block(fence: Token, source: str, counters: Counters) -> RuleBlock:
+    first_line = _line_range(fence).start + 1
     found = load_mapping(fence.content, source, first_line + 1, as_text=True)
-    keys = {canonical(key): (key, found.line_of(key)) for key in found.data}
-    return RuleBlock(parse_rule(found, source, counters), first_line, span(fence).stop, keys)
+    keys = {canonical_key(key): (key, found.line_of(key)) for key in found.data}
+    return RuleBlock(parse_rule(found, source, counters), first_line, _line_range(fence).stop, keys)
 
 
 def _refuse_duplicates(blocks: Sequence[RuleBlock], source: str) -> None:
@@ -116,10 +126,14 @@ def _refuse_duplicates(blocks: Sequence[RuleBlock], source: str) -> None:
 
 
 def _headings(tokens: Sequence[Token]) -> Iterator[tuple[str, int, int]]:
-    """Title, level and line. A heading in a quote or a list starts no section."""
+    """Yields each heading's title, level and line, except for headings in quotes and lists."""
     for token, inline in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0:
-            yield inline.content.replace("\u00a0", " "), int(token.tag[1]), span(token).start + 1
+            yield (
+                inline.content.replace("\u00a0", " "),
+                int(token.tag[1]),
+                _line_range(token).start + 1,
+            )
 
 
 def _sections(headings: Sequence[tuple[str, int, int]], last_line: int) -> tuple[Section, ...]:
@@ -134,3 +148,106 @@ def _sections(headings: Sequence[tuple[str, int, int]], last_line: int) -> tuple
         unclosed.append(len(sections))
         sections.append(Section(title, level, (*parent, title), line, last_line))
     return tuple(sections)
+
+
+def _rule_fences(tokens: Sequence[Token], lines: Sequence[str], source: str) -> list[Token]:
+    """Returns the code blocks marked as rules. Raises if Markdown would hide one by accident."""
+    leaves = [token for token in tokens if token.map and token.nesting == 0]
+    blocks_by_line = {index: leaf for leaf in leaves for index in _line_range(leaf)}
+    for index, line in enumerate(lines):
+        opener = _OPENER.match(line)
+        if opener and (fault := _why_hidden(blocks_by_line.get(index), index, opener[1])):
+            raise InputError(fault[0], where=f"{source}:{index + 1}", remedy=fault[1])
+
+    fences, in_comment = [], False
+    for leaf in leaves:
+        where = f"{source}:{_line_range(leaf).start + 1}"
+        if leaf.type in ("inline", "html_block"):
+            in_comment = _leaves_comment_open(leaf.content, in_comment)
+        elif _is_rule(leaf):
+            _check_fence(leaf, where, in_comment)
+            fences.append(leaf)
+        elif _reads_like_rule(leaf) and _label(leaf) not in _DATA_LABELS + _EXAMPLE_LABELS:
+            raise InputError(
+                "this block reads like a rule, but isn't marked as one",
+                where=where,
+                remedy="Open it with ```rule, or with ```text if it is only an example.",
+            )
+    return fences
+
+
+def _unmarked_fences(tokens: Sequence[Token]) -> list[Token]:
+    """Returns the plain or YAML blocks that look like rules. They may be examples, not errors."""
+    return [
+        token
+        for token in tokens
+        if _reads_like_rule(token) and _label(token) in _DATA_LABELS and not _is_rule(token)
+    ]
+
+
+def _line_range(token: Token) -> range:
+    """Returns the lines that a Markdown token covers, counted from 0."""
+    return range(*token.map) if token.map else range(0)
+
+
+def _label(fence: Token) -> str:
+    return fence.info.strip().lower().partition(" ")[0]
+
+
+def _is_rule(token: Token) -> bool:
+    return token.type == "fence" and bool(re.match(_LABEL, token.info, re.I))
+
+
+def _reads_like_rule(token: Token) -> bool:
+    if token.type != "fence" or re.search("```|~~~", token.content):
+        return False
+    return {bool(metric) for metric in _RULE_KEY.findall(token.content)} == {True, False}
+
+
+def _is_closed(fence: Token) -> bool:
+    body = fence.content.removesuffix("\n").count("\n") + 1 if fence.content else 0
+    return len(_line_range(fence)) == body + 2
+
+
+def _leaves_comment_open(text: str, was_open: bool) -> bool:
+    marks = re.findall("<!--|-->", re.sub(r"`[^`]*`", "", text))
+    return marks[-1] == "<!--" if marks else was_open
+
+
+def _check_fence(fence: Token, where: str, in_comment: bool) -> None:
+    if not _is_closed(fence):
+        remedy = f"End it with a line that holds only {fence.markup}."
+        raise InputError("the rule block is never closed", where=where, remedy=remedy)
+    if in_comment:
+        raise InputError(
+            "it isn't clear whether this rule is commented out",
+            where=where,
+            remedy="Put <!-- on a line of its own after a blank line, or close it before the rule.",
+        )
+
+
+def _why_hidden(block: Token | None, index: int, marker: str) -> tuple[str, str] | None:
+    """Returns the problem and the remedy for a line that seems to open a rule, but doesn't.
+
+    Returns None if the line does open a rule, or is quoted or commented out on purpose.
+    """
+    if block and block.type == "fence":
+        is_quoted = _is_closed(block) and not marker.startswith(block.markup)
+        if index == _line_range(block).start or is_quoted:
+            return None
+        return (
+            f"this rule is inside the block opened on line {_line_range(block).start + 1}",
+            f"Close that block with {block.markup} first.",
+        )
+    if block and block.type == "html_block":
+        rows = block.content.split("\n")
+        cut = index - _line_range(block).start
+        if not _leaves_comment_open("\n".join(rows[:cut]), was_open=False):
+            return "Markdown reads this rule as part of the HTML above", "Put a blank line first."
+        if any("-->" in row for row in rows[cut:]):
+            return None
+        return "this rule is in a comment that isn't closed", "End the comment with -->."
+    return (
+        "Markdown doesn't read this as a rule block",
+        "Open it with ```rule at the start of the line.",
+    )

@@ -8,8 +8,8 @@ import pytest
 from bot.evolver.drift import find_drift
 from bot.evolver.track_record import score
 from bot.proposals.record import Expectation, Proposal
-from bot.rules.carry import Revision
 from bot.rules.expression import parse_metric
+from bot.rules.repair import Revision
 from bot.rules.rule import Rule
 
 START, TODAY = datetime(2026, 1, 3, tzinfo=UTC), date(2026, 6, 27)

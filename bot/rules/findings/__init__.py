@@ -1,13 +1,11 @@
-"""What an audit can find, with one module for each family of findings."""
+"""The findings of an audit, and their evidence. Each module here looks for some kinds of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from bot.rules.prose import Sentence
-
-# JOINED: A finding, and the evidence that it carries.
 
 MAX_QUOTES = 12
 """The most lines that one finding quotes."""
@@ -16,7 +14,7 @@ _MAX_QUOTE_LENGTH = 2000
 _MAX_LINES_OF_A_SENTENCE = 3
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     UNCHECKED = "unchecked"
     DEFERRED = "deferred"
     STARVED = "starved"
@@ -28,7 +26,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """With a file and a line, `text` is a quotation from it. Without, it is a computed fact."""
+    """Support for a finding: a quotation if it has a file and a line, or else a computed fact."""
 
     text: str
     file: str | None = None
@@ -36,42 +34,33 @@ class Evidence:
     weeks: tuple[str, ...] = ()
     figures: Mapping[str, float] = field(default_factory=dict, hash=False)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "text": self.text,
-            "file": self.file,
-            "line": self.line,
-            "weeks": list(self.weeks),
-            "figures": dict(self.figures),
-        }
-
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    """A problem that the audit found in a strategy, or in how plans followed the strategy."""
+
+    kind: FindingKind
     rule: str | None
     message: str
     evidence: tuple[Evidence, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind.value,
-            "rule": self.rule,
-            "message": self.message,
-            "evidence": [evidence.to_json() for evidence in self.evidence],
-        }
+        evidence = [asdict(each) | {"weeks": list(each.weeks)} for each in self.evidence]
+        return asdict(self) | {"kind": self.kind.value, "evidence": evidence}
 
 
-def quote(file: str, lines: Sequence[str], number: int) -> Evidence:
+def quote_line(file: str, lines: Sequence[str], number: int) -> Evidence:
     text = lines[number - 1].strip() if number <= len(lines) else ""
     return Evidence(text[:_MAX_QUOTE_LENGTH], file, number)
 
 
-def quote_all(file: str, lines: Sequence[str], sentences: Sequence[Sentence]) -> list[Evidence]:
-    """The lines that the sentences stand on, each once."""
+def quote_sentences(
+    file: str, lines: Sequence[str], sentences: Sequence[Sentence]
+) -> list[Evidence]:
+    """Quotes the lines that contain the sentences, each line once."""
     numbers = {
         number
         for sentence in sentences
         for number in range(sentence.first_line, sentence.last_line + 1)[:_MAX_LINES_OF_A_SENTENCE]
     }
-    return [quote(file, lines, number) for number in sorted(numbers)[:MAX_QUOTES]]
+    return [quote_line(file, lines, number) for number in sorted(numbers)[:MAX_QUOTES]]

@@ -1,4 +1,4 @@
-"""`deferred`: plan after plan puts off the same decision."""
+"""Finds decisions that plan after plan puts off: the `deferred` finding."""
 
 import re
 from collections import defaultdict
@@ -6,15 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.rules import prose
-from bot.rules.findings import MAX_QUOTES, Evidence, Finding, Kind, quote, quote_all
+from bot.rules.findings import (
+    MAX_QUOTES,
+    Evidence,
+    Finding,
+    FindingKind,
+    quote_line,
+    quote_sentences,
+)
 from bot.rules.logs import Decision, DecisionLog
 from bot.rules.prose import any_of
 from bot.rules.strategy import Strategy
 
-# JOINED: Tells when a sentence puts a decision off, in English, Spanish, Portuguese and Japanese.
-# JOINED: Postponing an article is ordinary planning, so a verb of delay needs a decision as its obj
-# JOINED: The patterns are for text that `prose.fold` has folded.
+_QUOTES_PER_LOG = 3
 
+# The patterns match folded text (see `prose.fold`) in English, Spanish, Portuguese and Japanese.
 _LATER = (
     "(?:next (?:week|month|time|plan|cycle|run)|later|in (?:a|two|a few|\\d) weeks?"
     "|(?:proxim[oa]|siguiente) (?:semana|mes)|semana que (?:viene|vem)|mas adelante|mais tarde)"
@@ -77,24 +83,10 @@ _SUBJECT = re.compile(
 )
 
 
-def puts_off(sentence: str, *, names_rule: bool = False) -> bool:
-    if _DENIED.search(sentence) or _ABOUT_AN_ARTICLE.search(sentence):
-        return False
-    if _TOO_SOON.search(sentence):
-        return True
-    return bool(_DELAY.search(sentence)) and (names_rule or bool(_DECISION.search(sentence)))
-
-
-def subjects(sentence: str) -> set[str]:
-    """What the sentence says the decision is about, if it says so outright."""
-    return {after or before for after, before in _SUBJECT.findall(sentence)}
-
-
-_QUOTES_PER_LOG = 3
-
-
 @dataclass(frozen=True)
 class _Deferral:
+    """One decision log's postponement of one decision. `rule` is None if the log names no rule."""
+
     log: DecisionLog
     rule: str | None
     evidence: Sequence[Evidence]
@@ -102,7 +94,7 @@ class _Deferral:
     context: str = ""
 
     def repeats(self, earlier: "_Deferral") -> bool:
-        """Free text seldom names its decision, so it is the same one unless it says otherwise."""
+        """Whether two logs put off the same decision. That is assumed unless they differ on it."""
         if self.rule and earlier.rule:
             return self.rule == earlier.rule
         if self.subjects and earlier.subjects:
@@ -113,12 +105,12 @@ class _Deferral:
         return any(subject in text for subject in self.subjects)
 
 
-def deferred(strategy: Strategy, logs: Sequence[DecisionLog]) -> Iterator[Finding]:
-    """The latest run of deferrals for each rule, and the latest that names no rule."""
+def find_deferred(strategy: Strategy, logs: Sequence[DecisionLog]) -> Iterator[Finding]:
+    """Reports the latest run of deferrals for each rule, and the latest run that names no rule."""
     latest: dict[str | None, list[_Deferral]] = {}
     running: list[list[_Deferral]] = []
     for log in logs:
-        running = [_extended(running, deferral) for deferral in _deferrals(log, strategy)]
+        running = [_extend_run(running, deferral) for deferral in _deferrals(log, strategy)]
         latest.update((_rule_of(run), run) for run in running if len(run) > 1)
 
     for rule, run in latest.items():
@@ -127,18 +119,32 @@ def deferred(strategy: Strategy, logs: Sequence[DecisionLog]) -> Iterator[Findin
         since = "" if last is logs[-1] else " The plan after them did not."
         quotes = [line for deferral in run for line in deferral.evidence[:_QUOTES_PER_LOG]]
         yield Finding(
-            Kind.DEFERRED,
+            FindingKind.DEFERRED,
             rule,
             f"{len(run)} plans in a row, {first.date} to {last.date}, put off {decision}.{since}",
             tuple(quotes[-MAX_QUOTES:]),
         )
 
 
+def defers_decision(sentence: str, *, names_rule: bool = False) -> bool:
+    """Whether a folded sentence puts off a decision. Postponing an article doesn't count."""
+    if _DENIED.search(sentence) or _ABOUT_AN_ARTICLE.search(sentence):
+        return False
+    if _TOO_SOON.search(sentence):
+        return True
+    return bool(_DELAY.search(sentence)) and (names_rule or bool(_DECISION.search(sentence)))
+
+
+def _subjects(sentence: str) -> set[str]:
+    """Returns the words that a sentence gives as the subject of a decision, if it gives any."""
+    return {after or before for after, before in _SUBJECT.findall(sentence)}
+
+
 def _rule_of(run: Sequence[_Deferral]) -> str | None:
     return next((deferral.rule for deferral in run if deferral.rule), None)
 
 
-def _extended(runs: Sequence[list[_Deferral]], deferral: _Deferral) -> list[_Deferral]:
+def _extend_run(runs: Sequence[list[_Deferral]], deferral: _Deferral) -> list[_Deferral]:
     fitting = [run for run in runs if all(map(deferral.repeats, run))]
     return [*max(fitting, key=len, default=[]), deferral]
 
@@ -148,7 +154,7 @@ def _deferrals(log: DecisionLog, strategy: Strategy) -> list[_Deferral]:
     if not (log.plan and log.plan.rules):
         return _in_free_text(log, [rule.id for rule in strategy.rules])
     return [
-        _Deferral(log, rule.id, [quote(log.name, log.lines, line)])
+        _Deferral(log, rule.id, [quote_line(log.name, log.lines, line)])
         for rule, line in zip(log.plan.rules, log.decision_lines, strict=True)
         if rule.decision == Decision.DEFERRED
     ]
@@ -160,7 +166,7 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
     for sentence in sentences:
         line = prose.fold(f"{log.lines[sentence.first_line - 1][:1000]} {sentence.text}")
         named = _rule_named(sentence.text, rule_ids) or _rule_named(line, rule_ids)
-        if puts_off(sentence.text, names_rule=named is not None):
+        if defers_decision(sentence.text, names_rule=named is not None):
             by_rule[named].append(sentence)
     if len(by_rule) > 1:  # the sentences that name no rule go on about one that is named
         by_rule.pop(None, None)
@@ -168,8 +174,8 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
         _Deferral(
             log,
             rule,
-            quote_all(log.name, log.lines, found),
-            frozenset().union(*(subjects(sentence.text) for sentence in found)),
+            quote_sentences(log.name, log.lines, found),
+            frozenset().union(*(_subjects(sentence.text) for sentence in found)),
             " ".join(sentence.text for sentence in sentences),
         )
         for rule, found in by_rule.items()

@@ -1,22 +1,21 @@
-"""`unchecked`: a threshold that stands only in prose, where no code can hold a plan to it."""
+"""Finds thresholds that stand only in prose, where no code checks them: the `unchecked` finding."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
 from datetime import date
+from fractions import Fraction
 
 from bot.rules import performance
-from bot.rules.findings import Evidence, Finding, Kind, quote, quote_all
+from bot.rules.findings import Evidence, Finding, FindingKind, quote_line, quote_sentences
 from bot.rules.history import History
 from bot.rules.prose import Sentence, any_of, fold
 from bot.rules.rule import Rule
 from bot.rules.strategy import Section, Strategy
 from bot.text import escape
 
-# JOINED: Tells a threshold or exit criterion from other prose, in English, Spanish, Portuguese, Jap
-# JOINED: A number alone is no threshold ("pick five topics"), and nor is a bound on something that
-# JOINED: measured ("titles under 60 characters"). The patterns are for text that `prose.fold` has f
-
+# The patterns match folded text (see `prose.fold`) in English, Spanish, Portuguese and Japanese.
 _NUMBER = (
     r"(?:\d[\d.,]*+k?|[一二三四五六七八九十百千]++|(?:zero|half|one|two|three|four|five|six|seven"
     r"|eight|nine|ten|twelve|twenty|fifty|a hundred|a thousand|uno|una|dos|tres|cuatro|cinco|seis"
@@ -60,7 +59,7 @@ _STREAK = any_of(
     rf"(?:for|after|within|durante|por|tras|apos|despues de|depois de) (?:a|{_NUMBER}) {_PERIOD}",
     "(?:週|月|日)間?(?:連続|続)",
 )
-_RETREAT = any_of(
+_CHANGE_OF_COURSE = any_of(
     "pivot|stop|quit|abandon|give up|drop|kill|retire|pause|switch|shift|rethink|reconsider"
     "|change (?:the |our )?(?:course|format|strategy|direction|topics?)",
     r"(?:pivot|abandon|paus|cambi|replante|desist|repens|encerr)(?:a|ar|e|amos)",
@@ -79,26 +78,11 @@ _AIM = any_of(
     "目標|基準|閾値|しきい値|撤退|維持",
 )
 _PAST = any_of("was|were|had|got|last (?:week|month|year)|fue|tuvo|foi|teve|だった|でした|先[週月]")
-_CHORE = re.compile(r"^(?:reply|respond|answer|leave|responde|responda)\b|返信")
+_REPLY_INSTRUCTION = re.compile(r"^(?:reply|respond|answer|leave|responde|responda)\b|返信")
 
 
-def states_criterion(sentence: str, heading: str = "") -> bool:
-    conditional = bool(_CONDITION.search(sentence))
-    if _CHORE.search(sentence) or (_PAST.search(sentence) and not conditional):
-        return False
-    measured, percentage = bool(_MEASURE.search(sentence)), bool(_PERCENTAGE.search(sentence))
-    streak, retreat = bool(_STREAK.search(sentence)), bool(_RETREAT.search(sentence))
-    aim = bool(_AIM.search(sentence) or _AIM.search(heading))
-    if not _BOUND.search(sentence):
-        poor = bool(_POOR.search(sentence))
-        worsens = poor and (conditional + streak + retreat >= 2)
-        return measured and (worsens or (percentage and (conditional or aim)))
-    if measured:
-        return percentage or conditional or streak or retreat or aim
-    return (streak and (percentage or conditional)) or (percentage and retreat)
-
-
-def unchecked(strategy: Strategy, history: History, as_of: date | None) -> Iterator[Finding]:
+def find_unchecked(strategy: Strategy, history: History, as_of: date | None) -> Iterator[Finding]:
+    """Reports each section with a criterion but no rule, and each rule block left unmarked."""
     lines = strategy.text.split("\n")
     criteria: dict[Section, list[Sentence]] = defaultdict(list)
     for sentence in strategy.sentences:
@@ -111,24 +95,50 @@ def unchecked(strategy: Strategy, history: History, as_of: date | None) -> Itera
             continue
         place = f"“{escape.line(section.title, 60)}”" if section.title else "The strategy"
         yield Finding(
-            Kind.UNCHECKED,
+            FindingKind.UNCHECKED,
             None,
             f"{place} sets a criterion in prose only, so nothing checks it. Add a rule block.",
-            (*quote_all(strategy.source, lines, sentences), *_present_figures(history, as_of)),
+            (
+                *quote_sentences(strategy.source, lines, sentences),
+                *_present_figures(history, as_of),
+            ),
         )
     for line in strategy.unmarked:
         yield Finding(
-            Kind.UNCHECKED,
+            FindingKind.UNCHECKED,
             None,
             "A code block reads like a rule, but nothing checks it. Open it with ```rule.",
-            (quote(strategy.source, lines, line),),
+            (quote_line(strategy.source, lines, line),),
         )
+
+
+def states_criterion(sentence: str, heading: str = "") -> bool:
+    """Whether a folded sentence sets a threshold or an exit criterion on a measured result.
+
+    A number alone ("pick five topics") doesn't, nor does a limit on the work ("under 900 words").
+    """
+    conditional = bool(_CONDITION.search(sentence))
+    if _REPLY_INSTRUCTION.search(sentence) or (_PAST.search(sentence) and not conditional):
+        return False
+    measured, percentage = bool(_MEASURE.search(sentence)), bool(_PERCENTAGE.search(sentence))
+    streak, changes_course = (
+        bool(_STREAK.search(sentence)),
+        bool(_CHANGE_OF_COURSE.search(sentence)),
+    )
+    aim = bool(_AIM.search(sentence) or _AIM.search(heading))
+    if not _BOUND.search(sentence):
+        poor = bool(_POOR.search(sentence))
+        worsens = poor and (conditional + streak + changes_course >= 2)
+        return measured and (worsens or (percentage and (conditional or aim)))
+    if measured:
+        return percentage or conditional or streak or changes_course or aim
+    return (streak and (percentage or conditional)) or (percentage and changes_course)
 
 
 def _has_rule(strategy: Strategy, section: Section) -> bool:
     # A rule in a subsection counts, except under a page's title, which spans every section.
     if section.level > 1:
-        return any(section.holds(block.first_line) for block in strategy.blocks)
+        return any(section.contains(block.first_line) for block in strategy.blocks)
     return any(strategy.section_at(block.first_line) == section for block in strategy.blocks)
 
 
@@ -138,14 +148,8 @@ def _present_figures(history: History, as_of: date | None) -> Iterator[Evidence]
     window = performance.overall(history, as_of, days=Rule.window_weeks * 7)
     if present := window or performance.overall(history, as_of, days=None):
         figures = {
-            "articles": present.articles,
-            "views": present.views,
-            "reactions": present.reactions,
-            "comments": present.comments,
-            "engagement": None if present.engagement is None else float(present.engagement),
-            "reaction_rate": None
-            if present.reaction_rate is None
-            else float(present.reaction_rate),
+            name: float(value) if isinstance(value, Fraction) else value
+            for name, value in asdict(present).items()
+            if isinstance(value, int | Fraction)
         }
-        known = {name: figure for name, figure in figures.items() if figure is not None}
-        yield Evidence(present.describe(), figures=known)
+        yield Evidence(present.describe(), figures=figures)

@@ -1,1 +1,1 @@
-"""The one reader of rows of metrics, for stored lines and for imports: names, values and JSON."""
+"""Interprets rows of metrics, in the same way for stored lines and for imported files."""

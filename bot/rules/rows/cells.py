@@ -1,4 +1,4 @@
-"""One row's values, each read as the type of its field."""
+"""Reads the cells of a metrics row as ids, counts, tags and dates."""
 
 import re
 import unicodedata
@@ -24,7 +24,7 @@ _FLAGS = {
     **dict.fromkeys(("false", "no", "0", "falso", "não", "いいえ"), False),
 }
 # How a spreadsheet is told that digits are text.
-_GUARDED = re.compile(r'="(.*)"|\'(\d+)')
+_DIGITS_AS_TEXT = re.compile(r'="(.*)"|\'(\d+)')
 # What a spreadsheet makes of a long number: 1.23E+19 has lost digits, and 316,344 gained a comma.
 _REFORMATTED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+|\d{1,3}([,. ]\d{3})+|\d+[.,]\d+", re.I)
 _THREE_ZEROS = re.compile(r"(?:(?P<either>[1-9]\d{0,2})|\d+)(?P<mark>[.,])000")
@@ -32,24 +32,24 @@ _THREE_ZEROS = re.compile(r"(?:(?P<either>[1-9]\d{0,2})|\d+)(?P<mark>[.,])000")
 
 @dataclass(frozen=True)
 class ReportPeriod:
-    """The days that a GA4 report covers, as written. None where the file doesn't say."""
+    """The first and last day of a GA4 report, as written. None where the file doesn't say."""
 
     start: str | None = None
     end: str | None = None
     table: int = 0
-    """Tells one table of a file from the next."""
+    """The number of the table, which tells apart several reports in one file."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """A row as its file has it, before any of its values is interpreted."""
+    """One row of a metrics file, before any of its values is interpreted."""
 
     source: str
     line: int
     names: tuple[str, ...]
     values: Sequence[object]
     period: ReportPeriod | None = None
-    """Set if the row is GA4's, whose views are those of a period."""
+    """The period that the row's views cover. Only a row of a GA4 report has one."""
 
     @property
     def where(self) -> str:
@@ -57,27 +57,18 @@ class Row:
 
 
 class ColumnsDiffer(InputError):
-    """Two columns give one field. A caller that has an option to choose one should name that."""
+    """Two columns give different values for `field`. A caller may add how to choose one."""
 
     field = ""
 
 
-def is_unknown(value: object) -> bool:
-    return str(value).strip().lower() in _UNKNOWN
-
-
-def is_no_date(value: object) -> bool:
-    """Whether the value is a blank, or the flag that a column called `published` may hold."""
-    return is_unknown(value) or str(value).strip().lower() in _FLAGS
-
-
-def tags_in(text: str) -> tuple[str, ...]:
-    """The tags of one cell, which may be a list as Python prints it."""
-    tags = split_tags(text.strip().strip("[]").replace("|", ","))
-    return tuple(filter(None, (tag.strip(" '\"") for tag in tags)))
+class UnknownDateOrder(Ambiguous):
+    """A date such as 03/04/2026 could have either its day or its month first."""
 
 
 class Cells:
+    """Reads one row's values by field, with errors that name the row's file and line."""
+
     def __init__(self, row: Row, layout: Layout) -> None:
         self.row = row
         self.layout = layout
@@ -85,7 +76,7 @@ class Cells:
 
     @property
     def is_unpublished(self) -> bool:
-        """A Dev.to draft, or a private Qiita item."""
+        """Whether the row is a Dev.to draft or a private Qiita item."""
         values = self.row.values
         flags = {
             name: _FLAGS.get(str(values[at]).lower()) for name, at in self.layout.flags.items()
@@ -93,7 +84,7 @@ class Cells:
         return flags.get("published") is False or flags.get("private") is True
 
     def value(self, field: str) -> object:
-        """None if the row doesn't say."""
+        """Returns a field's raw value, or None if it is blank. Raises if two columns disagree."""
         blanks = {"title": {""}, "id": _NO_IDS}.get(field, _UNKNOWN)
         given = [
             (self.row.names[place], value)
@@ -117,9 +108,10 @@ class Cells:
         return None if value is None else self._text(field, value)
 
     def id(self) -> str | None:
+        """Returns the row's id as text. Raises if a spreadsheet has reformatted it as a number."""
         text = (self.text("id") or "").strip("\u200b\ufeff")
-        if guarded := _GUARDED.fullmatch(text):
-            return guarded[1] or guarded[2]
+        if as_text := _DIGITS_AS_TEXT.fullmatch(text):
+            return as_text[1] or as_text[2]
         if isinstance(number := self.value("id"), float) and number.is_integer():
             text = repr(number)
         if whole := re.fullmatch(r"(\d+)(?:[.,]00?)?", text):
@@ -136,7 +128,7 @@ class Cells:
         if value is None:
             return None
         try:
-            number = value if type(value) is int else _typed_count(value)
+            number = value if type(value) is int else _parse_count_cell(value)
         except Ambiguous as error:
             raise self.error(error.what, error.remedy) from None
         except InputError:
@@ -147,7 +139,7 @@ class Cells:
         raise self.error(f"`{field}` can't be {quoted(value)}", remedy)
 
     def published_at(self) -> str | None:
-        """The date of publication, as it was typed."""
+        """Returns the date of publication as it was typed, or None if the row gives none."""
         value = self.value("published_at")
         return None if value is None or is_no_date(value) else str(value).strip()
 
@@ -175,7 +167,7 @@ class Cells:
 
 
 class DecimalMarkCheck:
-    """Notices a file whose counts have three decimals, where 40.000 can't be taken for 40000."""
+    """Refuses a count such as 40.000 in a file whose other counts have three decimal places."""
 
     def __init__(self, counters: Sequence[str] = COUNTERS) -> None:
         self._counters = counters
@@ -204,37 +196,19 @@ class DecimalMarkCheck:
             )
 
 
-def _typed_count(value: object) -> int:
-    """Beside an exponent a mark is always decimal, and a figure like 1.23E+06 has lost digits."""
-    text = str(value).strip()
-    if text.isascii() and text.isdigit() and len(text) < 20:
-        return int(text)
-    if isinstance(value, float) or not re.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?", text):
-        return parse_count(value)
-    exact = f"{Decimal(text.replace(',', '.')):f}"
-    if len(exact.replace(".", "")) > text.lower().index("e") - 1:
-        raise InputError("the figure was rounded")
-    return parse_count(float(exact))
-
-
-# JOINED: Reads the dates of one file, in which 25/04/2026 settles what 03/04/2026 means.
-
-
-class UnknownDateOrder(Ambiguous):
-    """Either the day or the month of a date may come first."""
-
-
 class DateReader:
+    """Reads the dates of one file, in which 25/04/2026 settles what 03/04/2026 means."""
+
     def __init__(self, zone: tzinfo = UTC, day_first: bool | None = None) -> None:
-        """`day_first` is the owner's choice, if there is one."""
+        """`day_first` is the order of day and month that the owner chose, if they chose one."""
         self._zone, self._chosen = zone, day_first
         self._settled: bool | None = None
         self._seen: set[str] = set()
         self.day = cache(self._read)
 
     def settle(self, later: Iterable[str]) -> None:
-        """Takes the order that the dates read so far and the `later` ones show, if they agree."""
-        orders = set(map(_only_order, self._seen.union(later))) - {None}
+        """Infers whether days come first from the dates seen and the `later` ones, if all agree."""
+        orders = set(map(_is_day_first, self._seen.union(later))) - {None}
         self._settled = orders.pop() if len(orders) == 1 else None
 
     def _read(self, text: str) -> date:
@@ -251,8 +225,36 @@ class DateReader:
         return day
 
 
-def _only_order(text: str) -> bool | None:
-    """Whether the day comes first, for a date that has one reading and only under one order."""
+def is_unknown(value: object) -> bool:
+    return str(value).strip().lower() in _UNKNOWN
+
+
+def is_no_date(value: object) -> bool:
+    """Whether a cell is blank, or holds the yes or no that a `published` column may have."""
+    return is_unknown(value) or str(value).strip().lower() in _FLAGS
+
+
+def tags_in(text: str) -> tuple[str, ...]:
+    """Splits a cell into tags. The cell may hold a list as Python prints it."""
+    tags = split_tags(text.strip().strip("[]").replace("|", ","))
+    return tuple(filter(None, (tag.strip(" '\"") for tag in tags)))
+
+
+def _parse_count_cell(value: object) -> int:
+    """Parses a count. Refuses a figure such as 1.23E+06, which has lost digits."""
+    text = str(value).strip()
+    if text.isascii() and text.isdigit() and len(text) < 20:
+        return int(text)
+    if isinstance(value, float) or not re.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?", text):
+        return parse_count(value)
+    exact = f"{Decimal(text.replace(',', '.')):f}"
+    if len(exact.replace(".", "")) > text.lower().index("e") - 1:
+        raise InputError("the figure was rounded")
+    return parse_count(float(exact))
+
+
+def _is_day_first(text: str) -> bool | None:
+    """Whether a date puts its day first. None unless exactly one order makes the date valid."""
     fitting = set()
     for day_first in (None, True, False):
         with suppress(InputError):

@@ -1,4 +1,4 @@
-"""Which of a file's columns holds which field, under the usual names and each platform's own."""
+"""Matches a file's column names to fields, by the usual names and by each platform's own."""
 
 import re
 import unicodedata
@@ -73,12 +73,13 @@ FIELDS = tuple(_NAMES)
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """One spelling for `Page Views`, `page_views` and `pageViews`, with or without accents."""
+    """Returns one spelling for `Page Views`, `page_views` and `pageViews`, accented or not."""
     # A column called `Likes %` holds a rate, so it must not pass for `Likes`.
     return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKD", name).casefold())
 
 
 def keys(names: str) -> frozenset[str]:
+    """Returns the normalised spellings of a comma-separated list of column names."""
     return frozenset(map(key, names.split(",")))
 
 
@@ -90,16 +91,16 @@ _ONLY_QIITA = keys("likes_count, stocks_count, coediting")
 
 @dataclass(frozen=True)
 class Layout:
-    """What each of a row's columns is taken for."""
+    """The columns of a row by purpose: the positions of each field, and the names left unread."""
 
     fields: Mapping[str, list[int]]
     flags: Mapping[str, int]
-    """The positions of `published` and `private`."""
+    """The positions of the columns `published` and `private`, where the row has them."""
     unread: tuple[str, ...]
 
     @property
     def in_brackets(self) -> str:
-        """The unread names, to follow a message about a missing field."""
+        """The unread column names in brackets, to follow a message about a missing field."""
         return f" (not read: {listed([*map(quoted, self.unread)])})" if self.unread else ""
 
 
@@ -110,6 +111,7 @@ def layout(
     platform: str | None = None,
     counters: tuple[str, ...] = COUNTERS,
 ) -> Layout:
+    """Works out what each column holds. `chosen` pairs fields with the columns named for them."""
     is_qiita = platform == "qiita" or not _ONLY_QIITA.isdisjoint(map(key, names))
     # Qiita's `reactions_count` is always 0, likes or none.
     usable = ["" if is_qiita and key(name) == "reactionscount" else name for name in names]
@@ -122,7 +124,7 @@ def layout(
 def match(
     names: Sequence[str], chosen: Mapping[str, str], counters: Sequence[str] = COUNTERS
 ) -> dict[str, list[int]]:
-    """The positions of each field's columns. A field with several needs them to agree."""
+    """Returns the positions of the columns that give each field. A field may have several."""
     taken, given = {key(name) for name in chosen.values()}, list(map(key, names))
     found = {}
     for field in (*(field for field in FIELDS if field not in COUNTERS), *counters):
@@ -140,7 +142,7 @@ def is_from_ga4(names: Iterable[str]) -> bool:
 
 
 def parse_column_options(options: Iterable[str]) -> dict[str, str]:
-    """The values of `--column FIELD=NAME`."""
+    """Parses the values of `--column FIELD=NAME` into a column name for each field."""
     chosen = {}
     for option in options:
         field, _, name = (part.strip() for part in option.partition("="))

@@ -1,4 +1,4 @@
-"""The rows of JSON Lines, of arrays, and of the platforms' replies, one or many to a file."""
+"""Reads metrics rows from JSON Lines, JSON arrays and saved replies of the platforms' APIs."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _REMEDY = 'Give one object for each article, like {"id":"123","views":40}.'
 
 @dataclass(frozen=True)
 class _Object:
-    """Keeps its line, and both values of a key that appears twice."""
+    """A JSON object that keeps its line number, and both values of a key that appears twice."""
 
     line: int
     pairs: list[tuple[str, object]]
@@ -43,18 +43,19 @@ def is_json(text: str) -> bool:
 
 
 def without_titles(text: str) -> str:
-    """They are emptied, so that the other lines keep their numbers."""
+    """Blanks any title lines above the JSON, so that the other lines keep their numbers."""
     titles = _TITLES.match(text)
     return "\n" * titles[0].count("\n") + text[titles.end() :] if titles else text
 
 
 def read_rows(text: str, source: str, first_line: int = 1) -> Iterator[Row]:
+    """Yields the rows of a JSON text. Raises InputError with the line if the JSON is damaged."""
     for line, value in _values(text, source, first_line):
         yield from _rows(value, source, line, [])
 
 
 def count_rows(text: str, most: int) -> int:
-    """Counts up to one past `most`, far faster than reading. Damage only ends the count."""
+    """Counts a JSON text's rows quickly, stopping at damage or once there are more than `most`."""
     rows = 0
 
     def tally(pairs: list[tuple[str, object]]) -> None:
@@ -80,7 +81,7 @@ def _is_row(names: tuple[str, ...]) -> bool:
 
 
 def _values(text: str, source: str, first_line: int) -> Iterator[tuple[int, object]]:
-    """Each value with its line. Those of an array come one by one, so it is never held whole."""
+    """Yields each top-level JSON value with its line. An array's elements come one at a time."""
     lines = _lines_of_objects(text, first_line) if "\n" in text else repeat(first_line)
     decoder = json.JSONDecoder(
         object_pairs_hook=lambda p: _Object(next(lines), p), parse_float=TypedFloat, strict=False
@@ -120,7 +121,7 @@ def _invalid(cause: str, where: str) -> InputError:
 
 
 def _lines_of_objects(text: str, first_line: int) -> Iterator[int]:
-    """Where each object opens, in the order in which they close, as the decoder meets them."""
+    """Yields the first line of each JSON object, in the order in which the objects close."""
     line, counted, unclosed = first_line, 0, []
     for token in _STRING_OR_BRACE.finditer(text):
         if token[0] == "{":
@@ -131,7 +132,7 @@ def _lines_of_objects(text: str, first_line: int) -> Iterator[int]:
 
 
 def _rows(value: object, source: str, line: int, outer: list[tuple[str, object]]) -> Iterator[Row]:
-    """`outer` holds the date of an enclosing object, for rows that have none."""
+    """Yields the rows in a JSON value. Rows without a date take `outer`, their wrapper's date."""
     if isinstance(value, list):
         for each in value:
             yield from _rows(each, source, line, outer)
@@ -152,12 +153,12 @@ def _rows(value: object, source: str, line: int, outer: list[tuple[str, object]]
         yield from _rows(wrapped, source, value.line, dates or outer)
     else:
         pairs = value.pairs if dates else value.pairs + outer
-        values = [_plain(inner) for _, inner in pairs]
+        values = [_cell_value(inner) for _, inner in pairs]
         yield Row(source, value.line, tuple(name for name, _ in pairs), values)
 
 
-def _plain(value: object) -> object:
-    """Qiita's tags and Zenn's topics are objects with a name."""
+def _cell_value(value: object) -> object:
+    """Converts a JSON value to a cell, reducing Qiita's tags and Zenn's topics to their names."""
     if isinstance(value, list):
         return [each.get("name") if isinstance(each, _Object) else each for each in value]
     return dict(value.pairs) if isinstance(value, _Object) else value

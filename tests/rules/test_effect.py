@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.rules.effect import Period, of_metric
+from bot.rules.effect import Period, effect_on_metric
 from bot.rules.expression import parse_metric
 from bot.rules.metrics import read_history
 from tests.support import samples
@@ -20,7 +20,7 @@ def measure(metric, before, after, weeks=range(-4, 5)):
         views, reactions = views + gained[0], reactions + gained[1]
         rows.append(samples.row(APPLIED + timedelta(weeks=week), "1", views, reactions))
     history = read_history([("metrics", samples.lines(rows).splitlines())])
-    return of_metric(parse_metric(metric), None, history, PERIOD, "up", 100)
+    return effect_on_metric(parse_metric(metric), None, history, PERIOD, "up", 100)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.rules.findings.deferred import puts_off
+from bot.rules.findings.deferred import defers_decision
 from bot.rules.findings.unchecked import states_criterion
 from bot.rules.prose import fold
 
@@ -71,7 +71,7 @@ def test_not_a_criterion(sentence):
     来週再評価する。
 """)
 def test_an_excuse(sentence):
-    assert puts_off(fold(sentence))
+    assert defers_decision(fold(sentence))
 
 
 @each("""
@@ -92,4 +92,4 @@ def test_an_excuse(sentence):
     この記事は来週に延期。
 """)
 def test_not_an_excuse(sentence):
-    assert not puts_off(fold(sentence))
+    assert not defers_decision(fold(sentence))

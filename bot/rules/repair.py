@@ -1,0 +1,174 @@
+"""Repairs rules without a model: by searching for a small amendment, or by copying a repair."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import product
+from textwrap import dedent
+
+from bot.errors import InputError
+from bot.rules.evaluate import Evaluation, State, evaluate
+from bot.rules.findings import FindingKind
+from bot.rules.history import History
+from bot.rules.rule import KEYS, MAX_WEEKS, Basis, Rule
+from bot.rules.strategy import RuleBlock, Strategy, parse_strategy
+
+_SMALLEST_SAMPLE = 10
+_SAMPLING_KEYS = ("basis", "window_weeks", "min_views")
+_RESPONSE_KEYS = ("require", "then")
+# The keys that can answer each finding. A threshold is never among them: it is the owner's.
+_REPAIR_KEYS = {
+    FindingKind.STARVED: _SAMPLING_KEYS,
+    FindingKind.TOOTHLESS: _RESPONSE_KEYS,
+    FindingKind.IGNORED: _RESPONSE_KEYS,
+    FindingKind.UNSATISFIABLE: _RESPONSE_KEYS,
+    FindingKind.INEFFECTIVE: _RESPONSE_KEYS,
+    FindingKind.DEFERRED: _RESPONSE_KEYS,
+}
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """A change to a starved rule's keys, with the evaluation of the changed rule."""
+
+    changes: dict[str, str]
+    text: str
+    """The whole amended strategy, in which only the lines of the changed keys differ."""
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One rule as it was before a change to the strategy, and as it is afterwards."""
+
+    before: Rule
+    after: Rule
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in KEYS if getattr(self.before, key) != getattr(self.after, key)]
+
+    def keys_for(self, finding: FindingKind) -> list[str]:
+        """Returns the changed keys that could repair a finding of this kind."""
+        return [key for key in self.keys if key in _REPAIR_KEYS.get(finding, ())]
+
+
+def revisions(before: Strategy, after: Strategy) -> list[Revision]:
+    """Returns the rules that both strategies have, and that differ between the two."""
+    new = {rule.id: rule for rule in after.rules}
+    return [Revision(old, new[old.id]) for old in before.rules if new.get(old.id, old) != old]
+
+
+def same_shape(one: Rule, other: Rule) -> bool:
+    """Whether two rules have the same metric, basis and side (`below` or `above`)."""
+    shapes = {(rule.metric.text, rule.basis, rule.below is None) for rule in (one, other)}
+    return len(shapes) == 1
+
+
+def find_amendments(
+    strategy: Strategy, rule_id: str, history: History, as_of: date
+) -> list[Amendment]:
+    """Finds changes of basis, window or minimum sample that get a starved rule its verdicts.
+
+    Those with the fewest keys changed come first, then those with the most weeks judged.
+    """
+    block = strategy.block(rule_id)
+    history = history.until(as_of)
+    to_beat = evaluate(block.rule, history, as_of).judged
+    trials = [
+        (_changes(block.rule, variant), evaluate(variant, history, as_of))
+        for variant in _variants(block.rule)
+    ]
+    trials.sort(key=lambda trial: (len(trial[0]), -trial[1].judged))
+
+    found: list[Amendment] = []
+    for changes, evaluation in trials:
+        if evaluation.judged <= to_beat or evaluation.state == State.STARVED:
+            continue
+        if any(
+            simpler.changes.keys() <= changes.keys()
+            and simpler.evaluation.judged >= evaluation.judged
+            for simpler in found
+        ):
+            continue
+        text = _set_keys(strategy.text, block, changes)
+        if _parse_edited(text, strategy, evaluation.rule):
+            found.append(Amendment(changes, text, evaluation))
+    return found
+
+
+def copy_repair(
+    keys: list[str], source: Strategy, source_id: str, target: Strategy, target_id: str
+) -> Strategy | None:
+    """Returns the target strategy with some keys of one rule copied from a rule of the source.
+
+    Returns None if the target's YAML is laid out in a way that can't be edited line by line.
+    """
+    source_block, block = source.block(source_id), target.block(target_id)
+    lines, source_lines = target.text.split("\n"), source.text.split("\n")
+    # From the bottom up, so that each edit leaves the earlier line numbers true.
+    for key in sorted(keys, key=lambda key: _key_lines(block, key).start, reverse=True):
+        copied = source_lines[_key_lines(source_block, key)]
+        lines[_key_lines(block, key)] = dedent("\n".join(copied)).split("\n") if copied else []
+    expected = replace(block.rule, **{key: getattr(source_block.rule, key) for key in keys})
+    return _parse_edited("\n".join(lines), target, expected)
+
+
+def _variants(rule: Rule) -> Iterator[Rule]:
+    """Yields the rule with other sampling keys. Smaller changes come first, to win a tie."""
+    stretches = (math.ceil(rule.window_weeks * quarters / 4) for quarters in range(4, 9))
+    windows = sorted({min(weeks, MAX_WEEKS) for weeks in stretches})
+    for basis, window, sample in product(Basis, windows, _minimum_samples(rule)):
+        yield replace(rule, basis=basis, window_weeks=window, min_views=sample)
+
+
+def _minimum_samples(rule: Rule) -> list[int]:
+    # In a sample smaller than 1 / threshold, a single reaction decides the verdict.
+    one_event = math.ceil(1 / abs(rule.threshold)) if rule.is_rate and rule.threshold else 0
+    floor = max(_SMALLEST_SAMPLE, one_event)
+    lower = {max(rule.min_views // divisor, floor) for divisor in (2, 4, 10, 100)}
+    return [rule.min_views, *sorted((n for n in lower if n < rule.min_views), reverse=True)]
+
+
+def _changes(old: Rule, new: Rule) -> dict[str, str]:
+    return {
+        key: str(getattr(new, key))
+        for key in _SAMPLING_KEYS
+        if getattr(new, key) != getattr(old, key)
+    }
+
+
+def _set_keys(text: str, block: RuleBlock, changes: Mapping[str, str]) -> str:
+    lines = text.split("\n")
+    for key in changes.keys() & block.keys.keys():
+        typed, number = block.keys[key]
+        value = rf"""({re.escape(typed)}["']?\s*[:：]\s*["']?)\w+(?:[., ]\d+)*"""
+        lines[number - 1] = re.sub(value, rf"\g<1>{changes[key]}", lines[number - 1], count=1)
+
+    # A new key goes just ahead of the threshold, which every rule has, and copies its indent.
+    typed, number = block.keys.get("below") or block.keys["above"]
+    line = lines[number - 1]
+    ahead = re.split(rf"""["']?{re.escape(typed)}["']?\s*[:：]""", line, maxsplit=1)[0]
+    is_braced = "{" in ahead or lines[block.first_line].lstrip("> \t").startswith("{")
+    separator = ", " if is_braced else ("\r\n" if line.endswith("\r") else "\n") + ahead
+    added = "".join(f"{key}: {changes[key]}{separator}" for key in changes if key not in block.keys)
+    lines[number - 1] = ahead + added + line[len(ahead) :]
+    return "\n".join(lines)
+
+
+def _parse_edited(text: str, original: Strategy, expected: Rule) -> Strategy | None:
+    """Parses an edited strategy. Returns None unless the edit produced the expected rule."""
+    try:  # YAML has more layouts than an edit by line can follow
+        edited = parse_strategy(text, original.source, original.counters)
+        return edited if edited.rule(expected.id) == expected else None
+    except InputError:
+        return None
+
+
+def _key_lines(block: RuleBlock, key: str) -> slice:
+    """Returns the lines of a key and its value, or for an absent key, the end of the block."""
+    first = block.keys[key][1] if key in block.keys else block.last_line
+    later = [line for _, line in block.keys.values() if line > first]
+    return slice(first - 1, min(later, default=block.last_line) - 1)
