@@ -40,12 +40,11 @@ def left_out_note(evaluation: Evaluation) -> str | None:
 
 def _describe_items(left_out: Sequence[LeftOut], most: int = 10) -> str:
     names = [
-        f"{quoted(each.id)} (no {' or '.join(each.unknown)} in {_describe_weeks(each)})"
-        for each in left_out
+        f"{quoted(each.id)} (no {' or '.join(each.unknown)} in {_weeks(each)})" for each in left_out
     ]
     return f"{count(len(names), 'items')} with unknown figures: {listed(names, most)}"
 
 
-def _describe_weeks(left_out: LeftOut) -> str:
+def _weeks(left_out: LeftOut) -> str:
     first, last = week_label(left_out.weeks[0]), week_label(left_out.weeks[-1])
     return last if first == last else f"{count(len(left_out.weeks), 'weeks')}, {first} to {last}"

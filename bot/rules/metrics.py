@@ -257,7 +257,7 @@ def _layout(names: tuple[str, ...], counters: tuple[str, ...]) -> columns.Layout
 
 @lru_cache(maxsize=_MAX_LAYOUTS)
 def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValidator | None:
-    """Builds a validator for lines with exactly these keys, and only values that are easy to read.
+    """Builds a validator for lines that have exactly these keys, and only simple values.
 
     Returns None if every line with these keys needs the slow path.
     """

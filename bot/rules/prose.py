@@ -33,7 +33,7 @@ def parse_markdown(text: str) -> list[Token]:
 
 
 def sentences(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Sentence]:
-    """Yields the sentences of paragraphs, lists, headings and tables, skipping code and comments."""
+    """Yields the sentences of paragraphs, lists, headings and tables, but not code or comments."""
     for token, following in pairwise(tokens):
         if not token.map:
             continue
