@@ -1,11 +1,12 @@
-"""Looks up the evidence that an idea points to. Code writes it out; the model only points."""
+"""Writes the evidence in a proposal. A model only points at evidence; code looks it up."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from bot.errors import Refused
 from bot.evolver.inputs import EvolverInputs
-from bot.evolver.precedents import is_rejection
+from bot.evolver.other_domains import link_line
 from bot.evolver.submission import Idea, Quote
+from bot.evolver.track_record import is_rejection
 from bot.fixes.record import Fix
 from bot.proposals.pull_text import DRIFT, OTHER_DOMAINS
 from bot.proposals.record import Proposal
@@ -16,24 +17,31 @@ from bot.rules.requirement import label_key
 from bot.text import escape
 from bot.text.wording import percent
 
-_MOST_SHOWN = 6
+_MAX_EVIDENCE_SHOWN = 6
+_MAX_CONTEXT_SHOWN = 5
+_MAX_LINE_LENGTH = 600
 _ALL_TAGS = 10_000
 
 
-def observation(idea: Idea, dossier: EvolverInputs) -> str:
-    findings = dict(enumerate(dossier.report.findings, 1))
+def observation_section(idea: Idea, inputs: EvolverInputs) -> str:
+    """Returns an idea's observation with the findings, quotations and tag figures that it cites.
+
+    Raises Refused if any of those doesn't exist.
+    """
+    findings = dict(enumerate(inputs.report.findings, 1))
     cited: list[Evidence] = []
     for number in idea.findings:
         if number not in findings:
             raise _unsupported(f"there is no finding {number}")
-        cited += findings[number].evidence[:_MOST_SHOWN]
-    cited += [_located(quote, dossier) for quote in idea.quotes]
+        cited += findings[number].evidence[:_MAX_EVIDENCE_SHOWN]
+    cited += [_find_quote(quote, inputs) for quote in idea.quotes]
     bullets = "\n".join(dict.fromkeys(f"- {escape.markdown_line(cite(e), 400)}" for e in cited))
-    parts = [escape.markdown(idea.observation), bullets, _tag_table(idea.tags, dossier)]
+    parts = [escape.markdown(idea.observation), bullets, _tag_table(idea.tags, inputs)]
     return "\n\n".join(filter(None, parts))
 
 
-def rationale(idea: Idea, found: Mapping[str, str]) -> str:
+def rationale_section(idea: Idea, found: Mapping[str, str]) -> str:
+    """Returns an idea's rationale with its sources. Raises Refused for one that no search found."""
     for url in idea.sources:
         if url not in found:
             raise _unsupported(f"no search returned {url}")
@@ -43,30 +51,67 @@ def rationale(idea: Idea, found: Mapping[str, str]) -> str:
     )
 
 
+def context_sections(inputs: EvolverInputs, revised: Sequence[Revision]) -> dict[str, str]:
+    """Returns the sections on drift, other domains and closed fixes, helpful to the idea or not."""
+    rejections = [
+        f"{each.proposal.id} ({each.proposal.title}) was {each.proposal.status} in "
+        f"{each.proposal.domain}, on a rule of the same shape. "
+        f"Reason: {each.proposal.reason_if_rejected or 'none was given'}"
+        for each in inputs.precedents
+        if is_rejection(each.proposal)
+        and any(same_shape(each.revision.before, revision.before) for revision in revised)
+    ]
+    links = map(link_line, counterparts(inputs, revised)[-_MAX_CONTEXT_SHOWN:])
+    closed = map(describe_closed_fix, inputs.closed_fixes[-_MAX_CONTEXT_SHOWN:])
+    lines = {
+        DRIFT: _bullets(drift.describe() for drift in inputs.drift),
+        OTHER_DOMAINS: [*links, *_bullets(rejections[-_MAX_CONTEXT_SHOWN:])],
+        "Why fixes were closed": _bullets(closed),
+    }
+    return {heading: "\n".join(rows) for heading, rows in lines.items() if rows}
+
+
+def counterparts(inputs: EvolverInputs, revised: Sequence[Revision]) -> list[Proposal]:
+    """Returns other domains' proposals that repair the same finding on a rule of the same shape."""
+    found = {
+        precedent.proposal.id: precedent.proposal
+        for revision in revised
+        for finding in inputs.report.findings
+        if finding.rule == revision.before.id and revision.keys_for(finding.kind)
+        for precedent in inputs.precedents_for(finding)
+    }
+    return [*found.values()]
+
+
 def cite(evidence: Evidence) -> str:
     if evidence.file and evidence.line:
         return f"{evidence.file}:{evidence.line}: “{evidence.text}”"
     return evidence.text
 
 
-def _located(quote: Quote, dossier: EvolverInputs) -> Evidence:
+def describe_closed_fix(fix: Fix) -> str:
+    reason = escape.line(fix.reason_if_closed or "none was given", _MAX_LINE_LENGTH)
+    return f"{fix.id} in {fix.repo.key}: {escape.line(fix.title)}. Reason: {reason}"
+
+
+def _find_quote(quote: Quote, inputs: EvolverInputs) -> Evidence:
     words = " ".join(quote.text.split())
-    for log in dossier.logs:
+    for log in inputs.logs:
         for number, line in enumerate(log.lines if log.name == quote.log else (), 1):
             if words and words in " ".join(line.split()):
                 return Evidence(line.strip(), file=log.name, line=number)
     raise _unsupported(f"no line of {quote.log} says “{escape.line(quote.text, 80)}”")
 
 
-def _tag_table(tags: Sequence[str], dossier: EvolverInputs) -> str:
+def _tag_table(tags: Sequence[str], inputs: EvolverInputs) -> str:
     if not tags:
         return ""
-    known = {row.name: row for row in by_tag(dossier.history, dossier.day, limit=_ALL_TAGS)}
+    known = {row.name: row for row in by_tag(inputs.history, inputs.day, limit=_ALL_TAGS)}
     for tag in tags:
         if label_key(tag) not in known:
             raise _unsupported(f"nothing recent is tagged {tag}")
     rows = [_row(name, known[name]) for name in dict.fromkeys(map(label_key, tags))]
-    if everything := overall(dossier.history, dossier.day):
+    if everything := overall(inputs.history, inputs.day):
         rows.append(_row("all articles", everything))
     return "\n".join(
         ["| Last 90 days | Articles | Views | Engagement |", "|---|--:|--:|--:|", *rows]
@@ -82,58 +127,5 @@ def _unsupported(what: str) -> Refused:
     return Refused(what, remedy="Cite only what you were shown.", reason="unsupported-evidence")
 
 
-# JOINED: What code sets beside a proposal, whether or not it helps the proposal's case.
-
-_LONGEST = 600
-_MOST_CONTEXT_SHOWN = 5
-
-
-def counterparts(dossier: EvolverInputs, revised: Sequence[Revision]) -> list[Proposal]:
-    """Other domains' proposals that repair the same finding on a rule of the same shape."""
-    found = {
-        precedent.proposal.id: precedent.proposal
-        for revision in revised
-        for finding in dossier.report.findings
-        if finding.rule == revision.before.id and revision.keys_for(finding.kind)
-        for precedent in dossier.repairs_of(finding)
-    }
-    return [*found.values()]
-
-
-def sections(dossier: EvolverInputs, revised: Sequence[Revision]) -> dict[str, str]:
-    rejections = [
-        f"{each.proposal.id} ({each.proposal.title}) was {each.proposal.status} in "
-        f"{each.proposal.domain}, on a rule of the same shape. "
-        f"Reason: {each.proposal.reason_if_rejected or 'none was given'}"
-        for each in dossier.precedents
-        if is_rejection(each.proposal)
-        and any(same_shape(each.revision.before, revision.before) for revision in revised)
-    ]
-    links = [
-        link_to(proposal) for proposal in counterparts(dossier, revised)[-_MOST_CONTEXT_SHOWN:]
-    ]
-    lines = {
-        DRIFT: _bullets(drift.describe() for drift in dossier.drift),
-        OTHER_DOMAINS: [*links, *_bullets(rejections[-_MOST_CONTEXT_SHOWN:])],
-        "Why fixes were closed": _bullets(
-            map(closure, dossier.closed_fixes[-_MOST_CONTEXT_SHOWN:])
-        ),
-    }
-    return {heading: "\n".join(rows) for heading, rows in lines.items() if rows}
-
-
-def link_to(proposal: Proposal) -> str:
-    number = f" (#{proposal.pull})" if proposal.pull else ""
-    return (
-        f"- Linked to {proposal.id}{number} in {escape.markdown_line(proposal.domain)}: the same "
-        "finding on a rule of the same shape. Each is decided on its own."
-    )
-
-
-def closure(fix: Fix) -> str:
-    reason = escape.line(fix.reason_if_closed or "none was given", _LONGEST)
-    return f"{fix.id} in {fix.repo.key}: {escape.line(fix.title)}. Reason: {reason}"
-
-
 def _bullets(texts: Iterable[str]) -> list[str]:
-    return [f"- {escape.markdown_line(text, _LONGEST)}" for text in dict.fromkeys(texts)]
+    return [f"- {escape.markdown_line(text, _MAX_LINE_LENGTH)}" for text in dict.fromkeys(texts)]

@@ -1,9 +1,9 @@
-"""Holds each applied proposal to the effect that it predicted."""
+"""Checks whether each applied proposal had the effect that it predicted."""
 
 import math
 from datetime import timedelta, tzinfo
 
-from bot.evolver.precedents import sides_of
+from bot.evolver.track_record import strategies_around
 from bot.gate.comments import comment_once
 from bot.proposals import record
 from bot.proposals.patch import default_tip
@@ -16,33 +16,34 @@ from bot.store.snapshot import Transaction
 from bot.text import escape
 from bot.workspace.workspace import Workspace
 
-_SHORTEST, _LONGEST = 2, 26  # weeks, as a forecast may name them
+_MIN_WEEKS, _MAX_WEEKS = 2, 26  # the range that a forecast may name
 
 
 def follow_up(run: RunContext) -> None:
+    """Measures and records the outcome of each applied proposal whose trial period has ended."""
     workspace = run.workspace
     today = min(run.day, workspace.today())  # a verdict is final, so no date can bring it forward
     for proposal in record.in_domain(workspace.store.read(), run.domain.name):
-        expected, period = proposal.expected, trial_period(proposal, workspace.settings.zone)
+        expected, period = proposal.expected, _trial_period(proposal, workspace.settings.zone)
         if not expected or expected.outcome or not period or today < period.end:
             continue
         with run.isolated():
             result = _measure(run, proposal, expected, period)
-            words = _words(proposal, expected, result)
+            sentences = _describe_effect(proposal, expected, result)
             if not run.dry_run:
-                _record(workspace, proposal, result, words)
-            run.notes.append(" ".join(words))
+                _record(workspace, proposal, result, sentences)
+            run.notes.append(" ".join(sentences))
             run.result.setdefault("follow_ups", []).append(
                 {"id": proposal.id, "outcome": result.outcome, "figures": result.figures}
             )
 
 
-def trial_period(proposal: Proposal, zone: tzinfo) -> Period | None:
-    """As long as it asked for, from the day on which it was applied."""
+def _trial_period(proposal: Proposal, zone: tzinfo) -> Period | None:
+    """Returns the weeks that a proposal asked for, counted from the day when it was applied."""
     if proposal.status != "applied" or not proposal.expected or not proposal.decided:
         return None
     asked = proposal.expected.date - proposal.opened.astimezone(zone).date()
-    weeks = min(max(math.ceil(asked.days / 7), _SHORTEST), _LONGEST)
+    weeks = min(max(math.ceil(asked.days / 7), _MIN_WEEKS), _MAX_WEEKS)
     applied = proposal.decided.astimezone(zone).date()
     return Period(applied, applied + timedelta(weeks=weeks))
 
@@ -56,27 +57,27 @@ def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period:
             metric, expected.tag, history, period, expected.direction, domain.least_sample
         )
     default_tip(workspace.forge)  # brings the commit that merged it
-    if not (sides := sides_of(workspace, proposal)):
+    if not (sides := strategies_around(workspace, proposal)):
         return Effect("too little data", "The commit that applied it is no longer in the history.")
     old, new = ([rule for rule in side.rules if rule.id in expected.rules] for side in sides)
     return effect.effect_on_verdicts(old, new, history, period, expected.direction)
 
 
-def _words(proposal: Proposal, expected: Expectation, result: Effect) -> list[str]:
-    words = [
+def _describe_effect(proposal: Proposal, expected: Expectation, result: Effect) -> list[str]:
+    sentences = [
         f"Follow-up on {proposal.id}: {result.outcome}.",
         f"Expected: {expected.describe()}.",
         result.figures,
         "This compares before with after. It doesn't show what caused a difference.",
     ]
     if result.outcome == "missed":
-        words.append(f"To undo the change, run: countersign proposals revert {proposal.id}")
-    return words
+        sentences.append(f"To undo the change, run: countersign proposals revert {proposal.id}")
+    return sentences
 
 
-def _record(workspace: Workspace, proposal: Proposal, result: Effect, words: list[str]) -> None:
-    """The comment goes first: until the record has an outcome, the next run comes back to it."""
-    markdown = escape.markdown("\n\n".join(words))
+def _record(workspace: Workspace, proposal: Proposal, result: Effect, sentences: list[str]) -> None:
+    """Comments with the outcome, then saves it, so that a run killed in between is retried."""
+    markdown = escape.markdown("\n\n".join(sentences))
     if proposal.pull and (pull := workspace.forge.find_pull(proposal.branch)):
         comment_once(workspace, pull, f"follow-up {proposal.id}", markdown)
 
@@ -86,6 +87,6 @@ def _record(workspace: Workspace, proposal: Proposal, result: Effect, words: lis
             newest.expected.outcome, newest.expected.figures = result.outcome, result.figures
             newest.sections["Follow-up"] = markdown
             record.save(state, newest)
-            state.index.announce(f"follow-up {newest.id}", "\n".join(words), workspace.now())
+            state.index.announce(f"follow-up {newest.id}", "\n".join(sentences), workspace.now())
 
     workspace.store.transact(f"Follow up {proposal.id}", save)

@@ -1,4 +1,4 @@
-"""Everything that the Evolver knows about a domain on one day."""
+"""Gathers everything that the Evolver reads about a domain."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -6,15 +6,14 @@ from datetime import date, datetime
 from bot.content.plans import without_private_topics
 from bot.content.stock import Stock
 from bot.errors import InputError
-from bot.evolver.drift import Drift
-from bot.evolver.precedents import Precedent, find_precedents, proposals_elsewhere, why_old
-from bot.evolver.track_record import drift_of
+from bot.evolver.other_domains import Precedent, find_precedents, proposals_elsewhere
+from bot.evolver.track_record import Drift, drift_of
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
 from bot.proposals import record
 from bot.proposals.patch import BaseFile, read_base
 from bot.proposals.record import Proposal
-from bot.rules.audit import AuditReport, audit
+from bot.rules.audit import AuditReport, age_if_old, audit
 from bot.rules.findings import Finding
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
@@ -28,6 +27,8 @@ from bot.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class EvolverInputs:
+    """The facts from which the Evolver proposes changes to one domain on one day."""
+
     domain: Domain
     day: date
     now: datetime
@@ -37,27 +38,29 @@ class EvolverInputs:
     logs: list[DecisionLog]
     report: AuditReport
     past: list[Proposal]
+    """This domain's earlier proposals."""
     drift: list[Drift]
     elsewhere: list[Proposal]
     """The other domains' proposals."""
     precedents: list[Precedent]
     closed_fixes: list[Fix]
-    """Oldest first. Only the hunter's domain has any."""
+    """The fixes that were closed unmerged, oldest first. Only the hunter's domain has any."""
 
-    def repairs_of(self, finding: Finding) -> list[Precedent]:
-        """Where another domain repairs this same finding, on a rule of the same shape."""
-        if why_old(finding, self.logs, self.day):
+    def precedents_for(self, finding: Finding) -> list[Precedent]:
+        """Returns other domains' repairs of the same finding, on rules of the same shape."""
+        if age_if_old(finding, self.logs, self.day):
             return []
         return [
             precedent
             for rule in self.strategy.rules
             if rule.id == finding.rule
             for precedent in self.precedents
-            if finding.kind in precedent.answers and same_shape(precedent.revision.before, rule)
+            if finding.kind in precedent.repairs and same_shape(precedent.revision.before, rule)
         ]
 
 
-def gather(workspace: Workspace, domain: Domain, day: date) -> EvolverInputs:
+def gather_inputs(workspace: Workspace, domain: Domain, day: date) -> EvolverInputs:
+    """Reads and audits a domain. Raises InputError if its strategy has uncommitted changes."""
     domain.strategy(workspace.binding)  # a mistake is best reported in the copy being edited
     if workspace.binding.is_edited(domain.strategy_path):
         raise InputError(

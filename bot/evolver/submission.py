@@ -1,4 +1,7 @@
-"""What the Evolver hands in, with a model or without. The descriptions are part of its prompt."""
+"""The schemas of the Evolver's ideas and of its `backtest` tool.
+
+The model is sent these class names and descriptions, and would be sent any class docstring.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The validator: turns an idea into a draft proposal, or says exactly why it can't be one."""
+"""Turns an idea into a draft proposal, or says exactly why the idea is refused."""
 
 import re
 import unicodedata
@@ -9,7 +9,6 @@ from decimal import Decimal
 
 from bot.errors import CountersignError, Refused
 from bot.evolver import evidence
-from bot.evolver.evidence import counterparts, sections
 from bot.evolver.inputs import EvolverInputs
 from bot.evolver.submission import Edit, Forecast, Idea
 from bot.proposals.admission import themes_of
@@ -23,8 +22,6 @@ from bot.rules.repair import revisions
 from bot.text import escape
 from bot.text.secrets import contains_secret
 
-# JOINED: Checks that the figures and quotations in a model's prose were given to it, not made up.
-
 _FIGURE = re.compile(
     r"(?<![\d.])(\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?)(\s?(?:%|percent|x\b|×))?"
 )
@@ -34,61 +31,28 @@ _SHORT_QUOTATION = 20  # shorter than this, it is a term in quotes
 
 
 @dataclass
-class ShownText:
-    """All the text that code has shown the model."""
-
-    shown: list[str] = field(default_factory=list)
-
-    def unsupported(self, prose: str, own_text: str) -> list[str]:
-        """What `prose` cites that is neither in what was shown nor in the change itself."""
-        known = " ".join([*self.shown, own_text])
-        figures = {figure for figure, _ in _figures(known)}
-        invented = [
-            written
-            for (value, unit), written in _figures(prose)
-            if (value, unit) not in figures and (unit or value % 1 or value > _SMALL_COUNT)
-        ]
-        flat = _flat(known)
-        quoted = ("".join(groups) for groups in _QUOTATION.findall(prose))
-        misquoted = [q for q in quoted if len(q) > _SHORT_QUOTATION and _flat(q) not in flat]
-        return list(dict.fromkeys([*invented, *(f"“{quote}”" for quote in misquoted)]))
-
-
-def _figures(text: str) -> list[tuple[tuple[Decimal, str], str]]:
-    found = []
-    for match in _FIGURE.finditer(unicodedata.normalize("NFKC", text)):
-        digits = re.sub(r",(?=\d{3}(?!\d))", "", match[1]).replace(",", ".")
-        unit = (match[2] or "").strip().replace("percent", "%").replace("×", "x")
-        found.append(((Decimal(digits), unit), match[0]))
-    return found
-
-
-def _flat(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.casefold()))
-
-
-@dataclass
 class IdeaValidator:
-    dossier: EvolverInputs
-    ground: ShownText = field(default_factory=ShownText)
+    """Checks ideas for one domain against the limits, and against what the model was shown."""
+
+    inputs: EvolverInputs
+    shown: list[str] = field(default_factory=list)
+    """The texts that code supplied. An idea's figures and quotations must come from these."""
     sources: dict[str, str] = field(default_factory=dict)
-    """Address to title, for each page that a search has returned."""
+    """The title of each page that a web search has returned, by address."""
 
     @property
     def kind(self) -> StrategyKind:
-        return StrategyKind(self.dossier.domain)
+        return StrategyKind(self.inputs.domain)
 
     def change(self, edits: Sequence[Edit]) -> Change:
         pairs = [(edit.old, edit.new) for edit in edits]
-        return Change.from_edits(
-            self.dossier.domain.strategy_path, self.dossier.base.content, pairs
-        )
+        return Change.from_edits(self.inputs.domain.strategy_path, self.inputs.base.content, pairs)
 
     def replay(self, change: Change) -> list[Comparison]:
-        return backtest(*self.kind.sides(change), self.dossier.history, self.dossier.day)
+        return backtest(*self.kind.sides(change), self.inputs.history, self.inputs.day)
 
     def draft(self, idea: Idea) -> Proposal:
-        """Raises Refused, naming the idea."""
+        """Builds the proposal for an idea. Raises Refused, naming the idea, if a check fails."""
         try:
             return self._draft(idea)
         except CountersignError as error:
@@ -96,7 +60,7 @@ class IdeaValidator:
             raise Refused(str(error), where=where, reason=error.reason) from None
 
     def _draft(self, idea: Idea) -> Proposal:
-        dossier = self.dossier
+        inputs = self.inputs
         change = self.change(idea.edits)
         status = self._status(change, idea)
         self._check_prose(idea)
@@ -105,25 +69,25 @@ class IdeaValidator:
         themes, revised = themes_of(*sides, patch), revisions(*sides)
         expected = self._expectation(idea.expected, comparisons)
         return Proposal(
-            domain=dossier.domain.name,
+            domain=inputs.domain.name,
             path=change.path,
             title=escape.line(idea.title),
             status=status,
             theme=themes[0],
             themes=themes,
-            base_commit=dossier.base.commit,
-            base_blob=dossier.base.blob,
-            opened=dossier.now,
+            base_commit=inputs.base.commit,
+            base_blob=inputs.base.blob,
+            opened=inputs.now,
             expected=expected,
-            linked=[proposal.id for proposal in counterparts(dossier, revised)],
+            linked=[proposal.id for proposal in evidence.counterparts(inputs, revised)],
             patch=patch.content,
             sections={
-                "Observation": evidence.observation(idea, dossier),
+                "Observation": evidence.observation_section(idea, inputs),
                 "Proposal": escape.markdown(idea.proposal),
-                "Rationale": evidence.rationale(idea, self.sources),
+                "Rationale": evidence.rationale_section(idea, self.sources),
                 "Expected impact": escape.markdown(f"Expected: {expected.describe()}."),
                 "Backtest": backtest_section(comparisons),
-                **sections(dossier, revised),
+                **evidence.context_sections(inputs, revised),
             },
         )
 
@@ -141,7 +105,7 @@ class IdeaValidator:
         if contains_secret(prose):
             raise Refused("its text holds what looks like a secret", reason="holds-secret")
         own = " ".join(f"{edit.old} {edit.new}" for edit in idea.edits)
-        if invented := self.ground.unsupported(prose, own):
+        if invented := _unsupported_citations(prose, " ".join([*self.shown, own])):
             raise Refused(
                 f"its text cites {', '.join(invented)}, which code didn't supply",
                 remedy="Use figures and quotations as they were shown, or leave them out.",
@@ -151,7 +115,7 @@ class IdeaValidator:
     def _expectation(self, forecast: Forecast, comparisons: Sequence[Comparison]) -> Expectation:
         measure = forecast.measure.strip()
         if measure != WEEKS_JUDGED:
-            measure = parse_metric(measure, self.dossier.domain.counters, "expected.measure").text
+            measure = parse_metric(measure, self.inputs.domain.counters, "expected.measure").text
         elif not any(comparison.after for comparison in comparisons):
             raise Refused(
                 f"{WEEKS_JUDGED} needs a rule that the edits add or change", reason="bad-forecast"
@@ -159,7 +123,35 @@ class IdeaValidator:
         return Expectation(
             measure=measure,
             direction=forecast.direction,
-            date=self.dossier.day + timedelta(weeks=forecast.within_weeks),
+            date=self.inputs.day + timedelta(weeks=forecast.within_weeks),
             tag=escape.line(forecast.tag, 60) or None,
             rules=[comparison.rule_id for comparison in comparisons if comparison.after],
         )
+
+
+def _unsupported_citations(prose: str, known: str) -> list[str]:
+    """Returns the figures and long quotations in `prose` that don't appear in the `known` text."""
+    figures = {figure for figure, _ in _figures(known)}
+    invented = [
+        written
+        for (value, unit), written in _figures(prose)
+        if (value, unit) not in figures and (unit or value % 1 or value > _SMALL_COUNT)
+    ]
+    words = _words_only(known)
+    quoted = ("".join(groups) for groups in _QUOTATION.findall(prose))
+    misquoted = [q for q in quoted if len(q) > _SHORT_QUOTATION and _words_only(q) not in words]
+    return list(dict.fromkeys([*invented, *(f"“{quote}”" for quote in misquoted)]))
+
+
+def _figures(text: str) -> list[tuple[tuple[Decimal, str], str]]:
+    """Returns each number in a text as its value and unit, with the way that it was written."""
+    found = []
+    for match in _FIGURE.finditer(unicodedata.normalize("NFKC", text)):
+        digits = re.sub(r",(?=\d{3}(?!\d))", "", match[1]).replace(",", ".")
+        unit = (match[2] or "").strip().replace("percent", "%").replace("×", "x")
+        found.append(((Decimal(digits), unit), match[0]))
+    return found
+
+
+def _words_only(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))

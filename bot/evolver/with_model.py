@@ -1,4 +1,4 @@
-"""Puts a dossier into the words of the Evolver's prompt."""
+"""Asks a model for proposals: writes the Evolver's prompt, and answers the model's tool calls."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,17 @@ from bot.agent.loop import AgentTask
 from bot.agent.prompts import Prompt, render
 from bot.agent.tools import ServerTool, Tool, web_search
 from bot.errors import Refused
-from bot.evolver.evidence import cite, closure
+from bot.evolver.evidence import cite, describe_closed_fix
 from bot.evolver.inputs import EvolverInputs
-from bot.evolver.precedents import is_rejection, why_old
 from bot.evolver.submission import Submission, Trial
-from bot.evolver.track_record import misses
+from bot.evolver.track_record import is_rejection, missed_predictions
 from bot.evolver.validate import IdeaValidator
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.locks import locked_sections
 from bot.proposals.mutes import muted_themes
 from bot.proposals.patch import Patch, require_utf8
 from bot.proposals.record import Proposal
+from bot.rules.audit import age_if_old
 from bot.rules.backtest import summarize
 from bot.rules.caveats import caveats
 from bot.rules.evaluate import Evaluation
@@ -31,29 +31,95 @@ _RECENT_LOGS = 6
 _LOG_LENGTH = 3000
 _OTHER_PROPOSALS = 20
 _CLOSED_FIXES = 20
+_BACKTEST_DESCRIPTION = (
+    "Tries edits to strategy.md without proposing them. Says whether they are within the limits, "
+    "and how each rule that they change would have fared over the whole history."
+)
 
 
-def brief(dossier: EvolverInputs, override: str | None) -> Prompt:
-    history, day = dossier.history, dossier.day
-    rejected = [p for p in dossier.past if is_rejection(p)]
-    others = [p for p in dossier.past if p not in rejected][-_OTHER_PROPOSALS:]
+def ask_model(run: RunContext, validator: IdeaValidator) -> Submission | None:
+    """Runs the model and returns its submission, or only the valid ideas if some were refused."""
+    settings, inputs = run.workspace.settings, validator.inputs
+    require_utf8(inputs.domain.strategy_path, inputs.base.content)
+    prompt = _render_prompt(inputs, run.workspace.prompt_override("evolver"))
+    validator.shown += [prompt.system, prompt.prompt]
+    handlers = _EvolverTools(validator)
+    tools: list[Tool[Trial] | ServerTool] = [
+        Tool("backtest", _BACKTEST_DESCRIPTION, Trial, handlers.backtest)
+    ]
+    if settings.evolver.max_searches:
+        tools.append(web_search(settings.evolver.max_searches))
+    task = AgentTask(
+        prompt.system, prompt.prompt, Submission, handlers.check, tools, sources=validator.sources
+    )
+    limits = settings.evolver
+    budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
+    outcome = run.ask_model(task, budget)
+    if outcome.search_errors:
+        run.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
+    if outcome.failure:
+        run.failures.append(outcome.failure)
+    return outcome.submission or handlers.valid_part
+
+
+@dataclass
+class _EvolverTools:
+    validator: IdeaValidator
+    valid_part: Submission | None = None
+    """The valid ideas of the last submission, kept so that a bad idea can't lose a good one."""
+
+    def check(self, submission: Submission) -> list[str]:
+        valid, problems = [], []
+        for idea in submission.proposals:
+            try:
+                self.validator.draft(idea)
+                valid.append(idea)
+            except Refused as refusal:
+                problems.append(str(refusal))
+        self.valid_part = submission.model_copy(update={"proposals": valid}) if valid else None
+        return problems
+
+    def backtest(self, trial: Trial) -> str:
+        change = self.validator.change(trial.edits)
+        comparisons = self.validator.replay(change)
+        try:
+            self.validator.kind.check(change)
+            lines = [f"Within the limits, at {Patch.of(change).size} changed lines."]
+        except Refused as refusal:
+            lines = [f"This would be refused: {refusal}"]
+        for comparison in comparisons:
+            for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
+                absent = f"there is no rule {comparison.rule_id}"
+                lines.append(
+                    f"{side}: {_describe_evaluation(evaluation) if evaluation else absent}"
+                )
+        if not comparisons:
+            lines.append("No rule block changes, so there is nothing to replay.")
+        self.validator.shown += lines
+        return "\n".join(lines)
+
+
+def _render_prompt(inputs: EvolverInputs, override: str | None) -> Prompt:
+    history, day = inputs.history, inputs.day
+    rejected = [p for p in inputs.past if is_rejection(p)]
+    others = [p for p in inputs.past if p not in rejected][-_OTHER_PROPOSALS:]
     return render(
         "evolver",
         override,
         max_lines=MAX_CHANGED_LINES,
-        domain=dossier.domain.name,
+        domain=inputs.domain.name,
         day=day,
-        counters=dossier.domain.counters.names,
-        strategy=dossier.strategy.text,
-        locked=[lock.title for lock in locked_sections(dossier.strategy)],
-        muted=muted_themes(dossier.past),
+        counters=inputs.domain.counters.names,
+        strategy=inputs.strategy.text,
+        locked=[lock.title for lock in locked_sections(inputs.strategy)],
+        muted=muted_themes(inputs.past),
         rules=[
-            *map(describe, dossier.report.evaluations),
-            *caveats(history, dossier.report.evaluations),
+            *map(_describe_evaluation, inputs.report.evaluations),
+            *caveats(history, inputs.report.evaluations),
         ],
         findings=[
-            f"{number}. {_finding(finding, dossier)}"
-            for number, finding in enumerate(dossier.report.findings, 1)
+            f"{number}. {_describe_finding(finding, inputs)}"
+            for number, finding in enumerate(inputs.report.findings, 1)
         ],
         performance=[
             row.describe() for row in (overall(history, day), *by_tag(history, day)) if row
@@ -61,21 +127,21 @@ def brief(dossier: EvolverInputs, override: str | None) -> Prompt:
         articles=[row.describe() for row in top_items(history, day)],
         logs=[
             f"{log.name}\n" + escape.shorten("\n".join(log.lines), _LOG_LENGTH)
-            for log in dossier.logs[-_RECENT_LOGS:]
+            for log in inputs.logs[-_RECENT_LOGS:]
         ],
-        rejections=[_rejection(proposal) for proposal in rejected],
+        rejections=[_describe_rejection(proposal) for proposal in rejected],
         others=[_heading(proposal) for proposal in others],
-        misses=[_miss(proposal) for proposal in misses(dossier.past)],
-        drift=[f"{drift.kind}: {drift.describe()}" for drift in dossier.drift],
+        misses=[_describe_miss(proposal) for proposal in missed_predictions(inputs.past)],
+        drift=[f"{drift.kind}: {drift.describe()}" for drift in inputs.drift],
         rejected_elsewhere=[
-            f"In {p.domain}: {_rejection(p)}" for p in dossier.elsewhere if is_rejection(p)
+            f"In {p.domain}: {_describe_rejection(p)}" for p in inputs.elsewhere if is_rejection(p)
         ][-_OTHER_PROPOSALS:],
-        has_content=dossier.domain.has_content,
-        closed_fixes=[closure(fix) for fix in dossier.closed_fixes[-_CLOSED_FIXES:]],
+        has_content=inputs.domain.has_content,
+        closed_fixes=[describe_closed_fix(fix) for fix in inputs.closed_fixes[-_CLOSED_FIXES:]],
     )
 
 
-def describe(evaluation: Evaluation) -> str:
+def _describe_evaluation(evaluation: Evaluation) -> str:
     rule = evaluation.rule
     recent = [
         f"{week.label} {week.state}, {'no value' if week.value is None else rule.show(week.value)}"
@@ -85,13 +151,13 @@ def describe(evaluation: Evaluation) -> str:
     return "\n   ".join([f"{rule.id}: {summarize(evaluation)}.", *recent])
 
 
-def _finding(finding: Finding, dossier: EvolverInputs) -> str:
-    old = why_old(finding, dossier.logs, dossier.day)
+def _describe_finding(finding: Finding, inputs: EvolverInputs) -> str:
+    old = age_if_old(finding, inputs.logs, inputs.day)
     kind = f"{finding.kind} (OLD: {old})" if old else finding.kind
     return "\n   ".join([f"{kind}: {finding.message}", *map(cite, finding.evidence)])
 
 
-def _miss(proposal: Proposal) -> str:
+def _describe_miss(proposal: Proposal) -> str:
     expected = proposal.expected
     assert expected
     return f"{_heading(proposal)}\nExpected: {expected.describe()}.\nMeasured: {expected.figures}"
@@ -101,72 +167,7 @@ def _heading(proposal: Proposal) -> str:
     return f"{proposal.id} ({proposal.status}, theme {proposal.theme}): {proposal.title}"
 
 
-def _rejection(proposal: Proposal) -> str:
+def _describe_rejection(proposal: Proposal) -> str:
     changed = [row for row in proposal.diff.split("\n") if row.startswith(("+", "-"))]
     reason = proposal.reason_if_rejected or "none was given"
     return "\n".join([_heading(proposal), *changed, f"Reason: {reason}"])
-
-
-# JOINED: The Evolver with a model: its prompt, its two tools, and what is kept when it falls short.
-
-_BACKTEST = (
-    "Tries edits to strategy.md without proposing them. Says whether they are within the limits, "
-    "and how each rule that they change would have fared over the whole history."
-)
-
-
-def ask_model(run: RunContext, drafter: IdeaValidator) -> Submission | None:
-    settings, dossier = run.workspace.settings, drafter.dossier
-    require_utf8(dossier.domain.strategy_path, dossier.base.content)
-    prompt = brief(dossier, run.workspace.prompt_override("evolver"))
-    drafter.ground.shown += [prompt.system, prompt.prompt]
-    desk = _EvolverTools(drafter)
-    tools: list[Tool[Trial] | ServerTool] = [Tool("backtest", _BACKTEST, Trial, desk.backtest)]
-    if settings.evolver.max_searches:
-        tools.append(web_search(settings.evolver.max_searches))
-    task = AgentTask(
-        prompt.system, prompt.prompt, Submission, desk.check, tools, sources=drafter.sources
-    )
-    limits = settings.evolver
-    budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
-    outcome = run.ask_model(task, budget)
-    if outcome.search_errors:
-        run.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
-    if outcome.failure:
-        run.failures.append(outcome.failure)
-    return outcome.submission or desk.sound_part
-
-
-@dataclass
-class _EvolverTools:
-    drafter: IdeaValidator
-    sound_part: Submission | None = None
-    """What passed of the last submission. One bad idea must not take a good one down with it."""
-
-    def check(self, submission: Submission) -> list[str]:
-        sound, problems = [], []
-        for idea in submission.proposals:
-            try:
-                self.drafter.draft(idea)
-                sound.append(idea)
-            except Refused as refusal:
-                problems.append(str(refusal))
-        self.sound_part = submission.model_copy(update={"proposals": sound}) if sound else None
-        return problems
-
-    def backtest(self, trial: Trial) -> str:
-        change = self.drafter.change(trial.edits)
-        comparisons = self.drafter.replay(change)
-        try:
-            self.drafter.kind.check(change)
-            said = [f"Within the limits, at {Patch.of(change).size} changed lines."]
-        except Refused as refusal:
-            said = [f"This would be refused: {refusal}"]
-        for comparison in comparisons:
-            for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
-                absent = f"there is no rule {comparison.rule_id}"
-                said.append(f"{side}: {describe(evaluation) if evaluation else absent}")
-        if not comparisons:
-            said.append("No rule block changes, so there is nothing to replay.")
-        self.drafter.ground.shown += said
-        return "\n".join(said)

@@ -1,8 +1,8 @@
 """Audits a strategy: evaluates its rules on the metrics, and looks for every kind of finding."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from bot.rules.caveats import unread_notes
@@ -19,8 +19,12 @@ from bot.rules.findings.unchecked import find_unchecked
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
+from bot.text.wording import count
 
 JSON_VERSION = 1
+
+_FROM_LOGS = (FindingKind.IGNORED, FindingKind.UNSATISFIABLE, FindingKind.DEFERRED)
+_OLD_AFTER = timedelta(weeks=4)
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,16 @@ def audit(
         findings += find_toothless(evaluation.rule, strategy)
     findings.sort(key=lambda finding: list(FindingKind).index(finding.kind))
     return AuditReport(as_of, evaluations, tuple(findings), tuple(unread_notes(history)))
+
+
+def age_if_old(finding: Finding, logs: Sequence[DecisionLog], day: date) -> str | None:
+    """Returns how long ago the logs last showed a finding, or None if that was recently.
+
+    The audit reports a lapse for as long as its log exists, so this tells old ones from current.
+    """
+    cited = {evidence.file for evidence in finding.evidence}
+    last = max((log.date for log in logs if log.name in cited), default=None)
+    if finding.kind not in _FROM_LOGS or last is None or day - last <= _OLD_AFTER:
+        return None
+    since = sum(log.date > last for log in logs)
+    return f"last seen {count((day - last).days // 7, 'weeks')} ago, {count(since, 'plans')} since"

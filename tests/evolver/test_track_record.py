@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.evolver.drift import find_drift
-from bot.evolver.track_record import score
+from bot.evolver.track_record import find_drift, score
 from bot.proposals.record import Expectation, Proposal
 from bot.rules.expression import parse_metric
 from bot.rules.repair import Revision
