@@ -84,6 +84,5 @@ def test_settings_in_a_guessed_encoding_are_never_rewritten(root, encoding):
 @pytest.mark.parametrize(("machine", "zone"), [(":Asia/Tokyo", "Asia/Tokyo"), ("Etc/UTC", "UTC")])
 def test_a_new_workspace_takes_this_machines_time_zone(root, monkeypatch, machine, zone):
     monkeypatch.setenv("TZ", machine)
-    monkeypatch.setattr("tzlocal.unix._cache_tz_name", None)
     assert countersign("init", root).code == 0
     assert load_settings(root / "countersign.toml").timezone == zone
