@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Protocol
 from bot.git import Author, Remote
 from bot.http import Http, secret
 from bot.platforms.replies import Post, PublishedArticle
-from bot.text.assigned_secrets import first_secret_line
 from bot.text.secrets import contains_secret
 
 if TYPE_CHECKING:  # the settings are built from the table of platforms
@@ -145,6 +144,8 @@ class Platform:
 
     def problems(self, article: Article) -> list[str]:
         """Lists every reason why the article may not be sent to the platform."""
+        from bot.text.assigned_secrets import first_secret_line  # its patterns are slow to compile
+
         limits, tags = self.limits, article.tags
         title_units = len(article.title.encode("utf-16-le", errors="replace")) // 2
         labels = "\n".join([article.title, article.description, *tags])
