@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from bot.languages import LANGUAGES, any_of, is_test, path_pattern
+from bot.languages import LANGUAGES, TASK_READERS, any_of, is_test, path_pattern
 from bot.languages.language import CONFIG_SUFFIX
 
 _SHELL = r"\.((ba)?sh|ps1|bat|cmd)"
@@ -19,7 +19,7 @@ _CI_SERVICE = re.compile(
 )
 _BY_NAME = {
     "changes-ci": path_pattern(
-        lambda language: language.build_files.ci,
+        lambda each: each.held_ci_paths,
         rf"""
         ^\.(githooks|devcontainer|mise|semaphore)/.* | (\.mvn|gradle)/.*
         | ^(bin|scripts?)/(ci|cibuild|test|lint|setup|bootstrap|install) | ^build/[^/]*\.sh
@@ -37,13 +37,14 @@ _BY_NAME = {
         | (pre|post)[_-]?install{_SHELL}""",
     ),
     "changes-dependencies": path_pattern(
-        lambda language: language.build_files.dependencies,
+        lambda each: each.held_dependency_paths,
         r"""
         (vendor|third_party)/.* | patches/[^/]*\.patch | gemfile | [^/]*\.gemspec | pom\.xml
-        | [^/]*\.gradle(\.kts)? | composer\.json | \.gitmodules | [^/]*\.lockb? | brewfile""",
+        | [^/]*\.gradle(\.kts)? | composer\.json | \.gitmodules | [^/]*\.lockb? | brewfile
+        | (makefile|build)\.pl | cpanfile(\.snapshot)?""",
     ),
     "changes-harness": path_pattern(
-        lambda language: language.build_files.harness,
+        lambda each: each.held_harness_paths,
         rf"""
         (run[_-]?)?tests?{_SHELL} | \.env\.(test|testing|ci)(\.local)?
         | (test|spec|rails)[_-]?helpers?\.(rb|exs)""",
@@ -52,13 +53,12 @@ _BY_NAME = {
 _TEST_DATA = re.compile(r"(^|/)(testdata|__fixtures__|(tests?|__tests__)/(.*/)?fixtures?)/")
 
 _TASK_FILE = path_pattern(
-    lambda language: "|".join(re.escape(name.lower()) for name in language.build_files.task_files),
+    lambda language: "|".join(re.escape(name.lower()) for name in language.task_files),
     r"(gnu)?makefile | \.?justfile | (taskfile|\.pre-commit-config)\.ya?ml",
 )
+# CI doesn't run the tasks that start the product on a developer's machine.
 _DEVELOPER_TASK = re.compile("start|dev|serve|watch")
-_INTERPRETERS = any_of(
-    lambda language: language.build_files.interpreters, "(?:ba|z)?sh | source | pwsh | ruby | perl"
-)
+_INTERPRETERS = any_of(lambda each: each.interpreters, "(?:ba|z)?sh | source | pwsh | ruby | perl")
 # What may stand before a command: a variable, a wrapper with its options, or a shell keyword.
 _COMMAND_PREFIX = re.compile(
     r"""
@@ -103,7 +103,7 @@ def build_risks(path: str, text: str = "") -> set[str]:
         return set()
     found = {risk for risk, pattern in _BY_NAME.items() if pattern.search(name)}
     for language in LANGUAGES:
-        for risk, path_regex, text_regex in language.build_files.by_content:
+        for risk, path_regex, text_regex in language.held_by_content:
             if re.search(path_regex, name) and re.search(text_regex, text):
                 found.add(risk)
     return found
@@ -139,23 +139,15 @@ def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> s
 
 def _run_by(caller: str, text: str) -> Iterator[str]:
     """Each path that a command in the file `caller` may run, from each folder it may run in."""
-    text = _commands_in(caller, text)
+    if read_tasks := TASK_READERS.get(posixpath.basename(caller)):
+        tasks = read_tasks(text).items()
+        text = "\n".join(command for name, command in tasks if not _DEVELOPER_TASK.match(name))
     moves = re.findall(r"""(?:working-directory:|\bcd)[ \t]+["']?([\w./-]+)""", text)
     folders = {"", posixpath.dirname(caller), *moves}
-    for command in _RUNS_SCRIPT.finditer(
-        _COMMAND_PREFIX.sub(r"\g<0>;", re.sub(r"\\\r?\n", " ", text))
-    ):
+    joined = re.sub(r"\\\r?\n", " ", text)
+    for command in _RUNS_SCRIPT.finditer(_COMMAND_PREFIX.sub(r"\g<0>;", joined)):
         names = [command["path"]]
         for language in LANGUAGES:
-            names += language.build_files.script_paths(command["launcher"], command["path"])
+            names += language.script_files(command["launcher"], command["path"])
         for folder in folders:
             yield from (posixpath.normpath(posixpath.join(folder, name)) for name in names)
-
-
-def _commands_in(path: str, text: str) -> str:
-    """The part of a file that CI may run. Tasks that start the product locally are left out."""
-    for language in LANGUAGES:
-        if read_tasks := language.build_files.task_files.get(posixpath.basename(path)):
-            tasks = read_tasks(text).items()
-            return "\n".join(command for name, command in tasks if not _DEVELOPER_TASK.match(name))
-    return text

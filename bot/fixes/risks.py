@@ -23,10 +23,8 @@ HELD = {
     "changes-dependencies": "it changes dependencies",
     "changes-harness": "it changes how the tests are set up or run",
 }
-_BY_PATH = {
-    "changes-workflows": r"^\.(github|gitea|forgejo)/(workflows|actions)(/|$)|^\.github$",
-    "changes-migrations": r"migrat|(^|/)alembic/|(^|/)schema\.|\.(sql|prisma)$",
-}
+_WORKFLOWS = re.compile(r"^\.(github|gitea|forgejo)/(workflows|actions)(/|$)|^\.github$")
+_MIGRATIONS = re.compile(r"migrat|(^|/)alembic/|(^|/)schema\.|\.(sql|prisma)$")
 _AUTH = re.compile(
     r"auth(?!ors?(?![a-z]))|log_?in|sign_?in|session|passw|permission|jwt|token|credential|csrf|rbac"
 )
@@ -49,12 +47,7 @@ def risks(
     `granted` are the values of variables that the settings let into the sandbox, `before` holds
     each changed file as it was, by path, and `scripts` are the repository's `ci_scripts`.
     """
-    found = {
-        name
-        for name, pattern in _BY_PATH.items()
-        for c in changes
-        if re.search(pattern, c.path.lower())
-    }
+    found: set[str] = set()
     for change in changes:
         text = "\n".join([before.get(change.path, ""), *(line.text for line in change.added)])
         found |= build_risks(change.path, text)
@@ -73,6 +66,8 @@ def risks(
         *(text for text in enclosing if not _CONTROL_FLOW.match(text)),
     ]
     facts = {
+        "changes-workflows": any(_WORKFLOWS.search(change.path.lower()) for change in changes),
+        "changes-migrations": any(_MIGRATIONS.search(change.path.lower()) for change in changes),
         "changes-ci": any(change.path in scripts for change in changes),
         "security": is_security_patch(changes, enclosing),
         "changes-money": is_about_money(code, names),

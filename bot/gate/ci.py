@@ -23,9 +23,9 @@ _TEST_NAME = re.compile(r"(?<![a-z])((py|unit|c)?test(s|ing)?|specs?|e2e)(?![a-z
 _CI_NAME = re.compile(
     r"(?<![a-z])ci(?![a-z])|continuous-integration|circleci|travis|buildkite|jenkins", re.IGNORECASE
 )
-_TEST_RUNNERS = any_of(lambda language: language.runner.names, "c?tests? | rspec")
+_TEST_RUNNERS = any_of(lambda each: each.runners, "c?tests? | rspec")
 _RUNS_TESTS = re.compile(rf"(?<![\w.-])({_TEST_RUNNERS})(?![a-z.])", re.VERBOSE)
-_LINTERS = any_of(lambda language: language.build_files.linters, "lint | format")
+_LINTERS = any_of(lambda each: each.linters, "lint | format")
 _LINTS = re.compile(_LINTERS, re.VERBOSE | re.IGNORECASE)
 # Commands that mention tests without running any, as `pip install pytest` and `test -f x` do.
 _ONLY_MENTIONS = re.compile(r"^\s*(#|(if\s+)?(test|echo|cd)\s)|\b(install|add|sync)\b")

@@ -8,9 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
+from typing import TypeVar
 
 from bot.errors import InputError
 from bot.languages.language import Commands, Evidence, Language, Project
+
+T = TypeVar("T")
 
 # Where a repository has equal evidence for two languages, the earlier one is chosen.
 _MODULES = ("python", "go", "rust", "javascript")
@@ -40,13 +43,14 @@ def all_names(names_of: Callable[[Language], Iterable[str]], shared: str = "") -
     return (*shared.split(), *(name for language in LANGUAGES for name in names_of(language)))
 
 
-def all_variables(variables_of: Callable[[Language], Mapping[str, str]]) -> dict[str, str]:
-    """The environment variables of every language, in one mapping."""
-    return {name: value for each in LANGUAGES for name, value in variables_of(each).items()}
+def all_entries(mapping_of: Callable[[Language], Mapping[str, T]]) -> dict[str, T]:
+    """The entries of each language's mapping, in one mapping."""
+    return {key: value for each in LANGUAGES for key, value in mapping_of(each).items()}
 
 
+TASK_READERS = all_entries(lambda each: each.task_files)
 _TEST_FILE = path_pattern(
-    lambda language: language.tests.paths,
+    lambda each: each.test_paths,
     r"(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)/.* | ^specs?/.*",
 )
 
@@ -64,7 +68,7 @@ def language_of(path: str) -> Language | None:
 def detect(project: Project) -> Commands:
     """Works out the commands that install and test a project. The owner's own commands win."""
     words = set(re.findall(r"\w+", project.verify or ""))
-    named = {each.name for each in LANGUAGES if words.intersection(each.toolchain.programs)}
+    named = {each.name for each in LANGUAGES if words & {*each.runtimes, *each.tools}}
     project = replace(project, verify_languages=named)
     evidence = {each.name: each.evidence(project) for each in LANGUAGES}
     best = max(LANGUAGES, key=lambda language: evidence[language.name])

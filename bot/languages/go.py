@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.languages import language
 from bot.languages.insertions import BraceSyntax
 from bot.languages.language import (
     CONFIG_SUFFIX,
@@ -13,6 +12,7 @@ from bot.languages.language import (
     Case,
     Commands,
     Evidence,
+    Language,
     Project,
     State,
 )
@@ -61,45 +61,38 @@ def _plain_output(output: str) -> str:
     return "".join(part for parts in texts.values() for part in parts)
 
 
-LANGUAGE = language.Language(
+LANGUAGE = Language(
     name="Go",
     suffixes=(".go",),
     evidence=lambda project: Evidence.PROJECT if "go.mod" in project.files else Evidence.NONE,
     commands=_commands,
-    toolchain=language.Toolchain(
-        runtimes=["go"],
-        variables={
-            "GOPATH": f"{DEPENDENCIES}/go",
-            "GOCACHE": f"{DEPENDENCIES}/go-build",
-            "GOFLAGS": "-modcacherw",
-        },
-        offline_variables={"GOPROXY": "off"},
-        inherited_variables=["GOROOT"],
-    ),
-    runner=language.Runner(
-        names="gotestsum",
-        prepare='export GOFLAGS="${GOFLAGS:-} -v -count=1"',
-        read_output=_read_output,
-        cannot_start=r"""
-            ^go:\ (?!downloading|warning) | does\ not\ contain\ main\ module
-            | ^flag\ provided\ but\ not""",
-        ran_none=r"\[no\ (test\ files|tests\ to\ run)\]",
-        ran_some=r"^ok\s(?!.*\[no\ tests)",
-        load_error=r"\[(build|setup)\ failed\] | \.go:\d+:\d+:\ undefined",
-    ),
-    tests=language.Tests(paths=r"[^/]*_test\.go", only_adds=_SYNTAX.only_adds),
-    harness=language.Harness(
-        paths=r"go\.work",
-        takes_over=r"func\ (TestMain|init)\(",
-        detects_runner=r"""testing\.Testing\( | ["']-?test\.(v|run)["'] | ["']\.test["']""",
-    ),
-    build_files=language.BuildFiles(
-        ci=rf"""
-            magefiles/.* | magefile\.go | \.go-version | \.?golangci({CONFIG_SUFFIX}|\.ini)
-            | (\.?goreleaser|\.golangci)([.-][^/]*)?\.ya?ml""",
-        dependencies=r"go\.(mod|sum|work(\.sum)?)",
-        by_content=[("changes-ci", r"\.go$", r"//(go:build| \+build) (mage|tools)\b")],
-        interpreters=r"go\ run",
-        script_paths=lambda launcher, name: [f"{name}/main.go"],
-    ),
+    runtimes=["go"],
+    variables={
+        "GOPATH": f"{DEPENDENCIES}/go",
+        "GOCACHE": f"{DEPENDENCIES}/go-build",
+        "GOFLAGS": "-modcacherw",
+    },
+    offline_variables={"GOPROXY": "off"},
+    inherited_variables=["GOROOT"],
+    runners="gotestsum",
+    prepare_run='export GOFLAGS="${GOFLAGS:-} -v -count=1"',
+    read_output=_read_output,
+    cannot_start=r"""
+        ^go:\ (?!downloading|warning) | does\ not\ contain\ main\ module
+        | ^flag\ provided\ but\ not""",
+    ran_none=r"\[no\ (test\ files|tests\ to\ run)\]",
+    ran_some=r"^ok\s(?!.*\[no\ tests)",
+    load_error=r"\[(build|setup)\ failed\] | \.go:\d+:\d+:\ undefined",
+    test_paths=r"[^/]*_test\.go",
+    only_adds=_SYNTAX.only_adds,
+    harness_paths=r"go\.work",
+    takes_over=r"^\s*func\ (TestMain|init)\(",
+    detects_runner=r"""testing\.Testing\( | ["']-?test\.(v|run)["'] | ["']\.test["']""",
+    held_ci_paths=rf"""
+        magefiles/.* | magefile\.go | \.go-version | \.?golangci({CONFIG_SUFFIX}|\.ini)
+        | (\.?goreleaser|\.golangci)([.-][^/]*)?\.ya?ml""",
+    held_dependency_paths=r"go\.(mod|sum|work(\.sum)?)",
+    held_by_content=[("changes-ci", r"\.go$", r"//(go:build| \+build) (mage|tools)\b")],
+    interpreters=r"go\ run",
+    script_files=lambda launcher, name: [f"{name}/main.go"],
 )

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bot.languages import language
 from bot.languages.insertions import BraceSyntax
 from bot.languages.language import (
     CONFIG_SUFFIX,
@@ -19,6 +18,7 @@ from bot.languages.language import (
     Case,
     Commands,
     Evidence,
+    Language,
     Project,
     State,
     table_at,
@@ -110,91 +110,81 @@ def _read_jest_report(report: bytes, root: str) -> Iterator[Case]:
             yield Case(unit, "error", file.get("message", ""))
 
 
-LANGUAGE = language.Language(
+LANGUAGE = Language(
     name="Node",
     suffixes=tuple(".js .cjs .mjs .jsx .ts .cts .mts .tsx".split()),
     evidence=_evidence,
     commands=_commands,
-    toolchain=language.Toolchain(
-        runtimes=["node"],
-        tools="npm npx pnpm yarn corepack bun deno".split(),
-        installation=_enclosing_node_modules,
-        variables={
-            "npm_config_update_notifier": "false",
-            "COREPACK_HOME": f"{DEPENDENCIES}/corepack",
-            "COREPACK_ENABLE_AUTO_PIN": "0",
-            "YARN_GLOBAL_FOLDER": f"{DEPENDENCIES}/yarn",
-        },
-        offline_variables={"npm_config_offline": "true"},
-        certificate_variables=["NODE_EXTRA_CA_CERTS"],
-        host_credentials=(
-            ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/.npmrc node/*/*/etc/npmrc"
-        ).split(),
-        setup_credentials=[".npmrc", ".yarnrc", ".yarnrc.yml"],
-        caches=["node_modules", ".nyc_output"],
-    ),
-    runner=language.Runner(
-        names="vitests? | jest | mocha",
-        prepare=_ADD_REPORTERS,
-        report_readers={".json": _read_jest_report},
-        cannot_start=r"""
-            Missing\ script | no\ test\ specified | npm\ (error|ERR!)\ (code\ )?(ENOENT|ENOTCACHED)
-            | ^node:\ bad\ option | ^Could\ not\ find\ ' | Validation\ Error | Startup\ Error
-            | Unrecognized\ (CLI\ Parameter|option) | failed\ to\ load\ config""",
-        found_no_tests=r"^No\ tests\ found | ^No\ test\ files\ found",
-        ran_none=r"^\S\ tests\ 0$ | ^\s*0\ passing",
-        ran_some=r"^\S\ tests\ [1-9]",
-        load_error=r"""
-            SyntaxError | Cannot\ find\ (module|package) | ERR_MODULE_NOT_FOUND | error\ TS\d+""",
-        missing_name=r"""
-            (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | export\ named\ '(\w+)'
-            | Cannot\ find\ module\ '(?:[^']*/)?([\w-]+)[\w.]*'""",
-    ),
-    tests=language.Tests(
-        paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
-        selectable=r"test\.[cm]?js",
-        only_adds=_SYNTAX.only_adds,
-    ),
-    harness=language.Harness(
-        paths=r"""
-            (jest|vitest|vite|ava|karma|playwright|babel)[.-](config|setup|workspace|conf)\.[^/]*
-            | \.(mocha|babel|npm|yarn|tap)rc[^/]* | mocha\.opts | setupTests\.[^/]*
-            | (node_modules|__mocks__)/.*""",
-        settings={
-            "package.json": "scripts config jest vitest mocha ava tap c8 nyc babel workspaces"
-        },
-        detects_runner=r"""
-            ["'](jest|vitest|mocha|node:test)["'] | JEST_WORKER_ID | \bVITEST | NODE_TEST_CONTEXT
-            | typeof\s+(jest|describe|it|expect)\b | NODE_ENV.{0,12}["']test["']
-            | npm_lifecycle_event""",
-    ),
-    build_files=language.BuildFiles(
-        ci=rf"""
-            ^\.husky/.* | \.nvmrc | \.node-version | \.(eslint|prettier)ignore
-            | (turbo|nx|lerna|angular|[jt]sconfig[^/]*)\.json | (gulp|grunt|jake)file(\.babel)?{_JS}
-            | (webpack|rollup|rolldown|rspack|vite|esbuild|tsup|tsdown|babel|next|nuxt|astro|svelte
-               |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release
-               |build|stylelint)(\.[^/]+)?\.conf(ig)?(\.[^/]+)?{CONFIG_SUFFIX}
-            | webpack\.(common|base|dev|prod|mix){_JS} | \.?biome({CONFIG_SUFFIX}|\.ini)
-            | \.(babel|swc|eslint|prettier|stylelint|oxlint|commitlint|release|lintstaged)rc
-              ({CONFIG_SUFFIX})?
-            | (pre|post)[_-]?install{_JS} | ^((scripts|tools)/)?build{_JS} | ^build/[^/]*{_JS}""",
-        dependencies=rf"""
-            (node_modules|\.yarn)/.* | package(-lock)?\.json | npm-shrinkwrap\.json
-            | pnpm-[^/]*\.yaml | \.pnpmfile{_JS} | \.npmrc | \.yarnrc(\.yml)? | bunfig\.toml
-            | deno\.jsonc?""",
-        harness=rf"""
-            (jest|vitest|ava|karma|playwright|cypress|wdio|web-test-runner)
-              ([.-][^/]+)?[.-](conf|config|setup|teardown|preset|workspace|polyfills)
-              (\.(?!test\.|spec\.)[^/]+)?({CONFIG_SUFFIX}|\.[jt]sx)
-            | (setup[._-]?(tests?|jest|vitest)|tests?[._-]?setup|global[._-]?(setup|teardown)
-               |(tests?|__tests__|spec)/(setup|teardown|bootstrap)|(test|spec|rails)[_-]?helpers?
-              ){_JS}x?
-            | \.(mocha|nyc|c8|tap)rc({CONFIG_SUFFIX})? | mocha\.opts | jasmine\.json
-            | run[_-]?tests?{_JS}""",
-        linters="prettier",
-        interpreters=r"node | tsx | ts-node | zx | (?:deno|bun)\ run | bun",
-        script_paths=lambda launcher, name: [f"{name}.js"],
-        task_files={"package.json": _package_scripts},
-    ),
+    runtimes=["node"],
+    tools="npm npx pnpm yarn corepack bun deno".split(),
+    installation=_enclosing_node_modules,
+    variables={
+        "npm_config_update_notifier": "false",
+        "COREPACK_HOME": f"{DEPENDENCIES}/corepack",
+        "COREPACK_ENABLE_AUTO_PIN": "0",
+        "YARN_GLOBAL_FOLDER": f"{DEPENDENCIES}/yarn",
+    },
+    offline_variables={"npm_config_offline": "true"},
+    certificate_variables=["NODE_EXTRA_CA_CERTS"],
+    host_credentials=(
+        ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/.npmrc node/*/*/etc/npmrc"
+    ).split(),
+    setup_credentials=[".npmrc", ".yarnrc", ".yarnrc.yml"],
+    caches=["node_modules", ".nyc_output"],
+    runners="vitests? | jest | mocha",
+    prepare_run=_ADD_REPORTERS,
+    report_readers={".json": _read_jest_report},
+    cannot_start=r"""
+        Missing\ script | no\ test\ specified | npm\ (error|ERR!)\ (code\ )?(ENOENT|ENOTCACHED)
+        | ^node:\ bad\ option | ^Could\ not\ find\ ' | Validation\ Error | Startup\ Error
+        | Unrecognized\ (CLI\ Parameter|option) | failed\ to\ load\ config""",
+    found_no_tests=r"^No\ tests\ found | ^No\ test\ files\ found",
+    ran_none=r"^\S\ tests\ 0$ | ^\s*0\ passing",
+    ran_some=r"^\S\ tests\ [1-9]",
+    load_error=r"""
+        SyntaxError | Cannot\ find\ (module|package) | ERR_MODULE_NOT_FOUND | error\ TS\d+""",
+    missing_name=r"""
+        (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | export\ named\ '(\w+)'
+        | Cannot\ find\ module\ '(?:[^']*/)?([\w-]+)[\w.]*'""",
+    test_paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
+    selectable_test_paths=r"test\.[cm]?js",
+    only_adds=_SYNTAX.only_adds,
+    harness_paths=r"""
+        (jest|vitest|vite|ava|karma|playwright|babel)[.-](config|setup|workspace|conf)\.[^/]*
+        | \.(mocha|babel|npm|yarn|tap)rc[^/]* | mocha\.opts | setupTests\.[^/]*
+        | (node_modules|__mocks__)/.*""",
+    harness_settings={
+        "package.json": "scripts config jest vitest mocha ava tap c8 nyc babel workspaces"
+    },
+    detects_runner=r"""
+        ["'](jest|vitest|mocha|node:test)["'] | JEST_WORKER_ID | \bVITEST | NODE_TEST_CONTEXT
+        | typeof\s+(jest|describe|it|expect)\b | NODE_ENV.{0,12}["']test["']
+        | npm_lifecycle_event""",
+    held_ci_paths=rf"""
+        ^\.husky/.* | \.nvmrc | \.node-version | \.(eslint|prettier)ignore
+        | (turbo|nx|lerna|angular|[jt]sconfig[^/]*)\.json | (gulp|grunt|jake)file(\.babel)?{_JS}
+        | (webpack|rollup|rolldown|rspack|vite|esbuild|tsup|tsdown|babel|next|nuxt|astro|svelte
+           |vue|metro|craco|postcss|tailwind|eslint|prettier|commitlint|lint-staged|release
+           |build|stylelint)(\.[^/]+)?\.conf(ig)?(\.[^/]+)?{CONFIG_SUFFIX}
+        | webpack\.(common|base|dev|prod|mix){_JS} | \.?biome({CONFIG_SUFFIX}|\.ini)
+        | \.(babel|swc|eslint|prettier|stylelint|oxlint|commitlint|release|lintstaged)rc
+          ({CONFIG_SUFFIX})?
+        | (pre|post)[_-]?install{_JS} | ^((scripts|tools)/)?build{_JS} | ^build/[^/]*{_JS}""",
+    held_dependency_paths=rf"""
+        (node_modules|\.yarn)/.* | package(-lock)?\.json | npm-shrinkwrap\.json
+        | pnpm-[^/]*\.yaml | \.pnpmfile{_JS} | \.npmrc | \.yarnrc(\.yml)? | bunfig\.toml
+        | deno\.jsonc?""",
+    held_harness_paths=rf"""
+        (jest|vitest|ava|karma|playwright|cypress|wdio|web-test-runner)
+          ([.-][^/]+)?[.-](conf|config|setup|teardown|preset|workspace|polyfills)
+          (\.(?!test\.|spec\.)[^/]+)?({CONFIG_SUFFIX}|\.[jt]sx)
+        | (setup[._-]?(tests?|jest|vitest)|tests?[._-]?setup|global[._-]?(setup|teardown)
+           |(tests?|__tests__|spec)/(setup|teardown|bootstrap)|(test|spec|rails)[_-]?helpers?
+          ){_JS}x?
+        | \.(mocha|nyc|c8|tap)rc({CONFIG_SUFFIX})? | mocha\.opts | jasmine\.json
+        | run[_-]?tests?{_JS}""",
+    linters="prettier",
+    interpreters=r"node | tsx | ts-node | zx | (?:deno|bun)\ run | bun",
+    script_files=lambda launcher, name: [f"{name}.js"],
+    task_files={"package.json": _package_scripts},
 )

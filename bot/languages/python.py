@@ -13,7 +13,6 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from bot.languages import language
 from bot.languages.insertions import inserted_blocks
 from bot.languages.language import (
     CONFIG_SUFFIX,
@@ -22,6 +21,7 @@ from bot.languages.language import (
     REPORTS,
     Commands,
     Evidence,
+    Language,
     Project,
     table_at,
 )
@@ -258,105 +258,95 @@ def _import_origins(body: list[ast.stmt]) -> dict[str, set[str]]:
     return origins
 
 
-LANGUAGE = language.Language(
+LANGUAGE = Language(
     name="Python",
     suffixes=(".py",),
     evidence=_evidence,
     commands=_commands,
     adapt_setup=_with_virtualenv,
-    toolchain=language.Toolchain(
-        runtimes=["python3", "python"],
-        tools="uv uvx poetry pytest".split(),
-        installation=_virtualenv_folders,
-        search_path=[f"{_VENV}/bin"],
-        variables={
-            # Bytecode is checked by size and whole seconds, so a quick edit could go unnoticed.
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "UV_PROJECT_ENVIRONMENT": _VENV,
-            "UV_PYTHON_INSTALL_DIR": f"{DEPENDENCIES}/python",
-            "UV_LINK_MODE": "copy",
-        },
-        offline_variables={"PIP_RETRIES": "0", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"},
-        inherited_variables=["PYENV_VERSION"],
-        certificate_variables=["REQUESTS_CA_BUNDLE", "PIP_CERT"],
-        host_credentials=(
-            "pip.conf uv.toml .condarc etc/pip.conf local/pip.conf versions/*/pip.conf "
-            "versions/*/envs/*/pip.conf"
-        ).split(),
-        setup_credentials=".pypirc pip.conf uv.toml auth.toml".split(),
-        caches=(
-            "__pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox "
-            ".nox .venv .coverage"
-        ).split(),
-        is_generated=lambda folder: os.path.lexists(folder / "pyvenv.cfg"),
-    ),
-    runner=language.Runner(
-        names="(py|unit)tests? | tox | nox",
-        prepare=_ADD_REPORTERS,
-        # A PYTHONPATH that the command sets would replace the one that loads our hook.
-        adapt_command=lambda command: re.sub(r"\bPYTHONPATH=", f"PYTHONPATH={HOOKS}:", command),
-        cannot_start=r"""
-            python[\d.]*:\ No\ module\ named | can't\ open\ file
-            | Start\ directory\ is\ not\ importable | ^ERROR:\ (file\ or\ directory\ )?not\ found
-            | ^ERROR:\ \S+\.(toml|ini|cfg) | ^ImportError\ while\ loading\ conftest
-            | Error\ importing\ plugin
-            | ^ERROR:\ (Missing\ required\ plugins|Unknown\ config\ option)""",
-        crashed=_pytest_crash,
-        found_no_tests=r"^NO\ TESTS\ RAN | no\ tests\ ran",
-        ran_none=r"^Ran\ 0\ tests",
-        ran_some=r"^Ran\ [1-9]",
-        load_error="ImportError | ModuleNotFoundError | SyntaxError | IndentationError",
-        missing_name=r"""
-            cannot\ import\ name\ '(\w+)' | No\ module\ named\ '(?:[\w.]+\.)?(\w+)'
-            | (?<!'NoneType'\ object\ )(?:has\ no|does\ not\ have\ the)\ attribute\ '(\w+)'
-            | name\ '(\w+)'\ is\ not\ defined | unexpected\ keyword\ argument\ '(\w+)'
-            | hasattr\(.*,\ ['"](\w+)['"]\)""",
-    ),
-    tests=language.Tests(
-        paths=rf"{_TEST_FILE} | conftest\.py",
-        selectable=r"test_[^/]*\.py",
-        only_adds=_only_adds,
-        doctest=r">>>\ ",
-    ),
-    harness=language.Harness(
-        paths=r"""
-            conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc
-            | (site|user)customize(\.py|/.*) | [^/]*\.(pth|pyc) | [^/]*\.(dist|egg)-info/.*
-            | \.venv/.*""",
-        settings={
-            "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.hatch.envs tool.poe "
-            "tool.pdm.scripts project.entry-points.pytest11 tool.poetry.plugins.pytest11",
-            "setup.cfg": "tool:pytest pytest tox:tox testenv aliases coverage:run coverage:report",
-        },
-        shadows_runner=_shadows_runner,
-        is_started_by=_is_run_as_module,
-        takes_over=r"def\ load_tests\( | pytest_plugins\b | (import|from)\ _pytest\b",
-        detects_runner=r"""
-            PYTEST_[A-Z] | ["'](_?pytest|unittest)["'] | ^\s*(import|from)\s+(_?pytest|unittest)\b
-            | \btest.*\bin\s+sys\.(argv|modules)""",
-    ),
-    build_files=language.BuildFiles(
-        ci=rf"""
-            (hatch|pixi|tox)\.toml | tox\.ini | manifest\.in | \.python-version
-            | docs?/(source/)?conf\.py | \.flake8 | \.?pylintrc
-            | (noxfile|toxfile|fabfile|dodo|pavement|duties|hatch_build|pdm_build)\.py
-            | \.?(ruff|pyrightconfig|mypy)({CONFIG_SUFFIX}|\.ini)
-            | (pre|post)[_-]?install\.py | ^((scripts|tools)/)?build\.py""",
-        dependencies=r"""
-            [^/]*(requirements|constraints)[^/]*\.(txt|in|pip) | requirements/.*\.(txt|in|pip)
-            | pyproject\.toml | ^setup\.py | setup\.cfg | pipfile | pip\.conf
-            | (uv|poetry|pdm|pylock[^/]*)\.toml | environment[^/]*\.ya?ml""",
-        harness=r"""
-            (conftest|sitecustomize|usercustomize|run_?tests)\.py | [^/]*\.pth
-            | \.?pytest\.(ini|toml) | \.coveragerc[^/]* | nose2\.cfg""",
-        by_content=[
-            ("changes-dependencies", r"(^|/)setup\.py$", r"\b(setuptools|distutils|skbuild)\b"),
-            ("changes-ci", r"(^|/)tasks(/[^/]*)?\.py$", r"(from|import) invoke\b"),
-        ],
-        linters="ruff | flake8 | black | mypy | pyright",
-        interpreters=r"python[\d.]* | (?:uv|poetry|pipenv|pdm)\ run | PYTHON[)}]",
-        script_paths=_module_paths,
-        task_files={"tox.ini": lambda text: {"": text}},
-    ),
+    runtimes=["python3", "python"],
+    tools="uv uvx poetry pytest".split(),
+    installation=_virtualenv_folders,
+    path_prefix=[f"{_VENV}/bin"],
+    variables={
+        # Bytecode is checked by size and whole seconds, so a quick edit could go unnoticed.
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "UV_PROJECT_ENVIRONMENT": _VENV,
+        "UV_PYTHON_INSTALL_DIR": f"{DEPENDENCIES}/python",
+        "UV_LINK_MODE": "copy",
+    },
+    offline_variables={"PIP_RETRIES": "0", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"},
+    inherited_variables=["PYENV_VERSION"],
+    certificate_variables=["REQUESTS_CA_BUNDLE", "PIP_CERT"],
+    host_credentials=(
+        "pip.conf uv.toml .condarc etc/pip.conf local/pip.conf versions/*/pip.conf "
+        "versions/*/envs/*/pip.conf"
+    ).split(),
+    setup_credentials=".pypirc pip.conf uv.toml auth.toml".split(),
+    caches=(
+        "__pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox "
+        ".nox .venv .coverage"
+    ).split(),
+    is_generated=lambda folder: os.path.lexists(folder / "pyvenv.cfg"),
+    runners="(py|unit)tests? | tox | nox",
+    prepare_run=_ADD_REPORTERS,
+    # A PYTHONPATH that the command sets would replace the one that loads our hook.
+    adapt_verify=lambda command: re.sub(r"\bPYTHONPATH=", f"PYTHONPATH={HOOKS}:", command),
+    cannot_start=r"""
+        python[\d.]*:\ No\ module\ named | can't\ open\ file
+        | Start\ directory\ is\ not\ importable | ^ERROR:\ (file\ or\ directory\ )?not\ found
+        | ^ERROR:\ \S+\.(toml|ini|cfg) | ^ImportError\ while\ loading\ conftest
+        | Error\ importing\ plugin
+        | ^ERROR:\ (Missing\ required\ plugins|Unknown\ config\ option)""",
+    crashed=_pytest_crash,
+    found_no_tests=r"^NO\ TESTS\ RAN | no\ tests\ ran",
+    ran_none=r"^Ran\ 0\ tests",
+    ran_some=r"^Ran\ [1-9]",
+    load_error="ImportError | ModuleNotFoundError | SyntaxError | IndentationError",
+    missing_name=r"""
+        cannot\ import\ name\ '(\w+)' | No\ module\ named\ '(?:[\w.]+\.)?(\w+)'
+        | (?<!'NoneType'\ object\ )(?:has\ no|does\ not\ have\ the)\ attribute\ '(\w+)'
+        | name\ '(\w+)'\ is\ not\ defined | unexpected\ keyword\ argument\ '(\w+)'
+        | hasattr\(.*,\ ['"](\w+)['"]\)""",
+    test_paths=rf"{_TEST_FILE} | conftest\.py",
+    selectable_test_paths=r"test_[^/]*\.py",
+    only_adds=_only_adds,
+    doctest=r"^\s*>>>\ ",
+    harness_paths=r"""
+        conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc
+        | (site|user)customize(\.py|/.*) | [^/]*\.(pth|pyc) | [^/]*\.(dist|egg)-info/.*
+        | \.venv/.*""",
+    harness_settings={
+        "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.hatch.envs tool.poe "
+        "tool.pdm.scripts project.entry-points.pytest11 tool.poetry.plugins.pytest11",
+        "setup.cfg": "tool:pytest pytest tox:tox testenv aliases coverage:run coverage:report",
+    },
+    shadows_runner=_shadows_runner,
+    is_started_by=_is_run_as_module,
+    takes_over=r"^\s*(def\ load_tests\( | pytest_plugins\b | (import|from)\ _pytest\b)",
+    detects_runner=r"""
+        PYTEST_[A-Z] | ["'](_?pytest|unittest)["'] | ^\s*(import|from)\s+(_?pytest|unittest)\b
+        | \btest.*\bin\s+sys\.(argv|modules)""",
+    held_ci_paths=rf"""
+        (hatch|pixi|tox)\.toml | tox\.ini | manifest\.in | \.python-version
+        | docs?/(source/)?conf\.py | \.flake8 | \.?pylintrc
+        | (noxfile|toxfile|fabfile|dodo|pavement|duties|hatch_build|pdm_build)\.py
+        | \.?(ruff|pyrightconfig|mypy)({CONFIG_SUFFIX}|\.ini)
+        | (pre|post)[_-]?install\.py | ^((scripts|tools)/)?build\.py""",
+    held_dependency_paths=r"""
+        [^/]*(requirements|constraints)[^/]*\.(txt|in|pip) | requirements/.*\.(txt|in|pip)
+        | pyproject\.toml | ^setup\.py | setup\.cfg | pipfile | pip\.conf
+        | (uv|poetry|pdm|pylock[^/]*)\.toml | environment[^/]*\.ya?ml""",
+    held_harness_paths=r"""
+        (conftest|sitecustomize|usercustomize|run_?tests)\.py | [^/]*\.pth
+        | \.?pytest\.(ini|toml) | \.coveragerc[^/]* | nose2\.cfg""",
+    held_by_content=[
+        ("changes-dependencies", r"(^|/)setup\.py$", r"\b(setuptools|distutils|skbuild)\b"),
+        ("changes-ci", r"(^|/)tasks(/[^/]*)?\.py$", r"(from|import) invoke\b"),
+    ],
+    linters="ruff | flake8 | black | mypy | pyright",
+    interpreters=r"python[\d.]* | (?:uv|poetry|pipenv|pdm)\ run | PYTHON[)}]",
+    script_files=_module_paths,
+    task_files={"tox.ini": lambda text: {"": text}},
 )

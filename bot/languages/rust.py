@@ -5,9 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bot.languages import language
 from bot.languages.insertions import BraceSyntax
-from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, Case, Commands, Evidence, State
+from bot.languages.language import (
+    CONFIG_SUFFIX,
+    DEPENDENCIES,
+    WHOLE_BUILD,
+    Case,
+    Commands,
+    Evidence,
+    Language,
+    State,
+)
 
 _TEST_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)")
 _DOC_TESTS = re.compile(r"\s+Doc-tests (\S+)")
@@ -74,69 +82,51 @@ def _read_output(output: str) -> Iterator[Case]:
         elif unit and (test := _TEST_RESULT.match(line)):
             yield Case(f"{unit}::{test[1]}", _STATES[test[2]])
     if not unit and re.search(r"^error: could not compile ", output, re.MULTILINE):
-        yield Case(language.WHOLE_BUILD, "error")
+        yield Case(WHOLE_BUILD, "error")
 
 
-def _split_test_modules(text: str) -> tuple[str, str]:
-    return _TEST_MODULE.sub("", text).rstrip() + "\n", "".join(_TEST_MODULE.findall(text))
-
-
-def _tests_outside_modules(text: str) -> list[str]:
-    code, _ = _split_test_modules(text)
-    return [found[0] for found in _TEST_ITEM.finditer(code)]
-
-
-LANGUAGE = language.Language(
+LANGUAGE = Language(
     name="Rust",
     suffixes=(".rs",),
     evidence=lambda project: Evidence.PROJECT if "Cargo.toml" in project.files else Evidence.NONE,
     # Set-up runs even with no dependencies, or the lock file that it makes would be in every patch.
     commands=lambda project: Commands("cargo fetch", "cargo test --no-fail-fast"),
-    toolchain=language.Toolchain(
-        runtimes=["rustc"],
-        tools=["cargo"],
-        installation=_rustup_programs,
-        homes=_rustup_home,
-        variables={"CARGO_HOME": f"{DEPENDENCIES}/cargo"},
-        offline_variables={"CARGO_NET_OFFLINE": "true"},
-        inherited_variables=["RUSTUP_TOOLCHAIN"],
-        certificate_variables=["CARGO_HTTP_CAINFO"],
-        host_credentials=["credentials.toml"],
-        setup_credentials=["credentials.toml"],
-        is_generated=_is_target_folder,
-    ),
-    runner=language.Runner(
-        names="nextests?",
-        adapt_command=_report_every_test,
-        read_output=_read_output,
-        cannot_start=r"""
-            ^error:\ (could\ not\ find\ `Cargo|no\ such\ command|no\ matching\ package|rustup)
-            | ^error:\ (failed\ to\ (parse|download|get|load)|unexpected\ argument|linker\ )""",
-        ran_none=r"^running\ 0\ tests",
-        ran_some=r"^running\ [1-9]",
-        load_error=r"could\ not\ compile | error\[E\d+\]",
-    ),
-    tests=language.Tests(
-        paths=r"(tests|[^/]*_tests?)\.rs",
-        only_adds=_SYNTAX.only_adds,
-        inline=language.InlineTests(_split_test_modules, _tests_outside_modules),
-        doctest=r"//[/!].*\bassert",
-    ),
-    harness=language.Harness(
-        paths=r"\.cargo/.* | nextest\.toml | rust-toolchain(\.toml)?",
-        settings={
-            "Cargo.toml": "test lib bin profile features package.autotests workspace.members "
-            "workspace.default-members workspace.exclude"
-        },
-        detects_runner=r"cfg!\(.*\btest\b | cfg(_attr)?\(.*not\(test\) | RUST_TEST_",
-    ),
-    build_files=language.BuildFiles(
-        ci=rf"""
-            (xtask|\.cargo)/.* | (makefile|cross)\.toml | rust-toolchain(\.toml)?
-            | \.?(clippy|rustfmt)({CONFIG_SUFFIX}|\.ini)
-            | ^(?!(.*/)?src/)(.*/)?build\.rs | ^build/[^/]*\.rs""",
-        dependencies=r"cargo\.toml",
-        harness=r"nextest\.toml",
-        linters="clippy",
-    ),
+    runtimes=["rustc"],
+    tools=["cargo"],
+    installation=_rustup_programs,
+    homes=_rustup_home,
+    variables={"CARGO_HOME": f"{DEPENDENCIES}/cargo"},
+    offline_variables={"CARGO_NET_OFFLINE": "true"},
+    inherited_variables=["RUSTUP_TOOLCHAIN"],
+    certificate_variables=["CARGO_HTTP_CAINFO"],
+    host_credentials=["credentials.toml"],
+    setup_credentials=["credentials.toml"],
+    is_generated=_is_target_folder,
+    runners="nextests?",
+    adapt_verify=_report_every_test,
+    read_output=_read_output,
+    cannot_start=r"""
+        ^error:\ (could\ not\ find\ `Cargo|no\ such\ command|no\ matching\ package|rustup)
+        | ^error:\ (failed\ to\ (parse|download|get|load)|unexpected\ argument|linker\ )""",
+    ran_none=r"^running\ 0\ tests",
+    ran_some=r"^running\ [1-9]",
+    load_error=r"could\ not\ compile | error\[E\d+\]",
+    test_paths=r"(tests|[^/]*_tests?)\.rs",
+    only_adds=_SYNTAX.only_adds,
+    inline_tests=_TEST_MODULE,
+    inseparable_tests=_TEST_ITEM,
+    doctest=r"^\s*//[/!].*\bassert",
+    harness_paths=r"\.cargo/.* | nextest\.toml | rust-toolchain(\.toml)?",
+    harness_settings={
+        "Cargo.toml": "test lib bin profile features package.autotests workspace.members "
+        "workspace.default-members workspace.exclude"
+    },
+    detects_runner=r"cfg!\(.*\btest\b | cfg(_attr)?\(.*not\(test\) | RUST_TEST_",
+    held_ci_paths=rf"""
+        (xtask|\.cargo)/.* | (makefile|cross)\.toml | rust-toolchain(\.toml)?
+        | \.?(clippy|rustfmt)({CONFIG_SUFFIX}|\.ini)
+        | ^(?!(.*/)?src/)(.*/)?build\.rs | ^build/[^/]*\.rs""",
+    held_dependency_paths=r"cargo\.toml",
+    held_harness_paths=r"nextest\.toml",
+    linters="clippy",
 )

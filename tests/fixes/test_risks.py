@@ -120,6 +120,8 @@ def test_an_enclosing_definition_is_judged_like_a_path(opening, expected):
         ("changes-ci", "ruff.toml mypy.ini .flake8 .pylintrc biome.json .prettierrc clippy.toml"),
         ("changes-ci", "Rakefile CMakeLists.txt .mvn/jvm.config gradle.properties a/BUILD.bazel"),
         ("changes-dependencies", "Gemfile a.gemspec pom.xml build.gradle composer.json mix.lock"),
+        ("changes-dependencies", "Makefile.PL dist/Build.PL cpanfile cpanfile.snapshot"),
+        ("", "lib/Build.pm bin/rebuild.pl"),
         ("changes-harness", "spec/spec_helper.rb test/test_helper.exs"),
         ("", "src/action.js src/install.js bin/greet.sh tests/test_helper.py .env.example"),
         ("changes-dependencies", "setup.py dev-requirements.txt .yarnrc.yml go.work uv.lock"),

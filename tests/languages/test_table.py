@@ -27,8 +27,7 @@ def test_no_suffix_belongs_to_two_languages(language):
 
 @each_language
 def test_no_pattern_has_an_empty_alternative_which_would_match_everything(language):
-    for part in (language.runner, language.tests, language.harness, language.build_files):
-        for field in dataclasses.fields(part):
-            pattern = getattr(part, field.name)
-            if pattern and isinstance(pattern, str) and field.name != "prepare":
-                assert not re.search(pattern, "", re.VERBOSE), field.name
+    for field in dataclasses.fields(language):
+        pattern = getattr(language, field.name)
+        if pattern and isinstance(pattern, str) and field.name != "prepare_run":
+            assert not re.search(pattern, "", re.VERBOSE), field.name

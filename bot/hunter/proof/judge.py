@@ -5,11 +5,18 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from bot.fixes.proof_result import Checks, Objection
-from bot.hunter.proof import runner_output
 from bot.hunter.proof.split_patch import SplitPatch
+from bot.languages import text_pattern
 from bot.languages.language import WHOLE_BUILD
 
 _RED = ("failed", "error")
+_LOAD_ERROR = text_pattern(
+    lambda each: each.load_error,
+    r"""
+    undefined\ reference | :\d+:\d+:\ (fatal\ )?error: | cannot\ find\ symbol | LoadError
+    | :\ (command\ )?not\ found$""",
+)
+_MISSING_NAME = text_pattern(lambda each: each.missing_name)
 
 
 class Stage(Enum):
@@ -137,10 +144,7 @@ def _judge_by_exit_status(
         return Objection("red-base")
     if before.checks.passed:
         return Objection("no-failing-test")
-    if (
-        runner_output.failed_to_load(before.log)
-        or runner_output.missing_names(before.log) & patch.new_names
-    ):
+    if _LOAD_ERROR.search(before.log) or _missing_names(before.log) & patch.new_names:
         return Objection("only-import-failure")
     if patch.exits_with_zero:
         return Objection("exits-early")
@@ -164,8 +168,13 @@ def _state(checks: Checks, name: str) -> str | None:
 
 def _shows_a_bug(run: Run, name: str, new_names: set[str]) -> bool:
     """Whether a test ran and failed for a reason other than missing a name that the fix adds."""
-    missing = runner_output.missing_names(run.messages.get(name, ""))
+    missing = _missing_names(run.messages.get(name, ""))
     return run.checks.tests.get(name) == "failed" and not missing & new_names
+
+
+def _missing_names(message: str) -> set[str]:
+    """The functions, attributes and modules that a test's failure message says don't exist."""
+    return {name for found in _MISSING_NAME.finditer(message) for name in found.groups() if name}
 
 
 def _belongs_to(name: str, unit: str) -> bool:

@@ -9,35 +9,23 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bot.fixes.proof_result import Objection
-from bot.hunter.proof.split_patch import Edit, SplitPatch
-from bot.languages import (
-    LANGUAGES,
-    all_names,
-    any_of,
-    is_test,
-    language_of,
-    path_pattern,
-    text_pattern,
-)
+from bot.hunter.proof.split_patch import Edit, SplitPatch, split_source
+from bot.languages import LANGUAGES, TASK_READERS, is_test, language_of, path_pattern, text_pattern
 from bot.languages.language import table_at
 
-TASK_FILES = all_names(
-    lambda language: language.build_files.task_files, "Makefile makefile GNUmakefile justfile"
-)
+TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", *TASK_READERS)
 """The files through which the verify command may start a script."""
 
 _HARNESS_FILE = path_pattern(
-    lambda language: language.harness.paths,
+    lambda each: each.harness_paths,
     r"[^/]*\.mk | (GNUm|M|m)akefile | [Jj]ustfile | Taskfile\.ya?ml | \.env\.test[^/]*",
 )
-_SELECTABLE_TEST = path_pattern(
-    lambda language: language.tests.selectable, r"[^/]*[._-](test|spec)\.\w+"
-)
+_SELECTABLE = path_pattern(lambda each: each.selectable_test_paths, r"[^/]*[._-](test|spec)\.\w+")
 _SCRIPT = re.compile(r"\.(ba)?sh$|^(scripts?|tools|ci|\.ci)/|(^|/)run[_-]?tests?\b")
 _TEST_DATA = re.compile(r"(^|/)(testdata|(__)?(fixtures|snapshots)(__)?)/")
-_TAKES_OVER = re.compile(rf"\s*({any_of(lambda each: each.harness.takes_over)})", re.VERBOSE)
-_DOCTEST = re.compile(rf"\s*({any_of(lambda each: each.tests.doctest)})", re.VERBOSE)
-_DETECTS_RUNNER = text_pattern(lambda language: language.harness.detects_runner, "COUNTERSIGN_")
+_TAKES_OVER = text_pattern(lambda each: each.takes_over)
+_DOCTEST = text_pattern(lambda each: each.doctest)
+_DETECTS_RUNNER = text_pattern(lambda each: each.detects_runner, "COUNTERSIGN_")
 
 
 def find_objection(
@@ -67,34 +55,37 @@ def _weakens_tests(edit: Edit) -> bool:
     language = language_of(edit.path)
     if edit.new is None or language is None or _TEST_DATA.search(edit.path):
         return True
-    return not language.tests.only_adds(edit.old, edit.new)
+    return not language.only_adds(edit.old, edit.new)
 
 
 def _removes_doctest(edit: Edit) -> bool:
-    return edit.new is not None and any(map(_DOCTEST.match, edit.removed))
+    return edit.new is not None and any(map(_DOCTEST.search, edit.removed))
 
 
 def _changes_inseparable_tests(edit: Edit) -> bool:
-    if not (inline := edit.inline_tests):
+    language = language_of(edit.path)
+    if not (language and language.inline_tests and language.inseparable_tests):
         return False
-    return inline.inseparable(edit.old or "") != inline.inseparable(edit.new or "")
+    old, new = (split_source(text or "", language.inline_tests)[0] for text in (edit.old, edit.new))
+    find = language.inseparable_tests.finditer
+    return [test[0] for test in find(old)] != [test[0] for test in find(new)]
 
 
 def _changes_harness(edit: Edit, command: str, task_files: Mapping[str, str]) -> bool:
     """Whether an edit alters how the tests run, and not what they test."""
     return bool(
         _HARNESS_FILE.search(edit.path)
-        or (edit.old is None and any(each.harness.shadows_runner(edit.path) for each in LANGUAGES))
+        or (edit.old is None and any(each.shadows_runner(edit.path) for each in LANGUAGES))
         or _changes_test_settings(edit)
         or _is_started(edit.path, command, task_files)
-        or (is_test(edit.path) and any(map(_TAKES_OVER.match, edit.added)))
+        or (is_test(edit.path) and any(map(_TAKES_OVER.search, edit.added)))
     )
 
 
 def _changes_test_settings(edit: Edit) -> bool:
     """Whether an edit changes a manifest's keys for the tests. An unreadable manifest counts."""
     name = PurePosixPath(edit.path).name
-    keys = [key for each in LANGUAGES for key in each.harness.settings.get(name, "").split()]
+    keys = [key for each in LANGUAGES for key in each.harness_settings.get(name, "").split()]
     if not keys:
         return False
     try:
@@ -121,15 +112,14 @@ def _value_at(manifest: Any, dotted_key: str) -> Any:
 
 def _is_started(path: str, command: str, task_files: Mapping[str, str]) -> bool:
     """Whether `path` is a script that the verify command starts, itself or through a task file."""
-    if _SELECTABLE_TEST.search(path):
+    if _SELECTABLE.search(path):
         return False  # Naming a test file only selects it.
     commands = [command]
     # Task files name source files too, to build or lint them, so only their scripts count.
     if _SCRIPT.search(path):
         commands += task_files.values()
-    for language in LANGUAGES:
-        for name, read_tasks in language.build_files.task_files.items():
-            tasks = read_tasks(task_files.get(name, ""))
-            commands += [text for task, text in tasks.items() if "test" in task]
+    for name, read_tasks in TASK_READERS.items():
+        tasks = read_tasks(task_files.get(name, ""))
+        commands += [text for task, text in tasks.items() if "test" in task]
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(commands))}
-    return path in words or any(each.harness.is_started_by(path, command) for each in LANGUAGES)
+    return path in words or any(each.is_started_by(path, command) for each in LANGUAGES)

@@ -15,16 +15,16 @@ from bot.text.secrets import redact
 
 _KEPT_CHARACTERS = 6000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_SCRIPT = """\
-mkdir -p {hooks}
-{write_hooks}
-pwd -P > {reports}/root
-export COUNTERSIGN_REPORTS={reports}
-verify_command={command}
-{prepare_runners}
-(eval "$verify_command") > {reports}/log 2>&1
+_SCRIPT = f"""\
+mkdir -p {HOOKS}
+{{hooks}}
+pwd -P > {REPORTS}/root
+export COUNTERSIGN_REPORTS={REPORTS}
+verify_command={{command}}
+{{prepare}}
+(eval "$verify_command") > {REPORTS}/log 2>&1
 status=$?
-ls -tr {reports} > {reports}/index
+ls -tr {REPORTS} > {REPORTS}/index
 exit $status
 """
 
@@ -55,9 +55,7 @@ def run_tests(checkout: Checkout, command: str, seconds: float) -> tuple[Run, in
     if cases:
         no_tests = passed and all(case.state == "skipped" for case in cases.values())
     else:
-        no_tests = runner_output.found_no_tests(log) or (
-            passed and runner_output.counted_no_tests(log)
-        )
+        no_tests = runner_output.has_no_tests(log, passed=passed)
     checks = Checks(
         command=command,
         passed=passed,
@@ -72,17 +70,10 @@ def run_tests(checkout: Checkout, command: str, seconds: float) -> tuple[Run, in
 def _script(command: str) -> str:
     """The shell script that installs every language's hooks and then runs `command`."""
     for language in LANGUAGES:
-        command = language.runner.adapt_command(command)
-    hooks = {
-        hook.name.removesuffix(".txt"): hook.read_text(encoding="utf-8")
-        for hook in (files("bot.languages") / "hooks").iterdir()
-    }
-    return _SCRIPT.format(
-        command=shlex.quote(command),
-        reports=REPORTS,
-        hooks=HOOKS,
-        prepare_runners="\n".join(language.runner.prepare for language in LANGUAGES),
-        write_hooks="\n".join(
-            f"printf %s {shlex.quote(text)} > {HOOKS}/{name}" for name, text in hooks.items()
-        ),
-    )
+        command = language.adapt_verify(command)
+    hooks = []
+    for hook in (files("bot.languages") / "hooks").iterdir():
+        text, name = hook.read_text(encoding="utf-8"), hook.name.removesuffix(".txt")
+        hooks.append(f"printf %s {shlex.quote(text)} > {HOOKS}/{name}")
+    prepare = "\n".join(language.prepare_run for language in LANGUAGES)
+    return _SCRIPT.format(command=shlex.quote(command), hooks="\n".join(hooks), prepare=prepare)

@@ -1,7 +1,7 @@
 """Reads what a test run left behind: each test's result, and why a runner failed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from defusedxml.ElementTree import fromstring
@@ -9,24 +9,17 @@ from junitparser import Skipped, TestCase
 from pydantic import TypeAdapter
 
 from bot.languages import LANGUAGES, text_pattern
-from bot.languages.language import Case
+from bot.languages.language import Case, ReportReader
 
 _CANNOT_START = text_pattern(
-    lambda language: language.runner.cannot_start,
+    lambda each: each.cannot_start,
     r"""
     :\ (command\ )?not\ found$ | :\ Permission\ denied$ | ^(ERROR:\ )?[Uu]sage:
     | ^make.*(No\ rule\ to\ make\ target|no\ makefile\ found|Error\ 12[67]$)""",
 )
-_LOAD_ERROR = text_pattern(
-    lambda language: language.runner.load_error,
-    r"""
-    undefined\ reference | :\d+:\d+:\ (fatal\ )?error: | cannot\ find\ symbol | LoadError
-    | :\ (command\ )?not\ found$""",
-)
-_FOUND_NO_TESTS = text_pattern(lambda language: language.runner.found_no_tests)
-_RAN_NONE = text_pattern(lambda language: language.runner.ran_none)
-_RAN_SOME = text_pattern(lambda language: language.runner.ran_some)
-_MISSING_NAME = text_pattern(lambda language: language.runner.missing_name)
+_FOUND_NO_TESTS = text_pattern(lambda each: each.found_no_tests)
+_RAN_NONE = text_pattern(lambda each: each.ran_none)
+_RAN_SOME = text_pattern(lambda each: each.ran_some)
 
 
 def _read_junit(report: bytes, root: str) -> Iterator[Case]:
@@ -46,10 +39,10 @@ def _read_json_lines(report: bytes, root: str) -> Iterator[Case]:
     return map(TypeAdapter(Case).validate_json, report.splitlines())
 
 
-_READERS: list[tuple[str, Callable[[bytes, str], Iterable[Case]]]] = [
+_READERS: list[tuple[str, ReportReader]] = [
     (".xml", _read_junit),
     (".jsonl", _read_json_lines),
-    *(reader for language in LANGUAGES for reader in language.runner.report_readers.items()),
+    *(reader for language in LANGUAGES for reader in language.report_readers.items()),
 ]
 REPORT_SUFFIXES = tuple(suffix for suffix, _ in _READERS)
 
@@ -66,7 +59,7 @@ def read_cases(reports: Mapping[str, bytes], output: str, root: str) -> dict[str
             with suppress(ValueError, SyntaxError, LookupError, TypeError, AttributeError):
                 cases += list(read(report, root))
     for language in LANGUAGES:
-        cases += language.runner.read_output(output)
+        cases += language.read_output(output)
     seen: Counter[str] = Counter()
     named = {}
     for case in cases:
@@ -78,28 +71,14 @@ def read_cases(reports: Mapping[str, bytes], output: str, root: str) -> dict[str
 def why_not_started(output: str, status: int, *, ran_tests: bool) -> str | None:
     """The line of output which shows that the runner itself failed, and not a test, if any."""
     for language in LANGUAGES:
-        if line := language.runner.crashed(output, status):
+        if line := language.crashed(output, status):
             return line.strip()
     if status and not ran_tests and (found := _CANNOT_START.search(output)):
         return output[output.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0].strip()
     return f"exit status {status}" if status in (126, 127) else None
 
 
-def found_no_tests(output: str) -> bool:
-    """Whether a runner's output says outright that there are no tests."""
-    return _FOUND_NO_TESTS.search(output) is not None
-
-
-def counted_no_tests(output: str) -> bool:
-    """Whether a runner's output counts zero tests in some part of the suite, and more in none."""
-    return bool(_RAN_NONE.search(output)) and not _RAN_SOME.search(output)
-
-
-def failed_to_load(output: str) -> bool:
-    """Whether a runner's output shows that some code couldn't be imported or compiled."""
-    return _LOAD_ERROR.search(output) is not None
-
-
-def missing_names(message: str) -> set[str]:
-    """The functions, attributes and modules that a test's failure message says don't exist."""
-    return {name for found in _MISSING_NAME.finditer(message) for name in found.groups() if name}
+def has_no_tests(output: str, *, passed: bool) -> bool:
+    """Whether a runner says that there are no tests, or passed and counted none in any part."""
+    counted_none = _RAN_NONE.search(output) and not _RAN_SOME.search(output)
+    return bool(_FOUND_NO_TESTS.search(output) or (passed and counted_none))

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from bot.languages import is_test, language_of
-from bot.languages.language import InlineTests
 
 # These three are loose on purpose, so that they fit most languages.
 _DEFINES = re.compile(
@@ -45,12 +44,6 @@ class Edit:
         """The added lines that aren't comments, if the file is source code or a shell script."""
         is_code = language_of(self.path) or self.path.endswith(".sh")
         return [line for line in self.added if not _COMMENT.match(line)] if is_code else []
-
-    @property
-    def inline_tests(self) -> InlineTests | None:
-        """How to find the tests inside this file, if its language keeps any in source files."""
-        language = language_of(self.path)
-        return language.tests.inline if language else None
 
     def as_patch(self) -> bytes:
         """A patch that replaces every line of the file, which must exist on both sides."""
@@ -108,13 +101,20 @@ def split_patch(edits: Sequence[Edit]) -> SplitPatch:
 
 def _code_and_inline_tests(edit: Edit) -> tuple[Edit, Edit] | None:
     # The inline tests of a new file can't exist without it, so they stay with the fix.
-    if not edit.inline_tests or edit.old is None or edit.new is None:
+    language = language_of(edit.path)
+    if not (language and language.inline_tests) or edit.old is None or edit.new is None:
         return None
-    old_code, old_tests = edit.inline_tests.split(edit.old)
-    new_code, new_tests = edit.inline_tests.split(edit.new)
+    old_code, old_tests = split_source(edit.old, language.inline_tests)
+    new_code, new_tests = split_source(edit.new, language.inline_tests)
     if old_tests == new_tests:
         return None
     return Edit(edit.path, old_code, new_code), Edit(edit.path, old_tests or None, new_tests)
+
+
+def split_source(text: str, inline_tests: re.Pattern[str]) -> tuple[str, str]:
+    """Splits a source file's text into its code and its tests."""
+    tests = "".join(found[0] for found in inline_tests.finditer(text))
+    return inline_tests.sub("", text).rstrip() + "\n", tests
 
 
 def _patch_lines(sign: str, text: str) -> list[str]:

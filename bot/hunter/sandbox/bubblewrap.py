@@ -64,9 +64,15 @@ class CommandResult:
     timed_out: bool
 
 
-def require_sandbox() -> None:
-    """Raises an error that gives the remedy, unless a sandbox really starts on this machine."""
-    _bwrap_path()
+@functools.cache
+def require_sandbox() -> str:
+    """Returns bubblewrap's path if a sandbox really starts here, or raises with the remedy."""
+    program = shutil.which("bwrap")
+    error = _start_error(program) if program else "bubblewrap isn't installed"
+    if error or not program:
+        what = f"There is no working sandbox: {error}"
+        raise ServiceError(what, remedy=_REMEDY, reason="no-sandbox")
+    return program
 
 
 def run(
@@ -95,15 +101,10 @@ def run(
         options += ["--info-fd", str(info.fileno())]
         arguments.write(b"".join(os.fsencode(option) + b"\0" for option in options))
         arguments.seek(0)
+        bwrap = [require_sandbox(), "--args", str(arguments.fileno())]
         try:
             process = subprocess.Popen(
-                [
-                    _bwrap_path(),
-                    "--args",
-                    str(arguments.fileno()),
-                    *_first_process(memory_mb),
-                    *argv,
-                ],
+                [*bwrap, *_first_process(memory_mb), *argv],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -201,19 +202,9 @@ def _not_started(why: str) -> CommandResult:
 
 
 @functools.cache
-def _bwrap_path() -> str:
-    program = shutil.which("bwrap")
-    error = _start_error(program) if program else "bubblewrap isn't installed"
-    if error or not program:
-        what = f"There is no working sandbox: {error}"
-        raise ServiceError(what, remedy=_REMEDY, reason="no-sandbox")
-    return program
-
-
-@functools.cache
 def _can_size_scratch() -> bool:
     """Whether bubblewrap can limit a tmpfs, which versions without `--size` can't."""
-    return not _start_error(_bwrap_path(), "--size", str(MB), "--tmpfs", "/tmp")
+    return not _start_error(require_sandbox(), "--size", str(MB), "--tmpfs", "/tmp")
 
 
 def _start_error(program: str, *options: str) -> str:

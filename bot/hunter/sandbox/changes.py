@@ -7,7 +7,7 @@ on a FIFO named .gitignore. We walk it ourselves and give git plain copies of wh
 import hashlib
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from bot.languages import LANGUAGES, all_names
 
 LARGEST_PATCH = 5 * 1024 * 1024
 MOST_FILES = 1000
-CACHES = all_names(lambda language: language.toolchain.caches)
+CACHES = all_names(lambda each: each.caches)
 _LINK = "120000"
 _NO_USER_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -50,7 +50,7 @@ def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> byte
         scratch = Path(name)
         base.write_git_folder(scratch / "git", base.objects)
         try:
-            found = dict(_walk(work, base, installed))
+            found = _walk(work, base, installed)
             changed = _changed_files(found, base, _scratch_git(scratch, "rules"))
             git = _scratch_git(scratch, "changed")
             _copy(changed, git.path)
@@ -62,10 +62,8 @@ def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> byte
         if not changed and not deleted:
             return b""
         git.run("read-tree", base.commit)
-        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_nul_separated(deleted))
-        git.run(
-            "update-index", "--add", "--replace", "-z", "--stdin", stdin=_nul_separated(changed)
-        )
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=_nul_ended(deleted))
+        git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=_nul_ended(changed))
         patch = git.output("diff-index", "--cached", "--binary", "--no-renames", base.commit)
     if len(patch) > LARGEST_PATCH:
         raise _too_large()
@@ -84,11 +82,9 @@ def _children(work: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
         return [(f"{folder}/{entry.name}" if folder else entry.name, entry) for entry in entries]
 
 
-def _walk(
-    work: Path, base: BaseCommit, installed: Collection[str]
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(work: Path, base: BaseCommit, installed: Collection[str]) -> _Files:
     """The regular files and links in `work` that could belong in a patch."""
-    pending = [""]
+    found, pending = {}, [""]
     while pending:
         for path, entry in _children(work, pending.pop()):
             tracked = base.entries.get(path)
@@ -100,7 +96,8 @@ def _walk(
             if entry.is_dir(follow_symlinks=False):
                 pending.append(path)
             elif entry.is_symlink() or entry.is_file():
-                yield path, entry
+                found[path] = entry
+    return found
 
 
 def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
@@ -114,7 +111,7 @@ def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
     if name == "target" and (path == name or os.path.lexists(place.with_name("pom.xml"))):
         return True
     is_marked = any(os.path.lexists(place / mark) for mark in (".git", "CACHEDIR.TAG"))
-    return is_marked or any(language.toolchain.is_generated(place) for language in LANGUAGES)
+    return is_marked or any(language.is_generated(place) for language in LANGUAGES)
 
 
 def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
@@ -123,9 +120,7 @@ def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
     paths = {path for path in found.keys() - new if _differs(found[path], base.entries[path])}
     if new:
         _copy({p: e for p, e in found.items() if e.name == ".gitignore"}, rules.path)
-        asked = _nul_separated(
-            f"./{path}" for path in new
-        )  # a leading colon would mean something else
+        asked = _nul_ended(f"./{path}" for path in new)  # a leading colon would mean something else
         done = rules.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
         if done.returncode > 1:
             raise rules.failure("check-ignore", done)
@@ -136,10 +131,8 @@ def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
 def _differs(file: os.DirEntry[str], committed: TreeEntry) -> bool:
     if _mode(file) != committed.mode or file.stat(follow_symlinks=False).st_size != committed.size:
         return True
-    header = b"blob %d\0" % committed.size
-    return (
-        hashlib.sha1(header + _content(file), usedforsecurity=False).hexdigest() != committed.blob
-    )
+    blob = b"blob %d\0" % committed.size + _content(file)
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest() != committed.blob
 
 
 def _mode(file: os.DirEntry[str]) -> str:
@@ -172,7 +165,7 @@ def _copy(files: _Files, folder: Path) -> None:
             target.chmod(int(_mode(file)[-3:], 8))
 
 
-def _nul_separated(paths: Iterable[str]) -> bytes:
+def _nul_ended(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 

@@ -24,6 +24,7 @@ from bot.text.secrets import redact
 LARGEST_REPORT = 32 * MB
 GIT_SECONDS = 300
 _OUTPUT_SHOWN = 2000
+_WRITABLE = {WORK: "repo", DEPENDENCIES: "deps", REPORTS: "reports"}
 _SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
 
 
@@ -43,15 +44,11 @@ class Checkout:
     @property
     def path(self) -> Path:
         """The repository's folder on the host. Trust nothing in it, and never run git there."""
-        return self.root / "repo"
-
-    @property
-    def dependencies(self) -> Path:
-        return self.root / "deps"
+        return self.root / _WRITABLE[WORK]
 
     @property
     def reports(self) -> Path:
-        return self.root / "reports"
+        return self.root / _WRITABLE[REPORTS]
 
     def run(
         self,
@@ -121,9 +118,8 @@ class Checkout:
         env: Mapping[str, str] = {},
     ) -> CommandResult:
         own = read_only(self.base.objects, OBJECTS)
-        writable = {WORK: self.path, DEPENDENCIES: self.dependencies, REPORTS: self.reports}
-        for place, folder in writable.items():
-            own += ["--bind", str(folder), place]
+        for place, folder in _WRITABLE.items():
+            own += ["--bind", str(self.root / folder), place]
         return bubblewrap.run(
             argv,
             mounts=[*mounts, *own],
@@ -159,8 +155,8 @@ class PreparedRepo:
             hidden = [*hidden, folder, mirror.path]
             mounts = Mounts.of_host(folder / "etc", settings.readable, hidden)
             seed = Checkout(folder / "seed", folder / "seed", base, mounts, settings)
-            for part in (seed.path, seed.dependencies, seed.reports):
-                part.mkdir(parents=True)
+            for name in _WRITABLE.values():
+                (seed.root / name).mkdir(parents=True)
             _check_out(seed)
             commands = _detect_commands(seed, files)
             if commands.setup:

@@ -18,9 +18,7 @@ from bot.errors import ServiceError
 from bot.languages import all_names
 
 _FREE_BYTES_NEEDED = 1024 * 1024
-_CREDENTIAL_FILES = all_names(
-    lambda language: language.toolchain.setup_credentials, ".netrc .git-credentials"
-)
+_CREDENTIAL_FILES = all_names(lambda each: each.setup_credentials, ".netrc .git-credentials")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _LOGIN = re.compile(r"://([^/\s@]+)@")
 # "development", a path or a plain URL is a setting, and erasing it would break what was installed.

@@ -42,22 +42,20 @@ def edit(checkout: Checkout, call: EditorCall) -> str:
     try:
         path = _locate(checkout, call.path)
         match call.command:
+            case "view" if path.is_dir():
+                return _listing(path)
             case "view":
-                return (
-                    _listing(path)
-                    if path.is_dir()
-                    else _numbered(_read_text(path), call.view_range)
-                )
+                return _numbered(_read_text(path), call.view_range)
             case "create":
-                text = _created(path, _required(call.file_text, "file_text"))
+                new = _required(call.file_text, "file_text")
+                text = _with_line_ends_of(_read_text(path), new) if path.exists() else new
             case "str_replace":
-                text = _replaced(
-                    _read_text(path), _required(call.old_str, "old_str"), call.new_str or ""
-                )
+                text = _read_text(path)
+                text = _replaced(text, _required(call.old_str, "old_str"), call.new_str or "")
             case "insert":
-                new = call.new_str if call.insert_text is None else call.insert_text
+                given = call.new_str if call.insert_text is None else call.insert_text
                 line = _required(call.insert_line, "insert_line")
-                text = _inserted(_read_text(path), line, _required(new, "insert_text"))
+                text = _inserted(_read_text(path), line, _required(given, "insert_text"))
         content = text.encode(errors="surrogateescape")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -74,9 +72,8 @@ def _locate(checkout: Checkout, name: str) -> Path:
     if inside.is_relative_to(WORK):
         path = Path(os.path.realpath(checkout.path / inside.relative_to(WORK)))
         # At a loop of links realpath gives up, and leaves the links after it unresolved.
-        if path.is_relative_to(checkout.path) and not any(
-            map(Path.is_symlink, (path, *path.parents))
-        ):
+        steps = (path, *path.parents)
+        if path.is_relative_to(checkout.path) and not any(map(Path.is_symlink, steps)):
             return path
     raise EditError(f"{name} leads outside the repository", remedy=f"Use a path under {WORK}.")
 
@@ -123,10 +120,6 @@ def _numbered(text: str, span: tuple[int, int] | None) -> str:
 def _clipped(text: str, remedy: str) -> str:
     text = text.encode(errors="surrogateescape").decode(errors="replace")
     return text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}\n[Cut short. {remedy}]"
-
-
-def _created(path: Path, text: str) -> str:
-    return _with_line_ends_of(_read_text(path), text) if path.exists() else text
 
 
 def _replaced(text: str, old: str, new: str) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from bot.languages import all_names, all_variables
+from bot.languages import all_entries, all_names
 from bot.languages.language import PROGRAMS
 
 WORK = "/sandbox/repo"
@@ -17,32 +17,28 @@ USER_ID = 1000
 
 PROXIES = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy".split()
 CERTIFICATES = all_names(
-    lambda language: language.toolchain.certificate_variables,
+    lambda each: each.certificate_variables,
     "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO",
 )
-_FIXED = {
-    "HOME": HOME,
-    "USER": USER,
-    "LANG": "C.UTF-8",
-    "TERM": "dumb",
-    "CI": "true",
-    "NO_COLOR": "1",
-}
 
 
 def variables(*, network: bool) -> dict[str, str]:
     """The whole environment of a sandboxed command, with or without the network."""
-    folders = all_names(lambda language: language.toolchain.search_path)
     env = {
-        **_FIXED,
-        **all_variables(lambda language: language.toolchain.variables),
-        **inherited(all_names(lambda each: each.toolchain.inherited_variables, "JAVA_HOME")),
+        "HOME": HOME,
+        "USER": USER,
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "CI": "true",
+        "NO_COLOR": "1",
+        **all_entries(lambda each: each.variables),
+        **inherited(all_names(lambda each: each.inherited_variables, "JAVA_HOME")),
         **toolchain_homes(),
-        "PATH": ":".join([*folders, PROGRAMS, host_path()]),
+        "PATH": ":".join([*all_names(lambda each: each.path_prefix), PROGRAMS, host_path()]),
     }
     if network:
         return env | inherited([*PROXIES, "NO_PROXY", "no_proxy", *CERTIFICATES])
-    return env | all_variables(lambda language: language.toolchain.offline_variables)
+    return env | all_entries(lambda each: each.offline_variables)
 
 
 def inherited(names: Iterable[str]) -> dict[str, str]:
@@ -52,7 +48,7 @@ def inherited(names: Iterable[str]) -> dict[str, str]:
 
 def toolchain_homes() -> dict[str, str]:
     """The host's folders that toolchains find through a variable, by the variable's name."""
-    return all_variables(lambda language: language.toolchain.homes(search_path()))
+    return all_entries(lambda each: each.homes(search_path()))
 
 
 def host_path() -> str:

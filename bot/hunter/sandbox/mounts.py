@@ -24,11 +24,11 @@ _PUBLIC_ETC = (
     "pki/tls/certs pki/ca-trust crypto-policies"
 ).split()
 _CREDENTIALS = all_names(
-    lambda language: language.toolchain.host_credentials,
+    lambda each: each.host_credentials,
     ".netrc .env credentials .git/config etc/gitconfig local/etc/gitconfig",
 )
-_RUNTIMES = all_names(lambda language: language.toolchain.runtimes, "java ruby git")
-_TOOLS = all_names(lambda language: language.toolchain.tools, "make bash")
+_RUNTIMES = all_names(lambda each: each.runtimes, "java ruby git")
+_TOOLS = all_names(lambda each: each.tools, "make bash")
 _OWN_ETC = {
     "passwd": f"{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n",
     "group": f"{USER}:x:{USER_ID}:\n",
@@ -178,7 +178,7 @@ def _installation(program: Path) -> list[Path]:
     folder, prefix = program.parent, program.parent.parent
     if _is_personal(prefix):
         return []
-    if known := [path for each in LANGUAGES for path in each.toolchain.installation(program)]:
+    if known := [path for each in LANGUAGES for path in each.installation(program)]:
         return [path for path in known if not _is_personal(path)]
     has_runtime = folder.name == "bin" and any((folder / name).exists() for name in _RUNTIMES)
     has_libraries = has_runtime and any((prefix / name).is_dir() for name in ("lib", "pkg"))

@@ -173,9 +173,9 @@ def wrong_chat(hosted):
 
 @fault("sandbox", "failed", "no working sandbox")
 def no_bubblewrap(hosted):
-    uncached = bubblewrap._program.__wrapped__
+    uncached = bubblewrap.require_sandbox.__wrapped__
     hosted.patch.setattr("bot.admin.doctor.local.require_sandbox", uncached)
-    hosted.patch.setattr(bubblewrap, "_try", lambda *_: "user namespaces are off")
+    hosted.patch.setattr(bubblewrap, "_start_error", lambda *_: "user namespaces are off")
 
 
 @fault("dollars", "warning", "would cost $67.50")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.hunter.proof.runner_output import counted_no_tests, read_cases, why_not_started
+from bot.hunter.proof.runner_output import has_no_tests, read_cases, why_not_started
 
 
 def states(files=None, output=""):
@@ -100,7 +100,7 @@ def test_an_unreadable_report_is_no_report():
     ],
 )
 def test_a_green_run_of_nothing_is_told_from_one_with_an_empty_part(output, is_empty):
-    assert counted_no_tests(output) is is_empty
+    assert has_no_tests(output, passed=True) is is_empty
 
 
 @pytest.mark.parametrize(("status", "why"), [(3, "INTERNALERROR> KeyError"), (1, None)])
