@@ -114,21 +114,21 @@ def test_spending_near_a_cap_raises_one_alert(make, platforms, model):
 
 
 @pytest.mark.parametrize(
-    ("path", "text", "named"),
+    ("path", "text", "named", "codes"),
     [
-        ("countersign.toml", "timezone = \n", "countersign.toml"),
-        ("domains/blog copy/strategy.md", "# Copy\n", "blog copy"),
+        ("countersign.toml", "timezone = \n", "countersign.toml", [2, 2, 2]),
+        # A misnamed folder stops no other domain, and fails only a run in which a role was due.
+        ("domains/blog copy/strategy.md", "# Copy\n", "blog copy", [2, 0, 2]),
     ],
 )
-def test_what_stops_every_role_is_told_once_a_day(site, received, path, text, named):
+def test_a_fault_in_the_workspace_is_told_once_a_day(site, received, path, text, named, codes):
     site.commit({path: text})
     told = []
-    for hours in (0, 1, 24):
+    for hours, code in zip((0, 1, 24), codes, strict=True):
         site.wait(hours=hours)
-        assert site("run").code == 2
-        told.append(len(received))
+        assert site("run").code == code
+        told.append(sum(named in each["message"] for each in received))
     assert told == [1, 1, 2]
-    assert named in received[0]["message"]
 
 
 def test_one_alarm_does_not_silence_another_and_a_terminal_needs_none(site, received):
