@@ -66,11 +66,8 @@ def find_precedents(
         )
         if not (is_current or is_rejection(proposal)):
             continue
-        if not (
-            sides := state.derive(
-                folder, proposal.id, partial(strategies_around, workspace, proposal)
-            )
-        ):
+        sides = state.derive(folder, proposal.id, partial(strategies_around, workspace, proposal))
+        if not sides:
             continue
         before, after = sides
         for revision in revisions(before, after):
@@ -114,9 +111,7 @@ def link_back(run: RunContext) -> None:
     linked = set()
     for ours in record.in_domain(state, domain):
         for theirs in (others[name] for name in ours.linked if name in others):
-            needs_link = _serial_number(ours.id) > _serial_number(
-                theirs.id
-            ) and not _links_to_later(theirs)
+            needs_link = _is_later(ours.id, theirs.id) and not _links_to_later(theirs)
             if needs_link and ours.status != "muted" and theirs.id not in linked:
                 linked.add(theirs.id)
                 with run.isolated():
@@ -133,11 +128,11 @@ def link_line(proposal: Proposal) -> str:
 
 
 def _links_to_later(proposal: Proposal) -> bool:
-    return any(_serial_number(name) > _serial_number(proposal.id) for name in proposal.linked[-1:])
+    return any(_is_later(name, proposal.id) for name in proposal.linked[-1:])
 
 
-def _serial_number(proposal_id: str) -> int:
-    return int(proposal_id.rpartition("-")[2])
+def _is_later(one_id: str, other_id: str) -> bool:
+    return int(one_id.rpartition("-")[2]) > int(other_id.rpartition("-")[2])
 
 
 def _link(workspace: Workspace, theirs: Proposal, ours: Proposal) -> None:

@@ -31,7 +31,7 @@ _RECENT_LOGS = 6
 _LOG_LENGTH = 3000
 _OTHER_PROPOSALS = 20
 _CLOSED_FIXES = 20
-_BACKTEST_DESCRIPTION = (
+_BACKTEST_HELP = (
     "Tries edits to strategy.md without proposing them. Says whether they are within the limits, "
     "and how each rule that they change would have fared over the whole history."
 )
@@ -45,7 +45,7 @@ def ask_model(run: RunContext, validator: IdeaValidator) -> Submission | None:
     validator.shown += [prompt.system, prompt.prompt]
     handlers = _EvolverTools(validator)
     tools: list[Tool[Trial] | ServerTool] = [
-        Tool("backtest", _BACKTEST_DESCRIPTION, Trial, handlers.backtest)
+        Tool("backtest", _BACKTEST_HELP, Trial, handlers.backtest)
     ]
     if settings.evolver.max_searches:
         tools.append(web_search(settings.evolver.max_searches))
@@ -90,9 +90,8 @@ class _EvolverTools:
         for comparison in comparisons:
             for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
                 absent = f"there is no rule {comparison.rule_id}"
-                lines.append(
-                    f"{side}: {_describe_evaluation(evaluation) if evaluation else absent}"
-                )
+                text = _describe_evaluation(evaluation) if evaluation else absent
+                lines.append(f"{side}: {text}")
         if not comparisons:
             lines.append("No rule block changes, so there is nothing to replay.")
         self.validator.shown += lines

@@ -57,19 +57,17 @@ def ideas_from_other_domains(validator: IdeaValidator, taken: Collection[str]) -
     inputs = validator.inputs
     waiting = (p for p in inputs.past if p.status in ("open", "postponed"))
     done = {*taken, *(theme for proposal in waiting for theme in proposal.themes)}
-    not_stale = {p.id: p for p in inputs.past if p.status != "stale"}
-    tried = {name for proposal in not_stale.values() for name in proposal.linked}
-    if not_stale:
-        tried |= {p.id for p in inputs.elsewhere if not not_stale.keys().isdisjoint(p.linked)}
+    ours = {p.id: p for p in inputs.past if p.status != "stale"}
+    tried = {name for proposal in ours.values() for name in proposal.linked}
+    if ours:
+        tried |= {p.id for p in inputs.elsewhere if not ours.keys().isdisjoint(p.linked)}
     for number, finding in enumerate(inputs.report.findings, 1):
         fresh = [each for each in inputs.precedents_for(finding) if each.proposal.id not in tried]
         if not finding.rule or finding.rule in done or not fresh:
             continue
         idea = _copied_idea(validator, number, finding, fresh[-1])
         if not idea and finding.kind == FindingKind.STARVED:
-            idea = _best_amendment(
-                validator, number, finding
-            )  # the same flaw can need another repair here
+            idea = _best_amendment(validator, number, finding)  # another repair may suit here
         if idea:
             done.add(finding.rule)
             yield idea
@@ -102,7 +100,7 @@ def _amendment_idea(
     changes, rule = amendment.changes, amendment.evaluation.rule
     keys = ", ".join(f"{key}: {value}" for key, value in changes.items())
     effects = " and ".join(_KEY_EFFECTS[key].format(value=value) for key, value in changes.items())
-    idea = _idea(
+    return _idea(
         validator,
         number,
         amendment.text,
@@ -116,8 +114,6 @@ def _amendment_idea(
             f"would have been {summarize(amendment.evaluation)}."
         ),
     )
-    validator.shown += [idea.observation, idea.rationale]  # code wrote these
-    return idea
 
 
 def _copied_idea(
@@ -140,7 +136,7 @@ def _copied_idea(
     was, now = (evaluate(r, inputs.history, inputs.day) for r in (rule, result.rule(rule.id)))
     if is_starved and (now.judged <= was.judged or now.state == State.STARVED):
         return None
-    idea = _idea(
+    return _idea(
         validator,
         number,
         result.text,
@@ -153,18 +149,16 @@ def _copied_idea(
             f"on this domain's own history, this one would have been {summarize(now)}."
         ),
     )
-    validator.shown += [idea.title, idea.observation, idea.rationale]  # code wrote these
-    return idea
 
 
 def _idea(
     validator: IdeaValidator, number: int, new_text: str, expected: Forecast, **prose: str
 ) -> Idea:
     """Builds an idea that answers finding `number` by replacing the strategy's whole text."""
-    edit = Edit(old=validator.inputs.strategy.text, new=new_text)
+    validator.shown += prose.values()  # code wrote this prose, so its figures need no source
     return Idea(
         **prose,
-        edits=[edit],
+        edits=[Edit(old=validator.inputs.strategy.text, new=new_text)],
         findings=[number],
         tags=[],
         quotes=[],

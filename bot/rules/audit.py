@@ -7,14 +7,8 @@ from typing import Any
 
 from bot.rules.caveats import unread_notes
 from bot.rules.evaluate import Evaluation, evaluate
-from bot.rules.findings import Finding, FindingKind
+from bot.rules.findings import Finding, FindingKind, rule_blocks
 from bot.rules.findings.deferred import find_deferred
-from bot.rules.findings.rule_blocks import (
-    find_ineffective,
-    find_starved,
-    find_toothless,
-    find_unmet,
-)
 from bot.rules.findings.unchecked import find_unchecked
 from bot.rules.history import History
 from bot.rules.logs import DecisionLog
@@ -64,15 +58,12 @@ def audit(
         evaluate(rule, history, as_of) if as_of else Evaluation(rule, ()) for rule in strategy.rules
     )
 
-    findings = [
-        *find_unchecked(strategy, history, as_of),
-        *find_deferred(strategy, plans),
-        *find_unmet(plans),
-    ]
+    findings = [*find_unchecked(strategy, history, as_of), *find_deferred(strategy, plans)]
+    findings += rule_blocks.find_unmet(plans)
     for evaluation in evaluations:
-        findings += find_starved(evaluation, strategy)
-        findings += find_ineffective(evaluation, plans)
-        findings += find_toothless(evaluation.rule, strategy)
+        findings += rule_blocks.find_starved(evaluation, strategy)
+        findings += rule_blocks.find_ineffective(evaluation, plans)
+        findings += rule_blocks.find_toothless(evaluation.rule, strategy)
     findings.sort(key=lambda finding: list(FindingKind).index(finding.kind))
     return AuditReport(as_of, evaluations, tuple(findings), tuple(unread_notes(history)))
 

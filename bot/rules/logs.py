@@ -70,6 +70,11 @@ def _parse_tags(value: object) -> object:
     return split_tags(value) if isinstance(value, str) else value
 
 
+_LoggedRequirement = Annotated[
+    Requirement, PlainValidator(_parse_requirement), PlainSerializer(Requirement.to_json)
+]
+
+
 class _Entry(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="allow", coerce_numbers_to_str=True, defer_build=True
@@ -105,12 +110,7 @@ class LoggedRule(_Entry):
     hash: str
     state: Annotated[State, BeforeValidator(_normalize_label)]
     in_force: bool
-    require: (
-        Annotated[
-            Requirement, PlainValidator(_parse_requirement), PlainSerializer(Requirement.to_json)
-        ]
-        | None
-    ) = None
+    require: _LoggedRequirement | None = None
     decision: Annotated[Decision, BeforeValidator(_normalize_label)]
 
 

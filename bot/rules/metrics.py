@@ -269,21 +269,17 @@ def _validator(names: tuple[str, ...], counters: tuple[str, ...]) -> SchemaValid
     text = schema.str_schema(strip_whitespace=True)
     name = schema.str_schema(min_length=1, strip_whitespace=True)
     count = schema.int_schema(ge=0, le=MAX_COUNT, strict=True)
-    digits, words = (
-        schema.str_schema(pattern="^([0-9]{1,15}|[nN]/[aA]|-|)$"),
-        schema.str_schema(pattern="^[^{]*$"),
-    )
+    digits = schema.str_schema(pattern="^([0-9]{1,15}|[nN]/[aA]|-|)$")
+    words = schema.str_schema(pattern="^[^{]*$")
+    tags = _clean_or_converted(schema.list_schema(text), _tags_from_text, words)
+    counter = _clean_or_converted(count, _count_from_text, digits)
     kinds: dict[str, schema.CoreSchema] = {
         "date": name,
         "id": _clean_or_converted(name, str, count),
         "title": schema.nullable_schema(text),
         "published_at": schema.nullable_schema(text),
-        "tags": schema.nullable_schema(
-            _clean_or_converted(schema.list_schema(text), _tags_from_text, words)
-        ),
-        **dict.fromkeys(
-            counters, schema.nullable_schema(_clean_or_converted(count, _count_from_text, digits))
-        ),
+        "tags": schema.nullable_schema(tags),
+        **dict.fromkeys(counters, schema.nullable_schema(counter)),
     }
     absent = schema.with_default_schema(schema.none_schema(), default=None)
     typed = dict.fromkeys(kinds, schema.typed_dict_field(absent))

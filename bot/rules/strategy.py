@@ -90,9 +90,8 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS
     page = page.replace("\n\ufeff", "\n")  # files that were joined keep their marks
     lines = page.removesuffix("\n").split("\n")
     tokens = prose.parse_markdown(page)
-    blocks = tuple(
-        _parse_block(fence, source, counters) for fence in _rule_fences(tokens, lines, source)
-    )
+    fences = _rule_fences(tokens, lines, source)
+    blocks = tuple(_parse_block(fence, source, counters) for fence in fences)
     _refuse_duplicates(blocks, source)
     return Strategy(
         text=text,
@@ -129,11 +128,8 @@ def _headings(tokens: Sequence[Token]) -> Iterator[tuple[str, int, int]]:
     """Yields each heading's title, level and line, except for headings in quotes and lists."""
     for token, inline in pairwise(tokens):
         if token.type == "heading_open" and token.level == 0:
-            yield (
-                inline.content.replace("\u00a0", " "),
-                int(token.tag[1]),
-                _line_range(token).start + 1,
-            )
+            title = inline.content.replace("\u00a0", " ")
+            yield title, int(token.tag[1]), _line_range(token).start + 1
 
 
 def _sections(headings: Sequence[tuple[str, int, int]], last_line: int) -> tuple[Section, ...]:

@@ -64,7 +64,7 @@ def test_the_time_runs_from_when_it_was_applied(site):
     assert "0 of 4 before 2026-07-11, and 4 of 4" in site.proposal().expected.figures
 
 
-def test_a_miss_is_told_once_though_the_run_dies_and_the_model_sees_it(
+def test_a_miss_is_reported_once_though_the_run_dies_and_the_model_sees_it(
     make_site, model, monkeypatch
 ):
     site = make_site("github", samples.WITH_MODEL)
@@ -167,7 +167,7 @@ def test_audit_needs_a_folder_or_the_flag(site, arguments):
     assert site("audit", *arguments).code == 2
 
 
-def test_teeth_for_one_rule_are_offered_to_its_twin(make_site, model):
+def test_a_toothless_rules_repair_is_offered_to_a_rule_of_the_same_shape(make_site, model):
     teeth = "require: {format: failure-story, at_least: 4}\n"
     toothless = STRATEGY.replace(teeth, "").replace("published", "gained")
     files = {PATH: toothless, NOTES: toothless}

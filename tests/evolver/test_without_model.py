@@ -21,7 +21,7 @@ def test_sound_rules_give_nothing_to_propose(make_site):
     assert "Nothing to propose" in result.out
 
 
-def test_a_second_run_files_no_twin(site):
+def test_a_second_run_files_no_duplicate(site):
     site("evolve")
     held = site("evolve", "--json").run["result"]["held"]
     assert ([each["reason"] for each in held], site.statuses()) == (["theme-open"], ["open"])
@@ -49,7 +49,7 @@ def test_a_dead_observer_starves_a_rule_and_no_amendment_hides_that(make_site):
     assert site.statuses() == []
 
 
-def test_a_rule_in_a_locked_section_is_refused_aloud(make_site):
+def test_a_rule_in_a_locked_section_is_refused_with_a_message(make_site):
     locked = STRATEGY.replace("## Exit criteria\n", "## Exit criteria\n<!-- locked -->\n")
     site = make_site(files={PATH: locked})
     record = site("evolve", "--json").run

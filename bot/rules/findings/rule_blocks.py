@@ -37,11 +37,8 @@ class _Response:
     def failure(self) -> FindingKind | None:
         if self.rule.decision == Decision.UNSATISFIABLE:
             return FindingKind.UNSATISFIABLE
-        return (
-            FindingKind.IGNORED
-            if self.rule.in_force and self.rule.require and not self.obeyed
-            else None
-        )
+        is_ignored = self.rule.in_force and self.rule.require and not self.obeyed
+        return FindingKind.IGNORED if is_ignored else None
 
     def evidence(self) -> Iterator[Evidence]:
         yield quote_line(self.log.name, self.log.lines, self.line)

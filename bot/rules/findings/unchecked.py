@@ -93,15 +93,13 @@ def find_unchecked(strategy: Strategy, history: History, as_of: date | None) -> 
     for section, sentences in criteria.items():
         if _has_rule(strategy, section):
             continue
+        quotes = quote_sentences(strategy.source, lines, sentences)
         place = f"“{escape.line(section.title, 60)}”" if section.title else "The strategy"
         yield Finding(
             FindingKind.UNCHECKED,
             None,
             f"{place} sets a criterion in prose only, so nothing checks it. Add a rule block.",
-            (
-                *quote_sentences(strategy.source, lines, sentences),
-                *_present_figures(history, as_of),
-            ),
+            (*quotes, *_present_figures(history, as_of)),
         )
     for line in strategy.unmarked:
         yield Finding(
@@ -121,10 +119,8 @@ def states_criterion(sentence: str, heading: str = "") -> bool:
     if _REPLY_INSTRUCTION.search(sentence) or (_PAST.search(sentence) and not conditional):
         return False
     measured, percentage = bool(_MEASURE.search(sentence)), bool(_PERCENTAGE.search(sentence))
-    streak, changes_course = (
-        bool(_STREAK.search(sentence)),
-        bool(_CHANGE_OF_COURSE.search(sentence)),
-    )
+    streak = bool(_STREAK.search(sentence))
+    changes_course = bool(_CHANGE_OF_COURSE.search(sentence))
     aim = bool(_AIM.search(sentence) or _AIM.search(heading))
     if not _BOUND.search(sentence):
         poor = bool(_POOR.search(sentence))
