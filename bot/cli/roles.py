@@ -75,19 +75,21 @@ def run(
     """Do whatever is due, in order. One cron line drives a server."""
     from dataclasses import replace
 
+    from bot.schedule.after_run import notify_startup_failure
     from bot.schedule.runner import AlreadyRunning, run_due
 
     options = replace(run_options(day, dry_run), scheduled=True)
+    is_unattended = not (dry_run or (sys.stdin and sys.stdin.isatty()))
     try:
         workspace = open_workspace(context)
+        for misnamed in workspace.misnamed_domains() if is_unattended else ():
+            notify_startup_failure(context.obj, misnamed, output.progress, "skips a domain")
         _show_runs_and_exit(workspace, options, run_due(workspace, domain, options), as_json)
     except AlreadyRunning as busy:
         output.progress(str(busy))
         _show_runs_and_exit(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
-        if not (dry_run or (sys.stdin and sys.stdin.isatty())):  # a human there has seen it
-            from bot.schedule.after_run import notify_startup_failure
-
+        if is_unattended:  # a human at the terminal has seen it
             notify_startup_failure(context.obj, error, output.progress)
         raise
 

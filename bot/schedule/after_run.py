@@ -72,7 +72,9 @@ def write_job_summary(record: RunRecord) -> None:
         summary.write("\n\n".join(parts) + "\n\n")
 
 
-def notify_startup_failure(start: Path, error: Exception, progress: Callable[[str], None]) -> None:
+def notify_startup_failure(
+    start: Path, error: Exception, progress: Callable[[str], None], effect: str = "can't work"
+) -> None:
     """Tells the owner of a failure that came before any run could record it, such as bad settings.
 
     The message is sent directly, because the outbox is in the state, which may be what is broken.
@@ -80,7 +82,7 @@ def notify_startup_failure(start: Path, error: Exception, progress: Callable[[st
     """
     if not (root := workspaces.find_root(start)):
         return
-    text = f"`countersign run` can't work in {root}:\n{escape.shorten(redact(str(error)), 600)}"
+    text = f"`countersign run` {effect} in {root}:\n{escape.shorten(redact(str(error)), 600)}"
     today = workspaces.utc_now().date()
     kind = zlib.crc32(re.sub(r"\w*\d\w*", "", text).encode(errors="replace"))  # ids and times vary
     for channel in channels(_platform_settings(root)):
