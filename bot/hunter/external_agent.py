@@ -71,9 +71,8 @@ def _collect_work(
     if done.timed_out:
         # What it had finished by then may be sound. The proof will tell.
         unfinished = "The agent ran out of time before it could describe this."
-        result.fixes += _as_fixes(
-            checkout.take_patch(), "Fix a bug found by the nightly hunt", unfinished, "needs-review"
-        )
+        title = "Fix a bug found by the nightly hunt"
+        result.fixes += _as_fixes(checkout.take_patch(), title, unfinished, "needs-review")
         raise ServiceError(
             f"the agent was stopped after {briefing.settings.minutes:g} minutes", reason="deadline"
         )
@@ -100,8 +99,5 @@ def _collect_work(
 
 def _as_fixes(patch: bytes, title: str, words: str, advice: Recommendation) -> list[CandidateFix]:
     remedy = "See the diff."
-    return (
-        [CandidateFix(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)]
-        if patch
-        else []
-    )
+    fix = CandidateFix(title=title, bug=words, remedy=remedy, recommendation=advice, patch=patch)
+    return [fix] if patch else []

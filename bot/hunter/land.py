@@ -39,7 +39,7 @@ def land(run: RunContext, repo: RepoEntry, result: HuntResult) -> LandResult:
     for position, candidate in enumerate(result.fixes):
         origin = f"{result.id}/{position}" if not run.dry_run else None
         try:
-            landing.fixes.append(_land_candidate(run, repo, result, candidate, origin))
+            landing.fixes.append(_land_new(run, repo, result, candidate, origin))
         except (CountersignError, OSError) as error:
             reason = error.reason if isinstance(error, CountersignError) else "system-error"
             landing.fixes.append(_outcome(candidate, "failed", reason, redact(str(error))))
@@ -77,7 +77,7 @@ def _land_reproven(
     return [_advance_and_describe(workspace, forge, fix, fix)]
 
 
-def _land_candidate(
+def _land_new(
     run: RunContext,
     repo: RepoEntry,
     result: HuntResult,
@@ -87,9 +87,8 @@ def _land_candidate(
     if candidate.withheld:
         return _withheld(candidate, candidate.withheld)
     if not candidate.proof or (result.failure and not candidate.proof.proven):
-        return _outcome(
-            candidate, "reported", "unproven", "It was left unfinished, and isn't proven."
-        )
+        why = "It was left unfinished, and isn't proven."
+        return _outcome(candidate, "reported", "unproven", why)
     workspace, forge = run.workspace, forge_of(run.workspace, repo)
     if own := filing.find_by_origin(records.of_repo(workspace.store.read(), repo), origin):
         return _advance_and_describe(workspace, forge, candidate, own)
@@ -105,14 +104,12 @@ def _land_candidate(
     for risk in NEVER_PUSHED.keys() & draft.risks:
         return _withheld(candidate, risk)
     if tip and tip != result.base and has_patch(forge.git, tip, draft.patch):
-        return _outcome(
-            candidate, "duplicate", "already-on-base", f"{repo.branch} has this fix already."
-        )
+        why = f"{repo.branch} has this fix already."
+        return _outcome(candidate, "duplicate", "already-on-base", why)
     draft.held_for = filing.reasons_to_hold(workspace, draft)
     if run.dry_run:
-        return _describe_unopened(
-            candidate, filing.consider(workspace, workspace.store.read(), draft)
-        )
+        filed = filing.consider(workspace, workspace.store.read(), draft)
+        return _describe_unopened(candidate, filed)
     filed = filing.file(workspace, draft)
     if not filed.refusal:
         return _advance_and_describe(workspace, forge, candidate, filed.fix)
@@ -133,16 +130,9 @@ def _advance_and_describe(
         return _outcome(candidate, "reported", verdict.reason, verdict.explanation, fix)
     if not verdict:
         return _describe_unopened(candidate, filing.FilingResult(fix))
-    explanation = (
-        verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
-    )
-    return _outcome(
-        candidate,
-        "merged" if verdict.outcome == "merged" else "proposed",
-        verdict.reason,
-        explanation,
-        fix,
-    )
+    why = verdict.explanation if fix.proof.proven else f"It is a draft: {fix.proof.explanation}"
+    outcome: Outcome = "merged" if verdict.outcome == "merged" else "proposed"
+    return _outcome(candidate, outcome, verdict.reason, why, fix)
 
 
 def _draft(
@@ -161,7 +151,7 @@ def _draft(
     scripts = ci_scripts(forge.git.files(base), partial(forge.git.read, base))
     found = risks(changes, before=before, scripts=scripts)
     settings = workspace.settings.hunt.for_repo(repo.names)
-    author = settings.author or workspace.settings.author
+    given = settings.author or workspace.settings.author
     return Fix(
         repo=repo,
         title=candidate.title,
@@ -171,9 +161,7 @@ def _draft(
         proof=candidate.proof,
         risks=[*found, *(["holds-secret"] if hides_secret else [])],
         base=base,
-        author=Author(author.name, author.email)
-        if author.name and author.email
-        else forge.author(),
+        author=Author(given.name, given.email) if given.name and given.email else forge.author(),
         signoff=settings.signoff,
         opened=workspace.now(),
         patch=patch,
@@ -186,23 +174,21 @@ def _describe_unopened(candidate: CandidateFix | Fix, filed: filing.FilingResult
     if filed.refusal == "duplicate":
         reason = "already-merged" if fix.status == "merged" else "already-open"
         reason = "already-rejected" if fix.is_rejected else reason
-        return _outcome(
-            candidate, "duplicate", reason, f"It repeats {fix.id}, which is {fix.status}.", fix
-        )
+        why = f"It repeats {fix.id}, which is {fix.status}."
+        return _outcome(candidate, "duplicate", reason, why, fix)
     if filed.refusal:
-        return _outcome(
-            candidate, "reported", "draft-open", f"It is unproven, and {fix.id} is a draft already."
-        )
+        why = f"It is unproven, and {fix.id} is a draft already."
+        return _outcome(candidate, "reported", "draft-open", why)
     if not fix.id:
         what = f"held ({fix.why_held})" if fix.held_for else "filed"
-        explanation = f"It would be {what}; its proof: {fix.proof.reason}."
-        return _outcome(candidate, "reported", "dry-run", explanation)
+        why = f"It would be {what}; its proof: {fix.proof.reason}."
+        return _outcome(candidate, "reported", "dry-run", why)
     if fix.status == "stale":
-        explanation = f"{fix.id} won't be opened: {WHY_GIVEN_UP.get(fix.reason, 'it was closed')}."
+        why = f"{fix.id} won't be opened: {WHY_GIVEN_UP.get(fix.reason, 'it was closed')}."
     else:
         advice = fix.advice if fix.needs_human else ""
-        explanation = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()
-    return _outcome(candidate, "reported", fix.reason, explanation, fix)
+        why = f"It is held, as {fix.id}: {fix.why_held}. {advice}".strip()
+    return _outcome(candidate, "reported", fix.reason, why, fix)
 
 
 def _withheld(candidate: CandidateFix, risk: str) -> FixOutcome:
@@ -210,17 +196,13 @@ def _withheld(candidate: CandidateFix, risk: str) -> FixOutcome:
 
 
 def _outcome(
-    candidate: CandidateFix | Fix,
-    outcome: Outcome,
-    reason: str,
-    explanation: str,
-    fix: Fix | None = None,
+    candidate: CandidateFix | Fix, outcome: Outcome, reason: str, why: str, fix: Fix | None = None
 ) -> FixOutcome:
     return FixOutcome(
         title=candidate.title,
         outcome=outcome,
         reason=reason,
-        explanation=explanation,
+        explanation=why,
         proven=bool(candidate.proof and candidate.proof.proven),
         id=fix.id if fix else None,
         url=fix.url if fix else None,

@@ -48,9 +48,8 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
     if not run.dry_run:
         identified.save(workspace)
         out_of_reach = [each.repo for each in assignments if each.failure]
-        _advance_earlier_fixes(
-            run, [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))]
-        )
+        reachable = [repo for repo in listed if not any(map(repo.is_same_as, out_of_reach))]
+        _advance_earlier_fixes(run, reachable)
     _add_stored_context(run, assignments, is_requested=bool(only))
 
     # Skip unchanged repositories now, or the dollars held for them would keep others out.
@@ -78,9 +77,8 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.undecided_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in plan.to_hunt:
-            _skip_or_admit(
-                run, state, assignment, waiting, is_unchanged=assignment.repo.key in unchanged_keys
-            )
+            is_unchanged = assignment.repo.key in unchanged_keys
+            _skip_or_admit(run, state, assignment, waiting, is_unchanged=is_unchanged)
         budget.hold_budget(state.index, workspace.settings, workspace.today(), plan)
         if not run.dry_run:
             for key, alert in alerts.items():
@@ -175,17 +173,15 @@ def _add_stored_context(
         assignment.is_requested = is_requested
         assignment.foreign_tasks = _foreign_tasks(state, places, repo)
         own = tasks_for(board, assignment)
-        assignment.leads = describe_tasks(
-            board, [name for name in own if name in board.locked], 2000
-        )
+        locked = [name for name in own if name in board.locked]
+        assignment.leads = describe_tasks(board, locked, 2000)
         assignment.tasks = describe_tasks(board, [name for name in own if name not in board.locked])
         fixes = records.of_repo(state, repo)
         assignment.outdated = {
             fix.id: fix.patch for fix in fixes if fix.status == "held" and OUTDATED in fix.held_for
         }
-        assignment.vulnerable_files = _vulnerable_files(
-            fixes, [b for b in assignment.memory.named if b.task in own]
-        )
+        open_bugs = [bug for bug in memory.named if bug.task in own]
+        assignment.vulnerable_files = _vulnerable_files(fixes, open_bugs)
 
 
 def _vulnerable_files(fixes: list[Fix], open_bugs: list[NamedBug]) -> list[str]:
