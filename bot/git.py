@@ -105,9 +105,7 @@ class Git:
         """
         done = self._spawn(args, stdin, renew=False)
         for _ in range(_MAX_LOCK_WAITS):
-            if not (
-                done.returncode and args[0] in _REF_COMMANDS and _wait_for_ref_lock(done.stderr)
-            ):
+            if not (done.returncode and args[0] in _REF_COMMANDS and _await_lock(done.stderr)):
                 break
             done = self._spawn(args, stdin, renew=False)
         refused = done.returncode and any(s.encode() in done.stderr for s in _AUTH_FAILURES)
@@ -351,7 +349,7 @@ def close_readers() -> None:
     _READERS.close()
 
 
-def _wait_for_ref_lock(stderr: bytes) -> bool:
+def _await_lock(stderr: bytes) -> bool:
     """Waits for the ref lock that git's error names, and deletes the lock if it is abandoned.
 
     Returns whether the command is worth running again. This is safe where people use git too.

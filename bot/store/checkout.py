@@ -11,7 +11,7 @@ from bot.store.snapshot import Snapshot
 
 _MAX_MONTHS_IN_FULL_CHECKOUT = 6
 _DISK_BLOCK_BYTES = 512
-_EDITOR_FILE_ENDINGS = (".swp", ".swx", "~", ".DS_Store")
+_EDITOR_FILES = (".swp", ".swx", "~", ".DS_Store")
 _DRAFT = re.compile(r"(domains/[^/]+/data)/drafts/[^/]+")
 # Deleting such a file must count, or the owner could never rename it.
 _MISNAMED_TASK = re.compile(r"(todo)/active/(?!\w[\w-]{0,63}\.md$)[^/]+")
@@ -102,9 +102,7 @@ class Checkout:
             "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall"
         )
         paths = (row[3:] for row in os.fsdecode(listing).split("\0") if row)
-        files = {
-            path: self._git.path / path for path in paths if not path.endswith(_EDITOR_FILE_ENDINGS)
-        }
+        files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_FILES)}
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
 
     def _was_deleted_by_owner(self, path: str) -> bool:

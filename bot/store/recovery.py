@@ -14,15 +14,13 @@ from bot.store.checkout import Checkout
 from bot.store.index import INDEX_PATH, Index, NewerFormat
 from bot.store.snapshot import Objects, Snapshot
 
-_RESTORE_REMEDY = "Run `countersign restore-state` to put it back."
-_PUSH_BACK_REMEDY = (
+_RESTORE = "Run `countersign restore-state` to put it back."
+_PUSH_BACK = (
     f"To restore it, run `git push origin COMMIT:refs/heads/{BRANCH}` in a clone that has its last "
     "commit, or use the repository's Activity page on GitHub. In a local workspace, run "
     f"`git branch -f {BRANCH} COMMIT`."
 )
-_START_OVER_REMEDY = (
-    "`countersign start-over` goes on without it, and forgets its pause and its spending."
-)
+_GIVE_UP = "`countersign start-over` goes on without it, and forgets its pause and its spending."
 _RECORD_PATH = re.compile(r"/([A-Z]+)-(\d+)\.\w+$")
 
 
@@ -177,5 +175,5 @@ class Recovery:
             raise failure
 
     def _error(self, loss: _Loss) -> StateLost:
-        remedy = f"{_RESTORE_REMEDY if loss.copy else _PUSH_BACK_REMEDY} {_START_OVER_REMEDY}"
+        remedy = f"{_RESTORE if loss.copy else _PUSH_BACK} {_GIVE_UP}"
         return StateLost(f"the branch {BRANCH} {loss.what}", where=self._where, remedy=remedy)

@@ -7,8 +7,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bot.errors import InputError
-from bot.forge.github.clone import Clone
-from bot.forge.github.owner import Account, owner_token
 from bot.forge.github.tokens import Access, App, server_url
 from bot.forge.local import LocalForge
 from bot.forge.protocol import Forge
@@ -48,6 +46,8 @@ class Hosting:
             # The step that runs a hunted repository's code is given no key to ask GitHub with.
             # Its job has just checked out the default branch.
             return local_tip(self.root)
+        from bot.forge.github.clone import Clone  # only GitHub needs it
+
         clone = Clone(self._remote(self.repository, access), home / "repos" / self.repository)
         branch, commit = clone.head(self.root)
         if (own := Git(self.root)).resolve("HEAD") == commit:
@@ -65,6 +65,8 @@ class Hosting:
         if self.app or on_actions():
             return self.require_app().remote(repository, access)
         # On the owner's machine, their own token or git credentials are enough.
+        from bot.forge.github.owner import Account, owner_token  # only GitHub needs it
+
         if token := owner_token():
             return Account(token).remote(repository)
         return Remote(Git(self.root).run("remote", "get-url", "origin"))

@@ -44,9 +44,6 @@ class Reading:
     def to_json(self) -> dict[str, object]:
         return vars(self) | {"date": self.date.isoformat()}
 
-    def to_line(self) -> bytes:
-        return _line(self.to_json())
-
 
 def append(
     state: Transaction, domain: Domain, readings: Sequence[Reading], *, imported: bool = False

@@ -44,15 +44,13 @@ class Orphan:
 def find_orphans(workspace: Workspace, state: Snapshot) -> list[Orphan]:
     """Finds the state that belongs to no domain. The hunter's counts never need a strategy."""
     files = (path.split("/") for path in workspace.binding.glob("domains/*/*"))
-    with_strategy = {folder for _, folder, name in files if name.lower() == "strategy.md"}
-    gone = {*state.folders("domains")} - with_strategy - {HUNTER_DOMAIN}
+    current = {folder for _, folder, name in files if name.lower() == "strategy.md"}
+    gone = {*state.folders("domains")} - current - {HUNTER_DOMAIN}
     if not gone:
         return []
     retired = {name for name, new in former_domains(state).items() if new is None}
     domains = [domain for domain in workspace.domains() if domain.has_content]
-    successors = tuple(
-        d.name for d in domains if d.name in with_strategy and not has_state(state, d)
-    )
+    successors = tuple(d.name for d in domains if d.name in current and not has_state(state, d))
     return [
         Orphan(name, successors)
         for name in sorted(gone - retired)

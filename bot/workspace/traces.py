@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from bot.forge.github.inspection import own_thread_names
 from bot.forge.github.tokens import App
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Git, Remote
@@ -50,6 +49,8 @@ def git_names(remote: Remote) -> list[str]:
 
 def thread_names(app: App | None, repository: str | None) -> list[str]:
     """Lists the titles of the App's issues and pull requests, and the pull requests' branches."""
+    from bot.forge.github.inspection import own_thread_names  # only GitHub needs it
+
     return own_thread_names(app, repository) if app and repository else []
 
 

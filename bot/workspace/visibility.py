@@ -8,7 +8,6 @@
 from dataclasses import dataclass, field
 
 from bot.errors import CountersignError, Refused
-from bot.forge.github.inspection import is_public
 from bot.forge.github.tokens import App
 from bot.settings.load import FILE_NAME
 from bot.workspace.hosting import Hosting
@@ -71,6 +70,8 @@ class Visibility:
     def is_public(self, repository: str) -> bool:
         """Whether everyone can read a repository. Raises `WouldLeak` if GitHub doesn't say."""
         if repository not in self._is_public:
+            from bot.forge.github.inspection import is_public  # only GitHub needs it
+
             app = self.hosting.app or App.from_environment()
             try:
                 self._is_public[repository] = is_public(repository, app)

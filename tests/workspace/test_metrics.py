@@ -60,7 +60,8 @@ def test_two_readings_of_one_day_are_merged(site):
 
 def test_a_full_file_is_continued_in_one_that_sorts_last(site, monkeypatch):
     monkeypatch.setattr(metrics, "MAX_FILE_BYTES", 150)
-    site.put({MAY.replace(".jsonl", "_002.jsonl"): Reading(DAY, "0", views=1).to_line()})
+    line = metrics._line(Reading(DAY, "0", views=1).to_json())
+    site.put({MAY.replace(".jsonl", "_002.jsonl"): line})
     append(site, Reading(DAY, "1", views=1), Reading(DAY, "2", views=1))
     append(site, Reading(DAY, "0", views=7))
     assert [path[-9:-6] for path in site.state.list(DATA)] == ["002", "003", "004", "005"]

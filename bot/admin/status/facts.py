@@ -138,12 +138,11 @@ def disabled_workflows(workspace: Workspace) -> list[str]:
     """
     if not workspace.hosting.repository:
         return []
-    from bot.forge.github import inspection
+    from bot.forge.github.inspection import Inspector
 
     try:
-        disabled = inspection.disabled_workflows(
-            workspace.hosting.repository, workspace.hosting.app
-        )
+        inspector = Inspector.of(workspace.hosting.repository, workspace.hosting.app)
+        disabled = inspector.disabled_workflows() if inspector else None
     except CountersignError as error:
         return [f"The workflows couldn't be checked: {error}"]
     if disabled is None:

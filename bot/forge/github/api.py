@@ -7,7 +7,7 @@ is imported only when it is first used.
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from time import sleep, time
@@ -74,6 +74,16 @@ class RequestFailed(ServiceError):
         if self.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             return max(int(reset) - time(), 0) + 1
         return 60 if self.status == 429 or "rate limit" in self.said.lower() else None
+
+
+class IgnoreStatus(AbstractContextManager[None]):
+    """Ends a `with` block quietly if GitHub answers with one of these HTTP statuses."""
+
+    def __init__(self, *statuses: int) -> None:
+        self._statuses = statuses
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        return isinstance(error, RequestFailed) and error.status in self._statuses
 
 
 @dataclass

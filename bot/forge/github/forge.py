@@ -7,7 +7,7 @@ from pathlib import Path
 from github.IssueComment import IssueComment
 from github.PullRequest import PullRequest
 
-from bot.forge.github.api import RequestFailed
+from bot.forge.github.api import IgnoreStatus, RequestFailed
 from bot.forge.github.clone import Clone
 from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rules
 from bot.forge.github.reviews_and_checks import (
@@ -183,34 +183,25 @@ class GitHubForge:
                     return issue.html_url
             return None
 
-        try:
+        with IgnoreStatus(_ISSUES_ARE_OFF):
             return self._api.read("list our issues", read)
-        except RequestFailed as failure:
-            if failure.status == _ISSUES_ARE_OFF:
-                return None
-            raise
+        return None
 
     def edit_issue(self, url: str, body: str) -> bool:
         number, body = int(url.rpartition("/")[2]), shorten(body, BODY_LIMIT)
-        try:
+        with IgnoreStatus(404, 410):
             # Setting a text twice does no harm, so this may be retried as a read is.
             self._api.read(f"edit #{number}", lambda: self._repo.get_issue(number).edit(body=body))
-        except RequestFailed as failure:
-            if failure.status in (404, 410):
-                return False
-            raise
-        return True
+            return True
+        return False
 
     def open_issue(self, title: str, body: str) -> str:
         title, body = shorten(title, TITLE_LIMIT), shorten(body, BODY_LIMIT)
-        try:
+        with IgnoreStatus(_ISSUES_ARE_OFF):
             return self._api.write(
                 "open an issue", lambda: self._repo.create_issue(title, body).html_url
             )
-        except RequestFailed as failure:
-            if failure.status == _ISSUES_ARE_OFF:
-                return ""
-            raise
+        return ""
 
     @property
     def _login(self) -> str:

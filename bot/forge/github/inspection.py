@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
 from bot.errors import ServiceError
-from bot.forge.github.api import Api, RequestFailed
+from bot.forge.github.api import Api, IgnoreStatus, RequestFailed
 from bot.forge.github.owner import owner_token
 from bot.forge.github.tokens import Access, App, api_url, server_url
 
@@ -142,12 +142,9 @@ class Inspector:
 
     def _read_branch(self, branch: str, parse: Callable[[Any], bool]) -> bool | None:
         path = f"/repos/{self.repository}/branches/{quote(branch, safe='')}"
-        try:
+        with IgnoreStatus(404):
             return self.api(Access.READ).get(f"read {branch}", path, parse)
-        except RequestFailed as failure:
-            if failure.status == 404:
-                return None
-            raise
+        return None
 
     def _list(self, what: str, path: str, parse: Callable[[Any], list[T]]) -> list[T]:
         # Of the App's two kinds of token, only the write token sees more than the contents.
@@ -172,12 +169,6 @@ def current_name(old_name: str, reader: str, app: App) -> str | None:
         if failure.status in (403, 404) and failure.rate_limit_wait is None:
             return None
         raise
-
-
-def disabled_workflows(repository: str, app: App | None) -> list[str] | None:
-    """Describes each of Countersign's disabled workflows. Returns None if there is no token."""
-    inspector = Inspector.of(repository, app)
-    return inspector.disabled_workflows() if inspector else None
 
 
 def transcript_files(repository: str, app: App | None, job: str) -> dict[str, bytes]:
@@ -217,12 +208,9 @@ def _can_be_cloned_anonymously(repository: str) -> bool:
     """Makes a clone's first request with no token. Unlike the API, git has no hourly limit."""
     server = Api(server_url(), repository, token=lambda: "")
     path = f"/{repository}.git/info/refs?service=git-upload-pack"
-    try:
+    with IgnoreStatus(401, 404):
         return server.download("ask who can read it", path, lambda answer: answer.ok)
-    except RequestFailed as failure:
-        if failure.status in (401, 404):
-            return False
-        raise
+    return False
 
 
 def _unzip(answer: "Response") -> dict[str, bytes]:

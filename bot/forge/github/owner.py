@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from bot.forge.github.api import Api, RequestFailed, app_request
+from bot.forge.github.api import Api, IgnoreStatus, RequestFailed, app_request
 from bot.forge.github.tokens import Access, api_url, server_url, signed_remote
 from bot.git import Remote
 
@@ -124,13 +124,10 @@ class Account:
 
     def find(self, path: str, absent: Collection[int] = (404,)) -> Mapping[str, Any] | None:
         """Returns the JSON at an API path, or None if GitHub answers with a status in `absent`."""
-        try:
+        with IgnoreStatus(*absent):
             found: Mapping[str, Any] = self.send(f"read {path}", "GET", path)
-        except RequestFailed as failure:
-            if failure.status in absent:
-                return None
-            raise
-        return found
+            return found
+        return None
 
 
 @dataclass(frozen=True)

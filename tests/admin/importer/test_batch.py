@@ -175,7 +175,7 @@ def test_any_input_gives_readable_rows_or_an_input_error(text):
     rows = []
     with suppress(InputError):
         rows = read(text, day=DAY)
-    history = read_history([("stored", [row.to_line().decode() for row in rows])])
+    history = read_history([("stored", [json.dumps(row.to_json()) for row in rows])])
     assert {item.id for item in history.items} == {row.id for row in rows}
 
 
