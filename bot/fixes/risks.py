@@ -56,9 +56,7 @@ def risks(
         found.add("holds-secret")
     source = [change for change in changes if not is_test(change.path)]
     lines = [line for change in source for line in (*change.removed, *change.added)]
-    enclosing = [
-        text for change in source for text in _enclosing_lines(change, before.get(change.path, ""))
-    ]
+    enclosing = [text for c in source for text in _enclosing_lines(c, before.get(c.path, ""))]
     code = [*(c.path for c in changes), *(line.text for line in lines), *enclosing]
     names = [
         *(part for change in changes for part in change.path.split("/")),

@@ -17,10 +17,7 @@ T = TypeVar("T")
 
 # Where a repository has equal evidence for two languages, the earlier one is chosen.
 _MODULES = ("python", "go", "rust", "javascript")
-
-LANGUAGES: tuple[Language, ...] = tuple(
-    import_module(f"{__name__}.{module}").LANGUAGE for module in _MODULES
-)
+LANGUAGES: list[Language] = [import_module(f"{__name__}.{name}").LANGUAGE for name in _MODULES]
 
 
 def path_pattern(pattern_of: Callable[[Language], str], shared: str = "") -> re.Pattern[str]:

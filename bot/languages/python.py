@@ -219,9 +219,8 @@ def _body_kept(old: list[ast.stmt], new: list[ast.stmt]) -> bool:
 
 def _is_inert(node: ast.stmt, taken: set[str]) -> bool:
     """Whether a new statement leaves the old tests alone. `taken` are the names already in use."""
-    if isinstance(node, _Import) or (
-        isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    ):
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    if is_docstring or isinstance(node, _Import):
         return True
     if isinstance(node, ast.If):
         return ast.unparse(node.test) == "__name__ == '__main__'"

@@ -37,6 +37,7 @@ class Run:
     """The failure message of each red test, by the test's name."""
     log: str = ""
     """The run's whole output, of which `checks` keeps only the end."""
+    status: int = 0
 
 
 @dataclass(frozen=True)

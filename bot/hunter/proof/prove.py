@@ -24,14 +24,14 @@ def run_baseline(repo: PreparedRepo, seconds: float) -> Checks:
     """
     command = repo.commands.verify
     with repo.checkout() as checkout:
-        run, status = run_tests(checkout, command, seconds)
+        run = run_tests(checkout, command, seconds)
     if run.checks.timed_out:
         raise ServiceError(
             f"`{command}` didn't finish in {seconds:g} seconds",
             remedy="Raise `proof_minutes` for this repository, or set a narrower `verify`.",
             reason="tests-cannot-start",
         )
-    if why := runner_output.why_not_started(run.log, status, ran_tests=bool(run.checks.tests)):
+    if why := runner_output.why_not_started(run.log, run.status, ran_tests=bool(run.checks.tests)):
         raise ServiceError(
             f"`{command}` can't start the tests ({redact(why)[:300]})",
             remedy="Set `setup` and `verify` for this repository in countersign.toml.",
@@ -83,7 +83,7 @@ class _ProofRunner:
             task_files = {name: old[name] for name in TASK_FILES if name in old}
             # Run even a patch that is refused: its reader wants to know whether the tests pass.
             objection = find_objection(halves, self.base.command, task_files)
-            self._run(Stage.WHOLE, checkout)
+            self.runs[Stage.WHOLE] = run_tests(checkout, self.base.command, self._seconds_left())
         if objection:
             return objection
 
@@ -93,11 +93,8 @@ class _ProofRunner:
                     self._apply_half(checkout, halves, step, old)
                 except Refused:
                     return Objection("bad-patch")
-                self._run(step, checkout)
+                self.runs[step] = run_tests(checkout, self.base.command, self._seconds_left())
         return step
-
-    def _run(self, stage: Stage, checkout: Checkout) -> None:
-        self.runs[stage], _ = run_tests(checkout, self.base.command, self._seconds_left())
 
     def _seconds_left(self) -> float:
         if (left := self.deadline - time.monotonic()) <= 0:
@@ -112,11 +109,10 @@ class _ProofRunner:
             done"""
         if checkout.run(script, self._seconds_left()).timed_out:
             raise TimeoutError
-        copies = {path: checkout.read_report(f"file-{n}") for n, path in enumerate(paths)}
         return {
             path: copy.decode(errors="surrogateescape")
-            for path, copy in copies.items()
-            if copy is not None
+            for n, path in enumerate(paths)
+            if (copy := checkout.read_report(f"file-{n}")) is not None
         }
 
     def _apply_half(

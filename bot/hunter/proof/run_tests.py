@@ -29,8 +29,8 @@ exit $status
 """
 
 
-def run_tests(checkout: Checkout, command: str, seconds: float) -> tuple[Run, int]:
-    """Runs `command` in the checkout, and returns the tests' results and the exit status."""
+def run_tests(checkout: Checkout, command: str, seconds: float) -> Run:
+    """Runs `command` in the checkout, and returns the tests' results."""
 
     def read(name: str) -> str:
         return (checkout.read_report(name) or b"").decode(errors="replace")
@@ -64,7 +64,7 @@ def run_tests(checkout: Checkout, command: str, seconds: float) -> tuple[Run, in
         timed_out=done.timed_out,
         no_tests=no_tests,
     )
-    return Run(checks, red, log), done.code
+    return Run(checks, red, log, done.code)
 
 
 def _script(command: str) -> str:

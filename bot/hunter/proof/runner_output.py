@@ -35,13 +35,9 @@ def _read_junit(report: bytes, root: str) -> Iterator[Case]:
             yield Case(name, "skipped" if test.result else "passed")
 
 
-def _read_json_lines(report: bytes, root: str) -> Iterator[Case]:
-    return map(TypeAdapter(Case).validate_json, report.splitlines())
-
-
 _READERS: list[tuple[str, ReportReader]] = [
     (".xml", _read_junit),
-    (".jsonl", _read_json_lines),
+    (".jsonl", lambda report, root: map(TypeAdapter(Case).validate_json, report.splitlines())),
     *(reader for language in LANGUAGES for reader in language.report_readers.items()),
 ]
 REPORT_SUFFIXES = tuple(suffix for suffix, _ in _READERS)

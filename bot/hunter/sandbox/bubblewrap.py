@@ -55,8 +55,6 @@ exec "$@"
 
 @dataclass(frozen=True)
 class CommandResult:
-    """The exit status and the output of a sandboxed command."""
-
     code: int
     output: str
     """Standard output and standard error together, with the middle cut out if they are long."""

@@ -52,7 +52,11 @@ class Mirror:
         local = Path(remote.url)
         source = str(local.absolute()) if local.exists() else remote.url
         with FileLock(self.path / "fetching"):
-            self._clear_killed_fetch()
+            # A killed fetch leaves locks and packs behind.
+            git.remove_all_locks(self.path)
+            for leftover in self.path.glob("objects/pack/tmp_*"):
+                leftover.unlink()
+            self.git.run("init", "--quiet", "--bare", "--template=")
             if self.git.attempt("check-ref-format", ref).returncode:
                 raise _no_branch(branch)
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", f"--depth={HISTORY}")
@@ -70,13 +74,6 @@ class Mirror:
             what = f"The branch {branch!r} hasn't been fetched"
             raise ServiceError(what, where=str(self.path), reason="not-fetched")
         return commit
-
-    def _clear_killed_fetch(self) -> None:
-        """Removes the locks and packs that a killed fetch left. The caller holds the lock."""
-        git.remove_all_locks(self.path)
-        for leftover in self.path.glob("objects/pack/tmp_*"):
-            leftover.unlink()
-        self.git.run("init", "--quiet", "--bare", "--template=")
 
 
 def _no_branch(branch: str) -> InputError:
@@ -104,9 +101,8 @@ class BaseCommit:
 
     @classmethod
     def read(cls, mirror: Mirror, revision: str) -> "BaseCommit":
-        commit = mirror.git.run(
-            "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-        )
+        name = f"{revision}^{{commit}}"
+        commit = mirror.git.run("rev-parse", "--verify", "--end-of-options", name)
         entries, folders = {}, set()
         listing = os.fsdecode(mirror.git.output("ls-tree", "-rtlz", commit))
         for row in listing.split("\0")[:-1]:
