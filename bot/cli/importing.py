@@ -25,9 +25,7 @@ def import_history(
     name: Annotated[str, typer.Option("--domain", metavar="NAME", help="Whose history it is.")],
     day: Annotated[
         str | None,
-        typer.Option(
-            "--date", metavar="DATE", help="The day it was read, if it doesn't output.say."
-        ),
+        typer.Option("--date", metavar="DATE", help="The day it was read, if it doesn't say."),
     ] = None,
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2026.")

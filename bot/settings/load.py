@@ -75,23 +75,12 @@ def _parse_toml(text: str, source: str) -> dict[str, Any]:
 def setting_names(table: type[Table] = Settings, prefix: str = "") -> Iterator[str]:
     """Yields every setting's dotted name, with `*` where the owner picks a name."""
     for name, field in table.model_fields.items():
-        inner, is_named = _inner_table(field.annotation)
-        if inner:
-            yield from setting_names(inner, f"{prefix}{name}.{'*.' if is_named else ''}")
+        types = (field.annotation, *get_args(field.annotation))
+        if inner := [each for each in types if isinstance(each, type) and issubclass(each, Table)]:
+            is_named = get_origin(field.annotation) is dict
+            yield from setting_names(inner[0], f"{prefix}{name}.{'*.' if is_named else ''}")
         else:
             yield f"{prefix}{name}"
-
-
-def _inner_table(annotation: Any) -> tuple[type[Table] | None, bool]:
-    """Returns the table class in a field's type, and whether the owner names such tables."""
-    for candidate in (annotation, *get_args(annotation)):
-        if (
-            not get_origin(candidate)
-            and isinstance(candidate, type)
-            and issubclass(candidate, Table)
-        ):
-            return candidate, get_origin(annotation) is dict
-    return None, False
 
 
 def _as_input_error(error: ErrorDetails, text: str, source: str) -> InputError:
@@ -99,9 +88,8 @@ def _as_input_error(error: ErrorDetails, text: str, source: str) -> InputError:
     name = ".".join(path) or "the file"
     where = f"{source}:{_line_of(path, text)}"
     if error["type"] == "extra_forbidden":
-        return InputError(
-            f"there is no setting `{name}`", where=where, remedy=_remedy_for_unknown(path)
-        )
+        remedy = _remedy_for_unknown(path)
+        return InputError(f"there is no setting `{name}`", where=where, remedy=remedy)
     if error["type"] == "missing":
         return InputError(f"`{name}` is missing", where=where, remedy="Add it to this table.")
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")

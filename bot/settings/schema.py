@@ -62,7 +62,7 @@ def _price(input: float, output: float, cache_read: float, **more: float) -> dic
 
 
 _KNOWN_PRICES = {
-    name: price
+    f"claude-{name}": price
     for names, price in {
         "fable-5-1 mythos-5-1": _price(10, 50, 0.25),
         "fable-5 mythos-5": _price(10, 50, 1),
@@ -74,7 +74,7 @@ _KNOWN_PRICES = {
         "haiku-5-5": _price(0.1, 0.5, 0.01, long_prompt_tokens=100_000, long_prompt_factor=5),
         "haiku-4-5 haiku-4-5-20251001": _price(1, 5, 0.1),
     }.items()
-    for name in (f"claude-{short}" for short in names.split())
+    for name in names.split()
 }
 
 
@@ -108,8 +108,7 @@ class Model(Table):
         return Price.model_validate(_KNOWN_PRICES[name]) if name in _KNOWN_PRICES else None
 
     def require_price(self, name: str) -> Price:
-        price = self.price_of(name)
-        if price is None:
+        if not (price := self.price_of(name)):
             raise InputError(
                 f"the price of {name} is unknown, so no dollar cap could hold",
                 where="countersign.toml",

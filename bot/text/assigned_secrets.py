@@ -157,7 +157,9 @@ def _trimmed(value: str) -> str:
 def _is_secret(value: str, found: re.Match[str]) -> bool:
     """Whether a value that is assigned to a secret's name is a secret, and not code or prose."""
     parts = found.groupdict()
-    lead, suffix = _up_to_name(found), parts.get("suffix") or ""
+    name, suffix = parts.get("name") or "", parts.get("suffix") or ""
+    name_end = found.end("name") if name else 0
+    lead = found.string[max(name_end - 60, 0) : name_end].rpartition("\n")[2]
     if _OTHER_MEANING.search(lead) or _ABOUT_A_SECRET.search(suffix):
         return False
     if _DESCRIPTION.fullmatch(value):
@@ -166,11 +168,9 @@ def _is_secret(value: str, found: re.Match[str]) -> bool:
         return True
     if len(value) < 4 or _PLACEHOLDER.search(value) or value.startswith(REMOVED):
         return False
-    if _ONLY_GENERIC_WORDS.fullmatch(value) or (
-        _VARIABLE.fullmatch(value) and not _has_digit(value)
-    ):
+    names_a_variable = _VARIABLE.fullmatch(value) and not _has_digit(value)
+    if names_a_variable or _ONLY_GENERIC_WORDS.fullmatch(value):
         return False
-    name = parts.get("name") or ""
     is_variable = bool(re.fullmatch(r"[A-Z\d_Ñ]+", name + suffix)) and not parts.get("verb")
     is_shell = is_variable and parts.get("sign") == "=" and not _LOOK_UP.search(value)
     if parts["bare"] and _EXPRESSION.match(value) and not is_shell:
@@ -187,12 +187,6 @@ def _is_secret(value: str, found: re.Match[str]) -> bool:
     if _has_digit(value):
         return bool(parts.get("password")) or len(value) > 5
     return not (_SECRET_AS_A_NOUN.search(lead) or _may_be_prose_or_code(value, found))
-
-
-def _up_to_name(found: re.Match[str]) -> str:
-    """Returns the part of the matched line that ends with the secret's name, if it has one."""
-    end = found.end("name") if "name" in found.re.groupindex else 0
-    return found.string[max(end - 60, 0) : end].rpartition("\n")[2]
 
 
 def _is_random(value: str) -> bool:

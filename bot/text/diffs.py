@@ -106,12 +106,10 @@ def _parse_header(lines: list[str]) -> tuple[str, dict[str, str]]:
     for key, side in (("---", "a"), ("+++", "b")):
         if fields.get(key) not in (None, "/dev/null", f"{quote}{side}/{path}{quote}"):
             raise ValueError(f"the header of {path} names another file")
-    return (_unquoted(path) if quote else path), fields
-
-
-def _unquoted(path: str) -> str:
-    raw = codecs.decode(path.encode(), "unicode_escape").encode("latin-1")
-    return raw.decode(errors="surrogateescape")
+    if quote:
+        raw = codecs.decode(path.encode(), "unicode_escape").encode("latin-1")
+        path = raw.decode(errors="surrogateescape")
+    return path, fields
 
 
 def _hunks(body: str) -> list[Hunk]:

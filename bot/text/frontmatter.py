@@ -55,41 +55,28 @@ def split_located(
     if opening := _OPENING.match(text):
         return _split_at(opening.end(), text, source, known, as_text) or absent
     titled = _TITLE.match(text) if known else None
-    if not titled or not _CLOSING.search(text, start := text.index("\n", titled.end()) + 1):
+    if not titled:
         return absent
-    title = titled[1].rstrip()
+    title, start = titled[1].rstrip(), text.index("\n", titled.end()) + 1
+    if not (closing := _CLOSING.search(text, start)):
+        return absent
+    found = None
     if "\n" not in title and _opens_with(known, text[start:], ":"):
         found = _split_at(start, text, source, known, as_text)
-    else:
-        found = (
-            None
-            if "```" in title
-            else _split_if_only_known_keys(start, text, source, known, as_text)
-        )
+    elif "```" not in title and all(map(str.strip, text[start : closing.start()].splitlines())):
+        # Further down a page, `Cause: …` between two horizontal rules is most likely prose, so
+        # the block must hold nothing but known keys.
+        with suppress(InputError):
+            found = _split_at(start, text, source, known, as_text)
+        keys = set(map(fold_key, found[0].data)) if found else set()
+        if not keys or not keys <= set(known) - {"notes"}:
+            return absent
     return (found[0], f"{title}\n\n{found[1]}") if found else absent
 
 
 def join(fields: Mapping[str, Any], body: str) -> str:
     """Returns a Markdown page with the fields as its front matter."""
     return f"---\n{yaml.dump(fields) if fields else ''}---\n\n{body}"
-
-
-def _split_if_only_known_keys(
-    start: int, text: str, source: str, known: Collection[str], as_text: yaml.AsText
-) -> tuple[yaml.Located, str] | None:
-    """Splits the page at `start` only if the block there holds nothing but known keys.
-
-    Further down a page, `Cause: …` between two horizontal rules is most likely prose.
-    """
-    closing = _CLOSING.search(text, start)
-    if not closing or not all(map(str.strip, text[start : closing.start()].splitlines())):
-        return None
-    with suppress(InputError):
-        found = _split_at(start, text, source, known, as_text)
-        keys = set(map(fold_key, found[0].data)) if found else set()
-        if keys and keys <= set(known) - {"notes"}:
-            return found
-    return None
 
 
 def _split_at(

@@ -32,9 +32,8 @@ def environment_secrets() -> list[str]:
         for name, value in os.environ.items()
         if _SECRET_NAME.search(name.upper()) and not name.startswith("GIT_CONFIG_KEY_")
     }
-    return sorted(
-        (value for value in values if len(value) >= _MIN_SECRET_LENGTH), key=len, reverse=True
-    )
+    long_enough = (value for value in values if len(value) >= _MIN_SECRET_LENGTH)
+    return sorted(long_enough, key=len, reverse=True)
 
 
 def redact(text: str) -> str:
@@ -46,6 +45,5 @@ def redact(text: str) -> str:
 
 def contains_secret(text: str) -> bool:
     """Whether the text holds a key of a known format, or a secret from the environment."""
-    return bool(_KNOWN_FORMATS.search(text)) or any(
-        value in text for value in environment_secrets()
-    )
+    has_own = any(value in text for value in environment_secrets())
+    return has_own or bool(_KNOWN_FORMATS.search(text))

@@ -220,12 +220,9 @@ def _spelled_day(text: str, where: str, day_first: bool | None) -> date:
         return date(year, month, day)
     first, second = numbers
     if day_first is None and first != second and max(numbers) <= 12:
-        raise _refusal(
-            text.strip(),
-            "is ambiguous: either the day or the month may come first",
-            where,
-            f"Write {year}-{second:02}-{first:02} or {year}-{first:02}-{second:02}.",
-        )
+        problem = "is ambiguous: either the day or the month may come first"
+        remedy = f"Write {year}-{second:02}-{first:02} or {year}-{first:02}-{second:02}."
+        raise _refusal(text.strip(), problem, where, remedy)
     if day_first is None:
         day_first = first > 12
     elif (second if day_first else first) > 12 >= min(numbers):

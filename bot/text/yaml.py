@@ -17,6 +17,7 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from bot.errors import InputError
 from bot.text import escape
+from bot.text.wording import quoted
 
 MAX_LENGTH = 500_000  # of the text, and of its values with every alias expanded
 MAX_DEPTH = 20
@@ -147,8 +148,8 @@ class _Reader:
             if not isinstance(key, ScalarNode):
                 raise self.error("a key must be plain text", offset)
             if key.value in data:
-                name = escape.line(key.value, 60)
-                raise self.error(f"the key `{name}` appears twice", offset, "Keep one of them.")
+                problem = f"the key {quoted(key.value)} appears twice"
+                raise self.error(problem, offset, "Keep one of them.")
             self.lines[*path, key.value] = self.first_line + offset
             data[key.value] = self.build(value, (*path, key.value))
         return data
@@ -167,11 +168,9 @@ class _Reader:
             with warnings.catch_warnings(action="ignore"):
                 return self.yaml.constructor.construct_object(node)
         except (YAMLError, ValueError, LookupError, OverflowError):
-            raise self.error(
-                f"`{escape.line(node.value, 60)}` is not a valid date or number",
-                node.start_mark.line,
-                "Correct it, or put it in quotes if it is text.",
-            ) from None
+            problem = f"{quoted(node.value)} is not a valid date or number"
+            remedy = "Correct it, or put it in quotes if it is text."
+            raise self.error(problem, node.start_mark.line, remedy) from None
 
 
 class _BoundedComposer(Composer):

@@ -12,7 +12,6 @@ from bot.admin.doctor.context import (
     Status,
     catching_errors,
 )
-from bot.admin.doctor.local import state_files, stock_files
 from bot.settings.schema import Part
 from bot.workspace.workspace import Workspace
 
@@ -27,9 +26,8 @@ class Check:
     on_github: bool = False
 
     def findings(self, context: DoctorContext) -> Findings:
-        if self.part and self.part not in context.settings.parts:
-            return
-        if not self.on_github or context.hosting.repository:
+        is_enabled = not self.part or self.part in context.settings.parts
+        if is_enabled and (not self.on_github or context.hosting.repository):
             yield from self.run(context)
 
 
@@ -52,9 +50,9 @@ CHECKS = (
     Check("strategies", local.strategies),
     Check("tasks", local.tasks),
     Check("repos", local.repos, part="hunter"),
-    Check("stock", stock_files),
+    Check("stock", local.stock_files),
     Check("prompts", local.prompts),
-    Check("state", state_files),
+    Check("state", local.state_files),
     Check("app", repositories.app),
     Check("access", repositories.access),
     Check("leaks", repositories.leaks, part="hunter", on_github=True),

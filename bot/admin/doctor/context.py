@@ -24,7 +24,6 @@ WORST_FIRST: tuple[Status, ...] = ("failed", "warning", "not checked", "ok")
 
 P = ParamSpec("P")
 
-
 ON_ACTIONS = "Start the workflow `Countersign manage` with the action `doctor`."
 SIGN_IN = "Set GH_TOKEN, as in `GH_TOKEN=$(gh auth token) countersign doctor`."
 

@@ -21,14 +21,12 @@ from bot.schedule.roles import HUNTER, ROLES, Role, domains_for
 from bot.schedule.slots import cron_lines, slots_of, workflow_path, workflows_for
 from bot.settings.hunt import RepoHunt
 from bot.store import ledger
-from bot.store.index import Index
 from bot.text.yaml import load_mapping
 
 MONTH_DAYS = 30
-_RAISE_CAP = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
-
 FREE_MINUTES = 2000
 JOB_MINUTES = 2  # a checkout, an install and a short command, rounded up as GitHub does
+_RAISE_CAP = "Raise the cap under [budget], or run less: fewer repositories, topics or days."
 _INIT = "Run `countersign init` again, then commit and push."
 
 
@@ -124,7 +122,12 @@ def _hunt_of(context: DoctorContext, repo: RepoEntry) -> RepoHunt:
 
 
 def _at_the_recorded_pace(context: DoctorContext) -> Findings:
-    index, today, budget = _index(context), context.workspace.today(), context.settings.budget
+    try:
+        index = context.state.index
+    except CountersignError as error:
+        remedy = error.remedy or "Check that git can fetch the branch countersign-state."
+        raise CannotCheck(f"the recorded spend: {error.what}", remedy=remedy) from None
+    today, budget = context.workspace.today(), context.settings.budget
     since = today - timedelta(MONTH_DAYS - 1)
     first = max(min(index.spend, default=today), since)
     if not (spent := ledger.spent(index, first, today)):
@@ -133,14 +136,6 @@ def _at_the_recorded_pace(context: DoctorContext) -> Findings:
     pace = spent / days * MONTH_DAYS
     summary = f"${spent:.2f} was spent in {days} days, which makes ${pace:.2f} a month"
     yield warning(summary, _RAISE_CAP) if pace >= budget.month * budget.alert_at else ok(summary)
-
-
-def _index(context: DoctorContext) -> Index:
-    try:
-        return context.state.index
-    except CountersignError as error:
-        remedy = error.remedy or "Check that git can fetch the branch countersign-state."
-        raise CannotCheck(f"the recorded spend: {error.what}", remedy=remedy) from None
 
 
 @dataclass(frozen=True)
@@ -188,9 +183,9 @@ def _minutes_by_workflow(context: DoctorContext) -> Iterator[tuple[str, int]]:
 
 def _hunt_minutes_a_week(context: DoctorContext, workflow: _Workflow, starts: int) -> int:
     """Estimates the hunt's weekly minutes. A spare start for daylight saving costs one job."""
-    slots, hunt = context.settings.schedule.hunter, context.settings.hunt
+    slots = context.settings.schedule.hunter
     nights = len(slots.weekdays) * len(slots.times)
-    hunting = sum(JOB_MINUTES + ceil(hunt.for_repo(repo.names).minutes) for repo in context.repos)
+    hunting = sum(JOB_MINUTES + ceil(_hunt_of(context, repo).minutes) for repo in context.repos)
     night = workflow.jobs * JOB_MINUTES + workflow.matrix_jobs * hunting
     return nights * night + (starts - nights) * JOB_MINUTES
 

@@ -184,13 +184,16 @@ def state_files(context: DoctorContext) -> Findings:
     state = context.state
     if not state.commit:
         return
-    errors = _read_errors(context, _state_readers(context.workspace, state))
+    for read in _state_readers(context.workspace, state):
+        try:
+            read()
+        except InputError as error:
+            state.set_aside(error)
+    errors = context.workspace.store.take_set_aside(only_new=True)
     yield from map(from_error, errors)
     for orphan in find_orphans(context.workspace, state):
-        error = orphan.error()
-        yield (failed if orphan.successors else warning)(
-            f"{error.where}: {error.what}", error.remedy
-        )
+        problem, finding = orphan.error(), failed if orphan.successors else warning
+        yield finding(f"{problem.where}: {problem.what}", problem.remedy)
     if not errors:
         yield ok("every file on the state branch can be read")
     for domain in context.workspace.domains():
@@ -226,15 +229,6 @@ def _left_out_of_verdicts(context: DoctorContext, domain: Domain) -> Findings:
         yield warning(f"{domain.name}: {note}", f"Check the metrics in {domain.data}.")
 
 
-def _read_errors(context: DoctorContext, readers: Iterator[Reader]) -> list[InputError]:
-    for read in readers:
-        try:
-            read()
-        except InputError as error:
-            context.state.set_aside(error)
-    return context.workspace.store.take_set_aside(only_new=True)
-
-
 def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
     """Yields a function for each stored file or group of files, which raises if it is damaged."""
     index = state.index
@@ -242,13 +236,8 @@ def _state_readers(workspace: Workspace, state: Snapshot) -> Iterator[Reader]:
     state.prefetch(paths)
     for stem in (path.removesuffix(".patch") for path in paths if path.endswith(".patch")):
         yield partial(state.require, stem + (".json" if stem.startswith("hunts/") else ".md"))
-    last_runs = [records.record_path(run.id) for run in index.last_runs.values()]
-    for path in (
-        *index.open.values(),
-        *index.listening.values(),
-        *index.fixes.values(),
-        *last_runs,
-    ):
+    runs = [records.record_path(run.id) for run in index.last_runs.values()]
+    for path in (*index.open.values(), *index.listening.values(), *index.fixes.values(), *runs):
         yield partial(state.require, path)
     # These formats can be empty and still load, though Countersign never leaves one so.
     undecided = [*index.open.values(), *index.fixes.values()]

@@ -37,7 +37,6 @@ from bot.workspace.hosting import github_name
 # What git makes up from a machine's name when it has been given no address.
 _MACHINE_ADDRESS = re.compile(r"@[^.]+$|\.(local|localdomain|lan|invalid|\(none\))$", re.IGNORECASE)
 _SET_AUTHOR = "Set [author] to the name and a verified address of your own account."
-
 _INIT = "Run `countersign init --github`."
 
 
@@ -62,11 +61,10 @@ def app(context: DoctorContext) -> Findings:
 def access(context: DoctorContext) -> Findings:
     """Checks that each repository that is hunted or published to can be reached."""
     for target in _targets(context):
-        yield from (
-            catching_errors(_hunted_access, context, target.hunted)
-            if target.hunted
-            else catching_errors(_publishing_access, context, target)
-        )
+        if target.hunted:
+            yield from catching_errors(_hunted_access, context, target.hunted)
+        else:
+            yield from catching_errors(_publishing_access, context, target)
 
 
 def leaks(context: DoctorContext) -> Findings:
@@ -89,9 +87,8 @@ def labels(context: DoctorContext) -> Findings:
 
 def issues(context: DoctorContext) -> Findings:
     """Checks that Issues are on, since the status is kept in an issue."""
-    yield (
-        ok("Issues are on") if context.github.has_issues() else warning(ISSUES_OFF, TURN_ISSUES_ON)
-    )
+    are_on = context.github.has_issues()
+    yield ok("Issues are on") if are_on else warning(ISSUES_OFF, TURN_ISSUES_ON)
 
 
 def protection(context: DoctorContext) -> Findings:
@@ -202,10 +199,8 @@ def _publishing_access(context: DoctorContext, target: _Target) -> Findings:
 def _public_state(context: DoctorContext) -> Findings:
     for fix in records.undecided(context.workspace.store.read()):
         if "security" in fix.risks:
-            message = (
-                f"{fix.id} is an unmerged security fix, stored before the workspace was public"
-            )
-            yield failed(message, "Make the workspace private, or merge the fix soon.")
+            what = f"{fix.id} is an unmerged security fix, stored before the workspace was public"
+            yield failed(what, "Make the workspace private, or merge the fix soon.")
     context.workspace.visibility.refuse_write()
     yield ok("`public = true`: everyone can read the state. Security findings stay out of it")
 
@@ -272,11 +267,9 @@ def _who_reads_the_key(context: DoctorContext) -> Findings:
     else:
         yield ok(f"its key is in the environment {ENVIRONMENT}, which only {default} can use")
     binding = context.workspace.binding
-    for path in (
-        binding.glob(workflow_path("*"))
-        if KEY_VARIABLE not in context.repository_secret_names
-        else ()
-    ):
+    if KEY_VARIABLE in context.repository_secret_names:
+        return
+    for path in binding.glob(workflow_path("*")):
         if lacks_environment(binding.document(path).text, path):
             remedy = f"Add `environment: {ENVIRONMENT}` to each of its jobs that has secrets."
             yield failed(f"{path} doesn't get the key", remedy)

@@ -36,11 +36,10 @@ def platforms(context: DoctorContext) -> Findings:
             key = ga4.KEY_VARIABLE if source == "ga4" else None
             if source in PLATFORMS:
                 key = context.settings.platforms.account(source, given).key_variable
-            yield from (
-                catching_errors(_check_key, context, [key], try_key)
-                if key
-                else catching_errors(try_key)
-            )
+            if key:
+                yield from catching_errors(_check_key, context, [key], try_key)
+            else:
+                yield from catching_errors(try_key)
 
 
 def telegram(context: DoctorContext) -> Findings:

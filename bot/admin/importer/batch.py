@@ -63,10 +63,9 @@ class TitleIndex:
         """Returns the article with this page title, or None if no article or several have it."""
         whole = _folded_title(page_title)
         for title in (whole, *sorted(filter(None, _without_site(whole)), key=len, reverse=True)):
-            # The home page's title is the site's name, which is a part of all_cells other title.
-            found = [
-                a for a in self._known.get(title, {}).values() if a.id != "/" or title == whole
-            ]
+            # The home page's title is the site's name, which is a part of every other title.
+            articles = self._known.get(title, {}).values()
+            found = [article for article in articles if article.id != "/" or title == whole]
             if found:
                 return found[0] if len(found) == 1 else None
         return None
@@ -196,8 +195,7 @@ class Batch:
         if given:
             return Article(_page_path(given))
         if address:
-            found = _article_at(address, self.articles, self.options.platform, cells.row.where)
-            if not found:
+            if not (found := self._article_at(address, cells.row.where)):
                 self._note("left out, as pages that are not among the articles", address)
             return found
         if cells.row.period and (title := cells.text("title")):
@@ -220,6 +218,20 @@ class Batch:
             )
         return True
 
+    def _article_at(self, address: str, where: str) -> Article | None:
+        """Returns the article at a page's address, or None if the page is not an article."""
+        if address.startswith("("):  # such as (not set) and (other)
+            return None
+        path, platform = _page_path(address), self.options.platform
+        if self.articles is not None:
+            return self.articles.get(path)
+        if not platform:
+            return Article(path)
+        if id_in_path := PLATFORMS[platform].id_in_path:
+            item = re.search(id_in_path, path)
+            return Article(item[1]) if item else None
+        raise _needs_articles("address", platform, where)
+
     def _article_by_title(self, title: str, where: str) -> Article | None:
         if not self.titles and self.options.platform:
             raise _needs_articles("title", self.options.platform, where)
@@ -232,7 +244,19 @@ class Batch:
         return found
 
     def _day(self, cells: Cells, dates: DateReader) -> date:
-        day = self.options.day_read(_date_cell(cells), cells.row, dates)
+        """Returns the day on which a row's figures were read: its own date, or else `--date`."""
+        if (value := _date_cell(cells)) is not None:
+            day = self.options.date_of(value, cells.row.where, dates)
+        elif self.options.day:
+            day = self.options.date_of(self.options.day, "--date", dates)
+        else:
+            # A column of dates only splits GA4's period, so naming one wouldn't help there.
+            column = "" if cells.row.period else ", or name its column with --column date=NAME"
+            raise InputError(
+                "nothing says on which day these figures were read",
+                where=cells.row.where,
+                remedy=f"Give the day with --date{column}.",
+            )
         self._first_lines.setdefault(day, cells.row.where)
         return day
 
@@ -279,23 +303,6 @@ def _host_in(address: str) -> str:
     return site_of(site[0]) if site else ""
 
 
-def _article_at(
-    address: str, articles: Mapping[str, Article] | None, platform: str | None, where: str
-) -> Article | None:
-    """Returns the article at a page's address, or None if the page is not an article."""
-    if address.startswith("("):  # such as (not set) and (other)
-        return None
-    path = _page_path(address)
-    if articles is not None:
-        return articles.get(path)
-    if not platform:
-        return Article(path)
-    if id_in_path := PLATFORMS[platform].id_in_path:
-        item = re.search(id_in_path, path)
-        return Article(item[1]) if item else None
-    raise _needs_articles("address", platform, where)
-
-
 def _needs_articles(what: str, platform: str, where: str) -> InputError:
     return InputError(
         f"the row has only a page's {what}, and this domain goes by {platform}'s ids",
@@ -305,10 +312,8 @@ def _needs_articles(what: str, platform: str, where: str) -> InputError:
 
 
 def _folded_title(title: str) -> str:
-    text = (
-        unicodedata.normalize("NFKC", title).casefold().translate(str.maketrans("‘’“”", "''\"\""))
-    )
-    return " ".join(text.split())
+    text = unicodedata.normalize("NFKC", title).casefold()
+    return " ".join(text.translate(str.maketrans("‘’“”", "''\"\"")).split())
 
 
 def _without_site(title: str) -> Iterator[str]:

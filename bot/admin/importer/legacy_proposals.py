@@ -27,11 +27,9 @@ Hunk = list[str]
 _FILE_HEADER = re.compile(
     r"^(?:diff --git .*\n)?(?:index .*\n)?--- .*\n\+\+\+ .*$|^(?:```|~~~).*$", re.MULTILINE
 )
-_HUNK_HEADER = re.compile(r"^@@.*$", re.MULTILINE)
 
 _NOTES = "Notes"
 _LABELLED = re.compile(r"^[-*| \t]*(\w[\w ]{0,30})\**[:：|]\**(.+)", re.MULTILINE)
-_FENCE = re.compile("`{3,}|~{3,}")
 _HEADING = re.compile(r"(#{1,2}|###(?= (?i:diff))) +(\S.*)")
 
 # A branch is made from a record's base commit. With none, there is nothing to approve or merge.
@@ -54,11 +52,10 @@ _REASON = ("reason if rejected", "rejection reason", "reject reason", "rejected 
 
 @dataclass(frozen=True)
 class LegacyProposal:
-    """An old EVO file, and the record that was made from the file."""
+    """An old EVO file's name and whole text, and the record that was made from the file."""
 
     name: str
     text: str
-    """The whole text of the file, unchanged."""
     proposal: Proposal
     """The record, with the id that is in the file's name."""
 
@@ -96,10 +93,8 @@ def read_proposal(
     title = page.text("title") or re.sub(r"(?i)^evo-\d+\W*", "", page.heading) or "Untitled"
     themes = _themes(page, hunks, strategy) or [_as_theme(path.stem, strategy)]
     status, remark = _status(page)
-    opened, decided = (
-        _datetime_field(page, _OPENED, options),
-        _datetime_field(page, _DECIDED, options),
-    )
+    opened = _datetime_field(page, _OPENED, options)
+    decided = _datetime_field(page, _DECIDED, options)
     notes = [
         f"Imported from {path.name}.",
         "It had no status." if not status else None,
@@ -136,7 +131,7 @@ def read_proposal(
 
 def _hunks_of(diff: str) -> list[Hunk]:
     """Returns the hunks of a freehand diff, without their headers, whose counts are often wrong."""
-    parts = _HUNK_HEADER.split(_FILE_HEADER.sub("@@", diff))
+    parts = re.split(r"(?m)^@@.*$", _FILE_HEADER.sub("@@", diff))
     hunks = [
         [
             line if line.startswith(("+", "-", " ")) else f" {line}"
@@ -205,15 +200,12 @@ def _parse_page(text: str, source: str) -> Page:
             fields.setdefault(key(name), (content, line))
         if name == _NOTES or key(name) in ("status", "decision", "metadata", "review"):
             for found in _LABELLED.finditer(content):
-                place = line + content.count("\n", 0, found.start())
-                fields[key(found[1])] = _first_of(fields.get(key(found[1])), found[2], place)
+                if fields.get(key(found[1]), (None, 1))[0] is None:
+                    place = line + content.count("\n", 0, found.start())
+                    fields[key(found[1])] = found[2].strip(" \t|*`"), place
         if content.strip():
             sections[name] = f"{sections.get(name, '')}\n\n{content}".strip("\n")
     return Page(source, heading, sections, fields)
-
-
-def _first_of(known: tuple[object, int] | None, value: str, line: int) -> tuple[object, int]:
-    return known if known and known[0] is not None else (value.strip(" \t|*`"), line)
 
 
 def _split_at_headings(body: str) -> Iterator[tuple[int, str, int, str]]:
@@ -226,7 +218,7 @@ def _split_at_headings(body: str) -> Iterator[tuple[int, str, int, str]]:
     for index, line in enumerate(lines):
         if fence:
             fence = "" if line.startswith(fence) and not line.strip("`~ ") else fence
-        elif opening := _FENCE.match(line):
+        elif opening := re.match("`{3,}|~{3,}", line):
             fence = opening[0]
         elif found := _HEADING.fullmatch(line):
             yield level, name, start, "\n".join(lines[start:index])

@@ -41,20 +41,6 @@ class ImportOptions:
                 error.remedy = "Add --day-first or --month-first."
             raise
 
-    def day_read(self, value: object, row: Row, dates: DateReader) -> date:
-        """Returns the day on which a row's figures were read: its own date, or else `--date`."""
-        if value is not None:
-            return self.date_of(value, row.where, dates)
-        if self.day:
-            return self.date_of(self.day, "--date", dates)
-        # A column of dates only splits GA4's period, so naming one wouldn't help there.
-        column = "" if row.period else ", or name its column with --column date=NAME"
-        raise InputError(
-            "nothing says on which day these figures were read",
-            where=row.where,
-            remedy=f"Give the day with --date{column}.",
-        )
-
     def published_at(self, cells: Cells, dates: DateReader) -> str | None:
         """Returns when a row's article was published, as ISO text.
 

@@ -55,19 +55,17 @@ class Plan:
         numbers = state.index.numbers
         for proposal in self.proposals:
             record.save(state, proposal)
-            number = _number_of(proposal.id)
-            numbers[_PREFIX] = max(numbers.get(_PREFIX, 0), number)
+            numbers[_PREFIX] = max(numbers.get(_PREFIX, 0), _number_of(proposal.id))
         return self
 
 
 def make_plan(state: Snapshot, domain: Domain, source: Source) -> Plan:
     """Works out what an import would add to the state, and changes nothing."""
     plan = Plan(domain, notes=list(source.notes))
+    documents = {f"{domain.data}/{name}": text for name, text in source.documents.items()}
     plan.tallies = {
         "rows": _plan_rows(plan, domain.history(state), source.batch),
-        "files": _plan_files(
-            plan, state, {f"{domain.data}/{n}": t for n, t in source.documents.items()}
-        ),
+        "files": _plan_files(plan, state, documents),
         "proposals": _plan_proposals(plan, state, source.proposals),
     }
     return plan
@@ -123,10 +121,9 @@ def _refuse_partial_periods(stored: History, batch: Batch) -> None:
     first_days = {item.id: item.published or item.days[0] for item in stored.items}
     for key, (start, where) in batch.starts.items():
         reading = batch.readings[key]
-        published = reading.published_at
-        first_day = (
-            batch.options.date_of(published, where) if published else first_days.get(reading.id)
-        )
+        first_day = first_days.get(reading.id)
+        if reading.published_at:
+            first_day = batch.options.date_of(reading.published_at, where)
         if start and first_day and first_day < start:
             raise InputError(
                 f"the report starts on {start}, and {quoted(reading.id)} was out by {first_day}, "

@@ -29,14 +29,12 @@ Encodings = dict[Path, str]
 """The encoding that was guessed for each file."""
 
 MAX_FILE_BYTES = 100_000_000
+MAX_FILES = 20_000
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # These lines are emptied, not removed, so that the others keep their numbers.
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*(?://|#).*", re.MULTILINE)
-
-MAX_FILES = 20_000
-
 _METRICS = re.compile(r"article-performance.*\.(jsonl|json|csv|tsv)")
 _DATED = re.compile(r"(strategist|marketer)-\d{4}-\d\d-\d\d.*\.md|snapshot-\d{4}-\d\d-\d\d.*\.json")
 _PROPOSAL = re.compile(r"evo-\d{1,6}(\D.*)?\.md")
@@ -79,19 +77,16 @@ def read_source(
     folder = read_folder(path) if path.is_dir() else Folder(metrics=[path])
     check_row_counts([articles] if articles else [], {})
     check_row_counts(folder.metrics, options.columns)
-    given = (
-        articles_by_path(read_rows(articles, {}, folder.encodings), replace(options, columns={}))
-        if articles
-        else None
-    )
+    given = None
+    if articles:
+        rows = read_rows(articles, {}, folder.encodings)
+        given = articles_by_path(rows, replace(options, columns={}))
     state = workspace.store.read()
     observed = sources.load_followed(state, domain) or []
     known = [Article(seen.id, seen.title, host=site_of(seen.url)) for seen in observed]
     known += (given or {}).values()
     options = replace(options, hosts=options.hosts or _own_hosts(domain, known, platform))
-    batch = Batch(
-        options, given, lambda: TitleIndex([*_articles_in(domain.history(state)), *known])
-    )
+    batch = Batch(options, given, lambda: _title_index(domain.history(state), known))
     for file in folder.metrics:
         batch.add(read_rows(file, options.columns, folder.encodings))
     proposals = []
@@ -116,12 +111,7 @@ def read_source(
 def read_folder(root: Path) -> Folder:
     """Sorts the files of an old `data/` folder. `root` is that folder, or the one above it."""
     data = root / "data" if (root / "data").is_dir() else root
-    paths = sorted(
-        path
-        for pattern in ("*", "evolution/*")
-        for path in data.glob(pattern)
-        if _is_candidate(path)
-    )
+    paths = sorted(filter(_is_candidate, [*data.glob("*"), *data.glob("evolution/*")]))
     if len(paths) > MAX_FILES:
         remedy = "Import them in parts."
         raise InputError(f"there are over {MAX_FILES:,} files", where=str(data), remedy=remedy)
@@ -220,14 +210,15 @@ def _checked_document(path: Path, text: str) -> str:
     return text
 
 
-def _articles_in(history: History) -> list[Article]:
-    """Returns an `Article` for each title that a stored article has had, unless that is its id."""
-    return [
+def _title_index(history: History, known: list[Article]) -> TitleIndex:
+    """Indexes the known articles, and each title but its id that a stored article has had."""
+    stored = [
         Article(item.id, title)
         for item in history.items
         for title in dict.fromkeys(row.title for row in item.details)
         if title != item.id
     ]
+    return TitleIndex([*stored, *known])
 
 
 def _own_hosts(domain: Domain, known: Iterable[Article], platform: str | None) -> tuple[str, ...]:

@@ -52,9 +52,7 @@ def read_table(text: str, source: str, chosen: Mapping[str, str]) -> Iterator[Ro
     table = list(_split(lines, top, delimiter, source))
     if not is_ga4:
         return _plain_tables(table, source, chosen)
-    above = [
-        (number, _split_loosely(line, delimiter)) for number, line in enumerate(lines[:top], 1)
-    ]
+    above = [(n, _split_loosely(line, delimiter)) for n, line in enumerate(lines[:top], 1)]
     return _read_ga4_export([*above, *table], source, chosen)
 
 
@@ -139,16 +137,12 @@ def _one_table(table: list[Line], source: str, chosen: Mapping[str, str]) -> Ite
     (_, header), *rest = table
     fields = columns.match(header, chosen)
     identity = (fields.get("id") or fields["path"])[0]
-    body = [
-        (number, cells)
-        for number, cells in rest
-        if not (_is_empty(cells) or _is_comment(cells) or _is_total_row(cells, identity))
-    ]
+    body = [(number, cells) for number, cells in rest if _holds_an_article(cells, identity)]
     while body and not any(body[-1][1][1:]) and _FOOTER.match(body[-1][1][0]):
         body.pop()
     if body and all(len(cells) == len(header) + 1 and not cells[-1] for _, cells in body):
         header = [*header, ""]  # every row ends with a delimiter
-    return (_row_of(source, number, header, cells) for number, cells in body)
+    return (_row_of(source, number, header, cells, None) for number, cells in body)
 
 
 def _is_total_label(cell: str) -> bool:
@@ -156,11 +150,7 @@ def _is_total_label(cell: str) -> bool:
 
 
 def _row_of(
-    source: str,
-    number: int,
-    header: list[str],
-    cells: list[str],
-    period: ReportPeriod | None = None,
+    source: str, number: int, header: list[str], cells: list[str], period: ReportPeriod | None
 ) -> Row:
     if len(cells) != len(header):  # the cells have shifted, so any of them could be misread
         raise InputError(
@@ -184,9 +174,8 @@ def _period_bounds(comment: str) -> dict[str, str]:
 def _is_ga4_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
     """Whether these cells head a GA4 table of pages and their views."""
     fields = columns.match(cells, chosen).keys()
-    return bool(
-        fields & {"id", "path", "title"} and (fields & columns.COUNTERS or _has_split_views(cells))
-    )
+    has_pages = fields & {"id", "path", "title"}
+    return bool(has_pages and (fields & columns.COUNTERS or _has_split_views(cells)))
 
 
 def _has_split_views(header: Sequence[str]) -> bool:
@@ -202,12 +191,9 @@ def _read_ga4_export(
 ) -> Iterator[Row]:
     """Returns a GA4 export's rows. If it counts views by path and by title, only those by path."""
     rows = list(_ga4_rows(lines, source, chosen))
-    by_title = {
-        names
-        for names in {row.names for row in rows}
-        if columns.match(names, chosen).keys().isdisjoint({"id", "path"})
-    }
-    return iter([row for row in rows if row.names not in by_title] or rows)
+    headers = {row.names for row in rows}
+    by_path = {names for names in headers if columns.match(names, chosen).keys() & {"id", "path"}}
+    return iter([row for row in rows if row.names in by_path] or rows)
 
 
 def _ga4_rows(lines: Sequence[Line], source: str, chosen: Mapping[str, str]) -> Iterator[Row]:
@@ -255,13 +241,10 @@ class _Ga4Table:
     ) -> Iterator[Row]:
         """Yields the rows for one line, or none if the line is a total or `(not set)`."""
         page = "".join(cells[self.identity : self.identity + 1])
-        if "/" in page if self.is_by_path else _is_title(page) and any(cells[1:]):
+        is_title = page not in ("", "(not set)", "(other)") and not _is_total_label(page)
+        if "/" in page if self.is_by_path else is_title and any(cells[1:]):
             for header in self.headers:
                 yield _row_of(source, number, header, cells, period)
-
-
-def _is_title(cell: str) -> bool:
-    return bool(cell) and cell not in ("(not set)", "(other)") and not _is_total_label(cell)
 
 
 def _headers_per_views_column(
@@ -293,16 +276,10 @@ def _is_plain_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
     return bool(fields & {"id", "path"} and fields & columns.COUNTERS)
 
 
-def _is_empty(cells: Sequence[str]) -> bool:
-    """Whether a row is empty, or only dashes as under the header of a Markdown table."""
-    return not "".join(cells).strip("-:=+")
-
-
-def _is_comment(cells: Sequence[str]) -> bool:
-    return cells[0].startswith("#") and not any(cells[1:])
-
-
-def _is_total_row(cells: Sequence[str], identity: int) -> bool:
-    """Whether a row holds totals. An article may be called Total, but has an id or a path."""
+def _holds_an_article(cells: Sequence[str], identity: int) -> bool:
+    """Whether a row is anything but empty, the dashes of a Markdown table, a comment or totals."""
+    if not "".join(cells).strip("-:=+") or (cells[0].startswith("#") and not any(cells[1:])):
+        return False
+    # An article may be called Total, but has an id or a path.
     labels = cells[identity : identity + 1]
-    return any(map(_is_total_label, labels if any(labels) else cells))
+    return not any(map(_is_total_label, labels if any(labels) else cells))

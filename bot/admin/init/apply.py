@@ -5,7 +5,7 @@ A kill or a full disk spoils nothing in the owner's folder.
 
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,8 +25,9 @@ def apply(plan: Plan, say: Say) -> None:
     git = Git(plan.root)
     if not (plan.root / ".git").exists():
         _create_repository(plan.root)
-    journal = _Journal(git)
-    generated = journal.left_over() | plan.files
+    # The journal names the files that are written but uncommitted, so a rerun knows they are ours.
+    journal = plan.root / git.run("rev-parse", "--git-path", "countersign-init.json")
+    generated = _left_over(plan.root, journal) | plan.files
     # Committing one of these would commit the owner's unfinished work with it.
     owner_edited = [
         path
@@ -34,19 +35,17 @@ def apply(plan: Plan, say: Say) -> None:
         if path not in generated and _is_uncommitted(git, path)
     ]
     changes = generated | plan.edits
-    journal.begin({path: changes[path] for path in changes if path not in owner_edited})
+    digests = {path: _digest_or_none(changes[path]) for path in changes if path not in owner_edited}
+    replace_whole(journal, json.dumps(digests).encode())
     for path, content in changes.items():
         if verb := _write(plan, path, content):
             say(f"{verb:8}{path}")
     for path, note in plan.kept.items():
         say(f"kept    {path}: {note}")
 
-    to_commit = [
-        path for path in changes if path not in owner_edited and _is_uncommitted(git, path)
-    ]
-    if to_commit:
+    if to_commit := [path for path in digests if _is_uncommitted(git, path)]:
         _commit(git, to_commit)
-    journal.end()
+    journal.unlink(missing_ok=True)
     say(f"Committed in {plan.root}." if to_commit else "Nothing to commit: it is up to date.")
     for path in owner_edited:
         say(f"{path} holds changes of your own, so it is left for you to commit.")
@@ -94,34 +93,16 @@ def _create_repository(root: Path) -> None:
     scratch.rmdir()
 
 
-class _Journal:
-    """Records the files that are written but uncommitted, so a rerun knows they are `init`'s."""
-
-    def __init__(self, git: Git) -> None:
-        self._root = git.path
-        self._path = git.path / git.run("rev-parse", "--git-path", "countersign-init.json")
-
-    def left_over(self) -> dict[str, bytes | None]:
-        """Returns the files that are still as an interrupted run left them. None is a removal."""
-        noted = {}
-        with suppress(FileNotFoundError, ValueError):
-            noted = json.loads(self._path.read_bytes())
-        files = {path: self._root / path for path in noted}
-        found = {
-            path: file.read_bytes() if file.is_file() else None for path, file in files.items()
-        }
-        return {
-            path: content
-            for path, content in found.items()
-            if _digest_or_none(content) == noted[path]
-        }
-
-    def begin(self, files: Mapping[str, bytes | None]) -> None:
-        digests = {path: _digest_or_none(content) for path, content in files.items()}
-        replace_whole(self._path, json.dumps(digests).encode())
-
-    def end(self) -> None:
-        self._path.unlink(missing_ok=True)
+def _left_over(root: Path, journal: Path) -> dict[str, bytes | None]:
+    """Returns the files that are still as an interrupted run left them. None is a removal."""
+    noted, found = {}, {}
+    with suppress(FileNotFoundError, ValueError):
+        noted = json.loads(journal.read_bytes())
+    for path in noted:
+        content = (root / path).read_bytes() if (root / path).is_file() else None
+        if _digest_or_none(content) == noted[path]:
+            found[path] = content
+    return found
 
 
 def _digest_or_none(content: bytes | None) -> str | None:

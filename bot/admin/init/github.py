@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from bot.admin.init.apply import Say
 from bot.admin.init.register_app import PendingAppKey, await_code
@@ -94,13 +93,6 @@ class SecretStore:
     environment: Environment | None
     """The GitHub environment for secrets. None if the plan has none: the repository holds them."""
 
-    @classmethod
-    def open(cls, account: Account, repository: str, default_branch: str) -> Self:
-        environment = Environment(account, repository)
-        return cls(
-            account, repository, environment if environment.limit_to(default_branch) else None
-        )
-
     @property
     def settings_page(self) -> str:
         return "settings/environments" if self.environment else "settings/secrets/actions"
@@ -143,7 +135,7 @@ class GitHubSetup:
     open_page: Callable[[str], None]
     may_store: Callable[[Sequence[str]], bool]
     """Asks the owner whether keys from the environment may be sent to GitHub."""
-    port: int = 0
+    port: int
 
     def run(self) -> list[str]:
         """Carries out the set-up, and returns the steps that are left for the owner."""
@@ -157,7 +149,9 @@ class GitHubSetup:
         _ensure_state_branch(self.root, remote)
         self.say(f"The labels and the branch {BRANCH} are in place.")
         found = self.account.send("read the repository", "GET", f"/repos/{self.repository}")
-        store = SecretStore.open(self.account, self.repository, found["default_branch"])
+        environment = Environment(self.account, self.repository)
+        is_offered = environment.limit_to(found["default_branch"])
+        store = SecretStore(self.account, self.repository, environment if is_offered else None)
         self.say(store.describe())
         steps += self._store_keys(store)
         install = self._ensure_app(store)  # last, since its variable sets the workflows going
@@ -198,10 +192,8 @@ class GitHubSetup:
         A secret that is there already stays, since this shell's value may be the older one.
         """
         uses_model = bool(models_in_use(self.settings))
-        names = set(secrets_read(self.settings)) - {KEY_VARIABLE}
-        here = {
-            name: value for name in sorted(names) if (value := os.environ.get(name, "").strip())
-        }
+        names = secrets_read(self.settings)
+        here = {name: value for name in names if (value := os.environ.get(name, "").strip())}
         if not uses_model:
             here.pop(_MODEL_KEY, None)
         new = [name for name in here if not store.has(name)]
@@ -229,9 +221,8 @@ class GitHubSetup:
             app = Registration(given.id, os.environ[KEY_VARIABLE])
             self.say(f"Using the App that {ID_VARIABLE} and {KEY_VARIABLE} name.")
         if not app:
-            app = collect_registration(
-                await_code(repository, organisation, self.port, self.open_page)
-            )
+            code = await_code(repository, organisation, self.port, self.open_page)
+            app = collect_registration(code)
             pending.save(app)
         try:
             store.put(KEY_VARIABLE, app.key)
@@ -264,9 +255,8 @@ class GitHubSetup:
         if not store.environment:
             return []
         outside = workflows_lacking_environment(self.root)
-        steps = [
-            f"Add `environment: {ENVIRONMENT}` to each job with secrets in {p}" for p in outside
-        ]
+        advice = f"Add `environment: {ENVIRONMENT}` to each job with secrets"
+        steps = [f"{advice} in {path}" for path in outside]
         if store.is_exposed(KEY_VARIABLE):
             if not store.is_in_environment(KEY_VARIABLE):
                 steps.append(f"Any branch can still read the App's key. {MOVE_THE_KEY}")
@@ -275,8 +265,7 @@ class GitHubSetup:
             else:
                 self.account.delete_secret(self.repository, KEY_VARIABLE)
                 self.say(f"Moved {KEY_VARIABLE} into the environment.")
-        others = sorted(set(secrets_read(self.settings)) - {KEY_VARIABLE})
-        if exposed := ", ".join(filter(store.is_exposed, others)):
+        if exposed := ", ".join(filter(store.is_exposed, secrets_read(self.settings))):
             page = f"{self._home}/{store.settings_page}"
             steps.append(f"Move {exposed} from the repository's secrets to the environment: {page}")
         return steps

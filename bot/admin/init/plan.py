@@ -61,16 +61,9 @@ class Receipt(BaseModel):
             remedy = "Restore it from git, or delete it: every file then counts as yours."
             raise InputError("it can't be read", where=_RECEIPT_PATH, remedy=remedy) from None
 
-    def to_bytes(self) -> bytes:
-        return f"{self.model_dump_json(indent=1)}\n".encode()
-
     def is_unchanged(self, path: str, content: bytes) -> bool:
         """Whether a file's content is still what `init` wrote."""
         return self.digests.get(path) == digest(content)
-
-    @property
-    def has_wheel(self) -> bool:
-        return any(path.endswith(".whl") for path in self.digests)
 
 
 def make_plan(root: Path, choices: Choices) -> Plan:
@@ -84,7 +77,8 @@ def make_plan(root: Path, choices: Choices) -> Plan:
             plan.files[path] = starter
             new.starters.append(path)
 
-    wanted = wanted_files(root, plan.settings, copy_wheel=choices.copy_wheel or old.has_wheel)
+    has_wheel = any(path.endswith(".whl") for path in old.digests)
+    wanted = wanted_files(root, plan.settings, copy_wheel=choices.copy_wheel or has_wheel)
     for path, content in wanted.items():
         _plan_generated_file(plan, path, content, old, new)
     for path in sorted(old.digests.keys() - wanted.keys()):
@@ -94,7 +88,7 @@ def make_plan(root: Path, choices: Choices) -> Plan:
         else:
             plan.kept[path] = "no part needs it now, but you have changed it"
             new.digests[path] = old.digests[path]
-    plan.files[_RECEIPT_PATH] = new.to_bytes()
+    plan.files[_RECEIPT_PATH] = f"{new.model_dump_json(indent=1)}\n".encode()
     return plan
 
 

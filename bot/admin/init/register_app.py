@@ -71,9 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         address = urlsplit(self.path)
         query = dict(parse_qsl(address.query))
-        has_our_state = secrets.compare_digest(
-            query.get("state", "").encode(), self.server.state.encode()
-        )
+        state = query.get("state", "")
+        has_our_state = secrets.compare_digest(state.encode(), self.server.state.encode())
         if address.path == self.server.form_path:
             self._answer(200, self.server.form)
         elif address.path == "/created" and has_our_state and "code" in query:

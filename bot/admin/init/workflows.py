@@ -64,7 +64,6 @@ def wanted_files(root: Path, settings: Settings, *, copy_wheel: bool) -> dict[st
 
 
 def crons_in(workflow: bytes) -> list[str]:
-    """Returns the cron expressions in a workflow."""
     return [found[2].decode(errors="replace") for found in _CRON.finditer(workflow)]
 
 
@@ -87,11 +86,11 @@ def with_platform_keys(workflow: str) -> str:
 
 
 def secrets_read(settings: Settings) -> list[str]:
-    """Returns the names of the secrets that the enabled parts' workflows hand to a role."""
+    """Returns the secrets, other than the App's key, that the enabled parts' workflows read."""
     # `manage` is handed every secret, for `doctor`, whichever parts there are.
     names = [name for name in workflows_for(settings.parts) if name != "manage"]
     text = "".join(_shipped_workflow(name) for name in names)
-    return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)))
+    return sorted(set(re.findall(r"\$\{\{ secrets\.(\w+)", text)) - {KEY_VARIABLE})
 
 
 def workflows_lacking_environment(root: Path) -> list[str]:
@@ -123,7 +122,10 @@ def build_wheel() -> bytes:
     for name, bare in _BARE_INFO.items():
         files[f"{info}/{name}"] = (_installed(name) or bare).encode()
     files[f"{info}/WHEEL"] = _WHEEL
-    record = [f"{name},sha256={_record_digest(data)},{len(data)}\n" for name, data in files.items()]
+    record = []
+    for name, data in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+        record.append(f"{name},sha256={digest},{len(data)}\n")
     files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
 
     packed = io.BytesIO()
@@ -151,8 +153,8 @@ def _package_files() -> Iterator[tuple[str, bytes]]:
         if path.is_file() and "__pycache__" not in path.relative_to(_PACKAGE).parts:
             yield path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes()
     if not assets.is_relative_to(_PACKAGE):  # a checkout keeps them at its root
-        for path in (path for pattern in _ASSETS for path in assets.glob(pattern)):
-            if path.is_file():
+        for pattern in _ASSETS:
+            for path in filter(Path.is_file, assets.glob(pattern)):
                 yield f"bot/_assets/{path.relative_to(assets).as_posix()}", path.read_bytes()
 
 
@@ -160,10 +162,6 @@ def _installed(name: str) -> str | None:
     """Returns a file of this copy's `.dist-info`, or None for a checkout that is run in place."""
     here = distributions(name=_DISTRIBUTION, path=[str(_PACKAGE.parent)])
     return next((found.read_text(name) for found in here), None)
-
-
-def _record_digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
 
 
 def _action_files(folder: str, copy_wheel: bool) -> dict[str, bytes]:
