@@ -216,7 +216,7 @@ def _prompt(context: DoctorContext, role: str) -> Findings:
 
 def _strategy(context: DoctorContext, domain: Domain) -> Findings:
     strategy = domain.strategy(context.workspace.binding)
-    yield ok(f"{domain.name} has {count(len(strategy.rules), 'rule')}")
+    yield ok(f"{domain.name} has {count(len(strategy.rules), 'rules')}")
     for line in strategy.unmarked:
         message = f"{strategy.source}:{line} reads like a rule, but isn't marked as one"
         yield warning(message, "Open the block with ```rule.")
