@@ -1,10 +1,10 @@
 """Sends the owner the messages in the outbox, by Telegram or through apprise, as plain text."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from bot.assets import extra_advice
 from bot.errors import CountersignError, ServiceError
@@ -49,17 +49,18 @@ def channels(settings: Platforms) -> list[Channel]:
     """Lists the channels that the environment variables set up."""
     found = []
     if os.environ.get("TELEGRAM_BOT_TOKEN") or os.environ.get("TELEGRAM_CHAT_ID"):
-        found.append(_telegram(settings))
-    urls = re.split(r"\s+", os.environ.get("COUNTERSIGN_APPRISE_URLS", ""))
-    return found + [_apprise(number, url) for number, url in enumerate(filter(None, urls), 1)]
+        http = Http("Telegram", settings.telegram_url, settings.timeout_seconds, pause=1)
+        found.append(Channel("telegram", partial(_send_by_telegram, http)))
+    for number, url in enumerate(os.environ.get("COUNTERSIGN_APPRISE_URLS", "").split(), 1):
+        found.append(Channel(f"apprise-{number}", partial(_send_by_apprise, number, url)))
+    return found
 
 
 def split(text: str, limit: int = TELEGRAM_LIMIT) -> Iterator[str]:
     """Cuts text into parts of at most `limit` UTF-16 units, at a line's end where possible."""
     while text:
-        head = (
-            text[:limit].encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")
-        )
+        units = text[:limit].encode("utf-16-le", "replace")
+        head = units[: 2 * limit].decode("utf-16-le", "ignore")
         end = len(head)
         if end < len(text) and "\n" in head[end // 2 :]:
             end = head.rindex("\n") + 1
@@ -85,31 +86,22 @@ def _send_once(
         effects.once(f"tell {channel.name} {key}", look=lambda: None, do=do, record=record)
 
 
-def _telegram(settings: Platforms) -> Channel:
-    http = Http("Telegram", settings.telegram_url, settings.timeout_seconds, pause=1)
-
-    def send(text: str, quiet: bool) -> None:
-        token, chat = (secret("Telegram", f"TELEGRAM_{name}") for name in ("BOT_TOKEN", "CHAT_ID"))
-        for part in split(text):
-            # With no `parse_mode`, nothing in the text is markup.
-            message = {"chat_id": chat, "text": part, "disable_notification": quiet}
-            http.post(f"/bot{token}/sendMessage", message)
-
-    return Channel("telegram", send)
+def _send_by_telegram(http: Http, text: str, quiet: bool) -> None:
+    token, chat = (secret("Telegram", f"TELEGRAM_{name}") for name in ("BOT_TOKEN", "CHAT_ID"))
+    for part in split(text):
+        # With no `parse_mode`, nothing in the text is markup.
+        message = {"chat_id": chat, "text": part, "disable_notification": quiet}
+        http.post(f"/bot{token}/sendMessage", message)
 
 
-def _apprise(number: int, url: str) -> Channel:
+def _send_by_apprise(number: int, url: str, text: str, quiet: bool) -> None:
+    try:
+        import apprise
+    except ImportError:
+        raise ServiceError("apprise isn't installed", remedy=extra_advice("apprise")) from None
     name = f"address {number} of COUNTERSIGN_APPRISE_URLS"  # the address itself is a secret
-
-    def send(text: str, quiet: bool) -> None:
-        try:
-            import apprise
-        except ImportError:
-            raise ServiceError("apprise isn't installed", remedy=extra_advice("apprise")) from None
-        sender = apprise.Apprise()
-        if not sender.add(f"{url}{'&' if '?' in url else '?'}overflow=split"):
-            raise ServiceError("apprise doesn't know this kind of address", where=name)
-        if not sender.notify(body=text, body_format=apprise.NotifyFormat.TEXT):
-            raise ServiceError("the message wasn't accepted", where=name)
-
-    return Channel(f"apprise-{number}", send)
+    sender = apprise.Apprise()
+    if not sender.add(f"{url}{'&' if '?' in url else '?'}overflow=split"):
+        raise ServiceError("apprise doesn't know this kind of address", where=name)
+    if not sender.notify(body=text, body_format=apprise.NotifyFormat.TEXT):
+        raise ServiceError("the message wasn't accepted", where=name)

@@ -12,7 +12,6 @@ from bot.content.stock import Stock, StockItem
 from bot.content.writing import MARKETER, ArticleRequest, write_article
 from bot.errors import CountersignError, Refused
 from bot.gate.outcomes import record_stale
-from bot.platforms.base import Article
 from bot.proposals.record import Proposal
 from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Snapshot, Transaction
@@ -113,11 +112,12 @@ def _write_all(run: RunContext, plan: Plan, topics: list[Topic], tasks: TaskServ
 
 
 def _write_one(run: RunContext, plan: Plan, topic: Topic, tasks: TaskService) -> None:
-    earlier = queue.of_topics(run.workspace.store.read(), run.domain, [topic.id])
+    domain = run.domain
+    earlier = queue.of_topics(run.workspace.store.read(), domain, [topic.id])
     taken = tuple(entry.title for entry in earlier if entry.status != "cancelled")
-    notes, remarks = _notes_for_model(Stock(run.workspace.binding, run.domain.name).read(topic.id))
+    notes, remarks = _notes_for_model(Stock(run.workspace.binding, domain.name).read(topic.id))
     request = ArticleRequest(
-        topic, run.domain.settings, plan.requirements, _new_slug(topic.title), taken, notes
+        topic, domain.settings, plan.requirements, _new_slug(topic.title), taken, notes
     )
     submission = write_article(run, request, tasks)
     article = request.article(submission)
@@ -127,13 +127,26 @@ def _write_one(run: RunContext, plan: Plan, topic: Topic, tasks: TaskService) ->
             return None
         if topic.task and not topic.locked:
             tasks.apply(state, Operation(MARKETER, "done", topic.task, reason=_DONE))
-        return _enqueue(run, state, plan, topic, article, submission.sources, remarks)
-
-    entry = run.workspace.store.transact(f"Queue a draft for {run.domain.name}", save)
-    if not entry:
-        run.notes.append(
-            f"Another run got there first, or its task changed; not queued: {topic.title}"
+        now = run.workspace.now()
+        entry = Entry(
+            id=f"{run.day}-{slug(topic.id)}",
+            slot=queue.free_slot(domain, queue.waiting(state, domain), now),
+            title=article.title,
+            topic=topic,
+            planned=plan.day,
+            slug=article.slug,
         )
+        queue.save(state, domain, entry)
+        state.write(queue.draft_path(domain, entry.id), format_draft(article, submission.sources))
+        _log_draft(run, state, entry, submission.sources, remarks)
+        announcement = _announcement(run, entry, remarks)
+        state.index.announce(f"draft {domain.name} {entry.id}", announcement, now)
+        return entry
+
+    entry = run.workspace.store.transact(f"Queue a draft for {domain.name}", save)
+    if not entry:
+        why = "Another run got there first, or its task changed"
+        run.notes.append(f"{why}; not queued: {topic.title}")
         return
     run.result["drafts"].append(entry.model_dump(mode="json", include={"id", "title", "slot"}))
     run.notes.append(_announcement(run, entry, remarks))
@@ -167,39 +180,19 @@ def _is_queue_full(run: RunContext, state: Snapshot) -> bool:
     return len(queued) >= run.workspace.settings.marketer.max_waiting
 
 
-def _enqueue(
-    run: RunContext,
-    state: Transaction,
-    plan: Plan,
-    topic: Topic,
-    article: Article,
-    sources: list[str],
-    remarks: list[str],
-) -> Entry:
-    """Saves a finished article: its draft, its queue entry, its log entry and its announcement."""
-    domain, now = run.domain, run.workspace.now()
-    entry = Entry(
-        id=f"{run.day}-{slug(topic.id)}",
-        slot=queue.free_slot(domain, queue.waiting(state, domain), now),
-        title=article.title,
-        topic=topic,
-        planned=plan.day,
-        slug=article.slug,
-    )
-    queue.save(state, domain, entry)
-    state.write(queue.draft_path(domain, entry.id), format_draft(article, sources))
-    log = f"{domain.data}/marketer-{run.day}.md"
+def _log_draft(
+    run: RunContext, state: Transaction, entry: Entry, sources: list[str], remarks: list[str]
+) -> None:
+    log = f"{run.domain.data}/marketer-{run.day}.md"
     lines = [
-        f"\n## {escape.markdown_line(article.title)}\n",
-        f"- Topic: {escape.markdown_line(topic.title)}, from the plan of {plan.day}",
+        f"\n## {escape.markdown_line(entry.title)}\n",
+        f"- Topic: {escape.markdown_line(entry.topic.title)}, from the plan of {entry.planned}",
         f"- Draft: `drafts/{entry.id}.md`, for {entry.slot:%Y-%m-%d %H:%M %Z}",
         *(f"- Source: {escape.markdown_link(url)}" for url in sources),
         *(f"- {escape.markdown_line(remark, 400)}" for remark in remarks),
     ]
-    opening = state.read(log) or f"# Drafts for {domain.name}, {run.day}\n".encode()
+    opening = state.read(log) or f"# Drafts for {run.domain.name}, {run.day}\n".encode()
     state.write(log, opening + "\n".join([*lines, ""]).encode(errors="replace"))
-    state.index.announce(f"draft {domain.name} {entry.id}", _announcement(run, entry, remarks), now)
-    return entry
 
 
 def _announcement(run: RunContext, entry: Entry, remarks: list[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from bot.content.stock import Stock
 from bot.errors import InputError
@@ -14,17 +14,14 @@ from bot.rules.requirement import Requirement
 from bot.store.index import damaged_record
 from bot.store.snapshot import Snapshot
 from bot.tasks.machine import Board
-from bot.tasks.task import Task
 from bot.text import escape
 from bot.text.decode import decode_utf8
 from bot.text.titles import slug
 from bot.workspace.domain import PLAN_LOGS, Domain
 
 
-class Topic(BaseModel):
+class Topic(BaseModel, frozen=True, defer_build=True):
     """One article that a plan calls for."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
     """The id of the topic's note in the stock, or else a name made from its task or title."""
@@ -45,10 +42,6 @@ class Plan:
     topics: tuple[Topic, ...]
     requirements: tuple[Requirement, ...]
     """The requirements of the rules that were in force when the plan was made."""
-
-
-def log_path(domain: Domain, day: date) -> str:
-    return f"{domain.data}/strategist-{day}.md"
 
 
 def period_start(domain: Domain, day: date) -> date:
@@ -84,22 +77,26 @@ def without_private_topics(log: DecisionLog, stock: Stock) -> DecisionLog:
 def open_topics_of(board: Board, domain: str) -> list[Topic]:
     """Lists a domain's open tasks that are topics, with the locked ones first."""
     board.require_readable(domain=domain)
-    own = (
-        (name, task)
+    return [
+        Topic(
+            id=task.stock or name.lower(),
+            title=task.title,
+            format=task.format,
+            tags=task.tags,
+            angle=task.notes,
+            task=name,
+            locked=name in board.locked or name in board.being_locked,
+        )
         for name, task in board.open.items()
         if task.kind == "topic" and task.domain == domain
-    )
-    return [_topic(name, task, board) for name, task in own]
+    ]
 
 
 def with_owner_edits(planned: Sequence[Topic], board: Board, domain: str) -> list[Topic]:
     """Returns the planned topics as their tasks now stand, without the archived ones."""
     current = {topic.task: topic for topic in open_topics_of(board, domain)}
-    return [
-        current.get(topic.task, topic)
-        for topic in planned
-        if not topic.task or topic.task in current
-    ]
+    still_open = (topic for topic in planned if not topic.task or topic.task in current)
+    return [current.get(topic.task, topic) for topic in still_open]
 
 
 def task_fields(topic: Topic) -> dict[str, object]:
@@ -122,15 +119,3 @@ def _read_plan(state: Snapshot, path: str) -> Plan | None:
         raise damaged_record(error, path) from None
     required = [rule.require for rule in log.plan.rules if rule.in_force and rule.require]
     return Plan(log.date, topics, tuple(required))
-
-
-def _topic(name: str, task: Task, board: Board) -> Topic:
-    return Topic(
-        id=task.stock or name.lower(),
-        title=task.title,
-        format=task.format,
-        tags=task.tags,
-        angle=task.notes,
-        task=name,
-        locked=name in board.locked or name in board.being_locked,
-    )

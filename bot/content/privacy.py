@@ -7,7 +7,7 @@ import re
 import unicodedata
 from pathlib import PurePosixPath
 
-from markdown_it import MarkdownIt
+from bot.platforms.templating import code_blocks
 
 _YES = {"true", "yes", "y", "on", "1", "si", "sí", "sim", "はい"}
 _NO = {"false", "no", "n", "off", "0", "never", "não", "nao", "いいえ"}
@@ -111,7 +111,6 @@ def _word(value: object) -> str:
 def _without_code(markdown: str) -> str:
     """Blanks the code in a note, where `"private": true` is about a package and not the note."""
     lines = markdown.split("\n")
-    for token in MarkdownIt().disable("inline").parse(markdown):
-        if token.type in ("fence", "code_block") and token.map:
-            lines[slice(*token.map)] = [""] * (token.map[1] - token.map[0])
+    for _, start, end in code_blocks(markdown):
+        lines[start:end] = [""] * (end - start)
     return re.sub(r"`[^`\n]*`", "code", "\n".join(lines))

@@ -68,11 +68,6 @@ def _is_due(run: RunContext, entry: Entry) -> bool:
     return is_brought_forward or (day <= run.day and entry.slot <= run.workspace.now())
 
 
-def _is_about_one_article(error: CountersignError) -> bool:
-    is_refusal = isinstance(error, PlatformError) and error.status in _ARTICLE_REFUSED
-    return is_refusal or error.reason in ("bad-input", "title-taken")
-
-
 @dataclass
 class _Publisher:
     """The steps of one run of the Publisher, and what the run has learnt about the current slot."""
@@ -93,7 +88,8 @@ class _Publisher:
             yield
         except CountersignError as error:
             self.run.failures.append(error)
-            if _is_about_one_article(error):
+            is_refused = isinstance(error, PlatformError) and error.status in _ARTICLE_REFUSED
+            if is_refused or error.reason in ("bad-input", "title-taken"):
                 self._skipped_ids.add(entry.id)
             elif entry.status != "sent":
                 self._slot_may_be_used = True
@@ -159,15 +155,12 @@ class _Publisher:
         if not entry.tried:
             return None
         since = queue.since(self.run.workspace.store.read(), self.run.domain, entry.planned)
-        other_urls = [other.url for other in since if other.url and other.id != entry.id]
-        others = {*entry.lookalikes, *other_urls}
-        posts = (
-            post for post in self._target.posts(entry.slug) if not {post.id, post.url} & others
-        )
-        ours = (
-            post for post in posts if _is_article(post, entry.slug, entry.tried, entry.excerpts)
-        )
-        return next((post.url for post in ours), None)
+        others = {*entry.lookalikes, *(e.url for e in since if e.url and e.id != entry.id)}
+        for post in self._target.posts(entry.slug):
+            is_other = post.id in others or post.url in others
+            if not is_other and _is_article(post, entry.slug, entry.tried, entry.excerpts):
+                return post.url
+        return None
 
     def _record_earlier_post(self, entry: Entry, url: str) -> None:
         if self.run.dry_run:
@@ -191,9 +184,8 @@ class _Publisher:
                 raise _DraftChanged(f"{entry.id} was cancelled just before it was sent.")
             is_same = state.read(queue.draft_path(run.domain, entry.id)) == draft.content
             if not is_same or not _is_due(run, newest):
-                raise _DraftChanged(
-                    f"{entry.id} changed just before it was to be sent, so it waits."
-                )
+                what = f"{entry.id} changed just before it was to be sent, so it waits."
+                raise _DraftChanged(what)
             newest.tried = sorted({*newest.tried, article.title})
             newest.title, newest.mode = article.title, run.domain.settings.publish
             newest.attempted = run.workspace.now()
@@ -235,11 +227,7 @@ class _Publisher:
         settings = domain.workspace_settings
         current_slot = settings.schedule.publisher.latest(now, settings.zone)
         if sent.slot <= now and (sent.attempted or now) >= current_slot:
-            others = queue.waiting(state, domain)
-            slots = queue.later_slots(domain, others, self._skipped_ids, now)
-            for other in (other for other in others if other.id in slots):
-                other.slot = slots[other.id]
-                queue.save(state, domain, other)
+            queue.postpone_late(state, domain, self._skipped_ids, now)
         return sent
 
     def _confirm(self, entry: Entry) -> None:

@@ -91,9 +91,7 @@ def written_tasks(state: Snapshot, domain: Domain, topics: Sequence[Topic]) -> s
     """Returns the tasks of these topics that have a draft or post for their current fields."""
     entries = of_topics(state, domain, {topic.id for topic in topics})
     written = [(e.topic.task, task_fields(e.topic)) for e in entries if e.status != "cancelled"]
-    return {
-        topic.task for topic in topics if topic.task and (topic.task, task_fields(topic)) in written
-    }
+    return {t.task for t in topics if t.task and (t.task, task_fields(t)) in written}
 
 
 def ever_written(state: Snapshot, domain: Domain) -> set[str]:
@@ -125,24 +123,23 @@ def free_slot(domain: Domain, taken: Sequence[Entry], now: dt.datetime) -> dt.da
             return slot
 
 
-def later_slots(
-    domain: Domain, entries: Sequence[Entry], skipped_ids: Collection[str], now: dt.datetime
-) -> dict[str, dt.datetime]:
-    """Returns new slots, by id, for the entries that must move now that the current slot is used.
+def postpone_late(
+    state: Transaction, domain: Domain, skipped_ids: Collection[str], now: dt.datetime
+) -> None:
+    """Gives later slots to the entries that must move now that the current slot is used.
 
     The entries keep their order. A skipped entry, which is held or faulty, waits for the next slot
     and moves no other entry.
     """
-    settings = domain.workspace_settings
-    slots, previous, moved = settings.schedule.publisher, now, {}
-    for entry in (entry for entry in entries if entry.status == "queued"):
+    settings, previous = domain.workspace_settings, now
+    for entry in (entry for entry in waiting(state, domain) if entry.status == "queued"):
         is_in_line = entry.id not in skipped_ids
         after = previous if is_in_line else now
         if entry.slot <= after:
-            moved[entry.id] = slots.next(after, settings.zone)
+            entry.slot = settings.schedule.publisher.next(after, settings.zone)
+            save(state, domain, entry)
         if is_in_line:
-            previous = moved.get(entry.id, entry.slot)
-    return moved
+            previous = entry.slot
 
 
 def format_draft(article: Article, sources: Sequence[str]) -> str:

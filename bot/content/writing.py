@@ -85,11 +85,6 @@ class ArticleRequest:
             emoji=first_emoji(submission.emoji) if platform.limits.needs_emoji else "",
         )
 
-    def check(self, submission: Submission) -> list[str]:
-        """Lists the reasons to send a submission back to the model."""
-        faults = self.settings.destination.problems(self.article(submission))
-        return [*faults, *self._differences_from_plan(submission)]
-
     def rewords_locked(self, submission: Submission) -> bool:
         """Says whether a submission changes the title of a topic that the owner locked."""
         return self.topic.locked and escape.line(submission.title) != self.topic.title
@@ -98,7 +93,9 @@ class ArticleRequest:
     def _language(self) -> str:
         return self.settings.language.lower().partition("-")[0]
 
-    def _differences_from_plan(self, submission: Submission) -> Iterator[str]:
+    def faults(self, submission: Submission) -> Iterator[str]:
+        """Yields the reasons to send a submission back to the model."""
+        yield from self.settings.destination.problems(self.article(submission))
         planned = self.topic.title
         if self.rewords_locked(submission):
             yield f"the owner locked this topic: its title must be exactly “{planned}”"
@@ -127,7 +124,7 @@ def write_article(run: RunContext, request: ArticleRequest, tasks: TaskService) 
         if request.rewords_locked(submission):
             with suppress(Refused):  # tried only so that the task log records the refusal
                 tasks.perform(Operation(MARKETER, "edit", request.topic.task or ""))
-        return request.check(submission)
+        return list(request.faults(submission))
 
     workspace, domain, topic = run.workspace, run.domain, request.topic
     limits = workspace.settings.marketer

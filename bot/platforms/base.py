@@ -23,8 +23,6 @@ _NEWEST_EMOJI = 15  # a version of Unicode that a platform's validator is sure t
 
 @dataclass(frozen=True)
 class Article:
-    """An article as it is drafted and sent."""
-
     slug: str
     title: str
     body: str

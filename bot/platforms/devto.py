@@ -2,6 +2,8 @@
 
 import re
 
+from pydantic import Field
+
 from bot.http import Http
 from bot.platforms import replies, templating
 from bot.platforms.base import Account, Article, ArticleLimits, GitAccess, Platform
@@ -29,23 +31,10 @@ class _ListedArticle(Reply):
     url: str
     path: str
     published_at: Moment = None
-    page_views_count: Count = None
-    public_reactions_count: Count
-    comments_count: Count
-    tag_list: tuple[str, ...] = ()
-
-    def as_published(self) -> PublishedArticle:
-        return PublishedArticle(
-            id=self.id,
-            title=self.title,
-            url=self.url,
-            path=self.path,
-            published_at=self.published_at,
-            views=self.page_views_count,
-            reactions=self.public_reactions_count,
-            comments=self.comments_count,
-            tags=self.tag_list,
-        )
+    views: Count = Field(None, alias="page_views_count")
+    reactions: Count = Field(alias="public_reactions_count")
+    comments: Count = Field(alias="comments_count")
+    tags: tuple[str, ...] = Field((), alias="tag_list")
 
 
 class DevTo:
@@ -75,14 +64,9 @@ def _client(account: Account) -> Http:
 
 
 def _read_articles(account: Account, left_out: list[str] | None) -> list[PublishedArticle]:
-    http = _client(account)
-
-    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
-        reply = http.get("/articles/me/published", page=number, per_page=_PAGE_SIZE)
-        page = replies.usable_entries(http.service, _ListedArticle, reply, left_out)
-        return [article.as_published() for article in page], len(reply) >= _PAGE_SIZE
-
-    return replies.list_articles(http.service, fetch)
+    pages = replies.read_pages(_client(account), "/articles/me/published", _PAGE_SIZE)
+    listed = replies.usable_entries(account.label, _ListedArticle, pages, left_out)
+    return replies.distinct(PublishedArticle(**dict(article)) for article in listed)
 
 
 def _escape_body(body: str, domain: object) -> str:

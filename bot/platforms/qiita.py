@@ -64,14 +64,9 @@ def _client(account: Account) -> Http:
 
 
 def _read_articles(account: Account, left_out: list[str] | None) -> list[PublishedArticle]:
-    http = _client(account)
-
-    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
-        reply = http.get(_OWN_ITEMS, page=number, per_page=_PAGE_SIZE)
-        page = replies.usable_entries(http.service, _Item, reply, left_out)
-        return [item.as_published() for item in page if not item.private], len(reply) >= _PAGE_SIZE
-
-    return replies.list_articles(http.service, fetch)
+    pages = replies.read_pages(_client(account), _OWN_ITEMS, _PAGE_SIZE)
+    items = replies.usable_entries(account.label, _Item, pages, left_out)
+    return replies.distinct(item.as_published() for item in items if not item.private)
 
 
 PLATFORM = Platform(

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
 from pydantic import (
@@ -13,22 +13,20 @@ from pydantic import (
     AliasChoices,
     AwareDatetime,
     BaseModel,
-    ConfigDict,
     Field,
     RootModel,
     ValidationError,
-    ValidatorFunctionWrapHandler,
     WrapValidator,
 )
 
 from bot.http import Http, PlatformError
 from bot.text import escape
+from bot.text.wording import quoted
 
 MAX_PAGES = 100
 MAX_COUNT = 10**15
 
 R = TypeVar("R", bound=BaseModel)
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,8 @@ class Post:
     """The slug that the article was sent with, if the platform keeps it."""
 
 
-class Reply(BaseModel):
+class Reply(BaseModel, defer_build=True):
     """The base of a reply's shape. Its validator is built on first use, to keep start-up quick."""
-
-    model_config = ConfigDict(defer_build=True)
 
 
 def site_of(address: str) -> str:
@@ -82,7 +78,7 @@ def is_plausible(moment: datetime) -> bool:
     return 1970 < moment.year < 2100
 
 
-def _or_unknown(value: object, check: ValidatorFunctionWrapHandler) -> object:
+def _or_unknown(value: object, check: Callable[[object], object]) -> object:
     try:
         return check(value)
     except ValidationError:
@@ -111,25 +107,25 @@ def parse_reply(service: str, shape: type[R], reply: object) -> R:
 
 
 def usable_entries(
-    service: str, shape: type[R], reply: object, left_out: list[str] | None
-) -> list[R]:
-    """Returns a list's entries that fit the shape, and describes each other one in `left_out`.
+    service: str, shape: type[R], pages: Iterable[list[object]], left_out: list[str] | None
+) -> Iterator[R]:
+    """Yields a list's entries that fit the shape, and describes each other one in `left_out`.
 
-    If `left_out` is None, one unusable entry is an error. So is a list with no usable entry.
+    If `left_out` is None, one unusable entry is an error. So is a page with no usable entry.
     """
-    given = parse_reply(service, RootModel[list[Any]], reply).root
-    usable, errors = [], {}
-    for number, entry in enumerate(given, 1):
-        try:
-            usable.append(parse_reply(service, shape, entry))
-        except PlatformError as error:
-            name = entry.get("title") or entry.get("id") if isinstance(entry, dict) else None
-            errors[f"`{escape.line(str(name), 60)}`" if name else f"number {number}"] = error
-    if errors and (left_out is None or not usable):
-        raise next(iter(errors.values()))
-    if left_out is not None:
-        left_out += [f"The entry {name} was left out: {e.what}." for name, e in errors.items()]
-    return usable
+    for page in pages:
+        usable, errors = [], {}
+        for number, entry in enumerate(page, 1):
+            try:
+                usable.append(parse_reply(service, shape, entry))
+            except PlatformError as error:
+                name = entry.get("title") or entry.get("id") if isinstance(entry, dict) else None
+                errors[quoted(name) if name else f"number {number}"] = error
+        if errors and (left_out is None or not usable):
+            raise next(iter(errors.values()))
+        if left_out is not None:
+            left_out += [f"The entry {name} was left out: {e.what}." for name, e in errors.items()]
+        yield from usable
 
 
 def malformed(service: str, cause: str) -> PlatformError:
@@ -137,22 +133,24 @@ def malformed(service: str, cause: str) -> PlatformError:
     return PlatformError(service, f"the reply is malformed ({escape.line(cause)})", remedy)
 
 
-def pages(service: str, fetch: Callable[[int], tuple[T, bool]]) -> Iterator[T]:
-    """Yields each page of a list. `fetch` returns page N, from 1, and whether more follow."""
-    for number in range(1, MAX_PAGES + 1):
-        page, has_more = fetch(number)
-        yield page
-        if not has_more:
-            return
-    # A list that was cut short would pass for the whole.
+def page_numbers(service: str) -> Iterator[int]:
+    """Counts a list's pages from 1, and then raises: a list cut short would pass for the whole."""
+    yield from range(1, MAX_PAGES + 1)
     raise PlatformError(service, f"its list doesn't end within {MAX_PAGES} pages")
 
 
-def list_articles(
-    service: str, fetch: Callable[[int], tuple[list[PublishedArticle], bool]]
-) -> list[PublishedArticle]:
-    """Joins the pages of a list, with each article once: a new post can push one onto two pages."""
-    return list({each.id: each for page in pages(service, fetch) for each in page}.values())
+def read_pages(http: Http, path: str, page_size: int) -> Iterator[list[object]]:
+    """Yields each page from an endpoint that takes `page` and `per_page`."""
+    for number in page_numbers(http.service):
+        reply = http.get(path, page=number, per_page=page_size)
+        yield parse_reply(http.service, RootModel[list[object]], reply).root
+        if len(reply) < page_size:
+            return
+
+
+def distinct(articles: Iterable[PublishedArticle]) -> list[PublishedArticle]:
+    """Lists each article once. A new post can push an article onto two pages of a list."""
+    return list({article.id: article for article in articles}.values())
 
 
 class _ListedPost(Reply):
@@ -165,14 +163,8 @@ class _ListedPost(Reply):
 
 
 def list_posts(http: Http, path: str, page_size: int) -> list[Post]:
-    """Reads every post from an endpoint that takes `page` and `per_page`."""
-
-    def fetch(number: int) -> tuple[list[_ListedPost], bool]:
-        reply = http.get(path, page=number, per_page=page_size)
-        page = parse_reply(http.service, RootModel[list[_ListedPost]], reply).root
-        return page, len(page) >= page_size
-
-    listed = (each for page in pages(http.service, fetch) for each in page)
+    shape, pages = RootModel[list[_ListedPost]], read_pages(http, path, page_size)
+    listed = (each for page in pages for each in parse_reply(http.service, shape, page).root)
     return [Post(each.id, each.url or each.id, each.title or "", each.body) for each in listed]
 
 

@@ -1,6 +1,9 @@
 """Zenn: published to by commit, and read from an unofficial list that has no views or topics."""
 
+from collections.abc import Iterator
 from pathlib import PurePosixPath
+
+from pydantic import Field
 
 from bot.platforms import replies
 from bot.platforms.base import Account, Article, ArticleLimits, Platform
@@ -13,19 +16,8 @@ class _ListedArticle(Reply):
     title: str
     path: str
     published_at: Moment
-    liked_count: Count = None
-    comments_count: Count = None
-
-    def as_published(self) -> PublishedArticle:
-        return PublishedArticle(
-            id=self.id,
-            title=self.title,
-            url=f"https://zenn.dev{self.path}",
-            path=self.path,
-            published_at=self.published_at,
-            reactions=self.liked_count,
-            comments=self.comments_count,
-        )
+    reactions: Count = Field(None, alias="liked_count")
+    comments: Count = Field(None, alias="comments_count")
 
 
 class _Page(Reply):
@@ -48,16 +40,21 @@ class Zenn(Repository):
         return f"https://zenn.dev/{self.domain.username}/articles/{PurePosixPath(path).stem}"
 
 
-def _read_articles(account: Account, left_out: list[str] | None = None) -> list[PublishedArticle]:
+def _read_pages(account: Account) -> Iterator[list[object]]:
     http, username = account.http(), account.domain.username or ""
-
-    def fetch(number: int) -> tuple[list[PublishedArticle], bool]:
+    for number in replies.page_numbers(http.service):
         reply = http.get("/articles", username=username, order="latest", page=number)
         page = replies.parse_reply(http.service, _Page, reply)
-        usable = replies.usable_entries(http.service, _ListedArticle, page.articles, left_out)
-        return [article.as_published() for article in usable], page.next_page is not None
+        yield page.articles
+        if page.next_page is None:
+            return
 
-    return replies.list_articles(http.service, fetch)
+
+def _read_articles(account: Account, left_out: list[str] | None = None) -> list[PublishedArticle]:
+    listed = replies.usable_entries(account.label, _ListedArticle, _read_pages(account), left_out)
+    return replies.distinct(
+        PublishedArticle(url=f"https://zenn.dev{each.path}", **dict(each)) for each in listed
+    )
 
 
 def _is_live(account: Account, slug: str) -> bool:

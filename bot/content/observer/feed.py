@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from bot.http import Http
-from bot.platforms.replies import PublishedArticle, is_plausible, malformed, page_of
+from bot.platforms.replies import PublishedArticle, distinct, is_plausible, malformed, page_of
 from bot.text import escape
 
 SERVICE = "Feed"
@@ -34,7 +34,7 @@ def read_articles(
         raise malformed(SERVICE, faults[0] if faults else "no entry has a date")
     if left_out is not None:
         left_out += [f"Left out of the feed: {escape.line(fault)}." for fault in faults]
-    return list({article.id: article for article in found}.values())
+    return distinct(found)
 
 
 def _parse(content: bytes) -> list[dict[str, Any]]:

@@ -18,7 +18,7 @@ from pydantic.alias_generators import to_camel
 from bot.assets import extra_advice
 from bot.errors import InputError
 from bot.http import Http, PlatformError
-from bot.platforms.replies import OR_UNKNOWN, malformed, page_of, pages, parse_reply
+from bot.platforms.replies import OR_UNKNOWN, malformed, page_numbers, page_of, parse_reply
 from bot.settings.content import Platforms
 from bot.text import escape
 from bot.text.decode import read_document
@@ -163,9 +163,7 @@ def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]
         hosts = {"values": [host, f"www.{host}"]}
         query["dimensionFilter"] = {"filter": {"fieldName": "hostName", "inListFilter": hosts}}
     offset = 0
-
-    def fetch(_: int) -> tuple[_Report, bool]:
-        nonlocal offset
+    for _ in page_numbers(SERVICE):
         reply = http.post("", query | {"offset": offset}, is_read=True)
         report = parse_reply(SERVICE, _Report, reply)
         # Every field is optional, so any object at all would otherwise read as "no views".
@@ -175,9 +173,9 @@ def _reports(http: Http, start: date, end: date, host: str) -> Iterator[_Report]
         has_more = offset < report.row_count
         if offset > report.row_count or (has_more and not report.rows):
             raise malformed(SERVICE, f"it has {offset} rows, but `rowCount` is {report.row_count}")
-        return report, has_more
-
-    return pages(SERVICE, fetch)
+        yield report
+        if not has_more:
+            return
 
 
 def access_token(timeout: float) -> str:
@@ -187,8 +185,7 @@ def access_token(timeout: float) -> str:
         from google.auth.transport.requests import Request
         from google.oauth2.service_account import Credentials
     except ImportError:
-        remedy = extra_advice("ga4")
-        raise PlatformError(SERVICE, "the `ga4` extra is missing", remedy) from None
+        raise PlatformError(SERVICE, "the `ga4` extra is missing", extra_advice("ga4")) from None
 
     variable, key = _key()
     try:

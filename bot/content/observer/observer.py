@@ -2,16 +2,10 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from bot.content.observer import snapshot, sources
-from bot.content.observer.snapshot import (
-    FailedSource,
-    Period,
-    Summary,
-    failed_sources_in,
-    summarise,
-)
+from bot.content.observer.snapshot import FailedSource, Period, Summary
 from bot.errors import InputError
 from bot.run_context import RunContext
 from bot.store.snapshot import Transaction
@@ -44,7 +38,7 @@ def _read_today(run: RunContext, domain: Domain) -> None:
     period: Period = "evening" if now.hour >= EVENING_FROM_HOUR else "morning"
     found = sources.read_sources(run.workspace.store.read(), domain, day)
     run.failures += found.failures.values()
-    rows = found.readings(day)
+    rows = list(sources.readings(found.articles, day))
     failed = [FailedSource(source=name, message=e.what) for name, e in found.failures.items()]
     failed += [FailedSource(source=found.listing_source, message=fault) for fault in found.left_out]
 
@@ -52,11 +46,11 @@ def _read_today(run: RunContext, domain: Domain) -> None:
         added = metrics.append(state, domain, rows)
         if found.to_follow is not None:
             sources.save_followed(state, domain, found.to_follow)
-        return added, _write_snapshot(state, run, domain, day, period, failed)
+        return added, _write_snapshot(state, run, day, period, failed)
 
     added, summary = _transact(run, f"Observe {domain.name} on {day}", record)
     run.notes += [f"Articles read: {len(rows):,}. New rows: {added:,}.", *found.notes]
-    _report(run, domain, [summary], added)
+    _report(run, [summary], added)
 
 
 def _rebuild(run: RunContext, domain: Domain) -> None:
@@ -64,32 +58,27 @@ def _rebuild(run: RunContext, domain: Domain) -> None:
 
     def rebuild(state: Transaction) -> list[Summary]:
         summaries = []
-        periods: tuple[Period, ...] = ("morning", "evening")
-        for period in periods:
+        for period in get_args(Period):
             path = _snapshot_path(domain, run.day, period)
             if period == "morning" or state.exists(path):
-                failed = failed_sources_in(state, path)  # the rows don't say why some are missing
-                summaries.append(_write_snapshot(state, run, domain, run.day, period, failed))
+                failed = snapshot.failed_sources_in(state, path)  # the rows don't record these
+                summaries.append(_write_snapshot(state, run, run.day, period, failed))
         return summaries
 
     summaries = _transact(run, f"Rebuild the snapshots of {domain.name} for {run.day}", rebuild)
     run.notes.append("No source was read: platforms give only today's counters.")
-    _report(run, domain, summaries, 0)
+    _report(run, summaries, 0)
 
 
 def _write_snapshot(
-    state: Transaction,
-    run: RunContext,
-    domain: Domain,
-    day: date,
-    period: Period,
-    sources: list[FailedSource],
+    state: Transaction, run: RunContext, day: date, period: Period, sources: list[FailedSource]
 ) -> Summary:
+    domain = run.domain
     runs = snapshot.failed_runs(state, domain, day - timedelta(days=1), besides=run.run_id)
     history, damaged = snapshot.latest_history(state, domain, day)
     unread = [FailedSource(source="metrics", message=f"{path} is damaged") for path in damaged]
     failed = [each for each in sources if each.source != "metrics"] + unread
-    summary = summarise(domain.name, day, period, history, failed, runs)
+    summary = snapshot.summarise(domain.name, day, period, history, failed, runs)
     state.write(_snapshot_path(domain, day, period), summary.model_dump_json(indent=1) + "\n")
     return summary
 
@@ -105,8 +94,8 @@ def _transact(run: RunContext, message: str, change: Callable[[Transaction], T])
     return run.workspace.store.transact(message, change_and_discard if run.dry_run else change)
 
 
-def _report(run: RunContext, domain: Domain, summaries: list[Summary], added: int) -> None:
-    paths = [_snapshot_path(domain, summary.date, summary.period) for summary in summaries]
+def _report(run: RunContext, summaries: list[Summary], added: int) -> None:
+    paths = [_snapshot_path(run.domain, summary.date, summary.period) for summary in summaries]
     run.notes += [f"{'Would write' if run.dry_run else 'Wrote'} {path}." for path in paths]
     run.result = {"rows": added, "snapshots": paths, "total_views": summaries[-1].total_views}
 

@@ -32,8 +32,6 @@ class FailedRun(BaseModel):
 
 
 class Performer(BaseModel):
-    """One of a snapshot's most viewed articles."""
-
     id: str
     title: str
     views: int

@@ -47,9 +47,7 @@ class SourceResults:
         """The sentences that tell the owner about missing or inexact figures."""
         notes = [*self.left_out, *self.caveats]
         for name in ("views", "reactions", "comments"):
-            unknown = [
-                quoted(article.id) for article in self.articles if getattr(article, name) is None
-            ]
+            unknown = [quoted(each.id) for each in self.articles if getattr(each, name) is None]
             if 0 < len(unknown) < len(self.articles):  # some sources never give a counter
                 notes.append(f"The {name} are unknown for {listed(unknown)}.")
         return notes
@@ -60,17 +58,6 @@ class SourceResults:
             yield
         except PlatformError as error:
             self.failures[source] = error
-
-    def readings(self, day: date) -> list[Reading]:
-        """Returns a row of metrics for each article that has a counter.
-
-        A row with no counter would only hide the last row that had one.
-        """
-        return [
-            _reading(article, day)
-            for article in self.articles
-            if (article.views, article.reactions, article.comments) != (None, None, None)
-        ]
 
 
 def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
@@ -87,7 +74,7 @@ def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
     stored = load_followed(state, domain)
     if listing_source == "feed":
         imported = _imported_articles(snapshot.latest_history(state, domain, day)[0], domain)
-        results.articles = _merge_by_page(imported, stored or [], results.articles)
+        results.articles = _merge_by_page([*imported, *(stored or []), *results.articles])
     elif listing_source in results.failures:
         results.articles = stored or []
     without_views = [article for article in results.articles if article.views is None]
@@ -96,10 +83,8 @@ def read_sources(state: Snapshot, domain: Domain, day: date) -> SourceResults:
     with results.recording_failure("ga4"):
         views, results.caveats = _ga4_views(without_views, domain, day)
         results.articles = [
-            replace(article, views=views.get(page_of(article.path)))
-            if article.views is None
-            else article
-            for article in results.articles
+            replace(each, views=views.get(page_of(each.path))) if each.views is None else each
+            for each in results.articles
         ]
     return results
 
@@ -123,10 +108,8 @@ def load_followed(state: Snapshot, domain: Domain) -> list[PublishedArticle] | N
 def save_followed(state: Transaction, domain: Domain, articles: Iterable[PublishedArticle]) -> None:
     bare = [replace(article, views=None, reactions=None, comments=None) for article in articles]
     bare.sort(key=lambda article: article.id)
-    state.write(
-        _followed_path(domain),
-        _FOLLOWED_FILE.dump_json(bare, indent=1, exclude_defaults=True) + b"\n",
-    )
+    content = _FOLLOWED_FILE.dump_json(bare, indent=1, exclude_defaults=True)
+    state.write(_followed_path(domain), content + b"\n")
 
 
 def _imported_articles(history: History, domain: Domain) -> list[PublishedArticle]:
@@ -146,13 +129,12 @@ def _imported_articles(history: History, domain: Domain) -> list[PublishedArticl
     ]
 
 
-def _merge_by_page(*oldest_first: Iterable[PublishedArticle]) -> list[PublishedArticle]:
+def _merge_by_page(oldest_first: Iterable[PublishedArticle]) -> list[PublishedArticle]:
     """Keeps one article for each page, with its latest details under its earliest id."""
     merged: dict[str, PublishedArticle] = {}
-    for articles in oldest_first:
-        for article in articles:
-            page = page_of(article.path)
-            merged[page] = replace(article, id=merged.get(page, article).id)
+    for article in oldest_first:
+        page = page_of(article.path)
+        merged[page] = replace(article, id=merged.get(page, article).id)
     return list(merged.values())
 
 
@@ -177,30 +159,31 @@ def _ga4_views(
     assert domain.settings.ga4_property, "the settings require it"
     zone = domain.workspace_settings.zone
     # An article that is known only from imported rows has no address.
-    usual = mode(
-        [site_of(s.url) for s in articles if s.url] or [site_of(domain.settings.feed or "")]
-    )
+    hosts = [site_of(article.url) for article in articles if article.url]
+    usual = mode(hosts) if hosts else site_of(domain.settings.feed or "")
     sites: dict[str, dict[str, datetime]] = defaultdict(dict)
     for article in articles:
         if article.published_at and article.published_at.astimezone(zone).date() <= day:
             sites[site_of(article.url) or usual][page_of(article.path)] = article.published_at
     http = ga4.client(domain.workspace_settings.platforms, domain.settings.ga4_property)
-    reports = [
-        ga4.read_views(http, published, day, zone, host) for host, published in sites.items()
-    ]
+    reports = [ga4.read_views(http, pages, day, zone, host) for host, pages in sites.items()]
     by_page = {page: views for report in reports for page, views in report.by_page.items()}
     return by_page, list(dict.fromkeys(text for report in reports for text in report.caveats))
 
 
-def _reading(article: PublishedArticle, day: date) -> Reading:
-    when = article.published_at
-    return Reading(
-        date=day,
-        id=article.id,
-        title=article.title,
-        published_at=f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if when else None,
-        views=article.views,
-        reactions=article.reactions,
-        comments=article.comments,
-        tags=article.tags,
-    )
+def readings(articles: Iterable[PublishedArticle], day: date) -> Iterator[Reading]:
+    """Yields each article's row of metrics. A row with no counter would only hide an older one."""
+    for article in articles:
+        if (article.views, article.reactions, article.comments) == (None, None, None):
+            continue
+        when = article.published_at
+        yield Reading(
+            date=day,
+            id=article.id,
+            title=article.title,
+            published_at=f"{when.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if when else None,
+            views=article.views,
+            reactions=article.reactions,
+            comments=article.comments,
+            tags=article.tags,
+        )

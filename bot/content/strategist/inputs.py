@@ -44,10 +44,10 @@ class PlanInputs:
     excluded: list[str]
     """The titles not to repeat: recent topics and the last 30 days' articles, newest first."""
     used_before: set[str]
-    private: frozenset[str] = frozenset()
+    private: set[str]
     """The ids of the private notes, which are never shown. No other field has their contents."""
-    private_notes: int = 0
-    unread: tuple[str, ...] = ()
+    private_notes: int
+    unread: list[str]
     """The names of the stock's files that aren't notes."""
 
     def was_used(self, topic_id: str) -> bool:
@@ -110,9 +110,9 @@ def gather(run: RunContext, state: Snapshot, board: Board) -> PlanInputs:
         recent=[entry.topic for entry in entries],
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
         used_before=queue.ever_written(state, domain),
-        private=frozenset(private),
+        private=private,
         private_notes=len(private - gone),
-        unread=tuple(notes.unread),
+        unread=notes.unread,
     )
 
 
@@ -126,6 +126,5 @@ def fixed_topics(
     usable = (e for e in queue.since(state, domain, start) if e.topic.id not in private)
     entries = (e for e in usable if start <= e.planned <= day)
     kept = [e.topic for e in entries if all(e.topic.task != topic.task for topic in locked)]
-    return [*kept, *(t for t in locked if t.task in done)], [
-        t for t in locked if t.task not in done
-    ]
+    kept += [topic for topic in locked if topic.task in done]
+    return kept, [topic for topic in locked if topic.task not in done]

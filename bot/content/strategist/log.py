@@ -10,6 +10,7 @@ from bot.rules.logs import Decision, LoggedRule, PlanLog
 from bot.text import escape, frontmatter
 
 _MOST_NAMED = 20
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 
 
 def decisions(inputs: PlanInputs, topics: Sequence[Topic], *, has_model: bool) -> list[LoggedRule]:
@@ -28,10 +29,7 @@ def decisions(inputs: PlanInputs, topics: Sequence[Topic], *, has_model: bool) -
 
 
 def format_log(
-    inputs: PlanInputs,
-    topics: Sequence[Topic],
-    rules: Sequence[LoggedRule],
-    notes: Sequence[str],
+    inputs: PlanInputs, topics: Sequence[Topic], rules: Sequence[LoggedRule], notes: Sequence[str]
 ) -> str:
     """Writes the topics and the rules' decisions as front matter, and then again in prose."""
     fields = {"date": inputs.day, "topics": [t.model_dump() for t in topics], "rules": rules}
@@ -42,9 +40,8 @@ def format_log(
         lines.append(f"{number}. {escape.markdown_line(said, 700)}")
     lines += ["", "## Rules", ""] if rules else []
     for evaluation, rule in zip(inputs.evaluations, rules, strict=True):
-        lines.append(
-            f"- {escape.markdown_line(describe_rule(evaluation), 700)} Decision: {rule.decision}."
-        )
+        described = escape.markdown_line(describe_rule(evaluation), 700)
+        lines.append(f"- {described} Decision: {rule.decision}.")
     lines += ["", "## Notes", *(f"\n{escape.markdown(note)}" for note in notes)]
     header = PlanLog.model_validate(fields).model_dump(mode="json")
     return frontmatter.join(header, "\n".join(lines) + "\n")
@@ -90,7 +87,8 @@ def left_out_of_stock(inputs: PlanInputs) -> Iterator[str]:
     """Says which stock files weren't used. Private notes are counted, and never named."""
     if unread := inputs.unread:
         more = f" and {len(unread) - _MOST_NAMED} more" if len(unread) > _MOST_NAMED else ""
-        names = ", ".join(sorted(unread, key=_is_picture)[:_MOST_NAMED])
+        pictures_last = sorted(unread, key=lambda name: name.lower().endswith(_PICTURES))
+        names = ", ".join(pictures_last[:_MOST_NAMED])
         yield f"Only .md files in the stock are read, so these weren't: {names}{more}."
     if inputs.private_notes:
         yield f"Notes left out as private or marked not to publish: {inputs.private_notes}."
@@ -104,7 +102,3 @@ def _decision(evaluation: Evaluation, topics: Sequence[Topic], has_model: bool) 
         return Decision.MET if rule.require.is_met(topics) else Decision.UNSATISFIABLE
     # Only a model can follow advice in prose.
     return Decision.DEFERRED if rule.then and not has_model else Decision.MET
-
-
-def _is_picture(name: str) -> bool:
-    return name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"))

@@ -1,7 +1,7 @@
 """Ranks the stock, and picks the topics that best meet the rules. It does no I/O."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from statistics import fmean
 from typing import NamedTuple, TypeVar
@@ -20,14 +20,14 @@ _PRIOR_VIEWS = 200  # a tag with few views is pulled towards the average, so luc
 _ALL_TAGS = 10_000
 
 
-def shortlist(inputs: PlanInputs, kind_of: Callable[[StockItem], object]) -> list[StockItem]:
+def shortlist(inputs: PlanInputs, requirements: Sequence[Requirement]) -> list[StockItem]:
     """Returns the best-ranked notes that repeat nothing, with enough of each kind for the rules."""
     taken = {topic.id for topic in (*inputs.recent, *inputs.fixed)}
     titles = [*inputs.excluded, *(topic.title for topic in inputs.fixed)]
     chosen: list[StockItem] = []
     kinds: Counter[object] = Counter()
     for item in ranked(inputs):
-        kind = kind_of(item)
+        kind = tuple(each.counts(item) for each in requirements)
         is_needed = len(chosen) < SHORTLIST or kinds[kind] < inputs.open_places
         if is_needed and item.id not in taken and not find_repeat(item.title, titles):
             chosen.append(item)

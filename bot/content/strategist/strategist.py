@@ -6,7 +6,7 @@ from contextlib import suppress
 from bot.agent.budget import Budget
 from bot.agent.loop import AgentTask
 from bot.agent.prompts import Prompt, render
-from bot.content.plans import Topic, log_path, open_topics_of, task_fields
+from bot.content.plans import Topic, open_topics_of, task_fields
 from bot.content.stock import StockItem
 from bot.content.strategist import log
 from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
@@ -55,10 +55,14 @@ def plan(run: RunContext) -> None:
     notes = [*warnings, *left_out, *([submission.explanation] if validator.best else [])]
 
     def save(state: Transaction) -> list[Topic]:
-        _require_unchanged(inputs, state, tasks)
         domain, day = inputs.domain, inputs.day
-        planned = _sync_tasks(tasks, state, domain.name, topics, inputs.kept)
-        state.write(log_path(domain, day), log.format_log(inputs, planned, rules, notes))
+        fixed_now = fixed_topics(state, domain, day, tasks.board(state), inputs.private)
+        if fixed_now != (inputs.kept, inputs.locked):
+            what = "a topic was written or locked while this plan was being made"
+            raise Refused(what, remedy="Plan again.", reason="input-not-ready")
+        planned = _sync_tasks(tasks, state, inputs, topics)
+        path = f"{domain.data}/strategist-{day}.md"
+        state.write(path, log.format_log(inputs, planned, rules, notes))
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {day}", text, workspace.now())
@@ -72,9 +76,8 @@ def plan(run: RunContext) -> None:
     run.result["topics"] = [topic.model_dump(mode="json") for topic in topics]
     run.result["rules"] = [rule.model_dump(mode="json") for rule in rules]
     for number, topic in enumerate(topics, 1):
-        run.notes.append(
-            f"{number}. {topic.title}" + (f" ({topic.format})" if topic.format else "")
-        )
+        label = f" ({topic.format})" if topic.format else ""
+        run.notes.append(f"{number}. {topic.title}{label}")
     run.notes += [*(f"{rule.id} is {rule.state}: {rule.decision}" for rule in rules), *notes]
 
 
@@ -154,27 +157,16 @@ def _in_order(inputs: PlanInputs, fresh: list[Topic]) -> list[Topic]:
     return [*inputs.kept, *fresh]
 
 
-def _require_unchanged(inputs: PlanInputs, state: Transaction, tasks: TaskService) -> None:
-    now = fixed_topics(state, inputs.domain, inputs.day, tasks.board(state), inputs.private)
-    if now != (inputs.kept, inputs.locked):
-        what = "a topic was written or locked while this plan was being made"
-        raise Refused(what, remedy="Plan again.", reason="input-not-ready")
-
-
 def _sync_tasks(
-    tasks: TaskService,
-    state: Transaction,
-    domain: str,
-    topics: Sequence[Topic],
-    written: Sequence[Topic],
+    tasks: TaskService, state: Transaction, inputs: PlanInputs, topics: Sequence[Topic]
 ) -> list[Topic]:
     """Adds, edits and cancels tasks to match a new plan. Returns each topic with its task."""
-    board = tasks.board(state)
+    board, domain = tasks.board(state), inputs.domain.name
     existing = {topic.id: topic for topic in reversed(open_topics_of(board, domain))}
     planned = []
     for topic in topics:
         old = existing.pop(topic.id, None)
-        if topic in written or topic.task:
+        if topic in inputs.kept or topic.task:
             planned.append(topic)
             continue
         if old and old.task:
@@ -189,7 +181,6 @@ def _sync_tasks(
         assert dropped.task
         was_planned = board.open[dropped.task].added_by == str(STRATEGIST)
         if was_planned and not dropped.locked:
-            tasks.apply(
-                state, Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
-            )
+            cancel = Operation(STRATEGIST, "cancel", dropped.task, reason="not in the new plan")
+            tasks.apply(state, cancel)
     return planned

@@ -39,9 +39,7 @@ class PlanValidator:
 
     @cached_property
     def shortlist(self) -> list[StockItem]:
-        return shortlist(
-            self.inputs, lambda item: tuple(r.counts(item) for r in self._selection_rules)
-        )
+        return shortlist(self.inputs, self._selection_rules)
 
     @cached_property
     def best(self) -> list[StockItem]:
@@ -95,11 +93,8 @@ class PlanValidator:
         """Lists each locked topic that a submission changes or drops, with `edit` or `cancel`."""
         attempts: list[tuple[Topic, Verb]] = []
         for topic in self.inputs.locked:
-            given = {
-                (c.title, c.format or topic.format)
-                for c in submission.topics
-                if c.stock == topic.id
-            }
+            choices = (choice for choice in submission.topics if choice.stock == topic.id)
+            given = {(choice.title, choice.format or topic.format) for choice in choices}
             if given != {(topic.title, topic.format)}:
                 attempts.append((topic, "edit" if given else "cancel"))
         return attempts
