@@ -43,8 +43,7 @@ class PlatformError(ServiceError):
 
 def secret(service: str, variable: str) -> str:
     """Reads a service's secret from the environment, or fails with the variable's name."""
-    value = os.environ.get(variable, "").strip()
-    if not value:
+    if not (value := os.environ.get(variable, "").strip()):
         raise PlatformError(service, f"{variable} isn't set", "Set it in the environment.")
     return value
 

@@ -10,7 +10,7 @@ from bot.admin.domain_folder import read_folder
 from bot.admin.importer.batch import Batch
 from bot.admin.importer.options import ImportOptions
 from bot.admin.importer.source import read_rows
-from bot.content.stock import Stock, read_item
+from bot.content.stock import Stock
 from bot.errors import InputError
 from bot.fixes.name_guard import guarded_because
 from bot.fixes.repos import RepoEntry, read_repos
@@ -133,8 +133,8 @@ def read(root, name):
         settings = load_settings(path)
         return settings.author.name, settings.budget.day
     if name == STOCK:
-        (path,) = Stock(Binding(root), "blog").files.values()
-        item = read_item(Binding(root), path)
+        stock = Stock(Binding(root), "blog")
+        (item,) = map(stock.read, stock.files)
         return item.title, item.format, item.tags
     if name == TASK:
         task = Task.parse(read_document(path).text, name)

@@ -131,7 +131,7 @@ class _Publisher:
     def _read_draft(self, entry: Entry) -> _ReadyDraft | None:
         run, platform = self.run, self.run.domain.settings.destination
         path = queue.draft_path(run.domain, entry.id)
-        if self._stock.is_private(entry.topic.id):
+        if Stock(run.workspace.binding, run.domain.name).is_private(entry.topic.id):
             self._hold(entry, "Held: a draft whose note is now private. `queue list` shows which.")
             return None
         content = run.workspace.store.read().require(path)
@@ -257,10 +257,6 @@ class _Publisher:
 
     def _newest(self, entry: Entry) -> Entry:
         return queue.find(self.run.workspace.store.read(), self.run.domain, entry.id) or entry
-
-    @cached_property
-    def _stock(self) -> Stock:
-        return Stock(self.run.workspace.binding, self.run.domain.name)
 
     @cached_property
     def _account(self) -> Account:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from bot.content.privacy import is_private_name, is_private_text, unmarked_name
 from bot.errors import InputError
@@ -42,14 +42,14 @@ class Stock:
         return f"domains/{self.domain}/stock"
 
     @cached_property
-    def files(self) -> dict[str, Path]:
-        """Every note's file by its id, in name order, including the private notes."""
-        by_id: dict[str, Path] = {}
+    def files(self) -> dict[str, PurePosixPath]:
+        """Every note's path in the folder by its id, in name order, including the private notes."""
+        by_id: dict[str, PurePosixPath] = {}
         for name in reversed([name for name in self._names if _is_note(name)]):
             note_id = slug(str(name.with_suffix("")))
             while note_id in by_id:  # as with `a.md` and `a.MD`
                 note_id = slug(f"{note_id}{name.suffix}")
-            by_id[note_id] = Path(self.folder, name)
+            by_id[note_id] = name
         return dict(reversed(by_id.items()))
 
     @property
@@ -67,14 +67,28 @@ class Stock:
         """Returns the note with this id, or None if the note is missing or private."""
         if note_id not in self.files or self.is_private(note_id):
             return None
-        path = self.files[note_id]
-        return read_item(self.binding, path, note_id, path.relative_to(self.folder))
+        name = self.files[note_id]
+        path = f"{self.folder}/{name}"
+        fields, body = frontmatter.split_typed(self.binding.document(path).text, path, _KEYS)
+        text = without_secrets(body)
+        heading = re.match(r"\s*#+\s+(.+)", text)
+        untitled = heading[1] if heading else re.sub(r"[-_/]+", " ", str(name.with_suffix("")))
+        tags = fields.get("tags")
+        if isinstance(tags, list) and len(tags) == 1 and isinstance(tags[0], str):
+            tags = tags if "," in tags[0] else tags[0]  # YAML splits [git; ci] only at commas
+        title = without_secrets(_text(fields.get("title"), "title", path))
+        return StockItem(
+            id=note_id,
+            title=escape.line(title or untitled),
+            tags=read_tags(tags, path),
+            format=_text(fields.get("format"), "format", path) or None,
+            text=text.strip(),
+        )
 
     def is_private(self, note_id: str) -> bool:
         """Says whether a note is marked private, or has been moved into a private folder."""
-        if not (path := self.files.get(note_id)):
-            return note_id in self._moved
-        return self._is_private(PurePosixPath(path.relative_to(self.folder)))
+        name = self.files.get(note_id)
+        return self._is_private(name) if name else note_id in self._moved
 
     def private_among(self, note_ids: Iterable[str]) -> set[str]:
         """Returns the ids of the private notes. An unreadable file is left for `read` to report."""
@@ -105,30 +119,7 @@ class Stock:
         return [name for name in names if not any(part.startswith(".") for part in name.parts)]
 
 
-def read_item(
-    binding: Binding, path: Path, note_id: str = "", name: Path | None = None
-) -> StockItem:
-    """Reads one note, with its secrets removed. `name` is its path inside `stock/`."""
-    fields, body = frontmatter.split_typed(binding.document(str(path)).text, str(path), _KEYS)
-    text = without_secrets(body)
-    heading = re.match(r"\s*#+\s+(.+)", text)
-    stem = name.with_suffix("").as_posix() if name else path.stem
-    title = _text(fields.get("title"), "title", path)
-    tags = fields.get("tags")
-    if isinstance(tags, list) and len(tags) == 1 and isinstance(tags[0], str):
-        tags = tags if "," in tags[0] else tags[0]  # YAML splits [git; ci] only at commas
-    return StockItem(
-        id=note_id or slug(stem),
-        title=escape.line(
-            without_secrets(title) or (heading[1] if heading else re.sub(r"[-_/]+", " ", stem))
-        ),
-        tags=read_tags(tags, path),
-        format=_text(fields.get("format"), "format", path) or None,
-        text=text.strip(),
-    )
-
-
-def read_tags(value: object, source: Path | str) -> tuple[str, ...]:
+def read_tags(value: object, source: str) -> tuple[str, ...]:
     """Reads the `tags` field of front matter, which is a list or one text with commas."""
     listed = value if isinstance(value, list) else split_tags(_text(value, "tags", source))
     return tuple(filter(None, (unquoted(_text(tag, "tags", source)).lstrip("#") for tag in listed)))
@@ -139,10 +130,8 @@ def _is_note(name: PurePosixPath) -> bool:
     return name.suffix.lower() == ".md" and str(name).lower() != "readme.md"
 
 
-def _text(value: object, key: str, source: Path | str) -> str:
+def _text(value: object, key: str, source: str) -> str:
     if isinstance(value, dict | list):
         remedy = "Put it in quotes if it holds a colon or brackets."
-        raise InputError(
-            f"`{key}` in the front matter must be text", where=str(source), remedy=remedy
-        )
+        raise InputError(f"`{key}` in the front matter must be text", where=source, remedy=remedy)
     return "" if value is None else escape.line(str(value))

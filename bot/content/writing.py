@@ -147,9 +147,7 @@ def write_article(run: RunContext, request: ArticleRequest, tasks: TaskService) 
         locked=topic.task if topic.locked else None,
         searches=limits.max_searches,
         fetches=limits.max_fetches,
-        topic=without_secrets(
-            "\n".join(f"{k}: {value}" for k, value in topic_fields.items() if value)
-        ),
+        topic=without_secrets("\n".join(f"{k}: {v}" for k, v in topic_fields.items() if v)),
         notes=request.notes,
     )
     web = ((web_search, limits.max_searches), (web_fetch, limits.max_fetches))

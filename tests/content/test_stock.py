@@ -1,8 +1,6 @@
-from pathlib import Path
-
 import pytest
 
-from bot.content.stock import Stock, read_item
+from bot.content.stock import Stock
 from bot.text.titles import slug
 from bot.workspace.binding import Binding
 from tests.support.site import write_files
@@ -21,8 +19,10 @@ from tests.support.site import write_files
     ],
 )
 def test_a_note_is_read_as_people_write_it(tmp_path, content, expected):
-    (tmp_path / "my-note.md").write_bytes(content)
-    item = read_item(Binding(tmp_path), Path("my-note.md"))
+    stock = Stock(Binding(tmp_path), "blog")
+    (tmp_path / stock.folder).mkdir(parents=True)
+    (tmp_path / stock.folder / "my-note.md").write_bytes(content)
+    item = stock.read("my-note")
     assert (item.title, item.tags, item.format) == expected
 
 

@@ -199,9 +199,10 @@ def test_every_file_of_the_default_branch_is_read(site, stored):
     assert [repo.problem for repo in read_repos(site.open().binding)] == [None]
     for domain in map(workspace.domain, ("blog", "shop", "hunter")):
         read.add(domain.strategy(site.open().binding).source)
-        for path in stock.Stock(site.open().binding, domain.name).files.values():
-            assert stock.read_item(site.open().binding, path).tags
-            read.add(path.as_posix())
+        notes = stock.Stock(site.open().binding, domain.name)
+        for note_id, name in notes.files.items():
+            assert notes.read(note_id).tags
+            read.add(f"{notes.folder}/{name}")
     read.update(storage.path_of("locked", name) for name in storage.read_locked(workspace))
     assert read == stored[0].keys()
 

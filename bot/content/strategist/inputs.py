@@ -93,9 +93,7 @@ def gather(run: RunContext, state: Snapshot, board: Board) -> PlanInputs:
     published.sort(key=lambda item: item.published or day, reverse=True)
     queued = [title for entry in reversed(entries) for title in (entry.title, entry.topic.title)]
     kept, locked = fixed_topics(state, domain, day, board, private)
-    by_hand = [
-        t for t in open_topics if not board.open[t.task or ""].stock and t not in (*kept, *locked)
-    ]
+    by_hand = [topic for topic in open_topics if not board.open[topic.task or ""].stock]
     return PlanInputs(
         domain=domain,
         day=day,
@@ -105,7 +103,7 @@ def gather(run: RunContext, state: Snapshot, board: Board) -> PlanInputs:
         stock=[item for item in stock if item.id not in maybe_written],
         kept=kept,
         locked=locked,
-        requested=by_hand,
+        requested=[topic for topic in by_hand if topic not in (*kept, *locked)],
         other_tasks=other_tasks(board, domain.name),
         recent=[entry.topic for entry in entries],
         excluded=list(dict.fromkeys([*queued, *(item.title for item in published)])),
