@@ -9,7 +9,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +30,7 @@ _ENCODINGS = {
     "gb18030": "GB18030",
 }
 _BLOCK_BYTES = 1 << 18
+_SAMPLE_BYTES, _SAMPLE_LINES = 4096, 1000
 _ARRAY = re.compile(r"\s*\[\s*\{")
 _SAVE_AS_UTF8 = "Save it as UTF-8."
 
@@ -105,7 +106,10 @@ def decode_lines(stream: BinaryIO, source: str) -> Iterator[str]:
 
     A minified JSON array is one line, so from such a line on the limit is `MAX_ARRAY_LENGTH`.
     """
-    codec = _guess_codec(stream.read(), source)
+    # The file may be larger than memory allows, and a line of plain ASCII tells chardet nothing.
+    start = stream.read(_SAMPLE_BYTES) + stream.readline()
+    telling = islice(filterfalse(bytes.isascii, stream), _SAMPLE_LINES)
+    codec = _guess_codec(b"".join([start, *telling]), source)
     stream.seek(0)
     number, unfinished = 1, ""
     blocks = _blocks(stream, codec, source)

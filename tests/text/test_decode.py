@@ -61,9 +61,15 @@ def test_only_lf_and_cr_end_a_line():
     assert lines_of("a\u2028b\x85c\x0cd\r\n\ne".encode()) == ["a\u2028b\x85c\x0cd", "", "e"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
-def test_a_long_file_may_show_its_encoding_late(encoding):
-    lines = [f"line {number}" for number in range(80_000)] + ["café"]
+@pytest.mark.parametrize(
+    ("last", "encoding"),
+    [
+        *(("café", each) for each in ("utf-8", "cp1252", "utf-16", "utf-16-be", "utf-16-le")),
+        ("一週間に五本の記事を書く。", "cp932"),
+    ],
+)
+def test_a_long_file_may_show_its_encoding_late(last, encoding):
+    lines = [f"line {number}" for number in range(80_000)] + [last]
     assert lines_of("\r\n".join(lines).encode(encoding)) == lines
 
 
