@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, TypeVar
 
@@ -69,7 +69,7 @@ class RunContext:
                 state.index, settings.budget, self.role, today, budget.usd
             ),
         )
-        granted = Budget(usd=held.usd, turns=budget.turns, seconds=budget.seconds)
+        granted = replace(budget, usd=held.usd)
         outcome = run_agent(task, name, price, granted, self.progress, settings=settings.model)
         self.model, cost = name, outcome.usage.usd
         self.usage += outcome.usage

@@ -52,9 +52,10 @@ def require_human(workspace: Workspace, action: str) -> str:
     if not (on_actions() and workspace.hosting.repository):
         return require_terminal(action)
     # On a re-run these differ, and neither the first nor the second may be a bot.
-    actors = [os.environ.get(name, "") for name in ("GITHUB_ACTOR", "GITHUB_TRIGGERING_ACTOR")]
+    first = os.environ.get("GITHUB_ACTOR", "")
+    second = os.environ.get("GITHUB_TRIGGERING_ACTOR") or first
     is_dispatch = os.environ.get("GITHUB_EVENT_NAME") == "workflow_dispatch"
-    for actor in dict.fromkeys([actors[0], actors[1] or actors[0]]):
+    for actor in dict.fromkeys([first, second]):
         is_human = is_dispatch and actor and not actor.endswith("[bot]")
         if not (is_human and workspace.forge.can_write(actor)):
             raise Refused(
@@ -62,7 +63,7 @@ def require_human(workspace: Workspace, action: str) -> str:
                 remedy="Start the workflow yourself, from the Actions tab.",
                 reason="no-human",
             )
-    return actors[1] or actors[0]
+    return second
 
 
 def approve(
@@ -87,9 +88,8 @@ def approve(
         if isinstance(change, Change):
             if not confirm(proposal, change):
                 raise Refused(f"{proposal.id} wasn't approved, and stays open", reason="declined")
-            workspace.forge = replace(
-                forge, confirmation=Confirmation(name, pull.branch, pull.head)
-            )
+            confirmation = Confirmation(name, pull.branch, pull.head)
+            workspace.forge = replace(forge, confirmation=confirmation)
     try:
         return proposal, Gate(workspace).settle(proposal)
     finally:

@@ -28,10 +28,8 @@ def perform(
     """Carries out one `todo` command, accepting short forms of ids and repository names."""
     fields = dict(fields)
     if "domain" in fields:
-        fields |= {
-            "domain": workspace.domain(fields["domain"]).require_content("task").name,
-            "kind": "topic",
-        }
+        fields["domain"] = workspace.domain(fields["domain"]).require_content("task").name
+        fields["kind"] = "topic"
     if "repo" in fields:
         fields["repo"] = select_repos(read_repos(workspace.binding), fields["repo"])[0].name
     short = re.fullmatch(r"(?:[Tt]-?)?([0-9]{1,9})", typed_id.strip())

@@ -106,9 +106,8 @@ def allowance(budget: Budget, spent: float, prompt: Usage, price: Price, most: i
     reread = priced(next_prompt(prompt, 0), price).usd
     if (spare := left - reread - submission) >= submission:
         # A reply is paid for twice: as output, and as part of the next prompt.
-        return Allowance(
-            _affordable_tokens(spare, (price.output + price.cache_write) * rate, most), False
-        )
+        each = (price.output + price.cache_write) * rate
+        return Allowance(_affordable_tokens(spare, each, most), False)
     return Allowance(_affordable_tokens(left, price.output * rate, most), True)
 
 

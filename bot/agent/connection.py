@@ -58,9 +58,8 @@ class Connection:
             raise AgentFailed("deadline", "time ran out while waiting for the model") from None
         except APIStatusError as error:
             wait = error.response.headers.get("retry-after", "")
-            raise http_failure(
-                error.status_code, error.api_message or error.message, wait
-            ) from None
+            said = error.api_message or error.message
+            raise http_failure(error.status_code, said, wait) from None
         except (APIConnectionError, httpx2.HTTPError) as error:
             raise Unavailable(f"the connection to the model failed: {error}") from None
         except AnthropicError as error:

@@ -102,9 +102,9 @@ def run_agent(
     model_name: str,
     price: Price,
     budget: Budget,
-    on_progress: Callable[[str], None] | None = None,
+    progress: Callable[[str], None] = lambda message: None,
     *,
-    settings: Model | None = None,
+    settings: Model,
 ) -> AgentOutcome[S]:
     """Runs a task with one model, at the `effort` and `max_tokens` of `settings`.
 
@@ -112,9 +112,7 @@ def run_agent(
     """
     from bot.agent.connection import Connection
 
-    run = _AgentRun(
-        task, model_name, price, budget, settings or Model(), on_progress or (lambda _: None)
-    )
+    run = _AgentRun(task, model_name, price, budget, settings, progress)
     failure = None
     try:
         with closing(Connection()) as connection:
@@ -127,24 +125,22 @@ def run_agent(
     )
 
 
+@dataclass
 class _AgentRun(Generic[S]):
     """The state of one conversation with the model, from the first turn to the submission."""
 
-    def __init__(
-        self,
-        task: AgentTask[S],
-        model: str,
-        price: Price,
-        budget: Budget,
-        settings: Model,
-        progress: Callable[[str], None],
-    ) -> None:
-        self.task, self.price, self.budget, self.progress = task, price, budget, progress
-        self.settings = settings
-        self.deadline = time.monotonic() + budget.seconds
-        submit = Tool(SUBMIT, SUBMIT_DESCRIPTION, task.submission, self._accept, strict=True)
-        self.tools = {tool.name: tool for tool in (*task.tools, submit)}
-        self.conversation = self._start_conversation(model)
+    task: AgentTask[S]
+    model: str
+    price: Price
+    budget: Budget
+    settings: Model
+    progress: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self.deadline = time.monotonic() + self.budget.seconds
+        submit = Tool(SUBMIT, SUBMIT_DESCRIPTION, self.task.submission, self._accept, strict=True)
+        self.tools = {tool.name: tool for tool in (*self.task.tools, submit)}
+        self.conversation = self._start_conversation()
         self.usage = Usage()
         self.prompt_so_far = Usage()
         """The tokens of the conversation up to the model's last reply."""
@@ -155,12 +151,12 @@ class _AgentRun(Generic[S]):
         self.rejections = self.cut_offs = 0
         self.search_errors: list[str] = []
 
-    def _start_conversation(self, model: str) -> Conversation:
+    def _start_conversation(self) -> Conversation:
         """Starts the conversation, with no more searches and fetches than the budget pays for."""
 
         def start() -> Conversation:
             definitions = [tool.definition() for tool in self.tools.values()]
-            return Conversation(model, self.task.system, definitions, self.task.prompt)
+            return Conversation(self.model, self.task.system, definitions, self.task.prompt)
 
         conversation = start()
         web = [tool for tool in self.tools.values() if isinstance(tool, ServerTool)]
@@ -308,9 +304,8 @@ class _AgentRun(Generic[S]):
         return left
 
     def _next_prompt(self) -> Usage:
-        return self.prompt_so_far + Usage(
-            cache_write_tokens=guess_tokens(self.conversation.unread_bytes)
-        )
+        unread = guess_tokens(self.conversation.unread_bytes)
+        return self.prompt_so_far + Usage(cache_write_tokens=unread)
 
     def _allowance(self) -> Allowance:
         most = self.settings.max_tokens

@@ -66,17 +66,13 @@ class Reply:
         )
         if self.stop_reason is not None:
             return counted
-        added, rereads = (
-            len(self._blocks(*_WEB_RESULTS)) * WEB_RESULT_TOKENS,
-            self.server_turns() - 1,
-        )
+        added = len(self._blocks(*_WEB_RESULTS)) * WEB_RESULT_TOKENS
+        uses = [use.get("name") for use in self._blocks("server_tool_use")]
         return counted + Usage(
             output_tokens=max(guess_tokens(self._streamed_bytes) - counted.output_tokens, 0),
-            cache_read_tokens=rereads * (counted.prompt_tokens + added // 2),
+            cache_read_tokens=(self.server_turns() - 1) * (counted.prompt_tokens + added // 2),
             cache_write_tokens=added,
-            searches=sum(
-                use.get("name") == "web_search" for use in self._blocks("server_tool_use")
-            ),
+            searches=uses.count("web_search"),
         )
 
     def server_turns(self) -> int:
@@ -97,10 +93,8 @@ class Reply:
     def awaits_server(self) -> bool:
         """Returns whether the API's server must continue this turn before any text may follow."""
         answered = {result.get("tool_use_id") for result in self._blocks(*_WEB_RESULTS)}
-        is_unanswered = any(
-            use.get("id") not in answered for use in self._blocks("server_tool_use")
-        )
-        return is_unanswered or self.stop_reason == "pause_turn"
+        asked = {use.get("id") for use in self._blocks("server_tool_use")}
+        return bool(asked - answered) or self.stop_reason == "pause_turn"
 
     def keep_only_research(self) -> None:
         """Shortens a reply that was cut off to its finished searches and fetches."""
@@ -145,10 +139,8 @@ class Reply:
             self._pieces[field].append(delta[field])
             self._streamed_bytes += len(delta[field].encode(errors="replace"))
         elif delta["type"] == "citations_delta":
-            self._open_block["citations"] = [
-                *(self._open_block.get("citations") or []),
-                delta["citation"],
-            ]
+            earlier = self._open_block.get("citations") or []
+            self._open_block["citations"] = [*earlier, delta["citation"]]
 
     def _close_block(self) -> None:
         block, self._open_block = self._open_block, {}

@@ -16,7 +16,6 @@ from bot import __version__
 from bot.cli import (
     audit,
     controls,
-    demo,
     fixes,
     hunt,
     importing,
@@ -34,7 +33,7 @@ from bot.errors import CountersignError
 __all__ = ["main"]
 
 app = new_app()
-for commands in (demo, init, status, audit, importing, roles, hunt, controls):
+for commands in (init, status, audit, importing, roles, hunt, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
 app.add_typer(fixes.app, name="fixes")

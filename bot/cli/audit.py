@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,32 +39,25 @@ def audit(
         remedy = "Leave out DIR and --as-of. To name a workspace, use -C."
         raise InputError("--evolver audits the whole workspace as it is now", remedy=remedy)
     if evolver:
-        _audit_evolver(context, as_json=as_json)
+        from bot.evolver.track_record import track_record
+
+        record = track_record(open_workspace(context))
+        if as_json:
+            output.show_json(record.to_json())
+        else:
+            output.say("\n".join(_track_record_lines(record)))
     elif folder:
-        _audit_folder(context, folder, as_of, as_json=as_json)
+        _audit_folder(locate(context, folder), day_of(as_of, "--as-of"), as_json=as_json)
     else:
         remedy = "Give a folder, as in `countersign audit domains/blog`, or --evolver."
         raise InputError("there is nothing to audit", remedy=remedy)
 
 
-def _audit_evolver(context: typer.Context, *, as_json: bool) -> None:
-    from bot.evolver.track_record import track_record
-
-    record = track_record(open_workspace(context))
-    if as_json:
-        output.show_json(record.to_json())
-    else:
-        output.say("\n".join(_track_record_lines(record)))
-
-
-def _audit_folder(
-    context: typer.Context, folder: Path, as_of: str | None, *, as_json: bool
-) -> None:
+def _audit_folder(folder: Path, day: date | None, *, as_json: bool) -> None:
     from bot.admin.domain_folder import read_folder
     from bot.rules.audit import audit
 
-    day = day_of(as_of, "--as-of")
-    domain = read_folder(locate(context, folder))
+    domain = read_folder(folder)
     report = audit(domain.strategy, domain.history, domain.logs, day)
     report = replace(report, notes=(*report.notes, *(f"Left out {e}" for e in domain.set_aside)))
     if not domain.history.days:
@@ -118,8 +112,5 @@ def _share(part: int, whole: int) -> str:
 def _duration(hours: float | None) -> str:
     if hours is None:
         return "none decided yet"
-    return (
-        f"{hours:.1f} hours (median)"
-        if hours < _MAX_HOURS_SHOWN
-        else f"{hours / 24:.1f} days (median)"
-    )
+    length = f"{hours:.1f} hours" if hours < _MAX_HOURS_SHOWN else f"{hours / 24:.1f} days"
+    return f"{length} (median)"

@@ -9,7 +9,7 @@ from bot.rules.audit import AuditReport
 from bot.rules.backtest import SYMBOLS, Comparison, summarize
 from bot.rules.caveats import left_out_note
 from bot.rules.evaluate import Evaluation, State
-from bot.rules.findings import Evidence, Finding
+from bot.rules.findings import Finding
 from bot.text import escape
 from bot.text.wording import count
 
@@ -106,15 +106,11 @@ def _show_finding(console: Console, finding: Finding) -> None:
     _print(console, heading)
     _print(console, _text(finding.message), indent=2)
     for evidence in finding.evidence:
-        _show_evidence(console, evidence)
-
-
-def _show_evidence(console: Console, evidence: Evidence) -> None:
-    if evidence.file:
-        _print(console, _text(f"{evidence.file}:{evidence.line}", "cyan"), indent=4)
-        _print(console, _text(evidence.text, "italic"), indent=6)
-    else:
-        _print(console, _text(evidence.text), indent=4)
+        if evidence.file:
+            _print(console, _text(f"{evidence.file}:{evidence.line}", "cyan"), indent=4)
+            _print(console, _text(evidence.text, "italic"), indent=6)
+        else:
+            _print(console, _text(evidence.text), indent=4)
 
 
 def _text(text: str, style: str = "") -> Text:

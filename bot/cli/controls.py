@@ -34,7 +34,6 @@ def resume(context: typer.Context) -> None:
 @app.command()
 def restore_state(context: typer.Context) -> None:
     """Put back a state branch that was deleted, reset or damaged."""
-
     commit = open_workspace(context).store.restore()
     output.say(f"The state is restored from {commit[:12]}." if commit else _NOT_LOST)
 

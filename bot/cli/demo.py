@@ -1,51 +1,26 @@
-"""The `countersign demo` command, which runs the roles on a new workspace and shows the results."""
+"""Runs the roles on the workspace that `countersign demo` made, and shows the results."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from bot.admin.demo.demo import DOMAIN, Demo
 from bot.cli import output
-from bot.cli.options import new_app
+from bot.cli.audit_view import show_backtest, show_report
 from bot.cli.proposals import command_line, how_to_approve, show_diff
 from bot.cli.roles import show_run
 from bot.errors import ServiceError
+from bot.hunter.sandbox.bubblewrap import require_sandbox
+from bot.proposals.filing import intended_change
+from bot.proposals.record import Proposal, load_all
+from bot.proposals.strategy_kind import StrategyKind
+from bot.rules.audit import audit
+from bot.rules.backtest import backtest
+from bot.schedule.record import RunRecord
 from bot.schedule.roles import HUNTER, role_named
-
-if TYPE_CHECKING:
-    from bot.admin.demo.demo import Demo
-    from bot.proposals.record import Proposal
-    from bot.schedule.record import RunRecord
-
-app = new_app()
+from bot.schedule.runner import RunOptions, run_once
 
 
-@app.command()
-def demo(
-    context: typer.Context,
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="By default, ./countersign-demo.")
-    ] = None,
-    source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="DOMAIN_DIR", help="Your own strategy.md and data/."),
-    ] = None,
-) -> None:
-    """Try it all in a new workspace, with no key or network."""
-    from bot.admin.demo.demo import create, free_folder
-
-    made = create(context.obj / folder if folder else free_folder(context.obj), source)
-    context.call_on_close(made.workspace.close)
-    raise typer.Exit(_run_demo(made, source))
-
-
-def _run_demo(demo: "Demo", source: Path | None) -> int:
+def run_demo(demo: Demo, source: Path | None) -> int:
     """Audits the demo's domain and runs the roles on it, showing each. Returns the exit status."""
-    from bot.admin.demo.demo import DOMAIN
-    from bot.cli.audit_view import show_report
-    from bot.proposals.record import load_all
-    from bot.rules.audit import audit
-
     workspace, domain = demo.workspace, demo.domain
     origin = f"the data in {source}" if source else "made-up sample data"
     output.say(f"Made a workspace in {workspace.root}, from {origin}.\n")
@@ -68,16 +43,12 @@ def _run_demo(demo: "Demo", source: Path | None) -> int:
     return max(planned.exit_code, hunted, record.exit_code)
 
 
-def _run(demo: "Demo", role: str, domain: str | None) -> "RunRecord":
-    from bot.schedule.runner import RunOptions, run_once
-
+def _run(demo: Demo, role: str, domain: str | None) -> RunRecord:
     options = RunOptions(demo.day, progress=output.progress) if domain else RunOptions()
     return run_once(demo.workspace, role, domain, role_named(role).load(), options)
 
 
-def _hunt(demo: "Demo") -> int:
-    from bot.hunter.sandbox.bubblewrap import require_sandbox
-
+def _hunt(demo: Demo) -> int:
     try:
         require_sandbox()
     except ServiceError as missing:
@@ -88,13 +59,7 @@ def _hunt(demo: "Demo") -> int:
     return record.exit_code
 
 
-def _show_proposal(demo: "Demo", proposal: "Proposal") -> None:
-    from bot.admin.demo.demo import DOMAIN
-    from bot.cli.audit_view import show_backtest
-    from bot.proposals.filing import intended_change
-    from bot.proposals.strategy_kind import StrategyKind
-    from bot.rules.backtest import backtest
-
+def _show_proposal(demo: Demo, proposal: Proposal) -> None:
     workspace = demo.workspace
     output.show_styled(f"\n{proposal.id} is open: {proposal.title}\n", "bold")
     show_diff(proposal.diff)

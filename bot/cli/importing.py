@@ -83,7 +83,6 @@ def import_history(
 
 
 def _show(plan: "Plan", dry_run: bool) -> None:
-
     for kind, tally in plan.tallies.items():
         if not any(tally.to_json().values()):
             continue

@@ -1,4 +1,4 @@
-"""The commands that set up a workspace and check it: `countersign init` and `doctor`."""
+"""The commands that set up a workspace and check it: `countersign demo`, `init` and `doctor`."""
 
 import sys
 from collections import Counter
@@ -18,6 +18,26 @@ if TYPE_CHECKING:
     from bot.admin.doctor.checks import Result
 
 app = new_app()
+
+
+@app.command()
+def demo(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="By default, ./countersign-demo.")
+    ] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DOMAIN_DIR", help="Your own strategy.md and data/."),
+    ] = None,
+) -> None:
+    """Try it all in a new workspace, with no key or network."""
+    from bot.admin.demo.demo import create, free_folder
+    from bot.cli.demo import run_demo
+
+    made = create(context.obj / folder if folder else free_folder(context.obj), source)
+    context.call_on_close(made.workspace.close)
+    raise typer.Exit(run_demo(made, source))
 
 
 @app.command()
@@ -66,12 +86,7 @@ def init(
         record_default_branch,
         require_repository_root,
     )
-    from bot.admin.init.github import (
-        GitHubSetup,
-        choose_repository,
-        is_on_github,
-        sign_in,
-    )
+    from bot.admin.init.github import GitHubSetup, choose_repository, is_on_github, sign_in
     from bot.admin.init.plan import make_plan
     from bot.admin.init.questions import Choices, complete_choices, split_words
     from bot.git import Git
@@ -142,9 +157,8 @@ def _ask(may_ask: bool, question: str, default: str) -> str:
 
     if not may_ask:
         return default
-    return str(
-        typer.prompt(terminal(question), default=default, show_default=bool(default))
-    ).strip()
+    answer: str = typer.prompt(terminal(question), default=default, show_default=bool(default))
+    return answer.strip()
 
 
 def _may_store(wanted: bool, may_ask: bool, names: Sequence[str]) -> bool:
@@ -165,7 +179,6 @@ def _visit(open_browser: bool, url: str) -> None:
 
 
 def _show_check(result: "Result") -> None:
-
     for finding in result.findings:
         say(f"{finding.status:<12} {result.name:<11} {finding.message}")
         if finding.remedy:

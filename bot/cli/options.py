@@ -66,7 +66,6 @@ def open_workspace(context: typer.Context) -> "Workspace":
 
 
 def _report_set_aside(workspace: "Workspace") -> None:
-
     if "store" in vars(workspace):  # opening the store only to ask could fail
         for error in workspace.store.take_set_aside(only_new=True):
             output.progress(f"warning: left out {error}")

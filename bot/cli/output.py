@@ -4,6 +4,7 @@ Every command imports this module, so it imports what it needs only when somethi
 """
 
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -28,6 +29,15 @@ def show_json(result: dict[str, Any]) -> None:
     import json
 
     print(json.dumps({"version": 1} | result))
+
+
+def show_list(result: dict[str, Any], lines: Iterable[str], if_empty: str, as_json: bool) -> None:
+    """Prints a list as `result` for `--json`, and otherwise as `lines`."""
+    if as_json:
+        show_json(result)
+    else:
+        for line in list(lines) or [if_empty]:
+            say(line)
 
 
 def show_styled(text: str, style: str, *, wrap: bool = True) -> None:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 app = new_app("Read proposals and decide on them.")
 Id = Annotated[str, typer.Argument(metavar="ID", help="Such as EVO-0001.")]
 
+_REASON = typer.Option(metavar="TEXT", help="The Evolver reads it.")
 _CHART = r"(?ms)^```mermaid\n.*?^```\n"
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
@@ -69,11 +70,7 @@ def approve(context: typer.Context, name: Id) -> None:
 
 
 @app.command()
-def reject(
-    context: typer.Context,
-    name: Id,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="The Evolver reads it.")],
-) -> None:
+def reject(context: typer.Context, name: Id, reason: Annotated[str, _REASON]) -> None:
     """Reject a proposal, and say why."""
     from bot.admin import controls
 
@@ -81,13 +78,7 @@ def reject(
 
 
 @app.command()
-def revert(
-    context: typer.Context,
-    name: Id,
-    reason: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="The Evolver reads it.")
-    ] = None,
-) -> None:
+def revert(context: typer.Context, name: Id, reason: Annotated[str | None, _REASON] = None) -> None:
     """Propose to undo an applied proposal."""
     from bot.admin.controls import require_human
     from bot.proposals.revert import propose_revert
@@ -192,8 +183,7 @@ def _show_proposal(proposal: "Proposal") -> None:
     output.say("\n".join(f"{name:<7}{value}" for name, value in facts.items() if value))
     for heading, text in proposal.sections.items():
         output.show_styled(f"\n{heading}", "bold")
-        output.console().print(
-            Markdown(escape.terminal(re.sub(_CHART, "", text)), hyperlinks=False)
-        )
+        without_chart = escape.terminal(re.sub(_CHART, "", text))
+        output.console().print(Markdown(without_chart, hyperlinks=False))
     output.show_styled("\nDiff", "bold")
     show_diff(proposal.diff)

@@ -16,15 +16,8 @@ def list_all(context: typer.Context, domain: DomainName = None, as_json: Json = 
     from bot.admin.queue import listing
 
     rows = listing(open_workspace(context), domain)
-    if as_json:
-        output.show_json({"queue": rows})
-        return
-    for row in rows:
-        output.say(
-            f"{row['slot']}  {row['id']} ({row['status']})\n  {row['title']}\n  {row['edit']}"
-        )
-    if not rows:
-        output.say("No draft is waiting.")
+    lines = (f"{r['slot']}  {r['id']} ({r['status']})\n  {r['title']}\n  {r['edit']}" for r in rows)
+    output.show_list({"queue": rows}, lines, "No draft is waiting.", as_json)
 
 
 @app.command()

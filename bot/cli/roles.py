@@ -25,7 +25,6 @@ from bot.schedule.roles import GATE, ROLES, Role
 if TYPE_CHECKING:
     from bot.schedule.record import RunRecord
     from bot.schedule.runner import RunOptions
-    from bot.store.snapshot import StateChange
     from bot.workspace.workspace import Workspace
 
 app = new_app()
@@ -75,7 +74,7 @@ def run(
     """Do whatever is due, in order. One cron line drives a server."""
     from dataclasses import replace
 
-    from bot.schedule.after_run import notify_startup_failure
+    from bot.cli.after_run import notify_startup_failure
     from bot.schedule.runner import AlreadyRunning, run_due
 
     options = replace(run_options(day, dry_run), scheduled=True)
@@ -83,24 +82,25 @@ def run(
     try:
         workspace = open_workspace(context)
         for misnamed in workspace.misnamed_domains() if is_unattended else ():
-            notify_startup_failure(context.obj, misnamed, output.progress, "skips a domain")
+            notify_startup_failure(context.obj, misnamed, "skips a domain")
         _show_runs_and_exit(workspace, options, run_due(workspace, domain, options), as_json)
     except AlreadyRunning as busy:
         output.progress(str(busy))
         _show_runs_and_exit(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
         if is_unattended:  # a human at the terminal has seen it
-            notify_startup_failure(context.obj, error, output.progress)
+            notify_startup_failure(context.obj, error)
         raise
 
 
 def run_options(day: str | None, dry_run: bool) -> "RunOptions":
     """Returns the options for a command's runs. A workflow's cron start marks them scheduled."""
+    from bot.cli.after_run import update_dashboard_early
     from bot.schedule.runner import RunOptions
 
     scheduled = bool(os.environ.get("COUNTERSIGN_CRON"))
     day_asked = day_of(day, "--date")
-    return RunOptions(day_asked, dry_run, scheduled, output.progress, _update_dashboard_early)
+    return RunOptions(day_asked, dry_run, scheduled, output.progress, update_dashboard_early)
 
 
 def show_run(record: "RunRecord", *, failures_only: bool = False) -> None:
@@ -117,19 +117,13 @@ def finish_and_exit(
     workspace: "Workspace", options: "RunOptions", records: Sequence["RunRecord"]
 ) -> NoReturn:
     """Does what follows a command's runs, such as the watchdog, and exits with the worst status."""
-    from bot.schedule.after_run import after_run, write_job_summary
+    from bot.cli.after_run import after_run, write_job_summary
 
     for record in records:
         write_job_summary(record)
     codes = [record.exit_code for record in records]
     if not options.dry_run:
-        for failure in after_run(
-            workspace,
-            records,
-            is_scheduled=options.scheduled,
-            update_dashboard=_update_dashboard,
-            progress=output.progress,
-        ):
+        for failure in after_run(workspace, records, is_scheduled=options.scheduled):
             output.show_error(str(failure))
             codes.append(failure.exit_code)
     if any(record.domain for record in records) or not workspace.domains():
@@ -143,7 +137,6 @@ def _show_runs_and_exit(
     workspace: "Workspace", options: "RunOptions", runs: Iterable["RunRecord"], as_json: bool
 ) -> None:
     """Shows each run as it ends, then exits with the worst status among them."""
-
     records = []
     for record in runs:
         records.append(record)
@@ -153,22 +146,3 @@ def _show_runs_and_exit(
     elif not records:
         output.say("Nothing was due.")
     finish_and_exit(workspace, options, records)
-
-
-def _update_dashboard(workspace: "Workspace") -> None:
-    from bot.admin.status import dashboard
-
-    dashboard.refresh(workspace, output.progress)
-
-
-def _update_dashboard_early(workspace: "Workspace", record: "RunRecord") -> "StateChange | None":
-    from bot.schedule.after_run import may_update_dashboard_early
-
-    if not may_update_dashboard_early(workspace, record):
-        return None
-    from bot.admin.status import dashboard
-
-    try:
-        return dashboard.edit_existing(workspace)
-    except CountersignError:
-        return None  # the update after the run tries again, and reports a failure

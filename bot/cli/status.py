@@ -1,6 +1,5 @@
 """The commands that show what has happened: `countersign status` and `countersign logs`."""
 
-from collections.abc import Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,12 +47,9 @@ def logs(
     state = workspace.store.read()
     if not name:
         runs = logs.recent(state)
-        if as_json:
-            output.show_json({"runs": [run.model_dump(mode="json") for run in runs]})
-        else:
-            output.say(
-                "\n".join(f"{run.id:<42} {run.result_line}" for run in runs) or "No runs yet."
-            )
+        result = {"runs": [run.model_dump(mode="json") for run in runs]}
+        lines = (f"{run.id:<42} {run.result_line}" for run in runs)
+        output.show_list(result, lines, "No runs yet.", as_json)
         return
     run = logs.find(state, name)
     if not as_json:
@@ -91,13 +87,10 @@ def _show_status(status: "Status") -> None:
     output.say("\n".join([*lines, "", hunter_line(status), spend_line(status)]))
 
 
-def _show_transcripts(
-    record: "RunRecord", transcripts: Sequence[Sequence[tuple[str, str]]]
-) -> None:
+def _show_transcripts(record: "RunRecord", transcripts: list[list[tuple[str, str]]]) -> None:
     if record.model:
-        used = (
-            f"{n:,} {name.replace('_', ' ')}" for name, n in record.usage.items() if name != "usd"
-        )
+        counts = {name: n for name, n in record.usage.items() if name != "usd"}
+        used = (f"{n:,} {name.replace('_', ' ')}" for name, n in counts.items())
         output.say(f"  Used: {', '.join(used)}.")
         if not transcripts:
             output.say("  There is no transcript: it is on another machine, or has expired.")

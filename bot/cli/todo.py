@@ -37,18 +37,7 @@ def list_all(
     from bot.admin.tasks import listing
 
     rows = listing(open_workspace(context), archived=archived)
-    if as_json:
-        output.show_json({"tasks": rows})
-        return
-    for row in rows:
-        about = ", ".join(
-            filter(None, [row["kind"] != "task" and row["kind"], row["domain"], row["repo"]])
-        )
-        output.say(
-            f"{row['id']}  {row['layer']:<7}  {row['title']}" + (f" ({about})" if about else "")
-        )
-    if not rows:
-        output.say("No tasks.")
+    output.show_list({"tasks": rows}, map(_task_line, rows), "No tasks.", as_json)
 
 
 @app.command()
@@ -65,12 +54,7 @@ def add(
     notes: Notes = None,
 ) -> None:
     """Add a task."""
-    _perform(
-        context,
-        "add",
-        "",
-        {"title": title, "domain": domain, "repo": repo, "format": format_name, "notes": notes},
-    )
+    _perform(context, "add", title=title, domain=domain, repo=repo, format=format_name, notes=notes)
 
 
 @app.command()
@@ -82,7 +66,7 @@ def edit(
     format_name: Format = None,
 ) -> None:
     """Change a task."""
-    _perform(context, "edit", name, {"title": title, "notes": notes, "format": format_name})
+    _perform(context, "edit", name, title=title, notes=notes, format=format_name)
 
 
 @app.command()
@@ -119,7 +103,7 @@ def propose(
     reason: Reason = "",
 ) -> None:
     """Ask a human to change a locked task."""
-    _perform(context, "propose", name, {"title": title, "notes": notes}, action.value, reason)
+    _perform(context, "propose", name, action.value, reason, title=title, notes=notes)
 
 
 @app.command()
@@ -128,25 +112,29 @@ def log(context: typer.Context, as_json: Json = False) -> None:
     from bot.tasks.storage import read_log
 
     entries = read_log(open_workspace(context).store.read())
-    if as_json:
-        output.show_json({"log": entries})
-        return
-    output.say("\n".join("  ".join(entry.values()).rstrip() for entry in entries) or "Nothing yet.")
+    lines = ("  ".join(entry.values()).rstrip() for entry in entries)
+    output.show_list({"log": entries}, lines, "Nothing yet.", as_json)
+
+
+def _task_line(row: dict[str, Any]) -> str:
+    kind = None if row["kind"] == "task" else row["kind"]
+    about = ", ".join(filter(None, [kind, row["domain"], row["repo"]]))
+    return f"{row['id']}  {row['layer']:<7}  {row['title']}" + (f" ({about})" if about else "")
 
 
 def _perform(
     context: typer.Context,
     verb: "Verb",
-    name: str,
-    fields: dict[str, Any] | None = None,
+    name: str = "",
     action: "Action | None" = None,
     reason: str = "",
+    **fields: str | None,
 ) -> None:
     """Carries out one operation on a task. One that became a proposal is offered for approval."""
     from bot.admin import tasks
 
     workspace = open_workspace(context)
-    given = {key: value for key, value in (fields or {}).items() if value is not None}
+    given = {key: value for key, value in fields.items() if value is not None}
     receipt = tasks.perform(workspace, verb, name, given, action, reason)
     if not receipt.proposal:
         output.say(f"{receipt.id} is {_DONE[verb]}.")

@@ -9,7 +9,7 @@ from bot.proposals.record import is_proposal_path
 from bot.run_context import RunContext
 
 
-def sweep(run: RunContext) -> None:
+def gate(run: RunContext) -> None:
     """Has the gate judge each open proposal and fix, and notes every verdict in the run."""
     with run.isolated():
         _report(run, Gate(run.workspace, run.dry_run).sweep())

@@ -48,9 +48,8 @@ class RunRecord(Stored):
 
     @property
     def heading(self) -> str:
-        return (
-            f"{' '.join(filter(None, [self.role, self.domain]))}, {self.date}: {self.result_line}"
-        )
+        name = f"{self.role} {self.domain}" if self.domain else self.role
+        return f"{name}, {self.date}: {self.result_line}"
 
     @property
     def result_line(self) -> str:

@@ -27,8 +27,7 @@ class Role(NamedTuple):
     command: str
     """The name of the role's command and of its workflow."""
     module: str
-    function: str
-    """The function in `module` that does one run. It is called with a `RunContext`."""
+    """The module whose function named `command` does one run, given a `RunContext`."""
     part: "Part | None"
     """The entry of the `parts` setting that turns the role on. None means that it is always on."""
     scope: Literal["workspace", "domain", "content domain"]
@@ -59,7 +58,7 @@ class Role(NamedTuple):
 
     def load(self) -> Work:
         """Imports the role's module, and returns the function that does one run."""
-        work: Work = getattr(import_module(self.module), self.function)
+        work: Work = getattr(import_module(self.module), self.command)
         return work
 
     def is_on(self, settings: "Settings") -> bool:
@@ -85,7 +84,6 @@ ROLES = (
         name="gate",
         command="gate",
         module="bot.schedule.gate_role",
-        function="sweep",
         part=None,
         scope="workspace",
         runs_while_paused=True,  # a pause stops the agents, not the owner's decisions
@@ -95,7 +93,6 @@ ROLES = (
         name="observer",
         command="observe",
         module="bot.content.observer.observer",
-        function="observe",
         part="content",
         scope="content domain",
         help="Read each domain's numbers from its platforms.",
@@ -106,7 +103,6 @@ ROLES = (
         name="strategist",
         command="plan",
         module="bot.content.strategist.strategist",
-        function="plan",
         part="content",
         scope="content domain",
         help="Choose the next topics.",
@@ -120,7 +116,6 @@ ROLES = (
         name="marketer",
         command="write",
         module="bot.content.marketer",
-        function="write",
         part="content",
         scope="content domain",
         help="Write the planned topics, and queue the drafts.",
@@ -133,7 +128,6 @@ ROLES = (
         name="publisher",
         command="publish",
         module="bot.content.publisher",
-        function="publish",
         part="content",
         scope="content domain",
         help="Send the drafts that are due.",
@@ -143,7 +137,6 @@ ROLES = (
         name="evolver",
         command="evolve",
         module="bot.evolver.evolver",
-        function="evolve",
         part="evolver",
         scope="domain",
         help="Audit each strategy and propose small fixes.",
@@ -155,7 +148,6 @@ ROLES = (
         name="hunter",
         command="hunt",
         module="bot.hunter.hunter",
-        function="hunt",
         part="hunter",
         scope="workspace",
         uses_model=True,

@@ -5,10 +5,9 @@ import os
 import re
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from functools import partial
 
 from filelock import FileLock, Timeout
 
@@ -131,9 +130,7 @@ def _run(
     workspace: Workspace, role: str, domain: str | None, work: Work, options: RunOptions
 ) -> RunRecord:
     record = _new_record(workspace, role, domain, options)
-    start = workspace.store.transact(
-        f"Start {record.id}", lambda state: _claim_id(state, record, save=not options.dry_run)
-    )
+    start = workspace.store.transact(f"Start {record.id}", lambda state: _claim_id(state, record))
     run = RunContext(
         workspace,
         record.id,
@@ -147,35 +144,40 @@ def _run(
     if (paused := start.index.paused) and not role_named(role).runs_while_paused:
         run.skip("paused", f"Paused by {paused}. `countersign resume` ends the pause.")
     else:
-        _try(partial(_refresh_and_work, work, start), run)
+        with _recording_failure(run):
+            workspace.refresh()  # the gate may have merged something since the command began
+            if domain or role == GATE.name:
+                _check_orphans(run, start)
+            work(run)
     _report_set_aside(run)
     _update_record(record, run)
-    extra: list[StateChange | None] = []
-    _try(lambda run: extra.append(options.before_end(workspace, record)), run)
+    extra = None
+    with _recording_failure(run):
+        extra = options.before_end(workspace, record)
     _update_record(record, run)
-    _try(lambda run: _store_record(record, run, *extra), run)
+    _store_record(record, run, extra)
     known = len(run.failures)
     if not options.dry_run:
-        _try(_notify, run)
+        with _recording_failure(run):
+            run.failures += deliver(workspace.effects, workspace.settings.platforms)
     _update_record(record, run)  # again, since storing the record and notifying can fail too
     if len(run.failures) > known:
-        _try(lambda run: _store_record(record, run), run)
+        _store_record(record, run)
     return record
 
 
 def _new_record(
     workspace: Workspace, role: str, domain: str | None, options: RunOptions
 ) -> RunRecord:
-    now = workspace.now()
+    now, zone = workspace.now(), workspace.settings.zone
     slots = slots_of(workspace.settings, role_named(role), domain)
-    zone = workspace.settings.zone
-    when = slot_of_run(slots, zone, now, day=options.day, scheduled=options.scheduled)
+    day, slot = slot_of_run(slots, zone, now, day=options.day, scheduled=options.scheduled)
     return RunRecord(
-        id=run_id(when.day, role, domain, 1),
+        id=run_id(day, role, domain, 1),
         role=role,
         domain=domain,
-        date=when.day,
-        slot=when.slot,
+        date=day,
+        slot=slot,
         attempt=1,
         dry_run=options.dry_run,
         job=os.environ.get("GITHUB_RUN_ID"),
@@ -185,22 +187,15 @@ def _new_record(
     )
 
 
-def _claim_id(state: Transaction, record: RunRecord, *, save: bool) -> Snapshot:
-    """Gives the record the day's first unused attempt number, and returns the state."""
+def _claim_id(state: Transaction, record: RunRecord) -> Snapshot:
+    """Gives the record the day's first unused number, stores a real run, and returns the state."""
     for record.attempt in itertools.count(1):
         record.id = run_id(record.date, record.role, record.domain, record.attempt)
         if not state.exists(record_path(record.id)):
             break
-    if save:
+    if not record.dry_run:
         save_run(state, record)
     return state
-
-
-def _refresh_and_work(work: Work, state: Snapshot, run: RunContext) -> None:
-    run.workspace.refresh()  # the gate may have merged something since the command began
-    if run.domain_name or run.role == GATE.name:
-        _check_orphans(run, state)
-    work(run)
 
 
 def _check_orphans(run: RunContext, state: Snapshot) -> None:
@@ -232,10 +227,11 @@ def _concerns(error: InputError, run: RunContext) -> bool:
     return not (domain and folder) or folder[1] == domain
 
 
-def _try(work: Work, run: RunContext) -> None:
-    """Calls `work`, and adds whatever it raises to the run's failures."""
+@contextmanager
+def _recording_failure(run: RunContext) -> Iterator[None]:
+    """Adds whatever the block raises to the run's failures."""
     try:
-        work(run)
+        yield
     except CountersignError as error:
         run.failures.append(error)
     except OSError as error:
@@ -266,17 +262,18 @@ def _update_record(record: RunRecord, run: RunContext) -> None:
 def _store_record(record: RunRecord, run: RunContext, extra: StateChange | None = None) -> None:
     def save(state: Transaction) -> None:
         if record.dry_run:
-            _claim_id(state, record, save=False)  # its number may have been taken meanwhile
+            _claim_id(state, record)  # its number may have been taken meanwhile
         save_run(state, record)
         if record.failures and not record.dry_run:
             _announce_failure(state, record)
         if extra:
             extra(state)
 
-    if run.model or not record.dry_run:
-        run.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
-    if run.transcripts:
-        run.workspace.keep_transcripts(record.id, run.transcripts)
+    with _recording_failure(run):
+        if run.model or not record.dry_run:
+            run.workspace.store.transact(f"End {record.id}: {record.outcome}", save)
+        if run.transcripts:
+            run.workspace.keep_transcripts(record.id, run.transcripts)
 
 
 def _announce_failure(state: Transaction, record: RunRecord) -> None:
@@ -285,7 +282,3 @@ def _announce_failure(state: Transaction, record: RunRecord) -> None:
     messages = "\n".join(f"- {escape.shorten(each.message, 600)}" for each in record.failures)
     key = f"failed {name} {record.date} {' '.join(sorted({f.reason for f in record.failures}))}"
     state.index.announce(key, f"{name} failed ({record.id}):\n{messages}", record.started)
-
-
-def _notify(run: RunContext) -> None:
-    run.failures += deliver(run.workspace.effects, run.workspace.settings.platforms)

@@ -5,7 +5,7 @@ A slot is one scheduled time, such as last Monday at 09:00. Nothing here does I/
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from bot.schedule.roles import ROLES, Role, role_named
@@ -20,14 +20,6 @@ _WEEK = frozenset(range(7))
 _A_MONDAY = date(2030, 1, 7)
 
 
-@dataclass(frozen=True)
-class RunSlot:
-    """The day that a run works for, and the slot that the run fills, if it fills one."""
-
-    day: date
-    slot: datetime | None
-
-
 def slots_of(settings: Settings, role: Role, domain: str | None = None) -> Slots:
     """Returns the weekly times at which a role runs on a domain."""
     if role.shares_slots_with:
@@ -39,16 +31,16 @@ def slots_of(settings: Settings, role: Role, domain: str | None = None) -> Slots
 
 def slot_of_run(
     slots: Slots, zone: tzinfo, now: datetime, *, day: date | None, scheduled: bool
-) -> RunSlot:
-    """Returns the day and slot for a run that starts now. `day` is the one given with `--date`.
+) -> tuple[date, datetime | None]:
+    """Returns the day that a run works for, and the slot that it fills, if any. `day` is `--date`.
 
     A scheduled run belongs to the slot that started it, even if the run begins on the next day.
     """
     if scheduled and not day:
         slot = slots.latest(now, zone)
-        return RunSlot(slot.date(), slot)
+        return slot.date(), slot
     day = day or now.astimezone(zone).date()
-    return RunSlot(day, max((slot for slot in slots.on(day, zone) if slot <= now), default=None))
+    return day, max((slot for slot in slots.on(day, zone) if slot <= now), default=None)
 
 
 def needs_run(slot: datetime, last: LastRun | None, *, retry_failed: bool) -> bool:

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from bot.agent.budget import Budget
 from bot.agent.loop import AgentTask, run_agent
 from bot.agent.tools import Tool
-from bot.settings.schema import Price
+from bot.settings.schema import Model, Price
 
 PRICE = Price(input=2, output=10, cache_read=0.2, cache_write=2.5, search=10)
 
@@ -22,7 +22,8 @@ def echo(run=lambda words: words.text):
     return Tool("echo", "Says it back.", Words, run)
 
 
-def run(*, usd=100.0, turns=10, seconds=120.0, price=PRICE, on_progress=None, **task):
+def run(*, usd=100.0, turns=10, seconds=120.0, price=PRICE, on_progress=lambda _: None, **task):
     task = {"system": "Be brief.", "prompt": "Decide.", "check": lambda verdict: []} | task
     budget = Budget(usd, turns, seconds)
-    return run_agent(AgentTask(submission=Verdict, **task), "a-model", price, budget, on_progress)
+    asked = AgentTask(submission=Verdict, **task)
+    return run_agent(asked, "a-model", price, budget, on_progress, settings=Model())

@@ -104,9 +104,8 @@ def _create(target: Path, source: Path) -> Demo:
         ".gitignore": b"/.countersign/\n/sample-repo/\n",
     }
     _new_repository(target, files)
-    _new_repository(
-        target / "sample-repo", {name: text.encode() for name, text in _SAMPLE_REPO.items()}
-    )
+    sample = {name: text.encode() for name, text in _SAMPLE_REPO.items()}
+    _new_repository(target / "sample-repo", sample)
 
     def bring_data(state: Transaction) -> None:
         for path in (*metric_files(source), *log_files(source)):

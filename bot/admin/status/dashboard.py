@@ -32,9 +32,7 @@ _MARKER = marker("dashboard")
 
 def refresh(workspace: Workspace, progress: Callable[[str], None]) -> None:
     """Caches the rules' strips, then opens or edits the dashboard if its text has changed."""
-    workspace.store.transact(
-        "Keep the rules' strips", lambda state: _cache_strips(workspace, state)
-    )
+    workspace.store.transact("Keep the rules' strips", partial(_cache_strips, workspace))
     if not workspace.hosting.repository:
         return
     state, forge = workspace.store.read_cached(), workspace.forge
@@ -43,7 +41,8 @@ def refresh(workspace: Workspace, progress: Callable[[str], None]) -> None:
     if shown == digest:
         return
     if not (url and forge.edit_issue(url, body)):  # there is none yet, or it was deleted
-        if not _has_issues(workspace):
+        inspector = Inspector.of(forge.name, workspace.hosting.app)
+        if not (inspector and inspector.has_issues()):
             if shown != _ISSUES_OFF_REPORTED:
                 _report_issues_off(workspace, url, progress)
             return
@@ -101,10 +100,8 @@ def _markdown(status: Status, home_page: str) -> str:
         f"| {r.next:%a %d %b %H:%M} |"
         for r in roles
     ]
-    parts += [
-        "### Roles",
-        "\n".join(["| Role | Last run | Outcome | Next |", "|---|---|---|---|", *rows]),
-    ]
+    header = ["| Role | Last run | Outcome | Next |", "|---|---|---|---|"]
+    parts += ["### Roles", "\n".join([*header, *rows])]
     strips = [
         f"{domain}/{r.id}: {r.state}\n{r.strip}"
         for domain, rules in status.rules.items()
@@ -132,11 +129,6 @@ def _open_issue(forge: Forge, body: str) -> str:
     if not (url := forge.open_issue(DASHBOARD_TITLE, body)):  # they were turned off just now
         raise ServiceError(ISSUES_OFF, remedy=TURN_ISSUES_ON)
     return url
-
-
-def _has_issues(workspace: Workspace) -> bool:
-    inspector = Inspector.of(workspace.forge.name, workspace.hosting.app)
-    return bool(inspector and inspector.has_issues())
 
 
 def _report_issues_off(

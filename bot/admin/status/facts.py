@@ -26,7 +26,7 @@ from bot.workspace.metrics import strips_path
 from bot.workspace.orphans import find_orphans
 from bot.workspace.workspace import Workspace
 
-_STRIP_WEEKS = 26
+_WEEKS = 26  # in a strip
 _HUNTER_COUNTS = ("found", "fixed", "merged", "closed", "clean")
 
 
@@ -64,10 +64,8 @@ class RoleStatus:
     @property
     def health(self) -> str:
         outcome = f"{self.outcome} ({self.reason})" if self.reason else self.outcome
-        return (
-            ", ".join(filter(None, ["OVERDUE" if self.is_overdue else None, outcome]))
-            or "not run yet"
-        )
+        words = filter(None, ["OVERDUE" if self.is_overdue else None, outcome])
+        return ", ".join(words) or "not run yet"
 
 
 @dataclass(frozen=True)
@@ -102,10 +100,7 @@ def gather(workspace: Workspace, state: Snapshot) -> Status:
     spenders = sorted({role for roles in index.spend.values() for role in roles})
     status = Status(
         paused=index.paused,
-        roles=[
-            _role_status(workspace, index, role, domain)
-            for role, domain in expected_runs(workspace)
-        ],
+        roles=[_role_status(workspace, index, *run) for run in expected_runs(workspace)],
         hunter={name: index.tallies.get(name, 0) for name in _HUNTER_COUNTS},
         spend={r: round(ledger.spent(index, today.replace(day=1), today, r), 4) for r in spenders},
         month_cap=workspace.settings.budget.month,
@@ -171,30 +166,20 @@ def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
         for p in domain.files(state, METRICS)
         if not f"{sunday:%Y-%m}" <= p.rpartition("performance-")[2][:7] <= f"{today:%Y-%m}"
     ]
-    premise = [
-        str(sunday),
-        workspace.settings.timezone,
-        *(r.hash for r in rules),
-        state.digest(closed_months),
-    ]
+    zone, hashes = workspace.settings.timezone, (rule.hash for rule in rules)
+    premise = [str(sunday), zone, *hashes, state.digest(closed_months)]
     cached = read_cached_strips(state, domain)
     if cached and cached.premise == premise and "notes" in cached.model_fields_set:
         return cached
-    history = domain.history(state) if rules else None
-    evaluations = [evaluate(rule, history, sunday) for rule in rules if history]
-    return Strips(
-        premise=premise,
-        rules=[
-            RuleStrip(
-                id=e.rule.id,
-                state=e.state,
-                in_force=e.in_force,
-                strip=state_strip(e)[-_STRIP_WEEKS:],
-            )
-            for e in evaluations
-        ],
-        notes=caveats(history, evaluations) if history else [],
-    )
+    if not rules:
+        return Strips(premise=premise, rules=[], notes=[])
+    history = domain.history(state)
+    evaluations = [evaluate(rule, history, sunday) for rule in rules]
+    strips = [
+        RuleStrip(id=e.rule.id, state=e.state, in_force=e.in_force, strip=state_strip(e)[-_WEEKS:])
+        for e in evaluations
+    ]
+    return Strips(premise=premise, rules=strips, notes=caveats(history, evaluations))
 
 
 def _waiting_proposals(state: Snapshot) -> Iterator[Waiting]:
@@ -212,10 +197,9 @@ def _waiting_fixes(state: Snapshot) -> Iterator[Waiting]:
 
 def _waiting_drafts(workspace: Workspace, state: Snapshot, domain: Domain) -> Iterator[Waiting]:
     for entry in queue.waiting(state, domain):
-        if entry.status == "cancelled":
-            continue
-        link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
-        yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
+        if entry.status != "cancelled":
+            link = workspace.hosting.edit_link(queue.draft_path(domain, entry.id))
+            yield Waiting(f"draft for {entry.slot:%a %d %H:%M}", entry.title, link)
 
 
 def _role_status(workspace: Workspace, index: Index, role: Role, domain: str | None) -> RoleStatus:

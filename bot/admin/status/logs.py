@@ -20,9 +20,8 @@ _RUNS_LISTED = 30
 
 def recent(state: Snapshot) -> list[RunRecord]:
     """Returns the records of the latest runs, oldest first."""
-    paths = [
-        path for month in sorted(state.folders("runs"))[-2:] for path in state.list(f"runs/{month}")
-    ]
+    months = sorted(state.folders("runs"))[-2:]
+    paths = [path for month in months for path in state.list(f"runs/{month}")]
     runs = records.load_runs(state, paths[-2 * _RUNS_LISTED :])
     return sorted(runs, key=lambda run: run.started)[-_RUNS_LISTED:]
 
@@ -43,22 +42,14 @@ def find(state: Snapshot, typed: str) -> RunRecord:
 
 def transcripts(workspace: Workspace, run: RunRecord) -> list[dict[str, Any]]:
     """Returns a run's transcripts from this machine, or else from its workflow's artifacts."""
-    folder = workspace.home / "transcripts"
-    files = {
-        path.name: path.read_bytes()
-        for path in sorted(folder.glob("*.json"))
-        if _belongs_to(run, path.name)
-    }
+    paths = sorted(workspace.home.glob("transcripts/*.json"))
+    files = {path.name: path.read_bytes() for path in paths if _belongs_to(run, path.name)}
     if not files and run.job and workspace.hosting.repository:
         from bot.forge.github.inspection import transcript_files
 
         files = transcript_files(workspace.hosting.repository, workspace.hosting.app, run.job)
-    wanted = (
-        _parse_transcripts(name, content)
-        for name, content in files.items()
-        if _belongs_to(run, name)
-    )
-    return [transcript for listed in wanted for transcript in listed]
+    names = [name for name in files if _belongs_to(run, name)]
+    return [transcript for name in names for transcript in _parse_transcripts(name, files[name])]
 
 
 def turns(transcript: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -73,10 +64,8 @@ def turns(transcript: dict[str, Any]) -> Iterator[tuple[str, str]]:
         content = message["content"]
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             if block["type"].endswith("tool_use"):
-                yield (
-                    f"calls {block['name']}",
-                    redact(json.dumps(block["input"], ensure_ascii=False, indent=1)),
-                )
+                arguments = json.dumps(block["input"], ensure_ascii=False, indent=1)
+                yield f"calls {block['name']}", redact(arguments)
             elif block["type"].endswith("tool_result"):
                 yield "result", redact(_text(block.get("content", "")))
             elif block["type"] == "text":

@@ -3,10 +3,11 @@
 import os
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from bot.cli import output
 from bot.errors import CountersignError, collecting
 from bot.notify import channels, deliver
 from bot.schedule.record import RunRecord
@@ -14,6 +15,7 @@ from bot.schedule.roles import GATE
 from bot.schedule.watchdog import watch
 from bot.settings.content import Platforms
 from bot.settings.load import FILE_NAME, load_settings
+from bot.store.snapshot import StateChange
 from bot.text import escape
 from bot.text.secrets import redact
 from bot.workspace import workspace as workspaces
@@ -23,41 +25,46 @@ _LONGEST_SUMMARY = 200_000  # characters; GitHub takes 1 MiB
 
 
 def after_run(
-    workspace: Workspace,
-    records: Sequence[RunRecord],
-    *,
-    is_scheduled: bool,
-    update_dashboard: Callable[[Workspace], None],
-    progress: Callable[[str], None],
+    workspace: Workspace, records: Sequence[RunRecord], *, is_scheduled: bool
 ) -> list[CountersignError]:
     """Runs the watchdog, updates the dashboard and sends the heartbeat. Returns their failures.
 
-    Each of the three is tried even if another fails.
+    Each is tried even if another fails. The heartbeat tells an outside monitor that the schedule
+    is alive, so it is sent after a failed run too.
     """
     failures: list[CountersignError] = []
 
     with collecting(failures):
         if is_scheduled and (alerts := watch(workspace)):
-            progress("\n".join(alerts))
+            output.progress("\n".join(alerts))
             failures += deliver(workspace.effects, workspace.settings.platforms)
     with collecting(failures):
         has_news = not all(map(_is_idle_gate, records))
         if records and (is_scheduled or (workspace.hosting.app and has_news)):
-            update_dashboard(workspace)
+            from bot.admin.status import dashboard
+
+            dashboard.refresh(workspace, output.progress)
     with collecting(failures):
-        if is_scheduled:
-            _send_heartbeat(workspace)
+        if is_scheduled and (url := os.environ.get("COUNTERSIGN_HEARTBEAT_URL", "").strip()):
+            from bot.http import Http
+
+            timeout = workspace.settings.platforms.timeout_seconds
+            Http("the heartbeat", url, timeout).request("GET", "")
     return failures
 
 
-def may_update_dashboard_early(workspace: Workspace, record: RunRecord) -> bool:
-    """Returns whether the dashboard can be updated before this run's end is stored, to save a push.
+def update_dashboard_early(workspace: Workspace, record: RunRecord) -> StateChange | None:
+    """Edits the dashboard before a healthy gate run's end is stored, to save a push.
 
-    That holds for a gate run that did something and didn't fail: the dashboard doesn't show a
-    healthy gate, so the run's end won't change the dashboard again.
+    The dashboard doesn't show a healthy gate, so the run's end won't change the dashboard again.
     """
     is_healthy_gate = record.role == GATE.name and not (record.failures or record.dry_run)
-    return bool(is_healthy_gate and workspace.hosting.app) and not _is_idle_gate(record)
+    if is_healthy_gate and workspace.hosting.app and not _is_idle_gate(record):
+        from bot.admin.status import dashboard
+
+        with suppress(CountersignError):  # the update after the run tries again, and reports it
+            return dashboard.edit_existing(workspace)
+    return None
 
 
 def write_job_summary(record: RunRecord) -> None:
@@ -72,9 +79,7 @@ def write_job_summary(record: RunRecord) -> None:
         summary.write("\n\n".join(parts) + "\n\n")
 
 
-def notify_startup_failure(
-    start: Path, error: Exception, progress: Callable[[str], None], effect: str = "can't work"
-) -> None:
+def notify_startup_failure(start: Path, error: Exception, effect: str = "can't work") -> None:
     """Tells the owner of a failure that came before any run could record it, such as bad settings.
 
     The message is sent directly, because the outbox is in the state, which may be what is broken.
@@ -96,19 +101,11 @@ def notify_startup_failure(
                         earlier.unlink()
                 sent.touch()
         except (CountersignError, OSError) as failure:
-            progress(f"The owner couldn't be told: {failure}")
+            output.progress(f"The owner couldn't be told: {failure}")
 
 
 def _is_idle_gate(record: RunRecord) -> bool:
     return record.role == GATE.name and not (record.result.get("proposals") or record.failures)
-
-
-def _send_heartbeat(workspace: Workspace) -> None:
-    """Tells an outside monitor that the schedule is alive, even if a run failed."""
-    if url := os.environ.get("COUNTERSIGN_HEARTBEAT_URL", "").strip():
-        from bot.http import Http
-
-        Http("the heartbeat", url, workspace.settings.platforms.timeout_seconds).request("GET", "")
 
 
 def _platform_settings(root: Path) -> Platforms:
