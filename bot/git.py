@@ -359,7 +359,7 @@ def _await_lock(stderr: bytes) -> bool:
     lock = Path(os.fsdecode(named[1]))
     with suppress(FileNotFoundError):
         made = lock.stat().st_mtime
-        age = max(time.time() - made, 0)  # a clock that was set back makes it no younger than new
+        age = max(time.time() - made, 0)  # the clock may have been set back
         for _ in range(int(age), ABANDONED_AFTER_SECONDS):
             time.sleep(1)
             if lock.stat().st_mtime != made:

@@ -94,7 +94,7 @@ class Http:
                 headers={"User-Agent": f"countersign/{__version__}", **self.headers},
                 timeout=self.timeout,
                 stream=True,
-                allow_redirects=not self.headers and method == "GET",  # a key must not follow one
+                allow_redirects=not self.headers and method == "GET",  # never redirect a key
             ) as response:
                 status, content = response.status_code, self._read_body(response)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
@@ -158,7 +158,7 @@ def _retrying_session(is_read: bool) -> "requests.Session":
         other=RETRIES if is_read else 0,
         allowed_methods=None,
         status_forcelist=[429, *range(500, 600)] if is_read else [429],
-        respect_retry_after_header=False,  # or a write would be sent again after a 503 that has it
+        respect_retry_after_header=False,  # or a 503 with Retry-After would repeat a write
         raise_on_status=False,
     )
     session = requests.Session()

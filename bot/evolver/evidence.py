@@ -52,7 +52,7 @@ def rationale_section(idea: Idea, found: Mapping[str, str]) -> str:
 
 
 def context_sections(inputs: EvolverInputs, revised: Sequence[Revision]) -> dict[str, str]:
-    """Returns the sections on drift, other domains and closed fixes, helpful to the idea or not."""
+    """Returns the sections on drift, other domains and closed fixes, for or against the idea."""
     rejections = [
         f"{each.proposal.id} ({each.proposal.title}) was {each.proposal.status} in "
         f"{each.proposal.domain}, on a rule of the same shape. "

@@ -71,7 +71,7 @@ def _drafts_from_other_domains(
     for idea in ideas_from_other_domains(validator, taken):
         try:
             drafts.append(validator.draft(idea))
-        except Refused as refusal:  # this domain's limits doing their job is no failure
+        except Refused as refusal:  # a refusal by this domain's limits is no failure
             run.notes.append(f"Not carried over: {refusal}")
     return drafts
 

@@ -56,7 +56,7 @@ def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period:
         return effect.effect_on_metric(
             metric, expected.tag, history, period, expected.direction, domain.least_sample
         )
-    default_tip(workspace.forge)  # brings the commit that merged it
+    default_tip(workspace.forge)  # fetches the proposal's merge commit
     if not (sides := strategies_around(workspace, proposal)):
         return Effect("too little data", "The commit that applied it is no longer in the history.")
     old, new = ([rule for rule in side.rules if rule.id in expected.rules] for side in sides)

@@ -52,7 +52,7 @@ def proposals_elsewhere(state: Snapshot, domain: str) -> list[Proposal]:
 def find_precedents(
     workspace: Workspace, state: Snapshot, ours: Strategy, elsewhere: Sequence[Proposal], day: date
 ) -> list[Precedent]:
-    """Returns the current and the rejected proposals elsewhere on rules shaped like ours.
+    """Returns other domains' current and rejected proposals on rules like this domain's.
 
     A command works each proposal out once, however many domains it serves.
     """

@@ -92,7 +92,7 @@ def track_record(workspace: Workspace) -> TrackRecord:
     names = sorted({proposal.domain for proposal in proposals})
     by_domain = {name: [p for p in proposals if p.domain == name] for name in names}
     if proposals:
-        default_tip(workspace.forge)  # brings the history that drift is read from
+        default_tip(workspace.forge)  # fetches the history that drift is read from
     return TrackRecord(
         as_of=day,
         overall=score(proposals),
@@ -254,7 +254,7 @@ def _flip_flop(steps: Sequence[_Step]) -> Iterator[Drift]:
 
 def _creep(steps: Sequence[_Step]) -> Iterator[Drift]:
     """Reports small steps in one key that add up to a large change."""
-    # A large step was seen for what it was, so the count starts again after one.
+    # The owner can't have missed a large step, so the count starts again after one.
     small = [*takewhile(lambda s: s.numbers and not _is_large(*s.numbers), steps[::-1])][::-1]
     moves = [step.numbers for step in small if step.numbers]
     if len(moves) >= _SMALL_STEPS and _is_large(moves[0][0], moves[-1][1]):

@@ -27,7 +27,7 @@ _FIGURE = re.compile(
 )
 _QUOTATION = re.compile(r'"([^"\n]*)"|“([^”\n]*)”|「([^」\n]*)」')
 _SMALL_COUNT = 10  # "2 keys" or "3 logs" is counting, not citing
-_SHORT_QUOTATION = 20  # shorter than this, it is a term in quotes
+_SHORT_QUOTATION = 20  # a shorter quoted text is only a term
 
 
 @dataclass

@@ -125,7 +125,7 @@ def _copied_idea(
     rule, keys = inputs.strategy.rule(finding.rule), revision.keys_for(finding.kind)
     is_starved = finding.kind == FindingKind.STARVED
     if not is_starved:
-        # No backtest can check these keys, so they replace only what they replaced there.
+        # No backtest can check these keys, so they are copied only over the same old values.
         language = Domain(source.domain, inputs.domain.workspace_settings).settings.language
         differs = any(getattr(rule, key) != getattr(revision.before, key) for key in keys)
         if differs or language != inputs.domain.settings.language:

@@ -1,1 +1,1 @@
-"""Where changes are proposed and merged: GitHub, or a plain local repository."""
+"""The forges, on which changes are proposed and merged: GitHub, or a plain local repository."""

@@ -27,7 +27,7 @@ _OWNER = Actor("owner", is_human=True, can_write=True)
 
 @dataclass(frozen=True)
 class Confirmation:
-    """A human's `y` to the diff of one commit. It is never stored, so it can't be planted."""
+    """A human's typed approval of one commit. It is never stored, so no file can forge it."""
 
     by: str
     branch: str

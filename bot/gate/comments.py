@@ -45,7 +45,7 @@ def comment_once(
 def close_and_listen(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
     """Comments on and closes the pull request of a proposal that has ended. Safe to repeat.
 
-    The gate then listens to a rejected or stale one, for a late reason or a merge by hand.
+    Later sweeps check a rejected or stale proposal for a late reason or a merge by hand.
     """
     if pull and pull.is_ours and pull.state != "merged":
         if proposal.status == "stale":

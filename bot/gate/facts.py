@@ -157,7 +157,7 @@ def _is_stamped(forge: Forge, proposal: Proposal, pull: Pull) -> bool:
 
 
 def _is_from_older_proposal(forge: LocalForge, proposal: Proposal, pull: Pull) -> bool:
-    """Whether a local branch, or what is left of one, is an earlier proposal's with the same id."""
+    """Whether a local branch, even a deleted one, is an earlier proposal's with the same id."""
     if stamps := stamps_on(forge.git, proposal, pull.head):
         return proposal.stamp not in stamps
     ancestry = forge.git.attempt("merge-base", "--is-ancestor", pull.head, proposal.base_commit)

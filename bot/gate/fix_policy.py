@@ -11,7 +11,7 @@ from bot.gate.ci import Ci
 from bot.gate.policy import foreign_verdict, standing_reviews
 
 Action = Literal["merge", "wait", "leave", "drop"]
-"""What the gate does with a fix: `wait` for something that passes, or `leave` it to a human."""
+"""What the gate does with a fix: `wait` out a temporary obstacle, or `leave` it to a human."""
 REASONS: dict[str, tuple[Action, str]] = {
     "unlisted": ("drop", "its repository is no longer listed; its pull request is left open"),
     "name-guard": ("leave", "the repository handles money"),

@@ -89,7 +89,7 @@ def _locate_and_settle(
     workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool
 ) -> Verdict:
     """Settles a fix, and calls the slow `follow` only if its repository or base may have moved."""
-    fix = records.reload(workspace.store.read(), fix)  # it may have followed another fix
+    fix = records.reload(workspace.store.read(), fix)  # it may have moved with another fix
     if not any(each.is_same_as(fix.repo) for each in read_repos(workspace.binding)):
         follow()
         return _settle_or_drop(workspace, records.reload(workspace.store.read(), fix), dry_run)
@@ -225,7 +225,7 @@ def _has_landed(git: Git, fix: Fix, tip: str) -> bool:
 
 
 def _verdict_on_merged(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull) -> Verdict:
-    """Rules on a merged fix. If the gate began that merge and died, checks what landed."""
+    """Returns a merged fix's verdict. If a killed run began the merge, checks what landed."""
     commit = pull.merge_commit
     if not (commit and pull.head == fix.head and merge.has_begun_merging(workspace, fix.id)):
         return Verdict.of("merged-by-hand")

@@ -80,7 +80,7 @@ def reload(state: Snapshot, proposal: Proposal) -> Proposal:
 
 
 def _update_task(state: Transaction, proposal: Proposal, at: datetime) -> None:
-    """Does to a proposal's task what the proposal's outcome requires, and logs the outcome."""
+    """Applies a proposal's outcome to the task that the proposal is about, and logs the outcome."""
     if not proposal.task:
         return
     state.index.locking.pop(proposal.id, None)

@@ -192,7 +192,7 @@ def _ci_verdict(ci: Ci) -> Verdict | None:
 
 
 def rule_on(name: str, url: str | None, settle: Callable[[], Verdict]) -> Ruling:
-    """Settles one proposal or fix. An error becomes a failed ruling, so the sweep can go on."""
+    """Settles one proposal or fix. An error becomes a failed verdict, so other ones still run."""
     try:
         return Ruling(name, settle(), url)
     except CountersignError as error:

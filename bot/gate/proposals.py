@@ -30,7 +30,7 @@ from bot.text import escape
 from bot.workspace.workspace import Workspace
 
 POLL_SECONDS = 10.0
-# The owner has done nothing yet, has said it themselves, or need only wait.
+# No comment is needed: the owner hasn't reviewed, has asked for changes, or need only wait.
 _NOT_WORTH_A_COMMENT = ("unreviewed", "changes-requested", "checks-pending")
 _WORTH_WAITING_FOR = ("checks-pending", "no-checks")
 _CLOSINGS = ("closed", "closed-by-other")
@@ -48,7 +48,7 @@ class Gate:
         self._wait_until = time.monotonic() + 60 * self.workspace.settings.gate.wait_minutes
 
     def sweep(self) -> Iterator[Ruling]:
-        """Rules on each open proposal, on unexpected pull requests, and on what ended lately."""
+        """Judges each open proposal, unexpected pull requests, and recently ended proposals."""
         state = self.workspace.store.read_cached()  # the run's start has just fetched it
         for name, path in state.index.open.items():
             yield self._rule_on_record(state, name, path)
@@ -77,7 +77,7 @@ class Gate:
         return rule_on(name, proposal.url, partial(self.settle, proposal))
 
     def _rule_on_unexpected(self, state: Snapshot, name: str, pull: Pull) -> Ruling:
-        """Rules on a pull request of ours with no open record, which may have been reopened."""
+        """Judges a pull request of ours that has no open record, and so may have been reopened."""
         path = record.path_for_id(state, name)
         found = record.load_proposals(state, [path] if path and pull.number else [])
         for proposal in validated_each(state, found):

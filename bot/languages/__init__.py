@@ -1,4 +1,4 @@
-"""The table of languages, and the questions that are put to all of them at once.
+"""The table of languages, and helpers that combine all languages' patterns.
 
 This package sits below `gate` and `fixes`, which must tell tests and build files from source and
 may never import the hunter. It describes commands and runs none.
@@ -31,17 +31,17 @@ def text_pattern(pattern_of: Callable[[Language], str], shared: str = "") -> re.
 
 
 def any_of(pattern_of: Callable[[Language], str], shared: str = "") -> str:
-    """The text of a verbose regular expression that matches `shared` or any language's pattern."""
+    """Returns a verbose regular expression that matches `shared` or any language's pattern."""
     return "|".join(f"(?:{each})" for each in (shared, *map(pattern_of, LANGUAGES)) if each)
 
 
 def all_names(names_of: Callable[[Language], Iterable[str]], shared: str = "") -> tuple[str, ...]:
-    """The words of `shared`, followed by the names that each language lists."""
+    """Returns the words of `shared`, followed by the names that each language lists."""
     return (*shared.split(), *(name for language in LANGUAGES for name in names_of(language)))
 
 
 def all_entries(mapping_of: Callable[[Language], Mapping[str, T]]) -> dict[str, T]:
-    """The entries of each language's mapping, in one mapping."""
+    """Returns the entries of each language's mapping, in one mapping."""
     return {key: value for each in LANGUAGES for key, value in mapping_of(each).items()}
 
 
@@ -58,7 +58,7 @@ def is_test(path: str) -> bool:
 
 
 def language_of(path: str) -> Language | None:
-    """The language that a file is written in, going by its suffix."""
+    """Returns the language that a file is written in, going by its suffix."""
     return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
 
 

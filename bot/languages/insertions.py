@@ -14,7 +14,7 @@ _DISABLES = re.compile(
 
 
 def inserted_blocks(old: str, new: str, imports: str) -> list[list[str]] | None:
-    """The runs of lines that `new` inserts, or None if it doesn't keep all of `old` in order.
+    """Returns the blocks of lines that `new` inserts, or None unless it keeps `old` in order.
 
     Blank lines are ignored, and so are the statements that match the verbose pattern `imports`.
     """
@@ -73,7 +73,7 @@ class BraceSyntax:
         return False
 
     def _outside_new_functions(self, lines: list[str]) -> Iterator[str]:
-        """The inserted lines that share a scope with old code."""
+        """Yields the inserted lines that share a scope with old code."""
         depth, function_depth = 0, None
         for line in lines:
             if function_depth is None:

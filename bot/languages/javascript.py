@@ -73,7 +73,7 @@ def _commands(project: Project) -> Commands:
 
 
 def _through_corepack(manager: str, arguments: str) -> str:
-    """A shell line that runs a package manager, and gets it from corepack if it is missing."""
+    """Returns a shell line that runs a package manager, through corepack if it is missing."""
     enable = f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}"
     return f"command -v {manager} >/dev/null || {{ {enable}; }} && {manager} {arguments}"
 
@@ -84,7 +84,7 @@ def _has_test_script(package: dict[str, Any]) -> bool:
 
 
 def _package_scripts(package_json: str) -> dict[str, str]:
-    """The commands under `scripts` in the text of a package.json, by name."""
+    """Returns the commands under `scripts` in the text of a package.json, by name."""
     try:
         scripts = table_at(json.loads(package_json.lstrip("\ufeff")), "scripts")
     except ValueError:
@@ -93,7 +93,7 @@ def _package_scripts(package_json: str) -> dict[str, str]:
 
 
 def _enclosing_node_modules(program: Path) -> list[Path]:
-    """The outermost node_modules folder that holds a program, since its imports are there."""
+    """Returns the outermost node_modules folder around a program, where its imports are."""
     return [folder for folder in program.parents if folder.name == "node_modules"][-1:]
 
 

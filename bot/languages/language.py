@@ -42,7 +42,7 @@ ReportReader = Callable[[bytes, str], Iterable[Case]]
 
 @dataclass(frozen=True)
 class Project:
-    """What detection may know about a repository."""
+    """The facts about a repository from which its language and commands are detected."""
 
     files: Collection[str]
     read: Callable[[str], str]
@@ -137,12 +137,12 @@ class Language:
     cannot_start: str = ""
     found_no_tests: str = ""
     ran_none: str = ""
-    """Part of a suite ran no tests. The suite is empty unless `ran_some` matches too."""
+    """A pattern for output saying that no tests ran. `ran_some` can overrule it."""
     ran_some: str = ""
     load_error: str = ""
-    """Some code couldn't be imported or compiled."""
+    """A pattern for output saying that some code couldn't be imported or compiled."""
     missing_name: str = ""
-    """Its groups capture a name that a failure says doesn't exist."""
+    """A pattern whose groups capture a name that a failure says doesn't exist."""
 
     # Where the tests are, and which changes to them a proof accepts.
     test_paths: str = ""
@@ -190,7 +190,7 @@ class Language:
 
 
 def table_at(value: Any, *keys: str) -> dict[str, Any]:
-    """The table under `keys` in a parsed manifest, or an empty one if anything else is there."""
+    """Returns the table under `keys` in a parsed manifest, or an empty table if there is none."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}

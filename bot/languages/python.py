@@ -76,7 +76,7 @@ def _commands(project: Project) -> Commands:
 
 
 def _setup(project: Project) -> str | None:
-    """The shell line that installs a project's dependencies and pytest, or None if it has none."""
+    """Returns the shell line that installs a project's dependencies, if any, with pytest."""
     pyproject = project.manifest("pyproject.toml", tomllib.loads)
     optional = table_at(pyproject, "project", "optional-dependencies")
     extras = [name for name in _TEST_GROUPS if name in optional]
@@ -131,7 +131,7 @@ def is_virtualenv(folder: Path) -> bool:
 
 
 def _virtualenv_folders(program: Path) -> Iterator[Path]:
-    """The virtualenv that holds a program, and the installation that it was made from."""
+    """Yields the virtualenv that holds a program, and the installation that it was made from."""
     prefix = program.parent.parent
     if program.parent.name == "bin" and is_virtualenv(prefix):
         yield prefix
@@ -234,7 +234,7 @@ def _is_inert(node: ast.stmt, taken: set[str]) -> bool:
 
 
 def _decorators(node: _Definition) -> list[str]:
-    """The text of each decorator, without the cases of `parametrize`, which may grow."""
+    """Returns the text of each decorator, without the cases of `parametrize`, which may grow."""
     return [re.sub(r"(?<=parametrize)\(.*", "", ast.unparse(d)) for d in node.decorator_list]
 
 

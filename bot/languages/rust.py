@@ -44,7 +44,7 @@ _SYNTAX = BraceSyntax(
 
 
 def _rustup_programs(program: Path) -> list[Path]:
-    """The folder of a program that rustup manages. The rest of Cargo's home holds credentials."""
+    """Returns a rustup program's folder alone, as the rest of Cargo's home holds credentials."""
     folder = program.parent
     return [folder] if folder.name == "bin" and (folder / "rustup").exists() else []
 

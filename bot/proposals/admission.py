@@ -34,7 +34,7 @@ class Admission:
 
 def admit(new: Proposal, past: Sequence[Proposal], week: str) -> Admission:
     """Decides what becomes of a new proposal in an ISO week, given its domain's past proposals."""
-    if new.reverts:  # the owner's own request, which only a second revert holds up
+    if new.reverts:  # the owner asked, so only an open revert of the same proposal blocks it
         same_revert = [p for p in past if p.reverts == new.reverts]
         return _held_by_open(same_revert) or Admission("open")
     related = [p for p in past if set(p.themes) & set(new.themes)]
@@ -67,7 +67,7 @@ def _held_by_mute(new: Proposal, past: Sequence[Proposal]) -> Admission | None:
             f"{theme} was rejected {REJECTIONS_TO_MUTE} times in a row; "
             f"`countersign proposals unmute {theme}` allows it again"
         )
-        # One record says that the mute held something back; one a week would be noise.
+        # Only the first muted proposal gets a record, since one every week would be noise.
         return Admission(None if on_theme[-1].status == "muted" else "muted", "muted", why)
     return None
 
@@ -87,7 +87,7 @@ def _held_as_repeat(
 
 
 def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
-    """Returns a patch's themes: each changed rule's id, and the section of prose or a new rule."""
+    """Returns the ids of the rules that a patch changes, and the headings over its other lines."""
     rules = changed_rules(before, after)
     known = {rule.id for rule in before.rules}
     places = [
@@ -100,7 +100,7 @@ def themes_of(before: Strategy, after: Strategy, patch: Patch) -> list[str]:
 
 
 def themes_with_inherited(proposal: Proposal, past: Sequence[Proposal]) -> list[str]:
-    """Returns a proposal's themes, plus those of any unapplied one that it rewords or moves."""
+    """Returns a proposal's themes, plus those of any unapplied proposal that it repeats."""
     inherited = (
         theme
         for earlier in past

@@ -1,4 +1,4 @@
-"""A change to one file: how a model's edits become exact bytes, and those bytes a patch.
+"""Turns a model's edits to one file into exact bytes, and makes and applies their patch.
 
 Real git makes and applies the patches, in a scratch folder where no one's settings reach it.
 """

@@ -56,7 +56,7 @@ def marker(name: str) -> str:
 
 
 def backtest_section(comparisons: Sequence[Comparison]) -> str:
-    """Renders a backtest: for each rule a table, a chart, and strips for where no chart shows."""
+    """Renders a backtest: for each rule a table, a chart, and weekly states as plain text."""
     if not comparisons:
         return "No rule block changes, so there is nothing to replay."
     return "\n\n".join(map(_rule_backtest, comparisons))

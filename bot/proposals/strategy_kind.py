@@ -12,7 +12,7 @@ from bot.workspace.domain import Domain
 
 @dataclass(frozen=True)
 class StrategyKind:
-    """The checks on a change to one domain's strategy. The gate has a like class for tasks."""
+    """The checks on a change to one domain's strategy. `gate.facts` has those for tasks."""
 
     domain: Domain
     is_revert: bool = False

@@ -14,7 +14,7 @@ from bot.rules.rule import Basis, Rule
 
 
 class State(StrEnum):
-    """A rule's state in a week. `for_weeks` breaches fire it; as many unjudged weeks starve it."""
+    """A rule's weekly state. It is fired after `for_weeks` breaches, starved after as many gaps."""
 
     OK = "ok"
     BREACHED = "breached"

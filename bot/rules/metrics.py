@@ -209,7 +209,7 @@ class _FileReader:
         return Cells(cells.row, replace(cells.layout, fields=fields))
 
     def _convert(self, cells: Cells) -> dict[str, Any] | None:
-        is_text = isinstance(cells.value("id"), str)  # then it stays as the store wrote it
+        is_text = isinstance(cells.value("id"), str)  # a text id is kept as it was stored
         given = {"date": cells.text("date"), "id": cells.text("id") if is_text else cells.id()}
         for key in (key for key, value in given.items() if not value):
             remedy = f"{_EXAMPLE} Or bring the file in with `countersign import`."

@@ -87,7 +87,7 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS
         problem = f"the strategy is over {MAX_LENGTH:,} characters long"
         raise InputError(problem, where=source, remedy="Move background notes to another file.")
     page = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    page = page.replace("\n\ufeff", "\n")  # files that were joined keep their marks
+    page = page.replace("\n\ufeff", "\n")  # joined files keep their BOMs
     lines = page.removesuffix("\n").split("\n")
     tokens = prose.parse_markdown(page)
     fences = _rule_fences(tokens, lines, source)

@@ -13,7 +13,7 @@ BRANCH = "countersign-state"
 MAX_FAILURES = 3
 _HEAD = f"refs/heads/{BRANCH}"
 _FETCHED = f"refs/remotes/origin/{BRANCH}"
-# It sorts after the branch, so a git that is killed between the two leaves it behind, never ahead.
+# Git updates refs in name order, so a kill can leave this ref behind the branch, but never ahead.
 _LAST = f"refs/last/{BRANCH}"
 """A ref that follows every commit of ours. It is no branch, so it outlives a deletion or reset."""
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-auto-gc", "--filter=blob:none")
@@ -158,7 +158,7 @@ def _prepare_repository(path: Path, origin: str | None = None) -> bool:
     if git_dir.is_dir():
         remove_all_locks(git_dir)
         return False
-    # Built draft and moved in whole: half a `.git` would send git to the workspace's own.
+    # Built aside and moved in whole: with half a `.git`, git would use the workspace's.
     draft = path.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()

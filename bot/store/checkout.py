@@ -18,12 +18,12 @@ _MISNAMED_TASK = re.compile(r"(todo)/active/(?!\w[\w-]{0,63}\.md$)[^/]+")
 
 
 class Checkout:
-    """The folder in which the owner reads and edits the state. To show a commit is to fill it."""
+    """The folder in which the owner reads and edits the state. `show` fills it from a commit."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
         self._shown = git.path / ".git/countersign-shown"
-        # The commits whose files were being put on disk. It outlasts only a run that was cut off.
+        # The commits whose files were being put on disk. Only an interrupted run leaves it.
         self._begun = git.path / ".git/countersign-begun"
         self._changed: dict[str, bytes | None] = {}
         self._last_stats: object = None
@@ -106,7 +106,7 @@ class Checkout:
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
 
     def _was_deleted_by_owner(self, path: str) -> bool:
-        """Whether the owner removed this missing file, and neither a wipe nor a cut-off git did."""
+        """Whether the owner deleted this file, and not a folder wipe or an interrupted git."""
         deletable = _DRAFT.fullmatch(path) or _MISNAMED_TASK.fullmatch(path)
         if not deletable or not self._changed.get(INDEX_PATH, True):
             return False

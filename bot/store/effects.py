@@ -1,4 +1,4 @@
-"""Does a thing to the outside world once, however runs are killed, repeated or overlapped.
+"""Performs an outside write exactly once, even if runs are killed, repeated or overlap.
 
 A run first takes a lease in the state. The lease names its process, so that a rerun can tell when
 the holder has died.
@@ -50,7 +50,7 @@ class Effects:
 
         `look` asks the outside world for that result, and gives None if it wasn't done.
         `record` runs in the transaction that marks it done, and `inspect` runs just before that,
-        to read from the outside world what `record` needs. Raises Busy if another run is at it.
+        to read from the outside world what `record` needs. Raises Busy if another run is doing it.
         """
         earlier = self.store.transact(f"Intend {key}", lambda state: self._claim(state, key))
         if earlier and earlier.result is not None:
@@ -74,7 +74,7 @@ class Effects:
         return self.now() - run.started < LEASE if is_alive is None else is_alive
 
     def _claim(self, state: Transaction, key: str) -> Effect | None:
-        """Takes the lease and returns None, or returns the finished or leased entry in its way."""
+        """Takes the lease and returns None, or returns the entry that is done or leased."""
         held = state.index.effects.get(key)
         if held and held.result is not None:
             return held

@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 INDEX_PATH = "index.json"
 _NOTICE_LIFETIME = timedelta(days=7)
 RETENTION = timedelta(days=35)
-"""How long the index keeps what was done and announced. After that, only the records say so."""
+"""How long the index remembers finished outside writes and sent notices."""
 RESTORE_REMEDY = "Restore the file from the history of the branch countersign-state."
 
 
@@ -46,7 +46,7 @@ def damaged_record(error: ValidationError, source: str, *within: str) -> InputEr
 
 
 class Effect(Stored):
-    """A write to the outside world. While `result` is None, it is only a lease on doing it."""
+    """The record of an outside write, such as a post. While `result` is None, it is a lease."""
 
     owner: str
     until: datetime
@@ -95,7 +95,7 @@ class Index(Stored):
     open: dict[str, str] = {}
     """The path of each proposal that the gate still has to look at, by id."""
     listening: dict[str, str] = {}
-    """The path of each recently ended proposal, by id. A hand merge or a reason may yet follow."""
+    """The path of each recently ended proposal, by id. The gate still checks these for changes."""
     fixes: dict[str, str] = {}
     """The path of each of the hunter's fixes that is open or held, by id."""
     locking: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""Tells a lost state from a new one, and restores it or gives it up."""
+"""Detects that the state branch was lost, and restores it or starts an empty one."""
 
 import re
 import uuid
@@ -35,7 +35,7 @@ class _Loss:
     what: str
     tip: str | None
     copy: str | None
-    """The newest commit at hand that has the state whole."""
+    """The newest available commit that holds the complete state."""
 
 
 class Recovery:

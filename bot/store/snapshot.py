@@ -72,7 +72,7 @@ class Snapshot:
         return loaded
 
     def set_aside(self, error: InputError) -> None:
-        """Notes a file that work went on without. The command reports it when it ends."""
+        """Records that an unreadable file was skipped. The command reports it when it ends."""
         self._objects.unreadable.setdefault(error.where or error.what, error)
 
     def stream(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
@@ -190,7 +190,7 @@ class Objects:
         self._partial = partial
         self._blobs: dict[str, bytes] = {}
         self.unreadable: dict[str, InputError] = {}
-        """The files that were set aside, by where their fault is."""
+        """The errors of the unreadable files that were skipped, by each error's location."""
         self.derived: dict[Hashable, Any] = {}
         self._tree = lru_cache(_MAX_CACHED_OBJECTS)(self._list)
 

@@ -1,4 +1,4 @@
-"""The one place where state changes: fetch, apply, commit, push, and again if the race is lost."""
+"""Changes the state: fetches, applies, commits and pushes, and retries if another run pushed."""
 
 import random
 import time
@@ -151,7 +151,7 @@ class Store:
 
     def _fetch_tip(self) -> str | None:
         """Fetches the state branch's newest commit. Raises StateLost."""
-        self._seen, self._is_sync_due = None, False  # stays so if the state can't be reached
+        self._seen, self._is_sync_due = None, False  # stay reset if the fetch fails
         return self._remember(self._recovery.intact_tip())
 
     def _remember(self, tip: str | None) -> str | None:
@@ -178,7 +178,7 @@ class Store:
         *,
         is_newest: bool = True,
     ) -> tuple[T, str | None]:
-        """Runs `change` and pushes its commit, until that wins. Gives its result and the new tip.
+        """Applies `change` and pushes, retrying lost races. Returns its result and the new tip.
 
         Unless `tip` is known to be the newest, an outcome with no push is checked by a fetch.
         """
@@ -203,7 +203,7 @@ class Store:
             self._before_write()
             commit = self._commit(state, name, message)
             if not (failure := self._branch.advance(tip, commit)):
-                if commit.startswith("00"):  # now and then is enough
+                if commit.startswith("00"):  # about one commit in 256
                     self._branch.git.attempt("gc", "--auto", "--quiet")
                 return result, self._remember(commit)
             time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + failures)

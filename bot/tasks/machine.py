@@ -1,7 +1,7 @@
 """The one state machine that every change to a task goes through.
 
 `active` belongs to agents and humans alike. `locked` changes only by a proposal that a human
-approves. `archive` is only ever entered.
+approves. No task ever leaves `archive`.
 """
 
 from collections.abc import Collection, Mapping
@@ -34,7 +34,7 @@ class Actor:
 
 @dataclass(frozen=True)
 class Board:
-    """Every task by id, in its layer. `being_locked` has those whose lock awaits approval."""
+    """Every task by id, grouped by layer. `being_locked` has those whose lock awaits approval."""
 
     active: Mapping[str, Task]
     locked: Mapping[str, Task]

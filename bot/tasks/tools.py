@@ -92,7 +92,7 @@ def perform_in_scope(
 ) -> str:
     """Performs a model's operation unless the task isn't its own, and returns the tool's reply."""
     task = board.open.get(operation.id)
-    # A planned topic is finished by writing it: closing it by word would get round the rules.
+    # A planned topic is finished by writing it: just closing it would bypass the rules.
     is_planned = task and task.kind == "topic" and board.layer_of(operation.id) == "active"
     if task and (is_planned or not is_own(task)):
         refusal = Refused(f"{operation.id} isn't this role's to change", reason="out-of-scope")

@@ -1,1 +1,1 @@
-"""Text in (decoding, YAML, typed values) and text out (escaping, redaction)."""
+"""Reads text (decoding, YAML, typed values) and makes text safe to write (escaping, redaction)."""

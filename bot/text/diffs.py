@@ -29,7 +29,7 @@ class Line:
     """A line that a patch adds or removes."""
 
     number: int
-    """The line's number in the old file. An added line has that of the line above, or 0."""
+    """The line's number in the old file. For an added line, that of the old line above, or 0."""
     text: str
     section: str
     """The function that git named in the hunk's header."""

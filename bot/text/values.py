@@ -67,7 +67,7 @@ class TypedFloat(float):
 
 
 class Ambiguous(InputError):
-    """A value can be read in two ways. A caller with an option that settles it should name that."""
+    """A value can be read in two ways. A caller may add advice on the option that settles it."""
 
 
 def parse_number(value: object, where: str = "", *, decimal: DecimalMark | None = None) -> Fraction:
@@ -153,7 +153,7 @@ def fold_key(key: str) -> str:
 
 
 def _normalized(value: object) -> str:
-    """Returns a value as lower-case text with plain digits, spaces and minus. Too long is empty."""
+    """Returns a value as lower-case text with plain digits, spaces and minus, or "" if too long."""
     text = str(value)
     if len(text) > MAX_LENGTH:
         return ""

@@ -1,4 +1,4 @@
-"""Reads the files that bind the agents from the default branch, whatever is checked out.
+"""Reads strategies, settings and prompts from the default branch, whatever is checked out.
 
 A file is read from disk wherever the checkout agrees with that branch, so links, submodules and
 ignored notes work as they do for the owner. Any other file is read from the branch's commit.

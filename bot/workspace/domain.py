@@ -77,7 +77,7 @@ class Domain:
         return parse_strategy(text, self.strategy_path, self.counters)
 
     def history(self, state: Snapshot) -> History:
-        """Reads all of the metrics. A damaged file is an error, as a verdict on a part misleads."""
+        """Reads all of the metrics. A damaged file is an error, as partial data would mislead."""
         history = self._read(state, self.files(state, METRICS))
         history.unread.files.extend(misnamed_files(state.list(self.data)))
         return history

@@ -48,7 +48,7 @@ class Reading:
 def append(
     state: Transaction, domain: Domain, readings: Sequence[Reading], *, imported: bool = False
 ) -> int:
-    """Stores the readings that say something new, and returns how many did.
+    """Stores the readings that add to or change the history, and returns their number.
 
     An import only fills in what is unknown. A fresh reading replaces that day's known values.
     """

@@ -71,6 +71,6 @@ def _subjects(git: Git) -> list[str]:
 
 
 def _as_evidence(names: Iterable[str]) -> list[str]:
-    """Describes the names that prove a state. A fix doesn't: it may be another workspace's."""
+    """Describes the names that show a state existed. A fix's name may be another workspace's."""
     ours = re.compile(f"(?:{BRANCH_PREFIX})?{_PROPOSAL}|{DASHBOARD_TITLE}")
     return [f"“{name[:80]}” shows that there was a state" for name in names if ours.match(name)]

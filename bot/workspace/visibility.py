@@ -1,4 +1,4 @@
-"""The one check of what may be written where, given who can read it.
+"""Decides what may be written to a repository, given whether the repository is public.
 
 - A public workspace gets no state until its owner sets `public = true`.
 - A public workspace hunts only public repositories.

@@ -70,7 +70,7 @@ class Workspace:
         try:
             settings = _settings_on_this_disk(root)
         except InputError:
-            settings = Settings()  # they may have been mended on GitHub; if not, `refresh` says so
+            settings = Settings()  # GitHub's copy may be valid; if not, `refresh` raises
         workspace = cls(root, settings, access)
         workspace.refresh()
         return workspace

@@ -25,7 +25,7 @@ API_VERSION = "2026-03-10"
 TIMEOUT_SECONDS = 30
 BACKOFF_SECONDS = (0.5, 2.0, 5.0)
 MAX_RATE_LIMIT_WAIT_SECONDS = 180
-WRITE_PAUSE_SECONDS = 1.0  # GitHub asks for it, to stay under the limit on creating things
+WRITE_PAUSE_SECONDS = 1.0  # GitHub asks for this pause, to stay under its limit on writes
 
 _USER_AGENT = "countersign"
 _VERSION_HEADER = {"X-GitHub-Api-Version": API_VERSION}
@@ -286,7 +286,7 @@ def with_retries(send: Callable[[], T], *, repeatable: bool) -> T:
 
 
 def poll(ask: Callable[[], T | None]) -> T | None:
-    """Calls `ask` up to four times, until it returns a value that GitHub was still working out."""
+    """Calls `ask` up to four times, until GitHub has finished computing the value asked for."""
     for backoff in BACKOFF_SECONDS:
         if (found := ask()) is not None:
             return found

@@ -1,4 +1,4 @@
-"""The Forge for one repository on GitHub."""
+"""Implements the `Forge` protocol for one repository on GitHub."""
 
 from datetime import UTC, datetime
 from functools import cached_property

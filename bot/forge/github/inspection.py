@@ -70,7 +70,7 @@ class Inspector:
         return cls(repository, lambda _access: Api(url, repository, lambda: token))
 
     def about(self) -> RepositoryInfo:
-        """Reads the repository's settings with a write token, which proves that one can be had."""
+        """Reads the repository's settings with a write token, which proves write access too."""
         return self._read_repository(RepositoryInfo.parse, Access.WRITE)
 
     def is_private(self) -> bool:
@@ -154,7 +154,7 @@ class Inspector:
 
 def is_public(repository: str, app: App | None) -> bool:
     """Whether everyone can read the repository."""
-    if app and (held := app.held_token(repository)):  # so that none is minted for this alone
+    if app and (held := app.held_token(repository)):  # avoids minting a token for this
         return not Inspector.with_token(repository, app.api_url, held).is_private()
     inspector = Inspector.of(repository, app)
     return not inspector.is_private() if inspector else _can_be_cloned_anonymously(repository)

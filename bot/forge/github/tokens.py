@@ -91,7 +91,7 @@ def signed_remote(url: str, token: Callable[[bool], str]) -> Remote:
         pair = base64.b64encode(f"x-access-token:{token(renew)}".encode()).decode()
         return {
             "credential.helper": "",
-            # One key to git, spelt two ways. The empty value drops any header that a checkout
+            # Git reads both spellings as one key. The empty value drops any header that a checkout
             # left in the repository's settings: GitHub refuses a request that has two.
             f"http.{url}.extraHeader": "",
             f"http.{url}.extraheader": f"Authorization: Basic {pair}",

@@ -94,7 +94,7 @@ class _Deferral:
     context: str = ""
 
     def repeats(self, earlier: "_Deferral") -> bool:
-        """Whether two logs put off the same decision. That is assumed unless they differ on it."""
+        """Whether two logs put off the same decision. They do unless their subjects differ."""
         if self.rule and earlier.rule:
             return self.rule == earlier.rule
         if self.subjects and earlier.subjects:
@@ -106,7 +106,7 @@ class _Deferral:
 
 
 def find_deferred(strategy: Strategy, logs: Sequence[DecisionLog]) -> Iterator[Finding]:
-    """Reports the latest run of deferrals for each rule, and the latest run that names no rule."""
+    """Reports the latest series of logs that put off a decision, for each rule and for no rule."""
     latest: dict[str | None, list[_Deferral]] = {}
     running: list[list[_Deferral]] = []
     for log in logs:
@@ -168,7 +168,7 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
         named = _rule_named(sentence.text, rule_ids) or _rule_named(line, rule_ids)
         if defers_decision(sentence.text, names_rule=named is not None):
             by_rule[named].append(sentence)
-    if len(by_rule) > 1:  # the sentences that name no rule go on about one that is named
+    if len(by_rule) > 1:  # sentences that name no rule continue a named rule's deferral
         by_rule.pop(None, None)
     return [
         _Deferral(

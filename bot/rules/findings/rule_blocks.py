@@ -28,7 +28,7 @@ class _Response:
 
     @property
     def obeyed(self) -> bool:
-        # The topics are the fact. The decision is only a claim, for when they can't settle it.
+        # Judge by the plan's topics. The logged decision counts only if the topics can't tell.
         if self.rule.require and self.topics:
             return self.rule.in_force and self.rule.require.is_met(self.topics)
         return self.rule.in_force and self.rule.decision == Decision.MET

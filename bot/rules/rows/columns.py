@@ -59,7 +59,7 @@ _NAMES = {
     "reactions": (
         "reactions, public reactions count, likes, likes count, like count, liked count,"
         " total reactions, reacciones, me gusta, reações, curtidas, いいね, いいね数",
-        "positive reactions count",  # Dev.to's number over again
+        "positive reactions count",  # Dev.to's duplicate of the public count
         "reactions count, reaction count",
     ),
     "comments": (

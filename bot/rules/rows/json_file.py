@@ -15,7 +15,7 @@ from bot.text import nesting
 from bot.text.values import TypedFloat
 
 _WRAPPERS = columns.keys("articles, items, posts, results, data, rows, records")
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\[\]]*")  # files that were joined keep their marks
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\[\]]*")  # joined files keep their byte order marks
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]', re.DOTALL)
 _OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
 # A line with a brace or a quoted key may be what is left of a damaged row, so it is no title.
