@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import Json, new_app, open_workspace
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ def list_all(
     as_json: Json = False,
 ) -> None:
     """List the fixes that are held or open."""
-    from bot.cli import output
     from bot.fixes import record as records
 
     state = open_workspace(context).store.read()
@@ -39,7 +39,6 @@ def list_all(
 def show(context: typer.Context, name: FixId, as_json: Json = False) -> None:
     """Show a fix: the bug, the proof and the patch."""
     from bot.admin import held_fixes
-    from bot.cli import output
 
     fix = held_fixes.find(open_workspace(context), name)
     patch = fix.patch.decode(errors="replace")
@@ -79,8 +78,6 @@ def drop(
 
 
 def _show_result(fix: "Fix", *, as_json: bool) -> None:
-    from bot.cli import output
-
     if as_json:
         output.show_json(_as_json(fix))
     else:

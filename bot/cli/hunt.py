@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli import output
 from bot.cli.options import Json, new_app, open_workspace
 from bot.cli.roles import finish_and_exit, run_options, show_run
 
@@ -43,26 +44,25 @@ def hunt(
     batch: Annotated[int, typer.Option(envvar="COUNTERSIGN_BATCH", hidden=True)] = 0,
 ) -> None:
     """Hunt for bugs in each repository of repos.txt."""
-    from bot.cli import output
     from bot.forge.github.tokens import Access
-    from bot.hunter import hunter, jobs
+    from bot.hunter import hunter
     from bot.schedule.runner import is_due, run_once
     from bot.workspace.workspace import Workspace
 
     if step is Step.FETCH:
-        jobs.fetch_job(Workspace.open(context.obj, Access.READ), batch)
+        hunter.fetch_job(Workspace.open(context.obj, Access.READ), batch)
         return
     workspace = open_workspace(context)
     if step is Step.HUNT:
-        failures = jobs.hunt_job(workspace, batch, output.progress)
+        failures = hunter.hunt_job(workspace, batch, output.progress)
         for failure in failures:
             output.show_error(str(failure))
         raise typer.Exit(1 if failures else 0)
     steps: dict[Step | None, tuple[str, Work]] = {
         None: ("hunter-one" if repo else "hunter", partial(hunter.hunt, only=repo)),
-        Step.PLAN: ("hunter-plan", partial(jobs.plan_job, only=repo)),
-        Step.LAND: ("hunter-land", jobs.land_job),
-        Step.REPORT: ("hunter", jobs.report_job),
+        Step.PLAN: ("hunter-plan", partial(hunter.plan_job, only=repo)),
+        Step.LAND: ("hunter-land", hunter.land_job),
+        Step.REPORT: ("hunter", hunter.report_job),
     }
     name, work = steps[step]
     options = run_options(None, dry_run)
@@ -70,7 +70,7 @@ def hunt(
         output.progress("This slot has had its hunt.")  # as when the clocks change
         finish_and_exit(workspace, options, [])
     if step is Step.PLAN:  # even if it plans nothing, no later step may use an old plan
-        jobs.clear_job_files(workspace)
+        hunter.clear_job_files(workspace)
     record = run_once(workspace, name, None, work, options)
     if as_json:
         output.show_json({"repos": record.result.get("repos", [])})

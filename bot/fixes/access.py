@@ -27,9 +27,9 @@ def forge_of(workspace: Workspace, repo: RepoEntry) -> Forge:
 
 def read_only_remote(workspace: Workspace, repo: RepoEntry) -> Remote:
     """Returns a git remote for fetching the repository. On GitHub its token can only read."""
-    return (
-        Remote(repo.path) if repo.path else app_for(workspace, repo).remote(repo.name, Access.READ)
-    )
+    if repo.path:
+        return Remote(repo.path)
+    return app_for(workspace, repo).remote(repo.name, Access.READ)
 
 
 def is_workspace(workspace: Workspace, repo: RepoEntry) -> bool:
@@ -61,17 +61,21 @@ class SurveyedRepo:
     tips: Mapping[str, str]
     """The newest commit of each branch, by branch name."""
 
-    @property
-    def tip(self) -> str:
-        return self.tips[self.repo.branch or ""]
-
 
 def survey(workspace: Workspace, repo: RepoEntry) -> SurveyedRepo:
     """Looks up the repository's id and branches. Raises if no fix could be opened there."""
-    if repo.path:
-        return _survey_local(repo, Git(Path(repo.path)))
-    app = app_for(workspace, repo)
-    return survey_github(workspace, repo, app.remote(repo.name, Access.WRITE))
+    if not repo.path:
+        remote = app_for(workspace, repo).remote(repo.name, Access.WRITE)
+        return survey_github(workspace, repo, remote)
+    git = Git(Path(repo.path))
+    tips = _branch_tips(git, ".")
+    branch = _require_branch(repo, tips, repo.branch or default_branch(git))
+    objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    if not os.access(objects, os.W_OK):
+        remedy = "Let this user write to it, or list a clone of it."
+        raise _cannot_land(repo, "read-only", "it can't be written to", remedy)
+    first = git.run("rev-list", "--max-parents=0", "--first-parent", tips[branch])
+    return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": first}), tips)
 
 
 def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> SurveyedRepo:
@@ -95,17 +99,6 @@ def survey_github(workspace: Workspace, repo: RepoEntry, remote: Remote) -> Surv
     tips = _branch_tips(Git(workspace.root, remote), remote.url)
     branch = _require_branch(repo, tips, repo.branch or about.default_branch)
     return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": str(about.id)}), tips)
-
-
-def _survey_local(repo: RepoEntry, git: Git) -> SurveyedRepo:
-    tips = _branch_tips(git, ".")
-    branch = _require_branch(repo, tips, repo.branch or default_branch(git))
-    objects = git.run("rev-parse", "--path-format=absolute", "--git-path", "objects")
-    if not os.access(objects, os.W_OK):
-        remedy = "Let this user write to it, or list a clone of it."
-        raise _cannot_land(repo, "read-only", "it can't be written to", remedy)
-    first = git.run("rev-list", "--max-parents=0", "--first-parent", tips[branch])
-    return SurveyedRepo(repo.model_copy(update={"branch": branch, "uid": first}), tips)
 
 
 def _branch_tips(git: Git, address: str) -> dict[str, str]:

@@ -29,9 +29,8 @@ def commit_of(git: Git, fix: Fix) -> str:
     }
     tree = tree_with(git, fix.base, fix.patch)
     message = commit_message(fix).encode(errors="replace")
-    return replace(git, environment=identity).run(
-        "commit-tree", tree, "-p", fix.base, stdin=message
-    )
+    as_author = replace(git, environment=identity)
+    return as_author.run("commit-tree", tree, "-p", fix.base, stdin=message)
 
 
 def tree_with(git: Git, base: str, patch: bytes) -> str:
@@ -93,13 +92,8 @@ def pull_title(fix: Fix) -> str:
 def pull_body(fix: Fix) -> str:
     """Returns the Markdown of a fix's pull request: the bug, the fix and the proof's output."""
     proof = fix.proof
-    parts = [
-        "### The bug",
-        escape.markdown(fix.bug),
-        "### The fix",
-        escape.markdown(fix.remedy),
-        "### The proof",
-    ]
+    bug, remedy = escape.markdown(fix.bug), escape.markdown(fix.remedy)
+    parts = ["### The bug", bug, "### The fix", remedy, "### The proof"]
     if proof.proven:
         parts.append(f"Run by the harness in a clean checkout of {fix.base[:12]}.")
     else:

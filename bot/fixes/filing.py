@@ -83,10 +83,8 @@ def undecided_among(state: Snapshot, listed: Sequence[RepoEntry]) -> list[Fix]:
 def filling_the_cap(waiting: Sequence[Fix], repo: RepoEntry, settings: Hunt) -> list[Fix]:
     """Returns the fixes that fill a cap on open fixes, in review order, or [] if there is room."""
     own = [fix for fix in waiting if fix.repo.is_same_as(repo)]
-    for fixes, cap in (
-        (own, settings.for_repo(repo.names).max_open),
-        (waiting, settings.max_open_total),
-    ):
+    own_cap = settings.for_repo(repo.names).max_open
+    for fixes, cap in ((own, own_cap), (waiting, settings.max_open_total)):
         if len(fixes) >= cap:
             return sorted(
                 fixes, key=lambda f: (not f.needs_human, not f.url, not f.proof.proven, f.opened)
@@ -235,9 +233,8 @@ def _announce_if_held(workspace: Workspace, state: Transaction, fix: Fix) -> Non
 
 def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:
     waiting = undecided_among(state, read_repos(workspace.binding))
-    return not filling_the_cap(
-        [f for f in waiting if f.status == "open"], fix.repo, workspace.settings.hunt
-    )
+    opened = [each for each in waiting if each.status == "open"]
+    return not filling_the_cap(opened, fix.repo, workspace.settings.hunt)
 
 
 def _find_duplicate(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
@@ -246,13 +243,11 @@ def _find_duplicate(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
     for other in (fix for fix in earlier if fix.status != "stale"):
         theirs = _source_changes(other)
         is_better = new.proof.proven and not other.proof.proven
-        if _normalised(ours) == _normalised(theirs) and not (is_better and not other.is_rejected):
+        if _normalised(ours) == _normalised(theirs) and (other.is_rejected or not is_better):
             return other
-        if is_better:
-            continue
         # Once a fix is merged, its lines may well hold another bug.
         overlaps = other.status != "merged" and any(_overlap(a, b) for a in ours for b in theirs)
-        if overlaps and not _are_different_faults(new, other):
+        if overlaps and not is_better and not _are_different_faults(new, other):
             return other
     return None
 
@@ -275,17 +270,15 @@ def _overlap(one: FileChange, other: FileChange) -> bool:
         return False
     if one.old_blob == other.old_blob:
         return bool(_touched_lines(one) & _touched_lines(other))
-    return bool(
-        _distinctive_lines(one) & _distinctive_lines(other)
-    )  # the file has changed, so numbers have moved
+    # The file has changed between the two fixes, so its line numbers have moved.
+    return bool(_distinctive_lines(one) & _distinctive_lines(other))
 
 
 def _touched_lines(change: FileChange) -> set[int]:
     """Returns the numbers of the lines that a change replaces, or inserts between."""
     removed = {line.number for line in change.removed}
-    inserted = {
-        line.number for line in change.added if not removed & {line.number, line.number + 1}
-    }
+    added = {line.number for line in change.added}
+    inserted = {number for number in added if not removed & {number, number + 1}}
     return removed | inserted | {number + 1 for number in inserted}
 
 

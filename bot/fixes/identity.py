@@ -158,11 +158,8 @@ class _Matcher:
             return line
         if any(map(old.is_same_as, self._unasked)):
             return None
-        candidates = [
-            line for line in self._new_lines if self._is_same_repo(old, commit, line.repo)
-        ]
         return min(
-            candidates,
+            (line for line in self._new_lines if self._is_same_repo(old, commit, line.repo)),
             key=lambda line: (line.repo.branch != old.branch, line.repo.name != old.name),
             default=None,
         )
@@ -191,8 +188,7 @@ class _Matcher:
         return has_moved or old.typed == new.typed or self._has(new.path, self._heads.get(old.path))
 
     def _is_rewritten(self, old: RepoEntry, folder: str) -> bool:
-        """Whether `folder` is `old` with its history rewritten: it has a file that a fix
-        patched."""
+        """Whether `folder` is `old` with a rewritten history, shown by a file a fix patched."""
         if old.path != folder or any(line.repo.uid == old.uid for line in self._lines):
             return False
         patches = (fix.patch for fix in self._fixes if fix.repo.is_same_as(old))
@@ -206,10 +202,9 @@ class _Matcher:
 
 
 def _has_commit(folder: str | None, commit: str | None) -> bool:
-    if not (folder and commit and Path(folder).is_dir()):
-        return False
-    with suppress(CountersignError):  # it is no longer a repository
-        return bool(Git(Path(folder)).resolve(f"{commit}^{{commit}}"))
+    if folder and commit and Path(folder).is_dir():
+        with suppress(CountersignError):  # it is no longer a repository
+            return bool(Git(Path(folder)).resolve(f"{commit}^{{commit}}"))
     return False
 
 
@@ -236,17 +231,13 @@ def _without_a_place(
             path = f"{MEMORIES}/{key}.json"
             memory = _MemoryFields.from_json(state.require(path), path)
             path = f"hunts/{memory.last_hunted}/{key}.json"
-            old = by_key.get(key) or _entry_from_name(
-                key, _VerdictFields.from_json(state.require(path), path).repo
-            )
+            if not (old := by_key.get(key)):
+                name = _VerdictFields.from_json(state.require(path), path).repo
+                folder = None if "/" in name else ""  # a name with no owner is local
+                old = RepoEntry(line=0, typed=name, name=name, key=key, path=folder)
             commit = memory.base or next((fix.base for fix in fixes if fix.repo.key == key), None)
             found.append(old if old.path is None else old.model_copy(update={"uid": commit}))
     return found
-
-
-def _entry_from_name(key: str, name: str) -> RepoEntry:
-    """Returns an entry for a repository known only by name. A name with no owner is local."""
-    return RepoEntry(line=0, typed=name, name=name, key=key, path=None if "/" in name else "")
 
 
 def _with_lasting_key(

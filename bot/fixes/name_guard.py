@@ -86,7 +86,8 @@ def guarded_because(repo: RepoEntry, settings: Hunt) -> str | None:
     # A symbolic link's name counts too: it may be all that says what the folder is for.
     names = [repo.name, repo.typed.rstrip("/").rpartition("/")[2]]
     for name in names:
-        if word := _money_word_in_name(name):
+        owner, _, own_name = name.rpartition("/")
+        if word := _first_match(_IN_A_REPO_NAME, own_name) or _first_match(_IN_AN_OWNER, owner):
             return f"its name suggests money ({word})"
         for pattern in settings.money_patterns:
             if re.search(pattern, name, re.IGNORECASE):
@@ -104,12 +105,6 @@ def is_about_money(lines: Iterable[str], names: Iterable[str]) -> bool:
     return any(_first_match(_IN_CODE, line) for line in lines) or any(
         _first_match(_IN_CODE, name) or _first_match(_IN_A_CODE_NAME, name) for name in names
     )
-
-
-def _money_word_in_name(repository: str) -> str | None:
-    """Returns the first word about money or commerce in `name` or `owner/name`."""
-    owner, _, name = repository.rpartition("/")
-    return _first_match(_IN_A_REPO_NAME, name) or _first_match(_IN_AN_OWNER, owner)
 
 
 def _first_match(pattern: re.Pattern[str], text: str) -> str | None:

@@ -84,8 +84,7 @@ class Fix(Stored):
 
     @property
     def is_rejected(self) -> bool:
-        """Whether the owner turned the fix down. One dropped with its unlisted repository
-        wasn't."""
+        """Whether the owner turned the fix down. Unlisting its repository doesn't count."""
         return self.status in ("closed", "dropped") and self.gate_reason != "unlisted"
 
     @property
@@ -134,7 +133,7 @@ def save(state: Transaction, fix: Fix) -> None:
 def reload(state: Snapshot, fix: Fix) -> Fix:
     """Returns the newest record of the fix, even if it has moved with its repository."""
     has_moved = not state.exists(fix.path)
-    return (has_moved and find(state, fix.id)) or load(state, fix.path)
+    return (has_moved and find(state, fix.id)) or _load(fix.path, state.require)
 
 
 def move(state: Transaction, fix: Fix, repo: RepoEntry) -> None:
@@ -144,16 +143,11 @@ def move(state: Transaction, fix: Fix, repo: RepoEntry) -> None:
     save(state, fix.model_copy(update={"repo": repo}))
 
 
-def load(state: Snapshot, path: str) -> Fix:
-    """Reads one fix. Raises if its record or its patch is missing or damaged."""
-    return _parse(path, state.require)
-
-
 def find(state: Snapshot, fix_id: str) -> Fix | None:
     """Returns the fix with this id, decided or not, or None. Raises if it can't be read."""
     paths = (f"{FOLDER}/{folder}/{fix_id}.json" for folder in state.folders(FOLDER))
     path = state.index.fixes.get(fix_id) or next(filter(state.exists, paths), None)
-    return load(state, path) if path else None
+    return _load(path, state.require) if path else None
 
 
 def undecided(state: Snapshot) -> list[Fix]:
@@ -177,7 +171,7 @@ def require_readable(state: Snapshot, repo: RepoEntry) -> None:
     readable = {fix.path for fix in in_folder(state, repo.folder)}
     for path in (*state.list(folder), *state.index.fixes.values()):
         if path.startswith(f"{folder}/") and path.endswith(".json") and path not in readable:
-            load(state, path)
+            _load(path, state.require)
 
 
 def everything(state: Snapshot) -> list[Fix]:
@@ -192,10 +186,11 @@ def _load_each(state: Snapshot, paths: list[str]) -> list[Fix]:
     def read(path: str) -> bytes:
         return files.get(path) or state.require(path)
 
-    return [*state.load_each(paths, lambda path: _parse(path, read)).values()]
+    return [*state.load_each(paths, lambda path: _load(path, read)).values()]
 
 
-def _parse(path: str, read: Callable[[str], bytes]) -> Fix:
+def _load(path: str, read: Callable[[str], bytes]) -> Fix:
+    """Reads one fix. Raises if its record or its patch is missing or damaged."""
     fix = Fix.from_json(read(path), path)
     fix.patch = read(_patch_path(path))
     with suppress(InputError):

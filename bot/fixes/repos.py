@@ -1,7 +1,7 @@
 """Reads `repos.txt`, the list of repositories to hunt, with `URL BRANCH MODE` on each line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args
@@ -107,12 +107,11 @@ def parse_repos(text: str, root: Path) -> list[RepoEntry]:
     return [_with_unique_key(each, listed) for each in listed]
 
 
-def select_repos(listed: Iterable[RepoEntry], wanted: str) -> list[RepoEntry]:
+def select_repos(listed: Sequence[RepoEntry], wanted: str) -> list[RepoEntry]:
     """Returns the entries that go by the name `wanted`. Raises if there are none."""
-    everything = list(listed)
-    chosen = [each for each in everything if wanted.lower() in map(str.lower, each.names)]
+    chosen = [each for each in listed if wanted.lower() in map(str.lower, each.names)]
     if not chosen:
-        remedy = suggestion(wanted, [each.name for each in everything]) if everything else ""
+        remedy = suggestion(wanted, [each.name for each in listed]) if listed else ""
         raise InputError(f"{wanted!r} isn't listed", where=REPOS_FILE, remedy=remedy)
     return chosen
 
@@ -125,10 +124,8 @@ def _words(line: str) -> list[str]:
 def _parse_line(number: int, words: list[str], root: Path) -> RepoEntry:
     typed, branch, mode, *extra = [*words, *[""] * (3 - len(words))]
     if extra:
-        raise InputError(
-            "it has more than URL BRANCH MODE",
-            remedy="Quote a path with spaces, and start a remark with #.",
-        )
+        remedy = "Quote a path with spaces, and start a remark with #."
+        raise InputError("it has more than URL BRANCH MODE", remedy=remedy)
     if _normalise_mode(branch) in MODES:
         raise InputError("its branch is missing", remedy=f"Write: {typed} main {branch}")
     if _BAD_BRANCH.search(branch):
@@ -179,10 +176,8 @@ def _locate(typed: str, root: Path) -> tuple[str, str | None]:
     if name := repository_name(typed, server_url().partition("://")[2]):
         return name, None
     remedy = "Give a GitHub address, owner/name or a git repository's path; start a remark with #."
-    raise InputError(
-        f"{escape.shorten(redact(typed), 200)!r} isn't a repository that can be hunted",
-        remedy=remedy,
-    )
+    shown = escape.shorten(redact(typed), 200)
+    raise InputError(f"{shown!r} isn't a repository that can be hunted", remedy=remedy)
 
 
 def _folder_name(name: str) -> str:

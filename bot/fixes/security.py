@@ -174,9 +174,8 @@ def is_security_patch(changes: Sequence[FileChange], enclosing: Sequence[str] = 
 
 def _is_vulnerability(text: str) -> bool:
     sentences = [plain_words(sentence) for sentence in re.split(r"[.!?]\s|\n\s*\n", text)]
-    return any(_SECURITY_TERM.search(s) or _has_pair(s) for s in sentences) or bool(
-        _PAYLOAD.search(text)
-    )
+    is_named = any(_SECURITY_TERM.search(each) or _has_pair(each) for each in sentences)
+    return is_named or bool(_PAYLOAD.search(text))
 
 
 def _has_pair(sentence: str) -> bool:

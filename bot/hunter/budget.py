@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from bot.fixes.repos import RepoEntry
 from bot.hunter.messages import HuntPlan, HuntResult, Reason
 from bot.settings.schema import Budget, Settings
 from bot.store import ledger
@@ -27,8 +27,12 @@ def hold_budget(index: Index, settings: Settings, today: date, plan: HuntPlan) -
     for each in unsettled:
         ledger.settle(unheld, _reservation(each), 0)
 
-    for assignment in (each for each in plan.to_hunt if _costs_money(settings, each.repo)):
-        whole = settings.hunt.for_repo(assignment.repo.names).is_unmetered
+    for assignment in plan.to_hunt:
+        own = settings.hunt.for_repo(assignment.repo.names)
+        whole = own.is_unmetered
+        costs_money = whole if own.agent_command else settings.model.for_role(_ROLE)
+        if not costs_money:
+            continue
         room = _try_reserve(unheld, budget, today, budget.repo_night)
         would_fit = room >= budget.repo_night if whole else room
         try:
@@ -112,11 +116,14 @@ class Journal:
         return cls(workspace.home / _JOURNALS / f"{plan_key}@{owner}")
 
     @classmethod
-    def abandoned(cls, workspace: Workspace) -> list["Journal"]:
-        """Returns the journals left by processes that are known to have ended."""
-        owner = workspace.effects.holder
-        paths = (workspace.home / _JOURNALS).glob("*@*+*+*+*")
-        return [cls(p) for p in paths if owner.has_ended(p.name.split("@")[1].replace("+", "/"))]
+    def abandoned(cls, workspace: Workspace) -> dict["Journal", list[str]]:
+        """Returns the journals of processes that are known to have ended, each with its keys."""
+        found = {}
+        for path in (workspace.home / _JOURNALS).glob("*@*+*+*+*"):
+            if workspace.effects.holder.has_ended(path.name.split("@")[1].replace("+", "/")):
+                with suppress(FileNotFoundError):  # another run has just removed it
+                    found[cls(path)] = path.read_text("utf-8", errors="replace").splitlines()
+        return found
 
     @property
     def plan_key(self) -> str:
@@ -133,20 +140,8 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
-    def begun(self) -> list[str] | None:
-        """Returns the recorded keys, or None if another run has just removed the journal."""
-        try:
-            return self.path.read_text(encoding="utf-8", errors="replace").splitlines()
-        except FileNotFoundError:
-            return None
-
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
-
-
-def _costs_money(settings: Settings, repo: RepoEntry) -> bool:
-    own = settings.hunt.for_repo(repo.names)
-    return own.is_unmetered if own.agent_command else bool(settings.model.for_role("hunter"))
 
 
 def _reserve(index: Index, budget: Budget, today: date, *, whole: bool) -> Reservation:

@@ -67,13 +67,8 @@ def run_builtin_agent(
     tools = _HunterTools(briefing, checkout, result, time.monotonic() + seconds)
     prompt = briefing.prompt()
     task = AgentTask(prompt.system, prompt.prompt, Submission, tools.check, tools.tools())
-    outcome = run_agent(
-        task,
-        name,
-        price,
-        Budget(reservation.usd, briefing.settings.max_turns, seconds),
-        settings=model,
-    )
+    budget = Budget(reservation.usd, briefing.settings.max_turns, seconds)
+    outcome = run_agent(task, name, price, budget, settings=model)
     with tools.busy:  # a command that was cut short by the deadline ends with it
         result.model, result.usage = name, outcome.usage
     result.failure = Reason.of(outcome.failure) if outcome.failure else None
@@ -103,20 +98,14 @@ class _HunterTools:
             "Hands in all that is changed in the checkout as one fix, then resets the checkout."
         )
         name_bug = "Reports a bug that you can demonstrate but are leaving unfixed."
+        editor = "str_replace_based_edit_tool"
+        todo = TodoTools(Actor("hunter"), {}, self.request_task_change)
         return [
             Tool("bash", "", Shell, self.shell, api_type="bash_20250124"),
-            Tool(
-                "str_replace_based_edit_tool",
-                "",
-                EditorCall,
-                self.edit,
-                api_type="text_editor_20250728",
-            ),
+            Tool(editor, "", EditorCall, self.edit, api_type="text_editor_20250728"),
             Tool("hand_in_fix", hand_in, Fixed, self.hand_in),
             Tool("name_bug", name_bug, Named, self.name_bug),
-            *TodoTools(Actor("hunter"), {}, self.request_task_change).pick(
-                "todo_done", "todo_propose"
-            ),
+            *todo.pick("todo_done", "todo_propose"),
         ]
 
     def request_task_change(self, operation: Operation) -> str:
@@ -155,16 +144,15 @@ class _HunterTools:
                     f"This would never be pushed: {NEVER_PUSHED[risk]}. Undo that part."
                 )
             clean = self.briefing.clean
-            self.result.fixes.append(
-                CandidateFix(
-                    title=clean(fixed.title, 100),
-                    bug=clean(fixed.bug, 2000),
-                    remedy=clean(fixed.fix, 2000),
-                    recommendation=fixed.recommendation,
-                    patch=patch,
-                    security=fixed.security,
-                )
+            fix = CandidateFix(
+                title=clean(fixed.title, 100),
+                bug=clean(fixed.bug, 2000),
+                remedy=clean(fixed.fix, 2000),
+                recommendation=fixed.recommendation,
+                patch=patch,
+                security=fixed.security,
             )
+            self.result.fixes.append(fix)
             self.checkout.reset()
         return "Handed in; the harness will try to prove it. The checkout is back at the base."
 

@@ -49,20 +49,15 @@ def run_external_agent(
     text = f"{prompt.system}\n\n{prompt.prompt}".replace("\0", "")
     granted = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
     words = settings.agent_command
-    command = [
-        *(str(root / w) if w.startswith("./") and (root / w).is_file() else w for w in words),
-        text,
-    ]
-    done = checkout.run(command, settings.minutes * 60, network=settings.agent_network, env=granted)
+    command = [str(root / w) if w.startswith("./") and (root / w).is_file() else w for w in words]
+    seconds = settings.minutes * 60
+    done = checkout.run([*command, text], seconds, network=settings.agent_network, env=granted)
     try:
         _collect_work(briefing, done, checkout, result)
     except CountersignError as error:
         result.failure = Reason(reason=error.reason, message=briefing.clean(str(error), 1000))
-    return {
-        "system": prompt.system,
-        "prompt": prompt.prompt,
-        "output": briefing.clean(done.output, 200_000),
-    }
+    output = briefing.clean(done.output, 200_000)
+    return {"system": prompt.system, "prompt": prompt.prompt, "output": output}
 
 
 def _collect_work(

@@ -16,16 +16,7 @@ from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.hunter import withholding
 from bot.hunter.builtin_agent import run_builtin_agent
 from bot.hunter.external_agent import run_external_agent
-from bot.hunter.messages import (
-    Assignment,
-    CandidateFix,
-    Claim,
-    HuntPlan,
-    HuntResult,
-    Reason,
-    new_id,
-    unchanged,
-)
+from bot.hunter.messages import UNCHANGED, Assignment, CandidateFix, HuntPlan, HuntResult, Reason
 from bot.hunter.prompt import Briefing, secret_values
 from bot.hunter.proof.prove import prove, run_baseline
 from bot.hunter.sandbox.bubblewrap import require_sandbox
@@ -75,16 +66,15 @@ def hunt_all(
         return hunter.hunt(assignment, mirror, fetch=fetch)
 
     settings = workspace.settings.hunt
-    if any(
-        a.reservation and not settings.for_repo(a.repo.names).agent_command for a in assignments
-    ):
+    paid = (each.repo for each in assignments if each.reservation)
+    if any(not settings.for_repo(repo.names).agent_command for repo in paid):
         preload_sdk()
     pool = ThreadPoolExecutor(settings.parallel)
     try:
         running = {pool.submit(hunt_one, each): each for each in assignments}
         for future in as_completed(running):
             assignment, result = running[future], future.result()
-            result.id, result.plan_token = new_id(), plan.token
+            result.plan_token = plan.token
             withholding.mark_security(result, assignment.vulnerable_files)
             if plan.is_public:
                 withholding.withhold(workspace, assignment.repo.key, result)
@@ -129,7 +119,7 @@ class _RepoHunter:
         settings = self.settings.hunt.for_repo(repo.names)
         if assignment.skip_if_unchanged and memory.base == base:
             if memory.failing is None:
-                result.skipped = unchanged()
+                result.skipped = UNCHANGED
             else:  # failing checks are reported every night, which costs nothing
                 result.base_passes, result.failing, result.memory = False, memory.failing, memory
             return
@@ -145,7 +135,7 @@ class _RepoHunter:
                 result.proven_again[fix_id] = prove(prepared, checks, patch, seconds)
             if not (settings.agent_command or assignment.reservation):
                 summary = "With no model, only the checks were run; nothing was read or fixed."
-                result.claim = Claim(summary=summary)
+                result.claim.summary = summary
                 return
             changed = _changed_files(mirror, memory.base, base)
             scope = choose_scope(base, prepared.files, changed, memory, is_red=not checks.passed)

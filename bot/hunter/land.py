@@ -20,7 +20,7 @@ from bot.forge.protocol import Forge
 from bot.gate.fixes import settle
 from bot.gate.policy import Verdict
 from bot.git import Author
-from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, LandResult, Outcome
+from bot.hunter.messages import CandidateFix, FixOutcome, HuntResult, LandResult, Outcome, Reason
 from bot.hunter.withholding import withhold_if_public
 from bot.run_context import RunContext
 from bot.text.diffs import parse_patch
@@ -41,7 +41,7 @@ def land(run: RunContext, repo: RepoEntry, result: HuntResult) -> LandResult:
         try:
             landing.fixes.append(_land_new(run, repo, result, candidate, origin))
         except (CountersignError, OSError) as error:
-            reason = error.reason if isinstance(error, CountersignError) else "system-error"
+            reason = Reason.of(error).reason
             landing.fixes.append(_outcome(candidate, "failed", reason, redact(str(error))))
     return landing
 
@@ -145,10 +145,9 @@ def _draft(
     changes = parse_patch(patch)
     binaries = (forge.git.read(tree, change.path) or b"" for change in changes if change.is_binary)
     hides_secret = any(contains_secret(content.decode("latin-1")) for content in binaries)
-    before = {
-        c.path: (forge.git.read(base, c.path) or b"").decode(errors="replace") for c in changes
-    }
-    scripts = ci_scripts(forge.git.files(base), partial(forge.git.read, base))
+    read_base = partial(forge.git.read, base)
+    before = {c.path: (read_base(c.path) or b"").decode(errors="replace") for c in changes}
+    scripts = ci_scripts(forge.git.files(base), read_base)
     found = risks(changes, before=before, scripts=scripts)
     settings = workspace.settings.hunt.for_repo(repo.names)
     given = settings.author or workspace.settings.author

@@ -4,7 +4,7 @@ import datetime as dt
 import uuid
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from bot.agent.budget import Usage
 from bot.errors import CountersignError
@@ -37,10 +37,9 @@ class Reason(_Message):
         return cls(reason=reason, message=redact(repr(error)))
 
 
-def unchanged() -> Reason:
-    """Returns the reason for skipping a repository in which there is nothing new to look at."""
-    message = "It hasn't changed since its whole surface was covered."
-    return Reason(reason="unchanged", message=message)
+UNCHANGED = Reason(
+    reason="unchanged", message="It hasn't changed since its whole surface was covered."
+)
 
 
 def new_id() -> str:
@@ -108,11 +107,8 @@ class HuntPlan(_Message):
     @property
     def to_hunt(self) -> list[Assignment]:
         """The assignments that go ahead, starting with the one that has waited longest."""
-        return sorted((each for each in self.assignments if each.will_be_hunted), key=_hunt_order)
-
-
-def _hunt_order(assignment: Assignment) -> tuple[dt.date, int]:
-    return assignment.memory.last_hunted or dt.date.min, assignment.repo.line
+        ready = (each for each in self.assignments if each.will_be_hunted)
+        return sorted(ready, key=lambda a: (a.memory.last_hunted or dt.date.min, a.repo.line))
 
 
 class Claim(_Message):
@@ -144,8 +140,8 @@ class CandidateFix(_Message):
 class HuntResult(_Message):
     """The result of hunting one repository."""
 
-    id: str = ""
-    """A random id. Each try at a repository has its own."""
+    id: str = Field(default_factory=new_id)
+    """Each try at a repository has an id of its own."""
     plan_token: str = ""
     """The token of the plan that this result belongs to."""
     is_retry: bool = False
@@ -185,10 +181,9 @@ class FixOutcome(_Message):
 
 
 class LandResult(_Message):
-    """What the land step did with one repository's fixes."""
+    """What the land step did with the fixes of the `HuntResult` whose id is `result_id`."""
 
     result_id: str = ""
-    """The id of the `HuntResult` that was landed."""
     fixes: list[FixOutcome] = []
 
 

@@ -6,7 +6,7 @@ became of the window's fixes, and `basis: gained` what happened in the window.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import date, datetime, tzinfo
+from datetime import date, tzinfo
 
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
@@ -17,9 +17,6 @@ from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace import metrics
 from bot.workspace.domain import METRICS, Domain
 from bot.workspace.workspace import Workspace
-
-_Counts = dict[tuple[str, date], Counter[str]]
-"""Counts of fixes, by repository key and night."""
 
 
 def record_counts(
@@ -33,10 +30,9 @@ def record_counts(
     domain = Domain(HUNTER_DOMAIN, workspace.settings)
     history, damaged = domain.readable_history(state, domain.files(state, METRICS))
     known = {item.id: item.at(day) or {} for item in history.items}
-    records = fixes.everything(state)
-    counts = _tally(records, day, workspace.settings.zone)
+    counts = _tally(fixes.everything(state), day, workspace.settings.zone)
     for key, bugs in found.items():
-        counts.setdefault((key, day), Counter())["found"] = bugs
+        counts[key, day]["found"] = bugs
 
     rows = []
     for (key, night), counted in sorted(counts.items()):
@@ -71,19 +67,17 @@ def guidance(workspace: Workspace, state: Snapshot, day: date) -> str:
     return "\n".join([strategy.text.rstrip(), "", *verdict, *caveats(history, evaluations)])
 
 
-def _tally(records: list[Fix], day: date, zone: tzinfo) -> _Counts:
-    """Counts the fixes proposed on each night, and what had become of them by `day`."""
-
-    def day_of(moment: datetime) -> date:
-        return moment.astimezone(zone).date()
-
-    counts: _Counts = defaultdict(Counter)
+def _tally(records: list[Fix], day: date, zone: tzinfo) -> dict[tuple[str, date], Counter[str]]:
+    """Counts the fixes proposed, by repository key and night, and what became of them by `day`."""
+    counts: dict[tuple[str, date], Counter[str]] = defaultdict(Counter)
     for fix in records:
+        opened = fix.opened.astimezone(zone).date()
+        decided = (fix.decided or fix.opened).astimezone(zone).date()
         was_never_opened = fix.status in ("dropped", "stale") and not fix.url
-        if fix.status == "held" or was_never_opened or day_of(fix.opened) > day:
+        if fix.status == "held" or was_never_opened or opened > day:
             continue
-        night = counts[fix.repo.key, day_of(fix.opened)]
+        night = counts[fix.repo.key, opened]
         night["proposed"] += 1
-        if fix.status != "open" and day_of(fix.decided or fix.opened) <= day:
+        if fix.status != "open" and decided <= day:
             night[fix.status] += 1
     return counts

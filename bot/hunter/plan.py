@@ -13,13 +13,12 @@ from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos, select_repos
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.land import advance
-from bot.hunter.messages import Assignment, HuntPlan, Reason, new_id, unchanged
+from bot.hunter.messages import UNCHANGED, Assignment, HuntPlan, Reason, new_id
 from bot.hunter.metrics import guidance
 from bot.hunter.scope import Memory, NamedBug, memory_path, read_memories
 from bot.hunter.tasks import tasks_for
 from bot.languages import is_test
 from bot.run_context import RunContext
-from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks.storage import read_board
 from bot.tasks.tools import describe_tasks
@@ -35,10 +34,13 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
 
     The plan's journal is left open. The caller discards it after reporting or handing on the plan.
     """
-    workspace = run.workspace
+    workspace, settings = run.workspace, run.workspace.settings
     listed = read_repos(workspace.binding)
     chosen = select_repos(listed, only) if only else listed
-    alerts = _unlisted_setting_alerts(workspace.settings.hunt, listed)
+    alerts = {
+        name: f"The settings name {name}, which is on no line of {REPOS_FILE}. Is it misspelt?"
+        for _, name in settings.hunt.unmatched([name for repo in listed for name in repo.names])
+    }
     if not chosen:
         run.skip("no-repos", f"{REPOS_FILE} lists no repository.")
         return HuntPlan(id=run.run_id, token=new_id(), day=run.day)
@@ -57,7 +59,7 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
         each.repo.key
         for each in assignments
         if each.will_be_hunted and each.skip_if_unchanged and each.memory.failing is None
-        if each.memory.base == identified.found[each.repo.line].tip
+        if each.memory.base == identified.found[each.repo.line].tips[each.repo.branch or ""]
     }
     unreserved = HuntPlan(
         id=run.run_id,
@@ -67,19 +69,22 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
         is_public=not workspace.visibility.is_workspace_private,
         assignments=assignments,
     )
-    abandoned = {journal: journal.begun() for journal in Journal.abandoned(workspace)}
+    abandoned = Journal.abandoned(workspace)
 
     def reserve(state: Transaction) -> HuntPlan:
         for journal, begun in abandoned.items():
-            if begun is not None:
-                budget.give_back(state.index, journal.plan_key, keep=begun)
+            budget.give_back(state.index, journal.plan_key, keep=begun)
         plan = unreserved.model_copy(deep=True)
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.undecided_among(state, listed) if OUTDATED not in f.held_for]
         for assignment in plan.to_hunt:
-            is_unchanged = assignment.repo.key in unchanged_keys
-            _skip_or_admit(run, state, assignment, waiting, is_unchanged=is_unchanged)
-        budget.hold_budget(state.index, workspace.settings, workspace.today(), plan)
+            if blockers := filing.filling_the_cap(waiting, assignment.repo, settings.hunt):
+                assignment.skipped = _at_cap_reason(blockers)
+            elif assignment.repo.key in unchanged_keys:
+                assignment.skipped = UNCHANGED
+            else:
+                assignment.pulls = _known_fixes(state, assignment.repo)
+        budget.hold_budget(state.index, settings, workspace.today(), plan)
         if not run.dry_run:
             for key, alert in alerts.items():
                 state.index.announce(f"guard {key} {run.day}", alert, workspace.now())
@@ -91,13 +96,6 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
     for journal in abandoned:
         journal.discard()
     return plan
-
-
-def _unlisted_setting_alerts(settings: Hunt, listed: list[RepoEntry]) -> dict[str, str]:
-    return {
-        name: f"The settings name {name}, which is on no line of {REPOS_FILE}. Is it misspelt?"
-        for _, name in settings.unmatched([name for repo in listed for name in repo.names])
-    }
 
 
 def _make_assignments(
@@ -214,29 +212,13 @@ def _advance_earlier_fixes(run: RunContext, listed: list[RepoEntry]) -> None:
                 run.notes.append(f"Opened {fix.id}, from an earlier night: {after.url}")
 
 
-def _skip_or_admit(
-    run: RunContext,
-    state: Snapshot,
-    assignment: Assignment,
-    waiting: list[Fix],
-    *,
-    is_unchanged: bool,
-) -> None:
-    """Skips a repository that is at the cap or unchanged, or else lists its known fixes."""
-    settings, repo = run.workspace.settings, assignment.repo
-    if blockers := filing.filling_the_cap(waiting, repo, settings.hunt):
-        first = "; ".join(map(_review_hint, blockers[:3]))
-        message = f"{len(blockers)} fixes wait for you. Review first: {first}"
-        assignment.skipped = Reason(reason="at-cap", message=message)
-    elif is_unchanged:
-        assignment.skipped = unchanged()
-    else:
-        assignment.pulls = _known_fixes(state, repo)
-
-
-def _review_hint(fix: Fix) -> str:
-    where = fix.url or f"held; see `countersign fixes show {fix.id}`"
-    return f"{fix.title} ({fix.repo.name}, {where})"
+def _at_cap_reason(blockers: list[Fix]) -> Reason:
+    hints = []
+    for fix in blockers[:3]:
+        where = fix.url or f"held; see `countersign fixes show {fix.id}`"
+        hints.append(f"{fix.title} ({fix.repo.name}, {where})")
+    message = f"{len(blockers)} fixes wait for you. Review first: {'; '.join(hints)}"
+    return Reason(reason="at-cap", message=message)
 
 
 def _known_fixes(state: Snapshot, repo: RepoEntry) -> list[str]:

@@ -60,10 +60,6 @@ class ReportState(Stored):
         content = state.read(_report_state_path(plan))
         return cls.from_json(content, _report_state_path(plan)) if content else cls()
 
-    def save(self, state: Transaction, plan: HuntPlan) -> None:
-        if self.repos:
-            state.write(_report_state_path(plan), self.to_json())
-
     def entry(self, key: str) -> RepoReportState:
         return self.repos.setdefault(key, RepoReportState())
 
@@ -90,6 +86,7 @@ def report(
         key: _decide_verdict(assignment, results.get(key), landings.get(key))
         for key, assignment in assignments.items()
     }
+    summary = _summary_text([*verdicts.values()])
 
     tasks, known = TaskService(run.workspace), run.workspace.store.read()
     tasks.board(known)  # reads the forge now, as no transaction may
@@ -100,7 +97,11 @@ def report(
             with run.isolated():
                 apply_task_requests(run, tasks, assignments[key], result)
 
-    def store_verdicts(state: Transaction, reported: ReportState) -> None:
+    def save(state: Transaction) -> None:
+        reported = ReportState.read(state, plan)
+        _charge(run, state, plan, results, reported)
+        if run.dry_run:
+            return
         found, memories = {}, read_memories(state, assignments)
         for key, assignment in assignments.items():
             result, verdict, entry = results.get(key), verdicts[key], reported.entry(key)
@@ -114,9 +115,8 @@ def report(
                 state.write(memory_path(key), memory.to_json())
             if is_news:
                 entry.told = _fingerprint(verdict, result)
-                found[key] = _update_tallies(
-                    state, entry, verdict, len(memory.named) - len(before.named)
-                )
+                newly_named = len(memory.named) - len(before.named)
+                found[key] = _update_tallies(state, entry, verdict, newly_named)
                 _store_and_announce(run, state, plan, key, verdict)
         if found:
             hunted = {key: bugs for key, bugs in found.items() if key in results}
@@ -124,19 +124,22 @@ def report(
                 record_counts(state, run.workspace, plan.day, hunted)
             except InputError as error:  # a damaged metrics file mustn't stop the report
                 state.set_aside(error)
-            summary = _summary_text([*verdicts.values()])
             state.index.announce(f"hunt {run.run_id}", summary, run.workspace.now(), quiet=True)
-
-    def save(state: Transaction) -> None:
-        reported = ReportState.read(state, plan)
-        _charge(run, state, plan, results, reported)
-        if not run.dry_run:
-            store_verdicts(state, reported)
-            reported.save(state, plan)
+        state.write(_report_state_path(plan), reported.to_json())
 
     with run.isolated():
         run.workspace.store.transact(f"Report the hunt of {plan.day}", save)
-    _fill_run_record(run, plan, verdicts, unreported)
+
+    run.result["night"] = plan.id
+    run.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
+    run.notes += [*map(_verdict_text, verdicts.values()), summary]
+    run.failures += [
+        ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
+        for verdict in verdicts.values()
+        if verdict.error
+    ]
+    for result in unreported.values():
+        run.model, run.usage = result.model or run.model, run.usage + result.usage
 
 
 def _decide_verdict(
@@ -202,9 +205,8 @@ def _outcome(
         return "reported", result.remark
     if not result.base_passes:
         failing = ", ".join(result.failing[:5]) or "the verify command"
-        return "reported", Reason(
-            reason="checks-failing", message=f"Failing on the base: {failing}."
-        )
+        message = f"Failing on the base: {failing}."
+        return "reported", Reason(reason="checks-failing", message=message)
     if result.named:
         return "reported", Reason(reason="bugs-named", message="It named bugs and left them alone.")
     if result.no_tests:
@@ -229,9 +231,8 @@ def _charge(
         # A dry run stores no report state, so only its hold shows that a first try is still unpaid.
         is_held = key in state.index.holds.get(plan.key, {})
         if assignment.reservation and (is_held or result.is_retry or not run.dry_run):
-            held = budget.reservation_to_settle(
-                state.index, run.workspace.today(), plan, key, result
-            )
+            today = run.workspace.today()
+            held = budget.reservation_to_settle(state.index, today, plan, key, result)
             run.settle(state, held, result.usage.usd)
         reported.entry(key).catches.append(result.id)
         reported.entry(key).has_failed = bool(result.failure)
@@ -263,11 +264,8 @@ def _next_memory(
         fix.outcome != "duplicate" and fix.reason != "draft-open" for fix in verdict.fixes
     )
     is_covered = not (verdict.error or has_news or result.remark)
-    after = (
-        result.memory
-        if result.memory and is_covered
-        else memory.model_copy(update={"is_exhausted": False})
-    )
+    uncovered = memory.model_copy(update={"is_exhausted": False})
+    after = result.memory if result.memory and is_covered else uncovered
     named = add_new_bugs(memory.named, result.named, plan.day)
     return after.model_copy(update={**turn, "named": named})
 
@@ -285,25 +283,6 @@ def _store_and_announce(
     state.index.announce(f"hunt {run.run_id} {key}", text, now, quiet=not verdict.withheld)
 
 
-def _fill_run_record(
-    run: RunContext,
-    plan: HuntPlan,
-    verdicts: Mapping[str, RepoVerdict],
-    unreported: Mapping[str, HuntResult],
-) -> None:
-    """Puts the hunt's verdicts, failures and usage in the run's record."""
-    run.result["night"] = plan.id
-    run.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
-    run.notes += [*map(_verdict_text, verdicts.values()), _summary_text([*verdicts.values()])]
-    for verdict in verdicts.values():
-        if verdict.error:
-            run.failures.append(
-                ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
-            )
-    for result in unreported.values():
-        run.model, run.usage = result.model or run.model, run.usage + result.usage
-
-
 def _verdict_text(verdict: RepoVerdict) -> str:
     lines = [f"{verdict.repo}: {verdict.outcome} ({verdict.reason})"]
     sentences = [verdict.summary, _WITHHELD if verdict.withheld else ""]
@@ -312,9 +291,8 @@ def _verdict_text(verdict: RepoVerdict) -> str:
     lines += filter(None, dict.fromkeys(sentences))
     for fix in verdict.fixes:
         proven = "proven" if fix.proven else "not proven"
-        lines.append(
-            f"- {fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}".strip()
-        )
+        line = f"- {fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}"
+        lines.append(line.strip())
     lines += [f"- Not fixed: {bug.title} {bug.path}".strip() for bug in verdict.named]
     return "\n".join(lines)
 

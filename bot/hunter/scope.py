@@ -85,11 +85,8 @@ def choose_scope(
     if is_red and memory.failures_seen != commit:
         seen = memory.model_copy(update={"failures_seen": commit, "is_exhausted": False})
         return Scope(True, [], [], [], seen)
-    code = [
-        p
-        for p in files
-        if p.endswith(_CODE_SUFFIXES) and not _NOT_OURS.search(p) and not is_test(p)
-    ]
+    ours = (path for path in files if not _NOT_OURS.search(path))
+    code = [path for path in ours if path.endswith(_CODE_SUFFIXES) and not is_test(path)]
     # If no file's name suggests a risk, all the code counts as risky.
     surface = [path for path in code if _RISKY.search(path.lower())] or code
     known = set(code)

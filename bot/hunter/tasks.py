@@ -19,8 +19,7 @@ _ACTOR = Actor("hunter")
 
 def tasks_for(board: Board, assignment: Assignment) -> list[str]:
     """Returns the ids of the open tasks that belong to the assignment's repository."""
-    own = (name for name, task in board.open.items() if _is_for(assignment.repo, task))
-    return [name for name in own if name not in assignment.foreign_tasks]
+    return [name for name, task in board.open.items() if _is_own(assignment, name, task)]
 
 
 def add_bug_tasks(
@@ -40,21 +39,17 @@ def apply_task_requests(
     run: RunContext, tasks: TaskService, assignment: Assignment, result: HuntResult
 ) -> None:
     """Applies the task changes that the agent asked for during the hunt, which has no store."""
-    repo = assignment.repo
-
-    def is_own(name: str, task: Task) -> bool:
-        return _is_for(repo, task) and name not in assignment.foreign_tasks
-
     for operation in result.operations:
         board = tasks.board(run.workspace.store.read())
         try:
             # The actor in a job's file isn't trusted: the request is always an agent's.
             asked = replace(operation, actor=_ACTOR)
-            answer = perform_in_scope(tasks, board, asked, partial(is_own, operation.id))
+            answer = perform_in_scope(tasks, board, asked, partial(_is_own, assignment, asked.id))
         except (Refused, InputError) as refusal:
             answer = f"Refused: {refusal}"
-        run.notes.append(f"{repo.name}, {operation.verb} {operation.id}: {answer}")
+        run.notes.append(f"{assignment.repo.name}, {operation.verb} {operation.id}: {answer}")
 
 
-def _is_for(repo: RepoEntry, task: Task) -> bool:
-    return (task.repo or "").lower() in map(str.lower, repo.names)
+def _is_own(assignment: Assignment, task_id: str, task: Task) -> bool:
+    names_repo = (task.repo or "").lower() in map(str.lower, assignment.repo.names)
+    return names_repo and task_id not in assignment.foreign_tasks

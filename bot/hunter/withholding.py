@@ -7,7 +7,8 @@ from pathlib import Path
 from bot.errors import InputError
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
-from bot.hunter.messages import CandidateFix, Claim, HuntResult
+from bot.hunter.messages import CandidateFix, HuntResult
+from bot.hunter.scope import NamedBug
 from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 
@@ -25,12 +26,11 @@ def mark_security(result: HuntResult, vulnerable_files: Collection[str] = ()) ->
         bug.security = bug.security or is_security_text(f"{bug.title}\n{bug.detail}")
     for fix in result.fixes:
         fix.security = fix.security or _may_fix_vulnerability(fix, vulnerable_files)
-    is_any_marked = any(f.security for f in result.fixes) or any(b.security for b in result.named)
-    if not is_any_marked and _claims_vulnerability(result.claim):  # could be any of them
-        for fix in result.fixes:
-            fix.security = True
-        for bug in result.named:
-            bug.security = True
+    findings: list[CandidateFix | NamedBug] = [*result.fixes, *result.named]
+    is_claimed = result.claim.security or is_security_text(result.claim.summary)
+    if is_claimed and not any(each.security for each in findings):  # could be any of them
+        for each in findings:
+            each.security = True
 
 
 def withhold(workspace: Workspace, key: str, result: HuntResult) -> None:
@@ -83,10 +83,6 @@ def _private_folder(workspace: Workspace) -> Path:
     folder = workspace.home / PRIVATE
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
-
-
-def _claims_vulnerability(claim: Claim) -> bool:
-    return claim.security or is_security_text(claim.summary)
 
 
 def _may_fix_vulnerability(fix: CandidateFix, vulnerable_files: Collection[str]) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from bot.errors import ServiceError
 from bot.fixes import filing
 from bot.hunter import hunt as hunt_step
-from bot.hunter import jobs
+from bot.hunter import hunter
 from bot.hunter.sandbox import disk
 from tests.support import samples
 from tests.support.hunting import (
@@ -122,7 +122,7 @@ def test_a_killed_hunt_keeps_only_the_dollars_of_what_began(several, needs_sandb
 def test_a_plan_that_could_not_be_handed_on_gives_its_dollars_back(several, monkeypatch):
     site = several(2, room=2)
     with monkeypatch.context() as patched:
-        patched.setattr(jobs, "_write", lambda *args: FULL.write_text("{}"))
+        patched.setattr(hunter, "_write", lambda *args: FULL.write_text("{}"))
         assert steps(site, "plan").code == 1
     assert (steps(site, "plan").code, spent(site), len(site.state.index.holds)) == (0, 2, 1)
 
