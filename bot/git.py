@@ -103,11 +103,11 @@ class Git:
 
         An expired token is renewed once, and a ref's lock that a killed git left is removed.
         """
-        done = self._spawn(args, stdin, renew=False)
+        done = self._spawn(args, stdin)
         for _ in range(_MAX_LOCK_WAITS):
             if not (done.returncode and args[0] in _REF_COMMANDS and _await_lock(done.stderr)):
                 break
-            done = self._spawn(args, stdin, renew=False)
+            done = self._spawn(args, stdin)
         refused = done.returncode and any(s.encode() in done.stderr for s in _AUTH_FAILURES)
         if refused and self.remote and self.remote.credentials:
             return self._spawn(args, stdin, renew=True)
@@ -168,6 +168,18 @@ class Git:
             if (self.path / ".git/HEAD").read_bytes() == os.fsencode(f"ref: {ref}\n"):
                 return True
         return self.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip() == os.fsencode(ref)
+
+    def new_name_of(self, branch: str) -> str:
+        """Returns the name that the reflog says a branch was renamed to, or "" if there is none."""
+        renamed = f"--grep-reflog=renamed refs/heads/{branch} to "
+        found = self.run("log", "-g", "-1", "-F", renamed, "--format=%gD", "--branches")
+        return found.rpartition("@{")[0].removeprefix("refs/heads/")
+
+    def uncommitted(self, *args: str) -> list[str]:
+        """Lists the changed and untracked files. `args` are passed on to `git status`."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "-uall")
+        listing = os.fsdecode(self.output("--no-optional-locks", *status, *args))
+        return [row[3:] for row in listing.split("\0") if row]
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         done = self.attempt("merge-base", "--is-ancestor", older, newer)
@@ -236,7 +248,7 @@ class Git:
         return GitError(what, where=str(self.path))
 
     def _spawn(
-        self, args: Sequence[str], stdin: bytes, *, renew: bool
+        self, args: Sequence[str], stdin: bytes, *, renew: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
@@ -280,10 +292,8 @@ def default_branch(git: Git) -> str:
     branches = [name for name in heads if not name.startswith(_OUR_BRANCHES)]
     if cloned.startswith(_OUR_BRANCHES):  # it was cloned while a proposal was checked out
         cloned = ""
-    if cloned and branches and cloned not in branches:  # git notes a rename in the reflog
-        renamed = f"--grep-reflog=renamed refs/heads/{cloned} to "
-        found = git.run("log", "-g", "-1", "-F", renamed, "--format=%gD", "--branches")
-        cloned = found.rpartition("@{")[0].removeprefix("refs/heads/") or cloned
+    if cloned and branches and cloned not in branches:
+        cloned = git.new_name_of(cloned) or cloned
     if len(branches) == 1 and cloned in ("", *branches):
         return branches[0]
 
@@ -342,11 +352,6 @@ def remove_all_locks(git_dir: Path) -> None:
     for pattern in ("*.lock", "refs/**/*.lock"):
         for stale in git_dir.glob(pattern):
             stale.unlink(missing_ok=True)
-
-
-def close_readers() -> None:
-    """Ends the idle `git cat-file` processes. A later read starts a new one."""
-    _READERS.close()
 
 
 def _await_lock(stderr: bytes) -> bool:
@@ -435,6 +440,7 @@ class _ReaderPool:
         return answer
 
     def close(self) -> None:
+        """Ends the idle `git cat-file` processes. A later read starts a new one."""
         with self._lock:
             while self._idle:
                 self._idle.pop()[1].close()
@@ -447,7 +453,8 @@ class _ReaderPool:
 
 
 _READERS = _ReaderPool()
-atexit.register(_READERS.close)
+close_readers = _READERS.close
+atexit.register(close_readers)
 os.register_at_fork(after_in_child=_READERS.forget_after_fork)
 
 

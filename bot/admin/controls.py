@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from bot.errors import CountersignError, Refused
 from bot.fixes.access import read_only_remote
@@ -89,7 +88,7 @@ def approve(
             if not confirm(proposal, change):
                 raise Refused(f"{proposal.id} wasn't approved, and stays open", reason="declined")
             confirmation = Confirmation(name, pull.branch, pull.head)
-            workspace.forge = replace(forge, confirmation=confirmation)
+            workspace.forge = LocalForge(forge.git.path, confirmation)
     try:
         return proposal, Gate(workspace).settle(proposal)
     finally:

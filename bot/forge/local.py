@@ -34,20 +34,13 @@ class Confirmation:
     head: str
 
 
-@dataclass(frozen=True)
 class LocalForge:
     """A git repository on this disk, as a forge. Every fact is read from the repository's refs."""
 
-    path: Path
-    confirmation: Confirmation | None = None
-
-    @property
-    def name(self) -> str:
-        return str(self.path)
-
-    @property
-    def git(self) -> Git:
-        return Git(self.path)
+    def __init__(self, path: Path, confirmation: Confirmation | None = None) -> None:
+        self.name = str(path)
+        self.git = Git(path)
+        self.confirmation = confirmation
 
     def default_branch(self) -> str:
         return default_branch(self.git)
@@ -152,7 +145,7 @@ class LocalForge:
             for role in ("AUTHOR", "COMMITTER")
             for field, value in (("NAME", name), ("EMAIL", email))
         }
-        merged = Git(self.path, environment=author).run(
+        merged = Git(self.git.path, environment=author).run(
             *("commit-tree", merged_tree(self.git, base, pull.head), "-p", base, "-p", pull.head),
             stdin=f"{title}\n\n{body}".rstrip().encode() + b"\n",
         )
@@ -182,19 +175,13 @@ class LocalForge:
         return False
 
     def open_issue(self, title: str, body: str) -> str:
-        """Returns no address, because a local repository has no issue tracker."""
         return ""
 
     def _current_name(self, base: str) -> str:
-        """Follows a commit's `Base:` trailer through a rename, which git notes in the reflog."""
-        if base and self.tip(base):
-            return base
-        if base:
-            renamed = f"--grep-reflog=renamed refs/heads/{base} to "
-            found = self.git.run("log", "-g", "-F", renamed, "--format=%gD", "--branches").split()
-            if found:
-                return found[0].rpartition("@{")[0].removeprefix("refs/heads/")
-        return self.default_branch()
+        """Follows a commit's `Base:` trailer through a rename, or else gives the default branch."""
+        if not base:
+            return self.default_branch()
+        return base if self.tip(base) else self.git.new_name_of(base) or self.default_branch()
 
     def _merge_of(self, head: str, base: str) -> str:
         """Finds the commit that brought `head` into `base`. After a fast-forward that is `head`."""
@@ -216,7 +203,7 @@ class LocalForge:
             remedy = "End git's other work there" if is_locked else "Commit or stash your changes"
             raise CheckoutInTheWay(
                 f"{branch} couldn't be moved: {done.stderr.decode(errors='replace').strip()}",
-                where=str(folder or self.path),
+                where=str(folder or self.git.path),
                 remedy=f"{remedy}, then run again.",
             )
 

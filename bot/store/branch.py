@@ -29,13 +29,10 @@ class Tips(NamedTuple):
 class Branch(Protocol):
     """The state branch, wherever it is kept."""
 
-    @property
-    def git(self) -> Git:
-        """The repository that holds the commits that `tips` returns and `advance` takes."""
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether a file's content is only fetched when it is read."""
+    git: Git
+    """The repository that holds the commits that `tips` returns and `advance` takes."""
+    is_partial: bool
+    """Whether a file's content is only fetched when it is read."""
 
     def prepare(self, *, for_checkout: bool) -> bool:
         """Readies the store's own repository, under its lock. Returns True if it was created."""
@@ -54,11 +51,8 @@ class Branch(Protocol):
 
 
 def branch_at(path: Path, remote: Remote) -> Branch:
-    return (
-        _LocalBranch(path, remote)
-        if Path(remote.url).is_absolute()
-        else _RemoteBranch(path, remote)
-    )
+    kind = _LocalBranch if Path(remote.url).is_absolute() else _RemoteBranch
+    return kind(path, remote)
 
 
 class _LocalBranch:

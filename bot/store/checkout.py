@@ -98,10 +98,7 @@ class Checkout:
         """Returns the files that differ from the commit shown last, with None for a missing one."""
         if not (self._shown.exists() or self._begun.exists()):
             return {}
-        listing = self._git.output(
-            "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall"
-        )
-        paths = (row[3:] for row in os.fsdecode(listing).split("\0") if row)
+        paths = self._git.uncommitted()
         files = {path: self._git.path / path for path in paths if not path.endswith(_EDITOR_FILES)}
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
 

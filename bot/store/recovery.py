@@ -165,9 +165,8 @@ class Recovery:
         search = ("log", "--format=%H", "--no-renames", "--diff-filter=D", f"{copy}..{tip}")
         for commit in self._git.run(*search, "--", INDEX_PATH).split():
             left = self._git.files(commit) | self._git.files(tip)
-            files = {
-                p: b for p, b in self._git.files(f"{commit}^").items() if p not in left
-            } | files
+            before = self._git.files(f"{commit}^")
+            files = {path: blob for path, blob in before.items() if path not in left} | files
         return dict(zip(files, self._objects.read([*files.values()]), strict=True))
 
     def _advance(self, old: str | None, new: str) -> None:

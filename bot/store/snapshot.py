@@ -29,7 +29,7 @@ class Snapshot:
 
     def list(self, folder: str) -> list[str]:
         """Returns the paths of the files directly in `folder`, in name order."""
-        return sorted(self._listing(folder))
+        return sorted(self._objects.folder(self.commit, folder).files)
 
     def folders(self, folder: str) -> tuple[str, ...]:
         """Returns the names of the folders directly in `folder`."""
@@ -42,10 +42,10 @@ class Snapshot:
             yield from self.walk(f"{folder}/{name}".lstrip("/"))
 
     def exists(self, path: str) -> bool:
-        return path in self._listing(_folder_of(path))
+        return self._blob(path) is not None
 
     def read(self, path: str) -> bytes | None:
-        blob = self._listing(_folder_of(path)).get(path)
+        blob = self._blob(path)
         return self._objects.read([blob])[0] if blob else None
 
     def read_all(self, paths: Iterable[str]) -> dict[str, bytes]:
@@ -84,8 +84,7 @@ class Snapshot:
 
     def prefetch(self, paths: Iterable[str]) -> None:
         """Fetches these files in one round trip, for a caller that will read them all."""
-        blobs = (self._listing(_folder_of(path)).get(path) for path in paths)
-        self._objects.fetch([*filter(None, blobs)])
+        self._objects.fetch([*filter(None, map(self._blob, paths))])
 
     def derive(self, folder: str, key: Hashable, compute: Callable[[], T]) -> T:
         """Returns the result of `compute`, which is cached until a file in `folder` changes."""
@@ -100,13 +99,13 @@ class Snapshot:
         """Returns a hash that changes when any of these files does, without reading them."""
         return blob_id(repr(self._blobs(paths)).encode())
 
-    def _listing(self, folder: str) -> dict[str, str]:
-        return self._objects.folder(self.commit, folder).files
+    def _blob(self, path: str) -> str | None:
+        return self._objects.folder(self.commit, _folder_of(path)).files.get(path)
 
     def _blobs(self, paths: Iterable[str]) -> dict[str, str]:
         blobs = {}
         for path in paths:
-            if blob := self._listing(_folder_of(path)).get(path):
+            if blob := self._blob(path):
                 blobs[path] = blob
             else:
                 self.set_aside(_missing(path))
@@ -122,10 +121,19 @@ class Transaction(Snapshot):
 
     def write(self, path: str, content: str | bytes) -> None:
         encoded = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        self._change(path, encoded)
+        self.set_content(path, encoded)
 
     def delete(self, path: str) -> None:
-        self._change(path, None)
+        self.set_content(path, None)
+
+    def set_content(self, path: str, content: bytes | None) -> None:
+        """Writes a file, or deletes it if `content` is None."""
+        if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):
+            raise ValueError(f"{path!r} is not a path inside the state")
+        self.changes[path] = content
+        blob = None if content is None else self._objects.remember(content)
+        if self._blob(path) == blob:
+            del self.changes[path]
 
     def list(self, folder: str) -> list[str]:
         written = (path for path in self.changes if _folder_of(path) == folder)
@@ -161,14 +169,6 @@ class Transaction(Snapshot):
     def derive(self, folder: str, key: Hashable, compute: Callable[[], T]) -> T:
         is_changed = any(path.startswith(f"{folder}/") for path in self.changes)
         return compute() if is_changed else super().derive(folder, key, compute)
-
-    def _change(self, path: str, content: bytes | None) -> None:
-        if any(part.lower() in ("", ".", "..", ".git") for part in path.split("/")):
-            raise ValueError(f"{path!r} is not a path inside the state")
-        self.changes[path] = content
-        blob = None if content is None else self._objects.remember(content)
-        if self._listing(_folder_of(path)).get(path) == blob:
-            del self.changes[path]
 
 
 StateChange = Callable[[Transaction], None]

@@ -52,7 +52,6 @@ class Store:
     ) -> None:
         self._before_write = before_write
         self.path = path
-        self._remote = remote
         self._branch = branch_at(path, remote)
         self._objects = Objects(self._branch.git, partial=self._branch.is_partial)
         self._checkout = Checkout(Git(path, remote)) if show_files else None
@@ -77,15 +76,16 @@ class Store:
 
         It does nothing unless the state was used, outside a dry run, since the last call.
         """
-        if not (self._checkout and self._is_sync_due) or self._is_dry:
+        checkout = self._checkout
+        if not (checkout and self._is_sync_due) or self._is_dry:
             return
         with self._locked(for_checkout=True), suppress(InputError):  # the next read reports it
             seen = self._seen
             # Another command may have shown a newer commit, and an edit needs the newest one.
-            if seen and seen.shown == self._shown_commit() and not self._checkout.has_changes():
-                self._show(seen.tip)
+            if seen and seen.shown == checkout.shown_commit() and not checkout.has_changes():
+                self._show(checkout, seen.tip)
             else:
-                self._show(self._commit_owners_edits(self._fetch_tip()))
+                self._show(checkout, self._commit_owners_edits(checkout, self._fetch_tip()))
         self._is_sync_due = False
 
     @contextmanager
@@ -115,9 +115,9 @@ class Store:
         `change` may be called several times, so it must touch nothing but the transaction.
         """
         with self._locked():
-            if self._checkout and not self._is_dry and self._checkout.has_changes():
+            if (checkout := self._checkout) and not self._is_dry and checkout.has_changes():
                 # Shown at once, or after a crash an edit that `change` undid would come back.
-                self._show(self._commit_owners_edits(self._fetch_tip()))
+                self._show(checkout, self._commit_owners_edits(checkout, self._fetch_tip()))
             if self._seen and self._branch.is_partial:
                 # The push fails if the branch has moved, so no fetch is needed first.
                 return self._apply(self._seen.tip, message, change, is_newest=False)[0]
@@ -155,12 +155,9 @@ class Store:
         return self._remember(self._recovery.intact_tip())
 
     def _remember(self, tip: str | None) -> str | None:
-        self._seen = _Seen(tip, self._shown_commit())
+        self._seen = _Seen(tip, self._checkout.shown_commit() if self._checkout else None)
         self._is_sync_due = not self._is_dry
         return tip
-
-    def _shown_commit(self) -> str | None:
-        return self._checkout.shown_commit() if self._checkout else None
 
     def _snapshot_with_edits(self, tip: str | None) -> Snapshot:
         state = Snapshot(self._objects, tip)
@@ -224,18 +221,11 @@ class Store:
         signed = f"{message}\n\nTransaction: {name}"
         return self._branch.git.commit(state.commit, state.changes, signed)
 
-    def _commit_owners_edits(self, tip: str | None) -> str | None:
-        checkout = self._checkout
-        if not checkout or self._is_dry:
-            return tip
-
+    def _commit_owners_edits(self, checkout: Checkout, tip: str | None) -> str | None:
         def apply_edits(state: Transaction) -> dict[str, bytes | None]:
             edited = checkout.edits(state.commit)
             for path, content in edited.items():
-                if content is None:
-                    state.delete(path)
-                else:
-                    state.write(path, content)
+                state.set_content(path, content)
             return edited
 
         if checkout.edits(tip):
@@ -243,15 +233,13 @@ class Store:
             checkout.committed |= edited
         return tip
 
-    def _show(self, tip: str | None) -> None:
+    def _show(self, checkout: Checkout, tip: str | None) -> None:
         """Puts the files of `tip` on disk. What the owner saves meanwhile is committed first."""
-        if not self._checkout or self._is_dry:
-            return
         for _ in range(_MAX_SHOW_ATTEMPTS):
-            if self._checkout.show(Snapshot(self._objects, tip)):
+            if checkout.show(Snapshot(self._objects, tip)):
                 self._remember(tip)
                 return
-            tip = self._commit_owners_edits(tip)
+            tip = self._commit_owners_edits(checkout, tip)
 
 
 def _refuse_all_but_spending(state: Transaction, index_before: Mapping[str, Any]) -> None:

@@ -80,10 +80,9 @@ class Binding:
             return cls(root, tip)
         here, there = _entries(git, head) if head else {}, _entries(tip.git, tip.commit)
         changed = {path for path in here | there if here.get(path) != there.get(path)}
-        unsaved = _uncommitted(git)
-        differing = {
-            path: there.get(path) for path in (changed if is_on_branch else changed | unsaved)
-        }
+        unsaved = set(git.uncommitted("--ignore-submodules"))
+        paths = changed if is_on_branch else changed | unsaved
+        differing = {path: there.get(path) for path in paths}
         return cls(root, tip, differing, frozenset(changed & unsaved if is_on_branch else ()))
 
     def has(self, path: str) -> bool:
@@ -122,7 +121,7 @@ class Binding:
         """Whether `path` has uncommitted edits that count, as those on the default branch do."""
         if path in self.differing:
             return path in self.edited
-        return path in _uncommitted(Git(self.root), path)
+        return path in Git(self.root).uncommitted("--ignore-submodules", "--", path)
 
     def source(self, path: str) -> str:
         """Names the copy of `path` that is read, for messages."""
@@ -135,9 +134,8 @@ class Binding:
         if not self.differing or path in self.differing:
             return path
         target = Path(os.path.realpath(self.root / path))
-        return (
-            target.relative_to(self.root).as_posix() if target.is_relative_to(self.root) else path
-        )
+        is_inside = target.is_relative_to(self.root)
+        return target.relative_to(self.root).as_posix() if is_inside else path
 
     def _with_edits(self, path: str, newest: bytes, branch: str) -> bytes:
         """Merges the owner's uncommitted edits of `path` into the branch's newest version."""
@@ -163,9 +161,3 @@ def _entries(git: Git, commit: str) -> dict[str, _Entry]:
     listing = os.fsdecode(git.output("ls-tree", "-rz", commit))
     rows = (row.split("\t", 1) for row in listing.split("\0") if row)
     return {path: _Entry(meta[:6], meta.split()[2]) for meta, path in rows if " blob " in meta}
-
-
-def _uncommitted(git: Git, *paths: str) -> set[str]:
-    status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules")
-    listing = os.fsdecode(git.output("--no-optional-locks", *status, "--", *paths))
-    return {row[3:] for row in listing.split("\0") if row}

@@ -94,9 +94,7 @@ class Domain:
             return self._read(state, readable), [path for path in paths if path not in readable]
 
     def _read(self, state: Snapshot, paths: list[str]) -> History:
-        files = (
-            (path, decode_lines(io.BytesIO(content), path)) for path, content in state.stream(paths)
-        )
+        files = ((path, decode_lines(io.BytesIO(raw), path)) for path, raw in state.stream(paths))
         return read_history(files, self.workspace_settings.zone, self.counters)
 
     def logs(self, state: Snapshot, until: date | None = None) -> list[DecisionLog]:
@@ -116,6 +114,5 @@ class Domain:
 
     def files(self, state: Snapshot, pattern: str) -> list[str]:
         """Lists the files in the data folder whose lower-case name matches a glob pattern."""
-        return [
-            p for p in state.list(self.data) if fnmatchcase(PurePosixPath(p).name.lower(), pattern)
-        ]
+        paths = state.list(self.data)
+        return [path for path in paths if fnmatchcase(PurePosixPath(path).name.lower(), pattern)]

@@ -12,7 +12,6 @@ from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace.domain import Domain
 
 MAX_FILE_BYTES = 20_000_000
-_COUNTERS = ("views", "reactions", "comments")
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,7 @@ def append(
         months = sorted({f"{reading.date:%Y-%m}" for reading in readings})
         paths = [path for month in months for path in files_of_month(state, domain, month)]
         stored, damaged = domain.readable_history(state, paths)
-    rows = sorted(
-        new_readings(stored, readings, imported=imported), key=lambda reading: reading.date
-    )
+    rows = sorted(new_readings(stored, readings, imported=imported), key=lambda row: row.date)
     write(state, domain, map(Reading.to_json, rows), damaged)
     if imported and rows:
         state.delete(strips_path(domain))
@@ -108,7 +105,7 @@ def stored_reading(item: Item | None, day: date) -> Reading | None:
     if not item or item.days[bisect_right(item.days, day) - 1] != day:
         return None
     known = item.at(day) or {}
-    views, reactions, comments = (known[name] for name in _COUNTERS)
+    views, reactions, comments = known["views"], known["reactions"], known["comments"]
     return Reading(day, item.id, views=views, reactions=reactions, comments=comments)
 
 

@@ -43,8 +43,7 @@ class Orphan:
 
 def find_orphans(workspace: Workspace, state: Snapshot) -> list[Orphan]:
     """Finds the state that belongs to no domain. The hunter's counts never need a strategy."""
-    files = (path.split("/") for path in workspace.binding.glob("domains/*/*"))
-    current = {folder for _, folder, name in files if name.lower() == "strategy.md"}
+    current = workspace.domain_folders()
     gone = {*state.folders("domains")} - current - {HUNTER_DOMAIN}
     if not gone:
         return []
@@ -72,9 +71,8 @@ def former_domains(state: Snapshot) -> dict[str, str | None]:
     paths = filter(state.exists, [MOVED_PATH])
     loaded = state.load_each(paths, lambda path: MovedDomains.from_json(state.require(path), path))
     names = loaded[MOVED_PATH].names if loaded else {}
-    return {
-        old: new for old, new in names.items() if not new or old not in state.folders("domains")
-    }
+    in_use = state.folders("domains")
+    return {old: new for old, new in names.items() if not new or old not in in_use}
 
 
 def record_move(state: Transaction, old: str, new: str | None) -> None:

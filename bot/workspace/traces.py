@@ -16,9 +16,8 @@ _PROPOSAL = r"(EVO|TASK)-[0-9]{4,}"
 
 def find_traces(hosting: Hosting) -> list[str]:
     """Describes each sign that this workspace once had a state. A new workspace has none."""
-    return git_traces(hosting.state_remote()) or _as_evidence(
-        thread_names(hosting.app, hosting.repository)
-    )
+    in_git = git_traces(hosting.state_remote())
+    return in_git or _as_evidence(thread_names(hosting.app, hosting.repository))
 
 
 def git_traces(remote: Remote) -> list[str]:

@@ -154,7 +154,7 @@ class Workspace:
 
     def domains(self, only: str | None = None) -> list[Domain]:
         """Lists the domains that have a strategy or settings, or just the one named `only`."""
-        folders = {name for name in self._domain_folders() if re.match(DOMAIN_NAME, name)}
+        folders = {name for name in self.domain_folders() if re.match(DOMAIN_NAME, name)}
         names = sorted(folders | self.settings.domains.keys())
         if only is not None and only not in names:
             close = difflib.get_close_matches(only, names, n=1)
@@ -174,12 +174,12 @@ class Workspace:
                 where=f"domains/{name}",
                 remedy="Rename the folder.",
             )
-            for name in sorted(self._domain_folders())
+            for name in sorted(self.domain_folders())
             if not re.match(DOMAIN_NAME, name)
         ]
 
-    def _domain_folders(self) -> set[str]:
-        # In any letter case, so that a misnamed strategy is reported rather than passed over.
+    def domain_folders(self) -> set[str]:
+        """Names the folders with a strategy in any letter case, so a misnamed one is reported."""
         files = map(Path, self.binding.glob("domains/*/*"))
         return {path.parent.name for path in files if path.name.lower() == "strategy.md"}
 

@@ -1,7 +1,7 @@
 """Implements the `Forge` protocol for one repository on GitHub."""
 
+import functools
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 
 from github.IssueComment import IssueComment
@@ -9,7 +9,7 @@ from github.PullRequest import PullRequest
 
 from bot.forge.github.api import IgnoreStatus, RequestFailed
 from bot.forge.github.clone import Clone
-from bot.forge.github.merging import Rules, check_rules, merge_pinned, read_rules
+from bot.forge.github.merging import check_rules, merge_pinned, read_rules
 from bot.forge.github.reviews_and_checks import (
     Permissions,
     User,
@@ -20,7 +20,7 @@ from bot.forge.github.reviews_and_checks import (
 )
 from bot.forge.github.tokens import Access, App
 from bot.forge.protocol import BRANCH_PREFIX, Check, Comment, Pull, ReviewState
-from bot.git import Author, Git
+from bot.git import Author
 from bot.text.escape import shorten
 
 TITLE_LIMIT = 256
@@ -28,8 +28,8 @@ BODY_LIMIT = 65_536
 _ISSUES_ARE_OFF = 410
 
 
-class GitHubForge:
-    """A repository on GitHub, reached as the App.
+class GitHubForge(Clone):
+    """A repository on GitHub, reached as the App: commits through a clone, the rest by the API.
 
     Make one for each run and thread, because it caches permissions and the repository's settings.
     """
@@ -37,21 +37,13 @@ class GitHubForge:
     def __init__(
         self, app: App, repository: str, cache: Path, access: Access = Access.WRITE
     ) -> None:
+        super().__init__(app.remote(repository, access), cache)
+        self.name = repository
         self._app = app
-        self._name = repository
-        self._clone = Clone(app.remote(repository, access), cache)
         self._api = app.api(repository, access)
         self._repo = self._api.client.get_repo(repository)
         self._permissions = Permissions(self._repo)
-        self._rules: dict[str, Rules] = {}
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def git(self) -> Git:
-        return self._clone.git
+        self._rules_of = functools.cache(functools.partial(read_rules, self._api, self._repo))
 
     def default_branch(self) -> str:
         return self._api.read("read the repository", lambda: self._repo.default_branch)
@@ -62,18 +54,9 @@ class GitHubForge:
     def can_write(self, login: str) -> bool:
         return self._api.read(f"look up {login}", lambda: self._permissions.can_write(login))
 
-    def tip(self, branch: str) -> str | None:
-        return self._clone.tip(branch)
-
-    def default_tip(self) -> str | None:
-        return self._clone.default_tip()
-
     def fetch_head(self, pull: Pull) -> None:
         # By id: refs/pull/N/head may already point at a newer push.
-        self._clone.fetch_commit(pull.head)
-
-    def push(self, commit: str, branch: str) -> None:
-        self._clone.push(commit, branch)
+        self.fetch_commit(pull.head)
 
     def open_pulls(self) -> list[Pull]:
         def read() -> list[Pull]:
@@ -84,7 +67,7 @@ class GitHubForge:
 
     def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
         def read() -> Pull | None:
-            head = f"{self._name.split('/')[0]}:{branch}"
+            head = f"{self.name.split('/')[0]}:{branch}"
             pulls = (
                 [self._repo.get_pull(number)]
                 if number
@@ -205,18 +188,13 @@ class GitHubForge:
 
     @property
     def _login(self) -> str:
-        return self._app.login(self._name)
+        return self._app.login(self.name)
 
-    @cached_property
+    @functools.cached_property
     def _author(self) -> Author:
         login = self._login
         user_id = self._api.read(f"look up {login}", lambda: self._api.client.get_user(login).id)
         return Author(login, f"{user_id}+{login}@users.noreply.github.com")
-
-    def _rules_of(self, branch: str) -> Rules:
-        if branch not in self._rules:
-            self._rules[branch] = read_rules(self._api, self._repo, branch)
-        return self._rules[branch]
 
     def _is_us(self, user: User) -> bool:
         return login_of(user).lower() == self._login.lower()

@@ -15,7 +15,6 @@ from bot.forge.github.api import Api, IgnoreStatus, RequestFailed, app_request
 from bot.forge.github.tokens import Access, api_url, server_url, signed_remote
 from bot.git import Remote
 
-TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 TOKEN_REMEDY = (
     "Set GH_TOKEN to a token with the scopes repo and workflow, "
     "or run `gh auth login --scopes workflow`."
@@ -31,7 +30,7 @@ _MAX_APP_NAME_LENGTH = 34
 
 def owner_token() -> str | None:
     """Returns the owner's GitHub token from the environment, or None."""
-    return next(filter(None, (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)), None)
+    return os.getenv("GH_TOKEN", "").strip() or os.getenv("GITHUB_TOKEN", "").strip() or None
 
 
 def token_from_gh() -> str | None:
@@ -113,10 +112,9 @@ class Account:
 
     def send(self, doing: str, method: str, path: str, body: object = None) -> Any:
         """Sends one request as the owner, and returns its JSON."""
+        api = Api(api_url(), server_url(), lambda: self.token)
         try:
-            return Api(api_url(), server_url(), lambda: self.token).request(
-                doing, method, path, body
-            )
+            return api.request(doing, method, path, body)
         except RequestFailed as failure:
             if failure.status in (401, 403):
                 failure.remedy = failure.remedy or TOKEN_REMEDY
@@ -130,12 +128,14 @@ class Account:
         return None
 
 
-@dataclass(frozen=True)
 class Environment:
     """The Actions environment that keeps a workspace's secrets from all but its default branch."""
 
-    account: Account
-    repository: str
+    def __init__(self, account: Account, repository: str) -> None:
+        self.account = account
+        self.repository = repository
+        self._path = f"/repos/{repository}/environments/{ENVIRONMENT}"
+        self._rules_path = f"{self._path}/deployment-branch-policies"
 
     def is_available(self) -> bool:
         """Whether the repository can have environments. A private one on the Free plan can't."""
@@ -176,14 +176,6 @@ class Environment:
 
     def put_secret(self, name: str, value: str) -> None:
         self.account.seal_secret(f"{self._path}/secrets", name, value)
-
-    @property
-    def _path(self) -> str:
-        return f"/repos/{self.repository}/environments/{ENVIRONMENT}"
-
-    @property
-    def _rules_path(self) -> str:
-        return f"{self._path}/deployment-branch-policies"
 
     def _rules(self) -> list[Mapping[str, Any]] | None:
         policy = (self._find(self._path) or {}).get("deployment_branch_policy")

@@ -89,26 +89,21 @@ def read_review_state(repo: Repository, number: int, permissions: Permissions) -
     state_changes = [e for e in reversed(events) if e.event in ("closed", "merged", "reopened")]
     closing = next((e for e in state_changes if e.event != "reopened"), None)
     reopening = next((e for e in state_changes[:1] if e.event == "reopened"), None)
+
+    def actor(event: IssueEvent | None) -> Actor | None:
+        return permissions.actor(event.actor, event.performed_via_github_app) if event else None
+
     return ReviewState(
-        labels={name: _actor(added_by.get(name), permissions) for name in names},
+        labels={name: actor(added_by.get(name)) for name in names},
         reviews=tuple(_review(review, permissions) for review in reviews),
-        closed_by=_actor(closing, permissions),
-        reopened_by=_actor(reopening, permissions),
+        closed_by=actor(closing),
+        reopened_by=actor(reopening),
     )
-
-
-def _actor(event: IssueEvent | None, permissions: Permissions) -> Actor | None:
-    return permissions.actor(event.actor, event.performed_via_github_app) if event else None
 
 
 def _review(review: PullRequestReview, permissions: Permissions) -> Review:
-    return Review(
-        by=permissions.actor(review.user),
-        state=_REVIEW_STATES[review.state],
-        commit=review.commit_id,
-        body=review.body or "",
-        at=review.submitted_at,
-    )
+    by, state = permissions.actor(review.user), _REVIEW_STATES[review.state]
+    return Review(by, state, review.commit_id, review.body or "", review.submitted_at)
 
 
 def read_checks(repo: Repository, sha: str) -> list[Check]:
@@ -120,10 +115,7 @@ def read_checks(repo: Repository, sha: str) -> list[Check]:
         Check(status.context, _STATUS_STATES.get(status.state, "failed"))
         for status in _latest(commit.get_statuses(), lambda status: status.context)
     ]
-    return _current_checks(jobs, runs) + statuses
 
-
-def _current_checks(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check]:
     # Anyone can give a job any name, so ours are known by the file that they come from.
     ours = {run.check_suite_id for run in runs if run.path.startswith(WORKFLOW_PREFIX)}
     workflows = {run.check_suite_id: _workflow(run) for run in runs}
@@ -147,7 +139,7 @@ def _current_checks(jobs: list[CheckRun], runs: list[WorkflowRun]) -> list[Check
             note = _STATUS_NOTES.get(run.conclusion or run.status)
             name = f"{_path(run)} ({note})" if note else _path(run)
             checks.append(Check(name, state, _path(run)))
-    return checks
+    return checks + statuses
 
 
 def _path(run: WorkflowRun) -> str:

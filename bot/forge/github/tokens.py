@@ -55,16 +55,6 @@ class Access(Enum):
 
 
 @dataclass(frozen=True)
-class _Installation:
-    id: int
-    slug: str
-
-    @classmethod
-    def parse(cls, answer: Mapping[str, Any]) -> Self:
-        return cls(answer["id"], answer["app_slug"])
-
-
-@dataclass(frozen=True)
 class _Token:
     value: str = field(repr=False)
     expires: float
@@ -111,7 +101,7 @@ class App:
         self.server_url = (server_url or _server_of_api(self.api_url)).rstrip("/")
         self._key = key
         self._lock = threading.RLock()
-        self._installations: dict[str, _Installation] = {}
+        self._installations: dict[str, tuple[int, str]] = {}
         self._tokens: dict[tuple[str, Access], _Token] = {}
 
     @classmethod
@@ -136,7 +126,8 @@ class App:
 
     def login(self, repository: str) -> str:
         """Returns the login that the App acts as. It is cached with the repository's token."""
-        return f"{self._installation(repository).slug}[bot]"
+        _, slug = self._installation(repository)
+        return f"{slug}[bot]"
 
     def token(self, repository: str, access: Access, renew: bool = False) -> str:
         """Returns a token for this repository alone. Pass `renew` if GitHub refused the last."""
@@ -161,25 +152,24 @@ class App:
         url = f"{self.server_url}/{_checked_name(repository)}.git"
         return signed_remote(url, partial(self.token, repository, access))
 
-    def _installation(self, repository: str) -> _Installation:
+    def _installation(self, repository: str) -> tuple[int, str]:
+        """Returns the id of the App's installation on a repository, and the App's slug."""
         with self._lock:
             if repository not in self._installations:
                 path = f"/repos/{_checked_name(repository)}/installation"
-                self._installations[repository] = self._request(
-                    repository, path, _Installation.parse
-                )
+                parse = itemgetter("id", "app_slug")
+                self._installations[repository] = self._request(repository, path, parse)
             return self._installations[repository]
 
     def _mint(self, repository: str, access: Access) -> _Token:
-        path = f"/app/installations/{self._installation(repository).id}/access_tokens"
+        installation, _ = self._installation(repository)
+        path = f"/app/installations/{installation}/access_tokens"
         scope = {"repositories": [repository.split("/")[1]], "permissions": access.permissions}
         try:
             return self._request(repository, path, _Token.parse, scope)
         except ServiceError as error:
             # GitHub answers 422 for a missing permission, and for a name that is out of date.
-            name = (
-                self._current_name(repository, path) if error.reason == "app-permissions" else None
-            )
+            name = error.reason == "app-permissions" and self._current_name(repository, path)
             if name and name.lower() != repository.lower():
                 raise Renamed(repository, name) from None
             raise
@@ -189,10 +179,8 @@ class App:
         scope = {"permissions": {"metadata": "read"}}
         with suppress(ServiceError):
             token = self._request(repository, minting_path, _Token.parse, scope).value
-            api = Api(self.api_url, repository, lambda: token)
-            return str(
-                api.get("read the repository", f"/repos/{repository}", itemgetter("full_name"))
-            )
+            api, path = Api(self.api_url, repository, lambda: token), f"/repos/{repository}"
+            return str(api.get("read the repository", path, itemgetter("full_name")))
         return None
 
     def _request(
