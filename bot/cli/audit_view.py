@@ -7,8 +7,7 @@ from rich.text import Text
 
 from bot.rules.audit import AuditReport
 from bot.rules.backtest import SYMBOLS, Comparison, summarize
-from bot.rules.caveats import left_out_note
-from bot.rules.evaluate import Evaluation, State
+from bot.rules.evaluate import Evaluation, State, left_out_note
 from bot.rules.findings import Finding
 from bot.text import escape
 from bot.text.wording import count

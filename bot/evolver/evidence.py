@@ -20,7 +20,6 @@ from bot.text.wording import percent
 _MAX_EVIDENCE_SHOWN = 6
 _MAX_CONTEXT_SHOWN = 5
 _MAX_LINE_LENGTH = 600
-_ALL_TAGS = 10_000
 
 
 def observation_section(idea: Idea, inputs: EvolverInputs) -> str:
@@ -46,9 +45,8 @@ def rationale_section(idea: Idea, found: Mapping[str, str]) -> str:
         if url not in found:
             raise _unsupported(f"no search returned {url}")
     links = [f"- {escape.markdown_line(found[u])}: {escape.markdown_link(u)}" for u in idea.sources]
-    return "\n".join(
-        [escape.markdown(idea.rationale), *(["", "Sources:", *links] if links else [])]
-    )
+    rationale = escape.markdown(idea.rationale)
+    return "\n".join([rationale, "", "Sources:", *links]) if links else rationale
 
 
 def context_sections(inputs: EvolverInputs, revised: Sequence[Revision]) -> dict[str, str]:
@@ -106,16 +104,15 @@ def _find_quote(quote: Quote, inputs: EvolverInputs) -> Evidence:
 def _tag_table(tags: Sequence[str], inputs: EvolverInputs) -> str:
     if not tags:
         return ""
-    known = {row.name: row for row in by_tag(inputs.history, inputs.day, limit=_ALL_TAGS)}
+    known = {row.name: row for row in by_tag(inputs.history, inputs.day, limit=None)}
     for tag in tags:
         if label_key(tag) not in known:
             raise _unsupported(f"nothing recent is tagged {tag}")
     rows = [_row(name, known[name]) for name in dict.fromkeys(map(label_key, tags))]
     if everything := overall(inputs.history, inputs.day):
         rows.append(_row("all articles", everything))
-    return "\n".join(
-        ["| Last 90 days | Articles | Views | Engagement |", "|---|--:|--:|--:|", *rows]
-    )
+    header = "| Last 90 days | Articles | Views | Engagement |\n|---|--:|--:|--:|"
+    return "\n".join([header, *rows])
 
 
 def _row(name: str, row: Performance) -> str:

@@ -10,7 +10,7 @@ from bot.evolver.without_model import amend_starved_rules, ideas_from_other_doma
 from bot.proposals import filing, record
 from bot.proposals.patch import require_branchable
 from bot.proposals.record import Proposal
-from bot.rules.caveats import caveats
+from bot.rules.evaluate import caveats
 from bot.run_context import RunContext
 
 
@@ -56,24 +56,17 @@ def _propose(run: RunContext) -> None:
             draft = validator.draft(idea)
             themes.update(draft.themes)
             _file(run, draft)
-    copied = _drafts_from_other_domains(run, validator, themes)
+    copied = []
+    for idea in ideas_from_other_domains(validator, themes):
+        try:
+            copied.append(validator.draft(idea))
+        except Refused as refusal:  # a refusal by this domain's limits is no failure
+            run.notes.append(f"Not carried over: {refusal}")
     for draft in copied:
         with run.isolated():
             _file(run, draft)
     if not submission.proposals and not copied:
         run.notes.append("Nothing to propose.")
-
-
-def _drafts_from_other_domains(
-    run: RunContext, validator: IdeaValidator, taken: set[str]
-) -> list[Proposal]:
-    drafts = []
-    for idea in ideas_from_other_domains(validator, taken):
-        try:
-            drafts.append(validator.draft(idea))
-        except Refused as refusal:  # a refusal by this domain's limits is no failure
-            run.notes.append(f"Not carried over: {refusal}")
-    return drafts
 
 
 def _open_pending(run: RunContext) -> None:
@@ -107,8 +100,7 @@ def _report(run: RunContext, proposal: Proposal) -> None:
     run.result["proposals"].append(shown | {"diff": proposal.diff})
     detail = proposal.note or proposal.url
     opening = f"{proposal.id} is" if proposal.id else "Would be"
-    run.notes.append(
-        f"{opening} {proposal.status}: {proposal.title}" + (f" ({detail})" if detail else "")
-    )
+    line = f"{opening} {proposal.status}: {proposal.title}"
+    run.notes.append(f"{line} ({detail})" if detail else line)
     if run.dry_run:
         run.notes.append(proposal.diff.rstrip())

@@ -29,7 +29,15 @@ def follow_up(run: RunContext) -> None:
             continue
         with run.isolated():
             result = _measure(run, proposal, expected, period)
-            sentences = _describe_effect(proposal, expected, result)
+            sentences = [
+                f"Follow-up on {proposal.id}: {result.outcome}.",
+                f"Expected: {expected.describe()}.",
+                result.figures,
+                "This compares before with after. It doesn't show what caused a difference.",
+            ]
+            if result.outcome == "missed":
+                undo = f"To undo the change, run: countersign proposals revert {proposal.id}"
+                sentences.append(undo)
             if not run.dry_run:
                 _record(workspace, proposal, result, sentences)
             run.notes.append(" ".join(sentences))
@@ -61,18 +69,6 @@ def _measure(run: RunContext, proposal: Proposal, expected: Expectation, period:
         return Effect("too little data", "The commit that applied it is no longer in the history.")
     old, new = ([rule for rule in side.rules if rule.id in expected.rules] for side in sides)
     return effect.effect_on_verdicts(old, new, history, period, expected.direction)
-
-
-def _describe_effect(proposal: Proposal, expected: Expectation, result: Effect) -> list[str]:
-    sentences = [
-        f"Follow-up on {proposal.id}: {result.outcome}.",
-        f"Expected: {expected.describe()}.",
-        result.figures,
-        "This compares before with after. It doesn't show what caused a difference.",
-    ]
-    if result.outcome == "missed":
-        sentences.append(f"To undo the change, run: countersign proposals revert {proposal.id}")
-    return sentences
 
 
 def _record(workspace: Workspace, proposal: Proposal, result: Effect, sentences: list[str]) -> None:

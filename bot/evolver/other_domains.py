@@ -38,14 +38,11 @@ class Precedent:
 
 def proposals_elsewhere(state: Snapshot, domain: str) -> list[Proposal]:
     """Returns the other domains' proposals, oldest first. A command reads each domain once."""
-    found = (
-        proposal
-        for name in state.folders("domains")
-        if name != domain
-        for proposal in state.derive(
-            f"domains/{name}", "proposals", partial(record.in_domain, state, name)
-        )
-    )
+    found: list[Proposal] = []
+    for name in state.folders("domains"):
+        if name != domain:
+            read = partial(record.in_domain, state, name)
+            found += state.derive(f"domains/{name}", "proposals", read)
     return sorted(found, key=lambda proposal: (proposal.opened, proposal.id))
 
 

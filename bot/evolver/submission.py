@@ -7,8 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-MAX_IDEAS = 4
-
 
 class Edit(BaseModel):
     old: str = Field(description="Text copied exactly from strategy.md. It must stand there once.")
@@ -56,9 +54,7 @@ class Submission(BaseModel):
     summary: str = Field(
         min_length=1, max_length=600, description="What you found, in a sentence or two."
     )
-    proposals: list[Idea] = Field(
-        max_length=MAX_IDEAS, description="Most valuable first. May be empty."
-    )
+    proposals: list[Idea] = Field(max_length=4, description="Most valuable first. May be empty.")
 
 
 class Trial(BaseModel):

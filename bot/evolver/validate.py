@@ -62,7 +62,13 @@ class IdeaValidator:
     def _draft(self, idea: Idea) -> Proposal:
         inputs = self.inputs
         change = self.change(idea.edits)
-        status = self._status(change, idea)
+        status: Status = "open"
+        try:
+            self.kind.check(change)
+        except Refused as refusal:
+            if refusal.reason != "too-large" or not idea.escalate:
+                raise
+            status = "escalated"
         self._check_prose(idea)
         patch, comparisons = Patch.of(change), self.replay(change)
         sides = self.kind.sides(change)
@@ -90,15 +96,6 @@ class IdeaValidator:
                 **evidence.context_sections(inputs, revised),
             },
         )
-
-    def _status(self, change: Change, idea: Idea) -> Status:
-        try:
-            self.kind.check(change)
-        except Refused as refusal:
-            if refusal.reason == "too-large" and idea.escalate:
-                return "escalated"
-            raise
-        return "open"
 
     def _check_prose(self, idea: Idea) -> None:
         prose = "\n".join([idea.title, idea.observation, idea.proposal, idea.rationale])

@@ -1,6 +1,6 @@
 """Asks a model for proposals: writes the Evolver's prompt, and answers the model's tool calls."""
 
-from dataclasses import dataclass
+from functools import partial
 
 from bot.agent.budget import Budget
 from bot.agent.loop import AgentTask
@@ -19,8 +19,7 @@ from bot.proposals.patch import Patch, require_utf8
 from bot.proposals.record import Proposal
 from bot.rules.audit import age_if_old
 from bot.rules.backtest import summarize
-from bot.rules.caveats import caveats
-from bot.rules.evaluate import Evaluation
+from bot.rules.evaluate import Evaluation, caveats
 from bot.rules.findings import Finding
 from bot.rules.performance import by_tag, overall, top_items
 from bot.run_context import RunContext
@@ -43,59 +42,55 @@ def ask_model(run: RunContext, validator: IdeaValidator) -> Submission | None:
     require_utf8(inputs.domain.strategy_path, inputs.base.content)
     prompt = _render_prompt(inputs, run.workspace.prompt_override("evolver"))
     validator.shown += [prompt.system, prompt.prompt]
-    handlers = _EvolverTools(validator)
-    tools: list[Tool[Trial] | ServerTool] = [
-        Tool("backtest", _BACKTEST_HELP, Trial, handlers.backtest)
-    ]
-    if settings.evolver.max_searches:
-        tools.append(web_search(settings.evolver.max_searches))
-    task = AgentTask(
-        prompt.system, prompt.prompt, Submission, handlers.check, tools, sources=validator.sources
-    )
+    valid_part: Submission | None = None  # kept so that a bad idea can't lose a good one
+
+    def check(submission: Submission) -> list[str]:
+        nonlocal valid_part
+        valid, problems = [], []
+        for idea in submission.proposals:
+            try:
+                validator.draft(idea)
+                valid.append(idea)
+            except Refused as refusal:
+                problems.append(str(refusal))
+        valid_part = submission.model_copy(update={"proposals": valid}) if valid else None
+        return problems
+
     limits = settings.evolver
+    tools: list[Tool[Trial] | ServerTool] = [
+        Tool("backtest", _BACKTEST_HELP, Trial, partial(_backtest, validator))
+    ]
+    if limits.max_searches:
+        tools.append(web_search(limits.max_searches))
+    task = AgentTask(
+        prompt.system, prompt.prompt, Submission, check, tools, sources=validator.sources
+    )
     budget = Budget(settings.budget.evolve, limits.max_turns, limits.minutes * 60)
     outcome = run.ask_model(task, budget)
     if outcome.search_errors:
         run.notes.append(f"Web search failed: {', '.join(sorted(set(outcome.search_errors)))}.")
     if outcome.failure:
         run.failures.append(outcome.failure)
-    return outcome.submission or handlers.valid_part
+    return outcome.submission or valid_part
 
 
-@dataclass
-class _EvolverTools:
-    validator: IdeaValidator
-    valid_part: Submission | None = None
-    """The valid ideas of the last submission, kept so that a bad idea can't lose a good one."""
-
-    def check(self, submission: Submission) -> list[str]:
-        valid, problems = [], []
-        for idea in submission.proposals:
-            try:
-                self.validator.draft(idea)
-                valid.append(idea)
-            except Refused as refusal:
-                problems.append(str(refusal))
-        self.valid_part = submission.model_copy(update={"proposals": valid}) if valid else None
-        return problems
-
-    def backtest(self, trial: Trial) -> str:
-        change = self.validator.change(trial.edits)
-        comparisons = self.validator.replay(change)
-        try:
-            self.validator.kind.check(change)
-            lines = [f"Within the limits, at {Patch.of(change).size} changed lines."]
-        except Refused as refusal:
-            lines = [f"This would be refused: {refusal}"]
-        for comparison in comparisons:
-            for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
-                absent = f"there is no rule {comparison.rule_id}"
-                text = _describe_evaluation(evaluation) if evaluation else absent
-                lines.append(f"{side}: {text}")
-        if not comparisons:
-            lines.append("No rule block changes, so there is nothing to replay.")
-        self.validator.shown += lines
-        return "\n".join(lines)
+def _backtest(validator: IdeaValidator, trial: Trial) -> str:
+    change = validator.change(trial.edits)
+    comparisons = validator.replay(change)
+    try:
+        validator.kind.check(change)
+        lines = [f"Within the limits, at {Patch.of(change).size} changed lines."]
+    except Refused as refusal:
+        lines = [f"This would be refused: {refusal}"]
+    for comparison in comparisons:
+        for side, evaluation in (("Before", comparison.before), ("After", comparison.after)):
+            absent = f"there is no rule {comparison.rule_id}"
+            text = _describe_evaluation(evaluation) if evaluation else absent
+            lines.append(f"{side}: {text}")
+    if not comparisons:
+        lines.append("No rule block changes, so there is nothing to replay.")
+    validator.shown += lines
+    return "\n".join(lines)
 
 
 def _render_prompt(inputs: EvolverInputs, override: str | None) -> Prompt:
@@ -130,7 +125,11 @@ def _render_prompt(inputs: EvolverInputs, override: str | None) -> Prompt:
         ],
         rejections=[_describe_rejection(proposal) for proposal in rejected],
         others=[_heading(proposal) for proposal in others],
-        misses=[_describe_miss(proposal) for proposal in missed_predictions(inputs.past)],
+        misses=[
+            f"{_heading(p)}\nExpected: {p.expected.describe()}.\nMeasured: {p.expected.figures}"
+            for p in missed_predictions(inputs.past)
+            if p.expected
+        ],
         drift=[f"{drift.kind}: {drift.describe()}" for drift in inputs.drift],
         rejected_elsewhere=[
             f"In {p.domain}: {_describe_rejection(p)}" for p in inputs.elsewhere if is_rejection(p)
@@ -154,12 +153,6 @@ def _describe_finding(finding: Finding, inputs: EvolverInputs) -> str:
     old = age_if_old(finding, inputs.logs, inputs.day)
     kind = f"{finding.kind} (OLD: {old})" if old else finding.kind
     return "\n   ".join([f"{kind}: {finding.message}", *map(cite, finding.evidence)])
-
-
-def _describe_miss(proposal: Proposal) -> str:
-    expected = proposal.expected
-    assert expected
-    return f"{_heading(proposal)}\nExpected: {expected.describe()}.\nMeasured: {expected.figures}"
 
 
 def _heading(proposal: Proposal) -> str:

@@ -80,18 +80,13 @@ def _best_amendment(validator: IdeaValidator, number: int, finding: Finding) -> 
     assert finding.rule
     for amendment in find_amendments(inputs.strategy, finding.rule, inputs.history, inputs.day):
         idea = _amendment_idea(validator, amendment, number, finding)
-        if not _was_rejected(validator, idea):
+        try:
+            draft = validator.draft(idea)
+        except Refused:
+            return idea  # filing it will say why, without holding up the other rules
+        if admit(draft, inputs.past, iso_week(inputs.day)).reason != "already-rejected":
             return idea
     return None
-
-
-def _was_rejected(validator: IdeaValidator, idea: Idea) -> bool:
-    inputs = validator.inputs
-    try:
-        draft = validator.draft(idea)
-    except Refused:
-        return False  # filing it will say why, without holding up the other rules
-    return admit(draft, inputs.past, iso_week(inputs.day)).reason == "already-rejected"
 
 
 def _amendment_idea(
@@ -104,7 +99,7 @@ def _amendment_idea(
         validator,
         number,
         amendment.text,
-        _forecast(rule, is_starved=True),
+        rule,
         title=escape.shorten(f"Give {rule.id} verdicts again ({keys})", 100),
         observation=finding.message,
         proposal=f"Have it {effects}. The threshold stays as it is.",
@@ -140,7 +135,7 @@ def _copied_idea(
         validator,
         number,
         result.text,
-        _forecast(rule, is_starved=is_starved),
+        rule,
         title=escape.shorten(f"Repair {rule.id} as {source.id} does in {source.domain}", 100),
         observation=escape.shorten(finding.message, 600),
         proposal=f"Change {' and '.join(keys)} in the same way. The threshold stays as it is.",
@@ -151,10 +146,18 @@ def _copied_idea(
     )
 
 
-def _idea(
-    validator: IdeaValidator, number: int, new_text: str, expected: Forecast, **prose: str
-) -> Idea:
-    """Builds an idea that answers finding `number` by replacing the strategy's whole text."""
+def _idea(validator: IdeaValidator, number: int, new_text: str, rule: Rule, **prose: str) -> Idea:
+    """Builds an idea that answers finding `number` by replacing the strategy's whole text.
+
+    It predicts more verdicts for a starved rule, and a better metric for any other.
+    """
+    weeks = min(max(rule.for_weeks, 4), 26)
+    if validator.inputs.report.findings[number - 1].kind == FindingKind.STARVED:
+        expected = Forecast(measure=WEEKS_JUDGED, tag="", direction="up", within_weeks=weeks)
+    else:
+        direction: Direction = "up" if rule.below is not None else "down"
+        measure, tag = rule.metric.text, rule.tag or ""
+        expected = Forecast(measure=measure, tag=tag, direction=direction, within_weeks=weeks)
     validator.shown += prose.values()  # code wrote this prose, so its figures need no source
     return Idea(
         **prose,
@@ -166,13 +169,3 @@ def _idea(
         expected=expected,
         escalate=False,
     )
-
-
-def _forecast(rule: Rule, *, is_starved: bool) -> Forecast:
-    """Predicts more verdicts for a starved rule, and a better metric for any other."""
-    weeks = min(max(rule.for_weeks, 4), 26)
-    if is_starved:
-        return Forecast(measure=WEEKS_JUDGED, tag="", direction="up", within_weeks=weeks)
-    direction: Direction = "up" if rule.below is not None else "down"
-    tag = rule.tag or ""
-    return Forecast(measure=rule.metric.text, tag=tag, direction=direction, within_weeks=weeks)

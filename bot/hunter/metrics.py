@@ -10,8 +10,7 @@ from datetime import date, tzinfo
 
 from bot.fixes import record as fixes
 from bot.fixes.record import Fix
-from bot.rules.caveats import caveats
-from bot.rules.evaluate import evaluate
+from bot.rules.evaluate import caveats, evaluate
 from bot.rules.history import HUNTER_COUNTERS, HUNTER_DOMAIN
 from bot.store.snapshot import Snapshot, Transaction
 from bot.workspace import metrics

@@ -8,8 +8,7 @@ from bot.forge.protocol import APPROVE_LABEL, REJECT_LABEL
 from bot.proposals.limits import MAX_CHANGED_LINES
 from bot.proposals.record import Proposal
 from bot.rules.backtest import LEGEND, Comparison, state_strip
-from bot.rules.caveats import left_out_note
-from bot.rules.evaluate import Evaluation, State, Week
+from bot.rules.evaluate import Evaluation, State, Week, left_out_note
 from bot.text import escape
 
 DRIFT = "Drift"

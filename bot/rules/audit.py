@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
-from bot.rules.caveats import unread_notes
-from bot.rules.evaluate import Evaluation, evaluate
+from bot.rules.evaluate import Evaluation, evaluate, unread_notes
 from bot.rules.findings import Finding, FindingKind, rule_blocks
 from bot.rules.findings.deferred import find_deferred
 from bot.rules.findings.unchecked import find_unchecked
@@ -14,8 +13,6 @@ from bot.rules.history import History
 from bot.rules.logs import DecisionLog
 from bot.rules.strategy import Strategy
 from bot.text.wording import count
-
-JSON_VERSION = 1
 
 _FROM_LOGS = (FindingKind.IGNORED, FindingKind.UNSATISFIABLE, FindingKind.DEFERRED)
 _OLD_AFTER = timedelta(weeks=4)
@@ -34,7 +31,7 @@ class AuditReport:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "version": JSON_VERSION,
+            "version": 1,
             "as_of": self.as_of.isoformat() if self.as_of else None,
             "rules": [evaluation.to_json() for evaluation in self.evaluations],
             "findings": [finding.to_json() for finding in self.findings],

@@ -1,6 +1,6 @@
-"""Evaluates a rule: sums its counters over each week's window, and gives each week a state."""
+"""Gives a rule its state in each week, and words the caveats about data that was not counted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -9,8 +9,9 @@ from operator import add
 from typing import Any
 
 from bot.errors import InputError
-from bot.rules.history import YEARS, Cohort, History, complete_weeks, sunday_of, week_label, week_of
+from bot.rules.history import YEARS, Cohort, History, sunday_of, week_label, week_of
 from bot.rules.rule import Basis, Rule
+from bot.text.wording import count, listed, quoted
 
 
 class State(StrEnum):
@@ -120,14 +121,20 @@ def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
     history = history.until(as_of)
     if history.first_day is None:
         return Evaluation(rule, ())
-    numbers = complete_weeks(history.first_day, as_of)
+    numbers = range(week_of(history.first_day), as_of.toordinal() // 7)  # up to the last Sunday
     weeks_read = set(map(week_of, history.days))
 
     windows, left_out = _window_totals(rule, history, numbers)
     weeks, streak, unjudged = [], 0, 0
     for number, totals in zip(numbers, windows, strict=True):
         sample = totals[history.counters.sample]
-        value, gap = _measure(rule, totals, sample, was_read=number in weeks_read)
+        value, gap = None, None
+        if number not in weeks_read:
+            gap = Gap.NO_ROW
+        elif sample < rule.min_views:
+            gap = Gap.SMALL_SAMPLE
+        elif (value := rule.metric.value(totals)) is None:
+            gap = Gap.ZERO_DIVISOR
         if value is None:
             unjudged += 1
             state = State.STARVED if unjudged >= rule.for_weeks else State.NO_DATA
@@ -139,18 +146,6 @@ def evaluate(rule: Rule, history: History, as_of: date) -> Evaluation:
         label, sunday = week_label(number), sunday_of(number)
         weeks.append(Week(label, sunday, state, value, sample, streak, totals, gap))
     return Evaluation(rule, tuple(weeks), tuple(left_out))
-
-
-def _measure(
-    rule: Rule, totals: Mapping[str, int], sample: int, *, was_read: bool
-) -> tuple[Fraction | None, Gap | None]:
-    """Returns the metric's value for one week, or else the reason why the week has no verdict."""
-    if not was_read:
-        return None, Gap.NO_ROW
-    if sample < rule.min_views:
-        return None, Gap.SMALL_SAMPLE
-    value = rule.metric.value(totals)
-    return value, Gap.ZERO_DIVISOR if value is None else None
 
 
 def _window_totals(
@@ -217,3 +212,43 @@ def _gains(
             for start, end in zip(starts, ends, strict=True)
         ]
     return gains, unknown
+
+
+def caveats(history: History, evaluations: Iterable[Evaluation]) -> list[str]:
+    """Returns sentences on unread data, and on the items that each rule's present state omits."""
+    return unread_notes(history) + [
+        f"{each.rule.id} leaves out {_describe_items(each.left_out_now)}."
+        for each in evaluations
+        if each.left_out_now
+    ]
+
+
+def unread_notes(history: History) -> list[str]:
+    """Returns sentences naming the files, keys and drafts that were not read into the history."""
+    remarks = {
+        "These keys are not read": history.unread.keys,
+        "These drafts or private items are not counted": history.unread.drafts,
+    }
+    files = [
+        f"{quoted(name)} is not read, as it isn't a .jsonl file: `countersign import` brings it in."
+        for name in history.unread.files
+    ]
+    return files + [
+        f"{remark}: {listed([f'{quoted(name)} ({where})' for name, where in places.items()], 30)}."
+        for remark, places in remarks.items()
+        if places
+    ]
+
+
+def left_out_note(evaluation: Evaluation) -> str | None:
+    """Returns a sentence naming the items left out of any week of an evaluation, latest first."""
+    return f"Left out: {_describe_items(evaluation.left_out, 30)}." if evaluation.left_out else None
+
+
+def _describe_items(left_out: Sequence[LeftOut], most: int = 10) -> str:
+    names = []
+    for each in left_out:
+        first, last = week_label(each.weeks[0]), week_label(each.weeks[-1])
+        when = last if first == last else f"{count(len(each.weeks), 'weeks')}, {first} to {last}"
+        names.append(f"{quoted(each.id)} (no {' or '.join(each.unknown)} in {when})")
+    return f"{count(len(names), 'items')} with unknown figures: {listed(names, most)}"

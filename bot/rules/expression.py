@@ -52,11 +52,8 @@ def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str =
     text = " ".join(unicodedata.normalize("NFKC", typed).lower().split())
     text = text.translate(str.maketrans("×÷−", "*/-"))
     if len(text) > MAX_LENGTH or len(re.findall(r"[\w.]+", text)) > MAX_TERMS:
-        raise InputError(
-            "the metric is too long",
-            where=where,
-            remedy=f"Keep it to {MAX_TERMS} terms and {MAX_LENGTH} characters.",
-        )
+        remedy = f"Keep it to {MAX_TERMS} terms and {MAX_LENGTH} characters."
+        raise InputError("the metric is too long", where=where, remedy=remedy)
     text = _LOCAL_NUMBER.sub(lambda found: _as_literal(parse_number(found[0], where)), text)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -69,11 +66,8 @@ def parse_metric(typed: str, counters: Counters = CONTENT_COUNTERS, where: str =
     if not names:
         raise InputError("the metric names no counter", where=where, remedy=_REMEDY)
     if unknown := sorted(names.difference(counters.names)):
-        raise InputError(
-            f"there is no counter {quoted(unknown[0])}",
-            where=where,
-            remedy=suggestion(unknown[0], counters.names),
-        )
+        remedy = suggestion(unknown[0], counters.names)
+        raise InputError(f"there is no counter {quoted(unknown[0])}", where=where, remedy=remedy)
     return Metric(ast.unparse(tree), names, tree)
 
 

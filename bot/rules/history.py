@@ -71,6 +71,15 @@ class Item:
     def tags(self) -> tuple[str, ...]:
         return next((row.tags for row in reversed(self.details) if row.tags is not None), ())
 
+    @cached_property
+    def cohort(self) -> "Cohort":
+        first, last = week_of(self.days[0]), week_of(self.days[-1])
+        sundays = map(date.fromordinal, range(first * 7 + 7, last * 7 + 8, 7))
+        rows = [0] + [bisect_right(self.days, sunday) - 1 for sunday in sundays]
+        weekly = {name: [column[row] for row in rows] for name, column in self.columns.items()}
+        published = week_of(self.published) if self.published else None
+        return Cohort(published, first, last, (self.id,), weekly)
+
     def at(self, day: date) -> dict[str, int | None] | None:
         """Returns the counters of the latest row on or before the day, or None if there is none."""
         rows = bisect_right(self.days, day)
@@ -144,20 +153,14 @@ class History:
     def cohorts(self, tag: str | None) -> list[Cohort]:
         """Returns the cohorts of the items with that tag, or of all items. The result is cached."""
         if tag not in self._cohorts:
-            pairs = zip(self.items, self._item_cohorts, strict=True)
-            chosen = (cohort for item, cohort in pairs if not tag or has_label(item.tags, tag))
+            chosen = (item.cohort for item in self.items if not tag or has_label(item.tags, tag))
             self._cohorts[tag] = _merge_cohorts(chosen)
         return self._cohorts[tag]
 
     @cached_property
     def untagged(self) -> list[Cohort]:
         """The cohorts of the items whose tags are unknown, because no metrics line gives any."""
-        pairs = zip(self.items, self._item_cohorts, strict=True)
-        return [cohort for item, cohort in pairs if all(row.tags is None for row in item.details)]
-
-    @cached_property
-    def _item_cohorts(self) -> list[Cohort]:
-        return [_cohort_of(item) for item in self.items]
+        return [item.cohort for item in self.items if all(row.tags is None for row in item.details)]
 
 
 def week_of(day: date) -> int:
@@ -172,20 +175,6 @@ def sunday_of(week: int) -> date:
 def week_label(week: int) -> str:
     year, number, _ = sunday_of(week).isocalendar()
     return f"{year}-W{number:02}"
-
-
-def complete_weeks(first_day: date, as_of: date) -> range:
-    """Returns the weeks from that of `first_day` to the last that ends on or before `as_of`."""
-    return range(week_of(first_day), as_of.toordinal() // 7)
-
-
-def _cohort_of(item: Item) -> Cohort:
-    first, last = week_of(item.days[0]), week_of(item.days[-1])
-    sundays = map(date.fromordinal, range(first * 7 + 7, last * 7 + 8, 7))
-    rows = [0] + [bisect_right(item.days, sunday) - 1 for sunday in sundays]
-    weekly = {name: [column[row] for row in rows] for name, column in item.columns.items()}
-    published = week_of(item.published) if item.published else None
-    return Cohort(published, first, last, (item.id,), weekly)
 
 
 def _merge_cohorts(cohorts: Iterable[Cohort]) -> list[Cohort]:

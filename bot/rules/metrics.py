@@ -12,7 +12,7 @@ from datetime import UTC, date, tzinfo
 from functools import lru_cache, partial
 from itertools import chain
 from operator import itemgetter, lt
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import SchemaValidator, ValidationError
 from pydantic_core import core_schema as schema
@@ -178,11 +178,9 @@ class _FileReader:
                 self.validators[row.names] = _validator(row.names, self.counters)
         if validator := self.validators.get(row.names):
             self.last_validator = validator
+            given = dict(zip(row.names, row.values, strict=True))
             with suppress(ValidationError):
-                values: dict[str, Any] = validator.validate_python(
-                    dict(zip(row.names, row.values, strict=True))
-                )
-                return values
+                return cast(dict[str, Any], validator.validate_python(given))
         return self._convert(self._without_unreadable_aliases(Cells(row, layout)))
 
     def _without_unreadable_aliases(self, cells: Cells) -> Cells:

@@ -42,12 +42,10 @@ def overall(history: History, as_of: date, days: int | None = 90) -> Performance
     return _performance(name, items) if items else None
 
 
-def by_tag(
-    history: History, as_of: date, days: int | None = 90, limit: int = 15
-) -> list[Performance]:
-    """Returns the most viewed tags among the articles published in the last `days`, or ever."""
+def by_tag(history: History, as_of: date, limit: int | None = 15) -> list[Performance]:
+    """Returns the most viewed tags among the articles published in the last 90 days."""
     tagged = defaultdict(list)
-    for item in _recent(history, as_of, days):
+    for item in _recent(history, as_of, 90):
         for tag in set(map(label_key, item.tags)):
             tagged[tag].append(item)
     return _most_viewed((_performance(tag, items) for tag, items in tagged.items()), limit)
@@ -70,7 +68,7 @@ def _recent(history: History, as_of: date, days: int | None) -> list[Item]:
     ]
 
 
-def _most_viewed(rows: Iterable[Performance], limit: int) -> list[Performance]:
+def _most_viewed(rows: Iterable[Performance], limit: int | None) -> list[Performance]:
     return sorted(rows, key=lambda row: (-row.views, row.name))[:limit]
 
 

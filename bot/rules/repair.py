@@ -16,17 +16,9 @@ from bot.rules.rule import KEYS, MAX_WEEKS, Basis, Rule
 from bot.rules.strategy import RuleBlock, Strategy, parse_strategy
 
 _SMALLEST_SAMPLE = 10
+# The keys that a repair may change. A threshold is never among them: it is the owner's.
 _SAMPLING_KEYS = ("basis", "window_weeks", "min_views")
 _RESPONSE_KEYS = ("require", "then")
-# The keys that can answer each finding. A threshold is never among them: it is the owner's.
-_REPAIR_KEYS = {
-    FindingKind.STARVED: _SAMPLING_KEYS,
-    FindingKind.TOOTHLESS: _RESPONSE_KEYS,
-    FindingKind.IGNORED: _RESPONSE_KEYS,
-    FindingKind.UNSATISFIABLE: _RESPONSE_KEYS,
-    FindingKind.INEFFECTIVE: _RESPONSE_KEYS,
-    FindingKind.DEFERRED: _RESPONSE_KEYS,
-}
 
 
 @dataclass(frozen=True)
@@ -51,8 +43,9 @@ class Revision:
         return [key for key in KEYS if getattr(self.before, key) != getattr(self.after, key)]
 
     def keys_for(self, finding: FindingKind) -> list[str]:
-        """Returns the changed keys that could repair a finding of this kind."""
-        return [key for key in self.keys if key in _REPAIR_KEYS.get(finding, ())]
+        """Returns the changed keys that could repair a finding of this kind on the rule."""
+        usable = _SAMPLING_KEYS if finding == FindingKind.STARVED else _RESPONSE_KEYS
+        return [key for key in self.keys if key in usable]
 
 
 def revisions(before: Strategy, after: Strategy) -> list[Revision]:
@@ -78,15 +71,16 @@ def find_amendments(
     history = history.until(as_of)
     to_beat = evaluate(block.rule, history, as_of).judged
     trials = [
-        (_changes(block.rule, variant), evaluate(variant, history, as_of))
+        (Revision(block.rule, variant).keys, evaluate(variant, history, as_of))
         for variant in _variants(block.rule)
     ]
     trials.sort(key=lambda trial: (len(trial[0]), -trial[1].judged))
 
     found: list[Amendment] = []
-    for changes, evaluation in trials:
+    for keys, evaluation in trials:
         if evaluation.judged <= to_beat or evaluation.state == State.STARVED:
             continue
+        changes = {key: str(getattr(evaluation.rule, key)) for key in keys}
         if any(
             simpler.changes.keys() <= changes.keys()
             and simpler.evaluation.judged >= evaluation.judged
@@ -130,14 +124,6 @@ def _minimum_samples(rule: Rule) -> list[int]:
     floor = max(_SMALLEST_SAMPLE, one_event)
     lower = {max(rule.min_views // divisor, floor) for divisor in (2, 4, 10, 100)}
     return [rule.min_views, *sorted((n for n in lower if n < rule.min_views), reverse=True)]
-
-
-def _changes(old: Rule, new: Rule) -> dict[str, str]:
-    return {
-        key: str(getattr(new, key))
-        for key in _SAMPLING_KEYS
-        if getattr(new, key) != getattr(old, key)
-    }
 
 
 def _set_keys(text: str, block: RuleBlock, changes: Mapping[str, str]) -> str:

@@ -1,9 +1,9 @@
 """The definition of a rule, and its parser for the YAML of a rule block."""
 
+import dataclasses
 import hashlib
 import json
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 
@@ -15,20 +15,6 @@ from bot.rules.requirement import Requirement
 from bot.text.wording import count, decimal, percent, quoted, suggestion
 from bot.text.yaml import Located
 
-KEYS = (
-    "id",
-    "metric",
-    "basis",
-    "window_weeks",
-    "below",
-    "above",
-    "for_weeks",
-    "min_views",
-    "tag",
-    "require",
-    "then",
-)
-"""The keys of a rule block. Their names and order are part of each rule's stored hash."""
 MAX_WEEKS = 520
 
 
@@ -39,7 +25,7 @@ class Basis(StrEnum):
     GAINED = "gained"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Rule:
     """A threshold on a metric that code checks each week, and what follows when the rule fires."""
 
@@ -88,6 +74,10 @@ class Rule:
         )
 
 
+KEYS = tuple(field.name for field in dataclasses.fields(Rule))
+"""The keys of a rule block. Their names and order are part of each rule's stored hash."""
+
+
 def parse_rule(block: Located, source: str, counters: Counters = CONTENT_COUNTERS) -> Rule:
     fields = Fields(block.data, KEYS, lambda *path: f"{source}:{block.line_of(*path)}")
     weeks = range(1, MAX_WEEKS + 1)
@@ -101,7 +91,7 @@ def parse_rule(block: Located, source: str, counters: Counters = CONTENT_COUNTER
         for_weeks=fields.count("for_weeks", weeks, Rule.for_weeks),
         min_views=fields.count("min_views", range(10**12 + 1), Rule.min_views),
         tag=fields.optional_text("tag"),
-        require=_requirement(fields),
+        require=_requirement(fields) if "require" in fields else None,
         then=fields.prose("then") if "then" in fields else None,
     )
     fields.one_of("below", "above")
@@ -123,8 +113,6 @@ def _basis(fields: Fields) -> Basis:
     return Basis(name)
 
 
-def _requirement(fields: Fields) -> Requirement | None:
-    if "require" not in fields:
-        return None
+def _requirement(fields: Fields) -> Requirement:
     example = "{format: failure-story, at_least: 4}"
     return requirement.parse_requirement(fields.nested("require", requirement.KEYS, example))

@@ -1,7 +1,7 @@
 """Parses `strategy.md` into sections, sentences and rule blocks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -93,14 +93,16 @@ def parse_strategy(text: str, source: str, counters: Counters = CONTENT_COUNTERS
     fences = _rule_fences(tokens, lines, source)
     blocks = tuple(_parse_block(fence, source, counters) for fence in fences)
     _refuse_duplicates(blocks, source)
+    # A plain or YAML block that looks like a rule may be an example, so it is no error.
+    unmarked = [t for t in tokens if _reads_like_rule(t) and _label(t) in _DATA_LABELS]
     return Strategy(
         text=text,
         source=source,
         counters=counters,
         blocks=blocks,
-        sections=_sections(list(_headings(tokens)), len(lines)),
+        sections=_sections(tokens, len(lines)),
         sentences=tuple(prose.sentences(tokens, lines)),
-        unmarked=tuple(_line_range(fence).start + 1 for fence in _unmarked_fences(tokens)),
+        unmarked=tuple(_line_range(fence).start + 1 for fence in unmarked if not _is_rule(fence)),
     )
 
 
@@ -124,15 +126,13 @@ def _refuse_duplicates(blocks: Sequence[RuleBlock], source: str) -> None:
             )
 
 
-def _headings(tokens: Sequence[Token]) -> Iterator[tuple[str, int, int]]:
-    """Yields each heading's title, level and line, except for headings in quotes and lists."""
-    for token, inline in pairwise(tokens):
-        if token.type == "heading_open" and token.level == 0:
-            title = inline.content.replace("\u00a0", " ")
-            yield title, int(token.tag[1]), _line_range(token).start + 1
-
-
-def _sections(headings: Sequence[tuple[str, int, int]], last_line: int) -> tuple[Section, ...]:
+def _sections(tokens: Sequence[Token], last_line: int) -> tuple[Section, ...]:
+    """Divides a page at its headings, except for those in quotes and lists."""
+    headings = [
+        (inline.content.replace("\u00a0", " "), int(token.tag[1]), _line_range(token).start + 1)
+        for token, inline in pairwise(tokens)
+        if token.type == "heading_open" and token.level == 0
+    ]
     above = headings[0][2] - 1 if headings else last_line
     sections = [Section("", 0, (), 1, above)] if above else []
     unclosed: list[int] = []
@@ -172,15 +172,6 @@ def _rule_fences(tokens: Sequence[Token], lines: Sequence[str], source: str) -> 
     return fences
 
 
-def _unmarked_fences(tokens: Sequence[Token]) -> list[Token]:
-    """Returns the plain or YAML blocks that look like rules. They may be examples, not errors."""
-    return [
-        token
-        for token in tokens
-        if _reads_like_rule(token) and _label(token) in _DATA_LABELS and not _is_rule(token)
-    ]
-
-
 def _line_range(token: Token) -> range:
     """Returns the lines that a Markdown token covers, counted from 0."""
     return range(*token.map) if token.map else range(0)
@@ -215,11 +206,9 @@ def _check_fence(fence: Token, where: str, in_comment: bool) -> None:
         remedy = f"End it with a line that holds only {fence.markup}."
         raise InputError("the rule block is never closed", where=where, remedy=remedy)
     if in_comment:
-        raise InputError(
-            "it isn't clear whether this rule is commented out",
-            where=where,
-            remedy="Put <!-- on a line of its own after a blank line, or close it before the rule.",
-        )
+        remedy = "Put <!-- on a line of its own after a blank line, or close it before the rule."
+        problem = "it isn't clear whether this rule is commented out"
+        raise InputError(problem, where=where, remedy=remedy)
 
 
 def _why_hidden(block: Token | None, index: int, marker: str) -> tuple[str, str] | None:

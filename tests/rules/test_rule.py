@@ -39,6 +39,11 @@ def test_spelling_changes_neither_a_rule_nor_its_hash():
     assert clean.hash != rule(min_views=999).hash
 
 
+def test_the_hash_that_decision_logs_store_never_changes():
+    (found,) = strategy("```rule\nid: floor\nmetric: reactions / views\nbelow: 1%\n```").rules
+    assert found.hash == "839e43bb9537"
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -34,8 +34,7 @@ from bot.hunter import stored_files as hunter
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.proposals import record
 from bot.proposals.patch import require_branchable
-from bot.rules.caveats import caveats
-from bot.rules.evaluate import evaluate
+from bot.rules.evaluate import caveats, evaluate
 from bot.schedule import record as records
 from bot.schedule.roles import ROLES
 from bot.settings.load import FILE_NAME as SETTINGS_FILE

@@ -12,8 +12,7 @@ from bot.errors import CountersignError, InputError, collecting
 from bot.fixes import record as fixes
 from bot.proposals import record
 from bot.rules.backtest import state_strip
-from bot.rules.caveats import caveats
-from bot.rules.evaluate import evaluate
+from bot.rules.evaluate import caveats, evaluate
 from bot.schedule.record import run_key
 from bot.schedule.roles import Role, expected_runs
 from bot.schedule.slots import slots_of

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.content.plans import Topic
 from bot.content.strategist.inputs import PlanInputs
-from bot.rules.caveats import caveats
-from bot.rules.evaluate import Evaluation, State
+from bot.rules.evaluate import Evaluation, State, caveats
 from bot.rules.logs import Decision, LoggedRule, PlanLog
 from bot.text import escape, frontmatter
 

@@ -17,7 +17,6 @@ _LEAST_WIDTH = 20
 T = TypeVar("T", bound=Topic)
 SHORTLIST = 16
 _PRIOR_VIEWS = 200  # a tag with few views is pulled towards the average, so luck doesn't rank it
-_ALL_TAGS = 10_000
 
 
 def shortlist(inputs: PlanInputs, requirements: Sequence[Requirement]) -> list[StockItem]:
@@ -111,7 +110,7 @@ def _tag_scores(inputs: PlanInputs) -> dict[str, float]:
     everything = overall(inputs.history, inputs.day)
     if not everything or not everything.views:
         return {}
-    rows = by_tag(inputs.history, inputs.day, limit=_ALL_TAGS)
+    rows = by_tag(inputs.history, inputs.day, limit=None)
     return {row.name: _score(row, everything) for row in rows}
 
 

@@ -13,7 +13,7 @@ from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
 from bot.content.strategist.select import lead_with_due
 from bot.content.strategist.validate import PlanValidator, Submission
 from bot.errors import Refused
-from bot.rules.caveats import caveats
+from bot.rules.evaluate import caveats
 from bot.rules.performance import by_tag, overall, top_items
 from bot.run_context import RunContext, require_run_ended
 from bot.store.snapshot import Transaction

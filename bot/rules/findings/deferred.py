@@ -111,7 +111,9 @@ def find_deferred(strategy: Strategy, logs: Sequence[DecisionLog]) -> Iterator[F
     running: list[list[_Deferral]] = []
     for log in logs:
         running = [_extend_run(running, deferral) for deferral in _deferrals(log, strategy)]
-        latest.update((_rule_of(run), run) for run in running if len(run) > 1)
+        for run in running:
+            if len(run) > 1:
+                latest[next((deferral.rule for deferral in run if deferral.rule), None)] = run
 
     for rule, run in latest.items():
         first, last = run[0].log, run[-1].log
@@ -133,15 +135,6 @@ def defers_decision(sentence: str, *, names_rule: bool = False) -> bool:
     if _TOO_SOON.search(sentence):
         return True
     return bool(_DELAY.search(sentence)) and (names_rule or bool(_DECISION.search(sentence)))
-
-
-def _subjects(sentence: str) -> set[str]:
-    """Returns the words that a sentence gives as the subject of a decision, if it gives any."""
-    return {after or before for after, before in _SUBJECT.findall(sentence)}
-
-
-def _rule_of(run: Sequence[_Deferral]) -> str | None:
-    return next((deferral.rule for deferral in run if deferral.rule), None)
 
 
 def _extend_run(runs: Sequence[list[_Deferral]], deferral: _Deferral) -> list[_Deferral]:
@@ -175,7 +168,7 @@ def _in_free_text(log: DecisionLog, rule_ids: Sequence[str]) -> list[_Deferral]:
             log,
             rule,
             quote_sentences(log.name, log.lines, found),
-            frozenset().union(*(_subjects(sentence.text) for sentence in found)),
+            frozenset("".join(groups) for each in found for groups in _SUBJECT.findall(each.text)),
             " ".join(sentence.text for sentence in sentences),
         )
         for rule, found in by_rule.items()

@@ -60,8 +60,7 @@ def count_rows(text: str, most: int) -> int:
 
     def tally(pairs: list[tuple[str, object]]) -> None:
         nonlocal rows
-        names = tuple(name for name, _ in pairs)
-        rows += _is_row(names)
+        rows += _is_row(tuple(name for name, _ in pairs))
         if rows > most:
             raise OverflowError
 
