@@ -24,7 +24,7 @@ def main():
     for name in [name for name in os.environ if name.startswith(CLEARED)]:
         del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy has its bytecode
-    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    print("| Work | Measured |\n|---|---|")
     missed = False
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:

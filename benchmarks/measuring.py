@@ -36,8 +36,8 @@ class Row:
     is_met: bool = True
 
     def __str__(self):
-        verdict = ("met" if self.is_met else "**missed**") if self.target else ""
-        return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
+        warning = "" if self.is_met else f" **(expected {self.target})**"
+        return f"| {self.work} | {self.measured}{warning} |"
 
 
 def run(*command, env=()):
