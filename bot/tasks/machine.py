@@ -15,7 +15,7 @@ Verb = Literal["add", "edit", "done", "cancel", "lock", "unlock", "propose"]
 Action = Literal["lock", "unlock", "update", "complete", "cancel"]
 Layer = Literal["active", "locked", "archive"]
 
-_AS_ACTION: dict[Verb, Action] = {
+ACTION_OF_VERB: dict[Verb, Action] = {
     "edit": "update",
     "done": "complete",
     "cancel": "cancel",
@@ -61,10 +61,8 @@ class Board:
     @property
     def open(self) -> dict[str, Task]:
         """The tasks that aren't archived, by id, with the locked ones first."""
-        return {
-            **self.locked,
-            **{i: t for i, t in self.active.items() if self.layer_of(i) == "active"},
-        }
+        active = {i: task for i, task in self.active.items() if self.layer_of(i) == "active"}
+        return {**self.locked, **active}
 
 
 @dataclass(frozen=True)
@@ -82,40 +80,25 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class SaveActive:
-    """The decision to write a task into the `active` layer."""
+class Decision:
+    """What an operation does with a task. Unless a field says otherwise, it is saved as active."""
 
     task: Task
+    archive: bool = False
+    propose: Action | None = None
+    """The action that a human must approve first. Until then, nothing changes."""
 
 
-@dataclass(frozen=True)
-class Archive:
-    """The decision to move a task into the archive."""
-
-    task: Task
-
-
-@dataclass(frozen=True)
-class AskHuman:
-    """The decision to change nothing yet, and to file a proposal for a human to approve."""
-
-    action: Action
-    task: Task
-    """The task as it would be after an approval."""
-
-
-def decide(board: Board, operation: Operation) -> SaveActive | Archive | AskHuman:
+def decide(board: Board, operation: Operation) -> Decision:
     """Decides what an operation does. Raises Refused, or InputError for an invalid task."""
     verb, layer = operation.verb, board.layer_of(operation.id)
     if verb == "add":
         if layer:
             raise Refused(f"{operation.id} exists already", reason="id-taken")
-        return SaveActive(Task.checked(operation.fields))
+        return Decision(Task.checked(operation.fields))
     if layer is None:
-        remedy = "`countersign todo list` shows the ids."
-        raise Refused(
-            f"there is no task {operation.id[:80]!r}", remedy=remedy, reason="no-such-task"
-        )
+        what = f"there is no task {operation.id[:80]!r}"
+        raise Refused(what, remedy="`countersign todo list` shows the ids.", reason="no-such-task")
     if layer == "archive":
         raise Refused(f"{operation.id} is archived, and that is for good", reason="archived")
     unreadable = board.unreadable_locked if layer == "locked" else board.unreadable_active
@@ -133,27 +116,27 @@ def decide(board: Board, operation: Operation) -> SaveActive | Archive | AskHuma
     return _on_active(board.active[operation.id], operation)
 
 
-def _on_active(task: Task, operation: Operation) -> SaveActive | Archive | AskHuman:
+def _on_active(task: Task, operation: Operation) -> Decision:
     if operation.verb == "edit":
-        return SaveActive(task.changed(operation.fields))
+        return Decision(task.changed(operation.fields))
     if operation.verb in ("done", "cancel"):
-        return Archive(task)
+        return Decision(task, archive=True)
     if operation.verb == "lock":
-        return AskHuman("lock", task)
+        return Decision(task, propose="lock")
     raise Refused(f"{operation.id} isn't locked", reason="not-locked")
 
 
-def _on_locked(task: Task, operation: Operation) -> AskHuman:
+def _on_locked(task: Task, operation: Operation) -> Decision:
     if operation.verb == "lock":
         raise Refused(f"{operation.id} is locked already", reason="locked")
     if operation.verb != "propose" and not operation.actor.is_human:
         remedy = "An agent can only propose to update, complete or cancel it."
         raise Refused(f"{operation.id} is locked", remedy=remedy, reason="locked")
-    action = _AS_ACTION.get(operation.verb, operation.action)
+    action = ACTION_OF_VERB.get(operation.verb, operation.action)
     if operation.verb == "propose" and action not in ("update", "complete", "cancel"):
         raise Refused("only update, complete and cancel can be proposed", reason="no-human")
     assert action
     after = task.changed(operation.fields) if action == "update" else task
     if action == "update" and after == task:
         raise Refused("that changes nothing", reason="no-change")
-    return AskHuman(action, after)
+    return Decision(after, propose=action)

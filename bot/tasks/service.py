@@ -12,13 +12,14 @@ from bot.proposals.patch import Change, Patch, default_tip
 from bot.proposals.record import Proposal, TaskChange
 from bot.store.snapshot import Snapshot, Transaction
 from bot.tasks import storage
-from bot.tasks.machine import Archive, AskHuman, Board, Operation, SaveActive, decide
+from bot.tasks.machine import ACTION_OF_VERB, Board, Decision, Operation, decide
 from bot.tasks.task import ID, Task, UnreadableTask
 from bot.text import escape
 from bot.text.decode import decode
 from bot.text.secrets import redact
 from bot.workspace.workspace import Workspace
 
+_Base = tuple[str, bytes]  # the default branch's commit, and a task's locked file there
 _DESCRIPTIONS = {
     "lock": "Lock it, so that no agent can change, finish or drop it.",
     "unlock": "Unlock it, and hand it back to the agents.",
@@ -26,7 +27,6 @@ _DESCRIPTIONS = {
     "complete": "Archive it as done.",
     "cancel": "Archive it as cancelled.",
 }
-_VERBS = {"update": "edit", "complete": "done"}  # the other actions are named as their verbs
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ class TaskService:
 
     def perform(self, operation: Operation) -> OperationResult:
         """Performs an operation and publishes any proposal. A refusal is logged, then raised."""
-        is_proposal = operation.verb == "lock" or operation.id in self.locked
-        base = self._read_base(operation.id) if is_proposal else None
+        base = None
+        if (operation.verb == "lock" or operation.id in self.locked) and ID.fullmatch(operation.id):
+            tip, path = default_tip(self.workspace.forge), storage.path_of("locked", operation.id)
+            base = tip, self.workspace.forge.git.read(tip, path) or b""
         result = self.workspace.store.transact(
             f"Task: {operation.verb}", lambda state: self.apply(state, operation, base)
         )
@@ -65,7 +67,7 @@ class TaskService:
         return result
 
     def apply(
-        self, state: Transaction, operation: Operation, base: tuple[str, bytes] | None = None
+        self, state: Transaction, operation: Operation, base: _Base | None = None
     ) -> OperationResult:
         """Performs an operation inside a transaction. Filing a proposal requires `base`."""
         if unfinished := _open_proposal_for(state, operation):
@@ -78,21 +80,17 @@ class TaskService:
                 return OperationResult(same)
             operation = replace(operation, id=_free_id(state, board))
         try:
-            outcome = decide(board, operation)
-            proposal = (
-                self._file_proposal(state, operation, outcome, base)
-                if isinstance(outcome, AskHuman)
-                else None
-            )
+            decision = decide(board, operation)
+            proposal = self._file_proposal(state, operation, decision, base)
         except CountersignError as refusal:
             self.log_refusal(state, operation, refusal)
             return OperationResult(operation.id, refusal=refusal)
-        if isinstance(outcome, SaveActive):
-            storage.save_active(state, operation.id, outcome.task)
-        elif isinstance(outcome, Archive):
-            storage.archive(state, operation.id, outcome.task)
-        what = f"propose {outcome.action}" if isinstance(outcome, AskHuman) else operation.verb
-        details = [proposal.id if proposal else None, outcome.task.title, operation.reason]
+        if decision.archive:
+            storage.archive(state, operation.id, decision.task)
+        elif not proposal:
+            storage.save_active(state, operation.id, decision.task)
+        what = f"propose {decision.propose}" if proposal else operation.verb
+        details = [proposal.id if proposal else None, decision.task.title, operation.reason]
         storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
         return OperationResult(operation.id, proposal)
 
@@ -103,57 +101,45 @@ class TaskService:
         details = [refusal.reason, refusal.what]
         storage.log(state, self.workspace.now(), operation.actor, what, operation.id, details)
 
-    def _read_base(self, task_id: str) -> tuple[str, bytes] | None:
-        """Returns the default branch's commit, and the content of a task's locked file there."""
-        if not ID.fullmatch(task_id):
-            return None
-        forge = self.workspace.forge
-        tip = default_tip(forge)
-        return tip, forge.git.read(tip, storage.path_of("locked", task_id)) or b""
-
     def _file_proposal(
-        self,
-        state: Transaction,
-        operation: Operation,
-        ask: AskHuman,
-        base: tuple[str, bytes] | None,
-    ) -> Proposal:
+        self, state: Transaction, operation: Operation, decision: Decision, base: _Base | None
+    ) -> Proposal | None:
+        """Stores the proposal that a decision asks for, if it asks for one."""
+        task, action = decision.task, decision.propose
+        if not action:
+            return None
         assert base, "`perform` reads it for whatever could become a proposal"
         commit, before = base
         path = storage.path_of("locked", operation.id)
         was = Task.parse(decode(before, path).text, path) if before else None
         if was != self.locked.get(operation.id):
-            raise Refused(
-                f"{operation.id} has just changed",
-                remedy="Look at it again.",
-                reason="task-changed",
-            )
-        after = ask.task.to_markdown().encode() if ask.action in ("lock", "update") else b""
+            what = f"{operation.id} has just changed"
+            raise Refused(what, remedy="Look at it again.", reason="task-changed")
+        after = task.to_markdown().encode() if action in ("lock", "update") else b""
         why = escape.markdown(escape.shorten(redact(operation.reason), 2000))
-        content = ask.task.model_dump(mode="json")
+        content = task.model_dump(mode="json")
         proposal = Proposal(
             kind="task",
             domain="",
             path=path,
-            title=f"{ask.action.capitalize()} {operation.id}, {ask.task.title}",
+            title=f"{action.capitalize()} {operation.id}, {task.title}",
             theme=operation.id,
             base_commit=commit,
             base_blob=blob_id(before) if before else "",
             opened=self.workspace.now(),
             task=TaskChange(
-                id=operation.id, action=ask.action, by=str(operation.actor), content=content
+                id=operation.id, action=action, by=str(operation.actor), content=content
             ),
             patch=Patch.of(Change(path, before, after)).content,
             sections={
                 "Observation": f"The {escape.markdown_line(str(operation.actor))} asks. {why}",
-                "Proposal": _DESCRIPTIONS[ask.action],
+                "Proposal": _DESCRIPTIONS[action],
             },
         )
-        _refuse_repeats(
-            proposal, storage.proposals_on(state, operation.id), operation.actor.is_human
-        )
+        earlier = storage.proposals_on(state, operation.id)
+        _refuse_repeats(proposal, earlier, operation.actor.is_human)
         proposal.id = state.index.take_id("TASK")
-        if ask.action == "lock":
+        if action == "lock":
             state.index.locking[proposal.id] = operation.id
         record.save(state, proposal, watch=True)
         return proposal
@@ -169,9 +155,8 @@ def _just_added(state: Snapshot, board: Board, operation: Operation) -> str | No
     """Returns the newest task's id if `operation` would add it again, as a rerun would."""
     newest = f"T-{state.index.numbers.get('T', 0):04}"
     with suppress(InputError):  # the state machine refuses it, and that is logged
-        if board.layer_of(newest) == "active" and board.active[newest] == Task.checked(
-            operation.fields
-        ):
+        is_active = board.layer_of(newest) == "active"
+        if is_active and board.active.get(newest) == Task.checked(operation.fields):
             return newest
     return None
 
@@ -187,7 +172,7 @@ def _open_proposal_for(state: Snapshot, operation: Operation) -> Proposal | None
             continue
         proposed = storage.proposed_task(proposal).model_dump()
         has_fields = operation.fields.items() <= proposed.items()
-        if _VERBS.get(change.action, change.action) == operation.verb and has_fields:
+        if ACTION_OF_VERB.get(operation.verb, operation.verb) == change.action and has_fields:
             return proposal
     return None
 

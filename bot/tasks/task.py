@@ -23,6 +23,10 @@ Notes = Annotated[
 ]
 
 
+class BadTask(InputError):
+    reason = "bad-task"
+
+
 class Task(BaseModel):
     """One item of the to-do list: a plain task, an article's topic, or a bug."""
 
@@ -55,13 +59,9 @@ class Task(BaseModel):
             fault = error.errors()[0]
             what = f"the task's `{'.'.join(map(str, fault['loc']))}` is wrong: {fault['msg']}"
             remedy = f"A task has: {', '.join(cls.model_fields)}."
-            raise InputError(
-                escape.line(what), where=where, remedy=remedy, reason="bad-task"
-            ) from None
+            raise BadTask(escape.line(what), where=where, remedy=remedy) from None
         if task.kind == "topic" and not task.domain:
-            raise InputError(
-                "a topic needs a `domain`", where=where, remedy="Add one.", reason="bad-task"
-            )
+            raise BadTask("a topic needs a `domain`", where=where, remedy="Add one.")
         return task
 
     @classmethod
@@ -81,16 +81,14 @@ class Task(BaseModel):
         first_line = escape.line(body.strip().partition("\n")[0].lstrip("# "))
         if not (first_line or fields.get("title")):
             remedy = "Write a line that says what is to be done."
-            raise InputError(
-                "the task has no title", where=source, remedy=remedy, reason="bad-task"
-            )
+            raise BadTask("the task has no title", where=source, remedy=remedy)
         return cls.checked({"title": first_line, **fields, "notes": body}, source)
 
     def changed(self, changes: Mapping[str, Any]) -> "Task":
         """Returns a copy of the task with changes, which may touch only the EDITABLE fields."""
         if fixed := sorted(changes.keys() - set(EDITABLE)):
             remedy = f"These can: {', '.join(EDITABLE)}."
-            raise InputError(f"`{fixed[0]}` can't be changed", remedy=remedy, reason="bad-task")
+            raise BadTask(f"`{fixed[0]}` can't be changed", remedy=remedy)
         return self.checked(self.model_dump() | dict(changes))
 
     def to_markdown(self) -> str:
@@ -98,11 +96,11 @@ class Task(BaseModel):
         return frontmatter.join(fields, f"{self.notes}\n" if self.notes else "")
 
 
-class UnreadableTask(InputError):
+class UnreadableTask(BadTask):
     """The error for an unreadable task file, with any domain or repository that its lines name."""
 
     def __init__(self, cause: InputError, text: str = "") -> None:
-        super().__init__(cause.what, where=cause.where, remedy=cause.remedy, reason="bad-task")
+        super().__init__(cause.what, where=cause.where, remedy=cause.remedy)
         self._scope: dict[str, set[str]] = {}
         for key, value in _SCOPE_LINE.findall(text):
             self._scope.setdefault(key.lower(), set()).add(value.strip(" \t\r\"'").lower())

@@ -62,9 +62,8 @@ class TodoTools:
 
     def _propose(self, call: Propose) -> str:
         fields = call.model_dump(include={"title", "notes"}, exclude_none=True)
-        return self._send(
-            Operation(self.actor, "propose", call.id, fields, call.action, call.reason)
-        )
+        operation = Operation(self.actor, "propose", call.id, fields, call.action, call.reason)
+        return self._send(operation)
 
     def _send(self, operation: Operation) -> str:
         self.used += 1

@@ -57,6 +57,13 @@ def test_an_unreadable_active_task_fails_alone_and_by_name(site):
     assert site.state.read("todo/active/T-0001.md").startswith(b"---\npriority")
 
 
+def test_a_task_can_be_added_while_the_newest_one_is_unreadable(site):
+    site("todo", "add", "First")
+    site.put({"todo/active/T-0001.md": BAD.format("")})
+    site("todo", "add", "Second")
+    assert b"title: Second" in site.state.read("todo/active/T-0002.md")
+
+
 def test_an_unreadable_locked_task_stops_only_what_it_may_bind(site):
     site.commit({"todo/locked/a.md": BAD.format("domain: blog\n")})
     assert plans(site) == {"blog": ("failed", False), "shop": ("done", True)}
