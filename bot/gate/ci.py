@@ -12,13 +12,7 @@ from bot.languages import any_of
 from bot.text.yaml import load_mapping
 
 _FOLDER = ".github/workflows"
-_EXTERNAL_CI_FILES = (
-    ".circleci",
-    ".buildkite",
-    ".travis.yml",
-    "Jenkinsfile",
-    "azure-pipelines.yml",
-)
+_EXTERNAL_CI_FILES = ".circleci .buildkite .travis.yml Jenkinsfile azure-pipelines.yml".split()
 _TEST_NAME = re.compile(r"(?<![a-z])((py|unit|c)?test(s|ing)?|specs?|e2e)(?![a-z])", re.IGNORECASE)
 _CI_NAME = re.compile(
     r"(?<![a-z])ci(?![a-z])|continuous-integration|circleci|travis|buildkite|jenkins", re.IGNORECASE
@@ -61,9 +55,8 @@ class Workflow:
         """
         if check.workflow != self.path or check.name in self.other_jobs:
             return False
-        patterns = (
-            ".*".join(map(re.escape, re.split(r"\$\{\{.*?\}\}", n))) for n in self.test_jobs
-        )
+        literals = (re.split(r"\$\{\{.*?\}\}", name) for name in self.test_jobs)
+        patterns = (".*".join(map(re.escape, parts)) for parts in literals)
         return any(re.fullmatch(f"{pattern}( [(/].*)?", check.name) for pattern in patterns)
 
 
@@ -108,18 +101,16 @@ class Ci:
         ]
         if tests or any(w.test_jobs and w.is_watching for w in self.workflows):
             return tests
-        return [
-            job for job in jobs if not (self._has_tests_elsewhere() and _LINTS.search(job.name))
-        ]
+        skips_linters = self._has_tests_elsewhere()
+        return [job for job in jobs if not (skips_linters and _LINTS.search(job.name))]
 
     def _has_tests_elsewhere(self) -> bool:
         return self.has_external or any(w.runs_tests and not w.is_watching for w in self.workflows)
 
     def _may_be_ci(self, check: Check) -> bool:
         """Whether a check's name could be CI's, where no workflow plainly runs tests."""
-        if _NOT_CI.search(f"{check.workflow or ''} {check.name}") and not _TEST_NAME.search(
-            check.name
-        ):
+        full_name = f"{check.workflow or ''} {check.name}"
+        if _NOT_CI.search(full_name) and not _TEST_NAME.search(check.name):
             return False
         has_other_ci = self._has_tests_elsewhere() or (not check.workflow and bool(self.workflows))
         return _suggests_tests(check.name) or not has_other_ci

@@ -94,21 +94,14 @@ def collect_late_reasons(workspace: Workspace, rejected: Sequence[Proposal]) -> 
     updated = []
     for proposal in rejected:
         known = proposal.reason_if_rejected or ""
-        fresh = [
-            comment
-            for comment in comments
-            if comment.number == proposal.pull and not _includes(known, comment)
-        ]
+        # Whole paragraphs are compared, since "Not now" doesn't include "No".
+        on_pull = (comment for comment in comments if comment.number == proposal.pull)
+        fresh = [c for c in on_pull if f"\n\n{clean_reason(c.body)}\n\n" not in f"\n\n{known}\n\n"]
         if late := _join_in_order(_by_writers(forge, fresh)):
             reason = f"{known}\n\n{late}"
             write = partial(record_rejected, proposal=proposal, at=now, by=None, reason=reason)
             updated.append(workspace.store.transact(f"Keep the reason for {proposal.id}", write))
     return updated
-
-
-def _includes(reason: str, comment: Comment) -> bool:
-    """Whether a reason has a comment as whole paragraphs: "Not now" doesn't include "No"."""
-    return f"\n\n{clean_reason(comment.body)}\n\n" in f"\n\n{reason}\n\n"
 
 
 def _by_writers(forge: Forge, comments: Iterable[Comment]) -> list[tuple[datetime, str]]:

@@ -115,7 +115,10 @@ def find_own_pull(forge: Forge, proposal: Proposal) -> Pull | None:
     """Finds a proposal's own pull request, never another from a branch of the same name."""
     pull = forge.find_pull(proposal.branch, proposal.pull)
     if not isinstance(forge, LocalForge):
-        return pull if proposal.pull or (pull and _is_stamped(forge, proposal, pull)) else None
+        if proposal.pull or not pull:
+            return pull
+        forge.fetch_head(pull)
+        return pull if proposal.stamp in stamps_on(forge.git, proposal, pull.head) else None
     if not pull or _is_from_older_proposal(forge, proposal, pull):
         # After a merge by hand, the owner may have deleted the branch.
         on_base = _commits_named_after(forge, proposal, default_tip(forge))
@@ -149,11 +152,6 @@ def landed_change(forge: Forge, proposal: Proposal, commit: str) -> Change:
     first = [commit, *_commits_named_after(forge, proposal, commit, "--first-parent")][-1]
     before, after = (forge.git.read(at, proposal.path) or b"" for at in (f"{first}^", commit))
     return Change(proposal.path, before, after)
-
-
-def _is_stamped(forge: Forge, proposal: Proposal, pull: Pull) -> bool:
-    forge.fetch_head(pull)
-    return proposal.stamp in stamps_on(forge.git, proposal, pull.head)
 
 
 def _is_from_older_proposal(forge: LocalForge, proposal: Proposal, pull: Pull) -> bool:

@@ -54,7 +54,7 @@ def sweep(workspace: Workspace, *, dry_run: bool) -> Iterator[Ruling]:
     for fix in filter(None, found.values()):
         if fix.gate_reason == "unlisted" and not fix.url:
             if not (dry_run or _is_unlisted(workspace, fix)):
-                _hold_again(workspace, fix)
+                _restore(workspace, fix, f"Hold {fix.id} again", status="held", gate_reason="")
         elif _should_reopen(workspace, fix):
             yield rule_on(fix.id, fix.url, partial(_reopen, workspace, fix, follow, dry_run))
         elif _ended_long_ago(workspace, fix) and fix.gate_reason != "unlisted" and not dry_run:
@@ -109,14 +109,13 @@ def _settle_or_drop(workspace: Workspace, fix: Fix, dry_run: bool) -> Verdict:
     """Settles a fix, or drops it if its repository is no longer listed, reachable or not."""
     if not _is_unlisted(workspace, fix):
         return settle(workspace, forge_of(workspace, fix.repo), fix, dry_run=dry_run)
-    verdict = _verdict("unlisted")
     with suppress(CountersignError):
         forge = forge_of(workspace, fix.repo)
         if _ending(workspace, forge, fix, _find_pull(forge, fix)):
             return settle(workspace, forge, fix, dry_run=dry_run)
     if not dry_run:
-        _record(workspace, fix, verdict)
-    return verdict
+        _record(workspace, fix, _verdict("unlisted"))
+    return _verdict("unlisted")
 
 
 def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verdict:
@@ -124,7 +123,10 @@ def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verd
     verdict = _ending(workspace, forge, fix, pull)
     if not verdict:
         assert pull
-        verdict = _judge_and_merge(workspace, forge, fix, pull, dry_run)
+        try:
+            verdict = _judge_and_merge(workspace, forge, fix, pull, dry_run)
+        except BaseRewritten as refusal:
+            verdict = Verdict.of_refusal(refusal)
     if dry_run:
         return verdict
     if pull and verdict.reason == "base-rewritten":
@@ -132,8 +134,7 @@ def _settle(workspace: Workspace, forge: Forge, fix: Fix, dry_run: bool) -> Verd
         text = f"This is stale: {verdict.explanation}. It doesn't count as a rejection."
         comment_once(workspace, pull, "stale", text, forge)
         forge.close(pull)
-    is_rejected = verdict.outcome == "rejected"
-    why_closed = rejection_reason(forge, pull) if pull and is_rejected else None
+    why_closed = rejection_reason(forge, pull) if pull and verdict.outcome == "rejected" else None
     _record(workspace, fix, verdict, why_closed)
     return verdict
 
@@ -167,8 +168,6 @@ def _judge_and_merge(
             merge.check_mergeable(forge, candidate)
             return verdict
         merged = merge.merge(workspace, forge, candidate, still_allowed)
-    except BaseRewritten as refusal:
-        return Verdict.of_refusal(refusal)
     except CheckoutInTheWay as refusal:
         return _verdict("work-in-the-way", str(refusal))
     except NotMergeable as refusal:
@@ -187,10 +186,7 @@ def _end_by_base(
         return Verdict.of("merged-by-hand")
     if forge.git.attempt("merge-base", "--is-ancestor", fix.base, tip).returncode:
         forge.fetch_head(pull)
-        try:
-            own_commits(forge.git, tip, pull.head, fix.id)
-        except BaseRewritten as refusal:
-            return Verdict.of_refusal(refusal)
+        own_commits(forge.git, tip, pull.head, fix.id)  # raises BaseRewritten
     return None
 
 
@@ -267,27 +263,20 @@ def _ended_long_ago(workspace: Workspace, fix: Fix) -> bool:
 
 
 def _reopen(workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run: bool) -> Verdict:
-    def write(state: Transaction) -> None:
-        newest = records.reload(state, fix)
-        if state.index.listening.pop(fix.id, None):
-            newest.status, newest.decided, newest.reason_if_closed = "open", None, None
-            records.save(state, newest)
-
     if not dry_run:
-        workspace.store.transact(f"Reopen {fix.id}", write)
+        _restore(workspace, fix, f"Reopen {fix.id}", status="open", reason_if_closed=None)
     return _locate_and_settle(workspace, fix, follow, dry_run)
 
 
-def _hold_again(workspace: Workspace, fix: Fix) -> None:
-    """Restores a held fix that was dropped only because its repository had left the list."""
+def _restore(workspace: Workspace, fix: Fix, message: str, **fields: str | None) -> None:
+    """Makes a fix that had ended undecided again, and sets these fields of its record."""
 
     def write(state: Transaction) -> None:
         newest = records.reload(state, fix)
         if state.index.listening.pop(fix.id, None):
-            newest.status, newest.decided, newest.gate_reason = "held", None, ""
-            records.save(state, newest)
+            records.save(state, newest.model_copy(update={"decided": None, **fields}))
 
-    workspace.store.transact(f"Hold {fix.id} again", write)
+    workspace.store.transact(message, write)
 
 
 def _verdict(reason: str, detail: str = "") -> Verdict:

@@ -5,7 +5,7 @@ An event on GitHub only starts a sweep. Nothing in the event is believed.
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from bot.errors import CountersignError
@@ -36,16 +36,12 @@ _WORTH_WAITING_FOR = ("checks-pending", "no-checks")
 _CLOSINGS = ("closed", "closed-by-other")
 
 
-@dataclass
 class Gate:
     """Settles a workspace's proposals. In a dry run it gives the verdicts and changes nothing."""
 
-    workspace: Workspace
-    dry_run: bool = False
-    _wait_until: float = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._wait_until = time.monotonic() + 60 * self.workspace.settings.gate.wait_minutes
+    def __init__(self, workspace: Workspace, dry_run: bool = False) -> None:
+        self.workspace, self.dry_run = workspace, dry_run
+        self._wait_until = time.monotonic() + 60 * workspace.settings.gate.wait_minutes
 
     def sweep(self) -> Iterator[Ruling]:
         """Judges each open proposal, unexpected pull requests, and recently ended proposals."""
@@ -129,8 +125,9 @@ class Gate:
     def _judge_and_act(self, proposal: Proposal) -> Verdict:
         if proposal.status in ("open", "escalated") and not proposal.url:
             return self._publish(proposal)
+        forge = self.workspace.forge
         while True:
-            pull = find_own_pull(self.workspace.forge, proposal)
+            pull = find_own_pull(forge, proposal)
             if proposal.status != "open" and not (pull and pull.state == "merged"):
                 is_applied = proposal.status in ("applied", "reverted")
                 ending = "already-on-base" if is_applied else f"already-{proposal.status}"
@@ -139,8 +136,8 @@ class Gate:
                 return self._end_without_branch(proposal)
             facts = gather_facts(self.workspace, proposal, pull)
             verdict = policy.decide(facts)
-            if verdict.reason in _CLOSINGS and self._landed_by_hand(proposal, facts.tip):
-                verdict = Verdict.of("already-on-base")
+            if verdict.reason in _CLOSINGS and base_has_change(forge, proposal, facts.tip):
+                verdict = Verdict.of("already-on-base")  # as after a squash at a terminal
             may_wait = not self.dry_run and time.monotonic() < self._wait_until
             if not (may_wait and verdict.reason in _WORTH_WAITING_FOR):
                 return self._act(proposal, facts, verdict)
@@ -239,12 +236,8 @@ class Gate:
             state, proposal, at=self.workspace.now(), by=by, commit=commit, patch=patch, note=note
         )
 
-    def _landed_by_hand(self, proposal: Proposal, tip: str) -> bool:
-        """Whether an open proposal's lines are on `tip`, as after a squash at a terminal."""
-        return proposal.status == "open" and base_has_change(self.workspace.forge, proposal, tip)
-
     def _end_without_branch(self, proposal: Proposal) -> Verdict:
-        if not self._landed_by_hand(proposal, default_tip(self.workspace.forge)):
+        if not base_has_change(self.workspace.forge, proposal, default_tip(self.workspace.forge)):
             return self._end(proposal, None, Verdict.of("branch-gone"))
         verdict = Verdict.of("already-on-base")
         if not self.dry_run:
@@ -267,20 +260,15 @@ class Gate:
         """
         if self.dry_run:
             return verdict
-        store, now = self.workspace.store, self.workspace.now()
+        now, why = self.workspace.now(), proposal.reason_if_rejected
         if verdict.outcome == "stale":
-            ended = store.transact(
-                f"Mark {proposal.id} stale",
-                partial(outcomes.record_stale, proposal=proposal, at=now, why=verdict.explanation),
-            )
+            message = f"Mark {proposal.id} stale"
+            write = partial(outcomes.record_stale, at=now, why=verdict.explanation)
         else:
-            why = proposal.reason_if_rejected or (
-                comments.rejection_reason(self.workspace.forge, pull) if pull else None
-            )
-            ended = store.transact(
-                f"Reject {proposal.id}",
-                lambda s: outcomes.record_rejected(s, proposal, at=now, by=verdict.by, reason=why),
-            )
+            why = why or (comments.rejection_reason(self.workspace.forge, pull) if pull else None)
+            message = f"Reject {proposal.id}"
+            write = partial(outcomes.record_rejected, at=now, by=verdict.by, reason=why)
+        ended = self.workspace.store.transact(message, lambda state: write(state, proposal))
         comments.close_and_listen(self.workspace, ended, pull)
         return verdict
 

@@ -98,9 +98,8 @@ def intended_change(workspace: Workspace, proposal: Proposal) -> Change:
     # A branch made on a commit that was force-pushed away would publish that commit again.
     if git.attempt("merge-base", "--is-ancestor", proposal.base_commit, tip).returncode:
         raise Stale("the commit that it was written for is gone", reason="base-rewritten")
-    before = git.read(proposal.base_commit, proposal.path)
-    if not proposal.base_blob:  # it makes a new file
-        before = b""
+    is_new_file = not proposal.base_blob
+    before = b"" if is_new_file else git.read(proposal.base_commit, proposal.path)
     after = None if before is None else apply_patch(proposal.patch, proposal.path, before)
     if before is None or after is None:
         raise Stale("its patch doesn't fit the commit that it names", reason="does-not-apply")

@@ -23,7 +23,7 @@ _SHOWN = {
 }
 _WEEKS_DRAWN = 104
 _STRIP_WIDTH = 26  # half a year, which fits a phone
-_GREY, _BLUE = "#8c959f", "#0969da"
+_COLOURS = {"Before": ("#8c959f", "before: grey"), "After": ("#0969da", "after: blue")}
 
 
 def pull_body(proposal: Proposal) -> str:
@@ -129,8 +129,7 @@ def _chart(sides: dict[str, Evaluation]) -> str:
         return int(week.judged if is_about_verdicts else week.state == State.FIRED)
 
     lines = {n: list(accumulate(map(counts, e.weeks[-_WEEKS_DRAWN:]))) for n, e in sides.items()}
-    colours = {"Before": (_GREY, "before: grey"), "After": (_BLUE, "after: blue")}
-    palette, key = (", ".join(colours[name][part] for name in lines) for part in (0, 1))
+    palette, key = (", ".join(_COLOURS[name][part] for name in lines) for part in (0, 1))
     length = len(next(iter(lines.values())))
     theme = f'"themeVariables": {{"xyChart": {{"plotColorPalette": "{palette}"}}}}'
     chart = [

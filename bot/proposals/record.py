@@ -143,9 +143,8 @@ class Proposal(Stored):
 def _sections(body: str) -> dict[str, str]:
     found = [match for match in _FENCE_OR_HEADING.finditer(body) if match["heading"]]
     ends = [*(match.start() for match in found[1:]), len(body)]
-    return {
-        m["heading"]: body[m.end() : end].strip("\n") for m, end in zip(found, ends, strict=False)
-    }
+    spans = zip(found, ends, strict=False)
+    return {match["heading"]: body[match.end() : end].strip("\n") for match, end in spans}
 
 
 def clean_reason(written: str) -> str:
