@@ -6,6 +6,9 @@ MINI := .tools/mini-swe-agent
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 EXPORT := uv export --quiet --no-header --no-hashes --no-annotate --no-emit-project --all-extras
 
+# Without cached bytecode, every process that a test starts would compile the SDKs again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all lint bench lock workflows
 
 demo: $(VENV)/.runtime
