@@ -58,7 +58,7 @@ class Store:
         self._recovery = Recovery(self._branch, self._objects, self._checkout, remote.url, traces)
         self._is_dry = False
         self._seen: _Seen | None = None
-        self._is_sync_due = False
+        self._is_sync_due = self._has_committed = False
         self._reported: set[str] = set()
 
     def read(self) -> Snapshot:
@@ -86,7 +86,9 @@ class Store:
                 self._show(checkout, seen.tip)
             else:
                 self._show(checkout, self._commit_owners_edits(checkout, self._fetch_tip()))
-        self._is_sync_due = False
+            if self._has_committed:  # unlike `git commit`, fast-import never tidies up
+                self._branch.git.attempt("gc", "--auto", "--quiet")
+        self._is_sync_due = self._has_committed = False
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
@@ -200,8 +202,7 @@ class Store:
             self._before_write()
             commit = self._commit(state, name, message)
             if not (failure := self._branch.advance(tip, commit)):
-                if commit.startswith("00"):  # about one commit in 256
-                    self._branch.git.attempt("gc", "--auto", "--quiet")
+                self._has_committed = True
                 return result, self._remember(commit)
             time.sleep(random.uniform(0, 0.05 * min(race + 1, 10)) + failures)
             tip = self._fetch_tip()
