@@ -96,7 +96,7 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
     """Pushes the fix and opens its pull request, or holds it again. Nothing else pushes a fix."""
     assert fix.repo.branch
     base = fix.repo.branch
-    tip = forge.tip(base)
+    tip = forge.fetch_tip(base)
     has_base = forge.git.resolve(f"{fix.base}^{{commit}}")
     head = commit_of(forge.git, fix) if has_base else ""
     branch, is_pushed = _branch_for(forge, fix, head)
@@ -194,7 +194,7 @@ def _branch_for(forge: Forge, fix: Fix, head: str) -> tuple[str, bool]:
     plain = BRANCH_PREFIX + fix.id
     for branch in (plain, f"{plain}-{head[:7]}"):
         pull = forge.find_pull(branch)
-        found = pull.head if pull else forge.tip(branch)
+        found = pull.head if pull else forge.fetch_tip(branch)
         if found in (None, head):
             break
     return branch, found == head

@@ -51,17 +51,17 @@ class LocalForge:
     def can_write(self, login: str) -> bool:
         return False
 
-    def tip(self, branch: str) -> str | None:
+    def fetch_tip(self, branch: str) -> str | None:
         return self.git.resolve(f"refs/heads/{branch}")
 
     def default_tip(self) -> str | None:
-        return self.tip(self.default_branch())
+        return self.fetch_tip(self.default_branch())
 
     def fetch_head(self, pull: Pull) -> None:
         """Does nothing, because a local repository has every commit already."""
 
     def push(self, commit: str, branch: str) -> None:
-        old = self.tip(branch)
+        old = self.fetch_tip(branch)
         if old and not self.git.is_ancestor(old, commit):
             raise HeadMoved(f"the branch {branch} has moved", where=self.name)
         self._advance(branch, old, commit)
@@ -74,7 +74,7 @@ class LocalForge:
         return [pull for pull in pulls if pull and pull.state == "open"]
 
     def find_pull(self, branch: str, number: int | None = None) -> Pull | None:
-        live = self.tip(branch)
+        live = self.fetch_tip(branch)
         closed = None if live else self.git.resolve(_CLOSED + branch)
         # In a new clone, a proposal is still only a remote-tracking branch.
         head = live or closed or self.git.resolve(f"refs/remotes/origin/{branch}")
@@ -181,7 +181,7 @@ class LocalForge:
         """Follows a commit's `Base:` trailer through a rename, or else gives the default branch."""
         if not base:
             return self.default_branch()
-        return base if self.tip(base) else self.git.new_name_of(base) or self.default_branch()
+        return base if self.fetch_tip(base) else self.git.new_name_of(base) or self.default_branch()
 
     def _merge_of(self, head: str, base: str) -> str:
         """Finds the commit that brought `head` into `base`. After a fast-forward that is `head`."""

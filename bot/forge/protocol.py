@@ -149,7 +149,7 @@ class Forge(Protocol):
 
     def can_write(self, login: str) -> bool: ...
 
-    def tip(self, branch: str) -> str | None:
+    def fetch_tip(self, branch: str) -> str | None:
         """Fetches a branch's newest commit, and returns None if there is no such branch."""
 
     def default_tip(self) -> str | None:

@@ -159,7 +159,7 @@ def _is_from_older_proposal(forge: LocalForge, proposal: Proposal, pull: Pull) -
     if stamps := stamps_on(forge.git, proposal, pull.head):
         return proposal.stamp not in stamps
     ancestry = forge.git.attempt("merge-base", "--is-ancestor", pull.head, proposal.base_commit)
-    return ancestry.returncode == 0 and not forge.tip(pull.branch)
+    return ancestry.returncode == 0 and not forge.fetch_tip(pull.branch)
 
 
 def _commits_named_after(forge: Forge, proposal: Proposal, tip: str, *options: str) -> list[str]:

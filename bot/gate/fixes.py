@@ -96,7 +96,7 @@ def _locate_and_settle(
     try:
         forge = forge_of(workspace, fix.repo)
         verdict = settle(workspace, forge, fix, dry_run=dry_run)
-        if verdict.reason != "not-as-proven" or forge.tip(fix.repo.branch or ""):
+        if verdict.reason != "not-as-proven" or forge.fetch_tip(fix.repo.branch or ""):
             return verdict
     except CountersignError as error:
         verdict = Verdict.of_error(error)
@@ -143,7 +143,7 @@ def _judge_and_merge(
     workspace: Workspace, forge: Forge, fix: Fix, pull: Pull, dry_run: bool
 ) -> Verdict:
     facts = _fix_facts(workspace, fix)
-    tip, is_as_proven = forge.tip(pull.base), fix_policy.is_as_proven(facts, pull)
+    tip, is_as_proven = forge.fetch_tip(pull.base), fix_policy.is_as_proven(facts, pull)
     if tip and is_as_proven and (ending := _end_by_base(workspace, forge, fix, pull, tip, dry_run)):
         return ending
     if reason := fix_policy.reason_to_never_merge(facts):
@@ -202,7 +202,7 @@ def _ending(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull | None) -> 
     if pull and pull.number and pull.state == "open":
         return None
     base = pull.base if pull else fix.repo.branch or ""
-    tip = forge.tip(base) or forge.default_tip()  # the base may have been renamed
+    tip = forge.fetch_tip(base) or forge.default_tip()  # the base may have been renamed
     if tip and _has_landed(forge.git, fix, tip):
         return Verdict.of("merged-by-hand")
     if not pull:  # locally, deleting the branch is how the owner rejects a fix
@@ -225,7 +225,7 @@ def _verdict_on_merged(workspace: Workspace, forge: Forge, fix: Fix, pull: Pull)
     commit = pull.merge_commit
     if not (commit and pull.head == fix.head and merge.has_begun_merging(workspace, fix.id)):
         return Verdict.of("merged-by-hand")
-    forge.tip(pull.base)
+    forge.fetch_tip(pull.base)
     forge.fetch_head(pull)
     landed, proven = (changed_lines(forge.git, f"{at}^", at) for at in (commit, pull.head))
     return _verdict("proven") if landed == proven else Verdict.merged_differently(commit)

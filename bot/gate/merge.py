@@ -93,13 +93,13 @@ def merge(
             raise HeadMoved("the pull request changed while this was being merged")
         if not still_allowed(newest, forge.review_state(newest), ci):
             raise HeadMoved("the decision changed while this was being merged")
-        if forge.tip(pull.base) != tip:
+        if forge.fetch_tip(pull.base) != tip:
             raise BaseMoved(f"{pull.base} moved while this was being merged")
         return forge.merge(pull, title, body, onto=tip, keep_author=candidate.keep_author)
 
     @cache
     def inspect(commit: str) -> tuple[Merged, StateChange]:
-        forge.tip(pull.base)  # fetches the new commit
+        forge.fetch_tip(pull.base)
         merged = Merged(commit, matches_trial(forge.git, trial, commit))
         return merged, prepare_record(merged) if prepare_record else lambda state: None
 

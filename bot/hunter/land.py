@@ -51,7 +51,7 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
     if fix.status == "held":
         fix = filing.open_if_room(workspace, fix)
     if fix.status == "held":
-        tip = forge.tip(fix.repo.branch or "")
+        tip = forge.fetch_tip(fix.repo.branch or "")
         if tip and tip != fix.base and has_patch(forge.git, tip, fix.patch):
             fix = filing.give_up(workspace, fix, "already-on-base")
     if fix.status == "open" and not fix.url:
@@ -68,7 +68,7 @@ def _land_reproven(
         return []
     forge = forge_of(workspace, fix.repo)
     if proof.proven:
-        forge.tip(fix.repo.branch or "")  # fetches the branch, which has the new base
+        forge.fetch_tip(fix.repo.branch or "")  # fetches the branch, which has the new base
         tree = tree_with(forge.git, result.base, fix.patch)
         patch = real_patch(forge.git, result.base, tree)
         fix = filing.rebase(workspace, fix, result.base, patch, proof)
@@ -94,7 +94,7 @@ def _land_new(
         return _advance_and_describe(workspace, forge, candidate, own)
     assert repo.branch
     assert result.base
-    tip = forge.tip(repo.branch)
+    tip = forge.fetch_tip(repo.branch)
     draft = _draft(workspace, forge, repo, result.base, candidate)
     draft.origin = origin
     if result.failure and not result.model:  # an outside agent never said that this was finished

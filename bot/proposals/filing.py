@@ -143,7 +143,7 @@ def _open_pull(workspace: Workspace, proposal: Proposal) -> None:
 def _push(workspace: Workspace, proposal: Proposal) -> None:
     forge = workspace.forge
     change = intended_change(workspace, proposal)
-    pushed = forge.tip(proposal.branch)
+    pushed = forge.fetch_tip(proposal.branch)
     if not pushed:
         require_branchable(forge)
         files = {change.path: change.after or None}

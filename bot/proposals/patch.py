@@ -127,7 +127,7 @@ def default_tip(forge: Forge) -> str:
 
 def require_branchable(forge: Forge) -> None:
     """Raises if a branch named `countersign` keeps git from making a proposal's branch."""
-    if forge.tip(BranchInTheWay.branch):
+    if forge.fetch_tip(BranchInTheWay.branch):
         raise BranchInTheWay(forge.name)
 
 

@@ -32,21 +32,21 @@ def forge(connect):
 
 
 def change(forge, path="strategy.md", content=b"new\n"):
-    return forge.git.commit(forge.tip("main"), {path: content}, "Change")
+    return forge.git.commit(forge.fetch_tip("main"), {path: content}, "Change")
 
 
 def test_a_tip_is_read_afresh(repo, forge):
-    assert forge.tip("topic") is None
+    assert forge.fetch_tip("topic") is None
     first = repo.commit("topic", {"a": "1"})
-    assert forge.tip("topic") == first
+    assert forge.fetch_tip("topic") == first
     repo.delete_branch("topic")
-    assert forge.tip("topic") is None
+    assert forge.fetch_tip("topic") is None
     nested = repo.commit("topic/日本語", {"a": "2"})
-    assert forge.tip("topic/日本語") == nested
+    assert forge.fetch_tip("topic/日本語") == nested
 
 
 def test_a_file_is_fetched_only_when_it_is_read(hub, forge):
-    tip = forge.tip("main")
+    tip = forge.fetch_tip("main")
     assert "blob" not in forge.git.run("cat-file", "--batch-all-objects", "--batch-check")
     hub.expire_tokens()
     assert forge.git.read(tip, "strategy.md") == b"old\n"
@@ -58,7 +58,7 @@ def test_a_head_is_fetched_after_its_branch_moved_on_and_went(repo, forge):
     repo.commit("countersign/one", {"a": "2"})
     repo.delete_branch("countersign/one")
     forge.fetch_head(pull)
-    assert forge.git.is_ancestor(forge.tip("main"), pull.head)
+    assert forge.git.is_ancestor(forge.fetch_tip("main"), pull.head)
     assert forge.git.read(pull.head, "a") == b"1"
 
 
@@ -105,14 +105,14 @@ def test_a_push_whose_answer_was_lost_is_an_error_and_can_be_found(hub, forge):
     hub.fail("POST", "git-receive-pack", 502, after=True)
     with pytest.raises(ServiceError):
         forge.push(commit, "topic")
-    assert forge.tip("topic") == commit
+    assert forge.fetch_tip("topic") == commit
 
 
 def test_a_failed_fetch_is_tried_again_and_never_taken_for_a_missing_branch(hub, repo, forge):
     hub.fail("POST", "git-upload-pack", 503, times=5)
     with pytest.raises(ServiceError, match="503"):
-        forge.tip("main")
-    assert forge.tip("main") == repo.tip("main")
+        forge.fetch_tip("main")
+    assert forge.fetch_tip("main") == repo.tip("main")
 
 
 def test_no_token_is_written_to_disk(hub, forge, tmp_path):
@@ -125,24 +125,24 @@ def test_no_token_is_written_to_disk(hub, forge, tmp_path):
 
 def test_runs_can_share_a_new_cache(repo, connect):
     with ThreadPoolExecutor(3) as pool:
-        assert set(pool.map(lambda _: connect().tip("main"), range(3))) == {repo.tip("main")}
+        assert set(pool.map(lambda _: connect().fetch_tip("main"), range(3))) == {repo.tip("main")}
 
 
 def test_repositories_can_share_a_cache(hub, repo, connect):
     other = hub.create_repo("owner/other", {"a": "1"})
-    assert connect().tip("main") == repo.tip("main")
-    assert connect(other.name).tip("main") == other.tip("main")
+    assert connect().fetch_tip("main") == repo.tip("main")
+    assert connect(other.name).fetch_tip("main") == other.tip("main")
 
 
 def test_a_lock_left_by_a_killed_fetch_is_cleared(repo, forge, connect):
-    forge.tip("main")
+    forge.fetch_tip("main")
     ref = forge.git.run("for-each-ref", "--format=%(refname)")
     (forge.git.path / f"{ref}.lock").touch()
     newer = repo.commit("main", {"a": "1"})
-    assert connect().tip("main") == newer
+    assert connect().fetch_tip("main") == newer
 
 
 def test_a_cache_that_cannot_be_made_is_explained(forge, tmp_path):
     (tmp_path / "cache").write_text("a file in the way")
     with pytest.raises(ServiceError, match="cache can't be used"):
-        forge.tip("main")
+        forge.fetch_tip("main")

@@ -69,7 +69,9 @@ class TestFrugality:
 class TestPulls:
     def test_from_commit_to_merge(self, repo, forge):
         repo.protect("main")
-        commit = forge.git.commit(forge.tip("main"), {"strategy.md": b"new\n"}, "m", forge.author())
+        commit = forge.git.commit(
+            forge.fetch_tip("main"), {"strategy.md": b"new\n"}, "m", forge.author()
+        )
         forge.push(commit, BRANCH)
         pull = forge.open_pull(BRANCH, forge.default_branch(), "Amend the rule", "Why")
         assert (pull.head, pull.base, pull.state, pull.is_ours) == (commit, "main", "open", True)
@@ -77,7 +79,7 @@ class TestPulls:
 
         repo.pulls[0].review()
         merged = forge.merge(pull, "Apply EVO-0001")
-        assert forge.tip("main") == merged
+        assert forge.fetch_tip("main") == merged
         assert forge.git.read(merged, "strategy.md") == b"new\n"
         assert repo.git.run("log", "-1", "--format=%s") == "Apply EVO-0001"
         assert forge.open_pulls() == []

@@ -46,7 +46,7 @@ def file_fix(site, repo, **fields):
     with closing(site.open()) as workspace:
         (listed,) = read_repos(workspace.binding)
         forge = forge_of(workspace, listed)
-        base = forge.tip("main")
+        base = forge.fetch_tip("main")
         fixed = forge.git.commit(base, {p: text.encode() for p, text in GOOD_FIX.items()}, "Fix")
         defaults = {
             **dict.fromkeys(("title", "bug", "remedy"), "Count the last page"),

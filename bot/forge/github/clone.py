@@ -32,7 +32,7 @@ class Clone:
                 self._create()
         return Git(self._path, self._remote)
 
-    def tip(self, branch: str) -> str | None:
+    def fetch_tip(self, branch: str) -> str | None:
         return self._fetch(f"refs/heads/{branch}")
 
     def head(self, checkout: Path) -> tuple[str, str]:
@@ -63,7 +63,7 @@ class Clone:
         """Returns the default branch's newest commit, which is fetched only if it is new."""
         branch, commit = self.head(self.git.path)
         is_here = self.git.resolve(_ref_for(f"refs/heads/{branch}")) == commit
-        return commit if is_here else self.tip(branch)
+        return commit if is_here else self.fetch_tip(branch)
 
     def push(self, commit: str, branch: str) -> None:
         self.git.run("push", "--quiet", "--", "origin", f"{commit}:refs/heads/{branch}")
