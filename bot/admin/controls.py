@@ -50,7 +50,7 @@ def require_human(workspace: Workspace, action: str) -> str:
     """
     if not (on_actions() and workspace.hosting.repository):
         return require_terminal(action)
-    # On a re-run these differ, and neither the first nor the second may be a bot.
+    # On a re-run the first actor and the re-runner differ, and neither may be a bot.
     first = os.environ.get("GITHUB_ACTOR", "")
     second = os.environ.get("GITHUB_TRIGGERING_ACTOR") or first
     is_dispatch = os.environ.get("GITHUB_EVENT_NAME") == "workflow_dispatch"

@@ -18,7 +18,7 @@ _METRICS = re.compile(r"article-performance.*\.jsonl", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class DomainFolder:
-    """All that an audit needs of one domain."""
+    """A domain's strategy, metrics and logs, as an audit needs them."""
 
     strategy: Strategy
     history: History

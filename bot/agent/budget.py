@@ -6,9 +6,9 @@ from bot.settings.schema import Price
 
 _MILLION = 1_000_000
 FEWEST_TOKENS = 512  # with less room than this, a reply would be paid for and then cut off
-WEB_RESULT_TOKENS = 8_000  # about what a search adds to the prompt, and the most that a page may
-_SUBMISSION_TOKENS = 8_000  # a long article, and some thought
-_BYTES_PER_TOKEN = 3  # English has about four; a guess should err towards the dearer side
+WEB_RESULT_TOKENS = 8_000  # about what a search adds to the prompt, and a fetched page's limit
+_SUBMISSION_TOKENS = 8_000  # a long article, plus thinking
+_BYTES_PER_TOKEN = 3  # English has about four; guessing low overestimates the cost
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ class Conversation:
     """The messages of one run. Each is encoded once, so a late turn is as cheap as an early one."""
 
     def __init__(self, model: str, system: str, tools: list[Json], prompt: str) -> None:
-        # Marked here as well as at the end, so that the next article or repository can reuse it.
+        # A second cache mark, so that the next article or repository can reuse the system prompt.
         shared = [{"type": "text", "text": redact(system), "cache_control": _CACHED}]
         self._fixed = _encode({"model": model, "system": shared, "tools": tools})[1:-1]
         self._messages: list[bytes] = []

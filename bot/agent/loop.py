@@ -65,7 +65,7 @@ class AgentTask(Generic[S]):
     prompt: str
     submission: type[S]
     check: Callable[[S], list[str]]
-    """Returns the reasons to reject a submission, written for the model. No reasons accept it."""
+    """Returns the reasons, written for the model, to reject a submission. Empty accepts it."""
     tools: Sequence[Tool[Any] | ServerTool] = ()
     max_rejections: int = 2
     sources: dict[str, str] = field(default_factory=dict)
@@ -273,7 +273,7 @@ class _AgentRun(Generic[S]):
             if call["name"] != SUBMIT:
                 continue
             if not result.is_error:
-                # Only now: a check that outlives the deadline must not add one to a failed run.
+                # Set only here, so that a late check can't give a failed run a submission.
                 self.submission = self.accepted
                 break
             self.rejections += 1

@@ -1,4 +1,4 @@
-"""The commands that pause the agents and mend the state, and the one that `manage` runs."""
+"""The commands that pause the agents or mend the state, and the `manage` workflow's command."""
 
 import os
 from typing import Annotated

@@ -88,7 +88,7 @@ def run(
         output.progress(str(busy))
         _show_runs_and_exit(workspace, replace(options, scheduled=False), [], as_json)
     except (CountersignError, OSError) as error:
-        if is_unattended:  # a human at the terminal has seen it
+        if is_unattended:  # a human at a terminal sees the error
             notify_startup_failure(context.obj, error)
         raise
 
@@ -127,7 +127,7 @@ def finish_and_exit(
             output.show_error(str(failure))
             codes.append(failure.exit_code)
     if any(record.domain for record in records) or not workspace.domains():
-        for misnamed in workspace.misnamed_domains():  # no role has served it
+        for misnamed in workspace.misnamed_domains():  # no role has run on this folder
             output.show_error(str(misnamed))
             codes.append(misnamed.exit_code)
     raise typer.Exit(max(codes, default=0))

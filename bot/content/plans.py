@@ -93,7 +93,7 @@ def open_topics_of(board: Board, domain: str) -> list[Topic]:
 
 
 def with_owner_edits(planned: Sequence[Topic], board: Board, domain: str) -> list[Topic]:
-    """Returns the planned topics as their tasks now stand, without the archived ones."""
+    """Updates planned topics from their to-do tasks, and drops those whose task is archived."""
     current = {topic.task: topic for topic in open_topics_of(board, domain)}
     still_open = (topic for topic in planned if not topic.task or topic.task in current)
     return [current.get(topic.task, topic) for topic in still_open]

@@ -42,7 +42,7 @@ _NESTED = re.compile(
     r"^[\w-]+:[ \t]*(?:\{.*|[|>+-]*\r?(?:\n[ \t].*)+)|^\[[\w.]+\]\r?(?:\n.+)+", re.MULTILINE
 )
 _OF_A_PART = re.compile(r"\b(?:hidden|internal|secret|sensitive|share)(?= *[:=])", re.IGNORECASE)
-# A tag may stand inside a sentence too, so only what it plainly describes makes it a word.
+# `#private` counts inside a sentence too, except in phrases such as `#private field`.
 _HASHTAG = re.compile(
     rf"(?<!\S)#(?:{_PRIVATE})(?![\w-]| (?:(?:class|static|instance) )?"
     r"(?:(?:field|method|member|variable|accessor|getter|channel)s?|propert(?:y|ies)|syntax)\b)",

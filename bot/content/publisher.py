@@ -169,7 +169,7 @@ class _Publisher:
             self._send_once(entry, look=lambda: url, do=lambda: url)
 
     def _post(self, draft: _ReadyDraft) -> str:
-        """Saves what a rerun would recognise the post by, and only then sends the article."""
+        """Saves the title and excerpts by which a rerun finds the post, then sends the article."""
         run, entry, article = self.run, draft.entry, draft.article
         posts = self._target.posts(entry.slug)
         if taken := next((post for post in posts if _has_title(post, article.title)), None):

@@ -143,7 +143,7 @@ def postpone_late(
 
 
 def format_draft(article: Article, sources: Sequence[str]) -> str:
-    """Writes an article as a draft's Markdown file. The result never has a field that holds it."""
+    """Writes an article as a draft's Markdown file. No field in the result can hold it back."""
     fields = {
         "title": article.title,
         "description": article.description,
@@ -215,7 +215,7 @@ def _parse(content: bytes, path: str) -> Entry:
 
 
 def _stray_holds(body: str) -> Iterator[re.Match[str]]:
-    """Yields the holding fields that were typed just below the front matter, in the body."""
+    """Yields fields such as `draft: true` that were typed just below the front matter."""
     position = 0
     while position < len(body) and (line := _OPENING_LINE.match(body, position)):
         position = line.end()

@@ -95,7 +95,7 @@ _PRODUCT_CODE = re.compile(
 
 
 def build_risks(path: str, text: str = "") -> set[str]:
-    """The risks of changing the file at `path`, which holds `text`. Ordinary source has none."""
+    """Returns the risks of changing the file `path`, which holds `text`. Plain source has none."""
     name = path.lower()
     if _CI_SERVICE.search(name) and not _TEST_DATA.search(name):
         return {"changes-ci"}
@@ -110,7 +110,7 @@ def build_risks(path: str, text: str = "") -> set[str]:
 
 
 def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> set[str]:
-    """The files that a repository's workflows and task runners run, directly or through a script.
+    """Returns the files that workflows and task runners run, directly or through a script.
 
     `paths` are all of the repository's files, and `read` gives the content of one. A file that is
     only handed to a tool, as in `ruff check app.py`, isn't run, and a test is no script.
@@ -138,7 +138,7 @@ def ci_scripts(paths: Collection[str], read: Callable[[str], bytes | None]) -> s
 
 
 def _run_by(caller: str, text: str) -> Iterator[str]:
-    """Each path that a command in the file `caller` may run, from each folder it may run in."""
+    """Yields each path that a command in the file `caller` may run, from any likely folder."""
     if read_tasks := TASK_READERS.get(posixpath.basename(caller)):
         tasks = read_tasks(text).items()
         text = "\n".join(command for name, command in tasks if not _DEVELOPER_TASK.match(name))

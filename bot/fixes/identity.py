@@ -32,7 +32,7 @@ _PATCHED_BLOB = re.compile(rb"^index ([0-9a-f]{40,})\.\.", re.MULTILINE)
 
 
 class Place(Stored):
-    """The stored record of the list entry that last had a key."""
+    """The stored record of the `repos.txt` entry that last had a given storage key."""
 
     repo: RepoEntry
 
@@ -153,7 +153,7 @@ class _Matcher:
         self._new_lines = [line for line in lines if line.repo.line not in known]
 
     def find(self, old: RepoEntry, commit: str | None = None) -> SurveyedRepo | None:
-        """Returns the line that `old` has become. A `commit` of `old` stands in for its `uid`."""
+        """Returns today's line for the stored entry `old`, matched by its `uid` or by `commit`."""
         if line := self._unmoved(old):
             return line
         if any(map(old.is_same_as, self._unasked)):
@@ -220,7 +220,7 @@ class _VerdictFields(Stored):
 def _without_a_place(
     state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[SurveyedRepo]
 ) -> list[RepoEntry]:
-    """Rebuilds the entry for each stored memory that is older than `hunts/places`."""
+    """Rebuilds the entry of each remembered repository that has no file in `hunts/places`."""
     by_key = {fix.repo.key: fix.repo for fix in fixes} | {s.repo.key: s.repo for s in lines}
     found = []
     for key in sorted({PurePosixPath(p).stem for p in state.list(MEMORIES)} - {*places}):
@@ -259,9 +259,9 @@ def _with_lasting_key(
 
 
 def _place_of(fix: Fix, match: SurveyedRepo) -> RepoEntry:
-    """Returns the fix's entry at its repository's new place, keeping the fix's mode and key."""
+    """Returns a fix's repository entry after a move, keeping the fix's mode and key."""
     new = match.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
-    # If its own branch is still there, only a rejection goes to the branch listed in its place.
+    # A fix moves to the newly listed branch only if its own is gone, or the fix was rejected.
     if fix.repo.branch not in match.tips or fix.is_rejected:
         new["branch"] = match.repo.branch
     return fix.repo.model_copy(update=new)

@@ -56,7 +56,7 @@ _ONLY_IN_NAMES = r"""
         |paddle|seguros|fiscal|recibos?|mercado|ordenes|cambio|claims|rents?|rentals?
         |fx|ach|nfts?|savings|tipping|tip\ (?:split|calc|jar)\w*)\b
 """
-# Inside a repository, a store holds state.
+# These count only in a repository's name: in code, a `store` holds state.
 _ONLY_OF_A_REPOSITORY = r"""
     (?<!event\ )(?<!data\ )(?<!value\ )(?<!kv\ )(?<!object\ )(?<!state\ )(?<!session\ )(?<!app\ )
     (?<!vector\ )(?<!file\ )(?<!cache\ )(?<!config\ )(?<!redux\ )\bstores?\b

@@ -48,7 +48,7 @@ class Checks(BaseModel):
     """The end of the command's output, with secrets removed."""
     timed_out: bool = False
     no_tests: bool = False
-    """The runner found no tests, or skipped them all, so `passed` says nothing of the code."""
+    """Whether the runner found no tests or skipped them all, so that `passed` proves nothing."""
 
     @property
     def failing(self) -> list[str]:
@@ -67,7 +67,7 @@ class Proof(BaseModel):
     tests_pass: bool = False
     """Whether the whole verify command passed with the patch."""
     no_tests: bool = False
-    """No test ran, so `tests_pass` says nothing of the code."""
+    """Whether no test ran, so that `tests_pass` proves nothing."""
     turned_green: tuple[str, ...] = ()
     """The tests that fail without the fix and pass with it."""
     known_tests: tuple[str, ...] = ()

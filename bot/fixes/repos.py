@@ -84,7 +84,7 @@ def read_repos(binding: Binding) -> list[RepoEntry]:
 
 
 def parse_repos(text: str, root: Path) -> list[RepoEntry]:
-    """Returns the entries in the text of `repos.txt`. A bad line gives one with a `problem`."""
+    """Returns the entries in the text of `repos.txt`. A bad line's entry has a `problem`."""
     if text.rstrip().count("\n") >= MAX_LINES:
         remedy = "Share the repositories among several workspaces."
         raise InputError(f"it has over {MAX_LINES:,} lines", where=REPOS_FILE, remedy=remedy)

@@ -42,7 +42,7 @@ def risks(
     before: Mapping[str, str] = {},
     scripts: Collection[str] = (),
 ) -> list[str]:
-    """The names of a patch's risks.
+    """Returns the names of a patch's risks.
 
     `granted` are the values of variables that the settings let into the sandbox, `before` holds
     each changed file as it was, by path, and `scripts` are the repository's `ci_scripts`.
@@ -77,7 +77,7 @@ def risks(
 
 
 def _enclosing_lines(change: FileChange, before: str) -> Iterator[str]:
-    """The lines that open each function, class or block around a change, going by indentation."""
+    """Yields the opening line of each function, class or block around a change, by indentation."""
     rows = before.expandtabs().split("\n")
     for line in (*change.removed, *change.added):
         depth = _indent(line.text.expandtabs())

@@ -22,7 +22,7 @@ def hold_budget(index: Index, settings: Settings, today: date, plan: HuntPlan) -
     """Reserves dollars for each repository in the plan, or marks it as skipped or failed."""
     budget = settings.budget
     unsettled = [each for holds in index.holds.values() for each in holds.values()]
-    # The ledger as it would be without other hunts' holds, to see whom those holds keep out.
+    # The ledger as it would be without other hunts' holds, to see which repositories they block.
     unheld = Index(spend={day: dict(roles) for day, roles in index.spend.items()})
     for each in unsettled:
         ledger.settle(unheld, _reservation(each), 0)

@@ -69,7 +69,7 @@ def run_builtin_agent(
     task = AgentTask(prompt.system, prompt.prompt, Submission, tools.check, tools.tools())
     budget = Budget(reservation.usd, briefing.settings.max_turns, seconds)
     outcome = run_agent(task, name, price, budget, settings=model)
-    with tools.busy:  # a command that was cut short by the deadline ends with it
+    with tools.busy:  # waits for a command that the deadline cut short
         result.model, result.usage = name, outcome.usage
     result.failure = Reason.of(outcome.failure) if outcome.failure else None
     advice = {fix.recommendation for fix in result.fixes}

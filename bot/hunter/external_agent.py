@@ -64,7 +64,7 @@ def _collect_work(
     briefing: Briefing, done: CommandResult, checkout: Checkout, result: HuntResult
 ) -> None:
     if done.timed_out:
-        # What it had finished by then may be sound. The proof will tell.
+        # The agent's changes so far may be sound, so they still go to the proof.
         unfinished = "The agent ran out of time before it could describe this."
         title = "Fix a bug found by the nightly hunt"
         result.fixes += _as_fixes(checkout.take_patch(), title, unfinished, "needs-review")

@@ -80,7 +80,7 @@ def hunt_all(
                 withholding.withhold(workspace, assignment.repo.key, result)
             yield assignment.repo, result
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more of them
+        pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, start no more hunts
 
 
 def mirror_of(workspace: Workspace, repo: RepoEntry, *, online: bool) -> Mirror:

@@ -47,7 +47,7 @@ def land(run: RunContext, repo: RepoEntry, result: HuntResult) -> LandResult:
 
 
 def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict | None]:
-    """Takes a filed fix as far as it can go, and returns it with the gate's verdict, if any."""
+    """Opens a filed fix and runs the gate, if allowed. Returns the fix and any verdict."""
     if fix.status == "held":
         fix = filing.open_if_room(workspace, fix)
     if fix.status == "held":

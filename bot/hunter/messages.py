@@ -24,7 +24,7 @@ class _Message(BaseModel):
 
 
 class Reason(_Message):
-    """Why a repository failed, was skipped or had its outcome: a name and a sentence."""
+    """Why a repository's hunt failed, was skipped or ended as it did: a name and a sentence."""
 
     reason: str
     message: str
@@ -69,7 +69,7 @@ class Assignment(_Message):
     """The task ids of bugs that were named in another repository of the same name."""
     reservation: Reservation | None = None
     is_requested: bool = False
-    """The owner named this repository, so it is hunted even if it hasn't changed."""
+    """Whether the owner named this repository, so that it is hunted even if unchanged."""
     skipped: Reason | None = None
     failure: Reason | None = None
 
@@ -96,7 +96,7 @@ class HuntPlan(_Message):
     """The workflow run and attempt that made the plan, on Actions."""
     day: dt.date
     is_public: bool = False
-    """Everyone can read the workspace's state, logs and artifacts."""
+    """Whether everyone can read the workspace's state, logs and artifacts."""
     assignments: list[Assignment] = []
     """The assignments in the order of `repos.txt`, with the skipped and failed ones."""
 
@@ -131,7 +131,7 @@ class CandidateFix(_Message):
     recommendation: Recommendation
     patch: bytes
     security: bool = False
-    """The agent or the code takes this for a security fix."""
+    """Whether the agent or the code takes this for a security fix."""
     proof: Proof | None = None
     withheld: str | None = None
     """The key of NEVER_PUSHED for which the patch was dropped inside the hunt step."""
@@ -145,12 +145,12 @@ class HuntResult(_Message):
     plan_token: str = ""
     """The token of the plan that this result belongs to."""
     is_retry: bool = False
-    """An earlier try may have spent the reservation."""
+    """Whether an earlier attempt may have spent the dollars reserved for this repository."""
     base: str | None = None
     skipped: Reason | None = None
     failure: Reason | None = None
     remark: Reason | None = None
-    """Set when the agent's claim and its changes disagree."""
+    """A sentence on how the agent's claim and its changes disagree, if they do."""
     base_passes: bool | None = None
     no_tests: bool = False
     failing: list[str] = []

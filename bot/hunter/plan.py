@@ -148,7 +148,7 @@ def _apply_name_guard(workspace: Workspace, repo: RepoEntry, alerts: dict[str, s
 def _add_stored_context(
     run: RunContext, assignments: list[Assignment], *, is_requested: bool
 ) -> None:
-    """Gives each assignment its memory, tasks and earlier fixes. Damaged files fail it alone."""
+    """Gives each assignment its memory, tasks and earlier fixes. A damaged file fails only one."""
     workspace = run.workspace
     state = workspace.store.read()
     board, advice = read_board(workspace, state), ""

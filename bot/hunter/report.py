@@ -40,7 +40,7 @@ class RepoReportState(Stored):
     """What the report has already done for one repository in one hunt."""
 
     catches: list[str] = []
-    """The ids of the results that have been charged for, and whose task requests are applied."""
+    """The ids of the hunt results that were charged for, and whose task requests were applied."""
     told: str = ""
     """The fingerprint of the last verdict that was announced."""
     fixes: int = 0
@@ -254,7 +254,7 @@ def _next_memory(
     plan: HuntPlan, memory: Memory, result: HuntResult | None, verdict: RepoVerdict
 ) -> Memory:
     """Returns what is remembered about a repository after this hunt."""
-    # Even a failed hunt counts as a turn, or the repository would be first in line for ever.
+    # A failed hunt is dated too, or its repository would always be hunted first.
     turn = {"last_hunted": max(plan.day, memory.last_hunted or dt.date.min)}
     if not result or result.skipped:
         return memory.model_copy(update=turn)

@@ -55,7 +55,7 @@ class Memory(Stored):
     failing: list[str] | None = None
     """The tests that failed at `base`, or None if its checks passed."""
     is_exhausted: bool = False
-    """Every risky file and recent change has been covered."""
+    """Whether hunts have covered every risky file and recent change."""
     leads_seen: list[str] = []
     """The locked tasks that were given to the agent on the last night that was covered."""
     named: list[NamedBug] = []
@@ -66,7 +66,7 @@ class Scope:
     """The files of one night's hunt. Prompt templates read these fields by name."""
 
     failing: bool
-    """The agent is to investigate the failing checks, and nothing else."""
+    """Whether the agent is to investigate the failing checks, and nothing else."""
     recent: list[str]
     risky: list[str]
     tests: list[str]

@@ -28,7 +28,7 @@ def mark_security(result: HuntResult, vulnerable_files: Collection[str] = ()) ->
         fix.security = fix.security or _may_fix_vulnerability(fix, vulnerable_files)
     findings: list[CandidateFix | NamedBug] = [*result.fixes, *result.named]
     is_claimed = result.claim.security or is_security_text(result.claim.summary)
-    if is_claimed and not any(each.security for each in findings):  # could be any of them
+    if is_claimed and not any(each.security for each in findings):  # any may be meant
         for each in findings:
             each.security = True
 
@@ -89,7 +89,7 @@ def _may_fix_vulnerability(fix: CandidateFix, vulnerable_files: Collection[str])
     try:
         changes = parse_patch(fix.patch)
     except InputError:
-        changes = []  # it is never pushed, and only its words go further
+        changes = []  # such a patch is never pushed, so only the fix's text matters
     return (
         any(change.path in vulnerable_files for change in changes)
         or "security" in risks(changes)

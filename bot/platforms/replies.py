@@ -46,7 +46,7 @@ class PublishedArticle:
 
 @dataclass(frozen=True)
 class Post:
-    """A post on a platform, public or not, with only what tells it from the other posts."""
+    """A post on a platform, public or not, with only the fields that identify it."""
 
     id: str
     url: str

@@ -46,7 +46,7 @@ class Role(NamedTuple):
     reads_from: str | None = None
     """The role whose output this role uses. `countersign run` waits while that one is running."""
     shares_slots_with: str | None = None
-    """The role whose schedule this role uses. Each run of that one makes this one due."""
+    """The role whose schedule this role uses. Each run of that role makes this role due."""
     followed_by: str | None = None
     """A role that `countersign run` starts again after each run of this role."""
     workflow_also_for: "Part | None" = None

@@ -41,7 +41,7 @@ class RunOptions:
     scheduled: bool = False
     progress: Callable[[str], None] = lambda message: None
     before_end: Callable[[Workspace, RunRecord], StateChange | None] = lambda *_: None
-    """Is called before a run's end is stored. A state change that it returns joins that commit."""
+    """A callback run before a run's end is stored. Its state change joins that commit."""
 
 
 def run_role(
@@ -58,7 +58,7 @@ def run_role(
 
 
 def run_due(workspace: Workspace, only: str | None, options: RunOptions) -> Iterator[RunRecord]:
-    """Runs every role that is due, in order, for `countersign run`. A lock keeps a second out."""
+    """Runs every role that is due, in order, for `countersign run`. A lock prevents overlap."""
     try:
         lock = FileLock(workspace.home / "run.lock").acquire(timeout=0)
     except Timeout:
@@ -97,7 +97,7 @@ def run_once(
     A dry run changes nothing, and is recorded only if it spent money.
     """
     if workspace.hosting.repository and not options.dry_run:
-        workspace.hosting.require_app()  # or it would half run, and use up the scheduled slot
+        workspace.hosting.require_app()  # fail before the run uses up its scheduled slot
     with workspace.store.dry_run() if options.dry_run else nullcontext():
         return _run(workspace, role, domain, work, options)
 

@@ -132,7 +132,7 @@ def _at_the_recorded_pace(context: DoctorContext) -> Findings:
     first = max(min(index.spend, default=today), since)
     if not (spent := ledger.spent(index, first, today)):
         return
-    days = max((today - first).days + 1, 7)  # a weekly role's day isn't every day
+    days = max((today - first).days + 1, 7)  # a weekly role runs on only some days
     pace = spent / days * MONTH_DAYS
     summary = f"${spent:.2f} was spent in {days} days, which makes ${pace:.2f} a month"
     yield warning(summary, _RAISE_CAP) if pace >= budget.month * budget.alert_at else ok(summary)

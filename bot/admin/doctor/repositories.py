@@ -42,7 +42,7 @@ _INIT = "Run `countersign init --github`."
 
 def app(context: DoctorContext) -> Findings:
     """Checks that the App can write to the workspace, or that its id and key are stored there."""
-    hosting = context.workspace.hosting  # the one check that reports why this can't be found
+    hosting = context.workspace.hosting  # only this check reports a hosting error
     if not hosting.repository:
         return
     if isinstance(context.is_private, CountersignError):

@@ -39,8 +39,6 @@ Key = tuple[date, str]
 
 @dataclass(frozen=True)
 class Article:
-    """An article's id, and whatever else is known about the article."""
-
     id: str
     title: str | None = None
     published_at: str | None = None

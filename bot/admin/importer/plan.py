@@ -27,10 +27,10 @@ class Tally:
 
     new: int = 0
     completed: int = 0
-    """How many are stored already, but with a gap that the import fills."""
+    """How many items are stored already, but with a gap that the import fills."""
     known: int = 0
     differed: list[str] = field(default_factory=list)
-    """The names of those that are stored with another value. The stored value is kept."""
+    """The names of the items that are stored with another value. The stored value is kept."""
 
     def to_json(self) -> dict[str, int]:
         return vars(self) | {"differed": len(self.differed)}

@@ -211,7 +211,7 @@ def _checked_document(path: Path, text: str) -> str:
 
 
 def _title_index(history: History, known: list[Article]) -> TitleIndex:
-    """Indexes the known articles, and each title but its id that a stored article has had."""
+    """Indexes the known articles and stored articles' past titles, except those that are ids."""
     stored = [
         Article(item.id, title)
         for item in history.items

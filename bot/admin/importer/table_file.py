@@ -277,7 +277,7 @@ def _is_plain_header(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
 
 
 def _holds_an_article(cells: Sequence[str], identity: int) -> bool:
-    """Whether a row is anything but empty, the dashes of a Markdown table, a comment or totals."""
+    """Whether a row has data: it isn't empty, a Markdown table's dashes, a comment or totals."""
     if not "".join(cells).strip("-:=+") or (cells[0].startswith("#") and not any(cells[1:])):
         return False
     # An article may be called Total, but has an id or a path.

@@ -85,7 +85,7 @@ def record_default_branch(root: Path, chosen: str | None) -> str:
 
 
 def _create_repository(root: Path) -> None:
-    """Creates `.git` elsewhere and moves it in, as half of one would send git to a parent's."""
+    """Builds `.git` elsewhere and moves it in, so a kill can't leave an incomplete repository."""
     scratch = root / ".git.new"
     shutil.rmtree(scratch, ignore_errors=True)
     Git(root).run("init", "--quiet", "--initial-branch=main", scratch.name)
@@ -94,7 +94,7 @@ def _create_repository(root: Path) -> None:
 
 
 def _left_over(root: Path, journal: Path) -> dict[str, bytes | None]:
-    """Returns the files that are still as an interrupted run left them. None is a removal."""
+    """Returns the content of each file that an interrupted run wrote, or None if it removed it."""
     noted, found = {}, {}
     with suppress(FileNotFoundError, ValueError):
         noted = json.loads(journal.read_bytes())

@@ -154,7 +154,7 @@ class GitHubSetup:
         store = SecretStore(self.account, self.repository, environment if is_offered else None)
         self.say(store.describe())
         steps += self._store_keys(store)
-        install = self._ensure_app(store)  # last, since its variable sets the workflows going
+        install = self._ensure_app(store)  # last, since the App's id enables the workflows
         steps += self._remove_exposed_key(store, is_merged=not pull_branch)
         if self.account.variable(self.repository, _FEDERATION):
             subject = f"repo:{self.repository}:environment:{ENVIRONMENT}"
@@ -291,7 +291,7 @@ def _push_setup(root: Path, remote: Remote) -> str | None:
     for target in targets:
         pushed = git.attempt("push", "--quiet", remote.url, f"HEAD:refs/heads/{target}")
         if pushed.returncode == 0:
-            # As `push --set-upstream` would, had it gone by the remote's name.
+            # Set the upstream by hand, since the push used an address and not the remote's name.
             git.run("update-ref", f"refs/remotes/origin/{target}", "HEAD")
             if target == branch:
                 git.attempt("branch", f"--set-upstream-to=origin/{branch}")

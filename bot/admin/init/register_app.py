@@ -107,7 +107,7 @@ class PendingAppKey:
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
         folder = state / "countersign"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")  # some keep their home in git
+        (folder / ".gitignore").write_text("*\n")  # a home folder may be in git
         self.path = folder / f"{quote(f'{server_url()}/{repository}'.lower(), safe='')}.json"
 
     def load(self) -> Registration | None:

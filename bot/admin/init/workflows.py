@@ -152,7 +152,7 @@ def _package_files() -> Iterator[tuple[str, bytes]]:
     for path in _PACKAGE.rglob("*"):
         if path.is_file() and "__pycache__" not in path.relative_to(_PACKAGE).parts:
             yield path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes()
-    if not assets.is_relative_to(_PACKAGE):  # a checkout keeps them at its root
+    if not assets.is_relative_to(_PACKAGE):  # a checkout keeps the assets at its root
         for pattern in _ASSETS:
             for path in filter(Path.is_file, assets.glob(pattern)):
                 yield f"bot/_assets/{path.relative_to(assets).as_posix()}", path.read_bytes()

@@ -31,7 +31,7 @@ _MARKER = marker("dashboard")
 
 
 def refresh(workspace: Workspace, progress: Callable[[str], None]) -> None:
-    """Caches the rules' strips, then opens or edits the dashboard if its text has changed."""
+    """Caches the rules' weekly states, then opens or edits the dashboard if its text changed."""
     workspace.store.transact("Keep the rules' strips", partial(_cache_strips, workspace))
     if not workspace.hosting.repository:
         return
@@ -126,7 +126,7 @@ def spend_line(status: Status) -> str:
 
 
 def _open_issue(forge: Forge, body: str) -> str:
-    if not (url := forge.open_issue(DASHBOARD_TITLE, body)):  # they were turned off just now
+    if not (url := forge.open_issue(DASHBOARD_TITLE, body)):  # Issues were turned off just now
         raise ServiceError(ISSUES_OFF, remedy=TURN_ISSUES_ON)
     return url
 
@@ -159,7 +159,7 @@ def _cache_strips(workspace: Workspace, state: Transaction) -> None:
 
 
 def _strip_files(workspace: Workspace, state: Snapshot) -> dict[str, str]:
-    """Returns the content of each domain's strips cache, by path."""
+    """Returns the content of each domain's `strips.json`, the cache of weekly states, by path."""
     files = {}
     for domain in workspace.domains():
         with suppress(InputError):  # the status itself reports it

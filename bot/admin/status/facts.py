@@ -39,7 +39,7 @@ class RuleStrip(Stored):
 
 
 class Strips(Stored):
-    """The cached strips of one domain's rules, as stored in `strips.json`."""
+    """The cached weekly states of one domain's rules, as stored in `strips.json`."""
 
     premise: list[str]
     """The inputs that the strips were computed from. If any has changed, the cache is stale."""
@@ -145,7 +145,7 @@ def disabled_workflows(workspace: Workspace) -> list[str]:
 
 
 def read_cached_strips(state: Snapshot, domain: Domain) -> Strips | None:
-    """Returns a domain's cached strips, or None if the file is missing or damaged."""
+    """Returns a domain's cached weekly rule states, or None if the file is missing or damaged."""
     path = strips_path(domain)
     try:
         return Strips.from_json(state.require(path), path) if state.exists(path) else None
@@ -156,7 +156,7 @@ def read_cached_strips(state: Snapshot, domain: Domain) -> Strips | None:
 
 
 def strips_of(workspace: Workspace, state: Snapshot, domain: Domain) -> Strips:
-    """Returns the strips of a domain's rules up to last Sunday, from the cache if it is fresh."""
+    """Returns a domain's weekly rule states up to last Sunday, from the cache if it is fresh."""
     rules, today = domain.strategy(workspace.binding).rules, workspace.today()
     sunday = today - timedelta(today.isoweekday())
     # Only the Observer's file for the month can have grown without changing those weeks.

@@ -47,7 +47,7 @@ def _parse(content: bytes) -> list[dict[str, Any]]:
         feed = feedparser.parse(
             io.BytesIO(content.lstrip()), sanitize_html=False, resolve_relative_uris=False
         )
-    except (ValueError, OverflowError) as error:  # as on a reference to no character
+    except (ValueError, OverflowError) as error:  # such as an invalid character reference
         raise malformed(SERVICE, f"it can't be read as XML: {error}") from None
     if feed.bozo:  # the entries of a feed that was cut off would pass for all of them
         raise malformed(SERVICE, f"it can't be read as XML: {feed.bozo_exception}")
@@ -79,7 +79,7 @@ def _title(entry: dict[str, Any]) -> str:
 def _published(entry: dict[str, Any]) -> datetime | None:
     """Reads an entry's date strictly. feedparser would read `2026/05/01` as 1 December."""
     text = " ".join((entry.get("published") or entry.get("updated") or "").split())
-    if not text or " 0001 " in text:  # Hugo's "no date", which mail's rules would read as 2001
+    if not text or " 0001 " in text:  # Hugo's "no date", which the email parser reads as 2001
         return None
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         try:

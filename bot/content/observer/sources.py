@@ -172,7 +172,7 @@ def _ga4_views(
 
 
 def readings(articles: Iterable[PublishedArticle], day: date) -> Iterator[Reading]:
-    """Yields each article's row of metrics. A row with no counter would only hide an older one."""
+    """Yields each article's row of metrics. An article with no counter is skipped."""
     for article in articles:
         if (article.views, article.reactions, article.comments) == (None, None, None):
             continue

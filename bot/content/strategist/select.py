@@ -38,7 +38,7 @@ def shortlist(inputs: PlanInputs, requirements: Sequence[Requirement]) -> list[S
 def closest(
     candidates: Sequence[T], places: int, kept: Sequence[Topic], requirements: Sequence[Requirement]
 ) -> list[T]:
-    """Fills the places with the candidates that come closest to the rules, and then rank best.
+    """Picks `places` candidates that come closest to meeting the rules. Rank breaks a tie.
 
     The combinations multiply with each rule, so past `MAX_STEPS` only the most promising ones are
     followed. Below that, as with a handful of rules, the result is exact.
@@ -46,7 +46,7 @@ def closest(
     places = min(places, len(candidates))
     search = _Search(candidates, kept, requirements)
     width = max(MAX_STEPS // max(len(candidates) * places, 1), _LEAST_WIDTH)
-    # Two picks of one size that leave the same to every rule have the same future.
+    # Picks of one size with the same remaining need for every rule are interchangeable.
     by_size: list[dict[tuple[int, ...], _Pick]] = [{} for _ in range(places + 1)]
     by_size[0][search.start.left] = search.start
     for rank in search.order:

@@ -66,7 +66,7 @@ def plan(run: RunContext) -> None:
         if warnings:
             text = "\n".join([f"The plan for {domain.name}:", *warnings])
             state.index.announce(f"plan {domain.name} {day}", text, workspace.now())
-        for remark in left_out:  # told when it changes, not with every plan
+        for remark in left_out:  # announced only when it changes
             key = f"stock {domain.name} {slug(remark)}"
             state.index.announce(key, f"{domain.name}: {remark}", workspace.now(), quiet=True)
         return planned

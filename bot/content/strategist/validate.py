@@ -43,7 +43,7 @@ class PlanValidator:
 
     @cached_property
     def best(self) -> list[StockItem]:
-        """The notes that code would pick. No plan may fall further short of the rules."""
+        """The notes that code would pick. A submitted plan must meet the rules at least as well."""
         inputs = self.inputs
         return closest(self.shortlist, inputs.open_places, inputs.fixed, self._selection_rules)
 

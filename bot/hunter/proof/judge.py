@@ -56,7 +56,7 @@ def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict
     """Returns the verdict on a patch if `runs` suffice, or else the stage to run next."""
     if any(run.checks.timed_out for run in runs.values()):
         return Objection("timed-out")
-    if not patch.tests:  # Two of the stages would only repeat runs that there are already.
+    if not patch.tests:  # With no test changes, two of the stages would repeat other runs.
         runs = {Stage.TESTS: Run(base), **runs}
         if Stage.WHOLE in runs:
             runs = {Stage.FIX: runs[Stage.WHOLE], **runs}
@@ -75,7 +75,7 @@ def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict
 
 
 def _regression(base: Checks, after: Checks) -> Objection | None:
-    """The objection to a run in which some test does worse than on the base, if there is one."""
+    """Returns an objection if some test does worse in this run than on the base."""
     passed = [name for name, state in base.tests.items() if state == "passed"]
     if broken := [name for name in passed if _state(after, name) in _RED]:
         return Objection("breaks-tests", tuple(broken))
@@ -111,7 +111,7 @@ def _judge_by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -
     # A base with no tests is not compared, since an empty suite may exit with an error.
     if base.tests and (objection := _regression(base, fix_alone)):
         return objection
-    # A test that was red on the base is the owner's own only if it is there without the patch's.
+    # A test that failed on the base counts as known only if it passes with the fix alone.
     known = {name for name in red_on_base if fix_alone.tests.get(name) == "passed"}
     if need_new_tests := [n for n in green if base.tests.get(n) in _RED and n in fix_alone.failing]:
         return Objection("tests-weakened", tuple(need_new_tests))
@@ -159,7 +159,7 @@ def _judge_by_exit_status(
 
 
 def _state(checks: Checks, name: str) -> str | None:
-    """A test's state in a run. A test that never ran is an error if its unit or the run failed."""
+    """Returns a test's state in a run. An unrun test is an error if its unit or the run failed."""
     if name in checks.tests:
         return checks.tests[name]
     if not checks.tests:
@@ -174,7 +174,7 @@ def _shows_a_bug(run: Run, name: str, new_names: set[str]) -> bool:
 
 
 def _missing_names(message: str) -> set[str]:
-    """The functions, attributes and modules that a test's failure message says don't exist."""
+    """Returns the names that a test's failure message says don't exist."""
     return {name for found in _MISSING_NAME.finditer(message) for name in found.groups() if name}
 
 

@@ -31,7 +31,7 @@ _DETECTS_RUNNER = text_pattern(lambda each: each.detects_runner, "COUNTERSIGN_")
 def find_objection(
     patch: SplitPatch, command: str, task_files: Mapping[str, str]
 ) -> Objection | None:
-    """The first reason why no run could prove `patch`, or None if there is none.
+    """Returns the first reason why no run could prove `patch`, or None if there is none.
 
     `command` is the verify command, and `task_files` holds the text of each of `TASK_FILES`.
     """

@@ -68,7 +68,7 @@ def run_tests(checkout: Checkout, command: str, seconds: float) -> Run:
 
 
 def _script(command: str) -> str:
-    """The shell script that installs every language's hooks and then runs `command`."""
+    """Returns the shell script that installs every language's hooks and then runs `command`."""
     for language in LANGUAGES:
         command = language.adapt_verify(command)
     hooks = []

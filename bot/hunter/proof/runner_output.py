@@ -44,7 +44,7 @@ REPORT_SUFFIXES = tuple(suffix for suffix, _ in _READERS)
 
 
 def read_cases(reports: Mapping[str, bytes], output: str, root: str) -> dict[str, Case]:
-    """Each test's result, by name, from a run's report files and its output.
+    """Returns each test's result, by name, from a run's report files and its output.
 
     `root` is where the checkout was, for the runners that name files in full.
     """
@@ -65,7 +65,7 @@ def read_cases(reports: Mapping[str, bytes], output: str, root: str) -> dict[str
 
 
 def why_not_started(output: str, status: int, *, ran_tests: bool) -> str | None:
-    """The line of output which shows that the runner itself failed, and not a test, if any."""
+    """Returns any line of output which shows that the runner itself failed, and not a test."""
     for language in LANGUAGES:
         if line := language.crashed(output, status):
             return line.strip()

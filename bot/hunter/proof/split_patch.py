@@ -46,7 +46,7 @@ class Edit:
         return [line for line in self.added if not _COMMENT.match(line)] if is_code else []
 
     def as_patch(self) -> bytes:
-        """A patch that replaces every line of the file, which must exist on both sides."""
+        """Returns a patch that replaces every line of the file, which must exist on both sides."""
         old, new = _patch_lines("-", self.old or ""), _patch_lines("+", self.new or "")
         source, target = (json.dumps(f"{side}/{self.path}", ensure_ascii=False) for side in "ab")
         header = f"diff --git {source} {target}\n--- {source}\n+++ {target}\n"

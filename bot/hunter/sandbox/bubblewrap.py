@@ -128,7 +128,7 @@ def with_service(argv: Sequence[str], service: str, ready: str | None, shell: st
 
 
 def _first_process(memory_mb: int) -> list[str]:
-    """The argv of the sandbox's first process, which sets the limits and runs the command.
+    """Returns the argv of the sandbox's first process, which sets the limits and runs the command.
 
     The kernel ends all other processes before it reports this one's end. The limit is on data and
     not on address space, because Node, Go and JVMs reserve far more than they ever use.

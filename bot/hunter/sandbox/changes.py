@@ -34,7 +34,7 @@ _Files = dict[str, os.DirEntry[str]]
 
 
 def untracked(work: Path, base: BaseCommit) -> frozenset[str]:
-    """The topmost files and folders in `work` that the commit doesn't have."""
+    """Returns the topmost files and folders in `work` that the commit doesn't have."""
     known = base.folders | base.entries.keys() | {".git"}
     return frozenset(
         path
@@ -45,7 +45,7 @@ def untracked(work: Path, base: BaseCommit) -> frozenset[str]:
 
 
 def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> bytes:
-    """A patch of everything in `work` that differs from the commit, except `installed` paths."""
+    """Returns a patch of all that differs from the commit in `work`, except `installed` paths."""
     with tempfile.TemporaryDirectory(prefix="countersign-patch-") as name:
         scratch = Path(name)
         base.write_git_folder(scratch / "git", base.objects)
@@ -71,7 +71,7 @@ def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> byte
 
 
 def _scratch_git(scratch: Path, name: str) -> Git:
-    """Git with a new, empty work tree under `scratch`, and none of the user's settings."""
+    """Returns git with a new, empty work tree under `scratch`, and none of the user's settings."""
     (scratch / name).mkdir()
     places = {"GIT_DIR": str(scratch / "git"), "GIT_WORK_TREE": str(scratch / name)}
     return Git(scratch / name, environment=_NO_USER_SETTINGS | places)
@@ -83,7 +83,7 @@ def _children(work: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
 
 
 def _walk(work: Path, base: BaseCommit, installed: Collection[str]) -> _Files:
-    """The regular files and links in `work` that could belong in a patch."""
+    """Returns the regular files and links in `work` that could belong in a patch."""
     found, pending = {}, [""]
     while pending:
         for path, entry in _children(work, pending.pop()):
@@ -115,7 +115,7 @@ def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
 
 
 def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
-    """The files that differ from the commit, and the new ones that no .gitignore excludes."""
+    """Returns the files that differ from the commit, and new ones that no .gitignore excludes."""
     new = [path for path in found if path not in base.entries]
     paths = {path for path in found.keys() - new if _differs(found[path], base.entries[path])}
     if new:

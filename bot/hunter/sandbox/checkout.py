@@ -74,7 +74,7 @@ class Checkout:
         return self._run(argv, seconds, options, network=network, env=env)
 
     def read_report(self, name: str) -> bytes | None:
-        """The bytes of a regular file under `reports`, or None if it is missing or too large."""
+        """Reads a regular file under `reports`. Returns None if it is missing or too large."""
         path = self.reports / name
         if ".." in path.parts or not path.is_relative_to(self.reports):
             return None
@@ -100,7 +100,7 @@ class Checkout:
             raise Refused(what, reason="patch-does-not-apply")
 
     def take_patch(self) -> bytes:
-        """A patch of how the checkout differs from the commit. The checkout is left as it is."""
+        """Returns a patch of how the checkout differs from the commit, and changes nothing."""
         return changes.make_patch(self.path, self.base, self.installed)
 
     def reset(self) -> None:
@@ -185,7 +185,7 @@ class PreparedRepo:
 
 
 def _check_out(seed: Checkout) -> None:
-    """Gives the seed a new git folder, and makes each tracked file what the commit says."""
+    """Gives the set-up folder a new `.git`, and resets each tracked file to the commit."""
     disk.remove(seed.path / ".git")
     seed.base.write_git_folder(seed.path / ".git", OBJECTS)
     # Refreshed first, so that unchanged files keep their times and what was built stays fresh.

@@ -27,7 +27,7 @@ _SHORTEST_SECRET = 8
 
 
 def read_regular(path: Path, limit: int) -> bytes | None:
-    """A file's bytes, or None if it is missing, longer than `limit` or not a regular file."""
+    """Reads a file. Returns None if it is missing, longer than `limit` or not a regular file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -72,7 +72,7 @@ def remove(path: Path) -> None:
 
 
 def secrets_in(variables: Mapping[str, str]) -> list[bytes]:
-    """The secrets in these variables, in each form that an installer writes, longest first."""
+    """Returns these variables' secrets, in each form that an installer writes, longest first."""
     forms = set()
     for name, value in variables.items():
         for secret in _secret_parts(name, value.strip()):
@@ -107,7 +107,7 @@ def hide_secrets(secrets: list[bytes], text: str) -> str:
 
 
 def _secret_parts(name: str, value: str) -> Iterator[str]:
-    """The parts of a variable's value that are secret: a URL's login, or else the whole value."""
+    """Yields the secret parts of a variable's value: a URL's login, or else the whole value."""
     if logins := _LOGIN.findall(value):
         for login in logins:
             yield login

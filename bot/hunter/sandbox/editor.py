@@ -67,7 +67,7 @@ def edit(checkout: Checkout, call: EditorCall) -> str:
 
 
 def _locate(checkout: Checkout, name: str) -> Path:
-    """The host's path for a path that the model gave, which must lead inside the checkout."""
+    """Returns the host's path for a path from the model, which must lead inside the checkout."""
     inside = PurePosixPath(WORK, name)
     if inside.is_relative_to(WORK):
         path = Path(os.path.realpath(checkout.path / inside.relative_to(WORK)))

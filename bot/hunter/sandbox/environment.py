@@ -23,7 +23,7 @@ CERTIFICATES = all_names(
 
 
 def variables(*, network: bool) -> dict[str, str]:
-    """The whole environment of a sandboxed command, with or without the network."""
+    """Returns the whole environment of a sandboxed command, with or without the network."""
     env = {
         "HOME": HOME,
         "USER": USER,
@@ -42,21 +42,21 @@ def variables(*, network: bool) -> dict[str, str]:
 
 
 def inherited(names: Iterable[str]) -> dict[str, str]:
-    """The values that the host's environment has for any of `names`."""
+    """Returns the values that the host's environment has for any of `names`."""
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def toolchain_homes() -> dict[str, str]:
-    """The host's folders that toolchains find through a variable, by the variable's name."""
+    """Returns the host's folders that toolchains find through a variable, by variable name."""
     return all_entries(lambda each: each.homes(search_path()))
 
 
 def host_path() -> str:
-    """A PATH of the host's folders only, so that a repository can't supply its own `git`."""
+    """Returns a PATH of only the host's folders, so a repository can't supply its own `git`."""
     return ":".join(dict.fromkeys([*map(str, search_path()), "/usr/bin", "/bin"]))
 
 
 def search_path() -> list[Path]:
-    """The host's PATH, followed by our interpreter's folder so that there is always a Python."""
+    """Returns the host's PATH, then our interpreter's folder so that there is always a Python."""
     folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
     return [Path(os.path.normpath(f)) for f in dict.fromkeys(folders) if f.startswith("/")]

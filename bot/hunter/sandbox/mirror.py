@@ -15,7 +15,7 @@ from bot.git import BOT, Git, Remote
 HISTORY = 50
 SUBMODULE = "160000"
 
-# Files are their blobs, byte for byte. This outranks every .gitattributes.
+# Checks files out with no conversion. This outranks every .gitattributes.
 _ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff\n"
 # A copy keeps a file's size and time of change, but not its inode.
 _CONFIG = f"""\
@@ -68,7 +68,7 @@ class Mirror:
             return self.tip(branch)
 
     def tip(self, branch: str) -> str:
-        """The commit that `branch` had when it was last fetched."""
+        """Returns the commit that `branch` had when it was last fetched."""
         commit = (self.path / "HEAD").exists() and self.git.resolve(f"refs/heads/{branch}")
         if not commit:
             what = f"The branch {branch!r} hasn't been fetched"

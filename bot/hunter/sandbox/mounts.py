@@ -69,7 +69,7 @@ class Mounts:
         return mounts.showing([*system, *tools, *map(_readable_path, readable)])
 
     def showing(self, paths: Iterable[Path]) -> "Mounts":
-        """These mounts, plus `paths`, each at the place that it has on the host."""
+        """Returns these mounts, plus `paths`, each at the place that it has on the host."""
         options, shown = list(self.options), list(self.shown)
         for path in sorted(set(paths), key=lambda path: (len(path.parts), path)):
             if not os.access(path, os.F_OK) or self._is_shown(path, shown):
@@ -89,7 +89,7 @@ class Mounts:
         return Mounts(tuple(options), tuple(shown), self.hidden, self.etc)
 
     def showing_files_in(self, argv: Sequence[str]) -> "Mounts":
-        """These mounts, plus the host's files that `argv` names and what its program needs."""
+        """Returns these mounts, plus the host's files that `argv` names or its program needs."""
         files = [Path(os.path.normpath(word)) for word in argv if _is_host_file(word)]
         found = shutil.which(argv[0])
         if found and _is_host_file(found):
@@ -120,7 +120,7 @@ class Mounts:
         return any(self._is_hidden(folder) or not self._is_hidden(path) for folder in above)
 
     def _blanking_options(self, real: Path, place: Path) -> Iterator[str]:
-        """The options that blank the credential files and hidden folders under a shown folder."""
+        """Yields the options that blank credential files and hidden folders in a shown folder."""
         if not real.is_dir():
             return
         for pattern in _CREDENTIALS:
@@ -133,7 +133,7 @@ class Mounts:
 
 
 def read_only(source: Path, place: Path | str) -> list[str]:
-    """The bubblewrap options that show `source`, if it exists, read-only at `place`."""
+    """Returns the bubblewrap options that show `source`, if it exists, read-only at `place`."""
     return ["--ro-bind-try", str(source), str(place)]
 
 
@@ -150,7 +150,7 @@ def _readable_path(name: str) -> Path:
 
 
 def _toolchains() -> Iterator[Path]:
-    """The files and folders of the toolchains that are installed on the host."""
+    """Yields the files and folders of the toolchains that are installed on the host."""
     for folder in environment.search_path():
         if folder.name == "shims" and not _is_personal(folder.parent):
             yield folder.parent  # This is a version manager, such as pyenv.
@@ -163,7 +163,7 @@ def _toolchains() -> Iterator[Path]:
 
 
 def _needed_by(program: Path) -> Iterator[Path]:
-    """A program, each link on the way to its file, and the installations that they are in."""
+    """Yields a program, each link on the way to its file, and the installations of those."""
     seen = set()
     while program not in seen:
         seen.add(program)
@@ -174,7 +174,7 @@ def _needed_by(program: Path) -> Iterator[Path]:
 
 
 def _installation(program: Path) -> list[Path]:
-    """The folders that a program was installed with, which never include a home folder."""
+    """Returns the folders that a program was installed with, which never include a home folder."""
     folder, prefix = program.parent, program.parent.parent
     if _is_personal(prefix):
         return []
@@ -186,7 +186,7 @@ def _installation(program: Path) -> list[Path]:
 
 
 def _interpreter(script: Path) -> Path | None:
-    """The program that a script's `#!` line names, if it has one."""
+    """Returns the program that a script's `#!` line names, if it has one."""
     with suppress(OSError), script.open("rb") as file:
         line = file.readline(256)
         if line.startswith(b"#!/"):
