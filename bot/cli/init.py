@@ -120,7 +120,7 @@ def init(
     say(f"Parts: {', '.join(sorted(plan.settings.parts))}. Time zone: {plan.settings.timezone}.")
 
     if account and repository:
-        visit, may_store = partial(_visit, browser), partial(_may_store, keys, may_ask)
+        visit, may_store = partial(_open_url, browser), partial(_may_store, keys, may_ask)
         left = GitHubSetup(
             root, plan.settings, account, repository, say, visit, may_store, port
         ).run()
@@ -169,7 +169,7 @@ def _may_store(wanted: bool, may_ask: bool, names: Sequence[str]) -> bool:
     return not may_ask or typer.confirm("Store them?", default=True)
 
 
-def _visit(open_browser: bool, url: str) -> None:
+def _open_url(open_browser: bool, url: str) -> None:
     import threading
     import webbrowser
 

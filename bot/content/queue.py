@@ -152,7 +152,7 @@ def format_draft(article: Article, sources: Sequence[str]) -> str:
         "sources": list(sources),
     }
     body = article.body.strip()
-    for mark in reversed([*_stray_holds(body)]):  # an entity for the colon looks the same
+    for mark in reversed([*_hold_fields(body)]):  # an entity for the colon looks the same
         body = f"{body[: mark.start('colon')]}&#{ord(mark['colon'])};{body[mark.end('colon') :]}"
     return frontmatter.join({k: v for k, v in fields.items() if v}, f"{body}\n")
 
@@ -174,7 +174,7 @@ def find_hold(content: bytes, path: str) -> str | None:
     """Returns the field, such as `draft: true`, by which the owner holds a draft back."""
     fields, body = _split(content, path)
     marks = [f"{key}: {value}" for key, value in fields.items() if forbids_publishing(key, value)]
-    return next(iter([*marks, *(mark[0].strip() for mark in _stray_holds(body))]), None)
+    return next(iter([*marks, *(mark[0].strip() for mark in _hold_fields(body))]), None)
 
 
 def _paths(state: Snapshot, folder: str) -> list[str]:
@@ -214,7 +214,7 @@ def _parse(content: bytes, path: str) -> Entry:
     return entry
 
 
-def _stray_holds(body: str) -> Iterator[re.Match[str]]:
+def _hold_fields(body: str) -> Iterator[re.Match[str]]:
     """Yields fields such as `draft: true` that were typed just below the front matter."""
     position = 0
     while position < len(body) and (line := _OPENING_LINE.match(body, position)):

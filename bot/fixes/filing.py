@@ -109,7 +109,7 @@ def publish(workspace: Workspace, forge: Forge, fix: Fix) -> Fix:
                 reason="no-branch",
             )
         if tip != fix.base and has_patch(forge.git, tip, fix.patch):
-            return give_up(workspace, fix, "already-on-base")
+            return mark_stale(workspace, fix, "already-on-base")
         is_outdated = is_outdated_on(forge.git, fix, tip)
         if reasons := [*reasons_to_hold(workspace, fix), *([OUTDATED] if is_outdated else [])]:
             return _hold(workspace, fix, reasons)
@@ -164,7 +164,7 @@ def drop(workspace: Workspace, held: Fix, why: str | None) -> Fix:
     return _update_unopened(workspace, held, "Drop", end)
 
 
-def give_up(workspace: Workspace, unopened: Fix, reason: str) -> Fix:
+def mark_stale(workspace: Workspace, unopened: Fix, reason: str) -> Fix:
     """Marks an unopened fix as stale. That is no rejection, so its bug may be fixed anew."""
 
     def end(state: Transaction, fix: Fix) -> None:

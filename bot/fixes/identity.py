@@ -102,7 +102,7 @@ def identify(
     surveyed = [*result.found.values()]
     others = [line for line in listed if line.line not in result.found]
     matcher = _Matcher(workspace, surveyed, others, places.values(), fixes)
-    remembered = [*places.values(), *_without_a_place(state, places, fixes, surveyed)]
+    remembered = [*places.values(), *_rebuilt_entries(state, places, fixes, surveyed)]
     taken = {*places, *(PurePosixPath(path).stem for path in state.list(MEMORIES))}
     earlier: dict[int, list[RepoEntry]] = {number: [] for number in result.found}
     for old in remembered:
@@ -121,7 +121,7 @@ def identify(
 
     for fix in fixes:
         if match := matcher.find(fix.repo, fix.base):
-            place = _place_of(fix, result.found[match.repo.line])
+            place = _moved_entry(fix, result.found[match.repo.line])
             if place != fix.repo:
                 result.moved[fix.id] = place
     return result
@@ -217,7 +217,7 @@ class _VerdictFields(Stored):
     repo: str
 
 
-def _without_a_place(
+def _rebuilt_entries(
     state: Snapshot, places: Iterable[str], fixes: Sequence[Fix], lines: Sequence[SurveyedRepo]
 ) -> list[RepoEntry]:
     """Rebuilds the entry of each remembered repository that has no file in `hunts/places`."""
@@ -258,7 +258,7 @@ def _with_lasting_key(
     return repo.model_copy(update={"key": key, "aliases": aliases})
 
 
-def _place_of(fix: Fix, match: SurveyedRepo) -> RepoEntry:
+def _moved_entry(fix: Fix, match: SurveyedRepo) -> RepoEntry:
     """Returns a fix's repository entry after a move, keeping the fix's mode and key."""
     new = match.repo.model_dump(include={"typed", "name", "path", "uid", "aliases"})
     # A fix moves to the newly listed branch only if its own is gone, or the fix was rejected.

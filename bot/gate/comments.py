@@ -42,7 +42,7 @@ def comment_once(
     workspace.effects.once(f"say {topic} on {pull.branch}", look=look, do=do)
 
 
-def close_and_listen(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
+def close_ended(workspace: Workspace, proposal: Proposal, pull: Pull | None) -> None:
     """Comments on and closes the pull request of a proposal that has ended. Safe to repeat.
 
     Later sweeps check a rejected or stale proposal for a late reason or a merge by hand.

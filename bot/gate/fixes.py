@@ -269,7 +269,7 @@ def _reopen(workspace: Workspace, fix: Fix, follow: Callable[[], None], dry_run:
 
 
 def _restore(workspace: Workspace, fix: Fix, message: str, **fields: str | None) -> None:
-    """Makes a fix that had ended undecided again, and sets these fields of its record."""
+    """Returns an ended fix to the undecided ones, and sets these fields of its record."""
 
     def write(state: Transaction) -> None:
         newest = records.reload(state, fix)

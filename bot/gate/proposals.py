@@ -269,7 +269,7 @@ class Gate:
             message = f"Reject {proposal.id}"
             write = partial(outcomes.record_rejected, at=now, by=verdict.by, reason=why)
         ended = self.workspace.store.transact(message, lambda state: write(state, proposal))
-        comments.close_and_listen(self.workspace, ended, pull)
+        comments.close_ended(self.workspace, ended, pull)
         return verdict
 
 

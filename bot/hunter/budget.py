@@ -57,7 +57,7 @@ def reservation_to_settle(
     return held or Reservation(today, _ROLE, 0)
 
 
-def give_back(index: Index, plan_key: str, *, keep: Collection[str] = ()) -> None:
+def release_holds(index: Index, plan_key: str, *, keep: Collection[str] = ()) -> None:
     """Releases the dollars held for a hunt, except for the repositories in `keep`.
 
     Call it only when that hunt is over, and its other repositories are known not to have begun.

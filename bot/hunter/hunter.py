@@ -158,7 +158,7 @@ def report_job(run: RunContext) -> None:
     workspace = run.workspace
     if os.environ.get("COUNTERSIGN_HUNT_RESULT") == "skipped":
         message = "Give back the dollars of a night that never began"
-        workspace.store.transact(message, _give_back_unstarted)
+        workspace.store.transact(message, _release_unstarted)
     plan = _read_plan(workspace)
     results = _read_results(workspace, plan)
     found = _read_all(workspace, "landings", LandResult)  # some may be of an earlier try
@@ -197,7 +197,7 @@ def _fetch(workspace: Workspace, repo: RepoEntry) -> Reason | None:
     return None
 
 
-def _give_back_unstarted(state: Transaction) -> None:
+def _release_unstarted(state: Transaction) -> None:
     """Releases the dollars held by this workflow attempt, which started no hunt job.
 
     The holds are found in the state, since the plan job may have died before it saved the plan.
@@ -205,7 +205,7 @@ def _give_back_unstarted(state: Transaction) -> None:
     job = budget.workflow_attempt()
     for plan_key, holds in [*state.index.holds.items()]:
         if job and any(each.job == job for each in holds.values()):
-            budget.give_back(state.index, plan_key)
+            budget.release_holds(state.index, plan_key)
 
 
 def _error(repo: RepoEntry, failure: Reason) -> CountersignError:

@@ -53,7 +53,7 @@ def advance(workspace: Workspace, forge: Forge, fix: Fix) -> tuple[Fix, Verdict 
     if fix.status == "held":
         tip = forge.fetch_tip(fix.repo.branch or "")
         if tip and tip != fix.base and has_patch(forge.git, tip, fix.patch):
-            fix = filing.give_up(workspace, fix, "already-on-base")
+            fix = filing.mark_stale(workspace, fix, "already-on-base")
     if fix.status == "open" and not fix.url:
         fix = filing.publish(workspace, forge, fix)
     return fix, settle(workspace, forge, fix) if fix.status == "open" else None
@@ -73,7 +73,7 @@ def _land_reproven(
         patch = real_patch(forge.git, result.base, tree)
         fix = filing.rebase(workspace, fix, result.base, patch, proof)
     else:
-        fix = filing.give_up(workspace, fix, "no-longer-proven")
+        fix = filing.mark_stale(workspace, fix, "no-longer-proven")
     return [_advance_and_describe(workspace, forge, fix, fix)]
 
 

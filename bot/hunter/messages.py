@@ -141,7 +141,7 @@ class HuntResult(_Message):
     """The result of hunting one repository."""
 
     id: str = Field(default_factory=new_id)
-    """Each try at a repository has an id of its own."""
+    """A random id, which differs for each attempt at a repository."""
     plan_token: str = ""
     """The token of the plan that this result belongs to."""
     is_retry: bool = False

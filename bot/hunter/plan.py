@@ -73,7 +73,7 @@ def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
 
     def reserve(state: Transaction) -> HuntPlan:
         for journal, begun in abandoned.items():
-            budget.give_back(state.index, journal.plan_key, keep=begun)
+            budget.release_holds(state.index, journal.plan_key, keep=begun)
         plan = unreserved.model_copy(deep=True)
         # An outdated fix waits for the hunt, so it mustn't keep the hunt from running.
         waiting = [f for f in filing.undecided_among(state, listed) if OUTDATED not in f.held_for]

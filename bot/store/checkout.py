@@ -103,7 +103,7 @@ class Checkout:
         return {path: file.read_bytes() if file.is_file() else None for path, file in files.items()}
 
     def _was_deleted_by_owner(self, path: str) -> bool:
-        """Whether the owner deleted this file, and not a folder wipe or an interrupted git."""
+        """Whether the owner deleted this file, rather than git or a wipe of the whole folder."""
         deletable = _DRAFT.fullmatch(path) or _MISNAMED_TASK.fullmatch(path)
         if not deletable or not self._changed.get(INDEX_PATH, True):
             return False

@@ -46,7 +46,7 @@ def test_a_gate_killed_before_tidying_up_is_made_good(site, pull, monkeypatch, e
     else:
         site.commit({PATH: edited(("window_weeks: 4", "window_weeks: 8"))})
     with monkeypatch.context() as patched:
-        patched.setattr("bot.gate.comments.close_and_listen", die)
+        patched.setattr("bot.gate.comments.close_ended", die)
         with pytest.raises(Killed):
             site.gate()
     assert reason(site) == ending

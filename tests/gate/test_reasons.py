@@ -44,7 +44,7 @@ def opened_by(site, author, **options):
 
 
 def kill_gate_before_tidying(site):
-    with patch("bot.gate.comments.close_and_listen", die), pytest.raises(Killed):
+    with patch("bot.gate.comments.close_ended", die), pytest.raises(Killed):
         site.gate()
 
 

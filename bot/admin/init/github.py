@@ -142,8 +142,8 @@ class GitHubSetup:
         self._ensure_repository()
         remote, steps = self.account.remote(self.repository), []
         if pull_branch := _push_setup(self.root, remote):
-            steps.append(f"Merge the new files: {self._home}/compare/{pull_branch}?expand=1")
-        self.say(f"Pushed to {self._home}.")
+            steps.append(f"Merge the new files: {self._url}/compare/{pull_branch}?expand=1")
+        self.say(f"Pushed to {self._url}.")
         for label in _LABELS:
             self.account.ensure_label(self.repository, *label)
         _ensure_state_branch(self.root, remote)
@@ -159,7 +159,7 @@ class GitHubSetup:
         if self.account.variable(self.repository, _FEDERATION):
             subject = f"repo:{self.repository}:environment:{ENVIRONMENT}"
             steps.append(f"Have your federation rule accept the subject {subject}")
-        protect = f"{self._home}/settings/branches"
+        protect = f"{self._url}/settings/branches"
         return [
             f"Install the App on this repository and each hunted one: {install}",
             f"Protect the default branch with one required review: {protect}",
@@ -167,14 +167,14 @@ class GitHubSetup:
         ]
 
     @property
-    def _home(self) -> str:
+    def _url(self) -> str:
         return f"{server_url()}/{self.repository}"
 
     def _ensure_repository(self) -> None:
         found = self.account.repository(self.repository)
         if not found:
             self.account.create_private_repository(self.repository)
-            self.say(f"Created the private repository {self._home}.")
+            self.say(f"Created the private repository {self._url}.")
         elif not found["private"] and not self.settings.public:
             raise WouldLeak(
                 "this repository is public, so everyone could read your notes, drafts and figures. "
@@ -184,7 +184,7 @@ class GitHubSetup:
                 reason="public-workspace",
             )
         if not _origin(self.root):
-            Git(self.root).run("remote", "add", "origin", f"{self._home}.git")
+            Git(self.root).run("remote", "add", "origin", f"{self._url}.git")
 
     def _store_keys(self, store: SecretStore) -> list[str]:
         """Stores this shell's keys as secrets, and returns any step that is left for the owner.
@@ -203,7 +203,7 @@ class GitHubSetup:
             for name in new:
                 store.put(name, here[name])
         if uses_model and not store.has(_MODEL_KEY):
-            return [f"Add the secret {_MODEL_KEY}: {self._home}/{store.settings_page}"]
+            return [f"Add the secret {_MODEL_KEY}: {self._url}/{store.settings_page}"]
         return []
 
     def _ensure_app(self, store: SecretStore) -> str:
@@ -266,7 +266,7 @@ class GitHubSetup:
                 self.account.delete_secret(self.repository, KEY_VARIABLE)
                 self.say(f"Moved {KEY_VARIABLE} into the environment.")
         if exposed := ", ".join(filter(store.is_exposed, secrets_read(self.settings))):
-            page = f"{self._home}/{store.settings_page}"
+            page = f"{self._url}/{store.settings_page}"
             steps.append(f"Move {exposed} from the repository's secrets to the environment: {page}")
         return steps
 

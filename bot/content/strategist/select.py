@@ -61,7 +61,7 @@ def closest(
     return [candidates[rank] for rank in sorted(best.ranks)]
 
 
-def lead_with_due(
+def needed_first(
     topics: Sequence[T], written: Sequence[Topic], size: int, requirements: Sequence[Requirement]
 ) -> list[T]:
     """Moves to the front the topic that the rules need most, for a domain that writes daily.

@@ -10,7 +10,7 @@ from bot.content.plans import Topic, open_topics_of, task_fields
 from bot.content.stock import StockItem
 from bot.content.strategist import log
 from bot.content.strategist.inputs import PlanInputs, fixed_topics, gather
-from bot.content.strategist.select import lead_with_due
+from bot.content.strategist.select import needed_first
 from bot.content.strategist.validate import PlanValidator, Submission
 from bot.errors import Refused
 from bot.rules.evaluate import caveats
@@ -153,7 +153,7 @@ def _in_order(inputs: PlanInputs, fresh: list[Topic]) -> list[Topic]:
     if settings.cadence == "daily":
         required = [*inputs.requirements.values()]
         fresh = sorted(fresh, key=lambda topic: not topic.locked)
-        fresh = lead_with_due(fresh, inputs.recent, settings.topics, required)
+        fresh = needed_first(fresh, inputs.recent, settings.topics, required)
     return [*inputs.kept, *fresh]
 
 

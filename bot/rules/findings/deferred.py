@@ -94,7 +94,7 @@ class _Deferral:
     context: str = ""
 
     def repeats(self, earlier: "_Deferral") -> bool:
-        """Whether two logs put off the same decision. They do unless their subjects differ."""
+        """Whether two logs put off the same decision. True unless rules or subjects differ."""
         if self.rule and earlier.rule:
             return self.rule == earlier.rule
         if self.subjects and earlier.subjects:

@@ -32,7 +32,7 @@ def forms(hub, monkeypatch):
         posted.append(action)
         requests.post(action, {"manifest": manifest}).raise_for_status()
 
-    monkeypatch.setattr("bot.cli.init._visit", browse)
+    monkeypatch.setattr("bot.cli.init._open_url", browse)
     return posted
 
 
@@ -200,7 +200,7 @@ def test_a_real_browser_creates_the_app(hub, forms, root, monkeypatch, needs_too
     def browse(_, url):
         opened.append(subprocess.Popen([*command, url], start_new_session=True))
 
-    monkeypatch.setattr("bot.cli.init._visit", browse)
+    monkeypatch.setattr("bot.cli.init._open_url", browse)
     try:
         result = init(root)
     finally:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.content.plans import Topic
 from bot.content.strategist import select
-from bot.content.strategist.select import closest, lead_with_due, total_shortfall
+from bot.content.strategist.select import closest, needed_first, total_shortfall
 from bot.rules.requirement import Requirement
 
 topics = st.builds(
@@ -54,5 +54,5 @@ def test_a_daily_plan_cannot_leave_what_a_rule_requires_for_tomorrow():
     written = []
     for _ in range(10):
         plan = [other, story, story, story, story]
-        written.append(lead_with_due(plan, written, 5, [Requirement("story", at_least=4)])[0])
+        written.append(needed_first(plan, written, 5, [Requirement("story", at_least=4)])[0])
     assert [topic.format for topic in written] == ["other", *["story"] * 4] * 2
