@@ -241,7 +241,7 @@ def _charge(
 def _update_tallies(
     state: Transaction, entry: RepoReportState, verdict: RepoVerdict, newly_named: int
 ) -> int:
-    """Adds to the tallies what they lack of this verdict, and returns the number of bugs found."""
+    """Adds a hunt's uncounted results to the running totals. Returns the number of bugs found."""
     fixes = max(entry.fixes, sum(fix.outcome != "duplicate" for fix in verdict.fixes))
     is_clean = verdict.outcome == "clean"
     state.index.count("found", fixes - entry.fixes + newly_named)
