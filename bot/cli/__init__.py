@@ -15,6 +15,7 @@ import typer
 from bot import __version__
 from bot.cli import (
     audit,
+    check,
     controls,
     fixes,
     hunt,
@@ -33,7 +34,7 @@ from bot.errors import CountersignError
 __all__ = ["main"]
 
 app = new_app()
-for commands in (init, status, audit, importing, roles, hunt, controls):
+for commands in (init, status, audit, importing, roles, hunt, check, controls):
     app.add_typer(commands.app)
 app.add_typer(proposals.app, name="proposals")
 app.add_typer(fixes.app, name="fixes")

@@ -6,16 +6,14 @@ may never import the hunter. It describes commands and runs none.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from importlib import import_module
 from typing import TypeVar
 
-from bot.errors import InputError
-from bot.languages.language import Commands, Evidence, Language, Project
+from bot.languages.language import Language
 
 T = TypeVar("T")
 
-# Where a repository has equal evidence for two languages, the earlier one is chosen.
+# A folder that holds projects in several languages has them tried in this order.
 _MODULES = ("python", "go", "rust", "javascript")
 LANGUAGES: list[Language] = [import_module(f"{__name__}.{name}").LANGUAGE for name in _MODULES]
 
@@ -60,27 +58,3 @@ def is_test(path: str) -> bool:
 def language_of(path: str) -> Language | None:
     """Returns the language that a file is written in, going by its suffix."""
     return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
-
-
-def detect(project: Project) -> Commands:
-    """Works out the commands that install and test a project. The owner's own commands win."""
-    words = set(re.findall(r"\w+", project.verify or ""))
-    named = {each.name for each in LANGUAGES if words & {*each.runtimes, *each.tools}}
-    project = replace(project, verify_languages=named)
-    evidence = {each.name: each.evidence(project) for each in LANGUAGES}
-    best = max(LANGUAGES, key=lambda language: evidence[language.name])
-    found = Commands(None, "") if evidence[best.name] is Evidence.NONE else best.commands(project)
-    verify = project.verify or found.verify
-    if not verify:
-        *others, last = evidence
-        raise InputError(
-            f"No {', '.join(others)} or {last} project was found at the top of the repository",
-            remedy="Set `verify`, and `setup` if it needs one, under [hunt.repos] in the settings.",
-            reason="no-verify-command",
-        )
-    if project.setup is None:
-        return Commands(found.setup, verify)
-    setup = project.setup.strip()
-    for language in LANGUAGES:
-        setup = language.adapt_setup(setup)
-    return Commands(setup or None, verify)

@@ -6,16 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from bot.languages.insertions import BraceSyntax
-from bot.languages.language import (
-    CONFIG_SUFFIX,
-    DEPENDENCIES,
-    Case,
-    Commands,
-    Evidence,
-    Language,
-    Project,
-    State,
-)
+from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, Case, Language, State
+from bot.languages.project import Folder, Range, ReadScript, Script, Step, Toolchain, at_least, without_options
 
 _TEST_RESULT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+) \(")
 _PACKAGE_RESULT = re.compile(r"(ok  |FAIL)\t(\S+)\s+(.*)")
@@ -28,11 +20,29 @@ _SYNTAX = BraceSyntax(
 )
 
 
-def _commands(project: Project) -> Commands:
-    downloads = "require" in project.read("go.mod") and "vendor/modules.txt" not in project.files
-    # Building once in set-up fills the cache that every checkout is given a copy of.
-    setup = "go mod download && (go test -run '^$' ./... || true)" if downloads else None
-    return Commands(setup, "go test ./...")
+def _installs(folder: Folder) -> Iterator[str]:
+    if "require" in folder.read("go.mod") and not folder.has("vendor/modules.txt"):
+        yield "go mod download"
+
+
+def _complete_setup(folder: Folder, setup: str, verify: str) -> str:
+    """Adds one build to a set-up that downloads, which fills the cache of every later run."""
+    is_download = setup.endswith("go mod download")
+    return f"{setup} && (go test -run '^$' ./... || true)" if is_download else setup
+
+
+def _read_step(step: Step, read: ReadScript) -> list[Step] | None:
+    text = re.sub(r"^gotestsum\b.*?( -- |$)", "go test ", step.text)
+    if not text.startswith("go test") or re.search(r"\s-(bench|fuzz|c)\b", text):
+        return None
+    # The race detector needs a C compiler, and makes each of a proof's runs several times slower.
+    words = without_options(step.as_a("test", text).words, "-(race|cover|failfast)", "-cover[a-z]+")
+    return [step.as_a("test", " ".join(words if words[2:] else [*words, "./..."]))]
+
+
+def _allowed(folder: Folder) -> Range | None:
+    found = re.search(r"^go (\d[\d.]*\d)", folder.read("go.mod"), re.MULTILINE)
+    return at_least(found[1], folder.locate("go.mod")) if found else None
 
 
 def _read_output(output: str) -> Iterator[Case]:
@@ -64,8 +74,22 @@ def _plain_output(output: str) -> str:
 LANGUAGE = Language(
     name="Go",
     suffixes=(".go",),
-    evidence=lambda project: Evidence.PROJECT if "go.mod" in project.files else Evidence.NONE,
-    commands=_commands,
+    manifests=r"go\.mod",
+    test_scripts=lambda folder: [Script("go.mod", "go test ./...")],
+    installs=_installs,
+    read_step=_read_step,
+    complete_setup=_complete_setup,
+    toolchain=Toolchain(
+        probe='go env GOVERSION && echo "$(go env GOROOT)/bin"',
+        digits=2,
+        pin_files=[".go-version"],
+        names=["go", "golang"],
+        allowed=_allowed,
+        installations=["$RUNNER_TOOL_CACHE/go/*/*/bin", "~/sdk/go*/bin"],
+        download='root=$(GOTOOLCHAIN=go$version.0 go env GOROOT) && ln -s "$root/bin" "$target/bin"',
+        conda_package="go-nocgo",
+    ),
+    registry_query=lambda: ["go", "env", "GOPROXY"],
     runtimes=["go"],
     variables={
         "GOPATH": f"{DEPENDENCIES}/go",
@@ -73,7 +97,6 @@ LANGUAGE = Language(
         "GOFLAGS": "-modcacherw",
     },
     offline_variables={"GOPROXY": "off"},
-    inherited_variables=["GOROOT"],
     runners="gotestsum",
     prepare_run='export GOFLAGS="${GOFLAGS:-} -v -count=1"',
     read_output=_read_output,

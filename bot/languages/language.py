@@ -7,13 +7,15 @@ languages, so every language's patterns, variables and hooks apply to every repo
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from bot.languages.project import Folder, ReadScript, Script, Step, Toolchain
 
 # Folders inside the sandbox. They never move, so what set-up installed stays valid in each copy.
+WORK = "/sandbox/repo"
 DEPENDENCIES = "/sandbox/deps"
 PROGRAMS = f"{DEPENDENCIES}/bin"
 REPORTS = "/sandbox/reports"
@@ -41,56 +43,38 @@ ReportReader = Callable[[bytes, str], Iterable[Case]]
 
 
 @dataclass(frozen=True)
-class Project:
-    """The facts about a repository from which its language and commands are detected."""
-
-    files: Collection[str]
-    read: Callable[[str], str]
-    setup: str | None = None
-    """The owner's `setup` setting. An empty one means that nothing is to be installed."""
-    verify: str | None = None
-    """The owner's `verify` setting."""
-    succeeds: Callable[[str], bool] = lambda command: False
-    """Runs a shell line in the sandbox, before set-up, and says whether it exited with 0."""
-    verify_languages: Collection[str] = ()
-    """The names of the languages whose programs `verify` mentions. `detect` fills this in."""
-
-    def manifest(self, path: str, parse: Callable[[str], Any]) -> dict[str, Any]:
-        """Parses a manifest. A missing or broken one is empty: the tests will report the fault."""
-        try:
-            return table_at(parse(self.read(path))) if path in self.files else {}
-        except ValueError:
-            return {}
-
-
-class Commands(NamedTuple):
-    """The shell lines that install a project's dependencies and run its tests."""
-
-    setup: str | None
-    verify: str
-
-
-class Evidence(IntEnum):
-    """How strongly a repository's files suggest a language, from weakest to strongest."""
-
-    NONE = 0
-    DEPENDENCIES = 1
-    SOURCE = 2
-    TESTS = 3
-    PROJECT = 4
-
-
-@dataclass(frozen=True)
 class Language:
     """Everything that Countersign knows about one programming language."""
 
     name: str
     suffixes: tuple[str, ...]
-    evidence: Callable[[Project], Evidence]
-    commands: Callable[[Project], Commands]
-    """Gives the default commands of a project for which this language has the best evidence."""
-    adapt_setup: Callable[[str], str] = lambda setup: setup
-    """Rewrites the owner's `setup` command so that it works in the sandbox."""
+
+    # How a project is found, installed and tested.
+    manifests: str
+    """A path pattern for the files that make their folder a project."""
+    test_scripts: Callable[[Folder], Iterable[Script]]
+    """Suggests the scripts that may run a project's tests, most likely first."""
+    runs_without_manifest: str = ""
+    """A text pattern for a test file that can be run where no manifest makes a project."""
+    installs: Callable[[Folder], Iterable[str]] = lambda folder: ()
+    """Suggests the shell lines that may install a project's dependencies, most likely first."""
+    read_step: Callable[[Step, ReadScript], list[Step] | None] = lambda step, read: None
+    """Says what a command of the repository's own does. None means that it isn't this language's."""
+    covers: Callable[[Folder, Folder], bool] = lambda outer, inner: False
+    """Whether one project's tests include those of a project inside it, as a workspace's do."""
+    complete_setup: Callable[[Folder, str, str], str] = lambda folder, setup, verify: setup
+    """Adds to a set-up command what it needs around it, such as its package manager."""
+    toolchain: Toolchain | None = None
+    project_variables: Callable[[str, str], Mapping[str, str]] = lambda own_folder, version: {}
+    """Gives the variables of one project, from its folder in `DEPENDENCIES` and its toolchain."""
+    project_path: Callable[[str, Folder], Sequence[str]] = lambda own_folder, folder: ()
+    """Gives the folders of one project's programs."""
+    add_package: str = ""
+    """The command that installs one more package, whose name follows it."""
+    as_of_variable: str = ""
+    """The variable that makes the installer ignore the packages that are newer than a date."""
+    registry_query: Callable[[], Sequence[str]] = lambda: ()
+    """Gives the argv of a program on the host that prints the address of the package registry."""
 
     # What the sandbox is shown of the host.
     runtimes: Sequence[str] = ()
@@ -104,7 +88,6 @@ class Language:
     """Globs of the credential files to blank under any folder that is shown."""
 
     # The sandbox's environment.
-    path_prefix: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     """Variables for every command. They keep installs and caches under `DEPENDENCIES`."""
     offline_variables: Mapping[str, str] = field(default_factory=dict)
@@ -143,6 +126,9 @@ class Language:
     """A pattern for output saying that some code couldn't be imported or compiled."""
     missing_name: str = ""
     """A pattern whose groups capture a name that a failure says doesn't exist."""
+
+    missing_package: str = ""
+    """A pattern for a failure which says that set-up left out a package, a plugin or a build."""
 
     # Where the tests are, and which changes to them a proof accepts.
     test_paths: str = ""
@@ -187,10 +173,3 @@ class Language:
     """Lists the other paths that a script's name may mean, after the words that launch it."""
     task_files: Mapping[str, Callable[[str], Mapping[str, str]]] = field(default_factory=dict)
     """For the name of each file that defines tasks, a reader of their commands by task name."""
-
-
-def table_at(value: Any, *keys: str) -> dict[str, Any]:
-    """Returns the table under `keys` in a parsed manifest, or an empty table if there is none."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}

@@ -2,20 +2,14 @@
 
 import os
 import re
+import tomllib
+from fnmatch import fnmatch
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bot.languages.insertions import BraceSyntax
-from bot.languages.language import (
-    CONFIG_SUFFIX,
-    DEPENDENCIES,
-    WHOLE_BUILD,
-    Case,
-    Commands,
-    Evidence,
-    Language,
-    State,
-)
+from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, WHOLE_BUILD, Case, Language, State
+from bot.languages.project import Folder, Range, ReadScript, Script, Step, Toolchain, at_least, strings_in, table_at, without_options
 
 _TEST_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)")
 _DOC_TESTS = re.compile(r"\s+Doc-tests (\S+)")
@@ -41,6 +35,36 @@ _SYNTAX = BraceSyntax(
     defines=r"(?:async )?fn|macro_rules!",
     disables=r"#\[(ignore|cfg)",
 )
+
+
+def _test_scripts(folder: Folder) -> list[Script]:
+    is_workspace = "workspace" in folder.manifest("Cargo.toml", tomllib.loads)
+    return [Script("Cargo.toml", "cargo test --workspace" if is_workspace else "cargo test")]
+
+
+def _read_step(step: Step, read: ReadScript) -> list[Step] | None:
+    text = re.sub(r"^cargo( \+\S+)? (test|nextest run)\b", "cargo test", step.text)
+    if not text.startswith("cargo test") or re.search(r"--(no-run|target|bench(es)?)\b", text):
+        return None
+    words = without_options(step.as_a("test", text).words, "--verbose|-v+", "--profile")
+    is_nightly = "nightly" in step.folder.read("rust-toolchain") + step.folder.read("rust-toolchain.toml")
+    return [step.as_a("test", " ".join(["rustup run nightly"] * is_nightly + words))]
+
+
+def _is_member(outer: Folder, inner: Folder) -> bool:
+    workspace = table_at(outer.manifest("Cargo.toml", tomllib.loads), "workspace")
+    members = (outer.locate(member) for member in strings_in(workspace.get("members")))
+    return any(fnmatch(inner.path, member) for member in members)
+
+
+def _complete_setup(folder: Folder, setup: str, verify: str) -> str:
+    """Adds one build to the usual set-up, so that each test run compiles only what has changed."""
+    return f"{setup} && (cargo test --no-run || true)" if setup.endswith("cargo fetch") else setup
+
+
+def _allowed(folder: Folder) -> Range | None:
+    found = re.search(r'^rust-version\s*=\s*"(\d[\d.]*\d)"', folder.read("Cargo.toml"), re.M)
+    return at_least(found[1], folder.locate("Cargo.toml")) if found else None
 
 
 def _rustup_programs(program: Path) -> list[Path]:
@@ -88,9 +112,25 @@ def _read_output(output: str) -> Iterator[Case]:
 LANGUAGE = Language(
     name="Rust",
     suffixes=(".rs",),
-    evidence=lambda project: Evidence.PROJECT if "Cargo.toml" in project.files else Evidence.NONE,
+    manifests=r"Cargo\.toml",
+    test_scripts=_test_scripts,
     # Set-up runs even with no dependencies, or the lock file that it makes would be in every patch.
-    commands=lambda project: Commands("cargo fetch", "cargo test --no-fail-fast"),
+    installs=lambda folder: ["cargo fetch"],
+    read_step=_read_step,
+    covers=_is_member,
+    complete_setup=_complete_setup,
+    toolchain=Toolchain(
+        probe='rustc --version && echo "$(rustc --print sysroot)/bin"',
+        digits=2,
+        pin_files=["rust-toolchain.toml", "rust-toolchain"],
+        names=["rust", "toolchain"],
+        allowed=_allowed,
+        installations=["~/.rustup/toolchains/1.*/bin"],
+        download='export RUSTUP_HOME="$target/rustup" && '
+        'rustup toolchain install --no-self-update --profile minimal "$version" && '
+        'ln -s "$(rustup run "$version" rustc --print sysroot)/bin" "$target/bin"',
+        conda_package="rust",
+    ),
     runtimes=["rustc"],
     tools=["cargo"],
     installation=_rustup_programs,

@@ -51,6 +51,7 @@ class RepoHunt(Table):
     service: Name | None = None
     service_ready: Name | None = None
     install_env: SandboxVariables = ()
+    install_hosts: Annotated[tuple[Name, ...], NAMES] = ()
     readable: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     agent_command: Annotated[tuple[Name, ...], COMMAND] = ()
     agent_network: bool = False

@@ -11,7 +11,7 @@ from typing import Any
 from bot.fixes.proof_result import Objection
 from bot.hunter.proof.split_patch import Edit, SplitPatch, split_source
 from bot.languages import LANGUAGES, TASK_READERS, is_test, language_of, path_pattern, text_pattern
-from bot.languages.language import table_at
+from bot.languages.project import table_at
 
 TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", *TASK_READERS)
 """The files through which the verify command may start a script."""

@@ -82,6 +82,7 @@ def run(
     seconds: float,
     memory_mb: int,
     network: bool = False,
+    descriptors: Sequence[int] = (),
 ) -> CommandResult:
     """Runs `argv` with only `mounts` in view. When this returns, all its processes are gone."""
     options = [*_ISOLATION, *(["--share-net"] if network else [])]
@@ -106,7 +107,7 @@ def run(
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=(arguments.fileno(), info.fileno()),
+                pass_fds=(arguments.fileno(), info.fileno(), *descriptors),
                 env={},
             )
         except (OSError, UnicodeError) as error:

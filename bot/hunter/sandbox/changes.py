@@ -4,7 +4,6 @@ Git is never shown that checkout: it would read nested repositories' settings, a
 on a FIFO named .gitignore. We walk it ourselves and give git plain copies of what changed.
 """
 
-import hashlib
 import os
 import tempfile
 from collections.abc import Collection, Iterable
@@ -44,14 +43,17 @@ def untracked(work: Path, base: BaseCommit) -> frozenset[str]:
     )
 
 
-def make_patch(work: Path, base: BaseCommit, installed: Collection[str]) -> bytes:
-    """Returns a patch of all that differs from the commit in `work`, except `installed` paths."""
+def make_patch(work: Path, seed: Path, base: BaseCommit, installed: Collection[str]) -> bytes:
+    """Returns a patch of all that differs from the commit in `work`, except `installed` paths.
+
+    `seed` holds the commit's files as git checked them out, converted by any .gitattributes.
+    """
     with tempfile.TemporaryDirectory(prefix="countersign-patch-") as name:
         scratch = Path(name)
         base.write_git_folder(scratch / "git", base.objects)
         try:
             found = _walk(work, base, installed)
-            changed = _changed_files(found, base, _scratch_git(scratch, "rules"))
+            changed = _changed_files(found, seed, base, _scratch_git(scratch, "rules"))
             git = _scratch_git(scratch, "changed")
             _copy(changed, git.path)
         except OSError as error:
@@ -114,10 +116,10 @@ def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
     return is_marked or any(language.is_generated(place) for language in LANGUAGES)
 
 
-def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
+def _changed_files(found: _Files, seed: Path, base: BaseCommit, rules: Git) -> _Files:
     """Returns the files that differ from the commit, and new ones that no .gitignore excludes."""
     new = [path for path in found if path not in base.entries]
-    paths = {path for path in found.keys() - new if _differs(found[path], base.entries[path])}
+    paths = {path for path in found.keys() - new if _differs(found[path], seed / path, base.entries[path])}
     if new:
         _copy({p: e for p, e in found.items() if e.name == ".gitignore"}, rules.path)
         asked = _nul_ended(f"./{path}" for path in new)  # a leading colon would mean something else
@@ -128,11 +130,14 @@ def _changed_files(found: _Files, base: BaseCommit, rules: Git) -> _Files:
     return {path: found[path] for path in sorted(paths)}
 
 
-def _differs(file: os.DirEntry[str], committed: TreeEntry) -> bool:
-    if _mode(file) != committed.mode or file.stat(follow_symlinks=False).st_size != committed.size:
+def _differs(file: os.DirEntry[str], checked_out: Path, committed: TreeEntry) -> bool:
+    if _mode(file) != committed.mode:
         return True
-    blob = b"blob %d\0" % committed.size + _content(file)
-    return hashlib.sha1(blob, usedforsecurity=False).hexdigest() != committed.blob
+    if file.is_symlink():
+        return not checked_out.is_symlink() or str(checked_out.readlink()) != str(Path(file.path).readlink())
+    size = file.stat().st_size
+    original = read_regular(checked_out, size)
+    return original is None or len(original) != size or original != _content(file)
 
 
 def _mode(file: os.DirEntry[str]) -> str:

@@ -2,22 +2,28 @@
 
 import os
 import re
+import shlex
+import shutil
 import tempfile
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from bot.errors import Refused, ServiceError
 from bot.git import include_options
-from bot.hunter.sandbox import bubblewrap, changes, disk, environment
+from bot.hunter.sandbox import bubblewrap, changes, disk, environment, proxy
 from bot.hunter.sandbox.bubblewrap import MB, CommandResult, require_sandbox
-from bot.hunter.sandbox.environment import OBJECTS, WORK
+from bot.hunter.sandbox.copies import WorkingCopy, scratch_folder
+from bot.hunter.sandbox.environment import OBJECTS
 from bot.hunter.sandbox.mirror import SUBMODULE, BaseCommit, Mirror
 from bot.hunter.sandbox.mounts import Mounts, read_only
-from bot.languages import detect
-from bot.languages.language import DEPENDENCIES, REPORTS, Commands, Project
+from bot.hunter.sandbox.proxy import Proxy
+from bot.hunter.sandbox.submodules import all_submodules
+from bot.languages.language import DEPENDENCIES, REPORTS, WORK
+from bot.languages.project import ROOT, Folder
 from bot.settings.hunt import RepoHunt
 from bot.text.secrets import redact
 
@@ -25,7 +31,27 @@ LARGEST_REPORT = 32 * MB
 GIT_SECONDS = 300
 _OUTPUT_SHOWN = 2000
 _WRITABLE = {WORK: "repo", DEPENDENCIES: "deps", REPORTS: "reports"}
+_READY = "/run/service.ready"
 _SHELL = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One project's tests, with what the sandbox must provide for them."""
+
+    path: str = ROOT
+    verify: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    programs: Sequence[str] = ()
+    """The folders that come first on the PATH."""
+    services: Sequence[str] = ()
+    """A shell line for each server, which ends once that server is ready."""
+    unrunnable: Collection[str] = ()
+    """The tests that can't run in the sandbox. They count as skipped, whatever they do."""
+
+    def in_folder(self, command: str) -> str:
+        """Returns a command of the project's as it is typed at the top of the repository."""
+        return command if self.path == ROOT else f"cd {shlex.quote(self.path)} && {command}"
 
 
 @dataclass(frozen=True)
@@ -33,13 +59,15 @@ class Checkout:
     """One copy of a repository with its own dependencies, made by `PreparedRepo.checkout`."""
 
     root: Path
-    seed: Path
-    """The folder as set-up left it, of which `root` is a copy."""
+    copy: WorkingCopy | None
+    """What keeps `root` a copy of the folder that set-up left. None for that folder itself."""
     base: BaseCommit
     mounts: Mounts
     settings: RepoHunt
     installed: frozenset[str] = frozenset()
     """The paths that set-up added to the repository, which belong in no patch."""
+    suites: Sequence[Suite] = ()
+    """The projects whose variables, programs and servers a command gets. The first one wins."""
 
     @property
     def path(self) -> Path:
@@ -68,10 +96,24 @@ class Checkout:
             argv, mounts = [_SHELL, "-c", command], self.mounts
         else:
             argv, mounts = list(command), self.mounts.showing_files_in(command)
-        if with_service and (service := self.settings.service):
-            argv = bubblewrap.with_service(argv, service, self.settings.service_ready, _SHELL)
+            found = shutil.which(argv[0])
+            if found and environment.is_in_our_virtualenv(Path(found).parent):
+                argv[0] = found  # That folder isn't on the sandbox's PATH.
+        service, ready = self.settings.service, self.settings.service_ready
+        if not service and (lines := [line for suite in self.suites for line in suite.services]):
+            service, ready = " && ".join([*dict.fromkeys(lines), f": >{_READY}"]), f"test -e {_READY}"
+        if with_service and service:
+            argv = bubblewrap.with_service(argv, service, ready, _SHELL)
+        if network:
+            env = environment.inherited(environment.PROXIES) | dict(env)
         options = mounts.network_options() if network else mounts.options
         return self._run(argv, seconds, options, network=network, env=env)
+
+    def run_behind(self, way_out: Proxy, command: str, seconds: float, env: Mapping[str, str]) -> CommandResult:
+        """Runs a shell line that reaches the network only through a proxy."""
+        env = {**env, **dict.fromkeys(proxy.VARIABLES, f"http://127.0.0.1:{proxy.PORT}")}
+        with way_out.serving_sandbox([_SHELL, "-c", command]) as (argv, descriptor):
+            return self._run(argv, seconds, self.mounts.certificate_options(), env=env, proxy_descriptor=descriptor)
 
     def read_report(self, name: str) -> bytes | None:
         """Reads a regular file under `reports`. Returns None if it is missing or too large."""
@@ -101,12 +143,13 @@ class Checkout:
 
     def take_patch(self) -> bytes:
         """Returns a patch of how the checkout differs from the commit, and changes nothing."""
-        return changes.make_patch(self.path, self.base, self.installed)
+        seed = self.copy.seed if self.copy else self.root
+        return changes.make_patch(self.path, seed / _WRITABLE[WORK], self.base, self.installed)
 
     def reset(self) -> None:
         """Puts the checkout back as set-up left it, dependencies and reports included."""
-        disk.remove(self.root)
-        disk.copy(self.seed, self.root)
+        assert self.copy
+        self.copy.restore()
 
     def _run(
         self,
@@ -116,72 +159,129 @@ class Checkout:
         *,
         network: bool = False,
         env: Mapping[str, str] = {},
+        proxy_descriptor: int | None = None,
     ) -> CommandResult:
+        programs = dict.fromkeys(folder for suite in self.suites for folder in suite.programs)
+        variables = environment.variables(programs, network=network or proxy_descriptor is not None)
+        for suite in reversed(self.suites):
+            variables |= suite.env
         own = read_only(self.base.objects, OBJECTS)
         for place, folder in _WRITABLE.items():
             own += ["--bind", str(self.root / folder), place]
         return bubblewrap.run(
             argv,
             mounts=[*mounts, *own],
-            env=environment.variables(network=network) | dict(env),
+            env=variables | dict(env),
             folder=WORK,
             seconds=seconds,
             memory_mb=self.settings.memory_mb,
             network=network,
+            descriptors=[] if proxy_descriptor is None else [proxy_descriptor],
         )
 
 
-@dataclass(frozen=True)
 class PreparedRepo:
-    """A commit with its dependencies installed, from which fresh checkouts are copied."""
+    """A commit into which dependencies are installed, and from which checkouts are copied."""
 
-    commit: str
-    commands: Commands
-    files: dict[str, str]
-    """The blob id of each file in the commit, by path."""
-    _seed: Checkout
+    def __init__(self, seed: Checkout) -> None:
+        self._seed, base = seed, seed.base
+        self._idle: list[WorkingCopy] = []
+        self.commit, self.settings = base.commit, seed.settings
+        self.files = {p: entry.blob for p, entry in base.entries.items() if entry.mode != SUBMODULE}
+        """The blob id of each file in the commit, by path."""
+        self.root = Folder(ROOT, self.files, cache(self._read))
+        self.suites: Sequence[Suite] = ()
+        """The projects that have been set up, which every checkout can test."""
+        _check_out(seed)
+        self.missing_submodules = _check_out_submodules(seed)
+        _exclude_generated(seed)
 
     @classmethod
     @contextmanager
     def open(
         cls, mirror: Mirror, commit: str, settings: RepoHunt, hidden: Sequence[Path] = ()
     ) -> Iterator["PreparedRepo"]:
-        """Checks out `commit` and runs its set-up. The sandbox never sees the `hidden` folders."""
+        """Checks out `commit`, with nothing installed. The sandbox never sees `hidden` folders."""
         require_sandbox()
         base = BaseCommit.read(mirror, commit)
-        files = {p: entry.blob for p, entry in base.entries.items() if entry.mode != SUBMODULE}
-        folder = Path(tempfile.mkdtemp(prefix="countersign-bench-")).resolve()
-        try:
-            hidden = [*hidden, folder, mirror.path]
-            mounts = Mounts.of_host(folder / "etc", settings.readable, hidden)
-            seed = Checkout(folder / "seed", folder / "seed", base, mounts, settings)
+        with scratch_folder() as folder:
+            mounts = Mounts.of_host(folder / "etc", settings.readable, [*hidden, folder, mirror.path])
             for name in _WRITABLE.values():
-                (seed.root / name).mkdir(parents=True)
-            _check_out(seed)
-            commands = _detect_commands(seed, files)
-            if commands.setup:
-                _set_up(seed, commands.setup)
-                seed = replace(seed, installed=changes.untracked(seed.path, base))
-            _exclude_generated(seed)
-            yield cls(base.commit, commands, files, seed)
-        finally:
-            disk.remove(folder)
+                (folder / "seed" / name).mkdir(parents=True)
+            yield cls(Checkout(folder / "seed", None, base, mounts, settings))
+
+    @property
+    def committed_at(self) -> str:
+        """The commit's time, in ISO 8601."""
+        return self._seed.base.mirror.git.run("log", "-1", "--format=%cI", self.commit)
+
+    @property
+    def installed(self) -> frozenset[str]:
+        return self._seed.installed
+
+    def show(self, folder: Path) -> None:
+        """Lets every later command read one more folder of the host."""
+        self._seed = replace(self._seed, mounts=self._seed.mounts.showing([folder]))
+
+    def name_loopback(self, hosts: Sequence[str]) -> None:
+        self._seed.mounts.name_loopback(hosts)
+
+    def succeeds(self, command: str) -> bool:
+        """Whether a shell line of our own exits with 0 in the sandbox."""
+        return self._seed.run(command, GIT_SECONDS, with_service=False).code == 0
+
+    def download(self, command: str) -> CommandResult:
+        """Runs a shell line of our own, with the network that set-up has but none of its secrets."""
+        seconds = self.settings.setup_minutes * 60
+        return self._seed.run_behind(Proxy(self.settings.install_hosts), command, seconds, {})
+
+    def set_up(self, suite: Suite, command: str, env: Mapping[str, str] = {}) -> None:
+        """Runs a set-up command, and then removes the credentials that it was given."""
+        seed, minutes = replace(self._seed, suites=[suite]), self.settings.setup_minutes
+        granted = environment.inherited(self.settings.install_env)
+        secrets, way_out = disk.secrets_in(granted), Proxy(self.settings.install_hosts, granted.values())
+        done = seed.run_behind(way_out, command, minutes * 60, {**env, **granted})
+        disk.unlock(seed.root)
+        try:
+            disk.remove_credentials(seed.root, secrets)
+        except OSError as error:
+            what = f"What set-up installed can't be cleared of credentials: {error.strerror}"
+            raise ServiceError(what, reason="setup-failed") from None
+        _check_out(seed)  # which also drops the hooks that an install turned on
+        self._seed = replace(self._seed, installed=changes.untracked(seed.path, seed.base))
+        _exclude_generated(self._seed)
+        if done.code or done.timed_out:
+            how = f"took over {minutes:g} minutes" if done.timed_out else f"exited with {done.code}"
+            output = redact(disk.hide_secrets(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
+            refusals = [f"Set-up may not reach {host}: {why}." for host, why in way_out.refused.items()]
+            what = "\n".join(filter(None, (f"Set-up {how}{':' if output else ''}", output, *refusals[:5])))
+            remedy = "Name the hosts that it needs in `install_hosts`." if refusals else ""
+            raise ServiceError(what, remedy=remedy, reason="setup-failed")
+
+    def uninstall(self, keep: Collection[str]) -> None:
+        """Removes what set-up has added to the repository's folder, except the paths in `keep`."""
+        disk.remove(*(self._seed.path / path for path in self.installed.difference(keep)))
+        self._seed = replace(self._seed, installed=self.installed.intersection(keep))
+        for copy in self._idle:
+            copy.forget()
 
     @contextmanager
     def checkout(self) -> Iterator[Checkout]:
-        """Makes a fresh checkout, and removes it afterwards.
+        """Gives a checkout that is as set-up left it. An earlier one's files are used again.
 
         Raises at the end if the disk is full, since no result from the checkout can be believed.
         """
-        checkout = replace(self._seed, root=self._seed.root.with_name(uuid.uuid4().hex))
+        seed = self._seed.root
+        copy = self._idle.pop() if self._idle else WorkingCopy(seed, seed.with_name(uuid.uuid4().hex))
         try:
-            disk.copy(checkout.seed, checkout.root)
-            try:
-                yield checkout
-            finally:
-                disk.require_room(checkout.root.parent)
+            copy.restore()
+            yield replace(self._seed, root=copy.root, copy=copy, suites=self.suites)
         finally:
-            disk.remove(checkout.root)
+            self._idle.append(copy)
+            disk.require_room(seed.parent)
+
+    def _read(self, path: str) -> str:
+        return self._seed.base.mirror.git.read_blob(self.files[path]).decode("utf-8-sig", "replace")
 
 
 def _check_out(seed: Checkout) -> None:
@@ -196,38 +296,18 @@ def _check_out(seed: Checkout) -> None:
         raise ServiceError(what, reason="checkout-failed")
 
 
-def _detect_commands(seed: Checkout, files: dict[str, str]) -> Commands:
-    def read(path: str) -> str:
-        blob = seed.base.mirror.git.output("cat-file", "blob", files[path])
-        return blob.decode("utf-8-sig", errors="replace")
-
-    def succeeds(command: str) -> bool:
-        return seed.run(command, GIT_SECONDS, with_service=False).code == 0
-
-    return detect(Project(files, read, seed.settings.setup, seed.settings.verify, succeeds))
-
-
-def _set_up(seed: Checkout, command: str) -> None:
-    """Runs the set-up command with the network, then removes the credentials that it was given."""
-    minutes = seed.settings.setup_minutes
-    granted = environment.inherited(seed.settings.install_env)
-    secrets = disk.secrets_in(granted | environment.inherited(environment.PROXIES))
-    done = seed.run(command, minutes * 60, network=True, env=granted, with_service=False)
-    if done.code or done.timed_out:
-        how = f"took over {minutes:g} minutes" if done.timed_out else f"exited with {done.code}"
-        output = redact(disk.hide_secrets(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
-        raise ServiceError(
-            f"Set-up {how}:\n{output}" if output else f"Set-up {how}",
-            remedy="Set `setup`, `setup_minutes` or `install_env` for this repository.",
-            reason="setup-failed",
-        )
-    disk.unlock(seed.root)
-    try:
-        disk.remove_credentials(seed.root, secrets)
-    except OSError as error:
-        what = f"What set-up installed can't be cleared of credentials: {error.strerror}"
-        raise ServiceError(what, reason="setup-failed") from None
-    _check_out(seed)  # which also drops the hooks that an install turned on
+def _check_out_submodules(seed: Checkout) -> list[str]:
+    """Checks out each submodule that the mirror has fetched, and returns the paths of the rest."""
+    missing = []
+    for path, commit in all_submodules(seed.base.mirror.git, seed.base.commit):
+        script = f"""set -e; mkdir -p -- {shlex.quote(path)}; cd -- {shlex.quote(path)}
+            git init --quiet; echo {OBJECTS} > .git/objects/info/alternates
+            echo {commit} | tee .git/shallow > .git/HEAD; git reset --quiet --hard"""
+        is_fetched = seed.base.mirror.git.resolve(f"{commit}^{{commit}}")
+        env = {"PATH": environment.host_path()}
+        if not is_fetched or seed.run(script, GIT_SECONDS, env=env, with_service=False).code:
+            missing.append(path)
+    return missing
 
 
 def _exclude_generated(seed: Checkout) -> None:

@@ -10,13 +10,17 @@ import re
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from bot.errors import ServiceError
 from bot.languages import all_names
 
+T = TypeVar("T")
+
+_PATHS_AT_ONCE = 200
 _FREE_BYTES_NEEDED = 1024 * 1024
 _CREDENTIAL_FILES = all_names(lambda each: each.setup_credentials, ".netrc .git-credentials")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
@@ -42,10 +46,12 @@ def read_regular(path: Path, limit: int) -> bytes | None:
         os.close(descriptor)
 
 
-def copy(source: Path, target: Path) -> None:
-    """Copies a folder, sharing blocks where possible. Hard links would share later writes too."""
-    if error := _error_from("cp", "-a", "--reflink=auto", "--", source, target):
-        raise _no_room(f"The checkout can't be copied: {error}", target.parent)
+def copy(source: Path, paths: Sequence[str], target: Path) -> None:
+    """Copies some paths of one folder to another. Hard links would share later writes too."""
+    options = ("-a", "--reflink=auto", "--parents", "--target-directory", target)
+    for batch in _batches(paths):
+        if error := _error_from("cp", *options, "--", *batch, folder=source):
+            raise _no_room(f"The checkout can't be copied: {error}", target.parent)
 
 
 def require_room(folder: Path) -> None:
@@ -63,12 +69,14 @@ def unlock(folder: Path) -> None:
         _error_from("chmod", "-R", "u+rwX", "--", folder)
 
 
-def remove(path: Path) -> None:
-    """Removes a file or folder, even one that is locked or too deep for `shutil.rmtree`."""
-    if _error_from("rm", "-rf", "--", path):
-        unlock(path)
-        if error := _error_from("rm", "-rf", "--", path):
-            raise ServiceError(f"The checkout can't be removed: {error}")
+def remove(*paths: Path) -> None:
+    """Removes files and folders, even those that are locked or too deep for `shutil.rmtree`."""
+    for batch in _batches(paths):
+        if _error_from("rm", "-rf", "--", *batch):
+            for path in batch:
+                unlock(path)
+            if error := _error_from("rm", "-rf", "--", *batch):
+                raise ServiceError(f"The checkout can't be removed: {error}")
 
 
 def secrets_in(variables: Mapping[str, str]) -> list[bytes]:
@@ -131,9 +139,13 @@ def _no_room(what: str, folder: Path) -> ServiceError:
     return ServiceError(what, where=str(folder), remedy=remedy, reason="system-error")
 
 
-def _error_from(*argv: str | Path) -> str:
+def _batches(paths: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (paths[at : at + _PATHS_AT_ONCE] for at in range(0, len(paths), _PATHS_AT_ONCE))
+
+
+def _error_from(*argv: str | Path, folder: Path | None = None) -> str:
     """Runs a program on the host, and returns its error message, or nothing if it succeeded."""
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode == 0:
         return ""
     return done.stderr.decode(errors="replace")[-500:].strip() or f"{argv[0]} was stopped"

@@ -8,36 +8,34 @@ from pathlib import Path
 from bot.languages import all_entries, all_names
 from bot.languages.language import PROGRAMS
 
-WORK = "/sandbox/repo"
+OWN_PROGRAMS = "/sandbox/bin"
 OBJECTS = "/sandbox/objects"
 HOME = "/sandbox/home"
 # The user isn't root, even when we are, because databases refuse to start as root.
 USER = "hunter"
 USER_ID = 1000
 
-PROXIES = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy".split()
+PROXIES = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy".split()
 CERTIFICATES = all_names(
     lambda each: each.certificate_variables,
     "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO",
 )
 
 
-def variables(*, network: bool) -> dict[str, str]:
-    """Returns the whole environment of a sandboxed command, with or without the network."""
+def variables(programs: Iterable[str], *, network: bool) -> dict[str, str]:
+    """Returns the environment of a sandboxed command. `programs` are put first on its PATH."""
     env = {
         "HOME": HOME,
         "USER": USER,
         "LANG": "C.UTF-8",
-        "TERM": "dumb",
         "CI": "true",
-        "NO_COLOR": "1",
         **all_entries(lambda each: each.variables),
         **inherited(all_names(lambda each: each.inherited_variables, "JAVA_HOME")),
         **toolchain_homes(),
-        "PATH": ":".join([*all_names(lambda each: each.path_prefix), PROGRAMS, host_path()]),
+        "PATH": ":".join([*programs, PROGRAMS, OWN_PROGRAMS, host_path()]),
     }
     if network:
-        return env | inherited([*PROXIES, "NO_PROXY", "no_proxy", *CERTIFICATES])
+        return env | inherited(CERTIFICATES)
     return env | all_entries(lambda each: each.offline_variables)
 
 
@@ -57,6 +55,12 @@ def host_path() -> str:
 
 
 def search_path() -> list[Path]:
-    """Returns the host's PATH, then our interpreter's folder so that there is always a Python."""
-    folders = [*os.get_exec_path(), str(Path(sys.executable).parent)]
-    return [Path(os.path.normpath(f)) for f in dict.fromkeys(folders) if f.startswith("/")]
+    """Returns the host's PATH without our virtualenv, and then a folder that has a Python."""
+    folders = [*os.get_exec_path(), f"{sys.base_prefix}/bin"]
+    paths = [Path(os.path.normpath(f)) for f in dict.fromkeys(folders) if f.startswith("/")]
+    return [path for path in paths if not is_in_our_virtualenv(path)]
+
+
+def is_in_our_virtualenv(folder: Path) -> bool:
+    """Whether a folder of programs is Countersign's own, whose packages no repository may use."""
+    return sys.prefix != sys.base_prefix and folder.parent.resolve() == Path(sys.prefix).resolve()

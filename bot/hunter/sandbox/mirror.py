@@ -2,21 +2,25 @@
 
 import os
 import shutil
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from filelock import FileLock
 
 from bot import git
 from bot.errors import InputError, ServiceError
 from bot.git import BOT, Git, Remote
+from bot.hunter.sandbox.submodules import fetch_submodules
 
-HISTORY = 50
+HISTORY = 1000
 SUBMODULE = "160000"
 
-# Checks files out with no conversion. This outranks every .gitattributes.
-_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff\n"
+# A filter names a program, and `-diff` would turn a change to text into a binary patch.
+_ATTRIBUTES = "* -filter !diff\n"
 # A copy keeps a file's size and time of change, but not its inode.
 _CONFIG = f"""\
 [core]
@@ -43,29 +47,58 @@ class Mirror:
         self.git = Git(self.path, remote, {"GIT_DIR": str(self.path)})
 
     def fetch(self, branch: str) -> str:
-        """Brings `branch` up to date and returns its commit."""
-        remote = self.git.remote
-        if remote is None:
-            raise ServiceError("There is no remote to fetch from", where=str(self.path))
-        self.path.mkdir(parents=True, exist_ok=True)
+        """Brings `branch` up to date, with its tags and its submodules, and returns its commit."""
         ref = f"refs/heads/{branch}"
-        local = Path(remote.url)
-        source = str(local.absolute()) if local.exists() else remote.url
+        with self._fetching():
+            if self.git.attempt("check-ref-format", ref).returncode:
+                raise _no_branch(branch)
+            done = self._fetch(f"--depth={HISTORY}", f"+{ref}:{ref}")
+            if b"couldn't find remote ref" in done.stderr:
+                raise _no_branch(branch)
+            if done.returncode:
+                raise self.git.failure("fetch", done)
+            commit = self.tip(branch)
+            fetch_submodules(self.git, self._source, commit)
+            return commit
+
+    def fetch_revision(self, revision: str) -> str | None:
+        """Fetches a commit by any name that git knows, and returns its id if there is one."""
+        name = f"{revision}^{{commit}}"
+        with self._fetching():
+            if Path(self._source).is_dir():
+                if not (found := Git(Path(self._source)).resolve(name)):
+                    return None
+                name, done = found, self._fetch(f"--depth={HISTORY}", f"+{found}:refs/heads/{found}")
+            else:  # A server can't be asked for an abbreviated id, or for a commit's parent.
+                done = self._fetch("--tags", "+refs/heads/*:refs/heads/*", "+HEAD:refs/remotes/HEAD")
+                name = re.sub(r"^HEAD\b", "refs/remotes/HEAD", name)
+            if done.returncode:
+                raise self.git.failure("fetch", done)
+            if commit := self.git.resolve(name):
+                fetch_submodules(self.git, self._source, commit)
+            return commit
+
+    @property
+    def _source(self) -> str:
+        if self.git.remote is None:
+            raise ServiceError("There is no remote to fetch from", where=str(self.path))
+        local = Path(self.git.remote.url)
+        return str(local.absolute()) if local.exists() else self.git.remote.url
+
+    @contextmanager
+    def _fetching(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / "fetching"):
             # A killed fetch leaves locks and packs behind.
             git.remove_all_locks(self.path)
             for leftover in self.path.glob("objects/pack/tmp_*"):
                 leftover.unlink()
             self.git.run("init", "--quiet", "--bare", "--template=")
-            if self.git.attempt("check-ref-format", ref).returncode:
-                raise _no_branch(branch)
-            options = ("--quiet", "--no-tags", "--no-write-fetch-head", f"--depth={HISTORY}")
-            done = self.git.attempt("fetch", *options, "--", source, f"+{ref}:{ref}")
-            if b"couldn't find remote ref" in done.stderr:
-                raise _no_branch(branch)
-            if done.returncode:
-                raise self.git.failure("fetch", done)
-            return self.tip(branch)
+            yield
+
+    def _fetch(self, option: str, *refspecs: str) -> CompletedProcess[bytes]:
+        quietly = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
+        return self.git.attempt("fetch", *quietly, option, "--", self._source, *refspecs)
 
     def tip(self, branch: str) -> str:
         """Returns the commit that `branch` had when it was last fetched."""
@@ -87,7 +120,6 @@ class TreeEntry:
 
     mode: str
     blob: str
-    size: int
 
 
 @dataclass(frozen=True)
@@ -98,21 +130,24 @@ class BaseCommit:
     commit: str
     entries: dict[str, TreeEntry]
     folders: frozenset[str]
+    tags: str
+    """The repository's tags, as lines of git's `packed-refs` file."""
 
     @classmethod
     def read(cls, mirror: Mirror, revision: str) -> "BaseCommit":
         name = f"{revision}^{{commit}}"
         commit = mirror.git.run("rev-parse", "--verify", "--end-of-options", name)
         entries, folders = {}, set()
-        listing = os.fsdecode(mirror.git.output("ls-tree", "-rtlz", commit))
+        listing = os.fsdecode(mirror.git.output("ls-tree", "-rtz", commit))
         for row in listing.split("\0")[:-1]:
             meta, path = row.split("\t", 1)
-            mode, kind, blob, size = meta.split()
+            mode, kind, blob = meta.split()
             if kind == "tree":
                 folders.add(path)
             else:
-                entries[path] = TreeEntry(mode, blob, int(size) if kind == "blob" else 0)
-        return cls(mirror, commit, entries, frozenset(folders))
+                entries[path] = TreeEntry(mode, blob)
+        tags = mirror.git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        return cls(mirror, commit, entries, frozenset(folders), tags and f"{tags}\n")
 
     @property
     def objects(self) -> Path:
@@ -123,6 +158,7 @@ class BaseCommit:
         files = {
             "HEAD": "ref: refs/heads/hunt\n",
             "refs/heads/hunt": f"{self.commit}\n",
+            "packed-refs": self.tags,
             "config": _CONFIG,
             "info/attributes": _ATTRIBUTES,
             "objects/info/alternates": f"{objects}\n",

@@ -5,15 +5,19 @@ Anything that isn't named here doesn't exist inside the sandbox.
 
 import os
 import pwd
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from bot.errors import InputError
+from bot.hunter.recipes import services
 from bot.hunter.sandbox import environment
-from bot.hunter.sandbox.environment import HOME, USER, USER_ID
+from bot.hunter.sandbox.environment import HOME, OWN_PROGRAMS, USER, USER_ID
 from bot.languages import LANGUAGES, all_names
 from bot.languages.python import is_virtualenv
 
@@ -27,8 +31,8 @@ _CREDENTIALS = all_names(
     lambda each: each.host_credentials,
     ".netrc .env credentials .git/config etc/gitconfig local/etc/gitconfig",
 )
-_RUNTIMES = all_names(lambda each: each.runtimes, "java ruby git")
-_TOOLS = all_names(lambda each: each.tools, "make bash")
+_RUNTIMES = all_names(lambda each: each.runtimes, "java ruby git") + tuple(services.PROGRAMS)
+_TOOLS = all_names(lambda each: each.tools, "make bash curl micromamba")
 _OWN_ETC = {
     "passwd": f"{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\n",
     "group": f"{USER}:x:{USER_ID}:\n",
@@ -57,6 +61,8 @@ class Mounts:
         for name, text in (_OWN_ETC | {_BLANK: ""}).items():
             (etc / name).write_text(text)
         options = [word for name in _OWN_ETC for word in read_only(etc / name, f"/etc/{name}")]
+        uv = Path(find_uv_bin())
+        options += [word for name in ("uv", "uvx") for word in read_only(uv.with_name(name), f"{OWN_PROGRAMS}/{name}")]
         system = [path for name in _SYSTEM if (path := Path("/", name)).exists()]
         for path in system:
             if path.is_symlink():
@@ -99,16 +105,25 @@ class Mounts:
                 files += self._outside_hidden(_needed_by(path))
         return self.showing(files)
 
-    def network_options(self) -> list[str]:
-        """`options`, plus the host's files that it takes to find a server and to trust it."""
+    def name_loopback(self, hosts: Iterable[str]) -> None:
+        """Makes more host names lead to the sandbox's own loopback."""
+        with (self.etc / "hosts").open("a") as file:
+            file.writelines(f"127.0.0.1 {host}\n" for host in hosts if re.fullmatch(r"[\w-]+", host))
+
+    def certificate_options(self) -> list[str]:
+        """`options`, plus the host's files that it takes to trust a server."""
         named = environment.inherited(environment.CERTIFICATES).values()
-        options = list(self.showing(filter(Path.is_absolute, map(Path, named))).options)
+        return list(self.showing(filter(Path.is_absolute, map(Path, named))).options)
+
+    def network_options(self) -> list[str]:
+        """`certificate_options`, plus the host's files that it takes to find a server."""
+        options = self.certificate_options()
         for path in (Path("/etc/resolv.conf"), Path("/etc/hosts")):
             options += read_only(path, path)
         return options
 
     def _outside_hidden(self, tools: Iterable[Path]) -> list[Path]:
-        """Drops the tools inside a hidden folder, except a virtualenv, as ours is often in one."""
+        """Drops the tools inside a hidden folder, except a virtualenv, which may hold an agent."""
         return [path for path in tools if is_virtualenv(path) or not self._is_hidden(path)]
 
     def _is_hidden(self, path: Path) -> bool:

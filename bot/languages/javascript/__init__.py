@@ -7,26 +7,13 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from bot.languages.insertions import BraceSyntax
-from bot.languages.language import (
-    CONFIG_SUFFIX,
-    DEPENDENCIES,
-    HOOKS,
-    PROGRAMS,
-    Case,
-    Commands,
-    Evidence,
-    Language,
-    Project,
-    State,
-    table_at,
-)
+from bot.languages.javascript import commands, installing
+from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, Case, Language, State
+from bot.languages.project import table_at
 
 _JS = r"\.[cm]?[jt]s"
-_NODE_TEST_FILE = re.compile(r"(^tests?/.*|[._-]test)\.[cm]?js$")
-_DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
 _JEST_STATES: dict[str, State] = {"passed": "passed", "failed": "failed"}
 _TO_STDOUT = "--test-reporter-destination=stdout"
 _ADD_REPORTERS = f"""\
@@ -47,40 +34,6 @@ _SYNTAX = BraceSyntax(
     opens_function=r"=>|\b(function|class)\b",
     defines=r"(?:async )?function",
 )
-
-
-def _evidence(project: Project) -> Evidence:
-    if _has_test_script(project.manifest("package.json", json.loads)):
-        return Evidence.PROJECT
-    if any(map(_NODE_TEST_FILE.search, project.files)):
-        return Evidence.TESTS
-    return Evidence.SOURCE if "package.json" in project.files else Evidence.NONE
-
-
-def _commands(project: Project) -> Commands:
-    files, package = project.files, project.manifest("package.json", json.loads)
-    if "pnpm-workspace.yaml" not in files and not any(map(package.get, _DEPENDENCY_KEYS)):
-        manager, setup = "npm", None
-    elif "pnpm-lock.yaml" in files:
-        manager, setup = "pnpm", _through_corepack("pnpm", "install --frozen-lockfile")
-    elif "yarn.lock" in files:
-        frozen = "--immutable" if ".yarnrc.yml" in files else "--frozen-lockfile"
-        manager, setup = "yarn", _through_corepack("yarn", f"install {frozen}")
-    else:
-        locked = "package-lock.json" in files or "npm-shrinkwrap.json" in files
-        manager, setup = "npm", f"npm {'ci' if locked else 'install'} --no-audit --no-fund"
-    return Commands(setup, f"{manager} test" if _has_test_script(package) else "node --test")
-
-
-def _through_corepack(manager: str, arguments: str) -> str:
-    """Returns a shell line that runs a package manager, through corepack if it is missing."""
-    enable = f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}"
-    return f"command -v {manager} >/dev/null || {{ {enable}; }} && {manager} {arguments}"
-
-
-def _has_test_script(package: dict[str, Any]) -> bool:
-    script = table_at(package, "scripts").get("test")
-    return isinstance(script, str) and "no test specified" not in script
 
 
 def _package_scripts(package_json: str) -> dict[str, str]:
@@ -113,8 +66,18 @@ def _read_jest_report(report: bytes, root: str) -> Iterator[Case]:
 LANGUAGE = Language(
     name="Node",
     suffixes=tuple(".js .cjs .mjs .jsx .ts .cts .mts .tsx".split()),
-    evidence=_evidence,
-    commands=_commands,
+    manifests=r"package\.json",
+    test_scripts=commands.test_scripts,
+    runs_without_manifest=r"node:test | \bassert\b",
+    installs=installing.installs,
+    read_step=commands.read_step,
+    covers=commands.covers,
+    complete_setup=installing.complete_setup,
+    toolchain=installing.TOOLCHAIN,
+    project_path=installing.project_path,
+    add_package="npm install --no-save",
+    as_of_variable="npm_config_before",
+    registry_query=lambda: ["npm", "config", "get", "registry"],
     runtimes=["node"],
     tools="npm npx pnpm yarn corepack bun deno".split(),
     installation=_enclosing_node_modules,
@@ -122,9 +85,11 @@ LANGUAGE = Language(
         "npm_config_update_notifier": "false",
         "COREPACK_HOME": f"{DEPENDENCIES}/corepack",
         "COREPACK_ENABLE_AUTO_PIN": "0",
+        "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
         "YARN_GLOBAL_FOLDER": f"{DEPENDENCIES}/yarn",
     },
     offline_variables={"npm_config_offline": "true"},
+    inherited_variables=["COREPACK_NPM_REGISTRY"],
     certificate_variables=["NODE_EXTRA_CA_CERTS"],
     host_credentials=(
         ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/.npmrc node/*/*/etc/npmrc"
@@ -146,6 +111,11 @@ LANGUAGE = Language(
     missing_name=r"""
         (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | export\ named\ '(\w+)'
         | Cannot\ find\ module\ '(?:[^']*/)?([\w-]+)[\w.]*'""",
+    missing_package=r"""
+        Cannot\ find\ (module|package)\ '(?P<import>[^']+)'
+        | Failed\ to\ (resolve\ (import|entry\ for\ package)|load\ url)\ "?(?P<url>[^"\s]+)
+        | Could\ not\ locate\ the\ bindings | NODE_MODULE_VERSION | did\ not\ initialize\ yet
+        | ERR_UNKNOWN_(FILE_EXTENSION|BUILTIN_MODULE) | ERR_REQUIRE_ESM""",
     test_paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
     selectable_test_paths=r"test\.[cm]?js",
     only_adds=_SYNTAX.only_adds,

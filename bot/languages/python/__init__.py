@@ -1,120 +1,26 @@
-"""Python: pip and uv, pytest and unittest, and a check of changed tests by their syntax trees.
+"""Python: uv, pip and Poetry, and pytest, unittest and Django's test runner.
 
 `hooks/sitecustomize.py.txt` makes unittest report each test.
 """
 
 import os
 import re
-import shlex
 import sys
-import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from bot.languages.language import (
-    CONFIG_SUFFIX,
-    DEPENDENCIES,
-    HOOKS,
-    REPORTS,
-    Commands,
-    Evidence,
-    Language,
-    Project,
-    table_at,
-)
+from uv import find_uv_bin
+
+from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, PROGRAMS, REPORTS, Language
+from bot.languages.python import commands, installing
 from bot.languages.python.changed_tests import only_adds
 
-_VENV = f"{DEPENDENCIES}/venv"
-_MAKE_VENV = f"python3 -m venv {_VENV}"
-_PIP_INSTALL = f"{_VENV}/bin/python -m pip install --quiet"
-_FIND_PYTEST = "cd / && python -c 'import importlib.util as u; exit(not u.find_spec(\"pytest\"))'"
-_USES_PIP = re.compile(r"\b(pip3?|poetry|pipenv|pdm)\b")
-_REQUIREMENTS = re.compile(
-    r"((dev|tests?)[-_])?requirements([-_.](dev|tests?|testing))?\.txt"
-    r"|requirements/(base|common|dev|tests?|testing)\.txt|tests?/requirements\.txt"
-)
 _TEST_FILE = r"(test_[^/]*|[^/]*_tests?|tests?)\.py"
-_VENDORED = re.compile(r"(^|/)(vendor|node_modules|third_party)/")
-_TEST_GROUPS = ("dev", "test", "tests", "testing")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "tox", "nox"}
 _ADD_REPORTERS = f"""\
 export PYTEST_ADDOPTS="${{PYTEST_ADDOPTS:-}} --junitxml={REPORTS}/pytest.xml"
 PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"
 export PYTHONPATH="{HOOKS}${{PYTHONPATH:+:$PYTHONPATH}}\""""
-
-
-def _evidence(project: Project) -> Evidence:
-    own_files = (path for path in project.files if not _VENDORED.search(path))
-    has_tests = any(re.search(rf"(^|/){_TEST_FILE}$", path) for path in own_files)
-    may_run_python = project.verify and set(project.verify_languages) <= {"Python"}
-    has_dependencies = _setup(project) is not None
-    # Dependencies alone show little: any project may keep a requirements.txt for its docs.
-    if has_dependencies and (has_tests or may_run_python):
-        return Evidence.PROJECT
-    if has_tests:
-        return Evidence.TESTS
-    if any(path.endswith(".py") for path in project.files):
-        return Evidence.SOURCE
-    return Evidence.DEPENDENCIES if has_dependencies else Evidence.NONE
-
-
-def _commands(project: Project) -> Commands:
-    setup = _setup(project)
-    if setup or project.verify or project.succeeds(_FIND_PYTEST):
-        return Commands(setup, "python -m pytest")
-    return Commands(None, _unittest_command(project.files))
-
-
-def _setup(project: Project) -> str | None:
-    """Returns the shell line that installs a project's dependencies, if any, with pytest."""
-    pyproject = project.manifest("pyproject.toml", tomllib.loads)
-    optional = table_at(pyproject, "project", "optional-dependencies")
-    extras = [name for name in _TEST_GROUPS if name in optional]
-    arguments = _pip_arguments(project, pyproject, extras)
-    with_pip = f"{_MAKE_VENV} && {_PIP_INSTALL} {shlex.join([*arguments, 'pytest'])}"
-    if "uv.lock" in project.files:
-        options = "".join(f" --extra {name}" for name in extras)
-        sync = f"uv sync --frozen --all-groups{options}"
-        with_uv = f"{sync} && uv pip install --python {_VENV} pytest"
-        return f"if command -v uv >/dev/null; then {with_uv}; else {with_pip}; fi"
-    return with_pip if arguments else None
-
-
-def _pip_arguments(project: Project, pyproject: dict[str, Any], extras: list[str]) -> list[str]:
-    arguments = []
-    for path in sorted(filter(_REQUIREMENTS.fullmatch, project.files)):
-        if re.search(r"^\s*[^#\s]", project.read(path), re.MULTILINE):
-            arguments += ["-r", path]
-    metadata = table_at(pyproject, "project")
-    has_src = any(path.startswith("src/") for path in project.files)
-    if "setup.py" in project.files or "build-system" in pyproject or (metadata and has_src):
-        arguments += ["-e", f".[{','.join(extras or _TEST_GROUPS)}]"]
-    else:  # This is an application, which may not be installable.
-        arguments += _strings(metadata.get("dependencies"))
-        for name in extras:
-            arguments += _strings(metadata["optional-dependencies"][name])
-    for name in _TEST_GROUPS:
-        arguments += _strings(table_at(pyproject, "dependency-groups").get(name))
-        arguments += list(table_at(pyproject, "tool", "poetry", "group", name, "dependencies"))
-    return arguments
-
-
-def _strings(value: Any) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
-
-
-def _unittest_command(files: Collection[str]) -> str:
-    for folder in ("tests", "test"):
-        # Discovery doesn't enter a folder that isn't a package.
-        if f"{folder}/__init__.py" not in files and any(p.startswith(f"{folder}/") for p in files):
-            return f"python -m unittest discover -v -s {folder}"
-    return "python -m unittest discover -v"
-
-
-def _with_virtualenv(setup: str) -> str:
-    """Makes a virtualenv before a command that installs, since the host's Python is read-only."""
-    return f"{_MAKE_VENV} && {setup}" if _USES_PIP.search(setup) else setup
 
 
 def is_virtualenv(folder: Path) -> bool:
@@ -156,19 +62,28 @@ def _module_paths(launcher: str, name: str) -> list[str]:
 LANGUAGE = Language(
     name="Python",
     suffixes=(".py",),
-    evidence=_evidence,
-    commands=_commands,
-    adapt_setup=_with_virtualenv,
+    manifests=installing.MANIFESTS,
+    test_scripts=commands.test_scripts,
+    runs_without_manifest=r"def\ test",
+    installs=installing.installs,
+    read_step=commands.read_step,
+    complete_setup=installing.complete_setup,
+    toolchain=installing.TOOLCHAIN,
+    project_variables=installing.project_variables,
+    project_path=lambda own_folder, folder: [f"{own_folder}/venv/bin"],
+    add_package="uv pip install",
+    as_of_variable="UV_EXCLUDE_NEWER",
+    registry_query=lambda: [find_uv_bin(), "pip", "install", "--help"],
     runtimes=["python3", "python"],
-    tools="uv uvx poetry pytest".split(),
+    tools="pip pip3 uv uvx poetry pipenv pdm pytest".split(),
     installation=_virtualenv_folders,
-    path_prefix=[f"{_VENV}/bin"],
     variables={
         # Bytecode is checked by size and whole seconds, so a quick edit could go unnoticed.
         "PYTHONDONTWRITEBYTECODE": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-        "UV_PROJECT_ENVIRONMENT": _VENV,
         "UV_PYTHON_INSTALL_DIR": f"{DEPENDENCIES}/python",
+        "UV_TOOL_DIR": f"{DEPENDENCIES}/tools",
+        "UV_TOOL_BIN_DIR": PROGRAMS,
         "UV_LINK_MODE": "copy",
     },
     offline_variables={"PIP_RETRIES": "0", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"},
@@ -204,6 +119,11 @@ LANGUAGE = Language(
         | (?<!'NoneType'\ object\ )(?:has\ no|does\ not\ have\ the)\ attribute\ '(\w+)'
         | name\ '(\w+)'\ is\ not\ defined | unexpected\ keyword\ argument\ '(\w+)'
         | hasattr\(.*,\ ['"](\w+)['"]\)""",
+    missing_package=r"""
+        No\ module\ named\ '?(?P<module>[\w.]+) | fixture\ '\w+'\ not\ found
+        | ImportError:\ .*/site-packages/ | async\ def\ functions\ are\ not\ natively
+        | PackageNotFoundError | import\ file\ mismatch | attempted\ relative\ import
+        | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
     selectable_test_paths=r"test_[^/]*\.py",
     only_adds=only_adds,

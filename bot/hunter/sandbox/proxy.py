@@ -1,0 +1,254 @@
+"""The only way out of a sandbox that installs packages: an HTTP proxy that checks each address.
+
+The sandbox has no network. Its first program listens on the sandbox's own loopback and hands that
+socket to us, so every connection that it accepts is served here, outside.
+"""
+
+import base64
+import functools
+import ipaddress
+import re
+import select
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from bot.languages import LANGUAGES
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+PORT = 3128
+VARIABLES = "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy".split()
+_SECONDS = 30
+_LARGEST_HEAD = 64 * 1024
+_MOST_CONNECTIONS = 256
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_URL = re.compile(r"https?://[^\s<>,\"']+")
+_HOP_HEADER = re.compile(rb"(?im)^(proxy-[\w-]+|connection):.*\n")
+_HAND_OVER = f"""\
+import os, signal, socket, sys
+with socket.socket(fileno=int(sys.argv[1])) as host:
+    listener = socket.create_server(("127.0.0.1", {PORT}), backlog={_MOST_CONNECTIONS})
+    socket.send_fds(host, [b"."], [listener.fileno()])
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+@dataclass(frozen=True)
+class Target:
+    """The facts about one address that set-up wants to reach."""
+
+    host: str
+    port: int
+    address: Address | None
+    """None if only the machine's own proxy can look the host up."""
+    is_own: bool = False
+    """Whether the address is one of this machine's."""
+    is_registry: bool = False
+    """Whether a package registry is at this address and port."""
+
+
+def refusal(target: Target, install_hosts: Collection[str]) -> str | None:
+    """Says why set-up may not reach a target, or returns None if it may."""
+    if install_hosts:
+        names = {name.lower() for name in install_hosts}
+        is_named = target.host in names or f"{target.host}:{target.port}" in names
+        return None if is_named else "it isn't in `install_hosts`"
+    if target.address is None:
+        return None
+    address = _unwrapped(target.address)
+    if address.is_loopback or address.is_unspecified or target.is_own:
+        return "it is this machine"
+    if address.is_link_local or address.is_multicast:
+        return "it is a link-local or multicast address"
+    is_public = address.is_global and not getattr(address, "is_site_local", False)
+    return None if is_public or target.is_registry else "it is a private address"
+
+
+def _unwrapped(address: Address) -> Address:
+    """Returns the IPv4 address that an IPv6 address stands for, if it stands for one."""
+    if isinstance(address, ipaddress.IPv4Address):
+        return address
+    if address in _NAT64 or 1 < int(address) < 2**32:
+        return ipaddress.IPv4Address(int(address) % 2**32)
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+@dataclass
+class Proxy:
+    """Passes on the requests that `refusal` allows, and remembers the hosts that it refused."""
+
+    install_hosts: Collection[str] = ()
+    granted: Collection[str] = ()
+    """The values of `install_env`, in which the owner may name registries of their own."""
+    refused: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def serving_sandbox(self, argv: Sequence[str]) -> Iterator[tuple[list[str], int]]:
+        """Yields `argv` as a sandbox must start it, and the descriptor that it must inherit."""
+        ours, theirs = socket.socketpair()
+
+        def receive() -> None:
+            with suppress(OSError):
+                for descriptor in socket.recv_fds(ours, 1, 1)[1]:
+                    self._accept(socket.socket(fileno=descriptor), until=ours)
+
+        python = str(Path(sys.base_prefix, "bin/python3"))
+        with ours, theirs, _running(receive, stop=theirs):
+            yield [python, "-IS", "-c", _HAND_OVER, str(theirs.fileno()), *argv], theirs.fileno()
+
+    @contextmanager
+    def serving_host(self) -> Iterator[str]:
+        """Yields the address of this proxy on the host's loopback, for a program of our own."""
+        listener, (ours, theirs) = socket.create_server(("127.0.0.1", 0)), socket.socketpair()
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with ours, theirs, _running(lambda: self._accept(listener, until=ours), stop=theirs):
+            yield address
+
+    def _accept(self, listener: socket.socket, until: socket.socket) -> None:
+        """Serves each connection in a thread of its own, until the socket `until` is shut."""
+        room = threading.Semaphore(_MOST_CONNECTIONS)
+
+        def serve(client: socket.socket) -> None:
+            with client, suppress(OSError, ValueError):
+                self._serve(client)
+            room.release()
+
+        with listener:
+            while until not in select.select([listener, until], [], [])[0]:
+                if room.acquire(timeout=0.1):
+                    threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
+
+    def _serve(self, client: socket.socket) -> None:
+        client.settimeout(_SECONDS)
+        head, rest = _read_head(client)
+        line, _, headers = head.partition(b"\r\n")
+        method, url, version = line.decode("ascii").split()
+        is_tunnel = method == "CONNECT"
+        parts = urlsplit(f"https://{url}" if is_tunnel else url)
+        host, port = parts.hostname or "", parts.port or (443 if is_tunnel else 80)
+        upstream = None if proxy_bypass(host) else getproxies().get(parts.scheme)
+        try:
+            server = self._connect(host, port, upstream)
+        except OSError as error:
+            status = "403 Forbidden" if isinstance(error, PermissionError) else "502 Bad Gateway"
+            client.sendall(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n".encode())
+            return
+        with server:
+            if is_tunnel and not upstream:
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                # One request only, since the next on this connection might be for another host.
+                path = url if upstream else parts._replace(scheme="", netloc="").geturl() or "/"
+                start = f"{method} {path} {version}\r\n{_login(upstream)}"
+                start += "" if is_tunnel else "Connection: close\r\n"
+                server.sendall(start.encode() + _HOP_HEADER.sub(b"", headers))
+            server.sendall(rest)
+            _relay(client, server)
+
+    def _connect(self, host: str, port: int, upstream: str | None) -> socket.socket:
+        """Connects to an address that was checked, so a second look-up can't give another one."""
+        addresses = _addresses(host)
+        for address in addresses or [None]:
+            target = Target(host, port, address, bool(address and _is_own(address)))
+            if refusal(target, self.install_hosts) and (address, port) in self._registries:
+                target = Target(host, port, address, target.is_own, is_registry=True)
+            if why := refusal(target, self.install_hosts):
+                self.refused[f"{host}:{port}"] = why
+                raise PermissionError
+        if upstream:
+            parts = urlsplit(upstream if "//" in upstream else f"//{upstream}")
+            return socket.create_connection((parts.hostname, parts.port or 80), _SECONDS)
+        for address in addresses:
+            with suppress(OSError):
+                return socket.create_connection((str(address), port), _SECONDS)
+        raise ConnectionError
+
+    @functools.cached_property
+    def _registries(self) -> set[tuple[Address, int]]:
+        """The addresses and ports of the package registries, which may be private mirrors."""
+        urls = map(urlsplit, _URL.findall(" ".join([_default_registries(), *self.granted])))
+        ports = {"http": 80, "https": 443}
+        return {(each, url.port or ports[url.scheme]) for url in urls for each in _addresses(url.hostname or "")}
+
+
+@functools.cache
+def _default_registries() -> str:
+    """Asks each package manager of this machine for its registry, away from any repository."""
+    lines = []
+    for argv in filter(None, (language.registry_query() for language in LANGUAGES)):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            done = subprocess.run(argv, cwd="/", capture_output=True, text=True, timeout=_SECONDS)
+            lines += [line for line in done.stdout.splitlines() if re.search("^http|default: <", line)]
+    return " ".join(lines)
+
+
+@contextmanager
+def _running(work: Callable[[], None], stop: socket.socket) -> Iterator[None]:
+    """Runs `work` in a thread, which must end once the other end of `stop` sees it shut."""
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.shutdown(socket.SHUT_RDWR)
+        thread.join()
+
+
+def _addresses(host: str) -> list[Address]:
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return []
+    return list(dict.fromkeys(ipaddress.ip_address(each[4][0]) for each in found))
+
+
+def _is_own(address: Address) -> bool:
+    """Whether an address is this machine's. Only then can a socket be bound to it."""
+    address = _unwrapped(address)
+    with suppress(OSError), socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
+        probe.bind((str(address), 0))
+        return True
+    return False
+
+
+def _login(upstream: str | None) -> str:
+    """Returns the header that logs in to the machine's own proxy, which the sandbox never sees."""
+    found = re.search(r"([^/]+)@", upstream or "")
+    login = base64.b64encode(unquote(found[1]).encode()).decode() if found else ""
+    return f"Proxy-Authorization: Basic {login}\r\n" if login else ""
+
+
+def _read_head(client: socket.socket) -> tuple[bytes, bytes]:
+    """Reads a request's line and headers. Returns them, and the bytes that came after them."""
+    received = b""
+    while b"\r\n\r\n" not in received:
+        chunk = client.recv(_LARGEST_HEAD)
+        received += chunk
+        if not chunk or len(received) > 2 * _LARGEST_HEAD:
+            raise ValueError("no request")
+    head, end, rest = received.partition(b"\r\n\r\n")
+    return head + end, rest
+
+
+def _relay(client: socket.socket, server: socket.socket) -> None:
+    """Copies bytes both ways, until either side closes."""
+    others = {client.fileno(): (client, server), server.fileno(): (server, client)}
+    poller = select.poll()
+    for descriptor, (source, _) in others.items():
+        source.settimeout(None)
+        poller.register(descriptor, select.POLLIN)
+    while True:
+        for descriptor, _ in poller.poll():
+            source, sink = others[descriptor]
+            if not (chunk := source.recv(256 * 1024)):
+                return
+            sink.sendall(chunk)

@@ -1,0 +1,158 @@
+"""Recognises the commands that install and test a Python project, and suggests some."""
+
+import ast
+import re
+import shlex
+from collections.abc import Iterator
+
+from bot.languages.project import Folder, ReadScript, Script, Step, without_options
+from bot.languages.python.installing import is_locked_by_uv, needs_pytest, pyproject_of, runner_packages
+from bot.languages.python.tox import tox_file, tox_script
+
+_PROGRAM = re.compile(r"^(?:\S*/bin/)?(?:(python|pip)[\d.]*(?=\s|$))?")
+_AS_MODULE = re.compile(r"^python (?:-\w+ )*-\w*m ?(?=(pip|uv|tox|nox|poetry|pipenv|pdm|coverage)\b)")
+_RUNS_ANOTHER = re.compile(r"(?:(?:poetry|pipenv|pdm|pipx|uv tool) run|uvx|uv run)\s")
+_UV_CHOOSES = r"--(extra|group|only-group|package)"
+_UV_VALUED = rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-group|no-extra|resolution|env-file|directory|project)"
+_TESTS = re.compile(
+    r"""py\.?test\b | nose(2|tests)\b | (django-admin|trial)\ test
+    | python\ (-[WX]\ ?\S+\ |-\w+\ )*
+      (-m\ ?(pytest|unittest|nose2|django\ test)\b | \S*manage\.py\ test\b | \S*run_?tests?\.py)""",
+    re.VERBOSE,
+)
+_PREPARES = re.compile(
+    r"""alembic\ (-c\ \S+\ )?upgrade | flask\ .*db\ upgrade | pybabel\ compile
+    | (python\ \S*manage\.py|django-admin)\ (migrate|collectstatic|compilemessages)
+    | python\ setup\.py\ build_ext""",
+    re.VERBOSE,
+)
+# Tools that CI installs for its other steps. They could pin a package that the tests need.
+_NOT_NEEDED = r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
+# Options for coverage, reports and sharding, and those that stop at the first failure.
+_PYTEST_FLAGS = r"--cov(=.*|-branch|-append)?|-x|--exitfirst"
+_PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|maxfail|splits|group)"
+
+
+def test_scripts(folder: Folder) -> Iterator[Script]:
+    """Yields the ways in which a project's tests may be run, most likely first."""
+    if name := tox_file(folder):
+        yield Script(name, "tox")
+    if folder.has("noxfile.py"):
+        yield Script("noxfile.py", "nox")
+    yield Script("Makefile", "make test")
+    source = folder.has("pytest.ini", "pyproject.toml", "setup.cfg", "setup.py", "requirements.txt")
+    is_for_pytest = needs_pytest(folder)
+    manage = min((path for path in folder.files if re.search(r"(^|/)manage\.py$", path)), key=len, default="")
+    if manage and "pytest-django" not in runner_packages(folder, "pytest"):
+        cd = f"cd {shlex.quote(manage.removesuffix('/manage.py'))} && " if "/" in manage else ""
+        if not is_for_pytest:
+            yield Script(manage, f"{cd}python manage.py test")
+        if settings := re.search(r"""SETTINGS_MODULE["'],\s*["']([\w.]+)""", folder.read(manage)):
+            yield Script(manage, f"{cd}python -m pytest --ds={settings[1]}")
+    if script := folder.has("runtests.py", "run_tests.py", "tests/runtests.py"):
+        yield Script(script, f"python {script}")
+    if source or is_for_pytest:
+        yield Script(source or "its tests", "python -m pytest")
+    if not is_for_pytest:
+        yield from _unittest_scripts(folder)
+
+
+def _unittest_scripts(folder: Folder) -> Iterator[Script]:
+    for name in ("tests", "test"):
+        # Discovery doesn't enter a folder that isn't a package.
+        if not folder.has(f"{name}/__init__.py") and folder.at(name).files:
+            yield Script("its tests", f"python -m unittest discover -v -s {name}")
+    yield Script("its tests", "python -m unittest discover -v")
+    yield Script("its tests", "python -m pytest")
+
+
+def read_step(step: Step, read: ReadScript) -> list[Step] | None:
+    """Returns the install and test steps in a command, or None if the command isn't Python's."""
+    text = _AS_MODULE.sub("", _PROGRAM.sub(r"\1", step.text, count=1))
+    text = re.sub(r"^(\./)?(?=\S*(manage|run_?tests?)\.py\b)", "python ", text)
+    step = step.as_a("unknown", text)
+    program, *arguments = step.words or [""]
+    if wrapper := _RUNS_ANOTHER.match(text):
+        return _read_wrapped(step, step.words[len(wrapper[0].split()) :], read)
+    if text.startswith("coverage run "):
+        rest = without_options(arguments[1:], "-[ap]|--(branch|append|parallel\\S*)", "--(source|rcfile|include|omit|context|data-file|concurrency)")
+        return read(" ".join(["python", *rest]), step)
+    if program == "tox":
+        named = re.search(r"""\s-e\s*=?["']?([\w.-]+)""", text)
+        environment = named[1] if named else step.env.get("TOXENV", "").strip("'\"")
+        return read(tox_script(step.folder, environment), step)
+    if program == "nox":
+        named = re.search(r"""\s(?:-[se]|--sessions?)[\s=]*["']?([a-zA-Z_]+)""", text)
+        return read(_nox_script(step.folder, named[1] if named else "tests?|pytest|unit"), step)
+    if (install := _as_install(step)) is not None:
+        return [step.as_a("install", install)] if install else []
+    if _TESTS.match(text) and not re.search(r"--(codspeed|benchmark-only|collect-only|version)", text):
+        return [step.as_a("test", _without_extras(step))]
+    if _PREPARES.match(text):
+        return [step.as_a("prepare")]
+    return [] if program in ("coverage", "coveralls", "codecov", "pip", "uv") else None
+
+
+def _read_wrapped(step: Step, words: list[str], read: ReadScript) -> list[Step]:
+    """Reads the command that `uv run` or its like starts, and what `uv run` would install."""
+    options = []
+    while words and words[0].startswith("-") and words[0] != "-m":
+        option = words.pop(0)
+        is_valued = re.fullmatch(_UV_VALUED, option) and words
+        options.append(f"{option}={words.pop(0)}" if is_valued else option)
+    lines = [f"cd {each.partition('=')[2]}" for each in options if each.startswith("--directory=")]
+    if step.text.startswith("uv run") and pyproject_of(step.folder) and "--no-sync" not in options:
+        chosen = (each for each in options if re.match(rf"{_UV_CHOOSES}=|--all-", each))
+        lines.append(" ".join(["uv sync", *chosen]))
+    for name, _, value in (each.partition("=") for each in options):
+        flag = {"--with": "", "--with-requirements": "-r ", "--with-editable": "-e "}.get(name)
+        lines += [] if flag is None else [f"pip install {flag}{value}"]
+    return read("\n".join([*lines, " ".join(["python"] * (words[:1] == ["-m"]) + words)]), step)
+
+
+def _as_install(step: Step) -> str | None:
+    """Rewrites an install command for the project's virtualenv. Returns None for other commands."""
+    words = step.words
+    if found := re.match(r"(uv )?pip (install|sync)\s", step.text):
+        flags = rf"-U|-q+|-v+|--(upgrade|user|system|quiet|no-cache-dir|break-system-packages|force-reinstall)|{_NOT_NEEDED}"
+        given = without_options(words[len(found[0].split()) :], flags, "--(python|progress-bar|upgrade-strategy)")
+        arguments = []
+        for before, word in zip(["", *given], given, strict=False):
+            is_checkout = re.fullmatch(r"""["']?\.(/[\w./-]*)?["']?(\[.*)?["']?""", word) and not word.endswith((".txt", ".whl"))
+            needs_flag = ["-e"] if is_checkout else ["-r"] if found[2] == "sync" and word[0] != "-" else []
+            arguments += [*(needs_flag if before not in ("-e", "--editable", "-r", "-c") else ()), word]
+        return " ".join(["uv pip install", *arguments]) if arguments else ""
+    if words[:2] == ["uv", "sync"]:
+        options = without_options(words[2:], "--(locked|frozen|no-editable|inexact|upgrade)", "-p|--python")
+        # Without --inexact, a later sync would remove what an earlier step installed.
+        frozen = ["--frozen"] if is_locked_by_uv(step.folder) else []
+        return " ".join(["uv sync --inexact", *frozen, *options])
+    return step.text if re.match(r"(poetry|pipenv|pdm) (install|sync)\b", step.text) else None
+
+
+def _without_extras(step: Step) -> str:
+    """Returns a test command without the options of pytest that change no test's result."""
+    if "pytest" not in step.text:
+        return step.text
+    command = re.sub(r"--cov (?!-)(?!\S*test)\S+", "", step.text)
+    return " ".join(without_options(step.as_a("test", command).words, _PYTEST_FLAGS, _PYTEST_VALUED))
+
+
+def _nox_script(folder: Folder, session: str) -> str:
+    """Translates a nox session into a shell script, leaving out the arguments that are computed."""
+    try:
+        module = ast.parse(folder.read("noxfile.py"))
+    except (SyntaxError, ValueError):
+        return ""
+    functions = (node for node in module.body if isinstance(node, ast.FunctionDef))
+    function = next((each for each in functions if re.fullmatch(session, each.name)), None)
+    lines = []
+    calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)] if function else []
+    for call in sorted(calls, key=lambda call: call.lineno):
+        words = [a.value for a in call.args if isinstance(a, ast.Constant) and isinstance(a.value, str)]
+        method = ast.unparse(call.func).rpartition(".")[2]
+        if method == "install":
+            lines.append(shlex.join(["pip", "install", *words]))
+        elif method in ("run", "run_install", "run_always"):
+            lines.append(shlex.join(words))
+    return "\n".join(lines)
