@@ -55,6 +55,15 @@ class Checks(BaseModel):
         return [name for name, state in self.tests.items() if state in ("failed", "error")]
 
 
+class Doubt(BaseModel):
+    """A reason for a human to read a fix before it merges, although its tests may prove it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    kind: str
+    message: str
+
+
 class Proof(BaseModel):
     """Whether the harness could prove a fix, and the evidence."""
 
@@ -74,6 +83,8 @@ class Proof(BaseModel):
     """The tests in `turned_green` that existed before the patch."""
     already_failing: tuple[str, ...] = ()
     """The tests that fail on the base commit, and still fail with the patch."""
+    doubts: tuple[Doubt, ...] = ()
+    """A fix with any doubt is still filed, and never merges itself."""
     output_before: str = ""
     output_after: str = ""
     seconds: float = 0
