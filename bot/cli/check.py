@@ -17,21 +17,32 @@ app = new_app()
 
 Repo = Annotated[str, typer.Argument(metavar="REPO", help="A git repository's folder or address.")]
 Setup = Annotated[
-    str | None, typer.Option(metavar="COMMAND", help="Installs the dependencies. By default it is detected.")
+    str | None,
+    typer.Option(metavar="COMMAND", help="Installs the dependencies. By default it is detected."),
 ]
-Verify = Annotated[str | None, typer.Option(metavar="COMMAND", help="Runs the tests. By default it is detected.")]
+Verify = Annotated[
+    str | None, typer.Option(metavar="COMMAND", help="Runs the tests. By default it is detected.")
+]
 _MOST_NAMED = 10
 
 
 @app.command()
-def check(context: typer.Context, repo: Repo, setup: Setup = None, verify: Verify = None, as_json: Json = False) -> None:
+def check(
+    context: typer.Context,
+    repo: Repo,
+    setup: Setup = None,
+    verify: Verify = None,
+    as_json: Json = False,
+) -> None:
     """Install a repository in the sandbox and run its tests, as a hunt would."""
     from bot.hunter import standalone
 
     trial = standalone.check(_located(context, repo), _settings(setup, verify), output.progress)
     reason, explanation = _verdict(trial)
     if as_json:
-        output.show_json({"passes": not reason, "reason": reason, "explanation": explanation, **_as_json(trial)})
+        output.show_json(
+            {"passes": not reason, "reason": reason, "explanation": explanation, **_as_json(trial)}
+        )
     else:
         output.say("\n".join([*_lines(trial), explanation]))
     raise typer.Exit(1 if reason else 0)
@@ -42,8 +53,12 @@ def prove(
     context: typer.Context,
     repo: Repo,
     commit: Annotated[str, typer.Argument(metavar="COMMIT", help="A commit that fixes a bug.")],
-    base: Annotated[str | None, typer.Option(metavar="REV", help="By default, the commit's parent.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a doubt.")] = False,
+    base: Annotated[
+        str | None, typer.Option(metavar="REV", help="By default, the commit's parent.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if there is a doubt.")
+    ] = False,
     setup: Setup = None,
     verify: Verify = None,
     as_json: Json = False,
@@ -52,14 +67,27 @@ def prove(
     from bot.fixes.proof_result import Proof
     from bot.hunter import standalone
 
-    trial, proof = standalone.prove_commit(_located(context, repo), commit, base, _settings(setup, verify), output.progress)
+    trial, proof = standalone.prove_commit(
+        _located(context, repo), commit, base, _settings(setup, verify), output.progress
+    )
     reason, explanation = _verdict(trial)
     proof = proof or Proof(proven=False, reason=reason or "", explanation=explanation)
     if as_json:
-        shown = {"proven", "reason", "explanation", "doubts", "turned_green", "already_failing", "seconds"}
+        shown = {
+            "proven",
+            "reason",
+            "explanation",
+            "doubts",
+            "turned_green",
+            "already_failing",
+            "seconds",
+        }
         output.show_json(proof.model_dump(mode="json", include=shown) | _as_json(trial))
     else:
-        lines = [*_lines(trial), f"{'Proven' if proof.proven else f'Not proven ({proof.reason})'}: {proof.explanation}"]
+        lines = [
+            *_lines(trial),
+            f"{'Proven' if proof.proven else f'Not proven ({proof.reason})'}: {proof.explanation}",
+        ]
         lines += [f"  Turned green: {name}" for name in proof.turned_green[:_MOST_NAMED]]
         lines += [f"  Doubt ({doubt.kind}): {doubt.message}" for doubt in proof.doubts]
         output.say("\n".join(lines))
@@ -84,7 +112,10 @@ def _verdict(trial: "Trial") -> tuple[str | None, str]:
     if trial.error:
         return trial.error.reason, str(trial.error)
     if trial.checks.no_tests:
-        return "no-tests", "No test ran. If the repository has tests, name their command with --verify."
+        return (
+            "no-tests",
+            "No test ran. If the repository has tests, name their command with --verify.",
+        )
     if not trial.checks.passed:
         return "checks-failing", "The tests fail."
     return None, "The tests that ran pass." if trial.not_run else "The tests pass."
@@ -121,8 +152,16 @@ def _lines(trial: "Trial") -> Iterator[str]:
             yield attempt.run.checks.output[-2000:].strip("\n") + "\n"
         if checks := attempt.checks:
             counts = "{passed} passed, {failed} failed, {skipped} skipped".format(**row)
-            result = counts if checks.tests else "no tests" if checks.no_tests else "passed" if checks.passed else "failed"
+            result = (
+                counts
+                if checks.tests
+                else "no tests"
+                if checks.no_tests
+                else "passed"
+                if checks.passed
+                else "failed"
+            )
             yield f"{row['path']} ({project.toolchain or 'no toolchain'}): {result}, in {row['seconds']} s"
             yield from (f"  Failing: {name}" for name in checks.failing[:_MOST_NAMED])
         yield from (f"  {note}" for note in project.notes)
-    yield from (f"Not run in {each.path}: {each.reason}" for each in trial.not_run)
+    yield from map(str, trial.not_run)

@@ -18,11 +18,12 @@ from bot.hunter.builtin_agent import run_builtin_agent
 from bot.hunter.external_agent import run_external_agent
 from bot.hunter.messages import UNCHANGED, Assignment, CandidateFix, HuntPlan, HuntResult, Reason
 from bot.hunter.prompt import Briefing, secret_values
-from bot.hunter.proof.prove import prove, run_baseline
+from bot.hunter.proof.prove import prove
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.hunter.scope import choose_scope
+from bot.hunter.trial import try_repository
 from bot.settings.hunt import RepoHunt
 from bot.settings.schema import Settings
 from bot.text.diffs import parse_patch
@@ -127,7 +128,14 @@ class _RepoHunter:
         seconds = settings.proof_minutes * 60
         self.progress(f"{repo.name}: setting up, and running its checks")
         with PreparedRepo.open(mirror, base, settings, hidden=[self.root]) as prepared:
-            checks = run_baseline(prepared, seconds)
+            trial = try_repository(prepared, repo.name, worked=memory.recipes)
+            if trial.error:
+                raise trial.error
+            checks, result.recipes, result.not_run = (
+                trial.checks,
+                trial.recipe_ids,
+                list(map(str, trial.not_run)),
+            )
             result.base_passes, result.failing = checks.passed, checks.failing
             result.no_tests = checks.no_tests
             for fix_id, patch in assignment.outdated.items():

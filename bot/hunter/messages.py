@@ -154,6 +154,10 @@ class HuntResult(_Message):
     base_passes: bool | None = None
     no_tests: bool = False
     failing: list[str] = []
+    not_run: list[str] = []
+    """A sentence for each suite of tests that the repository has, and that wasn't run."""
+    recipes: list[str] | None = None
+    """The ids of the recipes that worked, if the tests were run."""
     claim: Claim = Claim()
     fixes: list[CandidateFix] = []
     named: list[NamedBug] = []
@@ -205,6 +209,7 @@ class RepoVerdict(_Message):
     fixes: list[FixOutcome] = []
     named: list[NamedBug] = []
     """Every bug that is named and not yet fixed, from earlier nights too."""
+    not_run: list[str] = []
     withheld: int = 0
     error: str | None = None
     """What failed, if any part did, even if fixes were filed."""

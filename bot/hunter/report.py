@@ -173,6 +173,7 @@ def _decide_verdict(
         summary=result.claim.summary or why.message,
         recommendation=result.claim.recommendation if has_run else None,
         fixes=fixes,
+        not_run=result.not_run,
         withheld=result.withheld,
         error=" ".join(errors) or None,
         usd=result.usage.usd,
@@ -212,6 +213,8 @@ def _outcome(
     if result.no_tests:
         message = "No test ran. If it has tests, set `verify` for it in countersign.toml."
         return "reported", Reason(reason="no-tests", message=message)
+    if result.not_run:
+        return "reported", Reason(reason="tests-not-run", message="The tests that ran pass.")
     return "clean", Reason(reason="nothing-found" if result.memory else "checks-pass", message="")
 
 
@@ -267,7 +270,8 @@ def _next_memory(
     uncovered = memory.model_copy(update={"is_exhausted": False})
     after = result.memory if result.memory and is_covered else uncovered
     named = add_new_bugs(memory.named, result.named, plan.day)
-    return after.model_copy(update={**turn, "named": named})
+    recipes = memory.recipes if result.recipes is None else result.recipes
+    return after.model_copy(update={**turn, "named": named, "recipes": recipes})
 
 
 def _store_and_announce(
@@ -288,7 +292,7 @@ def _verdict_text(verdict: RepoVerdict) -> str:
     sentences = [verdict.summary, _WITHHELD if verdict.withheld else ""]
     if verdict.error or not verdict.fixes:
         sentences.append(verdict.explanation)
-    lines += filter(None, dict.fromkeys(sentences))
+    lines += filter(None, dict.fromkeys([*sentences, *verdict.not_run]))
     for fix in verdict.fixes:
         proven = "proven" if fix.proven else "not proven"
         line = f"- {fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}"

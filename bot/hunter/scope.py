@@ -54,6 +54,8 @@ class Memory(Stored):
     """The last commit whose failing checks an agent has investigated."""
     failing: list[str] | None = None
     """The tests that failed at `base`, or None if its checks passed."""
+    recipes: list[str] = []
+    """The ids of the recipes that last installed and tested its projects."""
     is_exhausted: bool = False
     """Whether hunts have covered every risky file and recent change."""
     leads_seen: list[str] = []

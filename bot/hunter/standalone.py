@@ -32,13 +32,19 @@ def check(typed: str, settings: RepoHunt, progress: Progress) -> Trial:
             return try_repository(repo, short_name(source), progress)
 
 
-def prove_commit(typed: str, revision: str, base: str | None, settings: RepoHunt, progress: Progress) -> tuple[Trial, Proof | None]:
+def prove_commit(
+    typed: str, revision: str, base: str | None, settings: RepoHunt, progress: Progress
+) -> tuple[Trial, Proof | None]:
     """Proves what a commit changes from `base`. There is no proof if the base's tests can't run."""
     source = _source(typed)
     with _mirror(source) as mirror:
-        commit = _fetch(mirror, revision, source, remedy="Name a commit, a branch or a tag that it has.")
+        commit = _fetch(
+            mirror, revision, source, remedy="Name a commit, a branch or a tag that it has."
+        )
         start = _fetch(mirror, base or f"{revision}^", source, remedy="Name the base with --base.")
-        patch = mirror.git.output("diff-tree", "-r", "--patch", "--binary", "--no-renames", start, commit)
+        patch = mirror.git.output(
+            "diff-tree", "-r", "--patch", "--binary", "--no-renames", start, commit
+        )
         with _prepared(mirror, start, source, settings, progress) as repo:
             trial = try_repository(repo, short_name(source), progress)
             if trial.error:
@@ -52,15 +58,24 @@ def _source(typed: str) -> str:
     path = Path(typed).expanduser()
     if path.is_dir():
         git = Git(path)
-        found = git.attempt("rev-parse", "--show-toplevel").stdout or git.attempt("rev-parse", "--absolute-git-dir").stdout
+        found = (
+            git.attempt("rev-parse", "--show-toplevel").stdout
+            or git.attempt("rev-parse", "--absolute-git-dir").stdout
+        )
         if not found:
-            raise InputError("this isn't a git repository", where=typed, remedy="Run `git init` there, and commit its files.")
+            raise InputError(
+                "this isn't a git repository",
+                where=typed,
+                remedy="Run `git init` there, and commit its files.",
+            )
         return found.decode().strip()
     if re.match(r"\w+://|[\w.-]+@[\w.-]+:", typed):
         return typed
     if re.fullmatch(r"\w[\w-]*/[\w.-]+", typed) and not Path(typed.partition("/")[0]).exists():
         return f"https://github.com/{typed}"
-    raise InputError("there is no such folder", where=typed, remedy="Give a repository's folder or its address.")
+    raise InputError(
+        "there is no such folder", where=typed, remedy="Give a repository's folder or its address."
+    )
 
 
 @contextmanager
@@ -74,14 +89,18 @@ def _fetch(mirror: Mirror, revision: str, source: str, remedy: str) -> str:
     try:
         commit = mirror.fetch_revision(revision)
     except GitError as error:
-        raise GitError(error.what, where=redact(source), remedy="Check the address, or give a local clone.") from None
+        raise GitError(
+            error.what, where=redact(source), remedy="Check the address, or give a local clone."
+        ) from None
     if not commit:
         raise InputError(f"it has no commit {revision}", where=redact(source), remedy=remedy)
     return commit
 
 
 @contextmanager
-def _prepared(mirror: Mirror, commit: str, source: str, settings: RepoHunt, progress: Progress) -> Iterator[PreparedRepo]:
+def _prepared(
+    mirror: Mirror, commit: str, source: str, settings: RepoHunt, progress: Progress
+) -> Iterator[PreparedRepo]:
     progress(f"checking out {commit[:12]}")
     hidden = [Path(source)] if Path(source).is_dir() else []
     with PreparedRepo.open(mirror, commit, settings, hidden) as repo:

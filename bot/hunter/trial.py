@@ -107,11 +107,19 @@ def try_repository(
         project = _ProjectRunner(repo, plan, name, progress).run(own_folder, worked)
         projects.append(project)
         not_run += _not_run_in(project, is_alone=len(plans) == 1)
-    not_run += [NotRun(path, "This submodule couldn't be fetched.") for path in repo.missing_submodules]
+    not_run += [
+        NotRun(path, "This submodule couldn't be fetched.") for path in repo.missing_submodules
+    ]
     ran = [each.attempt for each in projects if each.attempt.checks]
     errors = [each.attempt.error for each in projects if each.attempt.error]
     if not ran and not errors:
-        errors = [ServiceError(not_run[0].reason, remedy="Set `verify` for this repository.", reason="tests-cannot-start")]
+        errors = [
+            ServiceError(
+                not_run[0].reason,
+                remedy="Set `verify` for this repository.",
+                reason="tests-cannot-start",
+            )
+        ]
     repo.suites = [each.suite for each in ran]
     runs = [each.run for each in ran if each.run]
     checks = join_runs(repo.suites, runs).checks if runs else Checks(command="", passed=False)
@@ -134,11 +142,15 @@ def _not_run_in(project: ProjectTrial, *, is_alone: bool) -> list[NotRun]:
 class _ProjectRunner:
     """Tries the recipes of one project."""
 
-    def __init__(self, repo: PreparedRepo, plan: Plan, name: str, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, repo: PreparedRepo, plan: Plan, name: str, progress: Callable[[str], None]
+    ) -> None:
         self.repo, self.plan, self.name = repo, plan, name
         self.say = lambda text: progress(text if plan.path == ROOT else f"{plan.path}: {text}")
         self.suite, self.toolchain = Suite(plan.path), ""
-        self.lacks = [f"the submodule {path} couldn't be fetched" for path in repo.missing_submodules]
+        self.lacks = [
+            f"the submodule {path} couldn't be fetched" for path in repo.missing_submodules
+        ]
         """How the sandbox differs from what the project asks for. Any of it may turn a test red."""
         self.installed_before = repo.installed
         self.installed_by: tuple[str, str] | None = None
@@ -158,11 +170,17 @@ class _ProjectRunner:
         if best.checks:
             self._set_up(best.recipe)  # again, if another recipe's set-up came after it
         if best.is_red and self.lacks:
-            best = self._blame(best, Cause("program", f"tests fail, but {self.lacks[0]}"), advice="Mend that, or change the commands")
+            best = self._blame(
+                best,
+                Cause("program", f"tests fail, but {self.lacks[0]}"),
+                advice="Mend that, or change the commands",
+            )
         notes = [f"{lack[0].upper()}{lack[1:]}." for lack in self.lacks]
         notes += [f"`{text}` was left out, as it runs no tests." for text in best.recipe.left_out]
         if best.recipe.as_of:
-            notes.append(f"It works only with the packages of {best.recipe.as_of[:10]}, the commit's day.")
+            notes.append(
+                f"It works only with the packages of {best.recipe.as_of[:10]}, the commit's day."
+            )
         return ProjectTrial(plan, best, self.toolchain, notes)
 
     def _provide_toolchains(self, own_folder: str) -> None:
@@ -175,12 +193,17 @@ class _ProjectRunner:
             names.append(f"{language.name} {option.version}")
             self.say(f"using {names[-1]}{asked}")
             if option.is_substitute:
-                self.lacks.append(f"{request.source} asks for {language.name} {request.version}, which can't be had")
+                self.lacks.append(
+                    f"{request.source} asks for {language.name} {request.version}, which can't be had"
+                )
             env |= language.project_variables(own_folder, option.version)
             programs += language.project_path(own_folder, self.plan.folder)
             if option.programs not in environment.host_path().split(":"):
                 programs.append(option.programs)
-        self.suite, self.toolchain = replace(self.suite, env=env, programs=programs), ", ".join(names)
+        self.suite, self.toolchain = (
+            replace(self.suite, env=env, programs=programs),
+            ", ".join(names),
+        )
 
     def _provide_services(self) -> None:
         available = [each for each in self.plan.services if self.repo.succeeds(each.probe)]
@@ -204,8 +227,14 @@ class _ProjectRunner:
                 continue
             attempts.append(attempt := self._attempt(recipe))
             reds = [number for number, each in enumerate(attempts, 1) if each.is_red]
-            is_settled = attempt.checks and (recipe in known or (attempt.checks.no_tests and not self.plan.has_tests))
-            if _best_of(attempts).passes or is_settled or (attempt.run and attempt.run.checks.timed_out):
+            is_settled = attempt.checks and (
+                recipe in known or (attempt.checks.no_tests and not self.plan.has_tests)
+            )
+            if (
+                _best_of(attempts).passes
+                or is_settled
+                or (attempt.run and attempt.run.checks.timed_out)
+            ):
                 break
             if reds and len(attempts) - reds[0] >= _MOST_AFTER_RED:
                 break
@@ -217,11 +246,20 @@ class _ProjectRunner:
     def _dated(self, attempt: Attempt) -> Recipe | None:
         """Returns the recipe with the packages of the commit's day, if newer ones may be at fault."""
         setup = attempt.recipe.setup
-        if not setup or _FOLLOWS_A_LOCK.search(setup) or not self.plan.language.as_of_variable or self.repo.settings.setup:
+        if (
+            not setup
+            or _FOLLOWS_A_LOCK.search(setup)
+            or not self.plan.language.as_of_variable
+            or self.repo.settings.setup
+        ):
             return None
         day = dt.datetime.fromisoformat(self.repo.committed_at).astimezone(dt.UTC)
         is_old = dt.datetime.now(dt.UTC) - day > _DRIFT_AFTER
-        return replace(attempt.recipe, as_of=f"{day + dt.timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}") if is_old else None
+        return (
+            replace(attempt.recipe, as_of=f"{day + dt.timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}")
+            if is_old
+            else None
+        )
 
     def _attempt(self, recipe: Recipe) -> Attempt:
         suite = replace(self.suite, verify=recipe.verify)
@@ -237,12 +275,18 @@ class _ProjectRunner:
             self.say(error.what.partition("\n")[0].rstrip(":"))
             self.failed_setups.add((recipe.setup, recipe.as_of))
             remedy = f"{error.remedy} {self._settings_to_paste('Correct `setup`, or set `setup_minutes` or `install_env`', recipe)}"
-            return Attempt(recipe, suite, error=ServiceError(error.what, remedy=remedy.strip(), reason=error.reason))
+            return Attempt(
+                recipe,
+                suite,
+                error=ServiceError(error.what, remedy=remedy.strip(), reason=error.reason),
+            )
         cause, unrunnable = diagnose(run, self.plan.folder)
         suite = replace(suite, unrunnable=unrunnable)
         if run.checks.no_tests and not run.checks.tests:  # Some runners call that an error.
             run = replace(run, checks=run.checks.model_copy(update={"passed": True}))
-        attempt = Attempt(recipe, suite, without_unrunnable(suite, run), seconds=time.monotonic() - started)
+        attempt = Attempt(
+            recipe, suite, without_unrunnable(suite, run), seconds=time.monotonic() - started
+        )
         if cause:
             self.say(f"the tests can't run: {cause.line}")
         elif attempt.is_red:
@@ -273,19 +317,33 @@ class _ProjectRunner:
             install = f"{self.plan.language.add_package} {re.split(r'[./]', cause.name)[0]}"
             recipe = replace(recipe, setup=" && ".join(filter(None, (recipe.setup, install))))
         minutes = self.repo.settings.proof_minutes
-        why = f"didn't finish in {minutes * 60:g} seconds" if cause.lack == "time" else f"can't start the tests ({redact(cause.line)})"
+        why = (
+            f"didn't finish in {minutes * 60:g} seconds"
+            if cause.lack == "time"
+            else f"can't start the tests ({redact(cause.line)})"
+        )
         remedy = self._settings_to_paste(advice or _ADVICE[cause.lack], recipe, cause)
-        error = ServiceError(f"`{attempt.recipe.verify}` {why}", remedy=remedy, reason="tests-cannot-start")
+        error = ServiceError(
+            f"`{attempt.recipe.verify}` {why}", remedy=remedy, reason="tests-cannot-start"
+        )
         return replace(attempt, error=error)
 
     def _settings_to_paste(self, advice: str, recipe: Recipe, cause: Cause | None = None) -> str:
         settings = {
             "setup": recipe.setup and Suite(self.plan.setup_path).in_folder(recipe.setup),
             "verify": self.suite.in_folder(recipe.verify),
-            "service": "THE COMMAND THAT STARTS THE SERVER" if cause and cause.lack == "service" else "",
+            "service": "THE COMMAND THAT STARTS THE SERVER"
+            if cause and cause.lack == "service"
+            else "",
         }
-        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items() if value]
-        return "\n".join([f"{advice}, in countersign.toml:", f"[hunt.repos.{json.dumps(self.name)}]", *lines])
+        lines = [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}"
+            for key, value in settings.items()
+            if value
+        ]
+        return "\n".join(
+            [f"{advice}, in countersign.toml:", f"[hunt.repos.{json.dumps(self.name)}]", *lines]
+        )
 
 
 def _best_of(attempts: Sequence[Attempt]) -> Attempt:
@@ -297,7 +355,9 @@ def _best_of(attempts: Sequence[Attempt]) -> Attempt:
         tests = attempt.checks.tests if attempt.checks else {}
         passed = {_own_name(name) for name, state in tests.items() if state == "passed"}
         # A recipe that passes over a red test hasn't made it green.
-        is_green = attempt.passes and all(any(name in each for each in passed) for name in failed - passed)
+        is_green = attempt.passes and all(
+            any(name in each for each in passed) for name in failed - passed
+        )
         return is_green, attempt.is_red, bool(attempt.error and attempt.run), bool(attempt.error)
 
     return max(attempts, key=merit)

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 
 from bot.languages.insertions import BraceSyntax
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, Case, Language, State
-from bot.languages.project import Folder, Range, ReadScript, Script, Step, Toolchain, at_least, without_options
+from bot.languages.project import (
+    Folder,
+    Range,
+    ReadScript,
+    Script,
+    Step,
+    Toolchain,
+    at_least,
+    without_options,
+)
 
 _TEST_RESULT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+) \(")
 _PACKAGE_RESULT = re.compile(r"(ok  |FAIL)\t(\S+)\s+(.*)")

@@ -3,13 +3,24 @@
 import os
 import re
 import tomllib
-from fnmatch import fnmatch
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from bot.languages.insertions import BraceSyntax
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, WHOLE_BUILD, Case, Language, State
-from bot.languages.project import Folder, Range, ReadScript, Script, Step, Toolchain, at_least, strings_in, table_at, without_options
+from bot.languages.project import (
+    Folder,
+    Range,
+    ReadScript,
+    Script,
+    Step,
+    Toolchain,
+    at_least,
+    strings_in,
+    table_at,
+    without_options,
+)
 
 _TEST_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)")
 _DOC_TESTS = re.compile(r"\s+Doc-tests (\S+)")
@@ -47,7 +58,9 @@ def _read_step(step: Step, read: ReadScript) -> list[Step] | None:
     if not text.startswith("cargo test") or re.search(r"--(no-run|target|bench(es)?)\b", text):
         return None
     words = without_options(step.as_a("test", text).words, "--verbose|-v+", "--profile")
-    is_nightly = "nightly" in step.folder.read("rust-toolchain") + step.folder.read("rust-toolchain.toml")
+    is_nightly = "nightly" in step.folder.read("rust-toolchain") + step.folder.read(
+        "rust-toolchain.toml"
+    )
     return [step.as_a("test", " ".join(["rustup run nightly"] * is_nightly + words))]
 
 

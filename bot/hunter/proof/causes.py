@@ -35,7 +35,11 @@ _SIGNS: dict[Lack, str] = {
         | ENOENT.*\.env' | KeyError:\ '(?P<name>[A-Z][A-Z\d_]+)'""",
 }
 _PATTERNS = [(lack, re.compile(text, re.VERBOSE | re.MULTILINE)) for lack, text in _SIGNS.items()]
-_PATTERNS += [("package", re.compile(each.missing_package, re.VERBOSE)) for each in LANGUAGES if each.missing_package]
+_PATTERNS += [
+    ("package", re.compile(each.missing_package, re.VERBOSE))
+    for each in LANGUAGES
+    if each.missing_package
+]
 _BUILT = re.compile(r"(^|[./])(_?version|dist|build|lib|out|cjs|esm|generated|_\w+)($|[./])")
 # A failed assertion quotes what the test expected, which may be any of the words above.
 _ASSERTION = re.compile(r"\s*(AssertionError|assert |Failed: DID NOT|Error: expect\()")

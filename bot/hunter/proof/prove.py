@@ -1,46 +1,18 @@
-"""Runs a repository's tests on its base, and makes the runs that prove or refuse a patch."""
+"""Makes the runs that prove or refuse a patch."""
 
 import shlex
 import time
 from collections.abc import Sequence
 
-from bot.errors import InputError, Refused, ServiceError
+from bot.errors import InputError, Refused
 from bot.fixes.proof_result import Checks, Objection, Proof, explain
-from bot.hunter.proof import runner_output
 from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
 from bot.hunter.proof.objections import TASK_FILES, find_objection
-from bot.hunter.proof.run_tests import run_tests
 from bot.hunter.proof.split_patch import Edit, SplitPatch, split_patch
+from bot.hunter.proof.suites import run_suites
 from bot.hunter.sandbox.checkout import Checkout, PreparedRepo
 from bot.languages.language import REPORTS
 from bot.text.diffs import parse_patch
-from bot.text.secrets import redact
-
-
-def run_baseline(repo: PreparedRepo, seconds: float) -> Checks:
-    """Runs the tests on the unchanged commit, and returns their results.
-
-    Red tests are a result like any other. A runner that can't start or finish is an error.
-    """
-    command = repo.commands.verify
-    with repo.checkout() as checkout:
-        run = run_tests(checkout, command, seconds)
-    if run.checks.timed_out:
-        raise ServiceError(
-            f"`{command}` didn't finish in {seconds:g} seconds",
-            remedy="Raise `proof_minutes` for this repository, or set a narrower `verify`.",
-            reason="tests-cannot-start",
-        )
-    if why := runner_output.why_not_started(run.log, run.status, ran_tests=bool(run.checks.tests)):
-        raise ServiceError(
-            f"`{command}` can't start the tests ({redact(why)[:300]})",
-            remedy="Set `setup` and `verify` for this repository in countersign.toml.",
-            reason="tests-cannot-start",
-        )
-    # Some runners exit with an error when there is nothing to run, which is no fault to hunt.
-    if run.checks.no_tests and not run.checks.tests:
-        return run.checks.model_copy(update={"passed": True})
-    return run.checks
 
 
 def prove(repo: PreparedRepo, base: Checks, patch: bytes, seconds: float) -> Proof:
@@ -83,7 +55,7 @@ class _ProofRunner:
             task_files = {name: old[name] for name in TASK_FILES if name in old}
             # Run even a patch that is refused: its reader wants to know whether the tests pass.
             objection = find_objection(halves, self.base.command, task_files)
-            self.runs[Stage.WHOLE] = run_tests(checkout, self.base.command, self._seconds_left())
+            self.runs[Stage.WHOLE] = run_suites(checkout, self._seconds_left())
         if objection:
             return objection
 
@@ -93,7 +65,7 @@ class _ProofRunner:
                     self._apply_half(checkout, halves, step, old)
                 except Refused:
                     return Objection("bad-patch")
-                self.runs[step] = run_tests(checkout, self.base.command, self._seconds_left())
+                self.runs[step] = run_suites(checkout, self._seconds_left())
         return step
 
     def _seconds_left(self) -> float:

@@ -13,7 +13,7 @@ from bot.languages import text_pattern
 from bot.languages.project import ROOT
 
 _LOAD_ERROR = text_pattern(lambda each: each.load_error)
-_CLEAR_REPORTS = 'find /sandbox/reports -mindepth 1 -delete'
+_CLEAR_REPORTS = "find /sandbox/reports -mindepth 1 -delete"
 
 
 def run_suites(checkout: Checkout, seconds: float, **options: Any) -> Run:
@@ -28,7 +28,9 @@ def run_suites(checkout: Checkout, seconds: float, **options: Any) -> Run:
 
 def run_suite(checkout: Checkout, suite: Suite, seconds: float, **options: Any) -> Run:
     """Runs one project's tests, with only that project's variables, programs and servers."""
-    run = run_tests(replace(checkout, suites=[suite]), suite.in_folder(suite.verify), seconds, **options)
+    run = run_tests(
+        replace(checkout, suites=[suite]), suite.in_folder(suite.verify), seconds, **options
+    )
     return without_unrunnable(suite, run)
 
 
@@ -36,7 +38,9 @@ def without_unrunnable(suite: Suite, run: Run) -> Run:
     """Returns a run in which the tests that can't run in the sandbox count as skipped."""
     checks = run.checks
     masked = dict.fromkeys(checks.tests.keys() & suite.unrunnable, "skipped")
-    is_excused = bool(checks.failing) and masked.keys() >= set(checks.failing) and not checks.timed_out
+    is_excused = (
+        bool(checks.failing) and masked.keys() >= set(checks.failing) and not checks.timed_out
+    )
     update = {"tests": checks.tests | masked, "passed": checks.passed or is_excused}
     return replace(run, checks=checks.model_copy(update=update))
 
@@ -50,7 +54,9 @@ def join_runs(suites: Sequence[Suite], runs: Sequence[Run]) -> Run:
         prefix = "" if suite.path == ROOT else f"{suite.path}: "
         tests |= {prefix + name: state for name, state in run.checks.tests.items()}
         messages |= {prefix + name: message for name, message in run.messages.items()}
-        if not run.checks.no_tests and (not run.checks.tests or not (run.checks.passed or run.checks.failing)):
+        if not run.checks.no_tests and (
+            not run.checks.tests or not (run.checks.passed or run.checks.failing)
+        ):
             # With no test to blame, the project's whole command stands for its tests.
             red = "error" if _LOAD_ERROR.search(run.log) else "failed"
             tests[prefix + suite.verify] = "passed" if run.checks.passed else red
@@ -68,6 +74,8 @@ def join_runs(suites: Sequence[Suite], runs: Sequence[Run]) -> Run:
 
 def _with_own_programs(suite: Suite, suites: Sequence[Suite]) -> str:
     """Returns a project's command as an agent must type it, whose PATH starts with the first's."""
-    is_shadowed = any(other.env.keys() & suite.env.keys() for other in suites[: suites.index(suite)])
+    is_shadowed = any(
+        other.env.keys() & suite.env.keys() for other in suites[: suites.index(suite)]
+    )
     path = f'export PATH={":".join(suite.programs)}:"$PATH" && ' if is_shadowed else ""
     return path + suite.in_folder(suite.verify)

@@ -45,7 +45,9 @@ class Plan:
         return command and f"cd {shlex.quote(self.setup_path)} && {command}"
 
 
-def plan_projects(root: Folder, settings: RepoHunt, installed: InstalledVersions) -> tuple[list[Plan], list[NotRun]]:
+def plan_projects(
+    root: Folder, settings: RepoHunt, installed: InstalledVersions
+) -> tuple[list[Plan], list[NotRun]]:
     """Returns a plan for each project that is to be run, and names the tests that won't be."""
     found, jobs = find_projects(root), read_jobs(root)
     if settings.verify:
@@ -61,11 +63,15 @@ def plan_projects(root: Folder, settings: RepoHunt, installed: InstalledVersions
     return [_plan(project, jobs, settings, installed) for project in chosen], not_run
 
 
-def _plan(project: Project, jobs: Sequence[Job], settings: RepoHunt, installed: InstalledVersions) -> Plan:
+def _plan(
+    project: Project, jobs: Sequence[Job], settings: RepoHunt, installed: InstalledVersions
+) -> Plan:
     job = likeliest_job(project, jobs, installed(project.language))
     recipes = recipes_for(project, job, jobs)
     if settings.verify:
-        usual = [each.setup for each in recipes if each.verify] or project.language.installs(project.folder)
+        usual = [each.setup for each in recipes if each.verify] or project.language.installs(
+            project.folder
+        )
         recipes = [Recipe(_SETTINGS, setup, settings.verify) for setup in list(usual) or [""]]
     if settings.setup is not None:
         recipes = [replace(each, setup=settings.setup.strip()) for each in recipes]
@@ -74,7 +80,12 @@ def _plan(project: Project, jobs: Sequence[Job], settings: RepoHunt, installed: 
     for language in (project.language, *(each for each in called if each != project.language)):
         if language.toolchain:
             in_ci = version_in(job, replace(project, language=language)), job.source if job else ""
-            toolchains.append((language, choose_version(language.toolchain, project.folder, in_ci, installed(language))))
+            toolchains.append(
+                (
+                    language,
+                    choose_version(language.toolchain, project.folder, in_ci, installed(language)),
+                )
+            )
     return Plan(
         project.folder,
         project.language,
@@ -89,10 +100,19 @@ def _plan(project: Project, jobs: Sequence[Job], settings: RepoHunt, installed: 
 
 def _project_of(settings: RepoHunt, root: Folder, found: Sequence[Project]) -> Project:
     """Returns the project that the owner's verify command most likely tests."""
-    called, words = _languages_in(settings.verify or ""), re.findall(r"[\w./-]+", settings.verify or "")
+    called, words = (
+        _languages_in(settings.verify or ""),
+        re.findall(r"[\w./-]+", settings.verify or ""),
+    )
     fitting = [each for each in found if not called or each.language in called]
-    named = [each for each in fitting if each.path != ROOT and any(each.folder.holds(root.locate(w)) for w in words)]
-    at_top = sorted((each for each in fitting if each.path == ROOT), key=lambda each: not each.tests)
+    named = [
+        each
+        for each in fitting
+        if each.path != ROOT and any(each.folder.holds(root.locate(w)) for w in words)
+    ]
+    at_top = sorted(
+        (each for each in fitting if each.path == ROOT), key=lambda each: not each.tests
+    )
     return next(iter([*named, *at_top]), Project(root, next(iter(called), _NO_LANGUAGE)))
 
 

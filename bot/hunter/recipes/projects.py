@@ -18,9 +18,13 @@ _NOT_OURS = re.compile(
              |(__)?fixtures?(__)?|test_?data|templates?)/""",
     re.VERBOSE,
 )
-_ASIDE = re.compile(r"(^|/)(docs?|website|_?examples?|samples?|demos?|playgrounds?|bench(es|marks?)?|fuzz)/")
+_ASIDE = re.compile(
+    r"(^|/)(docs?|website|_?examples?|samples?|demos?|playgrounds?|bench(es|marks?)?|fuzz)/"
+)
 _PLAINLY_A_TEST = re.compile(r"[._](test|spec)\.\w+$")
-_OTHER_MANIFESTS = re.compile(r"(^|/)(pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|[^/]*\.csproj|pubspec\.yaml|Package\.swift)$")
+_OTHER_MANIFESTS = re.compile(
+    r"(^|/)(pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|[^/]*\.csproj|pubspec\.yaml|Package\.swift)$"
+)
 _OTHER_SOURCES = (".java", ".kt", ".rb", ".php", ".exs", ".cs", ".dart", ".swift")
 
 
@@ -29,6 +33,9 @@ class NotRun(NamedTuple):
 
     path: str
     reason: str
+
+    def __str__(self) -> str:
+        return f"Not run{'' if self.path == ROOT else f' in {self.path}'}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -64,16 +71,29 @@ def choose_projects(root: Folder, found: Sequence[Project]) -> tuple[list[Projec
     """
     files = [path for path in root.files if not _NOT_OURS.search(path)]
     tested = [each for each in found if each.tests and not _ASIDE.search(f"{each.path}/")]
-    not_run = [NotRun(each.path, "It is an example or documentation.") for each in found if each.tests and each not in tested]
-    not_run += [NotRun(each.path, f"Only {MOST_PROJECTS} projects are run.") for each in tested[MOST_PROJECTS:]]
+    not_run = [
+        NotRun(each.path, "It is an example or documentation.")
+        for each in found
+        if each.tests and each not in tested
+    ]
+    not_run += [
+        NotRun(each.path, f"Only {MOST_PROJECTS} projects are run.")
+        for each in tested[MOST_PROJECTS:]
+    ]
     for path in filter(_OTHER_MANIFESTS.search, files):
         folder = root.at(posixpath.dirname(path))
         if any(re.search(r"(?i)test|spec", p) and p.endswith(_OTHER_SOURCES) for p in folder.files):
             not_run.append(NotRun(folder.path, f"Only `verify` can run the project of {path}."))
     owned = {path for each in found for path in each.tests}
-    strays = [path for path in files if _PLAINLY_A_TEST.search(path) and path not in owned and language_of(path)]
+    strays = [
+        path
+        for path in files
+        if _PLAINLY_A_TEST.search(path) and path not in owned and language_of(path)
+    ]
     folders = dict.fromkeys(posixpath.dirname(path) or ROOT for path in strays)
-    not_run += [NotRun(path, "It has tests, but no manifest that says how to run them.") for path in folders]
+    not_run += [
+        NotRun(path, "It has tests, but no manifest that says how to run them.") for path in folders
+    ]
     return tested[:MOST_PROJECTS] or list(found[:1]), not_run
 
 
@@ -85,19 +105,25 @@ def _projects_in(root: Folder, files: Sequence[str], language: Language) -> list
     for folder in map(root.at, sorted(paths, key=lambda path: (path != ROOT, path))):
         outer = [each for each in folders if each.holds(folder.path)]
         # A manifest among a project's tests only serves those tests.
-        is_part = outer and (is_test(f"{folder.path}/") or any(language.covers(each, folder) for each in outer))
+        is_part = outer and (
+            is_test(f"{folder.path}/") or any(language.covers(each, folder) for each in outer)
+        )
         folders += [] if is_part else [folder]
     sources = [path for path in files if path.endswith(language.suffixes)]
     tests: dict[Folder | None, list[str]] = {folder: [] for folder in folders}
     for path in sources:
-        if is_test(path) or (language.inline_tests and language.inline_tests.search(root.read(path))):
+        if is_test(path) or (
+            language.inline_tests and language.inline_tests.search(root.read(path))
+        ):
             owner = next((each for each in reversed(folders) if each.holds(path)), None)
             tests.setdefault(owner, []).append(path)
     loose = [path for path in tests.pop(None, []) if not _ASIDE.search(path)]
     projects = [Project(folder, language, own) for folder, own in tests.items() if folder]
     if pattern := language.runs_without_manifest:
         runnable = [path for path in loose if re.search(pattern, root.read(path), re.VERBOSE)]
-        tops = {path.partition("/")[0] for path in sources if not any(f.holds(path) for f in folders)}
+        tops = {
+            path.partition("/")[0] for path in sources if not any(f.holds(path) for f in folders)
+        }
         top = tops.pop() if len(tops) == 1 else ""
         is_apart = top and top != "src" and not root.has(top) and not is_test(f"{top}/")
         if runnable or (sources and not projects):

@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bot.hunter.recipes.projects import Project
@@ -14,9 +14,15 @@ from bot.hunter.recipes.versions import Installed, release_line
 from bot.hunter.recipes.workflows import Job
 from bot.languages.project import Folder, Step, version_parts
 
-_ENV_EXAMPLES = [f"{name}.{kind}" for name in (".env", "env") for kind in ("example", "sample", "template", "dist")]
+_ENV_EXAMPLES = [
+    f"{name}.{kind}"
+    for name in (".env", "env")
+    for kind in ("example", "sample", "template", "dist")
+]
 # These would point an installer away from the sandbox's folders, or change how results are printed.
-_NOT_TAKEN = re.compile(r"(?i)(UV|PIP|POETRY|PDM|TOX|NPM_CONFIG|YARN|CARGO|GITHUB|COVERAGE)_|.*COLOU?R|(PATH|HOME|TOXENV|GOPATH|GOFLAGS|RUSTFLAGS)$")
+_NOT_TAKEN = re.compile(
+    r"(?i)(UV|PIP|POETRY|PDM|TOX|NPM_CONFIG|YARN|CARGO|GITHUB|COVERAGE)_|.*COLOU?R|(PATH|HOME|TOXENV|GOPATH|GOFLAGS|RUSTFLAGS)$"
+)
 _ADDED_TO = ("NODE_OPTIONS", "PYTEST_ADDOPTS")
 _SIDE_JOB = re.compile(
     r"(?i)lint|release|publish|deploy|docs?\b|bench|e2e|integration|downstream|nightly|fuzz|typ(e|ing)|pypy"
@@ -43,7 +49,9 @@ class Recipe:
     """If set, set-up takes no package that was published after this time."""
 
 
-def likeliest_job(project: Project, jobs: Sequence[Job], installed: Sequence[Installed]) -> Job | None:
+def likeliest_job(
+    project: Project, jobs: Sequence[Job], installed: Sequence[Installed]
+) -> Job | None:
     """Returns the CI job that runs the project's tests in the plainest way, or may run them."""
     toolchain = project.language.toolchain
 
@@ -62,7 +70,11 @@ def likeliest_job(project: Project, jobs: Sequence[Job], installed: Sequence[Ins
     def may_test(job: Job) -> bool:
         return bool(version_in(job, project) and _TEST_JOB.search(job.name))
 
-    return max((job for job in jobs if _tests_in(job.steps, project) or may_test(job)), key=merit, default=None)
+    return max(
+        (job for job in jobs if _tests_in(job.steps, project) or may_test(job)),
+        key=merit,
+        default=None,
+    )
 
 
 def version_in(job: Job | None, project: Project) -> str:
@@ -78,7 +90,9 @@ def services_of(job: Job | None, project: Project) -> list[Service]:
     texts = [value for step in job.steps for value in step.env.values()]
     names = (".env", ".env.test", *_ENV_EXAMPLES)
     texts += [folder.read(name) for folder in project.folder.upwards() for name in names]
-    return [with_addresses(each, texts) for each in {s.name: s for s in reversed(job.services)}.values()]
+    return [
+        with_addresses(each, texts) for each in {s.name: s for s in reversed(job.services)}.values()
+    ]
 
 
 def recipes_for(project: Project, job: Job | None, jobs: Sequence[Job]) -> list[Recipe]:
@@ -88,23 +102,35 @@ def recipes_for(project: Project, job: Job | None, jobs: Sequence[Job]) -> list[
     """
     folder, language = project.folder, project.language
     start = Step("", folder, job.env if job else {})
-    scripts = [(folder.locate(each.source), read_script(each.text, start)) for each in language.test_scripts(folder)]
+    scripts = [
+        (folder.locate(each.source), read_script(each.text, start))
+        for each in language.test_scripts(folder)
+    ]
     usual = list(language.installs(folder)) or [""]
     sources = [(job.source, _with_other_suites(job, jobs, project))] if job else []
-    recipes, alternatives = [], []
+    recipes: list[Recipe] = []
+    alternatives: list[Recipe] = []
     for source, steps in [*sources, *scripts]:
         own, likely, *others = _recipes(source, steps, project, usual) or (None, None)
         recipes += filter(None, (own, likely))
         alternatives += filter(None, others)
     if not recipes:
         browser = [step.text for _, steps in scripts for step in steps if step.kind == "browser"]
-        why = f"`{browser[0]}` needs a browser." if browser else "No command that runs its tests was found."
+        why = (
+            f"`{browser[0]}` needs a browser."
+            if browser
+            else "No command that runs its tests was found."
+        )
         return [Recipe(scripts[-1][0] if scripts else folder.path, "", "", not_run=(why,))]
     first = recipes[0]
     # A recipe that follows another still leaves out the suites that the first one names.
-    found = [replace(each, not_run=each.not_run or first.not_run) for each in (*recipes, *alternatives)]
+    found = [
+        replace(each, not_run=each.not_run or first.not_run) for each in (*recipes, *alternatives)
+    ]
     unique = {(each.setup, each.verify): each for each in reversed(found)}
-    return list(_with_env_file([each for each in found if unique[each.setup, each.verify] is each], folder))
+    return list(
+        _with_env_file([each for each in found if unique[each.setup, each.verify] is each], folder)
+    )
 
 
 def recipe_id(recipe: Recipe, among: Sequence[Recipe]) -> str:
@@ -112,7 +138,9 @@ def recipe_id(recipe: Recipe, among: Sequence[Recipe]) -> str:
     return hashlib.sha256(repr((recipe, sorted(map(repr, among)))).encode()).hexdigest()[:16]
 
 
-def _recipes(source: str, steps: Sequence[Step], project: Project, usual: Sequence[str]) -> list[Recipe | None]:
+def _recipes(
+    source: str, steps: Sequence[Step], project: Project, usual: Sequence[str]
+) -> list[Recipe | None]:
     """Makes recipes of a script's tests: with its own install steps, if any, and with each `usual`.
 
     Returns none if the script runs no tests.
@@ -126,14 +154,21 @@ def _recipes(source: str, steps: Sequence[Step], project: Project, usual: Sequen
     copies = [step for step in own if step.kind == "prepare" and step.text.startswith("cp ")]
     builds = [step for step in own if step.kind == "prepare" and step not in copies]
     # Everything else in a CI job is its own business, but a test script's commands were expected.
-    others = [s for s in steps if s.kind == "lint" and s.language or (s.kind in ("lint", "unknown") and not source.startswith(_CI))]
+    others = [
+        s
+        for s in steps
+        if (s.kind == "lint" and s.language)
+        or (s.kind in ("lint", "unknown") and not source.startswith(_CI))
+    ]
     browser = [s.text for s in steps if s.kind == "browser" and _serves(s, project)]
     recipe = Recipe(
         source,
         _render([*copies, *installs], project.folder),
         _render([*builds, *tests], project.folder),
         tuple(dict.fromkeys(step.text for step in others if _serves(step, project)))[:_MOST_NAMED],
-        tuple(f"`{text}` needs a browser, or a set-up of its own." for text in dict.fromkeys(browser)),
+        tuple(
+            f"`{text}` needs a browser, or a set-up of its own." for text in dict.fromkeys(browser)
+        ),
     )
     setups = (" && ".join(filter(None, (_render(copies, project.folder), each))) for each in usual)
     return [recipe if installs else None, *(replace(recipe, setup=setup) for setup in setups)]
@@ -148,12 +183,24 @@ def _with_other_suites(job: Job, jobs: Sequence[Job], project: Project) -> list[
     for other in jobs:
         is_alike = _needs(other, project) <= _needs(job, project)
         for step in other.steps:
-            known = [_suite(each) for each in steps if each.kind in ("test", "browser") and _serves(each, project)]
-            if step.kind not in ("test", "browser") or not _serves(step, project) or _suite(step) in known:
+            known = [
+                _suite(each)
+                for each in steps
+                if each.kind in ("test", "browser") and _serves(each, project)
+            ]
+            if (
+                step.kind not in ("test", "browser")
+                or not _serves(step, project)
+                or _suite(step) in known
+            ):
                 continue
-            if step.kind == "test" and (not _suite(step) or any(each < _suite(step) and _is_paths(step) for each in known)):
+            if step.kind == "test" and (
+                not _suite(step) or any(each < _suite(step) and _is_paths(step) for each in known)
+            ):
                 continue
-            is_run = is_alike and not _SIDE_JOB.search(f"{other.name} {other.row}".replace("integration", ""))
+            is_run = is_alike and not _SIDE_JOB.search(
+                f"{other.name} {other.row}".replace("integration", "")
+            )
             steps.append(step if is_run else step.as_a("browser"))
     return steps
 
@@ -161,7 +208,13 @@ def _with_other_suites(job: Job, jobs: Sequence[Job], project: Project) -> list[
 def _suite(step: Step) -> frozenset[str]:
     """Returns the words that tell a test command from another: the paths and the script it names."""
     words = (word.strip("'\"") for word in step.words[1:])
-    return frozenset(w.rstrip("/") for w in words if re.match(r"(test[:-]|e2e)", w) or (w[0] != "." and (step.folder.has(w) or step.folder.at(w).files)) if w)
+    return frozenset(
+        w.rstrip("/")
+        for w in words
+        if re.match(r"(test[:-]|e2e)", w)
+        or (w[0] != "." and (step.folder.has(w) or step.folder.at(w).files))
+        if w
+    )
 
 
 def _is_paths(step: Step) -> bool:
@@ -169,7 +222,9 @@ def _is_paths(step: Step) -> bool:
 
 
 def _needs(job: Job, project: Project) -> set[str]:
-    installs = (step.text for step in job.steps if step.kind == "install" and _serves(step, project))
+    installs = (
+        step.text for step in job.steps if step.kind == "install" and _serves(step, project)
+    )
     return {*installs, *(service.name for service in job.services)}
 
 
@@ -178,7 +233,12 @@ def _tests_in(steps: Sequence[Step], project: Project) -> list[Step]:
     tests: dict[object, Step] = {}
     for step in steps:
         is_inside = project.folder.holds(step.folder.path) or _names(step, project.folder)
-        if step.kind == "test" and step.language == project.language.name and is_inside and _serves(step, project):
+        if (
+            step.kind == "test"
+            and step.language == project.language.name
+            and is_inside
+            and _serves(step, project)
+        ):
             tests.setdefault((step.folder.path, step.text), step)
     return list(tests.values())
 
@@ -200,7 +260,9 @@ def _names(step: Step, folder: Folder) -> bool:
 def _render(steps: Sequence[Step], folder: Folder) -> str:
     """Writes steps as one shell line that starts in `folder`."""
     variables = [_variables(step.env) for step in steps]
-    shared = [each for each in (variables[0] if steps else ()) if all(each in own for own in variables)]
+    shared = [
+        each for each in (variables[0] if steps else ()) if all(each in own for own in variables)
+    ]
     lines = [f"export {' '.join(shared)}"] if shared else []
     for step, own in zip(steps, variables, strict=True):
         extra = [each for each in own if each not in shared]
@@ -213,7 +275,10 @@ def _render(steps: Sequence[Step], folder: Folder) -> str:
 
 def _variables(env: Mapping[str, str]) -> list[str]:
     taken = {name: value for name, value in env.items() if not _NOT_TAKEN.match(name)}
-    return [f'{name}="${name} "{value}' if name in _ADDED_TO else f"{name}={value}" for name, value in taken.items()]
+    return [
+        f'{name}="${name} "{value}' if name in _ADDED_TO else f"{name}={value}"
+        for name, value in taken.items()
+    ]
 
 
 def _with_env_file(recipes: Sequence[Recipe], folder: Folder) -> Iterator[Recipe]:
@@ -227,9 +292,15 @@ def _with_env_file(recipes: Sequence[Recipe], folder: Folder) -> Iterator[Recipe
     copy = f"cp {shlex.quote(path)} {shlex.quote(posixpath.join(posixpath.dirname(path), '.env'))}"
 
     def copying(recipe: Recipe) -> Recipe:
-        return recipe if example == ".env" else replace(recipe, setup=" && ".join(filter(None, (copy, recipe.setup))))
+        return (
+            recipe
+            if example == ".env"
+            else replace(recipe, setup=" && ".join(filter(None, (copy, recipe.setup))))
+        )
 
-    pairs = re.findall(r"""^(?:export +)?(\w+)=["']?([^"'#$\r\n]+)""", place.read(example), re.MULTILINE)
+    pairs = re.findall(
+        r"""^(?:export +)?(\w+)=["']?([^"'#$\r\n]+)""", place.read(example), re.MULTILINE
+    )
     exports = _variables({name: shlex.quote(value.strip()) for name, value in pairs})
     first, *others = recipes
     # CI has no such file unless it makes one itself.

@@ -13,7 +13,9 @@ from bot.languages.project import Folder, Step
 _MOST_NESTED = 8
 _WRAPPER = re.compile(r"(?:(?:time|exec|env|sudo|xvfb-run(?: -\S+)*|timeout \d+\w?) )*")
 _SHELL_SCRIPT = re.compile(r"(?:(?:ba)?sh (?:-\w+ )*|(?=\S*/))(\S+)")
-_PREPARES = re.compile(r"(mkdir|touch|createdb|psql) |cp .*(\.env|\.(example|sample|dist|template))")
+_PREPARES = re.compile(
+    r"(mkdir|touch|createdb|psql) |cp .*(\.env|\.(example|sample|dist|template))"
+)
 _STARTS_SERVICE = re.compile(r"docker(-| )(compose .*\bup|run)\b|(service|systemctl) .*start")
 _SAYS_NOTHING = re.compile(r"(echo|printf|set|true|exit|rm|ls|pwd|cat|source|\.|sleep|which)(\s|$)")
 _LINTS = re.compile(any_of(lambda each: each.linters, "lint"), re.VERBOSE)
@@ -45,18 +47,28 @@ class _Reader:
                 yield from self._command(children)
             elif kind == "variable_assignment":
                 self.place = _assigning(self.place, node.text())
-            elif kind in ("pipeline", "redirected_statement") or any(c.kind() == "||" for c in children):
+            elif kind in ("pipeline", "redirected_statement") or any(
+                c.kind() == "||" for c in children
+            ):
                 yield from self._statements(children[:1])
             elif kind in ("list", "compound_statement", "declaration_command"):
                 yield from self._statements(children)
             elif kind == "subshell":
                 yield from _Reader(self.place, self.depth)._statements(children)
-            elif kind == "if_statement" and (found := re.match(r"if \[+ -[fe] (\S+) \]", node.text())):
-                if self.place.folder.has(found[1].strip("'\"")):
-                    yield from self._statements(children)
+            elif kind == "if_statement" and self._finds_file(node.text()):
+                yield from self._statements(children)
+
+    def _finds_file(self, statement: str) -> bool:
+        """Whether an `if` asks only for a file, and the file exists. No other `if` is followed."""
+        found = re.match(r"if \[+ -[fe] (\S+) \]", statement)
+        return bool(found and self.place.folder.has(found[1].strip("'\"")))
 
     def _command(self, nodes: list[SgNode]) -> list[Step]:
-        words = [node.text() for node in nodes if node.kind() not in ("variable_assignment", "file_redirect")]
+        words = [
+            node.text()
+            for node in nodes
+            if node.kind() not in ("variable_assignment", "file_redirect")
+        ]
         words = [word for word in words if not re.fullmatch(r'"?\$\{?[@*].*|""', word)]
         step = replace(self.place, text=_WRAPPER.sub("", " ".join(words), count=1))
         for node in nodes:
@@ -89,7 +101,9 @@ class _Reader:
 
     def _make(self, step: Step) -> list[Step]:
         if found := re.search(r" -C ?(\S+)", step.text):
-            step = replace(step, text=step.text.replace(found[0], ""), folder=step.folder.at(found[1]))
+            step = replace(
+                step, text=step.text.replace(found[0], ""), folder=step.folder.at(found[1])
+            )
         makefile = step.folder.read(step.folder.has("GNUmakefile", "makefile") or "Makefile")
         targets = [word for word in step.words[1:] if re.fullmatch(r"\w[\w./:-]*", word)]
         lines = _make_lines(re.sub(r"\s*\\\r?\n\s*", " ", makefile), targets)
@@ -99,7 +113,9 @@ class _Reader:
 def _make_lines(makefile: str, targets: list[str]) -> list[str]:
     """Returns the shell lines that make would run for some targets, prerequisites first."""
     assignments = _MAKE_ASSIGNMENT.findall(makefile)
-    variables = {"MAKE": "make", "CURDIR": "."} | {name: value for _, name, value in reversed(assignments)}
+    variables = {"MAKE": "make", "CURDIR": "."} | {
+        name: value for _, name, value in reversed(assignments)
+    }
     exports = "".join(f'export {name}="{value}"; ' for export, name, value in assignments if export)
     made: set[str] = set()
 
@@ -112,7 +128,9 @@ def _make_lines(makefile: str, targets: list[str]) -> list[str]:
                     yield from lines_of(name)
             for line in filter(None, map(str.strip, recipe.splitlines())):
                 for _ in range(3):  # A variable's value may name other variables.
-                    line = re.sub(r"(?<!\$)\$[({](\w+)[)}]", lambda m: variables.get(m[1], ""), line)
+                    line = re.sub(
+                        r"(?<!\$)\$[({](\w+)[)}]", lambda m: variables.get(m[1], ""), line
+                    )
                 yield exports + line.lstrip("@-+ ").replace("$$", "$")
 
     return [line for target in targets for line in lines_of(target)]

@@ -16,10 +16,15 @@ _IMAGES = {POSTGRES: "postgres|postgis|pgvector|timescale", REDIS: "redis|valkey
 _PORTS = {POSTGRES: "5432", REDIS: "6379"}
 _FIND = {
     # Debian keeps the server's programs off the PATH.
-    POSTGRES: '{ command -v initdb; ls -r /usr/lib/postgresql/*/bin/initdb; } 2>/dev/null | grep -m1 .',
+    POSTGRES: "{ command -v initdb; ls -r /usr/lib/postgresql/*/bin/initdb; } 2>/dev/null | grep -m1 .",
     REDIS: "command -v redis-server || command -v valkey-server",
 }
-_COMPOSE_FILES = [f"{name}{part}.{suffix}" for part in ("", ".override") for name in ("compose", "docker-compose") for suffix in ("yml", "yaml")]
+_COMPOSE_FILES = [
+    f"{name}{part}.{suffix}"
+    for part in ("", ".override")
+    for name in ("compose", "docker-compose")
+    for suffix in ("yml", "yaml")
+]
 _ADDRESS = re.compile(r"postgres[\w+]*://(\w+)[^@/\s]*@[\w.-]+(?::\d+)?/(\w+)")
 
 
@@ -45,8 +50,12 @@ def service_in(image: str, settings: str, host: str, *, only_known: bool = False
     if not name:
         return [] if only_known or not image else [Service(image.partition(":")[0])]
     port = re.search(rf"(\d+):{_PORTS[name]}\b|port\W+(\d+)", settings)
-    users = re.findall(r"""(?i)(?:POSTGRES_USER|user(?:name)?)['"]?\s*[:=]\s*['"]?([\w-]+)""", settings)
-    databases = re.findall(r"""(?i)(?:POSTGRES_DB|database|db)['"]?\s*[:=]\s*['"]?([\w-]+)""", settings)
+    users = re.findall(
+        r"""(?i)(?:POSTGRES_USER|user(?:name)?)['"]?\s*[:=]\s*['"]?([\w-]+)""", settings
+    )
+    databases = re.findall(
+        r"""(?i)(?:POSTGRES_DB|database|db)['"]?\s*[:=]\s*['"]?([\w-]+)""", settings
+    )
     number = (port[1] or port[2]) if port else _PORTS[name]
     return [Service(name, host, number, tuple(users), tuple(databases))]
 
@@ -67,14 +76,23 @@ def services_started_by(step: Step) -> list[Service]:
         for key in declared:
             services[key] = services.get(key, {}) | table_at(declared, key)
     named = [key for key in services if key in step.words] or list(services)
-    return [each for key in named for each in service_in(str(services[key].get("image", "")), str(services[key]), key)]
+    return [
+        each
+        for key in named
+        for each in service_in(str(services[key].get("image", "")), str(services[key]), key)
+    ]
 
 
 def with_addresses(service: Service, texts: Iterable[str]) -> Service:
     """Returns a server with the users and the databases that connection addresses name, too."""
     found = [pair for text in texts for pair in _ADDRESS.findall(text)]
-    users, databases = [*service.users, *(u for u, _ in found)], [*service.databases, *(d for _, d in found)]
-    return service._replace(users=tuple(dict.fromkeys(users)), databases=tuple(dict.fromkeys(databases)))
+    users, databases = (
+        [*service.users, *(u for u, _ in found)],
+        [*service.databases, *(d for _, d in found)],
+    )
+    return service._replace(
+        users=tuple(dict.fromkeys(users)), databases=tuple(dict.fromkeys(databases))
+    )
 
 
 def start_command(service: Service) -> str:

@@ -50,14 +50,20 @@ def choose_version(
     """
     allowed, pin = toolchain.allowed(folder), _pinned(toolchain, folder)
     usable = [each for each in installed if not allowed or allowed.accepts(each.version)]
-    within_range = [Option(*each) for each in usable[:1]] or [Option(_lowest_line(toolchain, allowed))]
+    within_range = [Option(*each) for each in usable[:1]] or [
+        Option(_lowest_line(toolchain, allowed))
+    ]
     wanted, source = pin or (release_line(toolchain, in_ci[0]), in_ci[1])
     if not wanted or (allowed and not pin and not _allows_line(allowed, wanted)):
-        return Request(allowed.text if allowed else "", allowed.source if allowed else "", within_range)
+        return Request(
+            allowed.text if allowed else "", allowed.source if allowed else "", within_range
+        )
     exact = [Option(*each) for each in usable if release_line(toolchain, each.version) == wanted]
     # A project that pins a version and allows no other is refused if that one can't be had.
     others = [each._replace(is_substitute=True) for each in within_range if allowed or not pin]
-    return Request(wanted, source, exact[:1] or [Option(wanted), *(o for o in others if o.version != wanted)])
+    return Request(
+        wanted, source, exact[:1] or [Option(wanted), *(o for o in others if o.version != wanted)]
+    )
 
 
 def _pinned(toolchain: Toolchain, folder: Folder) -> tuple[str, str] | None:
@@ -81,7 +87,9 @@ def _lowest_line(toolchain: Toolchain, allowed: Range | None) -> str:
     """Returns the oldest release line that a range names and allows. Empty means the newest."""
     if not allowed:
         return ""
-    named = [version_parts(each)[: toolchain.digits] for each in re.findall(r"\d[\d.]*", allowed.text)]
+    named = [
+        version_parts(each)[: toolchain.digits] for each in re.findall(r"\d[\d.]*", allowed.text)
+    ]
     nearby = [(*parts[:-1], parts[-1] + step) for step in (0, 1, -1) for parts in sorted(named)]
     lines = [".".join(map(str, parts)) for parts in nearby if parts[-1] >= 0]
     return next((line for line in lines if _allows_line(allowed, line)), allowed.text)

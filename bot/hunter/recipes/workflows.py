@@ -53,7 +53,7 @@ class _Progress:
 
 def read_jobs(root: Folder) -> list[Job]:
     """Returns the jobs of the workflows that a push or a pull request starts."""
-    jobs = []
+    jobs: list[Job] = []
     for path in filter(_WORKFLOW.fullmatch, root.files):
         workflow = {} if path.startswith(WORKFLOW_PREFIX) else _load(root, path)
         events = workflow.get("on") or ()
@@ -78,7 +78,9 @@ def _rows(job: dict[str, Any]) -> list[dict[str, Any]]:
     matrix = table_at(job, "strategy", "matrix")
     axes = {key: values for key, values in matrix.items() if isinstance(values, list) and values}
     included, excluded = (list(map(table_at, axes.pop(key, ()))) for key in ("include", "exclude"))
-    linux = ([v for v in values if not _NOT_LINUX.search(str(v))] or values for values in axes.values())
+    linux = (
+        [v for v in values if not _NOT_LINUX.search(str(v))] or values for values in axes.values()
+    )
     combinations = itertools.islice(itertools.product(*linux), _MOST_ROWS if axes else 0)
     rows = [dict(zip(axes, values, strict=True)) for values in combinations]
     rows = [row for row in rows if not any(each.items() <= row.items() for each in excluded)]
@@ -91,11 +93,16 @@ def _rows(job: dict[str, Any]) -> list[dict[str, Any]]:
     return [*rows, *added[:_MOST_ROWS]] or [{}]
 
 
-def _read_job(root: Folder, path: str, name: str, workflow: dict[str, Any], row: dict[str, Any]) -> Job | None:
+def _read_job(
+    root: Folder, path: str, name: str, workflow: dict[str, Any], row: dict[str, Any]
+) -> Job | None:
     job = table_at(workflow, "jobs", name)
     context = _RUNNER | dict(_flatten("matrix", row))
     for table in (table_at(workflow, "on", "workflow_call"), workflow):
-        context |= {f"inputs.{k}": str(table_at(v).get("default", "")) for k, v in table_at(table, "inputs").items()}
+        context |= {
+            f"inputs.{k}": str(table_at(v).get("default", ""))
+            for k, v in table_at(table, "inputs").items()
+        }
     env = _variables(table_at(workflow, "env") | table_at(job, "env"), context)
     context |= {f"env.{key}": value for key, value in env.items()}
     fill = partial(_fill, context=context)
@@ -112,7 +119,9 @@ def _read_job(root: Folder, path: str, name: str, workflow: dict[str, Any], row:
     return Job(path, name, text, progress.steps, start.env, progress.versions, progress.services)
 
 
-def _read_steps(steps: Any, start: Step, folder: str, context: dict[str, str], progress: _Progress) -> None:
+def _read_steps(
+    steps: Any, start: Step, folder: str, context: dict[str, str], progress: _Progress
+) -> None:
     """Adds to `progress` what a job's steps, or those of an action in the repository, do."""
     fill, root = partial(_fill, context=context), start.folder
     for step in map(table_at, steps if isinstance(steps, list) else ()):
@@ -121,21 +130,31 @@ def _read_steps(steps: Any, start: Step, folder: str, context: dict[str, str], p
         action, inputs = fill(step.get("uses")), _variables(table_at(step, "with"), context)
         if action.startswith("./") and "inputs" not in context:
             runs = _load(root, root.has(f"{action}/action.yml") or f"{action}/action.yaml")
-            given = {k: str(table_at(v).get("default", "")) for k, v in table_at(runs, "inputs").items()}
+            given = {
+                k: str(table_at(v).get("default", "")) for k, v in table_at(runs, "inputs").items()
+            }
             inner = context | {"inputs": ""} | dict(_flatten("inputs", given | inputs))
             _read_steps(table_at(runs, "runs").get("steps"), start, "", inner, progress)
         elif action:
-            progress.versions |= {key.removesuffix("-version"): value for key, value in inputs.items()}
+            progress.versions |= {
+                key.removesuffix("-version"): value for key, value in inputs.items()
+            }
             progress.versions |= dict(re.findall(r"(toolchain)@([\d.]+$)", action))
             progress.services += service_in(action, str(inputs), "", only_known=True)
         lines = str(step.get("run", "")).replace("\\\n", " ").splitlines()
         script = fill("\n".join(line for line in lines if not _SECRET.search(line)))
         own = _as_words(_variables(table_at(step, "env"), context))
-        place = Step("", root.at(fill(step.get("working-directory")) or folder), {**start.env, **progress.exported, **own})
+        place = Step(
+            "",
+            root.at(fill(step.get("working-directory")) or folder),
+            {**start.env, **progress.exported, **own},
+        )
         if script and place.folder.path.startswith(WORK):
             place = replace(place, folder=root.at(f".{place.folder.path.removeprefix(WORK)}"))
         progress.steps += read_script(script, place) if script else []
-        written = re.findall(r"""echo ["']?(\w+)=([^"'$`\n]*)["']?\s*>>\s*"?\$\{?GITHUB_ENV""", script)
+        written = re.findall(
+            r"""echo ["']?(\w+)=([^"'$`\n]*)["']?\s*>>\s*"?\$\{?GITHUB_ENV""", script
+        )
         progress.exported |= _as_words(dict(written))
 
 
@@ -177,9 +196,13 @@ def _evaluate(expression: str, context: Mapping[str, str]) -> str | None:
     for operator in ("||", "&&"):
         if operator in expression:
             values = [_evaluate(part, context) for part in expression.split(operator)]
-            deciding = [v for v in values if v is not None and (v in ("", "false")) == (operator == "&&")]
+            deciding = [
+                v for v in values if v is not None and (v in ("", "false")) == (operator == "&&")
+            ]
             return deciding[0] if deciding else None if None in values else values[-1]
-    found = re.fullmatch(r"(.+?)([=!]=)(.+)", expression) or re.fullmatch(r"(?:contains|startsWith)\((.+?)(,)(.+)\)", expression)
+    found = re.fullmatch(r"(.+?)([=!]=)(.+)", expression) or re.fullmatch(
+        r"(?:contains|startsWith)\((.+?)(,)(.+)\)", expression
+    )
     if found:
         left, right = _evaluate(found[1], context), _evaluate(found[3], context)
         if left is None or right is None:
@@ -189,7 +212,9 @@ def _evaluate(expression: str, context: Mapping[str, str]) -> str | None:
     if expression.startswith("!"):
         value = _evaluate(expression[1:], context)
         return None if value is None else str(value in ("", "false")).lower()
-    literal = re.fullmatch(r"""'([^']*)'|([\d.]+|true|false)|job\.services\..*ports\D+(\d+)\D*""", expression)
+    literal = re.fullmatch(
+        r"""'([^']*)'|([\d.]+|true|false)|job\.services\..*ports\D+(\d+)\D*""", expression
+    )
     if literal:
         return "".join(filter(None, literal.groups()))
     return context.get(expression, "" if expression.startswith("matrix.") else None)

@@ -119,7 +119,11 @@ def _is_generated(path: str, entry: os.DirEntry[str]) -> bool:
 def _changed_files(found: _Files, seed: Path, base: BaseCommit, rules: Git) -> _Files:
     """Returns the files that differ from the commit, and new ones that no .gitignore excludes."""
     new = [path for path in found if path not in base.entries]
-    paths = {path for path in found.keys() - new if _differs(found[path], seed / path, base.entries[path])}
+    paths = {
+        path
+        for path in found.keys() - new
+        if _differs(found[path], seed / path, base.entries[path])
+    }
     if new:
         _copy({p: e for p, e in found.items() if e.name == ".gitignore"}, rules.path)
         asked = _nul_ended(f"./{path}" for path in new)  # a leading colon would mean something else
@@ -134,7 +138,9 @@ def _differs(file: os.DirEntry[str], checked_out: Path, committed: TreeEntry) ->
     if _mode(file) != committed.mode:
         return True
     if file.is_symlink():
-        return not checked_out.is_symlink() or str(checked_out.readlink()) != str(Path(file.path).readlink())
+        return not checked_out.is_symlink() or str(checked_out.readlink()) != str(
+            Path(file.path).readlink()
+        )
     size = file.stat().st_size
     original = read_regular(checked_out, size)
     return original is None or len(original) != size or original != _content(file)

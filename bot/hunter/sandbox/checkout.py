@@ -101,7 +101,10 @@ class Checkout:
                 argv[0] = found  # That folder isn't on the sandbox's PATH.
         service, ready = self.settings.service, self.settings.service_ready
         if not service and (lines := [line for suite in self.suites for line in suite.services]):
-            service, ready = " && ".join([*dict.fromkeys(lines), f": >{_READY}"]), f"test -e {_READY}"
+            service, ready = (
+                " && ".join([*dict.fromkeys(lines), f": >{_READY}"]),
+                f"test -e {_READY}",
+            )
         if with_service and service:
             argv = bubblewrap.with_service(argv, service, ready, _SHELL)
         if network:
@@ -109,11 +112,19 @@ class Checkout:
         options = mounts.network_options() if network else mounts.options
         return self._run(argv, seconds, options, network=network, env=env)
 
-    def run_behind(self, way_out: Proxy, command: str, seconds: float, env: Mapping[str, str]) -> CommandResult:
+    def run_behind(
+        self, way_out: Proxy, command: str, seconds: float, env: Mapping[str, str]
+    ) -> CommandResult:
         """Runs a shell line that reaches the network only through a proxy."""
         env = {**env, **dict.fromkeys(proxy.VARIABLES, f"http://127.0.0.1:{proxy.PORT}")}
         with way_out.serving_sandbox([_SHELL, "-c", command]) as (argv, descriptor):
-            return self._run(argv, seconds, self.mounts.certificate_options(), env=env, proxy_descriptor=descriptor)
+            return self._run(
+                argv,
+                seconds,
+                self.mounts.certificate_options(),
+                env=env,
+                proxy_descriptor=descriptor,
+            )
 
     def read_report(self, name: str) -> bytes | None:
         """Reads a regular file under `reports`. Returns None if it is missing or too large."""
@@ -205,7 +216,9 @@ class PreparedRepo:
         require_sandbox()
         base = BaseCommit.read(mirror, commit)
         with scratch_folder() as folder:
-            mounts = Mounts.of_host(folder / "etc", settings.readable, [*hidden, folder, mirror.path])
+            mounts = Mounts.of_host(
+                folder / "etc", settings.readable, [*hidden, folder, mirror.path]
+            )
             for name in _WRITABLE.values():
                 (folder / "seed" / name).mkdir(parents=True)
             yield cls(Checkout(folder / "seed", None, base, mounts, settings))
@@ -239,7 +252,10 @@ class PreparedRepo:
         """Runs a set-up command, and then removes the credentials that it was given."""
         seed, minutes = replace(self._seed, suites=[suite]), self.settings.setup_minutes
         granted = environment.inherited(self.settings.install_env)
-        secrets, way_out = disk.secrets_in(granted), Proxy(self.settings.install_hosts, granted.values())
+        secrets, way_out = (
+            disk.secrets_in(granted),
+            Proxy(self.settings.install_hosts, granted.values()),
+        )
         done = seed.run_behind(way_out, command, minutes * 60, {**env, **granted})
         disk.unlock(seed.root)
         try:
@@ -253,8 +269,12 @@ class PreparedRepo:
         if done.code or done.timed_out:
             how = f"took over {minutes:g} minutes" if done.timed_out else f"exited with {done.code}"
             output = redact(disk.hide_secrets(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
-            refusals = [f"Set-up may not reach {host}: {why}." for host, why in way_out.refused.items()]
-            what = "\n".join(filter(None, (f"Set-up {how}{':' if output else ''}", output, *refusals[:5])))
+            refusals = [
+                f"Set-up may not reach {host}: {why}." for host, why in way_out.refused.items()
+            ]
+            what = "\n".join(
+                filter(None, (f"Set-up {how}{':' if output else ''}", output, *refusals[:5]))
+            )
             remedy = "Name the hosts that it needs in `install_hosts`." if refusals else ""
             raise ServiceError(what, remedy=remedy, reason="setup-failed")
 
@@ -272,7 +292,9 @@ class PreparedRepo:
         Raises at the end if the disk is full, since no result from the checkout can be believed.
         """
         seed = self._seed.root
-        copy = self._idle.pop() if self._idle else WorkingCopy(seed, seed.with_name(uuid.uuid4().hex))
+        copy = (
+            self._idle.pop() if self._idle else WorkingCopy(seed, seed.with_name(uuid.uuid4().hex))
+        )
         try:
             copy.restore()
             yield replace(self._seed, root=copy.root, copy=copy, suites=self.suites)

@@ -53,7 +53,8 @@ class WorkingCopy:
 
     def restore(self) -> None:
         """Makes the copy equal to the seed again."""
-        extra, stale, pending = [], [], [""]
+        extra: list[str] = []
+        stale, pending = [], [""]
         while pending:
             folder = pending.pop()
             wanted, present = _entries(self.seed, folder), _entries(self.root, folder)

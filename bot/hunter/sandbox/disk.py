@@ -145,7 +145,9 @@ def _batches(paths: Sequence[T]) -> Iterator[Sequence[T]]:
 
 def _error_from(*argv: str | Path, folder: Path | None = None) -> str:
     """Runs a program on the host, and returns its error message, or nothing if it succeeded."""
-    done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    done = subprocess.run(
+        argv, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
     if done.returncode == 0:
         return ""
     return done.stderr.decode(errors="replace")[-500:].strip() or f"{argv[0]} was stopped"

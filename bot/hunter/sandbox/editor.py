@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from bot.errors import CountersignError
 from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.disk import read_regular
-from bot.hunter.sandbox.environment import WORK
+from bot.languages.language import WORK
 
 LARGEST_FILE = 5 * 1024 * 1024
 MOST_SHOWN = 30_000

@@ -15,7 +15,9 @@ HOME = "/sandbox/home"
 USER = "hunter"
 USER_ID = 1000
 
-PROXIES = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy".split()
+PROXIES = (
+    "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy".split()
+)
 CERTIFICATES = all_names(
     lambda each: each.certificate_variables,
     "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO",

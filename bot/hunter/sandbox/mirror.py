@@ -1,8 +1,8 @@
 """Keeps a bare copy of a repository's recent history, and reads the commit to hunt from it."""
 
 import os
-import shutil
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -68,9 +68,14 @@ class Mirror:
             if Path(self._source).is_dir():
                 if not (found := Git(Path(self._source)).resolve(name)):
                     return None
-                name, done = found, self._fetch(f"--depth={HISTORY}", f"+{found}:refs/heads/{found}")
+                name, done = (
+                    found,
+                    self._fetch(f"--depth={HISTORY}", f"+{found}:refs/heads/{found}"),
+                )
             else:  # A server can't be asked for an abbreviated id, or for a commit's parent.
-                done = self._fetch("--tags", "+refs/heads/*:refs/heads/*", "+HEAD:refs/remotes/HEAD")
+                done = self._fetch(
+                    "--tags", "+refs/heads/*:refs/heads/*", "+HEAD:refs/remotes/HEAD"
+                )
                 name = re.sub(r"^HEAD\b", "refs/remotes/HEAD", name)
             if done.returncode:
                 raise self.git.failure("fetch", done)

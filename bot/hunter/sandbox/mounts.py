@@ -62,7 +62,11 @@ class Mounts:
             (etc / name).write_text(text)
         options = [word for name in _OWN_ETC for word in read_only(etc / name, f"/etc/{name}")]
         uv = Path(find_uv_bin())
-        options += [word for name in ("uv", "uvx") for word in read_only(uv.with_name(name), f"{OWN_PROGRAMS}/{name}")]
+        options += [
+            word
+            for name in ("uv", "uvx")
+            for word in read_only(uv.with_name(name), f"{OWN_PROGRAMS}/{name}")
+        ]
         system = [path for name in _SYSTEM if (path := Path("/", name)).exists()]
         for path in system:
             if path.is_symlink():
@@ -108,7 +112,9 @@ class Mounts:
     def name_loopback(self, hosts: Iterable[str]) -> None:
         """Makes more host names lead to the sandbox's own loopback."""
         with (self.etc / "hosts").open("a") as file:
-            file.writelines(f"127.0.0.1 {host}\n" for host in hosts if re.fullmatch(r"[\w-]+", host))
+            file.writelines(
+                f"127.0.0.1 {host}\n" for host in hosts if re.fullmatch(r"[\w-]+", host)
+            )
 
     def certificate_options(self) -> list[str]:
         """`options`, plus the host's files that it takes to trust a server."""

@@ -157,7 +157,8 @@ class Proxy:
     def _connect(self, host: str, port: int, upstream: str | None) -> socket.socket:
         """Connects to an address that was checked, so a second look-up can't give another one."""
         addresses = _addresses(host)
-        for address in addresses or [None]:
+        unknown: list[Address | None] = [None]
+        for address in addresses or unknown:
             target = Target(host, port, address, bool(address and _is_own(address)))
             if refusal(target, self.install_hosts) and (address, port) in self._registries:
                 target = Target(host, port, address, target.is_own, is_registry=True)
@@ -177,7 +178,11 @@ class Proxy:
         """The addresses and ports of the package registries, which may be private mirrors."""
         urls = map(urlsplit, _URL.findall(" ".join([_default_registries(), *self.granted])))
         ports = {"http": 80, "https": 443}
-        return {(each, url.port or ports[url.scheme]) for url in urls for each in _addresses(url.hostname or "")}
+        return {
+            (each, url.port or ports[url.scheme])
+            for url in urls
+            for each in _addresses(url.hostname or "")
+        }
 
 
 @functools.cache
@@ -187,7 +192,9 @@ def _default_registries() -> str:
     for argv in filter(None, (language.registry_query() for language in LANGUAGES)):
         with suppress(OSError, subprocess.TimeoutExpired):
             done = subprocess.run(argv, cwd="/", capture_output=True, text=True, timeout=_SECONDS)
-            lines += [line for line in done.stdout.splitlines() if re.search("^http|default: <", line)]
+            lines += [
+                line for line in done.stdout.splitlines() if re.search("^http|default: <", line)
+            ]
     return " ".join(lines)
 
 
@@ -214,7 +221,10 @@ def _addresses(host: str) -> list[Address]:
 def _is_own(address: Address) -> bool:
     """Whether an address is this machine's. Only then can a socket be bound to it."""
     address = _unwrapped(address)
-    with suppress(OSError), socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
+    with (
+        suppress(OSError),
+        socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe,
+    ):
         probe.bind((str(address), 0))
         return True
     return False

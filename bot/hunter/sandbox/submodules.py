@@ -35,7 +35,9 @@ def fetch_submodules(git: Git, source: str, commit: str, depth: int = 0) -> None
     for module in _submodules(git, commit) if depth < _MOST_NESTED else ():
         for url in _places(source, module):
             with suppress(GitError):
-                if git.resolve(f"{module.commit}^{{commit}}") or _fetch(git, source, url, module.commit):
+                if git.resolve(f"{module.commit}^{{commit}}") or _fetch(
+                    git, source, url, module.commit
+                ):
                     fetch_submodules(git, url, module.commit, depth + 1)
                     break
 
@@ -44,10 +46,16 @@ def _submodules(git: Git, commit: str) -> Iterator[_Submodule]:
     if not git.resolve(f"{commit}:.gitmodules"):
         return
     listed = git.attempt("config", "--null", "--list", f"--blob={commit}:.gitmodules").stdout
-    config = dict(entry.partition("\n")[::2] for entry in listed.decode(errors="replace").split("\0"))
+    config = dict(
+        entry.partition("\n")[::2] for entry in listed.decode(errors="replace").split("\0")
+    )
     for key, path in config.items():
         name = key.removeprefix("submodule.").removesuffix(".path")
-        if key.endswith(".path") and ".." not in name and (pinned := git.resolve(f"{commit}:{path}")):
+        if (
+            key.endswith(".path")
+            and ".." not in name
+            and (pinned := git.resolve(f"{commit}:{path}"))
+        ):
             yield _Submodule(name, path, config.get(f"submodule.{name}.url", ""), pinned)
 
 
@@ -58,16 +66,34 @@ def _places(source: str, module: _Submodule) -> list[str]:
     if not Path(source).is_dir():
         return [url]
     own = (Path(source, folder, module.name) for folder in (".git/modules", "modules"))
-    return [*(str(path) for path in (*own, Path(source, module.path, ".git")) if path.exists()), url]
+    return [
+        *(str(path) for path in (*own, Path(source, module.path, ".git")) if path.exists()),
+        url,
+    ]
 
 
 def _fetch(git: Git, source: str, url: str, commit: str) -> bool:
     """Fetches one commit. The repository chose `url`, so it gets no more reach than set-up has."""
-    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--depth=1")
+    options = (
+        "--quiet",
+        "--no-tags",
+        "--no-write-fetch-head",
+        "--no-recurse-submodules",
+        "--depth=1",
+    )
     fetch = ("fetch", *options, "--", url, f"+{commit}:refs/submodules/{commit}")
     is_redirected = git.run("ls-remote", "--get-url", "--", url) != url  # by the owner's settings
     if is_redirected or urlsplit(url).netloc == urlsplit(source).netloc:
         return git.attempt(*fetch).returncode == 0
     with Proxy().serving_host() as proxy:
-        env = dict.fromkeys(VARIABLES, proxy) | {"GIT_ALLOW_PROTOCOL": "https:http", "NO_PROXY": "", "no_proxy": ""}
-        return replace(git, remote=None, environment={**git.environment, **env}).attempt(*fetch).returncode == 0
+        env = dict.fromkeys(VARIABLES, proxy) | {
+            "GIT_ALLOW_PROTOCOL": "https:http",
+            "NO_PROXY": "",
+            "no_proxy": "",
+        }
+        return (
+            replace(git, remote=None, environment={**git.environment, **env})
+            .attempt(*fetch)
+            .returncode
+            == 0
+        )

@@ -41,7 +41,13 @@ def _default(probe: str, path: str) -> Sequence[Installed]:
     with suppress(subprocess.SubprocessError, ValueError):
         env = os.environ | {"PATH": path}
         said = subprocess.run(
-            ["/bin/sh", "-c", probe], cwd="/", env=env, capture_output=True, text=True, timeout=_PROBE_SECONDS, check=True
+            ["/bin/sh", "-c", probe],
+            cwd="/",
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+            check=True,
         )
         version, programs = said.stdout.splitlines()
         return [Installed(".".join(map(str, version_parts(version))), programs)]
@@ -73,7 +79,7 @@ def _fetch(repo: PreparedRepo, language: Language, option: Option) -> Option | N
         return None
     target = f"{DEPENDENCIES}/toolchains/{language.name.lower()}-{option.version or 'newest'}"
     package = "=".join(filter(None, (toolchain.conda_package, option.version)))
-    conda = "micromamba create -qy --always-copy --override-channels -c conda-forge -p \"$target\""
+    conda = 'micromamba create -qy --always-copy --override-channels -c conda-forge -p "$target"'
     script = f"""cd /tmp; version={option.version} target={target}
         test -e "$target/bin" || {{
           (mkdir -p "$target" && {toolchain.download}) || {{ rm -rf "$target"; {conda} {shlex.quote(package)}; }}

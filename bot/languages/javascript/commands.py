@@ -17,9 +17,15 @@ _RUNS_SCRIPT = re.compile(
 )
 _IN_FOLDER = re.compile(r" (?:--prefix|--cwd|--dir|-C)[ =](\S+)")
 _RUNS_SEVERAL = re.compile(r"(?:npm-run-all2?|run-[sp]) (.*)")
-_LAUNCHER = re.compile(r"(?:cross-env |\w+=\S+ |(?:npx|bunx|pnpm(?: exec)?|yarn) (?:-\S+ )*|\S*/\.bin/)*")
-_RUNNER = re.compile(r"((c8|nyc) .*)?(jest|vitest|mocha|ava|tape?|uvu|jasmine|(node|tsx) .*--test)(\s|$)")
-_BROWSER = re.compile(r"(playwright|cypress|karma|wdio|testcafe|nightwatch|wtr|web-test-runner|ng (test|e2e))\b|.*--browser\b")
+_LAUNCHER = re.compile(
+    r"(?:cross-env |\w+=\S+ |(?:npx|bunx|pnpm(?: exec)?|yarn) (?:-\S+ )*|\S*/\.bin/)*"
+)
+_RUNNER = re.compile(
+    r"((c8|nyc) .*)?(jest|vitest|mocha|ava|tape?|uvu|jasmine|(node|tsx) .*--test)(\s|$)"
+)
+_BROWSER = re.compile(
+    r"(playwright|cypress|karma|wdio|testcafe|nightwatch|wtr|web-test-runner|ng (test|e2e))\b|.*--browser\b"
+)
 _LINTER = re.compile(
     r"""(\w*lint(-\w+)?|prettier|(ts-|semi)?standard|xo|biome|jshint|jscs|dprint|oxfmt|knip|attw|tsd|flow
         |tstyche|vue-tsc|svelte-check|size-limit|bundlesize|remark|cspell|npm\ audit|codecov|coveralls)
@@ -27,9 +33,15 @@ _LINTER = re.compile(
     | tsc\b.*--noEmit | (node|bash|sh)\ \S*lint\S*""",
     re.VERBOSE,
 )
-_LINT_SCRIPT = re.compile(r"(^|[:_-])(\w*lint|format|fmt|prettier|style|types?|type-?check|size)($|[:_-])")
-_TEST_SCRIPT = re.compile(r"(^|[:_-])(tests?|unit|specs?|cov(er(age)?)?|ci|e2e|jest|vitest|mocha)($|[:_-])")
-_BUILD_SCRIPT = re.compile(r"(build|compile|generate|codegen|(db[:-])?migrate|prisma|db)($|[:_-])(?!.*(docs?|site|storybook))")
+_LINT_SCRIPT = re.compile(
+    r"(^|[:_-])(\w*lint|format|fmt|prettier|style|types?|type-?check|size)($|[:_-])"
+)
+_TEST_SCRIPT = re.compile(
+    r"(^|[:_-])(tests?|unit|specs?|cov(er(age)?)?|ci|e2e|jest|vitest|mocha)($|[:_-])"
+)
+_BUILD_SCRIPT = re.compile(
+    r"(build|compile|generate|codegen|(db[:-])?migrate|prisma|db)($|[:_-])(?!.*(docs?|site|storybook))"
+)
 _PREPARES = re.compile(r"prisma (generate|migrate deploy|db push)|knex migrate|tsc( -[bp]|$)")
 _AND = re.compile(r"""\s*&&\s*(?=(?:[^"'()]|"[^"]*"|'[^']*'|\([^()]*\))*$)""")
 _WATCHES = re.compile(r" --watch(All)?(?=\s|$)")
@@ -49,22 +61,32 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
     name = next((name for name in _TEST_SCRIPTS if name in scripts), None)
     if not name:
         declared = table_at(package_of(folder), "devDependencies")
-        runner = next((name for name in ("vitest", "jest", "mocha", "ava") if name in declared), None)
+        runner = next(
+            (name for name in ("vitest", "jest", "mocha", "ava") if name in declared), None
+        )
         yield Script("Makefile", "make test")
-        yield Script("package.json" if folder.has("package.json") else "its tests", runner or "node --test")
+        yield Script(
+            "package.json" if folder.has("package.json") else "its tests", runner or "node --test"
+        )
         return
     test = f"{manager} test" if name == "test" else f"{manager} run {name}"
     # What an install script has built would be stale once a fix changes the source.
-    is_built_by_install = "build" in " ".join(scripts.get(hook, "") for hook in ("prepare", "prepublish", "postinstall"))
+    is_built_by_install = "build" in " ".join(
+        scripts.get(hook, "") for hook in ("prepare", "prepublish", "postinstall")
+    )
     builds = [f"{manager} run build"] if "build" in scripts else []
     if re.search(r"\b(tsc|tsup|rollup|babel|tshy)\b", scripts.get("prepare", "")):
         is_built_by_install, builds = True, [f"{manager} run prepare"]
     root = install_root(folder)
     if root != folder and "build" in _scripts(root):
-        builds.append(f"(cd {'../' * len(folder.path.split('/'))}{root.path} && {manager} run build)")
+        builds.append(
+            f"(cd {'../' * len(folder.path.split('/'))}{root.path} && {manager} run build)"
+        )
     with_build = [Script("package.json", f"{build} && {test}") for build in builds]
     plain = [Script("package.json", test)]
-    yield from [*with_build[:1], *plain, *with_build[1:]] if is_built_by_install else [*plain, *with_build]
+    yield from (
+        [*with_build[:1], *plain, *with_build[1:]] if is_built_by_install else [*plain, *with_build]
+    )
 
 
 def covers(outer: Folder, inner: Folder) -> bool:
@@ -73,7 +95,9 @@ def covers(outer: Folder, inner: Folder) -> bool:
     if not is_workspace(outer) or install_root(inner) != outer or "test" not in scripts:
         return False
     tests = " ".join(text for name, text in scripts.items() if "test" in name)
-    runs_members = re.search(r"\s(-r|--recursive|-ws)\b|workspaces|\b(turbo|lerna|nx|vitest|jest)\b", tests)
+    runs_members = re.search(
+        r"\s(-r|--recursive|-ws)\b|workspaces|\b(turbo|lerna|nx|vitest|jest)\b", tests
+    )
     return bool(runs_members)
 
 
@@ -107,20 +131,30 @@ def _read_script(step: Step, name: str, arguments: str) -> list[Step]:
     parts = _parts(_scripts(step.folder), name, arguments, manager_of(step.folder))
     left_out = [step.as_a(part.kind, part.text) for part in parts if part.kind != "unknown"]
     kept = [part.text for part in parts if part.kind == "unknown"]
-    builds = (text for text in kept if (found := _RUNS_SCRIPT.match(text)) and _BUILD_SCRIPT.match(found[1]))
+    builds = (
+        text
+        for text in kept
+        if (found := _RUNS_SCRIPT.match(text)) and _BUILD_SCRIPT.match(found[1])
+    )
     if not set(kept) - {*builds, *filter(_PREPARES.match, kept)}:
         return left_out
     text = " && ".join(kept)
     if not left_out and not _WATCHES.search(text) and "NODE_OPTIONS=" not in text:
         return [step.as_a("test", re.sub(r"^bun (run )?", "npm run ", step.text))]
     # Our reporters are loaded through NODE_OPTIONS, so a script may only add to that variable.
-    text = re.sub(r"""NODE_OPTIONS=(["']?)(\S+|.*?)\1(?=\s)""", r'NODE_OPTIONS="$NODE_OPTIONS \2"', _WATCHES.sub("", text))
+    text = re.sub(
+        r"""NODE_OPTIONS=(["']?)(\S+|.*?)\1(?=\s)""",
+        r'NODE_OPTIONS="$NODE_OPTIONS \2"',
+        _WATCHES.sub("", text),
+    )
     if step.folder.has(".yarnrc.yml") and "node-modules" not in step.folder.read(".yarnrc.yml"):
         text = " && ".join(f"yarn exec {each}" for each in kept)  # There is no node_modules/.bin.
     return [*left_out, step.as_a("test", f"({text})" if "cd " in text else text)]
 
 
-def _parts(scripts: dict[str, str], name: str, arguments: str, manager: str, depth: int = 0) -> list[_Part]:
+def _parts(
+    scripts: dict[str, str], name: str, arguments: str, manager: str, depth: int = 0
+) -> list[_Part]:
     """Returns the commands that a script runs in turn, with those of its `pre` and `post` scripts."""
     if _LINT_SCRIPT.search(name):
         return [_Part(f"{manager} run {name}", "lint")]
@@ -131,11 +165,22 @@ def _parts(scripts: dict[str, str], name: str, arguments: str, manager: str, dep
         called = _called_scripts(scripts, text) if depth < _MOST_NESTED else []
         for other, its_arguments in called:
             inner = _parts(scripts, other, its_arguments, manager, depth + 1)
-            is_whole = all(part.kind == "unknown" and "NODE_OPTIONS=" not in part.text for part in inner)
+            is_whole = all(
+                part.kind == "unknown" and "NODE_OPTIONS=" not in part.text for part in inner
+            )
             parts += [_Part(f"{manager} run {other}{its_arguments}")] if is_whole else inner
         if not called:
             command = _without_launcher(text)
-            parts.append(_Part(text, "lint" if _LINTER.match(command) else "browser" if _BROWSER.match(command) else "unknown"))
+            parts.append(
+                _Part(
+                    text,
+                    "lint"
+                    if _LINTER.match(command)
+                    else "browser"
+                    if _BROWSER.match(command)
+                    else "unknown",
+                )
+            )
     return parts
 
 
@@ -143,7 +188,9 @@ def _called_scripts(scripts: dict[str, str], text: str) -> list[tuple[str, str]]
     """Returns the name and the arguments of each script of the same package that a command runs."""
     if several := _RUNS_SEVERAL.fullmatch(text):
         patterns = [word.strip("'\"\\") for word in several[1].split() if not word.startswith("-")]
-        return [(name, "") for pattern in patterns for name in scripts if fnmatchcase(name, pattern)]
+        return [
+            (name, "") for pattern in patterns for name in scripts if fnmatchcase(name, pattern)
+        ]
     found = _RUNS_SCRIPT.fullmatch(text)
     is_own = found and found[1] in scripts and not re.search(r"[|;]|--workspace|\s-(ws?|r)\b", text)
     return [(found[1], found[2])] if found and is_own else []
@@ -155,4 +202,8 @@ def _without_launcher(text: str) -> str:
 
 def _scripts(folder: Folder) -> dict[str, str]:
     scripts = table_at(package_of(folder), "scripts").items()
-    return {name: text for name, text in scripts if isinstance(text, str) and "no test specified" not in text}
+    return {
+        name: text
+        for name, text in scripts
+        if isinstance(text, str) and "no test specified" not in text
+    }

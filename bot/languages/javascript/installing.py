@@ -19,9 +19,13 @@ _LOCK_FILES = {
 }
 _PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
 # Browsers are large, and are of no use to tests that have no network.
-_NO_BROWSERS = "export PUPPETEER_SKIP_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1"
+_NO_BROWSERS = (
+    "export PUPPETEER_SKIP_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1"
+)
 # node-gyp would download the headers that come with Node.
-_LOCAL_HEADERS = """export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')\""""
+_LOCAL_HEADERS = (
+    """export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')\""""
+)
 _DOWNLOAD = """\
 site=https://nodejs.org/dist/latest${version:+-v$version.x} && cd /tmp &&
 arch=$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/') &&
@@ -34,7 +38,9 @@ def package_of(folder: Folder) -> dict[str, Any]:
 
 
 def is_workspace(folder: Folder) -> bool:
-    return bool(package_of(folder).get("workspaces") or "packages" in folder.read("pnpm-workspace.yaml"))
+    return bool(
+        package_of(folder).get("workspaces") or "packages" in folder.read("pnpm-workspace.yaml")
+    )
 
 
 def install_root(folder: Folder) -> Folder:
@@ -47,7 +53,11 @@ def install_root(folder: Folder) -> Folder:
 def manager_of(folder: Folder) -> str:
     root = install_root(folder)
     declared = str(package_of(root).get("packageManager")).partition("@")[0]
-    return declared if declared in _LOCK_FILES.values() else _LOCK_FILES.get(root.has(*_LOCK_FILES) or "", "npm")
+    return (
+        declared
+        if declared in _LOCK_FILES.values()
+        else _LOCK_FILES.get(root.has(*_LOCK_FILES) or "", "npm")
+    )
 
 
 def installs(folder: Folder) -> Iterator[str]:
@@ -59,9 +69,16 @@ def installs(folder: Folder) -> Iterator[str]:
         is_locked = root.has("package-lock.json", "npm-shrinkwrap.json")
         lines = ["npm ci" if is_locked else "npm install", "npm install --legacy-peer-deps"]
     elif manager == "pnpm":
-        lines = ["pnpm install", "pnpm install --no-frozen-lockfile"]  # In CI it is frozen at first.
+        lines = [
+            "pnpm install",
+            "pnpm install --no-frozen-lockfile",
+        ]  # In CI it is frozen at first.
     else:
-        lines = ["yarn install --immutable" if root.has(".yarnrc.yml") else "yarn install --frozen-lockfile"]
+        lines = [
+            "yarn install --immutable"
+            if root.has(".yarnrc.yml")
+            else "yarn install --frozen-lockfile"
+        ]
     if not root.has(".yarnrc.yml"):  # An install script may download a program that no test needs.
         lines.append(f"{lines[-1]} --ignore-scripts")
     for line in lines:
@@ -74,8 +91,12 @@ def complete_setup(folder: Folder, setup: str, verify: str) -> str:
     root = install_root(folder)
     for manager in sorted(set(re.findall(r"\b(pnpm|yarn)\b", f"{setup} {verify}"))):
         # Node 25 and later come without corepack.
-        lines.append(f"{{ corepack --version || npm install -g --prefix {PROGRAMS}/.. corepack; }} >/dev/null")
-        lines.append(f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}")
+        lines.append(
+            f"{{ corepack --version || npm install -g --prefix {PROGRAMS}/.. corepack; }} >/dev/null"
+        )
+        lines.append(
+            f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}"
+        )
         if str(package_of(root).get("packageManager")).startswith(manager):
             lines.append("corepack install")
         else:
@@ -86,7 +107,11 @@ def complete_setup(folder: Folder, setup: str, verify: str) -> str:
 def _version_for_lock_file(root: Folder, manager: str) -> str:
     """Returns the major version of pnpm or Yarn that reads the project's lock file as it is."""
     if manager == "yarn":
-        return "4" if "__metadata" in root.read("yarn.lock") and "yarnPath" not in root.read(".yarnrc.yml") else "1"
+        return (
+            "4"
+            if "__metadata" in root.read("yarn.lock") and "yarnPath" not in root.read(".yarnrc.yml")
+            else "1"
+        )
     found = re.match(r"lockfileVersion: '?(\d+)", root.read("pnpm-lock.yaml"))
     return _PNPM_BY_LOCK_VERSION.get(found[1] if found else "", "10")
 

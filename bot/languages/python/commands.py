@@ -6,11 +6,18 @@ import shlex
 from collections.abc import Iterator
 
 from bot.languages.project import Folder, ReadScript, Script, Step, without_options
-from bot.languages.python.installing import is_locked_by_uv, needs_pytest, pyproject_of, runner_packages
+from bot.languages.python.installing import (
+    is_locked_by_uv,
+    needs_pytest,
+    pyproject_of,
+    runner_packages,
+)
 from bot.languages.python.tox import tox_file, tox_script
 
 _PROGRAM = re.compile(r"^(?:\S*/bin/)?(?:(python|pip)[\d.]*(?=\s|$))?")
-_AS_MODULE = re.compile(r"^python (?:-\w+ )*-\w*m ?(?=(pip|uv|tox|nox|poetry|pipenv|pdm|coverage)\b)")
+_AS_MODULE = re.compile(
+    r"^python (?:-\w+ )*-\w*m ?(?=(pip|uv|tox|nox|poetry|pipenv|pdm|coverage)\b)"
+)
 _RUNS_ANOTHER = re.compile(r"(?:(?:poetry|pipenv|pdm|pipx|uv tool) run|uvx|uv run)\s")
 _UV_CHOOSES = r"--(extra|group|only-group|package)"
 _UV_VALUED = rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-group|no-extra|resolution|env-file|directory|project)"
@@ -27,7 +34,9 @@ _PREPARES = re.compile(
     re.VERBOSE,
 )
 # Tools that CI installs for its other steps. They could pin a package that the tests need.
-_NOT_NEEDED = r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
+_NOT_NEEDED = (
+    r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
+)
 # Options for coverage, reports and sharding, and those that stop at the first failure.
 _PYTEST_FLAGS = r"--cov(=.*|-branch|-append)?|-x|--exitfirst"
 _PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|maxfail|splits|group)"
@@ -42,7 +51,9 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
     yield Script("Makefile", "make test")
     source = folder.has("pytest.ini", "pyproject.toml", "setup.cfg", "setup.py", "requirements.txt")
     is_for_pytest = needs_pytest(folder)
-    manage = min((path for path in folder.files if re.search(r"(^|/)manage\.py$", path)), key=len, default="")
+    manage = min(
+        (path for path in folder.files if re.search(r"(^|/)manage\.py$", path)), key=len, default=""
+    )
     if manage and "pytest-django" not in runner_packages(folder, "pytest"):
         cd = f"cd {shlex.quote(manage.removesuffix('/manage.py'))} && " if "/" in manage else ""
         if not is_for_pytest:
@@ -75,7 +86,11 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
     if wrapper := _RUNS_ANOTHER.match(text):
         return _read_wrapped(step, step.words[len(wrapper[0].split()) :], read)
     if text.startswith("coverage run "):
-        rest = without_options(arguments[1:], "-[ap]|--(branch|append|parallel\\S*)", "--(source|rcfile|include|omit|context|data-file|concurrency)")
+        rest = without_options(
+            arguments[1:],
+            "-[ap]|--(branch|append|parallel\\S*)",
+            "--(source|rcfile|include|omit|context|data-file|concurrency)",
+        )
         return read(" ".join(["python", *rest]), step)
     if program == "tox":
         named = re.search(r"""\s-e\s*=?["']?([\w.-]+)""", text)
@@ -86,7 +101,9 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
         return read(_nox_script(step.folder, named[1] if named else "tests?|pytest|unit"), step)
     if (install := _as_install(step)) is not None:
         return [step.as_a("install", install)] if install else []
-    if _TESTS.match(text) and not re.search(r"--(codspeed|benchmark-only|collect-only|version)", text):
+    if _TESTS.match(text) and not re.search(
+        r"--(codspeed|benchmark-only|collect-only|version)", text
+    ):
         return [step.as_a("test", _without_extras(step))]
     if _PREPARES.match(text):
         return [step.as_a("prepare")]
@@ -115,15 +132,26 @@ def _as_install(step: Step) -> str | None:
     words = step.words
     if found := re.match(r"(uv )?pip (install|sync)\s", step.text):
         flags = rf"-U|-q+|-v+|--(upgrade|user|system|quiet|no-cache-dir|break-system-packages|force-reinstall)|{_NOT_NEEDED}"
-        given = without_options(words[len(found[0].split()) :], flags, "--(python|progress-bar|upgrade-strategy)")
+        given = without_options(
+            words[len(found[0].split()) :], flags, "--(python|progress-bar|upgrade-strategy)"
+        )
         arguments = []
         for before, word in zip(["", *given], given, strict=False):
-            is_checkout = re.fullmatch(r"""["']?\.(/[\w./-]*)?["']?(\[.*)?["']?""", word) and not word.endswith((".txt", ".whl"))
-            needs_flag = ["-e"] if is_checkout else ["-r"] if found[2] == "sync" and word[0] != "-" else []
-            arguments += [*(needs_flag if before not in ("-e", "--editable", "-r", "-c") else ()), word]
+            is_checkout = re.fullmatch(
+                r"""["']?\.(/[\w./-]*)?["']?(\[.*)?["']?""", word
+            ) and not word.endswith((".txt", ".whl"))
+            needs_flag = (
+                ["-e"] if is_checkout else ["-r"] if found[2] == "sync" and word[0] != "-" else []
+            )
+            arguments += [
+                *(needs_flag if before not in ("-e", "--editable", "-r", "-c") else ()),
+                word,
+            ]
         return " ".join(["uv pip install", *arguments]) if arguments else ""
     if words[:2] == ["uv", "sync"]:
-        options = without_options(words[2:], "--(locked|frozen|no-editable|inexact|upgrade)", "-p|--python")
+        options = without_options(
+            words[2:], "--(locked|frozen|no-editable|inexact|upgrade)", "-p|--python"
+        )
         # Without --inexact, a later sync would remove what an earlier step installed.
         frozen = ["--frozen"] if is_locked_by_uv(step.folder) else []
         return " ".join(["uv sync --inexact", *frozen, *options])
@@ -135,7 +163,9 @@ def _without_extras(step: Step) -> str:
     if "pytest" not in step.text:
         return step.text
     command = re.sub(r"--cov (?!-)(?!\S*test)\S+", "", step.text)
-    return " ".join(without_options(step.as_a("test", command).words, _PYTEST_FLAGS, _PYTEST_VALUED))
+    return " ".join(
+        without_options(step.as_a("test", command).words, _PYTEST_FLAGS, _PYTEST_VALUED)
+    )
 
 
 def _nox_script(folder: Folder, session: str) -> str:
@@ -149,7 +179,9 @@ def _nox_script(folder: Folder, session: str) -> str:
     lines = []
     calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)] if function else []
     for call in sorted(calls, key=lambda call: call.lineno):
-        words = [a.value for a in call.args if isinstance(a, ast.Constant) and isinstance(a.value, str)]
+        words = [
+            a.value for a in call.args if isinstance(a, ast.Constant) and isinstance(a.value, str)
+        ]
         method = ast.unparse(call.func).rpartition(".")[2]
         if method == "install":
             lines.append(shlex.join(["pip", "install", *words]))

@@ -49,7 +49,9 @@ def pyproject_of(folder: Folder) -> dict[str, Any]:
 
 def is_locked_by_uv(folder: Folder) -> bool:
     """Whether the project has uv's lock file, or is in a workspace that has one."""
-    above = (each for each in folder.upwards() if "[tool.uv.workspace]" in each.read("pyproject.toml"))
+    above = (
+        each for each in folder.upwards() if "[tool.uv.workspace]" in each.read("pyproject.toml")
+    )
     return any(each.has("uv.lock") for each in (folder, *above))
 
 
@@ -58,9 +60,15 @@ def installs(folder: Folder) -> Iterator[str]:
     pyproject = pyproject_of(folder)
     extras, groups = _extras(folder), list(table_at(pyproject, "dependency-groups"))
     few = _for_tests(extras), _for_tests(groups)
-    every = [[name for name in names if not _NOT_FOR_TESTS.search(name)] for names in (extras, groups)]
-    if not any(_pip_arguments(folder, *each) for each in (few, every)) and not folder.has("uv.lock", "poetry.lock", "Pipfile"):
-        yield from ["uv pip install pytest"] if needs_pytest(folder) else ["", "uv pip install pytest"]
+    every = [
+        [name for name in names if not _NOT_FOR_TESTS.search(name)] for names in (extras, groups)
+    ]
+    if not any(_pip_arguments(folder, *each) for each in (few, every)) and not folder.has(
+        "uv.lock", "poetry.lock", "Pipfile"
+    ):
+        yield from (
+            ["uv pip install pytest"] if needs_pytest(folder) else ["", "uv pip install pytest"]
+        )
     for chosen_extras, chosen_groups in (few, every):
         options = [f"--extra={name}" for name in chosen_extras]
         options += [f"--group={name}" for name in chosen_groups]
@@ -88,7 +96,9 @@ def _extras(folder: Folder) -> list[str]:
     ]
     older = folder.read("setup.py") + folder.read("setup.cfg")
     # Only running setup.py would tell its extras, and one that doesn't exist costs just a warning.
-    guessed = [name for name in (*_TEST_GROUPS, *_DEV_GROUPS, "all") if re.search(rf"\b{name}\b", older)]
+    guessed = [
+        name for name in (*_TEST_GROUPS, *_DEV_GROUPS, "all") if re.search(rf"\b{name}\b", older)
+    ]
     return declared or (guessed if "extras_require" in older else [])
 
 
@@ -99,9 +109,13 @@ def _for_tests(names: Iterable[str]) -> list[str]:
 
 
 def _poetry_install(pyproject: dict[str, Any], extras: list[str]) -> str:
-    groups = [name for name in table_at(pyproject, "tool", "poetry", "group") if name in _TEST_GROUPS]
+    groups = [
+        name for name in table_at(pyproject, "tool", "poetry", "group") if name in _TEST_GROUPS
+    ]
     options = [*(f"--extras={name}" for name in extras), *(f"--with={name}" for name in groups)]
-    return shlex.join(["poetry", "install", *options, *([] if _is_package(pyproject) else ["--no-root"])])
+    return shlex.join(
+        ["poetry", "install", *options, *([] if _is_package(pyproject) else ["--no-root"])]
+    )
 
 
 def _is_package(pyproject: dict[str, Any]) -> bool:
@@ -122,7 +136,11 @@ def _pip_arguments(folder: Folder, extras: list[str], groups: list[str]) -> list
     elif metadata.get("dependencies") or extras:  # An application may not be installable.
         arguments += ["-r", "pyproject.toml", *(f"--extra={name}" for name in extras)]
     arguments += [f"--group={name}" for name in groups]
-    return [*arguments, *_tools_requirements(table_at(pyproject, "tool")), *tox_requirements(folder)]
+    return [
+        *arguments,
+        *_tools_requirements(table_at(pyproject, "tool")),
+        *tox_requirements(folder),
+    ]
 
 
 def _tools_requirements(tool: dict[str, Any]) -> Iterator[str]:
@@ -141,7 +159,9 @@ def complete_setup(folder: Folder, setup: str, verify: str) -> str:
     """Puts a new virtualenv and the installer before `setup`, and the test runner after it."""
     if not _USES_AN_INSTALLER.search(setup):
         # With nothing to install, the machine's own packages stay in view.
-        ensure = f"{{ command -v python >/dev/null || {{ {_MAKE_VENV} --system-site-packages; }}; }}"
+        ensure = (
+            f"{{ command -v python >/dev/null || {{ {_MAKE_VENV} --system-site-packages; }}; }}"
+        )
         return f"{ensure} && {setup}" if setup else ensure
     lines = [_PASS_INDEX_TO_UV, _MAKE_VENV]
     settings = (each.read("pyproject.toml") + each.read("uv.toml") for each in folder.upwards())
@@ -180,7 +200,9 @@ def _distribution_name(folder: Folder) -> str:
     pyproject = pyproject_of(folder)
     older = folder.read("setup.cfg") + folder.read("setup.py")
     found = re.search(r"""^name\s*=\s*([\w.-]+)|\bname\s*=\s*["']([\w.-]+)""", older, re.MULTILINE)
-    name = table_at(pyproject, "project").get("name") or table_at(pyproject, "tool", "poetry").get("name")
+    name = table_at(pyproject, "project").get("name") or table_at(pyproject, "tool", "poetry").get(
+        "name"
+    )
     return re.sub(r"[\W_]+", "[-_.]", str(name or (found and (found[1] or found[2])) or ""))
 
 
@@ -194,7 +216,9 @@ def _allowed(folder: Folder) -> Range | None:
     pyproject = pyproject_of(folder)
     poetry = table_at(pyproject, "tool", "poetry", "dependencies").get("python")
     # Poetry's `^3.9` and `~3.9` are `~=3.9` and `~=3.9.0`.
-    poetry = re.sub(r"~(\d+\.\d+)$", r"~=\1.0", re.sub(r"\^(\d+\.\d+).*", r"~=\1", str(poetry or "")))
+    poetry = re.sub(
+        r"~(\d+\.\d+)$", r"~=\1.0", re.sub(r"\^(\d+\.\d+).*", r"~=\1", str(poetry or ""))
+    )
     declared = {"pyproject.toml": table_at(pyproject, "project").get("requires-python") or poetry}
     for name in ("setup.cfg", "setup.py"):
         found = re.search(r"""python_requires\s*=\s*["']?([^"'\n]+)""", folder.read(name))

@@ -35,7 +35,9 @@ def tox_script(folder: Folder, environment: str = "") -> str:
     groups = re.findall(r"[\w.-]+", " ".join(settings.get("dependency_groups", ())))
     arguments = [*_requirements(settings), *(f"--group={name}" for name in groups)]
     is_skipped = "true" in "".join(settings.get("skip_install", ())).lower()
-    if not is_skipped and (folder.has("setup.py") or "[build-system]" in folder.read("pyproject.toml")):
+    if not is_skipped and (
+        folder.has("setup.py") or "[build-system]" in folder.read("pyproject.toml")
+    ):
         arguments += ["-e", f".[{extras}]" if extras else "."]
     elif not is_skipped and "[project]" in folder.read("pyproject.toml"):
         arguments += ["-r", "pyproject.toml"]
@@ -80,7 +82,9 @@ def _settings(folder: Folder, environment: str) -> _Section:
 
 def _included(line: str, sections: dict[str, _Section]) -> list[str]:
     found = re.fullmatch(r"\{\[(.+)\](\w+)\}", line)
-    return sections.get(found[1], {}).get(_SYNONYMS.get(found[2], found[2]), []) if found else [line]
+    return (
+        sections.get(found[1], {}).get(_SYNONYMS.get(found[2], found[2]), []) if found else [line]
+    )
 
 
 def _if_factors(line: str, factors: Collection[str]) -> str:
@@ -89,7 +93,9 @@ def _if_factors(line: str, factors: Collection[str]) -> str:
     if not found:
         return line
     for condition in _expand(found[1]):
-        if all((name.lstrip("!") in factors) != name.startswith("!") for name in condition.split("-")):
+        if all(
+            (name.lstrip("!") in factors) != name.startswith("!") for name in condition.split("-")
+        ):
             return found[2]
     return ""
 
@@ -150,7 +156,11 @@ def _from_toml(table: dict[str, Any]) -> _Section:
     variables = table_at(table, "set_env").items()
     section["setenv"] = [f"{key}={value}" for key, value in variables if isinstance(value, str)]
     commands = table.get("commands")
-    for words in (each for each in commands if isinstance(each, list)) if isinstance(commands, list) else ():
+    for words in (
+        (each for each in commands if isinstance(each, list)) if isinstance(commands, list) else ()
+    ):
         defaults = (strings_in(table_at(word).get("default")) or [word] for word in words)
-        section.setdefault("commands", []).append(shlex.join(strings_in([*itertools.chain(*defaults)])))
+        section.setdefault("commands", []).append(
+            shlex.join(strings_in([*itertools.chain(*defaults)]))
+        )
     return {key: lines for key, lines in section.items() if lines}
