@@ -146,7 +146,7 @@ class _ProjectRunner:
         self, repo: PreparedRepo, plan: Plan, name: str, progress: Callable[[str], None]
     ) -> None:
         self.repo, self.plan, self.name = repo, plan, name
-        self.say = lambda text: progress(text if plan.path == ROOT else f"{plan.path}: {text}")
+        self.progress = progress
         self.suite, self.toolchain = Suite(plan.path), ""
         self.lacks = [
             f"the submodule {path} couldn't be fetched" for path in repo.missing_submodules
@@ -183,8 +183,13 @@ class _ProjectRunner:
             )
         return ProjectTrial(plan, best, self.toolchain, notes)
 
+    def say(self, text: str) -> None:
+        self.progress(text if self.plan.path == ROOT else f"{self.plan.path}: {text}")
+
     def _provide_toolchains(self, own_folder: str) -> None:
-        env, programs, names = {}, [], []
+        env: dict[str, str] = {}
+        programs: list[str] = []
+        names = []
         for language, request in self.plan.toolchains:
             asked = f", as {request.source} asks for {request.version}" if request.source else ""
             if not request.options[0].programs:
@@ -220,7 +225,8 @@ class _ProjectRunner:
         settings, recipes = self.repo.settings, self.plan.recipes
         deadline = time.monotonic() + (settings.setup_minutes + settings.proof_minutes) * 60
         known = [each for each in recipes if recipe_id(each, recipes) in worked]
-        pending, attempts = list(dict.fromkeys([*known, *recipes])), []
+        pending = list(dict.fromkeys([*known, *recipes]))
+        attempts: list[Attempt] = []
         while pending and len(attempts) < _MOST_ATTEMPTS and time.monotonic() < deadline:
             recipe = pending.pop(0)
             if (recipe.setup, recipe.as_of) in self.failed_setups:

@@ -10,15 +10,17 @@ from bot.hunter.proof.judge import Run
 from bot.hunter.proof.run_tests import run_tests
 from bot.hunter.sandbox.checkout import Checkout, Suite
 from bot.languages import text_pattern
+from bot.languages.language import REPORTS, State
 from bot.languages.project import ROOT
 
 _LOAD_ERROR = text_pattern(lambda each: each.load_error)
-_CLEAR_REPORTS = "find /sandbox/reports -mindepth 1 -delete"
+_CLEAR_REPORTS = f"find {REPORTS} -mindepth 1 -delete"
 
 
 def run_suites(checkout: Checkout, seconds: float, **options: Any) -> Run:
     """Runs each project's tests in turn, within `seconds` in all. `options` are for `run_tests`."""
-    deadline, runs = time.monotonic() + seconds, []
+    deadline = time.monotonic() + seconds
+    runs: list[Run] = []
     for suite in checkout.suites:
         if runs:
             checkout.run(_CLEAR_REPORTS, seconds, with_service=False)
@@ -49,7 +51,8 @@ def join_runs(suites: Sequence[Suite], runs: Sequence[Run]) -> Run:
     """Joins the projects' runs. Each test's name starts with its project's folder."""
     if len(runs) == 1:
         return runs[0]
-    tests, messages = {}, {}
+    tests: dict[str, State] = {}
+    messages: dict[str, str] = {}
     for suite, run in zip(suites, runs, strict=True):
         prefix = "" if suite.path == ROOT else f"{suite.path}: "
         tests |= {prefix + name: state for name, state in run.checks.tests.items()}
@@ -58,7 +61,7 @@ def join_runs(suites: Sequence[Suite], runs: Sequence[Run]) -> Run:
             not run.checks.tests or not (run.checks.passed or run.checks.failing)
         ):
             # With no test to blame, the project's whole command stands for its tests.
-            red = "error" if _LOAD_ERROR.search(run.log) else "failed"
+            red: State = "error" if _LOAD_ERROR.search(run.log) else "failed"
             tests[prefix + suite.verify] = "passed" if run.checks.passed else red
     red_last = sorted(runs, key=lambda run: not run.checks.passed)
     checks = Checks(

@@ -9,9 +9,10 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.git import Remote
-from bot.hunter.proof.prove import prove, run_baseline
+from bot.hunter.proof.prove import prove
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
+from bot.hunter.trial import try_repository
 from bot.settings.hunt import RepoHunt
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")
@@ -37,7 +38,10 @@ class Repo:
         self.prepared = stack.enter_context(
             PreparedRepo.open(mirror, mirror.fetch("main"), settings)
         )
-        self.base = run_baseline(self.prepared, SECONDS)
+        trial = try_repository(self.prepared, "repo")
+        if trial.error:
+            raise trial.error
+        self.base = trial.checks
 
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.path)

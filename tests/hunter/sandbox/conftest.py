@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from bot.git import Git, Remote
-from bot.hunter.sandbox.checkout import PreparedRepo
+from bot.hunter.sandbox.checkout import PreparedRepo, Suite
 from bot.hunter.sandbox.mirror import Mirror
 from bot.settings.hunt import RepoHunt
 
@@ -43,7 +43,10 @@ def prepare(needs_sandbox, push, mirror, stack):
     def prepare(files=None, hidden=(), **settings):
         push(files or {"a.txt": "one\n", "b.txt": "two\n", ".gitignore": "*.log\nbuild/\n"})
         chosen = RepoHunt(**{"verify": "true"} | settings)
-        return stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), chosen, hidden))
+        repo = stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), chosen, hidden))
+        if chosen.setup:
+            repo.set_up(Suite(), chosen.setup)
+        return repo
 
     return prepare
 
