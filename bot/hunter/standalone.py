@@ -1,7 +1,7 @@
 """Tries a repository, or proves one of its commits, with the hunt's own code and no workspace."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,12 +13,10 @@ from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.copies import scratch_folder
 from bot.hunter.sandbox.mirror import Mirror
-from bot.hunter.trial import Trial, try_repository
+from bot.hunter.trial import Progress, Trial, try_repository
 from bot.settings.hunt import RepoHunt
 from bot.settings.table import short_name
 from bot.text.secrets import redact
-
-Progress = Callable[[str], None]
 
 
 def check(typed: str, settings: RepoHunt, progress: Progress) -> Trial:

@@ -63,8 +63,11 @@ class Diagnosis(NamedTuple):
     """A few tests that need the internet or a program, in a suite whose other tests could run."""
 
 
-def diagnose(run: Run, folder: Folder) -> Diagnosis:
-    """Decides whether a run failed because of the sandbox, and not because of the code."""
+def diagnose(run: Run, folder: Folder, *, may_skip: bool = True) -> Diagnosis:
+    """Decides whether a run failed because of the sandbox, and not because of the code.
+
+    With `may_skip`, a few tests that can't run don't spoil the rest.
+    """
     checks = run.checks
     if checks.timed_out:
         return Diagnosis(Cause("time", "the time ran out"))
@@ -85,7 +88,7 @@ def diagnose(run: Run, folder: Folder) -> Diagnosis:
             return Diagnosis(cause)
     others = len(checks.failing) - len(causes)
     # Tests that need the network often fail in other words too, as when they check an exit status.
-    if len(causes) > _MOST_UNRUNNABLE * len(checks.tests) or 0 < others < len(causes):
+    if len(causes) > may_skip * _MOST_UNRUNNABLE * len(checks.tests) or 0 < others < len(causes):
         return Diagnosis(next(iter(causes.values())))
     return Diagnosis(None, tuple(causes))
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.errors import InputError
+from bot.hunter.recipes.jobs import likeliest_job, version_in
 from bot.hunter.recipes.projects import NotRun, Project, choose_projects, find_projects
-from bot.hunter.recipes.recipes import Recipe, likeliest_job, recipes_for, services_of, version_in
-from bot.hunter.recipes.services import Service
+from bot.hunter.recipes.recipes import ENV_FILES, Recipe, recipes_for
+from bot.hunter.recipes.services import Service, with_addresses
 from bot.hunter.recipes.versions import Installed, Request, choose_version
 from bot.hunter.recipes.workflows import Job, read_jobs
 from bot.languages import LANGUAGES
@@ -26,20 +27,24 @@ InstalledVersions = Callable[[Language], Sequence[Installed]]
 class Plan:
     """How one project is to be tried."""
 
-    folder: Folder
-    language: Language
-    has_tests: bool
+    project: Project
     recipes: Sequence[Recipe]
     toolchains: Sequence[tuple[Language, Request]]
     """The project's own toolchain, and any other that the owner's commands call."""
     services: Sequence[Service]
-    path: str
-    """The folder in which the verify command runs. The owner's runs at the top."""
+    is_owners: bool
+    """Whether the verify command is the owner's."""
     setup_path: str
+    """The folder in which set-up runs. The owner's commands run at the top of the repository."""
+
+    @property
+    def path(self) -> str:
+        """The folder in which the verify command runs."""
+        return ROOT if self.is_owners else self.project.path
 
     def setup_command(self, recipe: Recipe) -> str:
         """Returns the whole shell line that sets up a recipe, from the top of the repository."""
-        command, folder = recipe.setup, replace(self.folder, path=self.setup_path)
+        command, folder = recipe.setup, replace(self.project.folder, path=self.setup_path)
         for language, _ in self.toolchains:
             command = language.complete_setup(folder, command, recipe.verify)
         return command and f"cd {shlex.quote(self.setup_path)} && {command}"
@@ -87,15 +92,25 @@ def _plan(
                 )
             )
     return Plan(
-        project.folder,
-        project.language,
-        bool(project.tests),
+        project,
         list(dict.fromkeys(recipes)),
         toolchains,
-        [] if settings.service else services_of(job, project),
-        path=ROOT if settings.verify else project.path,
+        [] if settings.service else _services_of(job, project),
+        is_owners=bool(settings.verify),
         setup_path=project.path if settings.setup is None else ROOT,
     )
+
+
+def _services_of(job: Job | None, project: Project) -> list[Service]:
+    """Returns the servers that a job starts, with the users and databases that the project names."""
+    if not job:
+        return []
+    texts = [value for step in job.steps for value in step.env.values()]
+    texts += [
+        each.read(name) for each in project.folder.upwards() for name in (*ENV_FILES, ".env.test")
+    ]
+    first_of_each = {service.name: service for service in reversed(job.services)}
+    return [with_addresses(service, texts) for service in first_of_each.values()]
 
 
 def _project_of(settings: RepoHunt, root: Folder, found: Sequence[Project]) -> Project:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _ASIDE = re.compile(
     r"(^|/)(docs?|website|_?examples?|samples?|demos?|playgrounds?|bench(es|marks?)?|fuzz)/"
 )
 _PLAINLY_A_TEST = re.compile(r"[._](test|spec)\.\w+$")
+_NAMED_AS_A_TEST = re.compile(rf"{_PLAINLY_A_TEST.pattern}|(^|/)test_[^/]*$")
 _OTHER_MANIFESTS = re.compile(
     r"(^|/)(pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|[^/]*\.csproj|pubspec\.yaml|Package\.swift)$"
 )
@@ -95,6 +96,24 @@ def choose_projects(root: Folder, found: Sequence[Project]) -> tuple[list[Projec
         NotRun(path, "It has tests, but no manifest that says how to run them.") for path in folders
     ]
     return tested[:MOST_PROJECTS] or list(found[:1]), not_run
+
+
+def folders_passed_over(project: Project, results: Iterable[str]) -> list[NotRun]:
+    """Names the project's folders of tests from which a run reported nothing.
+
+    `results` are the names of the tests that ran. If none names its file, nothing can be told.
+    """
+    named = set(re.findall(r"[\w-]+", " ".join({name.partition("::")[0] for name in results})))
+    ran: dict[str, bool] = {}
+    for path in filter(_NAMED_AS_A_TEST.search, project.tests):
+        folder, name = posixpath.split(path)
+        if not _ASIDE.search(path):
+            ran[folder or ROOT] = ran.get(folder or ROOT, False) or name.partition(".")[0] in named
+    missed = [folder for folder, has_run in ran.items() if not has_run and any(ran.values())]
+    outermost = (
+        each for each in missed if not any(each.startswith(f"{other}/") for other in missed)
+    )
+    return [NotRun(folder, "No test in this folder was run.") for folder in outermost]
 
 
 def _projects_in(root: Folder, files: Sequence[str], language: Language) -> list[Project]:

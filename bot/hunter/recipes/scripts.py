@@ -19,6 +19,7 @@ _PREPARES = re.compile(
 _STARTS_SERVICE = re.compile(r"docker(-| )(compose .*\bup|run)\b|(service|systemctl) .*start")
 _SAYS_NOTHING = re.compile(r"(echo|printf|set|true|exit|rm|ls|pwd|cat|source|\.|sleep|which)(\s|$)")
 _LINTS = re.compile(any_of(lambda each: each.linters, "lint"), re.VERBOSE)
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _MAKE_ASSIGNMENT = re.compile(r"^(export +)?(\w+) *[:?]?= *(.*)$", re.MULTILINE)
 
 
@@ -70,6 +71,11 @@ class _Reader:
             if node.kind() not in ("variable_assignment", "file_redirect")
         ]
         words = [word for word in words if not re.fullmatch(r'"?\$\{?[@*].*|""', word)]
+        if words:  # A script may keep its program, or the program's folder, in a variable.
+            known = self.place.env
+            words[0] = _VARIABLE.sub(lambda found: known.get(found[1], ""), words[0]).replace(
+                '"', ""
+            )
         step = replace(self.place, text=_WRAPPER.sub("", " ".join(words), count=1))
         for node in nodes:
             if node.kind() == "variable_assignment":
@@ -131,6 +137,7 @@ def _make_lines(makefile: str, targets: list[str]) -> list[str]:
                     line = re.sub(
                         r"(?<!\$)\$[({](\w+)[)}]", lambda m: variables.get(m[1], ""), line
                     )
+                line = re.sub(r"(?<!\$)\$\([^()]*\)", "", line)  # Make's functions aren't run.
                 yield exports + line.lstrip("@-+ ").replace("$$", "$")
 
     return [line for target in targets for line in lines_of(target)]

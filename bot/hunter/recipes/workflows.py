@@ -19,6 +19,7 @@ from bot.text.yaml import load_mapping
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _SECRET = re.compile(r"\$\{\{[^}]*\b(secrets\b|github\.token)")
+_SETS_VARIABLE = re.compile(r"""^echo ["']?(\w+)=([^"'$`\n]*)["']? *>> *"?\$\{?GITHUB_ENV""", re.M)
 _NOT_LINUX = re.compile(r"windows|macos", re.IGNORECASE)
 _TRIGGERS = {"push", "pull_request", "workflow_call", "merge_group", "pull_request_target"}
 _RUNNER = {"runner.os": "Linux", "runner.temp": "/tmp", "github.workspace": WORK}
@@ -152,10 +153,7 @@ def _read_steps(
         if script and place.folder.path.startswith(WORK):
             place = replace(place, folder=root.at(f".{place.folder.path.removeprefix(WORK)}"))
         progress.steps += read_script(script, place) if script else []
-        written = re.findall(
-            r"""echo ["']?(\w+)=([^"'$`\n]*)["']?\s*>>\s*"?\$\{?GITHUB_ENV""", script
-        )
-        progress.exported |= _as_words(dict(written))
+        progress.exported |= _as_words(dict(_SETS_VARIABLE.findall(script)))
 
 
 def _variables(table: Mapping[str, Any], context: Mapping[str, str]) -> dict[str, str]:
@@ -201,7 +199,7 @@ def _evaluate(expression: str, context: Mapping[str, str]) -> str | None:
             ]
             return deciding[0] if deciding else None if None in values else values[-1]
     found = re.fullmatch(r"(.+?)([=!]=)(.+)", expression) or re.fullmatch(
-        r"(?:contains|startsWith)\((.+?)(,)(.+)\)", expression
+        r"(?:contains|\w+With)\((.+?)(,)(.+)\)", expression
     )
     if found:
         left, right = _evaluate(found[1], context), _evaluate(found[3], context)

@@ -1,5 +1,6 @@
 """Recognises the commands that install and test a Node project, and reads its package's scripts."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from bot.languages.javascript.installing import install_root, is_workspace, manager_of, package_of
+from bot.languages.language import WORK
 from bot.languages.project import Folder, Kind, ReadScript, Script, Step, table_at
 
 _TEST_SCRIPTS = ("test", "test:unit", "test:ci", "test-unit", "tests", "unit", "jest", "vitest")
@@ -28,7 +30,7 @@ _BROWSER = re.compile(
 )
 _LINTER = re.compile(
     r"""(\w*lint(-\w+)?|prettier|(ts-|semi)?standard|xo|biome|jshint|jscs|dprint|oxfmt|knip|attw|tsd|flow
-        |tstyche|vue-tsc|svelte-check|size-limit|bundlesize|remark|cspell|npm\ audit|codecov|coveralls)
+        |tstyche|vue-tsc|svelte-check|size-limit|bundlesize|remark|cspell|aud|.*\ audit|codecov|coveralls)
       (\s|$)
     | tsc\b.*--noEmit | (node|bash|sh)\ \S*lint\S*""",
     re.VERBOSE,
@@ -44,6 +46,8 @@ _BUILD_SCRIPT = re.compile(
 )
 _PREPARES = re.compile(r"prisma (generate|migrate deploy|db push)|knex migrate|tsc( -[bp]|$)")
 _AND = re.compile(r"""\s*&&\s*(?=(?:[^"'()]|"[^"]*"|'[^']*'|\([^()]*\))*$)""")
+_BUILD_FOLDER = r"""(?<![\w-])(dist|build|lib|out|cjs|esm|umd)(/|['"])"""
+_NOT_TESTS = re.compile(r"perf|bench|watch|update|upload|report")
 _WATCHES = re.compile(r" --watch(All)?(?=\s|$)")
 _MOST_NESTED = 6
 
@@ -70,23 +74,37 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
         )
         return
     test = f"{manager} test" if name == "test" else f"{manager} run {name}"
+    builds = [f"{manager} run build"] if "build" in scripts else []
     # What an install script has built would be stale once a fix changes the source.
-    is_built_by_install = "build" in " ".join(
+    installing = " ".join(
         scripts.get(hook, "") for hook in ("prepare", "prepublish", "postinstall")
     )
-    builds = [f"{manager} run build"] if "build" in scripts else []
     if re.search(r"\b(tsc|tsup|rollup|babel|tshy)\b", scripts.get("prepare", "")):
-        is_built_by_install, builds = True, [f"{manager} run prepare"]
+        builds = [f"{manager} run prepare"]
     root = install_root(folder)
     if root != folder and "build" in _scripts(root):
-        builds.append(
-            f"(cd {'../' * len(folder.path.split('/'))}{root.path} && {manager} run build)"
-        )
-    with_build = [Script("package.json", f"{build} && {test}") for build in builds]
-    plain = [Script("package.json", test)]
-    yield from (
-        [*with_build[:1], *plain, *with_build[1:]] if is_built_by_install else [*plain, *with_build]
+        builds.append(f"(cd {WORK}/{root.path} && {manager} run build)")
+    if "build" in scripts.get(f"pre{name}", "") + scripts[name]:
+        builds = []
+    with_build = [f"{build} && {test}" for build in builds]
+    first = with_build[:1] if re.search(r"build|tsc|tsup|rollup|babel|tshy", installing) else []
+    yield from (Script("package.json", text) for text in (*first, test, *with_build))
+
+
+def _may_test_a_build(folder: Folder) -> bool:
+    """Whether a project's tests may load what its build makes, and not only its source."""
+    if is_workspace(install_root(folder)):
+        return True
+    own_name = re.escape(str(package_of(folder).get("name")))
+    loads = re.compile(
+        rf"{_BUILD_FOLDER}|(from|require\(|import\()\s*['\"]({own_name}\b|[./]+(index[.\w]*)?['\"])"
     )
+    scripts = (text for name, text in _scripts(folder).items() if _TEST_SCRIPT.search(name))
+    sources = (
+        path for path in folder.files if re.search(r"test|spec|jest|mocha|(^|/)bin/|^index\.", path)
+    )
+    texts = (folder.read(path) for path in sources if re.search(r"\.[cm]?[jt]sx?$", path))
+    return any(map(loads.search, itertools.chain(scripts, texts)))
 
 
 def covers(outer: Folder, inner: Folder) -> bool:
@@ -107,26 +125,28 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
         text = _IN_FOLDER.sub("", step.text, count=1)
         step = replace(step, text=text, folder=step.folder.at(found[1].strip("'\"")))
     if _INSTALLS.match(step.text):
-        return [] if re.search(r"\s(-g|--global)\b", step.text) else [step.as_a("install")]
+        return [] if re.search(r"\s(-\w*g|--global)\b", step.text) else [step.as_a("install")]
     step = replace(step, text=re.sub(r"^npm t\b", "npm test", step.text))
     found = _RUNS_SCRIPT.fullmatch(step.text)
     if found and found[1] in _scripts(step.folder):
         return _read_script(step, found[1], found[2])
     command = _without_launcher(step.text)
     if _RUNNER.match(command):
-        return [step.as_a("browser" if _BROWSER.match(command) else "test")]
+        return [step.as_a("apart" if _BROWSER.match(command) else "test")]
     if _PREPARES.match(command):
         return [step.as_a("prepare")]
     if _BROWSER.match(command):
-        return [] if " install" in command else [step.as_a("browser")]
+        return [] if " install" in command else [step.as_a("apart")]
     return [] if found else None
 
 
 def _read_script(step: Step, name: str, arguments: str) -> list[Step]:
     """Reads a command that runs a package's script. A test script loses its linters."""
     if (_BUILD_SCRIPT.match(name) or name == "prepare") and not _LINT_SCRIPT.search(name):
-        return [step.as_a("prepare")]
-    if not _TEST_SCRIPT.search(name) and name not in ("check", "validate", "verify"):
+        is_needed = not name.startswith("build") or _may_test_a_build(step.folder)
+        return [step.as_a("prepare")] if is_needed else []
+    is_test = _TEST_SCRIPT.search(name) or name in ("check", "validate", "verify")
+    if not is_test or _NOT_TESTS.search(name):
         return []
     parts = _parts(_scripts(step.folder), name, arguments, manager_of(step.folder))
     left_out = [step.as_a(part.kind, part.text) for part in parts if part.kind != "unknown"]
@@ -158,7 +178,10 @@ def _parts(
     """Returns the commands that a script runs in turn, with those of its `pre` and `post` scripts."""
     if _LINT_SCRIPT.search(name):
         return [_Part(f"{manager} run {name}", "lint")]
-    arguments = re.sub(r"^ -- | --if-present", " ", arguments).rstrip()
+    own, separator, passed = arguments.partition(" -- ")
+    if manager == "npm" or separator:  # npm keeps for itself the options that come before `--`.
+        own = re.sub(r" -\S+", "", own)
+    arguments = f"{own} {passed}".rstrip()
     whole = [scripts.get(f"pre{name}"), scripts[name] + arguments, scripts.get(f"post{name}")]
     parts = []
     for text in (text for script in whole if script for text in _AND.split(script.strip())):
@@ -176,7 +199,7 @@ def _parts(
                     text,
                     "lint"
                     if _LINTER.match(command)
-                    else "browser"
+                    else "apart"
                     if _BROWSER.match(command)
                     else "unknown",
                 )

@@ -14,6 +14,7 @@ from bot.languages.python.installing import (
 )
 from bot.languages.python.tox import tox_file, tox_script
 
+_INNER_PROJECT = re.compile(r"(.+)/(?:pyproject\.toml|setup\.py|requirements\.txt)")
 _PROGRAM = re.compile(r"^(?:\S*/bin/)?(?:(python|pip)[\d.]*(?=\s|$))?")
 _AS_MODULE = re.compile(
     r"^python (?:-\w+ )*-\w*m ?(?=(pip|uv|tox|nox|poetry|pipenv|pdm|coverage)\b)"
@@ -39,7 +40,7 @@ _NOT_NEEDED = (
 )
 # Options for coverage, reports and sharding, and those that stop at the first failure.
 _PYTEST_FLAGS = r"--cov(=.*|-branch|-append)?|-x|--exitfirst"
-_PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|maxfail|splits|group)"
+_PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|basetemp|maxfail|splits|group)"
 
 
 def test_scripts(folder: Folder) -> Iterator[Script]:
@@ -63,9 +64,21 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
     if script := folder.has("runtests.py", "run_tests.py", "tests/runtests.py"):
         yield Script(script, f"python {script}")
     if source or is_for_pytest:
-        yield Script(source or "its tests", "python -m pytest")
+        yield Script(
+            source or "its tests",
+            shlex.join(["python", "-m", "pytest", *_ignoring_inner_projects(folder)]),
+        )
     if not is_for_pytest:
         yield from _unittest_scripts(folder)
+
+
+def _ignoring_inner_projects(folder: Folder) -> list[str]:
+    """Returns the options that keep pytest out of the projects inside this one."""
+    inner = {found[1] for path in folder.files if (found := _INNER_PROJECT.fullmatch(path))}
+    tested = (name for name in inner if any("test" in path for path in folder.at(name).files))
+    return [
+        f"--ignore={name}" for name in sorted(tested) if not re.search(r"(^|/)tests?(/|$)", name)
+    ]
 
 
 def _unittest_scripts(folder: Folder) -> Iterator[Script]:
