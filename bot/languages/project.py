@@ -119,7 +119,10 @@ class Toolchain:
     """The toolchain's names in `.tool-versions`, and in a workflow's `NAME-version` input."""
     allowed: Callable[[Folder], Range | None] = lambda folder: None
     installations: Sequence[str] = ()
-    """Globs of the `bin` folders of version managers. Each path must hold the version's number."""
+    """Globs of the `bin` folders of version managers. Each path holds the version's number.
+
+    `$PATH` stands for each folder on the PATH, as pyenv is found from its shims.
+    """
     download: str = "false"
     """A shell line that puts the newest release of the line `$version` in `$target/bin`."""
     conda_package: str = ""

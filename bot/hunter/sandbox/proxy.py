@@ -15,7 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -49,7 +49,7 @@ class Target:
     host: str
     port: int
     address: Address | None
-    """None if only the machine's own proxy can look the host up."""
+    """None before the host has been looked up."""
     is_own: bool = False
     """Whether the address is one of this machine's."""
     is_registry: bool = False
@@ -156,15 +156,10 @@ class Proxy:
 
     def _connect(self, host: str, port: int, upstream: str | None) -> socket.socket:
         """Connects to an address that was checked, so a second look-up can't give another one."""
+        self._require_allowed(Target(host, port, None))  # Even a look-up would carry a message out.
         addresses = _addresses(host)
-        unknown: list[Address | None] = [None]
-        for address in addresses or unknown:
-            target = Target(host, port, address, bool(address and _is_own(address)))
-            if refusal(target, self.install_hosts) and (address, port) in self._registries:
-                target = Target(host, port, address, target.is_own, is_registry=True)
-            if why := refusal(target, self.install_hosts):
-                self.refused[f"{host}:{port}"] = why
-                raise PermissionError
+        for address in addresses:
+            self._require_allowed(Target(host, port, address, _is_own(address)))
         if upstream:
             parts = urlsplit(upstream if "//" in upstream else f"//{upstream}")
             return socket.create_connection((parts.hostname, parts.port or 80), _SECONDS)
@@ -172,6 +167,15 @@ class Proxy:
             with suppress(OSError):
                 return socket.create_connection((str(address), port), _SECONDS)
         raise ConnectionError
+
+    def _require_allowed(self, target: Target) -> None:
+        why = refusal(target, self.install_hosts)
+        # The registries are looked up only where being one would change the answer.
+        if why and not refusal(replace(target, is_registry=True), self.install_hosts):
+            why = None if (target.address, target.port) in self._registries else why
+        if why:
+            self.refused[f"{target.host}:{target.port}"] = why
+            raise PermissionError(why)
 
     @functools.cached_property
     def _registries(self) -> set[tuple[Address, int]]:

@@ -2,7 +2,9 @@
 
 import functools
 import glob
+import itertools
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -24,12 +26,13 @@ def installed(language: Language) -> list[Installed]:
     if not language.toolchain:
         return []
     managed = []
-    for pattern in map(os.path.expandvars, language.toolchain.installations):
-        full = os.path.expanduser(pattern)  # noqa: PTH111 (a Path would tidy the pattern)
+    patterns = itertools.product(language.toolchain.installations, environment.search_path())
+    for pattern in {pattern.replace("$PATH", str(folder)) for pattern, folder in patterns}:
+        full = os.path.normpath(os.path.expanduser(os.path.expandvars(pattern)))  # noqa: PTH111
         fixed = full.partition("*")[0].rpartition("/")[0]
         for folder in glob.glob(full):  # noqa: PTH207
             parts = version_parts(folder.removeprefix(fixed))
-            if parts and not (Path(folder).parent / "pyvenv.cfg").exists():
+            if parts and re.search(r"[\d.]+(-linux\S*|-x86\S*|-aarch\S*|/\w+)?/bin$", folder):
                 managed.append((parts, Installed(".".join(map(str, parts)), folder)))
     default = _default(language.toolchain.probe, environment.host_path())
     return [*default, *(each for _, each in sorted(managed, reverse=True))]
@@ -39,7 +42,7 @@ def installed(language: Language) -> list[Installed]:
 def _default(probe: str, path: str) -> Sequence[Installed]:
     """Asks the program on the host's PATH for its version. No repository has a say in this."""
     with suppress(subprocess.SubprocessError, ValueError):
-        env = os.environ | {"PATH": path}
+        env = os.environ | environment.toolchain_homes() | {"PATH": path}
         said = subprocess.run(
             ["/bin/sh", "-c", probe],
             cwd="/",

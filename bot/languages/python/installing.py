@@ -42,6 +42,11 @@ _PASS_INDEX_TO_UV = (
 )
 _MAKE_VENV = 'rm -rf "$VIRTUAL_ENV" && uv venv -q --no-project --python python3 "$VIRTUAL_ENV"'
 
+_DOWNLOAD = """\
+find="uv python find --no-project $version" && mkdir "$target/bin" &&
+{ $find || UV_HTTP_RETRIES=0 uv python install --no-bin "$version"; } &&
+ln -s "$($find)" "$target/bin/python3" && ln -s python3 "$target/bin/python\""""
+
 
 def pyproject_of(folder: Folder) -> dict[str, Any]:
     return folder.manifest("pyproject.toml", tomllib.loads)
@@ -66,9 +71,7 @@ def installs(folder: Folder) -> Iterator[str]:
     if not any(_pip_arguments(folder, *each) for each in (few, every)) and not folder.has(
         "uv.lock", "poetry.lock", "Pipfile"
     ):
-        yield from (
-            ["uv pip install pytest"] if needs_pytest(folder) else ["", "uv pip install pytest"]
-        )
+        yield from ["", "uv pip install pytest"]  # It may rely on the machine's own packages.
     for chosen_extras, chosen_groups in (few, every):
         options = [f"--extra={name}" for name in chosen_extras]
         options += [f"--group={name}" for name in chosen_groups]
@@ -240,11 +243,10 @@ TOOLCHAIN = Toolchain(
     names=["python"],
     allowed=_allowed,
     installations=[
-        "~/.pyenv/versions/3.*/bin",
+        "$PATH/../versions/3.*/bin",
         "~/.local/share/uv/python/cpython-3.*/bin",
         "$RUNNER_TOOL_CACHE/Python/*/*/bin",
     ],
-    download='UV_HTTP_RETRIES=0 uv python install --no-bin "$version" && '
-    'ln -s "$(dirname "$(uv python find --managed-python "$version")")" "$target/bin"',
+    download=_DOWNLOAD,
     conda_package="python",
 )

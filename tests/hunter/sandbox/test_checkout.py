@@ -64,9 +64,15 @@ def test_nothing_planted_runs_outside(checkout, sh, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_line_ends_are_the_blobs_own(open_checkout, sh):
-    checkout = open_checkout({".gitattributes": "* text eol=crlf\n", "unix": "a\n", "dos": "a\r\n"})
-    assert (checkout.take_patch(), sh(checkout, "git status --short")) == (b"", "")
+def test_files_are_converted_as_gitattributes_asks_and_a_patch_undoes_that(open_checkout, sh):
+    checkout = open_checkout({".gitattributes": "*.bat eol=crlf\n", "a.bat": "a\n", "b": "a\r\n"})
+    assert (checkout.take_patch(), sh(checkout, "cat a.bat b")) == (b"", "a\r\na\r\n")
+    sh(checkout, r"printf 'b\r\n' >> a.bat")
+    patch = checkout.take_patch()
+    assert patch.endswith(b" a\n+b\n")
+    checkout.reset()
+    checkout.apply(patch)
+    assert sh(checkout, "cat a.bat") == "a\r\nb\r\n"
 
 
 def test_part_of_a_patch_is_applied(checkout, sh):

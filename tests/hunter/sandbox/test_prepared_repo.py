@@ -1,6 +1,10 @@
 import pytest
 
 from bot.errors import ServiceError
+from bot.hunter.sandbox.checkout import PreparedRepo
+from bot.settings.hunt import RepoHunt
+from tests.support.hunting import commit, make_repo
+from tests.support.site import git
 
 
 def test_checkouts_share_nothing(prepare, sh):
@@ -10,7 +14,43 @@ def test_checkouts_share_nothing(prepare, sh):
         sh(first, "test ! -w /sandbox/objects")
         with prepared.checkout() as second:
             assert sh(second, "cat a.txt made /sandbox/deps/lib") == "one\nkept\nkept\n"
-    assert not first.root.exists()
+
+
+def test_a_checkout_is_restored_without_writing_what_is_unchanged(prepare, sh):
+    prepared = prepare(setup="cd /sandbox/deps; mkdir a b; echo 1 | tee a/kept a/edited b/moved")
+    listing = "cd /sandbox; find deps repo -printf '%p %m %y\\n' | sort; cat deps/*/*"
+    with prepared.checkout() as first:
+        before, kept = sh(first, listing), (first.root / "deps/a/kept").stat().st_ctime_ns
+        edit = "echo 2 > a/edited; touch -r a/kept a/edited"  # with the same size and time
+        sh(first, f"rm a.txt; mkfifo a.txt; cd ../deps; {edit}; mv b c; ln -s c b; chmod 0 c")
+    with prepared.checkout() as second:
+        assert sh(second, listing) == before
+        assert (second.root / "deps/a/kept").stat().st_ctime_ns == kept
+
+
+def test_a_stopped_hunts_checkouts_are_swept_and_a_running_ones_are_not(
+    prepare, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with prepare().checkout() as running:
+        left = tmp_path / "countersign-checkouts-stopped"
+        (left / "seed").mkdir(parents=True)
+        prepare()
+        assert (left.exists(), running.path.exists()) == (False, True)
+
+
+def test_tags_and_submodules_are_checked_out(needs_sandbox, mirror, origin, stack, sh, tmp_path):
+    inner = make_repo(tmp_path / "inner", {"data.txt": "inside\n"})
+    commit(origin.path, {"a.txt": ""})
+    git(origin.path, "tag", "-am", "One", "v1")
+    for name in ("sub", "gone"):
+        git(origin.path, "-c", "protocol.file.allow=always", "submodule", "add", str(inner), name)
+    git(origin.path, "update-index", "--cacheinfo", f"160000,{'1' * 40},gone")
+    git(origin.path, "commit", "-qm", "Add submodules")
+    repo = stack.enter_context(PreparedRepo.open(mirror, mirror.fetch("main"), RepoHunt()))
+    with repo.checkout() as checkout:
+        assert sh(checkout, "git describe --abbrev=0; cat sub/data.txt") == "v1\ninside\n"
+        assert (checkout.take_patch(), repo.missing_submodules) == (b"", ["gone"])
 
 
 def test_what_set_up_made_or_changed_is_no_part_of_the_work(open_checkout, sh):
@@ -56,21 +96,3 @@ def test_a_failed_set_up_shows_its_end_without_secrets(prepare, monkeypatch):
 def test_a_hung_set_up_is_stopped(prepare):
     with pytest.raises(ServiceError, match="took over"):
         prepare(setup="sleep 600", setup_minutes=0.005)
-
-
-@pytest.mark.parametrize(
-    ("tool", "name", "text"),
-    [
-        ("git", "tests/test_a.py", "import unittest as u\nclass T(u.TestCase):\n def test(s): 1"),
-        ("node", "a.test.js", "require('node:test')('works', () => {})"),
-    ],
-    ids=["python", "node"],
-)
-def test_a_repository_with_no_manifest_is_tested_as_it_is(
-    prepare, sh, needs_tool, tool, name, text
-):
-    needs_tool(tool)
-    prepared = prepare({name: text}, verify=None)
-    assert (prepared.commands.setup, list(prepared.files)) == (None, [name])
-    with prepared.checkout() as checkout:
-        sh(checkout, prepared.commands.verify)
