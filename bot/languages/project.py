@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 ROOT = "."
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+""")
 
-Kind = Literal["install", "prepare", "test", "lint", "apart", "service", "unknown"]
-"""What a step does. A `prepare` step, such as a build or a migration, runs before every test run.
+Kind = Literal["install", "generate", "prepare", "test", "lint", "apart", "service", "unknown"]
+"""What a step does.
 
-An `apart` step runs tests that need a browser or a set-up of their own, and a `service` step
+A `generate` step makes files at the end of set-up. A `prepare` step, such as a build or a
+migration, runs before every test run. An `apart` step runs tests that need a browser or a set-up of their own, and a `service` step
 starts a server.
 """
 

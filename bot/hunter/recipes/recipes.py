@@ -118,6 +118,7 @@ def _recipe(
         _joined(
             _render([replace(step, env={}) for step in files], project.folder),
             _render(installs, project.folder) or install,
+            _render([step for step in before if step.kind == "generate"], project.folder),
         ),
         _render([*builds, *tests], project.folder),
         tuple(left_out)[:_MOST_NAMED],

@@ -134,7 +134,7 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
     if _RUNNER.match(command):
         return [step.as_a("apart" if _BROWSER.match(command) else "test")]
     if _PREPARES.match(command):
-        return [step.as_a("prepare")]
+        return [step.as_a("generate" if "generate" in command else "prepare")]
     if _BROWSER.match(command):
         return [] if " install" in command else [step.as_a("apart")]
     return [] if found else None

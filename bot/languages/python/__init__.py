@@ -123,7 +123,7 @@ LANGUAGE = Language(
         No\ module\ named\ '?(?P<module>[\w.]+) | fixture\ '\w+'\ not\ found
         | ImportError:\ .*/site-packages/ | async\ def\ functions\ are\ not\ natively
         | PackageNotFoundError | import\ file\ mismatch | attempted\ relative\ import
-        | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
+        | Missing\ staticfiles\ manifest | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
     selectable_test_paths=r"test_[^/]*\.py",
     only_adds=only_adds,

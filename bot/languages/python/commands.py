@@ -1,6 +1,7 @@
 """Recognises the commands that install and test a Python project, and suggests some."""
 
 import ast
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -28,12 +29,9 @@ _TESTS = re.compile(
       (-m\ ?(pytest|unittest|nose2|django\ test)\b | \S*manage\.py\ test\b | \S*run_?tests?\.py)""",
     re.VERBOSE,
 )
-_PREPARES = re.compile(
-    r"""alembic\ (-c\ \S+\ )?upgrade | flask\ .*db\ upgrade | pybabel\ compile
-    | (python\ \S*manage\.py|django-admin)\ (migrate|collectstatic|compilemessages)
-    | python\ setup\.py\ build_ext""",
-    re.VERBOSE,
-)
+_DJANGO = r"(python \S*manage\.py|django-admin)"
+_GENERATES = re.compile(rf"{_DJANGO} (collectstatic|compilemessages)|pybabel compile")
+_PREPARES = re.compile(rf"{_DJANGO} migrate|(alembic|flask) .*upgrade|python setup\.py build_ext")
 # Tools that CI installs for its other steps. They could pin a package that the tests need.
 _NOT_NEEDED = (
     r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
@@ -52,15 +50,8 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
     yield Script("Makefile", "make test")
     source = folder.has("pytest.ini", "pyproject.toml", "setup.cfg", "setup.py", "requirements.txt")
     is_for_pytest = needs_pytest(folder)
-    manage = min(
-        (path for path in folder.files if re.search(r"(^|/)manage\.py$", path)), key=len, default=""
-    )
-    if manage and "pytest-django" not in runner_packages(folder, "pytest"):
-        cd = f"cd {shlex.quote(manage.removesuffix('/manage.py'))} && " if "/" in manage else ""
-        if not is_for_pytest:
-            yield Script(manage, f"{cd}python manage.py test")
-        if settings := re.search(r"""SETTINGS_MODULE["'],\s*["']([\w.]+)""", folder.read(manage)):
-            yield Script(manage, f"{cd}python -m pytest --ds={settings[1]}")
+    if "pytest-django" not in runner_packages(folder, "pytest"):
+        yield from _django_scripts(folder, is_for_pytest=is_for_pytest)
     if script := folder.has("runtests.py", "run_tests.py", "tests/runtests.py"):
         yield Script(script, f"python {script}")
     if source or is_for_pytest:
@@ -70,6 +61,22 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
         )
     if not is_for_pytest:
         yield from _unittest_scripts(folder)
+
+
+def _django_scripts(folder: Folder, *, is_for_pytest: bool) -> Iterator[Script]:
+    found = (path for path in folder.files if posixpath.basename(path) == "manage.py")
+    manage = min(found, key=len, default="")
+    settings = re.search(r"""SETTINGS_MODULE["'],\s*["']([\w.]+)""", folder.read(manage))
+    if not settings and "django" not in folder.read(manage):
+        return
+    start = f"cd {shlex.quote(posixpath.dirname(manage) or '.')}\n"
+    # With this storage, no page that links to a static file renders until they are collected.
+    if any("ManifestStaticFiles" in folder.read(p) for p in folder.files if "settings" in p):
+        start += "python manage.py collectstatic --noinput\n"
+    if not is_for_pytest:
+        yield Script(manage, f"{start}python manage.py test")
+    if settings:
+        yield Script(manage, f"{start}python -m pytest --ds={settings[1]}")
 
 
 def _ignoring_inner_projects(folder: Folder) -> list[str]:
@@ -118,8 +125,8 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
         r"--(codspeed|benchmark-only|collect-only|version)", text
     ):
         return [step.as_a("test", _without_extras(step))]
-    if _PREPARES.match(text):
-        return [step.as_a("prepare")]
+    if _GENERATES.match(text) or _PREPARES.match(text):
+        return [step.as_a("generate" if _GENERATES.match(text) else "prepare")]
     return [] if program in ("coverage", "coveralls", "codecov", "pip", "uv") else None
 
 
