@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.languages.insertions import BraceSyntax
+from bot.languages import grammars
 from bot.languages.language import (
     CONFIG_SUFFIX,
     DEPENDENCIES,
+    HOOKS,
     Case,
     Commands,
     Evidence,
@@ -20,12 +21,6 @@ from bot.languages.language import (
 _TEST_RESULT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+) \(")
 _PACKAGE_RESULT = re.compile(r"(ok  |FAIL)\t(\S+)\s+(.*)")
 _STATES: dict[str, State] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
-_SYNTAX = BraceSyntax(
-    imports=r"""import\ \([^)]*\) | import\s[\w\s]*?"[^"\n]+";?""",
-    opens_function=r"\bfunc\b",
-    disables=r"\.(Skip|Skipf|SkipNow)\b|go:build|\+build|\brecover\(",
-    comment=r"//(?!go:| \+build).*",
-)
 
 
 def _commands(project: Project) -> Commands:
@@ -75,7 +70,7 @@ LANGUAGE = Language(
     offline_variables={"GOPROXY": "off"},
     inherited_variables=["GOROOT"],
     runners="gotestsum",
-    prepare_run='export GOFLAGS="${GOFLAGS:-} -v -count=1"',
+    prepare_run=f'add GOFLAGS " -v -count=1 -exec={HOOKS}/go-exec.sh"',
     read_output=_read_output,
     cannot_start=r"""
         ^go:\ (?!downloading|warning) | does\ not\ contain\ main\ module
@@ -84,7 +79,7 @@ LANGUAGE = Language(
     ran_some=r"^ok\s(?!.*\[no\ tests)",
     load_error=r"\[(build|setup)\ failed\] | \.go:\d+:\d+:\ undefined",
     test_paths=r"[^/]*_test\.go",
-    only_adds=_SYNTAX.only_adds,
+    syntax=grammars.GO,
     harness_paths=r"go\.work",
     takes_over=r"^\s*func\ (TestMain|init)\(",
     detects_runner=r"""testing\.Testing\( | ["']-?test\.(v|run)["'] | ["']\.test["']""",

@@ -13,6 +13,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from bot.languages.syntax import Syntax
+
 # Folders inside the sandbox. They never move, so what set-up installed stays valid in each copy.
 DEPENDENCIES = "/sandbox/deps"
 PROGRAMS = f"{DEPENDENCIES}/bin"
@@ -125,6 +127,7 @@ class Language:
     """Shell lines that run before the verify command, which they can read in `$verify_command`.
 
     They should work through the environment, which reaches a runner behind make or a script.
+    `add NAME TEXT` appends to a variable, in a way that the hooks undo before any test runs.
     """
     adapt_verify: Callable[[str], str] = lambda command: command
     read_output: Callable[[str], Iterable[Case]] = lambda output: ()
@@ -147,10 +150,10 @@ class Language:
     # Where the tests are, and which changes to them a proof accepts.
     test_paths: str = ""
     """Test files outside the usual folders, such as `tests/`."""
-    selectable_test_paths: str = ""
-    """Test files that a command may name without making them part of the harness."""
-    only_adds: Callable[[str, str], bool] = lambda old, new: False
-    """Whether a test file's new text leaves each old test as strong as it was."""
+    syntax: Syntax | None = None
+    """How to parse the language. Without it, a proof accepts no change to an old test file."""
+    shared_fixture_paths: str = ""
+    """Files of the harness that may gain fixtures which no old test uses."""
     inline_tests: re.Pattern[str] | None = None
     """Finds the tests in a source file that are still valid when they are moved to its end."""
     inseparable_tests: re.Pattern[str] | None = None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bot.languages.insertions import BraceSyntax
+from bot.languages import grammars
 from bot.languages.language import (
     CONFIG_SUFFIX,
     DEPENDENCIES,
@@ -34,12 +34,6 @@ _TEST_ITEM = re.compile(
     r"^([ \t]*)#!?\[(?:cfg\((?:all\(|any\()?test\b|(?:\w+::)?test\b)"
     r".*?(?:^\1\}|^\1\S[^\n]*[;}]$|\Z)",
     re.MULTILINE | re.DOTALL,
-)
-_SYNTAX = BraceSyntax(
-    imports=r"use\ [\w\s:{},*]+;",
-    opens_function=r"\b(fn|impl|mod|macro_rules)\b",
-    defines=r"(?:async )?fn|macro_rules!",
-    disables=r"#\[(ignore|cfg)",
 )
 
 
@@ -112,7 +106,7 @@ LANGUAGE = Language(
     ran_some=r"^running\ [1-9]",
     load_error=r"could\ not\ compile | error\[E\d+\]",
     test_paths=r"(tests|[^/]*_tests?)\.rs",
-    only_adds=_SYNTAX.only_adds,
+    syntax=grammars.RUST,
     inline_tests=_TEST_MODULE,
     inseparable_tests=_TEST_ITEM,
     doctest=r"^\s*//[/!].*\bassert",

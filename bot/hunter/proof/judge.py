@@ -1,10 +1,12 @@
 """Decides whether a patch is proven, as a pure function of the test runs made so far."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from bot.fixes.proof_result import Checks, Objection
+from bot.hunter.proof.matching import match_tests
 from bot.hunter.proof.split_patch import SplitPatch
 from bot.languages import text_pattern
 from bot.languages.language import WHOLE_BUILD
@@ -39,6 +41,13 @@ class Run:
     """The run's whole output, of which `checks` keeps only the end."""
     status: int = 0
 
+    def renamed(self, names: Mapping[str, str]) -> "Run":
+        """Returns the run with each test that is in `names` under its new name."""
+        tests = {names.get(name, name): state for name, state in self.checks.tests.items()}
+        messages = {names.get(name, name): text for name, text in self.messages.items()}
+        checks = self.checks.model_copy(update={"tests": tests})
+        return replace(self, checks=checks, messages=messages)
+
 
 @dataclass(frozen=True)
 class Proven:
@@ -63,6 +72,7 @@ def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict
 
     if Stage.WHOLE not in runs:
         return Stage.WHOLE
+    base, runs = _with_the_same_names(base, patch, runs)
     whole = runs[Stage.WHOLE].checks
     if objection := _regression(base, whole):
         return objection
@@ -72,6 +82,22 @@ def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict
     if base.tests or whole.tests or runs[Stage.TESTS].checks.tests:
         return _judge_by_test(base, patch, runs)
     return _judge_by_exit_status(base, patch, runs)
+
+
+def _with_the_same_names(
+    base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]
+) -> tuple[Checks, dict[Stage, Run]]:
+    """Gives each test, on the base and in every run, the name that it has with the whole patch."""
+    whole = runs[Stage.WHOLE].checks.tests
+    base_names = match_tests(base.tests, whole, patch.retitles)
+    renamed: dict[Stage, Run] = {}
+    for stage, run in runs.items():
+        if stage is Stage.FIX:
+            as_on_base = run.renamed(match_tests(run.checks.tests, base.tests))
+            renamed[stage] = as_on_base.renamed(base_names)
+        else:
+            renamed[stage] = run.renamed(match_tests(run.checks.tests, whole))
+    return Run(base).renamed(base_names).checks, renamed
 
 
 def _regression(base: Checks, after: Checks) -> Objection | None:
@@ -145,7 +171,8 @@ def _judge_by_exit_status(
         return Objection("red-base")
     if before.checks.passed:
         return Objection("no-failing-test")
-    if _LOAD_ERROR.search(before.log) or _missing_names(before.log) & patch.new_names:
+    is_unloadable = _has_own_load_error(before.log, runs[Stage.WHOLE].log)
+    if is_unloadable or _missing_names(before.log) & patch.new_names:
         return Objection("only-import-failure")
     if patch.exits_with_zero:
         return Objection("exits-early")
@@ -156,6 +183,15 @@ def _judge_by_exit_status(
     if Stage.TESTS_AGAIN not in runs:
         return Stage.TESTS_AGAIN
     return Objection("flaky") if runs[Stage.TESTS_AGAIN].checks.passed else Proven()
+
+
+def _has_own_load_error(red_log: str, green_log: str) -> bool:
+    """Whether a red run's log has a load error that the green one lacks, and so isn't a title."""
+    for found in _LOAD_ERROR.finditer(red_log):
+        to_line_end = red_log[found.start() :].partition("\n")[0]
+        if re.sub(r"[\W\d]*(ms\W*)?$", "", to_line_end) not in green_log:
+            return True
+    return False
 
 
 def _state(checks: Checks, name: str) -> str | None:

@@ -4,13 +4,15 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
 from bot.fixes.proof_result import Objection
 from bot.hunter.proof.split_patch import Edit, SplitPatch, split_source
 from bot.languages import LANGUAGES, TASK_READERS, is_test, language_of, path_pattern, text_pattern
+from bot.languages.changed_tests import bound_names, keeps_tests
+from bot.languages.grammars import DATA
 from bot.languages.language import table_at
 
 TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", *TASK_READERS)
@@ -20,24 +22,30 @@ _HARNESS_FILE = path_pattern(
     lambda each: each.harness_paths,
     r"[^/]*\.mk | (GNUm|M|m)akefile | [Jj]ustfile | Taskfile\.ya?ml | \.env\.test[^/]*",
 )
-_SELECTABLE = path_pattern(lambda each: each.selectable_test_paths, r"[^/]*[._-](test|spec)\.\w+")
+_SHARED_FIXTURES = path_pattern(lambda each: each.shared_fixture_paths)
 _SCRIPT = re.compile(r"\.(ba)?sh$|^(scripts?|tools|ci|\.ci)/|(^|/)run[_-]?tests?\b")
-_TEST_DATA = re.compile(r"(^|/)(testdata|(__)?(fixtures|snapshots)(__)?)/")
+_EXCEPTION_LIST = re.compile(r"(?i)(skip|xfail|ignore|known|allow|exclu|expected.fail)[^/]*$")
+_ONLY_READS = text_pattern(lambda each: each.linters, "eslint | standard | xo | jshint | tsc")
 _TAKES_OVER = text_pattern(lambda each: each.takes_over)
 _DOCTEST = text_pattern(lambda each: each.doctest)
 _DETECTS_RUNNER = text_pattern(lambda each: each.detects_runner, "COUNTERSIGN_")
 
 
 def find_objection(
-    patch: SplitPatch, command: str, task_files: Mapping[str, str]
+    patch: SplitPatch,
+    command: str,
+    task_files: Mapping[str, str],
+    old_tests_use: Callable[[str], bool] = lambda name: False,
 ) -> Objection | None:
     """Returns the first reason why no run could prove `patch`, or None if there is none.
 
     `command` is the verify command, and `task_files` holds the text of each of `TASK_FILES`.
+    `old_tests_use` says whether any test on the base asks for a fixture of some name.
     """
     tests, fix = patch.tests, patch.fix
+    others = [edit for edit in (*tests, *fix) if not _only_adds_fixtures(edit, old_tests_use)]
     at_fault = {
-        "harness-changed": [e for e in (*tests, *fix) if _changes_harness(e, command, task_files)],
+        "harness-changed": [e for e in others if _changes_harness(e, command, task_files)],
         "tests-weakened": [*filter(_weakens_tests, tests), *filter(_removes_doctest, fix)],
         "runner-sniffed": [e for e in fix if any(map(_DETECTS_RUNNER.search, e.added_code))],
         "inline-tests-inseparable": [*filter(_changes_inseparable_tests, fix)],
@@ -53,9 +61,26 @@ def _weakens_tests(edit: Edit) -> bool:
     if edit.old is None:
         return False
     language = language_of(edit.path)
-    if edit.new is None or language is None or _TEST_DATA.search(edit.path):
+    if edit.new is None or (not language and _EXCEPTION_LIST.search(edit.path)):
         return True
-    return not language.only_adds(edit.old, edit.new)
+    if language and not language.syntax:
+        return True
+    syntax = language.syntax if language else DATA.get(PurePosixPath(edit.path).suffix)
+    return not keeps_tests(syntax, edit.path, edit.old, edit.new)
+
+
+def _only_adds_fixtures(edit: Edit, old_tests_use: Callable[[str], bool]) -> bool:
+    """Whether an edit gives a file of shared fixtures new ones, which no old test asks for."""
+    if not _SHARED_FIXTURES.search(edit.path) or any(map(_TAKES_OVER.search, edit.added)):
+        return False
+    if _weakens_tests(Edit(edit.path, edit.old or "", edit.new)):
+        return False
+    old, new = (
+        {name for node in (tree.parts if tree else ()) for name in bound_names(node)}
+        for tree in (edit.old_tree, edit.new_tree)
+    )
+    aliases = re.findall(r"fixture\(.*\bname=.(\w+)", "\n".join(edit.added))
+    return bool(old or new) and not any(map(old_tests_use, [*(new - old), *aliases]))
 
 
 def _removes_doctest(edit: Edit) -> bool:
@@ -112,7 +137,7 @@ def _value_at(manifest: Any, dotted_key: str) -> Any:
 
 def _is_started(path: str, command: str, task_files: Mapping[str, str]) -> bool:
     """Whether `path` is a script that the verify command starts, itself or through a task file."""
-    if _SELECTABLE.search(path):
+    if is_test(path) and language_of(path) and not _SCRIPT.search(path):
         return False  # Naming a test file only selects it.
     commands = [command]
     # Task files name source files too, to build or lint them, so only their scripts count.
@@ -121,5 +146,7 @@ def _is_started(path: str, command: str, task_files: Mapping[str, str]) -> bool:
     for name, read_tasks in TASK_READERS.items():
         tasks = read_tasks(task_files.get(name, ""))
         commands += [text for task, text in tasks.items() if "test" in task]
-    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(commands))}
+    steps = [step for text in commands for step in re.split(r"[;&|\n]", text)]
+    steps = [step for step in steps if not _ONLY_READS.fullmatch(step.strip().partition(" ")[0])]
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", " ".join(steps))}
     return path in words or any(each.is_started_by(path, command) for each in LANGUAGES)

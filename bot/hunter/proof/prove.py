@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from bot.errors import InputError, Refused, ServiceError
 from bot.fixes.proof_result import Checks, Objection, Proof, explain
@@ -82,7 +83,8 @@ class _ProofRunner:
             halves = split_patch([Edit(path, old.get(path), new.get(path)) for path in paths])
             task_files = {name: old[name] for name in TASK_FILES if name in old}
             # Run even a patch that is refused: its reader wants to know whether the tests pass.
-            objection = find_objection(halves, self.base.command, task_files)
+            in_use = partial(self._old_tests_use, checkout)
+            objection = find_objection(halves, self.base.command, task_files, in_use)
             self.runs[Stage.WHOLE] = run_tests(checkout, self.base.command, self._seconds_left())
         if objection:
             return objection
@@ -100,6 +102,12 @@ class _ProofRunner:
         if (left := self.deadline - time.monotonic()) <= 0:
             raise TimeoutError
         return left
+
+    def _old_tests_use(self, checkout: Checkout, fixture: str) -> bool:
+        """Whether a test file on the base has the name of `fixture` in a list or in quotes."""
+        pattern = shlex.quote(f"""(^|[(,"']) *{fixture} *([,):"']|$)""")
+        search = f"git grep -qE {pattern} HEAD -- '*test*.py'"
+        return checkout.run(search, self._seconds_left(), with_service=False).code != 1
 
     def _read_files(self, checkout: Checkout, paths: Sequence[str]) -> dict[str, str]:
         """Reads those of `paths` that exist, from the sandbox, where no link leads to the host."""

@@ -15,9 +15,14 @@ from bot.text.secrets import redact
 
 _KEPT_CHARACTERS = 6000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ADD = r"""add() {
+  eval "export $1=\"\${$1:-}\$2\" COUNTERSIGN_ADDED_$1=\"\${COUNTERSIGN_ADDED_$1:-}\$2\""
+}"""
 _SCRIPT = f"""\
+rm -f {REPORTS}/*.xml {REPORTS}/*.json {REPORTS}/*.jsonl
 mkdir -p {HOOKS}
 {{hooks}}
+chmod +x {HOOKS}/*.sh
 pwd -P > {REPORTS}/root
 export COUNTERSIGN_REPORTS={REPORTS}
 verify_command={{command}}
@@ -75,5 +80,5 @@ def _script(command: str) -> str:
     for hook in (files("bot.languages") / "hooks").iterdir():
         text, name = hook.read_text(encoding="utf-8"), hook.name.removesuffix(".txt")
         hooks.append(f"printf %s {shlex.quote(text)} > {HOOKS}/{name}")
-    prepare = "\n".join(language.prepare_run for language in LANGUAGES)
+    prepare = "\n".join([_ADD, *(language.prepare_run for language in LANGUAGES)])
     return _SCRIPT.format(command=shlex.quote(command), hooks="\n".join(hooks), prepare=prepare)

@@ -8,6 +8,7 @@ from defusedxml.ElementTree import fromstring
 from junitparser import Skipped, TestCase
 from pydantic import TypeAdapter
 
+from bot.hunter.proof.tap import read_tap
 from bot.languages import LANGUAGES, text_pattern
 from bot.languages.language import Case, ReportReader
 
@@ -56,6 +57,7 @@ def read_cases(reports: Mapping[str, bytes], output: str, root: str) -> dict[str
                 cases += list(read(report, root))
     for language in LANGUAGES:
         cases += language.read_output(output)
+    cases = cases or list(read_tap(output))  # Else it repeats a report, or a test printed it.
     seen: Counter[str] = Counter()
     named = {}
     for case in cases:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from bot.languages import is_test, language_of
+from bot.languages.syntax import Node, Syntax, parse
 
 # These three are loose on purpose, so that they fit most languages.
 _DEFINES = re.compile(
@@ -38,6 +39,20 @@ class Edit:
     @cached_property
     def removed(self) -> list[str]:
         return _lines_only_in(self.old, self.new)
+
+    @property
+    def syntax(self) -> Syntax | None:
+        language = language_of(self.path)
+        return language.syntax if language else None
+
+    @cached_property
+    def old_tree(self) -> Node | None:
+        """The old text's tree, which is empty for a new file and None if it can't be parsed."""
+        return parse(self.syntax, self.path, self.old or "") if self.syntax else None
+
+    @cached_property
+    def new_tree(self) -> Node | None:
+        return parse(self.syntax, self.path, self.new or "") if self.syntax else None
 
     @property
     def added_code(self) -> list[str]:
@@ -77,6 +92,12 @@ class SplitPatch:
             names.update(re.findall(r"\w+", line) if _LISTS_NAMES.match(line) else ())
         test_code = "\n".join(line for edit in self.tests for line in edit.added)
         return names & set(re.findall(r"\w+", test_code) + re.findall(r"[\w-]+", test_code))
+
+    def retitles(self, name: str) -> bool:
+        """Whether the patch rewrites the line that names a test, or the group that it is in."""
+        titles = [title.partition("[")[0] for title in name.split("::")[1:]]
+        removed = [line for edit in self.tests for line in edit.removed]
+        return any(title in line for title in titles if title for line in removed)
 
     @property
     def exits_with_zero(self) -> bool:

@@ -1,12 +1,15 @@
 // A node:test reporter that writes one JSON line for each test. The built-in ones leave out the
 // file, and can't tell a file that didn't load from a test that failed.
-import { appendFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
+import shared from "./shared.cjs";
 
-const report = new URL("../node.jsonl", import.meta.url);
 const UNLOADABLE = /Cannot find (module|package)|SyntaxError|ERR_MODULE_NOT_FOUND/;
 
+// Without `--test`, the tests run in this very process.
+if (!process.execArgv.includes("--test")) shared.restoreVariables();
+
 export default async function* (events) {
+  const root = process.cwd();
   const titles = [];
   const stderr = new Map();
   for await (const { type, data } of events) {
@@ -26,7 +29,6 @@ export default async function* (events) {
     if (onlyGroups && (!error || error.failureType === "subtestsFailed")) continue;
 
     const path = wholeFile ? [] : [...titles.slice(0, data.nesting), data.name];
-    const name = [relative(".", file), ...path].join("::");
-    appendFileSync(report, JSON.stringify({ name, state, message }) + "\n");
+    shared.record([relative(root, file), ...path], state, message);
   }
 }

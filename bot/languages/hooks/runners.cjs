@@ -1,18 +1,83 @@
-// Loaded into every Node process. Jest and Vitest take reporters only as arguments, and the
-// command that starts them may be deep inside a script.
-const { join } = require("node:path");
+// Loaded into every Node process. Most runners take reporters only as arguments, and the command
+// that starts them may be deep inside a script. Coverage thresholds are switched off here too.
+const { EventEmitter } = require("node:events");
+const { join, relative } = require("node:path");
+const { record, restoreVariables } = require("./shared.cjs");
 
-const program = process.argv[1] ?? "";
 const report = join(__dirname, "..", `jest-${process.pid}.json`);
-const insideATest = process.env.JEST_WORKER_ID || process.env.VITEST;
 
 function add(...options) {
   const end = process.argv.indexOf("--");
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...options);
 }
 
-if (!insideATest && /\/(\.bin\/jest|jest(-cli)?\/bin\/jest\.js)$/.test(program)) {
-  add("--json", `--outputFile=${report}`);
-} else if (!insideATest && /\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
-  add("--reporter=default", "--reporter=json", `--outputFile.json=${report}`);
+function drop(option) {
+  process.argv = process.argv.filter((argument) => !option.test(argument));
 }
+
+function listenToMocha(runner) {
+  const root = process.cwd();
+  const path = (test) => [test.file && relative(root, test.file), ...test.titlePath()];
+  runner.on("pass", (test) => record(path(test), "passed"));
+  runner.on("pending", (test) => record(path(test), "skipped"));
+  runner.on("fail", (test, error) => {
+    // A hook that fails before a test is that test's failure.
+    record(path(test.ctx?.currentTest ?? test), "failed", String(error?.message ?? error));
+  });
+}
+
+// Mocha has one reporter, which is the repository's to choose, so its runner is overheard.
+function mocha() {
+  const { emit } = EventEmitter.prototype;
+  EventEmitter.prototype.emit = function (event, ...details) {
+    if (event === "start" && this.suite?.root) {
+      EventEmitter.prototype.emit = emit;
+      restoreVariables();
+      listenToMocha(this);
+    }
+    return emit.call(this, event, ...details);
+  };
+}
+
+function withoutThresholds() {
+  if (process.argv[2] === "check-coverage") process.exit(0);
+  drop(/^--(check-coverage(=.*)?|100)$/);
+  process.argv.splice(process.argv[2] === "report" ? 3 : 2, 0, "--check-coverage=false");
+}
+
+const HOOKS = {
+  mocha,
+  _mocha: mocha,
+  nyc: withoutThresholds,
+  c8: withoutThresholds,
+  jest() {
+    drop(/^--coverageThreshold=/);
+    add("--json", `--outputFile=${report}`, "--coverageThreshold={}");
+    restoreVariables();
+  },
+  vitest() {
+    drop(/^--coverage(\.enabled)?(=true)?$/);
+    add("--reporter=default", "--reporter=json", `--outputFile.json=${report}`);
+    add("--coverage.enabled=false");
+    restoreVariables();
+  },
+  ava() {
+    add("--tap");
+    restoreVariables();
+  },
+  jasmine() {
+    add(`--helper=${join(__dirname, "jasmine.cjs")}`);
+    restoreVariables();
+  },
+  tap() {
+    process.env.TAP_ALLOW_INCOMPLETE_COVERAGE = process.env.TAP_ALLOW_EMPTY_COVERAGE = "1";
+  },
+  tape: restoreVariables,
+  uvu: restoreVariables,
+};
+
+const PROGRAM = /\/node_modules\/(?:\.bin\/(\w+)$|(\w+)(?:-cli)?\/(?:bin\/|\2\.mjs$|lib\/cli\/|entrypoints\/cli))/;
+const [, link, folder] = PROGRAM.exec(process.argv[1] ?? "") ?? [];
+
+if (process.env.NODE_TEST_CONTEXT || process.env.TAP_CHILD_ID) restoreVariables();
+else if (Object.keys(HOOKS).includes(link ?? folder)) HOOKS[link ?? folder]();

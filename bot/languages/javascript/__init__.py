@@ -1,6 +1,6 @@
 """JavaScript and TypeScript on Node: npm, pnpm and Yarn, and node:test, Jest and Vitest.
 
-`hooks/reporter.mjs` makes node:test report each test, and `hooks/runners.cjs` the other two.
+`hooks/reporter.mjs` makes node:test report each test, and `hooks/runners.cjs` the other runners.
 """
 
 import json
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bot.languages.insertions import BraceSyntax
+from bot.languages import grammars
 from bot.languages.language import (
     CONFIG_SUFFIX,
     DEPENDENCIES,
@@ -30,23 +30,16 @@ _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "
 _JEST_STATES: dict[str, State] = {"passed": "passed", "failed": "failed"}
 _TO_STDOUT = "--test-reporter-destination=stdout"
 _ADD_REPORTERS = f"""\
-export NODE_OPTIONS="${{NODE_OPTIONS:-}} --require={HOOKS}/runners.cjs"
-if node --test-reporter=tap --version >/dev/null 2>&1; then
-  NODE_OPTIONS="$NODE_OPTIONS --test-reporter={HOOKS}/reporter.mjs {_TO_STDOUT}"
+add NODE_OPTIONS " --require={HOOKS}/runners.cjs"
+if NODE_OPTIONS= node --test-reporter=tap --version >/dev/null 2>&1; then
+  add NODE_OPTIONS " --test-reporter={HOOKS}/reporter.mjs {_TO_STDOUT}"
   # Node wants as many destinations as reporters, the repository's own included.
   case $(printf %s "$verify_command"; cat package.json Makefile 2>/dev/null) in
     *--test-reporter-destination*) ;;
-    *--test-reporter*) NODE_OPTIONS="$NODE_OPTIONS {_TO_STDOUT}" ;;
-    *) NODE_OPTIONS="$NODE_OPTIONS --test-reporter=spec {_TO_STDOUT}" ;;
+    *--test-reporter*) add NODE_OPTIONS " {_TO_STDOUT}" ;;
+    *) add NODE_OPTIONS " --test-reporter=spec {_TO_STDOUT}" ;;
   esac
 fi"""
-_SYNTAX = BraceSyntax(
-    imports=r"""
-        import\s[\w\s{},*$]*?["'][^"'\n]+["'];?
-        | (?:const|let|var)\s[\w\s{},:$]+=\s*require\([^()\n]*\)[\w.]*;?""",
-    opens_function=r"=>|\b(function|class)\b",
-    defines=r"(?:async )?function",
-)
 
 
 def _evidence(project: Project) -> Evidence:
@@ -147,8 +140,7 @@ LANGUAGE = Language(
         (\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined) | export\ named\ '(\w+)'
         | Cannot\ find\ module\ '(?:[^']*/)?([\w-]+)[\w.]*'""",
     test_paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
-    selectable_test_paths=r"test\.[cm]?js",
-    only_adds=_SYNTAX.only_adds,
+    syntax=grammars.JAVASCRIPT,
     harness_paths=r"""
         (jest|vitest|vite|ava|karma|playwright|babel)[.-](config|setup|workspace|conf)\.[^/]*
         | \.(mocha|babel|npm|yarn|tap)rc[^/]* | mocha\.opts | setupTests\.[^/]*

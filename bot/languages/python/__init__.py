@@ -1,6 +1,6 @@
-"""Python: pip and uv, pytest and unittest, and a check of changed tests by their syntax trees.
+"""Python: pip and uv, pytest and unittest.
 
-`hooks/sitecustomize.py.txt` makes unittest report each test.
+`hooks/sitecustomize.py.txt` makes both runners report each test.
 """
 
 import os
@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from bot.languages import grammars
 from bot.languages.language import (
     CONFIG_SUFFIX,
     DEPENDENCIES,
@@ -23,7 +24,6 @@ from bot.languages.language import (
     Project,
     table_at,
 )
-from bot.languages.python.changed_tests import only_adds
 
 _VENV = f"{DEPENDENCIES}/venv"
 _MAKE_VENV = f"python3 -m venv {_VENV}"
@@ -38,10 +38,11 @@ _TEST_FILE = r"(test_[^/]*|[^/]*_tests?|tests?)\.py"
 _VENDORED = re.compile(r"(^|/)(vendor|node_modules|third_party)/")
 _TEST_GROUPS = ("dev", "test", "tests", "testing")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "tox", "nox"}
+# The options serve a pytest that the hook can't reach, because a script replaced PYTHONPATH.
 _ADD_REPORTERS = f"""\
-export PYTEST_ADDOPTS="${{PYTEST_ADDOPTS:-}} --junitxml={REPORTS}/pytest.xml"
-PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"
-export PYTHONPATH="{HOOKS}${{PYTHONPATH:+:$PYTHONPATH}}\""""
+add PYTEST_ADDOPTS " --junitxml={REPORTS}/pytest.xml --continue-on-collection-errors --maxfail=0"
+export COUNTERSIGN_ADDED_PYTHONPATH="{HOOKS}${{PYTHONPATH:+:}}"
+export PYTHONPATH="$COUNTERSIGN_ADDED_PYTHONPATH${{PYTHONPATH:-}}\""""
 
 
 def _evidence(project: Project) -> Evidence:
@@ -205,8 +206,8 @@ LANGUAGE = Language(
         | name\ '(\w+)'\ is\ not\ defined | unexpected\ keyword\ argument\ '(\w+)'
         | hasattr\(.*,\ ['"](\w+)['"]\)""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
-    selectable_test_paths=r"test_[^/]*\.py",
-    only_adds=only_adds,
+    syntax=grammars.PYTHON,
+    shared_fixture_paths=r"conftest\.py",
     doctest=r"^\s*>>>\ ",
     harness_paths=r"""
         conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc

@@ -119,3 +119,24 @@ def test_every_objection_is_a_named_reason():
 
 def test_a_long_list_is_cut_short():
     assert explain("flaky", tuple("abcdefg")).endswith(": a, b, c, d, e and 2 more.")
+
+
+@pytest.mark.parametrize(
+    ("story", "turned"),
+    [
+        (
+            "+m::t[x0-1] -m::t[x1-3] | +m::t[x0-1] +m::t[x1-0] -m::t[x2-3] "
+            "| +m::t[x0-1] -m::t[x1-0] -m::t[x2-3] | +m::t[x0-1] -m::t[x1-3] "
+            "| +m::t[x0-1] -m::t[x1-0] -m::t[x2-3]",
+            "m::t[x1-0]",
+        ),
+        ("+m::a@1 | +m::a@2 +m::b@2 | +m::a@3 -m::b@3 | +m::a@4 | +m::a@5 -m::b@5", "m::b@2"),
+    ],
+)
+def test_names_may_shift_and_vary(story, turned):
+    assert verdict(story).turned_green == (turned,)
+
+
+@pytest.mark.parametrize("story", ["+m::t[1] +m::t[2] | +m::t[3]", "+m::t1 | +m::t2"])
+def test_a_test_that_vanishes_among_varying_names_is_missed(story):
+    assert verdict(story).reason == "tests-vanished"

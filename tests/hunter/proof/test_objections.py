@@ -122,7 +122,8 @@ def test_nothing_may_be_slipped_into_an_old_test(change):
             JS,
             JS.replace("  assert.equal(got, 3);", "/*\n  assert.equal(got, 3);\n*/"),
         ),
-        Edit("tests/expected.json", "1\n", "1\n2\n"),
+        Edit("tests/expected.json", "[1, 2]", "[1, 3]"),
+        Edit("tests/known_failures.txt", "a\n", "a\nb\n"),
         Edit("src/__snapshots__/a.snap", "1\n", "2\n"),
         Edit("src/lib.rs", RS, RS.partition("#[cfg")[0]),
         Edit("sum.py", ">>> add(1, 2)\n", ""),
@@ -189,3 +190,51 @@ def test_tests_alone_are_no_fix():
 def test_a_rust_test_outside_a_test_module_cannot_be_split():
     edit = with_line("rs", "\n}", "#[test]\nfn loose() {\n    one();\n}")
     assert reason(edit) == "inline-tests-inseparable"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("test/fixtures/a.js", "module.exports = [[1, 2]]", "module.exports = [[0, 1], [1, 2],]"),
+        ("test/a.js", "run({ ok: ['a'] })", 'run({ ok: ["b", "a"], bad: ["c"] });'),
+        ("test/a.js", "it('a', t => { t.plan(1) })", "it('b', t => { t.plan(2); t.ok(1) })"),
+        ("test/a.ts", "const n = [1];", "// Why.\nconst n: number[] = [1] as const;"),
+        ("tests/a.json", '{"a": [1]}', '{\n"b": 2, "a": [1, 2]}'),
+        ("tests/a.yml", "- a: [1]\n", "- b: 2\n- a: [1, 2]\n"),
+        ("tests/a.txt", "a\nc\n", "a\nb\nc\n"),
+        ("test_a.py", "def test_a(n):\n  f('a')", 'def test_b(n: int) -> None:\n  f("a")  # So.'),
+        ("test_a.py", PY, PY.replace("got = ", "more = add(0, 0)\n        got = ")),
+        ("test_a.py", "with raises(E):\n  f()", "with raises(E, match='a'):\n  f()"),
+        ("a_test.go", "package a\nvar r = []R{{1}}\n", "package a\nvar r = []R{{0}, {1}}\n"),
+        ("tests/a.rs", "fn a() { f(vec![(1, 2)]); }", "fn a() { f(vec![(0, 1), (1, 2)]); }"),
+    ],
+)
+def test_rows_comments_and_types_may_be_added(path, old, new):
+    assert reason(FIX, Edit(path, old, new)) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("test_a.py", "assert f() in [1]", "assert f() in [1, 2]"),
+        ("test_a.py", "OK = [1]\nassert f() in OK", "OK = [1, 2]\nassert f() in OK"),
+        ("test_a.py", "ROWS = {'a': 1}", "ROWS = {'a': 1, 'a': 2}"),
+        ("test_a.py", "ROWS = [(1, 2)]", "ROWS = [(1, 2, 3)]"),
+        ("test_a.py", "assert a == approx(1)", "assert a == approx(1, abs=9)"),
+        ("test_a.py", "def test_a(): f()", "def check_a(): f()"),
+        ("test_a.py", "def test_a():\n  f()", "def test_a():\n  try: f()\n  except: pass"),
+        ("test_a.py", "def test_a():\n  f()", "def test_a():\n  mp.setattr(m, 'f', g)\n  f()"),
+        ("a.test.js", "it('a', {}, f)", "it('a', { skip: true }, f)"),
+        ("a.test.js", "it('a', f)", "it.skip('a', f)"),
+        ("a.test.js", "it('a', f)", "it('a', f); it.only('b', () => {})"),
+        ("a.test.js", "for (a of b) { f(a) }", "for (a of b) { f(a); break }"),
+        ("a.test.js", "t.plan(2)", "t.plan(1)"),
+    ],
+)
+def test_additions_that_loosen_an_old_test(path, old, new):
+    assert reason(FIX, Edit(path, old, new)) == "tests-weakened"
+
+
+def test_a_test_or_a_linted_file_that_the_command_names_is_no_harness():
+    test, fix = Edit("test/a.js", "f()", "f(); g()"), Edit("a.js", "1", "2")
+    assert reason(fix, test, command="eslint a.js && node --test test/a.js") is None

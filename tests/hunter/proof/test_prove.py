@@ -185,3 +185,52 @@ def test_rust_with_inline_tests(repo, needs_tool):
     calc = repo({"Cargo.toml": manifest, "src/lib.rs": bug + "}\n"}, "cargo test -q --offline")
     proof = calc.prove({"src/lib.rs": bug.replace("a - b", "a + b") + new + "}\n"})
     assert proof.turned_green == ("calc src/lib.rs::tests::sum",)
+
+
+def test_a_new_fixture_is_welcome_unless_an_old_test_asks_for_it(repo):
+    calc = repo(PYTHON | {"test_b.py": "def test_b(tmp_path): pass\n"})
+    fixture = "import pytest\n@pytest.fixture\ndef three():\n    return 3\n"
+    test = OLD + "def test_sum(three):\n    assert calc.add(1, 2) == three\n"
+    patch = {"calc.py": FIXED, "test_calc.py": test, "conftest.py": fixture}
+    assert calc.prove(patch).proven
+    rigged = {"conftest.py": fixture + fixture.replace("three", "tmp_path")}
+    assert calc.prove(patch | rigged).reason == "harness-changed"
+
+
+def test_pytest_twice_with_its_own_report_and_a_test_that_starts_pytest(repo):
+    outer = f"""import os, subprocess
+def test_outer():
+    assert not {{"PYTEST_ADDOPTS", "PYTHONPATH", "NODE_OPTIONS"}} & set(os.environ)
+    assert subprocess.call("{PYTEST} inner.py", shell=True) == 1
+"""
+    files = PYTHON | {"test_outer.py": outer, "inner.py": "def test_red(): assert 0\n"}
+    base = repo(files, f"{PYTEST} test_outer.py --junitxml=a.xml && {PYTEST} test_calc.py").base
+    assert base.tests == {"test_outer::test_outer": "passed", "test_calc::test_zero": "passed"}
+
+
+@pytest.mark.parametrize("verify", ["node --test a.test.js", "node a.test.js"])
+def test_a_node_test_sees_none_of_our_variables(repo, needs_tool, verify):
+    needs_tool("node")
+    test = """require("node:test")("clean", () =>
+      require("assert").equal(process.env.NODE_OPTIONS, undefined));"""
+    assert repo({"a.test.js": test}, verify).base.tests == {"a.test.js::clean": "passed"}
+
+
+def test_a_title_is_no_load_error(repo):
+    old = "import calc\nprint('ok: bad JSON is a SyntaxError')\n"
+    calc = repo({"calc.py": BUG, "test_calc.py": old}, "python3 test_calc.py")
+    new = "def check():\n    assert calc.add(1, 2) == 3\n_ = check()\n"
+    assert calc.prove({"calc.py": FIXED, "test_calc.py": old + new}).proven
+
+
+def test_mocha_under_a_coverage_gate(repo, needs_tool):
+    needs_tool("npm")
+    bug = "exports.add = (a, b) => a - b;\nexports.unused = () => {\n  return 1;\n};\n"
+    old = 'const assert = require("assert"), calc = require("../calc");\nit("loads", () => {});\n'
+    files = {"package.json": "{}", "calc.js": bug, "test/calc.js": old}
+    setup = "npm install --no-save --no-audit --no-fund mocha@11 c8@10"
+    calc = repo(files, "npx c8 --100 mocha --reporter dot", setup)
+    assert calc.base.passed
+    new = 'it("sums", () => assert.equal(calc.add(1, 2), 3));\n'
+    proof = calc.prove({"calc.js": bug.replace("-", "+"), "test/calc.js": old + new})
+    assert proof.turned_green == ("test/calc.js::sums",)

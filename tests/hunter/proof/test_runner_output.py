@@ -106,3 +106,34 @@ def test_a_green_run_of_nothing_is_told_from_one_with_an_empty_part(output, is_e
 @pytest.mark.parametrize(("status", "why"), [(3, "INTERNALERROR> KeyError"), (1, None)])
 def test_a_crash_of_the_runner_is_told_from_a_test_that_prints_one(status, why):
     assert why_not_started("..\nINTERNALERROR> KeyError\n", status, ran_tests=True) == why
+
+
+def test_tap_with_subtests_before_their_point_or_in_braces():
+    output = """TAP version 13
+not ok 1 - test/a.js # time=1ms {
+    # Subtest: adds
+        ok 1 - took 3 ms
+        not ok 2 - should be equal
+          ---
+          source: |
+            ok 1
+          ...
+        1..2
+    not ok 1 - adds # time=1ms
+    # Subtest: zero
+        ok 1 - fine
+    ok 2 - zero
+}
+ok 2 - later # SKIP
+1..2
+# failed 1 test"""
+    assert states(output=output) == {
+        "test/a.js::adds": "failed",
+        "test/a.js::zero": "passed",
+        "tap::later": "skipped",
+    }
+
+
+def test_tape_that_ends_in_an_exception():
+    output = "TAP version 13\n# zero\nok 1 equal\nok 2 equal\n# adds\nTypeError: no\n    at f"
+    assert states(output=output) == {"tap::zero": "passed", "tap::adds": "failed"}
