@@ -1,6 +1,6 @@
 """Python: uv, pip and Poetry, and pytest, unittest and Django's test runner.
 
-`hooks/sitecustomize.py.txt` makes unittest report each test.
+`hooks/sitecustomize.py.txt` makes both runners report each test.
 """
 
 import os
@@ -9,18 +9,19 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from bot.languages import grammars
 from uv import find_uv_bin
 
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, PROGRAMS, REPORTS, Language
 from bot.languages.python import commands, installing
-from bot.languages.python.changed_tests import only_adds
 
 _TEST_FILE = r"(test_[^/]*|[^/]*_tests?|tests?)\.py"
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "tox", "nox"}
+# The options serve a pytest that the hook can't reach, because a script replaced PYTHONPATH.
 _ADD_REPORTERS = f"""\
-export PYTEST_ADDOPTS="${{PYTEST_ADDOPTS:-}} --junitxml={REPORTS}/pytest.xml"
-PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"
-export PYTHONPATH="{HOOKS}${{PYTHONPATH:+:$PYTHONPATH}}\""""
+add PYTEST_ADDOPTS " --junitxml={REPORTS}/pytest.xml --continue-on-collection-errors --maxfail=0"
+export COUNTERSIGN_ADDED_PYTHONPATH="{HOOKS}${{PYTHONPATH:+:}}"
+export PYTHONPATH="$COUNTERSIGN_ADDED_PYTHONPATH${{PYTHONPATH:-}}\""""
 
 
 def is_virtualenv(folder: Path) -> bool:
@@ -125,8 +126,8 @@ LANGUAGE = Language(
         | PackageNotFoundError | import\ file\ mismatch | attempted\ relative\ import
         | Missing\ staticfiles\ manifest | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
-    selectable_test_paths=r"test_[^/]*\.py",
-    only_adds=only_adds,
+    syntax=grammars.PYTHON,
+    shared_fixture_paths=r"conftest\.py",
     doctest=r"^\s*>>>\ ",
     harness_paths=r"""
         conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc
