@@ -10,21 +10,19 @@ from bot.hunter.proof.judge import Run
 from bot.hunter.proof.run_tests import run_tests
 from bot.hunter.sandbox.checkout import Checkout, Suite
 from bot.languages import text_pattern
-from bot.languages.language import REPORTS, State
+from bot.languages.language import State
 from bot.languages.project import ROOT
 
 _LOAD_ERROR = text_pattern(lambda each: each.load_error)
-_CLEAR_REPORTS = f"find {REPORTS} -mindepth 1 -delete"
 
 
 def run_suites(checkout: Checkout, seconds: float, **options: Any) -> Run:
     """Runs each project's tests in turn, within `seconds` in all. `options` are for `run_tests`."""
     deadline = time.monotonic() + seconds
-    runs: list[Run] = []
-    for suite in checkout.suites:
-        if runs:
-            checkout.run(_CLEAR_REPORTS, seconds, with_service=False)
-        runs.append(run_suite(checkout, suite, max(deadline - time.monotonic(), 0.01), **options))
+    runs = [
+        run_suite(checkout, suite, max(deadline - time.monotonic(), 0.01), **options)
+        for suite in checkout.suites
+    ]
     return join_runs(checkout.suites, runs)
 
 
