@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bot.languages.project import Folder, ReadScript, Script, Step, Toolchain
-
 from bot.languages.syntax import Syntax
 
 # Folders inside the sandbox. They never move, so what set-up installed stays valid in each copy.

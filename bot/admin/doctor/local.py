@@ -148,7 +148,9 @@ def repos(context: DoctorContext) -> Findings:
         if repo.problem:
             yield failed(repo.problem, f"Mend or remove line {repo.line} of {REPOS_FILE}.")
     if context.repos:
-        yield ok(f"{len(context.repos)} to hunt; `countersign check REPO` shows whether its tests run")
+        yield ok(
+            f"{len(context.repos)} to hunt; `countersign check REPO` shows whether its tests run"
+        )
     elif not listed:
         yield warning("there is nothing to hunt", f"Add a line `URL BRANCH MODE` to {REPOS_FILE}.")
 

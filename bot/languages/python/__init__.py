@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.languages import grammars
 from uv import find_uv_bin
 
+from bot.languages import grammars
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, PROGRAMS, REPORTS, Language
 from bot.languages.python import commands, installing
 

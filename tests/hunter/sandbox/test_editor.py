@@ -5,7 +5,7 @@ import pytest
 
 from bot.errors import CountersignError
 from bot.hunter.sandbox.editor import EditorCall, edit
-from bot.hunter.sandbox.environment import WORK
+from bot.languages.language import WORK
 
 
 @pytest.fixture
