@@ -161,7 +161,8 @@ def _lines(trial: "Trial") -> Iterator[str]:
                 if checks.passed
                 else "failed"
             )
-            yield f"{row['path']} ({project.toolchain or 'no toolchain'}): {result}, in {row['seconds']} s"
+            toolchain = f" ({project.toolchain})" if project.toolchain else ""
+            yield f"{row['path']}{toolchain}: {result}, in {row['seconds']} s"
             yield from (f"  Failing: {name}" for name in checks.failing[:_MOST_NAMED])
         yield from (f"  {note}" for note in project.notes)
     yield from map(str, trial.not_run)

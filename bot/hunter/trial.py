@@ -107,9 +107,8 @@ def _not_run_in(project: ProjectTrial, *, is_alone: bool) -> list[NotRun]:
         reasons.append(f"`{attempt.recipe.verify}` ran no tests.")
     if names := list(attempt.suite.unrunnable):
         more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-        reasons.append(
-            f"These tests need the internet or a missing program: {', '.join(names[:_MOST_NAMED])}{more}."
-        )
+        shown = ", ".join(names[:_MOST_NAMED])
+        reasons.append(f"These tests need the internet or a missing program: {shown}{more}.")
     is_detected = attempt.passes and not plan.is_owners
     passed_over = (
         folders_passed_over(plan.project, attempt.checks.tests)
@@ -125,10 +124,11 @@ class _ProjectRunner:
     def __init__(self, repo: PreparedRepo, plan: Plan, name: str, progress: Progress) -> None:
         self.repo, self.plan, self.name, self.progress = repo, plan, name, progress
         self.suite, self.toolchain = Suite(plan.path), ""
-        self.lacks = [
-            f"the submodule {each} couldn't be fetched" for each in repo.missing_submodules
-        ]
-        """How the sandbox differs from what the project asks for. Any of it may turn a test red."""
+        self.lacks = {
+            f"the submodule {path} couldn't be fetched": re.escape(path.rpartition("/")[2])
+            for path in repo.missing_submodules
+        }
+        """What the sandbox lacks, each with a pattern for the output of a run that it made red."""
         self.installed_before = repo.installed
         self.installed_by: tuple[str, str] | None = None
 
@@ -144,14 +144,15 @@ class _ProjectRunner:
         best = best_attempt(self._try_in_turn(worked))
         if best.checks:
             self._set_up(best.recipe)  # again, if another recipe's set-up came after it
-        if best.is_red and self.lacks:
-            best = self._blame(best, Cause("program", f"some fail, but {self.lacks[0]}"))
+        log = best.run.log if best.run and best.is_red else None
+        for lack in (
+            lack for lack, sign in self.lacks.items() if log is not None and re.search(sign, log)
+        ):
+            best = self._blame(best, Cause("program", f"some fail, but {lack}"))
         notes = [f"{lack[0].upper()}{lack[1:]}." for lack in self.lacks]
         notes += [f"`{text}` was left out, as it isn't a test." for text in best.recipe.left_out]
-        if best.recipe.as_of:
-            notes.append(
-                f"Today's packages didn't work, so these are of {best.recipe.as_of[:10]}, the commit's day."
-            )
+        if day := best.recipe.as_of[:10]:
+            notes.append(f"Today's packages didn't work, so these are of the commit's day, {day}.")
         return ProjectTrial(self.plan, best, self.toolchain, notes)
 
     def _say(self, text: str) -> None:
@@ -169,7 +170,7 @@ class _ProjectRunner:
             names.append(f"{language.name} {option.version}")
             self._say(f"using {names[-1]}" + (f" ({asked})" if request.source else ""))
             if option.is_substitute:
-                self.lacks.append(f"this machine lacks a version: {asked}")
+                self.lacks[f"{names[-1]} was used, as {request.version} can't be had"] = ""
             env |= language.project_variables(own_folder, option.version)
             programs += language.project_path(own_folder, self.plan.project.folder)
             if option.programs not in environment.host_path().split(":"):
@@ -183,7 +184,8 @@ class _ProjectRunner:
             if service in available:
                 self._say(f"starting {service.name} for each run, as its CI does")
             else:
-                self.lacks.append(f"its CI starts {service.name}, which the sandbox doesn't have")
+                lack = f"its CI starts {service.name}, which the sandbox doesn't have"
+                self.lacks[lack] = "(?i)connect|refused|timed out"
         self.repo.name_loopback([each.host for each in available])
         self.suite = replace(self.suite, services=list(map(start_command, available)))
 
@@ -280,4 +282,5 @@ class _ProjectRunner:
             json.dumps(text, ensure_ascii=False)
             for text in (self.name, setup, self.suite.in_folder(recipe.verify))
         )
-        return f"{advice}, in countersign.toml:\n[hunt.repos.{name}]\nsetup = {setup}\nverify = {verify}"
+        table = f"[hunt.repos.{name}]\nsetup = {setup}\nverify = {verify}"
+        return f"{advice}, in countersign.toml:\n{table}"

@@ -89,7 +89,7 @@ LANGUAGE = Language(
         names=["go", "golang"],
         allowed=_allowed,
         installations=["$RUNNER_TOOL_CACHE/go/*/*/bin", "~/sdk/go*/bin"],
-        download='root=$(GOTOOLCHAIN=go$version.0 go env GOROOT) && ln -s "$root/bin" "$target/bin"',
+        download='go=$(GOTOOLCHAIN=go$version.0 go env GOROOT) && ln -s "$go/bin" "$target/bin"',
         conda_package="go-nocgo",
     ),
     registry_query=lambda: ["go", "env", "GOPROXY"],

@@ -60,7 +60,7 @@ class Language:
     installs: Callable[[Folder], Iterable[str]] = lambda folder: ()
     """Suggests the shell lines that may install a project's dependencies, most likely first."""
     read_step: Callable[[Step, ReadScript], list[Step] | None] = lambda step, read: None
-    """Says what a command of the repository's own does. None means that it isn't this language's."""
+    """Says what one of a repository's commands does, or None if it isn't this language's."""
     covers: Callable[[Folder, Folder], bool] = lambda outer, inner: False
     """Whether one project's tests include those of a project inside it, as a workspace's do."""
     complete_setup: Callable[[Folder, str, str], str] = lambda folder, setup, verify: setup

@@ -14,8 +14,8 @@ Kind = Literal["install", "generate", "prepare", "test", "lint", "apart", "servi
 """What a step does.
 
 A `generate` step makes files at the end of set-up. A `prepare` step, such as a build or a
-migration, runs before every test run. An `apart` step runs tests that need a browser or a set-up of their own, and a `service` step
-starts a server.
+migration, runs before every test run. An `apart` step runs tests that need a browser or a
+set-up of their own, and a `service` step starts a server.
 """
 
 
@@ -111,7 +111,7 @@ class Toolchain:
     """How the versions of a language's compiler or runtime are asked for, found and fetched."""
 
     probe: str
-    """A shell line that prints the default installation's version, and then its programs' folder."""
+    """A shell line that prints the default installation's version, then its programs' folder."""
     digits: int
     """How many parts of a version number name a release line: 2 for Python 3.12, 1 for Node 22."""
     pin_files: Sequence[str] = ()

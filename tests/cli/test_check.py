@@ -68,8 +68,10 @@ def test_pythons_installers(check, files, installer):
     assert (project["passed"], project["setup"].startswith(installer)) == (1, True)
 
 
-@pytest.mark.parametrize("manager", ["pnpm@9.15.9", "yarn@1.22.22"])
-def test_nodes_package_managers_come_through_corepack(check, needs_tool, manager):
+@pytest.mark.parametrize(
+    "manager", ["pnpm@9.15.9", "yarn@1.22.22+sha1.ac34549e6aa8e7ead463a7407e1c7390f61a6610"]
+)
+def test_nodes_package_managers(check, needs_tool, manager):
     needs_tool("node")
     manifest = package(packageManager=manager, dependencies={"is-number": "7.0.0"})
     (project,) = check(USES_A_PACKAGE | {"package.json": manifest})["projects"]

@@ -10,27 +10,28 @@ from bot.languages.project import Folder
 
 Lack = Literal["runner", "package", "variable", "service", "network", "program", "time"]
 
+_SERVER_PORT = r"\b(5432|6379|3306|27017|5672|9200|11211)\b"
 # These are the words of the system and of common libraries, whatever the language.
 _SIGNS: dict[Lack, str] = {
     "network": r"""
-        Temporary\ failure\ in\ name\ resolution | Name\ or\ service\ not\ known | Failed\ to\ resolve\ '
-        | [Nn]etwork\ is\ unreachable | \b(ENOTFOUND|EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b | gaierror
+        Temporary\ failure\ in\ name\ resolution | Name\ or\ service\ not\ known | gaierror
+        | [Nn]etwork\ is\ unreachable | \b(ENOTFOUND|EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b
         | Could\ not\ resolve\ host | dial\ tcp:\ lookup | dns\ error | NameResolutionError
         | TypeError:\ fetch\ failed | [Nn]etwork\ connectivity\ is\ disabled""",
-    "service": r"""
-        (Connection\ refused|ECONNREFUSED|Connect\ call\ failed|connect(ing|ion)\ to).*\b(5432|6379|3306|27017|5672|9200|11211)\b
-        | \b(5432|6379|3306|27017|5672|9200|11211)\b.*[Cc]onnection\ refused
-        | connection\ to\ server\ (at|on) | could\ not\ translate\ host\ name | Can't\ connect\ to\ .*MySQL
-        | Can't\ reach\ database | ServerSelection\w*Error | [Dd]ocker\ daemon | DockerException
+    "service": rf"""
+        (Connection\ refused|ECONNREFUSED|Connect\ call\ failed|connect\w*\ to).*{_SERVER_PORT}
+        | {_SERVER_PORT}.*[Cc]onnection\ refused | connection\ to\ server\ (at|on)
+        | could\ not\ translate\ host\ name | Can't\ connect\ to\ .*MySQL | Can't\ reach\ database
+        | ServerSelection\w*Error | buffering\ timed\ out | [Dd]ocker\ daemon | DockerException
         | working\ container\ runtime | extension\ "\w+"\ is\ not\ available""",
     "program": r"""
         FileNotFoundError:\ .*directory:\ '(?P<name>[\w+-]+)' | spawn(Sync)?\ \S+\ ENOENT
         | :\ (command\ )?not\ found$ | executable\ file\ not\ found | Executable\ doesn't\ exist
-        | Could\ not\ find\ (Chrom|.*[Bb]rowser) | WebDriverException | NoSuchDriver | no\ display\ name
-        | unsupported\ locale\ setting | Read-only\ file\ system | \bEROFS\b""",
+        | Could\ not\ find\ (Chrom|.*[Bb]rowser) | WebDriverException | NoSuchDriver
+        | no\ display\ name | unsupported\ locale\ setting | Read-only\ file\ system | \bEROFS\b""",
     "variable": r"""
         ImproperlyConfigured | UndefinedValueError | validation\ errors?\ for\ \w*(Settings|Config)
-        | (?i:environment\ variables?\b.{0,60}\b(not\ (set|found|defined)|missing|required|must\ be))
+        | (?i:environment\ variable.{0,60}\b(not\ (set|found|defined)|missing|required|must\ be))
         | (?i:(missing|invalid|required)\b.{0,40}\benvironment\ variable)
         | ENOENT.*\.env' | KeyError:\ '(?P<name>[A-Z][A-Z\d_]+)'""",
 }

@@ -1,1 +1,1 @@
-"""Learns from a repository's own files how it is installed and tested. Nothing here runs anything."""
+"""Learns from a repository's own files how it is installed and tested."""

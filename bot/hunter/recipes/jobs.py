@@ -112,7 +112,7 @@ def _is_suite(step: Step, project: Project) -> bool:
 
 
 def _suite(step: Step) -> frozenset[str]:
-    """Returns the words that tell one test command from another: its paths, or its script's name."""
+    """Returns what tells one test command from another: its paths, or its script's name."""
     words = (word.strip("'\"").removeprefix("./").rstrip("/") for word in step.words[1:])
     return frozenset(w for w in words if re.match(r"test[:-]|e2e", w) or _is_path(step, w))
 

@@ -102,7 +102,7 @@ def _plan(
 
 
 def _services_of(job: Job | None, project: Project) -> list[Service]:
-    """Returns the servers that a job starts, with the users and databases that the project names."""
+    """Returns a job's servers, with the users and databases that the project names."""
     if not job:
         return []
     texts = [value for step in job.steps for value in step.env.values()]

@@ -101,7 +101,7 @@ def _recipe(
     *,
     own_installs: bool = False,
 ) -> Recipe:
-    """Makes a recipe of a script's tests. With `own_installs`, its install steps replace `install`."""
+    """Makes a recipe of a script's tests. With `own_installs`, its installs replace `install`."""
     tests = tests_in(steps, project)
     before = [step for step in steps[: steps.index(tests[0])] if serves(step, project)]
     installs = [step for step in before if step.kind == "install" and own_installs]

@@ -24,7 +24,7 @@ _MAKE_ASSIGNMENT = re.compile(r"^(export +)?(\w+) *[:?]?= *(.*)$", re.MULTILINE)
 
 
 def read_script(text: str, start: Step) -> list[Step]:
-    """Returns the steps of a script that starts in the folder, and with the variables, of `start`."""
+    """Returns the steps of a script that starts with the folder and variables of `start`."""
     return _Reader(start, depth=0).read(text)
 
 
@@ -112,7 +112,7 @@ class _Reader:
             )
         makefile = step.folder.read(step.folder.has("GNUmakefile", "makefile") or "Makefile")
         targets = [word for word in step.words[1:] if re.fullmatch(r"\w[\w./:-]*", word)]
-        lines = _make_lines(re.sub(r"\s*\\\r?\n\s*", " ", makefile), targets)
+        lines = _make_lines(re.sub(r"\s*\\\n\s*", " ", makefile.replace("\r", "")), targets)
         return [each for line in lines for each in self._nested(line, step)]
 
 
@@ -127,7 +127,8 @@ def _make_lines(makefile: str, targets: list[str]) -> list[str]:
 
     def lines_of(target: str) -> Iterator[str]:
         made.add(target)
-        rule = rf"^(?:[\w./-]+ +)*{re.escape(target)}(?: +[\w./-]+)* *:(?!=)([^#\n]*).*((?:\n+[\t#].*)*)"
+        head = rf"^(?:[\w./-]+ +)*{re.escape(target)}(?: +[\w./-]+)* *:(?!=)"
+        rule = rf"{head}([^#\n]*).*((?:\n+[\t#].*)*)"
         for prerequisites, recipe in re.findall(rule, makefile, re.MULTILINE):
             for name in prerequisites.split():
                 if name not in made:

@@ -1,4 +1,4 @@
-"""Finds the servers that a CI job starts, and writes the commands that start them in the sandbox."""
+"""Finds the servers that a CI job starts, and writes the commands that start them."""
 
 import re
 import shlex
@@ -16,7 +16,7 @@ _IMAGES = {POSTGRES: "postgres|postgis|pgvector|timescale", REDIS: "redis|valkey
 _PORTS = {POSTGRES: "5432", REDIS: "6379"}
 _FIND = {
     # Debian keeps the server's programs off the PATH.
-    POSTGRES: "{ command -v initdb; ls -r /usr/lib/postgresql/*/bin/initdb; } 2>/dev/null | grep -m1 .",
+    POSTGRES: "command -v initdb || ls -r /usr/lib/postgresql/*/bin/initdb | grep -m1 .",
     REDIS: "command -v redis-server || command -v valkey-server",
 }
 _COMPOSE_FILES = [
@@ -105,10 +105,12 @@ def start_command(service: Service) -> str:
     # Docker's image gives its user a database of the same name, and this server takes any password.
     statements = [f'CREATE ROLE "{name}" SUPERUSER LOGIN;' for name in service.users]
     statements += [f'CREATE DATABASE "{name}";' for name in service.databases or service.users]
-    data = f"/tmp/postgres-{service.port}"
-    return (
-        f'bin=$(dirname "$(realpath "$({_FIND[POSTGRES]})")") && '
-        f'"$bin/initdb" --no-sync -A trust -U postgres -E UTF8 {data} && mkdir -p /run/postgresql && '
-        f'"$bin/pg_ctl" -D {data} -l {data}/log -o "-F -p {service.port} -k /tmp,/run/postgresql" start && '
-        f'printf "%s\\n" {shlex.join(statements)} | "$bin/psql" -h /tmp -p {service.port} -U postgres'
+    data, port = "/tmp/postgres", service.port
+    lines = (
+        f'bin=$(dirname "$(realpath "$({_FIND[POSTGRES]})")")',
+        f'"$bin/initdb" --no-sync -A trust -U postgres -E UTF8 {data}',
+        "mkdir -p /run/postgresql",
+        f'"$bin/pg_ctl" -D {data} -l {data}/log -o "-F -p {port} -k /tmp,/run/postgresql" start',
+        f'printf "%s\\n" {shlex.join(statements)} | "$bin/psql" -h /tmp -p {port} -U postgres',
     )
+    return " && ".join(lines)

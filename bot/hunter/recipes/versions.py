@@ -34,7 +34,7 @@ class Request(NamedTuple):
 
 
 def release_line(toolchain: Toolchain, text: str) -> str:
-    """Returns the line of a plain version, as `3.12` for `3.12.1`. `3.x` and `pypy3.9` have none."""
+    """Returns a plain version's line, as `3.12` for `3.12.1`. `3.x` and `pypy3.9` have none."""
     found = _PLAIN_VERSION.fullmatch(text.strip())
     parts = found[1].split(".") if found else []
     return ".".join(parts[: toolchain.digits]) if len(parts) >= toolchain.digits else ""

@@ -244,7 +244,7 @@ class PreparedRepo:
         return self._seed.run(command, GIT_SECONDS, with_service=False).code == 0
 
     def download(self, command: str) -> CommandResult:
-        """Runs a shell line of our own, with the network that set-up has but none of its secrets."""
+        """Runs a shell line of our own, with set-up's network but none of its secrets."""
         seconds = self.settings.setup_minutes * 60
         return self._seed.run_behind(Proxy(self.settings.install_hosts), command, seconds, {})
 

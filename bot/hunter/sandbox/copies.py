@@ -69,7 +69,7 @@ class WorkingCopy:
         self._record(set(stale))
 
     def forget(self) -> None:
-        """Makes the next `restore` copy everything, as it must once files in the seed are replaced."""
+        """Makes the next `restore` copy everything, as it must after the seed is rebuilt."""
         self._stamps.clear()
 
     def _record(self, copied: set[str]) -> None:

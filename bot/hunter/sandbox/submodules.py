@@ -1,4 +1,4 @@
-"""Fetches a commit's submodules into its mirror. One that can't be had is left for set-up to name."""
+"""Fetches a commit's submodules into its mirror. One that can't be had is passed over."""
 
 import re
 from collections.abc import Iterator

@@ -85,7 +85,8 @@ def _fetch(repo: PreparedRepo, language: Language, option: Option) -> Option | N
     conda = 'micromamba create -qy --always-copy --override-channels -c conda-forge -p "$target"'
     script = f"""cd /tmp; version={option.version} target={target}
         test -e "$target/bin" || {{
-          (mkdir -p "$target" && {toolchain.download}) || {{ rm -rf "$target"; {conda} {shlex.quote(package)}; }}
+          (mkdir -p "$target" && {toolchain.download}) ||
+          {{ rm -rf "$target"; {conda} {shlex.quote(package)}; }}
         }} >&2 && PATH="$target/bin:$PATH" && {toolchain.probe}"""
     done = repo.download(script)
     if done.code or done.timed_out:

@@ -26,13 +26,14 @@ _RUNNER = re.compile(
     r"((c8|nyc) .*)?(jest|vitest|mocha|ava|tape?|uvu|jasmine|(node|tsx) .*--test)(\s|$)"
 )
 _BROWSER = re.compile(
-    r"(playwright|cypress|karma|wdio|testcafe|nightwatch|wtr|web-test-runner|ng (test|e2e))\b|.*--browser\b"
+    r"(playwright|cypress|karma|wdio|testcafe|nightwatch|wtr|web-test-runner|ng (test|e2e))\b"
+    r"|.*--browser\b"
 )
 _LINTER = re.compile(
-    r"""(\w*lint(-\w+)?|prettier|(ts-|semi)?standard|xo|biome|jshint|jscs|dprint|oxfmt|knip|attw|tsd|flow
-        |tstyche|vue-tsc|svelte-check|size-limit|bundlesize|remark|cspell|aud|.*\ audit|codecov|coveralls)
-      (\s|$)
-    | tsc\b.*--noEmit | (node|bash|sh)\ \S*lint\S*""",
+    r"""( \w*lint(-\w+)? | prettier | (ts-|semi)?standard | xo | biome | jshint | jscs | dprint
+        | oxfmt | knip | attw | tsd | flow | tstyche | vue-tsc | svelte-check | size-limit | remark
+        | bundlesize | cspell | aud | .*\ audit | codecov | coveralls )(\s|$)
+    | tsc\b.*--noEmit | (node|bash|sh)\ \S*lint""",
     re.VERBOSE,
 )
 _LINT_SCRIPT = re.compile(
@@ -175,7 +176,7 @@ def _read_script(step: Step, name: str, arguments: str) -> list[Step]:
 def _parts(
     scripts: dict[str, str], name: str, arguments: str, manager: str, depth: int = 0
 ) -> list[_Part]:
-    """Returns the commands that a script runs in turn, with those of its `pre` and `post` scripts."""
+    """Returns a script's commands in turn, with those of its `pre` and `post` scripts."""
     if _LINT_SCRIPT.search(name):
         return [_Part(f"{manager} run {name}", "lint")]
     own, separator, passed = arguments.partition(" -- ")

@@ -2,11 +2,12 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from bot.languages.language import PROGRAMS, WORK
+from bot.languages.language import DEPENDENCIES, PROGRAMS, WORK
 from bot.languages.project import Folder, Range, Toolchain, table_at
 
 _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "workspaces")
@@ -30,7 +31,8 @@ _DOWNLOAD = """\
 site=https://nodejs.org/dist/latest${version:+-v$version.x} && cd /tmp &&
 arch=$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/') &&
 curl -fsSL "$site/SHASUMS256.txt" | grep "linux-$arch.tar.gz$" > sum && read -r _ name < sum &&
-curl -fsSLO "$site/$name" && sha256sum -c sum && tar -xzf "$name" --strip-components=1 -C "$target\""""
+curl -fsSLO "$site/$name" && sha256sum -c sum &&
+tar -xzf "$name" --strip-components=1 -C "$target\""""
 
 
 def package_of(folder: Folder) -> dict[str, Any]:
@@ -61,7 +63,7 @@ def manager_of(folder: Folder) -> str:
 
 
 def installs(folder: Folder) -> Iterator[str]:
-    """Yields the commands that may install the dependencies: by the lock file, then more loosely."""
+    """Yields the commands that may install the dependencies, the strictest first."""
     root, manager = install_root(folder), manager_of(folder)
     if not is_workspace(root) and not any(map(package_of(root).get, _DEPENDENCY_KEYS)):
         return
@@ -86,22 +88,29 @@ def installs(folder: Folder) -> Iterator[str]:
 
 
 def complete_setup(folder: Folder, setup: str, verify: str) -> str:
-    """Puts the project's own pnpm or Yarn, through corepack, before `setup`."""
-    lines = [_NO_BROWSERS, _LOCAL_HEADERS] if setup else []
-    root = install_root(folder)
-    for manager in sorted(set(re.findall(r"\b(pnpm|yarn)\b", f"{setup} {verify}"))):
-        # Node 25 and later come without corepack.
-        lines.append(
-            f"{{ corepack --version || npm install -g --prefix {PROGRAMS}/.. corepack; }} >/dev/null"
-        )
-        lines.append(
-            f"mkdir -p {PROGRAMS} && corepack enable --install-directory {PROGRAMS} {manager}"
-        )
-        if str(package_of(root).get("packageManager")).startswith(manager):
-            lines.append("corepack install")
-        else:
-            lines.append(f"corepack install -g {manager}@{_version_for_lock_file(root, manager)}")
-    return " && ".join([*lines, *([f"({setup}\n)"] if setup else [])])
+    """Puts the installation of the project's own pnpm or Yarn before `setup`."""
+    managers = sorted(set(re.findall(r"\b(pnpm|yarn)\b", f"{setup} {verify}")))
+    lines = [_install_manager(install_root(folder), manager) for manager in managers]
+    return " && ".join([*lines, _NO_BROWSERS, _LOCAL_HEADERS, f"({setup}\n)"] if setup else lines)
+
+
+def _install_manager(root: Folder, manager: str) -> str:
+    """Returns the shell line that installs a package manager, through corepack where that works.
+
+    Node 25 has no corepack, and a mirror may lack the signatures that corepack asks for. npm then
+    installs the manager like any other package, unless the project pins a hash for corepack.
+    """
+    name, _, declared = str(package_of(root).get("packageManager")).partition("@")
+    spec = declared if name == manager else _version_for_lock_file(root, manager)
+    version, _, pinned_hash = spec.partition("+")
+    package = "@yarnpkg/cli-dist" if manager == "yarn" and version[:1] != "1" else manager
+    corepack = (
+        f"corepack install -g {shlex.quote(f'{manager}@{spec}')} && mkdir -p {PROGRAMS} && "
+        f"corepack enable --install-directory {PROGRAMS} {manager}"
+    )
+    npm = f"npm install -g --force --prefix {DEPENDENCIES} {shlex.quote(f'{package}@{version}')}"
+    otherwise = f"! command -v corepack && {npm}" if pinned_hash else npm
+    return f"(cd /tmp; ({corepack}) || ({otherwise}))"
 
 
 def _version_for_lock_file(root: Folder, manager: str) -> str:

@@ -124,7 +124,8 @@ LANGUAGE = Language(
         No\ module\ named\ '?(?P<module>[\w.]+) | fixture\ '\w+'\ not\ found
         | ImportError:\ .*/site-packages/ | async\ def\ functions\ are\ not\ natively
         | PackageNotFoundError | import\ file\ mismatch | attempted\ relative\ import
-        | Missing\ staticfiles\ manifest | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
+        | Missing\ staticfiles\ manifest | AppRegistryNotReady
+        | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
     syntax=grammars.PYTHON,
     shared_fixture_paths=r"conftest\.py",

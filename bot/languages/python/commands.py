@@ -22,7 +22,9 @@ _AS_MODULE = re.compile(
 )
 _RUNS_ANOTHER = re.compile(r"(?:(?:poetry|pipenv|pdm|pipx|uv tool) run|uvx|uv run)\s")
 _UV_CHOOSES = r"--(extra|group|only-group|package)"
-_UV_VALUED = rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-group|no-extra|resolution|env-file|directory|project)"
+_UV_VALUED = (
+    rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-(group|extra)|env-file|directory|project)"
+)
 _TESTS = re.compile(
     r"""py\.?test\b | nose(2|tests)\b | (django-admin|trial)\ test
     | python\ (-[WX]\ ?\S+\ |-\w+\ )*
@@ -36,6 +38,7 @@ _PREPARES = re.compile(rf"{_DJANGO} migrate|(alembic|flask) .*upgrade|python set
 _NOT_NEEDED = (
     r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
 )
+_PIP_FLAGS = r"-(U|q+|v+)|--(upgrade|user|system|quiet|break-system-packages|force-reinstall)"
 # Options for coverage, reports and sharding, and those that stop at the first failure.
 _PYTEST_FLAGS = r"--cov(=.*|-branch|-append)?|-x|--exitfirst"
 _PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|basetemp|maxfail|splits|group)"
@@ -151,9 +154,10 @@ def _as_install(step: Step) -> str | None:
     """Rewrites an install command for the project's virtualenv. Returns None for other commands."""
     words = step.words
     if found := re.match(r"(uv )?pip (install|sync)\s", step.text):
-        flags = rf"-U|-q+|-v+|--(upgrade|user|system|quiet|no-cache-dir|break-system-packages|force-reinstall)|{_NOT_NEEDED}"
         given = without_options(
-            words[len(found[0].split()) :], flags, "--(python|progress-bar|upgrade-strategy)"
+            words[len(found[0].split()) :],
+            f"{_PIP_FLAGS}|{_NOT_NEEDED}",
+            "--(python|progress-bar|upgrade-strategy)",
         )
         arguments = []
         for before, word in zip(["", *given], given, strict=False):

@@ -68,16 +68,16 @@ def installs(folder: Folder) -> Iterator[str]:
     every = [
         [name for name in names if not _NOT_FOR_TESTS.search(name)] for names in (extras, groups)
     ]
-    if not any(_pip_arguments(folder, *each) for each in (few, every)) and not folder.has(
-        "uv.lock", "poetry.lock", "Pipfile"
-    ):
-        yield from ["", "uv pip install pytest"]  # It may rely on the machine's own packages.
+    is_managed = folder.has("uv.lock", "poetry.lock", "Pipfile") or _uses_poetry(pyproject)
+    if not is_managed and not any(_pip_arguments(folder, *each) for each in (few, every)):
+        # A project that declares nothing may rely on the machine's own packages.
+        yield from sorted(["", "uv pip install pytest"], reverse=needs_pytest(folder))
     for chosen_extras, chosen_groups in (few, every):
         options = [f"--extra={name}" for name in chosen_extras]
         options += [f"--group={name}" for name in chosen_groups]
         if is_locked_by_uv(folder):
             yield shlex.join(["uv", "sync", "--frozen", *options])
-        elif folder.has("poetry.lock") or table_at(pyproject, "tool", "poetry", "dependencies"):
+        elif folder.has("poetry.lock") or _uses_poetry(pyproject):
             yield _poetry_install(pyproject, chosen_extras)
         elif folder.has("Pipfile"):
             yield "pipenv install --dev"
@@ -109,6 +109,10 @@ def _for_tests(names: Iterable[str]) -> list[str]:
     """Returns the extras or groups that are named for tests, or else those for development."""
     tests = [name for name in names if name in _TEST_GROUPS]
     return tests or [name for name in names if name in _DEV_GROUPS]
+
+
+def _uses_poetry(pyproject: dict[str, Any]) -> bool:
+    return bool(table_at(pyproject, "tool", "poetry", "dependencies"))
 
 
 def _poetry_install(pyproject: dict[str, Any], extras: list[str]) -> str:

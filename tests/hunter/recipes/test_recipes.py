@@ -39,9 +39,9 @@ def first(plan):
 @pytest.mark.parametrize(
     ("files", "setup", "verify"),
     [
-        (PYTEST, "", "python -m pytest"),
+        (PYTEST, "uv pip install pytest", "python -m pytest"),
         (UNITTEST, "", "python -m unittest discover -v -s tests"),
-        (PYTEST | {"pyproject.toml": "["}, "", "python -m pytest"),
+        (PYTEST | {"pyproject.toml": "["}, "uv pip install pytest", "python -m pytest"),
         (PYTEST | PACKAGE, "uv pip install -e .", "python -m pytest"),
         (PYTEST | PACKAGE | {"uv.lock": ""}, "uv sync --frozen", "python -m pytest"),
         (PYTEST | PACKAGE | {"poetry.lock": ""}, "poetry install", "python -m pytest"),
