@@ -121,19 +121,16 @@ def idle_gate(folder):
             {"countersign.toml": samples.NO_MODEL, samples.PATH: samples.STRATEGY},
             hub,
         )
+        env = on_actions(hub) | {"COUNTERSIGN_CRON": "sweep"}
+        sweep = partial(run, *COUNTERSIGN, "-C", site.root, "gate", env=env)
+        sweep()  # opens the dashboard, and starts the state that the pull requests imply
         for number in range(120):
             site.repo.open_pull(
                 f"countersign/EVO-{number:04}", by=hub.app.login, files={"a": "b"}
             ).close()
-        for _ in range(2):  # the first one opens the dashboard
+        for _ in range(2):
             hub.requests.clear()
-            run(
-                *COUNTERSIGN,
-                "-C",
-                site.root,
-                "gate",
-                env=on_actions(hub) | {"COUNTERSIGN_CRON": "sweep"},
-            )
+            sweep()
         count = len(hub.requests)
         yield Row(
             "An idle sweep, 120 closed pull requests", f"{count} API requests", "≤ 5", count <= 5
