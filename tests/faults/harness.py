@@ -129,7 +129,7 @@ class _FaultInjector:
     def _watch_git(self):
         spawn = Git._spawn
 
-        def watched(git, args, stdin, *, renew):
+        def watched(git, args, stdin, *, renew=False):
             perform = partial(spawn, git, args, stdin, renew=renew)
             if args[0] in _GIT_WRITES:
                 place = (
