@@ -94,6 +94,8 @@ class Language:
     offline_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that stop tools from spending minutes on retries when there is no network."""
     inherited_variables: Sequence[str] = ()
+    proxy_variables: Sequence[str] = ()
+    """Variables that name a proxy to the tools which don't read HTTPS_PROXY."""
     certificate_variables: Sequence[str] = ()
     """Variables that are inherited only with the network. The files that they name are shown."""
 

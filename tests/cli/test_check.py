@@ -78,6 +78,13 @@ def test_nodes_package_managers(check, needs_tool, manager):
     assert (project["passed"], project["verify"]) == (1, f"{manager.partition('@')[0]} test")
 
 
+def test_a_modern_yarn_installs_through_the_proxy(check, needs_tool):
+    needs_tool("node")
+    manifest = package(packageManager="yarn@4.5.0", dependencies={"is-number": "7.0.0"})
+    files = USES_A_PACKAGE | {"package.json": manifest}
+    assert counts(check(files, "--setup", "yarn install --no-immutable")) == {".": (1, 0)}
+
+
 def test_the_checkout_is_tested_and_not_the_published_release(check):
     files = {
         "pyproject.toml": '[build-system]\nrequires = ["flit_core"]\n'

@@ -20,12 +20,14 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from bot.languages import LANGUAGES
+from bot.languages import LANGUAGES, all_names
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 PORT = 3128
-VARIABLES = "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy".split()
+VARIABLES = all_names(
+    lambda each: each.proxy_variables, "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy"
+)
 _SECONDS = 30
 _LARGEST_HEAD = 64 * 1024
 _MOST_CONNECTIONS = 256

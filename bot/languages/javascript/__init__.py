@@ -82,6 +82,7 @@ LANGUAGE = Language(
     },
     offline_variables={"npm_config_offline": "true"},
     inherited_variables=["COREPACK_NPM_REGISTRY"],
+    proxy_variables=["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"],
     certificate_variables=["NODE_EXTRA_CA_CERTS"],
     host_credentials=(
         ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/.npmrc node/*/*/etc/npmrc"
