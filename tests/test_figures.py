@@ -165,7 +165,8 @@ def test_an_import_counts_only_the_domains_own_host(blog):
 
 
 def test_an_array_past_the_limit_is_refused_before_a_row_is_read(blog, monkeypatch):
-    monkeypatch.setattr("bot.admin.importer.options.MAX_ROWS", 2)
+    for module in ("options", "source"):
+        monkeypatch.setattr(f"bot.admin.importer.{module}.MAX_ROWS", 2)
     result = bring(blog(), json.dumps([QUIET | {"views": "many"}, QUIET, LOVED]))
     assert "over 2 rows" in result.err
 

@@ -165,9 +165,9 @@ def test_a_plan_that_fails_in_part_and_leaves_nothing_to_hunt_is_still_reported(
 
 def test_a_repository_that_fails_turns_its_own_job_red_and_holds_up_no_other(set_up):
     settings = samples.NO_MODEL + table("hunt", agent_command=agent(fixing()))
-    site, runner = set_up(settings, {"repos.txt": "owner/app main\nowner/other no-such-branch\n"})
-    for name in ("app", "other"):
-        site.hub.create_repo(f"owner/{name}", PYTHON)
+    site, runner = set_up(settings, {"repos.txt": "owner/app main\nowner/other main\n"})
+    site.hub.create_repo("owner/app", PYTHON)
+    site.hub.create_repo("owner/other", {"main.c": ""})  # with no way to run its tests
 
     run = runner.schedule("hunt")
 

@@ -121,6 +121,8 @@ def build_wheel() -> bytes:
     files = dict(sorted(_package_files()))
     for name, bare in _BARE_INFO.items():
         files[f"{info}/{name}"] = (_installed(name) or bare).encode()
+    if licence := _installed("licenses/LICENSE"):
+        files[f"{info}/licenses/LICENSE"] = licence.encode()
     files[f"{info}/WHEEL"] = _WHEEL
     record = []
     for name, data in files.items():
