@@ -105,7 +105,7 @@ def _rules_out(attempt: Attempt, recipe: Recipe) -> bool:
     """Whether an attempt shows that a recipe would fare no better."""
     tried = attempt.recipe
     if not attempt.run:
-        return (tried.setup, tried.as_of) == (recipe.setup, recipe.as_of)
+        return recipe.setup.endswith(tried.setup) and recipe.as_of == tried.as_of
     if (
         attempt.cause
         and attempt.cause.lack in ("network", "service")

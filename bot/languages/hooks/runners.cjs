@@ -70,6 +70,8 @@ const HOOKS = {
     restoreVariables();
   },
   tap() {
+    drop(/^(--reporter=|-R)\w+$/);
+    process.env.TAP_REPORTER = "tap";
     process.env.TAP_ALLOW_INCOMPLETE_COVERAGE = process.env.TAP_ALLOW_EMPTY_COVERAGE = "1";
   },
   tape: restoreVariables,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from bot.languages.project import Folder, ReadScript, Script, Step, without_options
 from bot.languages.python.installing import (
     is_locked_by_uv,
+    is_package,
     needs_pytest,
     pyproject_of,
     runner_packages,
@@ -179,6 +180,9 @@ def _as_install(step: Step) -> str | None:
         # Without --inexact, a later sync would remove what an earlier step installed.
         frozen = ["--frozen"] if is_locked_by_uv(step.folder) else []
         return " ".join(["uv sync --inexact", *frozen, *options])
+    if words[:2] == ["poetry", "install"] and not is_package(step.folder):
+        # Poetry 2 fails where older ones passed over a project that has no package.
+        return " ".join([*without_options(words, "--no-root"), "--no-root"])
     return step.text if re.match(r"(poetry|pipenv|pdm) (install|sync)\b", step.text) else None
 
 

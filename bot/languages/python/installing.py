@@ -78,11 +78,13 @@ def installs(folder: Folder) -> Iterator[str]:
         if is_locked_by_uv(folder):
             yield shlex.join(["uv", "sync", "--frozen", *options])
         elif folder.has("poetry.lock") or _uses_poetry(pyproject):
-            yield _poetry_install(pyproject, chosen_extras)
+            yield _poetry_install(folder, chosen_extras)
         elif folder.has("Pipfile"):
             yield "pipenv install --dev"
         if arguments := _pip_arguments(folder, chosen_extras, chosen_groups):
             yield shlex.join(["uv", "pip", "install", *arguments])
+    if arguments := _pip_arguments(folder, *few, with_itself=False):  # in case it won't build
+        yield shlex.join(["uv", "pip", "install", *arguments])
 
 
 def needs_pytest(folder: Folder) -> bool:
@@ -115,32 +117,39 @@ def _uses_poetry(pyproject: dict[str, Any]) -> bool:
     return bool(table_at(pyproject, "tool", "poetry", "dependencies"))
 
 
-def _poetry_install(pyproject: dict[str, Any], extras: list[str]) -> str:
-    groups = [
-        name for name in table_at(pyproject, "tool", "poetry", "group") if name in _TEST_GROUPS
-    ]
-    options = [*(f"--extras={name}" for name in extras), *(f"--with={name}" for name in groups)]
+def _poetry_install(folder: Folder, extras: list[str]) -> str:
+    groups = table_at(pyproject_of(folder), "tool", "poetry", "group")
+    options = [f"--extras={name}" for name in extras]
+    options += [f"--with={name}" for name in groups if name in _TEST_GROUPS]
     return shlex.join(
-        ["poetry", "install", *options, *([] if _is_package(pyproject) else ["--no-root"])]
+        ["poetry", "install", *options, *([] if is_package(folder) else ["--no-root"])]
     )
 
 
-def _is_package(pyproject: dict[str, Any]) -> bool:
-    tool = table_at(pyproject, "tool")
-    refusals = table_at(tool, "poetry").get("package-mode"), table_at(tool, "uv").get("package")
-    return "build-system" in pyproject and False not in refusals
+def is_package(folder: Folder) -> bool:
+    """Whether the project itself can be installed. Many applications only list dependencies."""
+    pyproject = pyproject_of(folder)
+    poetry, uv = table_at(pyproject, "tool", "poetry"), table_at(pyproject, "tool", "uv")
+    if False in (poetry.get("package-mode"), uv.get("package")):
+        return False
+    if "poetry" in str(pyproject.get("build-system", "poetry" * bool(poetry))):
+        module = re.compile(rf"(src/)?{_distribution_name(folder)}(/|\.py$)", re.IGNORECASE)
+        return "packages" in poetry or any(map(module.match, folder.files))
+    has_src = "project" in pyproject and any(path.startswith("src/") for path in folder.files)
+    return "build-system" in pyproject or has_src or "setup(" in folder.read("setup.py")
 
 
-def _pip_arguments(folder: Folder, extras: list[str], groups: list[str]) -> list[str]:
+def _pip_arguments(
+    folder: Folder, extras: list[str], groups: list[str], *, with_itself: bool = True
+) -> list[str]:
     pyproject, arguments = pyproject_of(folder), []
     for path in filter(_REQUIREMENTS.fullmatch, folder.files):
         if re.search(r"^\s*[^#\s]", folder.read(path), re.MULTILINE):
             arguments += ["-r", path]
     metadata = table_at(pyproject, "project")
-    has_src = any(path.startswith("src/") for path in folder.files)
-    if "setup(" in folder.read("setup.py") or _is_package(pyproject) or (metadata and has_src):
+    if with_itself and is_package(folder):
         arguments += ["-e", f".[{','.join(extras)}]" if extras else "."]
-    elif metadata.get("dependencies") or extras:  # An application may not be installable.
+    elif metadata.get("dependencies") or extras:
         arguments += ["-r", "pyproject.toml", *(f"--extra={name}" for name in extras)]
     arguments += [f"--group={name}" for name in groups]
     return [

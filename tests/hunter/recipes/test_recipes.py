@@ -18,6 +18,7 @@ from bot.settings.hunt import RepoHunt
 PYTEST = {"tests/test_a.py": "def test_a(): pass"}
 UNITTEST = {"tests/test_a.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(s): 1"}
 PACKAGE = {"pyproject.toml": "[build-system]\n[project]\nname = 'shop'\n"}
+POETRY = {"pyproject.toml": "[tool.poetry]\nname = 'Shop'\ndependencies.six = '*'"}
 MANAGE = "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings')"
 WORKFLOW = ".github/workflows/ci.yml"
 
@@ -45,6 +46,8 @@ def first(plan):
         (PYTEST | PACKAGE, "uv pip install -e .", "python -m pytest"),
         (PYTEST | PACKAGE | {"uv.lock": ""}, "uv sync --frozen", "python -m pytest"),
         (PYTEST | PACKAGE | {"poetry.lock": ""}, "poetry install", "python -m pytest"),
+        (PYTEST | POETRY | {"shop.py": ""}, "poetry install", "python -m pytest"),
+        (PYTEST | POETRY | {"app.py": ""}, "poetry install --no-root", "python -m pytest"),
         (PYTEST | {"Pipfile": ""}, "pipenv install --dev", "python -m pytest"),
         (
             PYTEST | {"pyproject.toml": "[dependency-groups]\ntest = ['six']\ndocs = ['x']"},
