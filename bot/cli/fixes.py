@@ -37,18 +37,20 @@ def list_all(
 
 @app.command()
 def show(context: typer.Context, name: FixId, as_json: Json = False) -> None:
-    """Show a fix: the bug, the proof and the patch."""
+    """Show a fix: the bug, the proof, the doubts and the patch."""
     from bot.admin import held_fixes
+    from bot.fixes.commits import impact, misgivings
 
     fix = held_fixes.find(open_workspace(context), name)
     patch = fix.patch.decode(errors="replace")
     if as_json:
-        details = fix.model_dump(mode="json", include={"bug", "remedy", "proof", "risks", "base"})
+        shown = {"bug", "affects", "remedy", "proof", "opinion", "risks", "base"}
+        details = fix.model_dump(mode="json", include=shown)
         output.show_json(_as_json(fix) | details | {"patch": patch})
         return
     proof = f"Proof ({fix.proof.reason}): {fix.proof.explanation}"
-    parts = [_heading(fix), fix.bug, fix.remedy, proof, patch.rstrip("\n")]
-    output.say("\n\n".join(parts))
+    parts = [_heading(fix), fix.bug, *impact(fix), fix.remedy, proof, *misgivings(fix)]
+    output.say("\n\n".join([*parts, patch.rstrip("\n")]))
     if fix.status == "held":
         output.say(f"\n`countersign fixes release {fix.id}` opens it, and `drop` rejects it.")
 
@@ -86,7 +88,9 @@ def _show_result(fix: "Fix", *, as_json: bool) -> None:
 
 def _heading(fix: "Fix") -> str:
     where = f"Held: {fix.why_held}." if fix.status == "held" else fix.url
-    lines = [f"{fix.id} ({fix.status})  {fix.repo.name}", fix.headline, where]
+    kinds = ", ".join(dict.fromkeys(doubt.kind for doubt in fix.doubts))
+    doubts = kinds and f"Doubts: {kinds}."
+    lines = [f"{fix.id} ({fix.status})  {fix.repo.name}", fix.headline, doubts, where]
     return "\n  ".join(filter(None, lines))
 
 
@@ -100,6 +104,8 @@ def _as_json(fix: "Fix") -> dict[str, Any]:
         "held_for": fix.held_for if fix.status == "held" else [],
         "explanation": fix.why_held,
         "title": fix.title,
+        "severity": fix.severity,
         "proven": fix.proof.proven,
+        "doubts": [doubt.model_dump() for doubt in fix.doubts],
         "url": fix.url,
     }

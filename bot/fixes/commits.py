@@ -5,12 +5,14 @@ run.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from bot.fixes.opinion import QUESTIONS, SHOWS, Opinion
 from bot.fixes.record import Fix
+from bot.fixes.severity import SEVERITIES
 from bot.git import Git, include_options
 from bot.languages import is_test
 from bot.text import escape
@@ -18,6 +20,7 @@ from bot.text.diffs import parse_patch
 
 _APPLY = ("apply", "--cached", "--whitespace=nowarn")
 _MAX_TESTS = 10
+_MAX_DOUBTS = 20
 _MAX_OUTPUT_CHARS = 6000
 
 
@@ -52,6 +55,16 @@ def has_patch(git: Git, commit: str, patch: bytes) -> bool:
         return not scratch.attempt(*_APPLY, "--check", "--reverse", *only, stdin=patch).returncode
 
 
+def that_apply(git: Git, commit: str, patches: Mapping[str, bytes]) -> list[str]:
+    """Returns the names of the patches that could each be applied to `commit`."""
+    with _scratch_index(git, commit) as scratch:
+        return [
+            name
+            for name, patch in patches.items()
+            if not scratch.attempt(*_APPLY, "--check", stdin=patch).returncode
+        ]
+
+
 def is_outdated_on(git: Git, fix: Fix, tip: str) -> bool:
     """Whether the fix must be proven again on `tip`, its branch's newest commit, before a push.
 
@@ -74,9 +87,10 @@ def commit_message(fix: Fix) -> str:
     verdict = f"Proven by: {', '.join(proof.turned_green[:_MAX_TESTS]) or 'the verify command'}"
     if not proof.proven:
         verdict = f"Not proven: {proof.explanation}"
-    paragraphs = [pull_title(fix), fix.bug, fix.remedy, verdict]
+    paragraphs = [pull_title(fix), fix.bug, *impact(fix), fix.remedy, verdict]
     if failing := proof.already_failing[:_MAX_TESTS]:
         paragraphs.append(f"Failing on the base too: {', '.join(failing)}")
+    paragraphs += misgivings(fix)
     # Each paragraph is put on one line, so that no text in it can pass for a git trailer.
     escaped = (escape.unlinked(escape.line(text, 2000)) for text in paragraphs)
     trailers = f"Base: {fix.repo.branch}\n"
@@ -85,15 +99,33 @@ def commit_message(fix: Fix) -> str:
     return "\n\n".join([*filter(None, dict.fromkeys(escaped)), trailers])
 
 
+def impact(fix: Fix) -> list[str]:
+    """Returns plain paragraphs on who meets the bug and how bad it is, where the agent said so."""
+    return [f"{label}: {text}" for label, text in _impact(fix).items() if text]
+
+
+def misgivings(fix: Fix) -> list[str]:
+    """Returns plain paragraphs for a fix's doubts and its second opinion."""
+    paragraphs = [f"Doubt ({doubt.kind}): {doubt.message}" for doubt in fix.doubts]
+    if fix.opinion:
+        paragraphs.append(f"Second opinion: {fix.opinion.summary}")
+        for kind, judgement in fix.opinion.judgements.items():
+            answer = judgement.answer.capitalize()
+            paragraphs.append(f"{QUESTIONS[kind][0]} {answer}. {judgement.reason}")
+    return paragraphs
+
+
 def pull_title(fix: Fix) -> str:
     return fix.headline if fix.proof.proven else f"Unproven: {fix.headline}"
 
 
 def pull_body(fix: Fix) -> str:
-    """Returns the Markdown of a fix's pull request: the bug, the fix and the proof's output."""
+    """Returns the Markdown of a fix's pull request: what breaks, the doubts, and the evidence."""
     proof = fix.proof
-    bug, remedy = escape.markdown(fix.bug), escape.markdown(fix.remedy)
-    parts = ["### The bug", bug, "### The fix", remedy, "### The proof"]
+    parts = ["### What breaks", escape.markdown(fix.bug)]
+    for label, text in _impact(fix).items():
+        parts.append(f"**{label}:** {escape.markdown_line(text or 'The agent did not say.', 500)}")
+    parts += [*_doubt_list(fix), "### The fix", escape.markdown(fix.remedy), "### The proof"]
     if proof.proven:
         parts.append(f"Run by the harness in a clean checkout of {fix.base[:12]}.")
     else:
@@ -103,11 +135,42 @@ def pull_body(fix: Fix) -> str:
     parts += _test_list("These fail without the fix and pass with it:", proof.turned_green)
     parts += _test_list("These fail on the base too, with or without it:", proof.already_failing)
     for name, output in (("Without the fix", proof.output_before), ("With it", proof.output_after)):
-        if output.strip():
-            block = escape.code_block(output[-_MAX_OUTPUT_CHARS:], "text")
-            parts.append(f"<details><summary>{name}</summary>\n\n{block}\n\n</details>")
+        parts += _folded(name, output)
+    parts += _opinion_section(fix.opinion) if fix.opinion else []
     parts += ["---", "If you close this, say why in a comment. It won't be filed again."]
     return "\n\n".join(parts)
+
+
+def _impact(fix: Fix) -> dict[str, str]:
+    severity = f"{fix.severity} ({SEVERITIES[fix.severity]})" if fix.severity else ""
+    return {"Who is affected": fix.affects, "How bad it is": severity}
+
+
+def _doubt_list(fix: Fix) -> list[str]:
+    shown, rest = fix.doubts[:_MAX_DOUBTS], len(fix.doubts) - _MAX_DOUBTS
+    lines = [f"- {escape.markdown_line(f'{each.message} ({each.kind})', 600)}" for each in shown]
+    lines += [f"- and {rest} more, which `countersign fixes show {fix.id}` lists"] * (rest > 0)
+    warning = "This fix won't merge itself. Look at these before you merge it:"
+    return ["### Doubts", warning, "\n".join(lines)] if lines else []
+
+
+def _opinion_section(opinion: Opinion) -> list[str]:
+    answers = [
+        f"- **{QUESTIONS[kind][0]}** {each.answer.capitalize()}. "
+        + escape.markdown_line(each.reason, 800)
+        for kind, each in opinion.judgements.items()
+    ]
+    parts = ["### The second opinion", escape.markdown_line(opinion.summary), "\n".join(answers)]
+    if example := opinion.counter_example:
+        path = escape.markdown_line(example.path)
+        parts.append(f"It gave the harness a test, {path}, which {SHOWS[example.shows]}.")
+        parts += _folded("That test", example.code) + _folded("Its run", example.output)
+    return [*filter(None, parts)]
+
+
+def _folded(name: str, text: str) -> list[str]:
+    block = escape.code_block(text[-_MAX_OUTPUT_CHARS:], "text")
+    return [f"<details><summary>{name}</summary>\n\n{block}\n\n</details>"] if text.strip() else []
 
 
 def _test_list(heading: str, names: Sequence[str]) -> list[str]:

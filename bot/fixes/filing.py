@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from bot.errors import InputError
 from bot.fixes import record as records
 from bot.fixes.commits import commit_of, has_patch, is_outdated_on, pull_body, pull_title
-from bot.fixes.proof_result import Proof
+from bot.fixes.duplicates import find_duplicate, inherited_doubts
+from bot.fixes.proof_result import Doubt, Proof
 from bot.fixes.record import NEEDS_READING, OUTDATED, Fix
 from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos
 from bot.fixes.risks import risks
 from bot.fixes.security import is_security_text
+from bot.fixes.severity import worst_first
 from bot.forge.protocol import BRANCH_PREFIX, Forge
-from bot.languages import is_test
 from bot.settings.hunt import Hunt
 from bot.store.snapshot import Snapshot, Transaction
-from bot.text.diffs import FileChange, Line, parse_patch
+from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
-
-_MIN_DISTINCTIVE_CHARS = 8  # a shorter line, such as `}` or `return`, is the same all over a file
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,15 @@ def consider(workspace: Workspace, state: Snapshot, draft: Fix) -> FilingResult:
     earlier = records.of_repo(state, draft.repo)
     if own := find_by_origin(earlier, draft.origin):
         return FilingResult(own)
-    if duplicate := _find_duplicate(draft, earlier):
+    if duplicate := find_duplicate(draft, earlier):
         return FilingResult(duplicate, "duplicate")
     drafts = [fix for fix in earlier if not fix.proof.proven and fix.is_undecided]
     if drafts and not draft.proof.proven:
         return FilingResult(drafts[0], "draft-open")
     may_open = not draft.held_for and _has_room(workspace, state, draft)
-    return FilingResult(draft.model_copy(update={"status": "open" if may_open else "held"}))
+    proof = _with_doubts(draft.proof, inherited_doubts(draft, earlier))
+    status = "open" if may_open else "held"
+    return FilingResult(draft.model_copy(update={"status": status, "proof": proof}))
 
 
 def find_by_origin(earlier: Sequence[Fix], origin: str | None) -> Fix | None:
@@ -67,7 +69,7 @@ def find_by_origin(earlier: Sequence[Fix], origin: str | None) -> Fix | None:
 def reasons_to_hold(workspace: Workspace, fix: Fix) -> list[str]:
     """Returns why a human must read the fix before a push, by today's rules and visibility."""
     found = {*fix.risks, *risks(parse_patch(fix.patch))}
-    if is_security_text(f"{fix.title}\n\n{fix.bug}\n\n{fix.remedy}"):
+    if is_security_text(fix.words):
         found.add("security")
     on_github = None if fix.repo.path else fix.repo.name
     if "security" in found and workspace.visibility.is_private_now(on_github):
@@ -86,9 +88,7 @@ def filling_the_cap(waiting: Sequence[Fix], repo: RepoEntry, settings: Hunt) -> 
     own_cap = settings.for_repo(repo.names).max_open
     for fixes, cap in ((own, own_cap), (waiting, settings.max_open_total)):
         if len(fixes) >= cap:
-            return sorted(
-                fixes, key=lambda f: (not f.needs_human, not f.url, not f.proof.proven, f.opened)
-            )
+            return sorted(fixes, key=_review_order)
     return []
 
 
@@ -176,14 +176,23 @@ def mark_stale(workspace: Workspace, unopened: Fix, reason: str) -> Fix:
 
 
 def rebase(workspace: Workspace, outdated: Fix, base: str, patch: bytes, proof: Proof) -> Fix:
-    """Moves an outdated fix to the commit on which it has been proven again."""
+    """Moves an outdated fix to the commit on which it has been proven again. Its doubts stay."""
 
     def renew(state: Transaction, fix: Fix) -> None:
         if OUTDATED in fix.held_for:
-            fix.base, fix.patch, fix.proof = base, patch, proof
+            fix.base, fix.patch, fix.proof = base, patch, _with_doubts(proof, fix.proof.doubts)
             fix.held_for.remove(OUTDATED)
 
     return _update_unopened(workspace, outdated, "Prove again", renew)
+
+
+def _with_doubts(proof: Proof, more: Sequence[Doubt]) -> Proof:
+    return proof.model_copy(update={"doubts": tuple(dict.fromkeys([*proof.doubts, *more]))})
+
+
+def _review_order(fix: Fix) -> tuple[bool, bool, bool, int, datetime]:
+    worst = worst_first(fix.severity)
+    return not fix.needs_human, not fix.url, not fix.proof.proven, worst, fix.opened
 
 
 def _branch_for(forge: Forge, fix: Fix, head: str) -> tuple[str, bool]:
@@ -235,63 +244,3 @@ def _has_room(workspace: Workspace, state: Snapshot, fix: Fix) -> bool:
     waiting = undecided_among(state, read_repos(workspace.binding))
     opened = [each for each in waiting if each.status == "open"]
     return not filling_the_cap(opened, fix.repo, workspace.settings.hunt)
-
-
-def _find_duplicate(new: Fix, earlier: Sequence[Fix]) -> Fix | None:
-    """Returns the earlier fix that `new` repeats, judging by patches and never by titles."""
-    ours = _source_changes(new)
-    for other in (fix for fix in earlier if fix.status != "stale"):
-        theirs = _source_changes(other)
-        is_better = new.proof.proven and not other.proof.proven
-        if _normalised(ours) == _normalised(theirs) and (other.is_rejected or not is_better):
-            return other
-        # Once a fix is merged, its lines may well hold another bug.
-        overlaps = other.status != "merged" and any(_overlap(a, b) for a in ours for b in theirs)
-        if overlaps and not is_better and not _are_different_faults(new, other):
-            return other
-    return None
-
-
-def _source_changes(fix: Fix) -> list[FileChange]:
-    """Returns the fix's changes without its tests, which are written differently each night."""
-    changes = parse_patch(fix.patch)
-    return [change for change in changes if not is_test(change.path)] or changes
-
-
-def _normalised(changes: Sequence[FileChange]) -> set[tuple[str, ...]]:
-    def text(lines: Sequence[Line]) -> str:
-        return _without_spaces("".join(line.text for line in lines))
-
-    return {(change.path, text(change.removed), text(change.added)) for change in changes}
-
-
-def _overlap(one: FileChange, other: FileChange) -> bool:
-    if one.path != other.path:
-        return False
-    if one.old_blob == other.old_blob:
-        return bool(_touched_lines(one) & _touched_lines(other))
-    # The file has changed between the two fixes, so its line numbers have moved.
-    return bool(_distinctive_lines(one) & _distinctive_lines(other))
-
-
-def _touched_lines(change: FileChange) -> set[int]:
-    """Returns the numbers of the lines that a change replaces, or inserts between."""
-    removed = {line.number for line in change.removed}
-    added = {line.number for line in change.added}
-    inserted = {number for number in added if not removed & {number, number + 1}}
-    return removed | inserted | {number + 1 for number in inserted}
-
-
-def _distinctive_lines(change: FileChange) -> set[str]:
-    lines = (_without_spaces(line.text) for line in change.removed or change.added)
-    return {line for line in lines if len(line) >= _MIN_DISTINCTIVE_CHARS}
-
-
-def _are_different_faults(one: Fix, other: Fix) -> bool:
-    """Whether two fixes turn different existing tests green. New tests can have any name."""
-    ours, theirs = set(one.proof.known_tests), set(other.proof.known_tests)
-    return bool(ours and theirs) and ours.isdisjoint(theirs)
-
-
-def _without_spaces(text: str) -> str:
-    return "".join(text.split())

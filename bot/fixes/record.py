@@ -8,9 +8,11 @@ from typing import Literal
 from pydantic import Field
 
 from bot.errors import InputError
-from bot.fixes.proof_result import Proof
+from bot.fixes.opinion import Opinion
+from bot.fixes.proof_result import Doubt, Proof
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import HELD
+from bot.fixes.severity import Severity
 from bot.forge.protocol import BRANCH_PREFIX
 from bot.git import Author
 from bot.store.index import RESTORE_REMEDY, Stored
@@ -34,6 +36,9 @@ WHY_GIVEN_UP = {
     "already-on-base": "its branch has the same change already",
     "no-longer-proven": "it couldn't be proven again on its branch as that is now",
 }
+_NOT_EXAMINED = Doubt(
+    kind="not-examined", message="It was filed by a release that didn't look for doubts."
+)
 
 
 class Fix(Stored):
@@ -53,9 +58,14 @@ class Fix(Stored):
     pushed_to: str | None = None
     title: str
     bug: str
+    affects: str = ""
+    """Who meets the bug, in the agent's words."""
+    severity: Severity | None = None
     remedy: str
     recommendation: Recommendation
     proof: Proof
+    opinion: Opinion | None = None
+    """The second opinion, which only a proven fix gets."""
     risks: list[str]
     base: str
     """The commit on which the fix was proven."""
@@ -77,6 +87,17 @@ class Fix(Stored):
     @property
     def is_undecided(self) -> bool:
         return self.status in ("held", "open")
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The harness's doubts and the second opinion's. A fix with any never merges itself."""
+        return self.proof.doubts + (self.opinion.doubts if self.opinion else ())
+
+    @property
+    def words(self) -> str:
+        """All the prose that models wrote for the pull request."""
+        opinion = self.opinion.words if self.opinion else ""
+        return "\n\n".join([self.title, self.bug, self.affects, self.remedy, opinion])
 
     @property
     def branch(self) -> str:
@@ -193,6 +214,8 @@ def _load(path: str, read: Callable[[str], bytes]) -> Fix:
     """Reads one fix. Raises if its record or its patch is missing or damaged."""
     fix = Fix.from_json(read(path), path)
     fix.patch = read(_patch_path(path))
+    if fix.proof.proven and fix.status != "merged" and "doubts" not in fix.proof.model_fields_set:
+        fix.proof = fix.proof.model_copy(update={"doubts": (_NOT_EXAMINED,)})
     with suppress(InputError):
         if not fix.patch or parse_patch(fix.patch):
             return fix

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.fixes.proof_result import Doubt
 from bot.fixes.repos import Mode
 from bot.forge.protocol import REJECT_LABEL, Pull, ReviewState
 from bot.gate.ci import Ci
@@ -24,6 +25,7 @@ REASONS: dict[str, tuple[Action, str]] = {
     "changes-ci": ("leave", "it changes how the code is built or checked"),
     "changes-harness": ("leave", "it changes how the tests are set up or run"),
     "not-plain-text": ("leave", "it changes a binary file, a link or a file's mode"),
+    "doubted": ("leave", "there is a doubt about it, which its pull request shows"),
     "not-recommended": ("leave", "the agent asked for a review"),
     "not-small": ("leave", "it isn't small"),
     "changes-auth": ("leave", "it changes code about authentication"),
@@ -67,6 +69,7 @@ class FixFacts:
     proven_head: str | None
     base: str | None
     is_paused: bool = False
+    doubts: Collection[Doubt] = ()
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ def reason_to_never_merge(fix: FixFacts) -> str | None:
         "unproven": not fix.is_proven,
         "pr-only": fix.mode == "pr-only",
         **{risk: risk in fix.risks for risk in _RISKS_IN_ANY_MODE},
+        "doubted": bool(fix.doubts),
     }
     if fix.mode != "auto-merge":
         refusals["not-recommended"] = not fix.is_recommended

@@ -82,6 +82,7 @@ def _fix_facts(workspace: Workspace, fix: Fix) -> FixFacts:
         proven_head=fix.head,
         base=fix.repo.branch,
         is_paused=bool(workspace.store.read().index.paused),
+        doubts=fix.doubts,
     )
 
 

@@ -8,14 +8,26 @@ from datetime import date
 from pathlib import Path
 
 from bot.hunter.messages import HuntPlan, HuntResult, Reason
+from bot.settings.hunt import RepoHunt
 from bot.settings.schema import Budget, Settings
 from bot.store import ledger
 from bot.store.index import Hold, Index
 from bot.store.ledger import OverBudget, Reservation
 from bot.workspace.workspace import Workspace
 
+OPINION_SHARE = 0.25
+"""The share of a repository's dollars that is kept from the agent, for second opinions."""
 _ROLE = "hunter"
 _JOURNALS = "journals"
+
+
+def night_cap(settings: Settings, own: RepoHunt) -> float | None:
+    """Returns the most that one repository's hunt may cost, or None if it is free."""
+    if own.is_unmetered:
+        return settings.budget.repo_night
+    if not settings.model.for_role(_ROLE):
+        return None
+    return settings.budget.repo_night * (OPINION_SHARE if own.agent_command else 1)
 
 
 def hold_budget(index: Index, settings: Settings, today: date, plan: HuntPlan) -> None:
@@ -30,14 +42,15 @@ def hold_budget(index: Index, settings: Settings, today: date, plan: HuntPlan) -
     for assignment in plan.to_hunt:
         own = settings.hunt.for_repo(assignment.repo.names)
         whole = own.is_unmetered
-        costs_money = whole if own.agent_command else settings.model.for_role(_ROLE)
-        if not costs_money:
+        if (wanted := night_cap(settings, own)) is None:
             continue
-        room = _try_reserve(unheld, budget, today, budget.repo_night)
+        room = _try_reserve(unheld, budget, today, wanted)
         would_fit = room >= budget.repo_night if whole else room
         try:
-            held = _reserve(index, budget, today, whole=whole)
+            held = _reserve(index, budget, today, wanted, whole=whole)
         except OverBudget as refusal:
+            if own.agent_command and not whole:  # it hunts for free, with no second opinion
+                continue
             if would_fit and unsettled:
                 assignment.failure = _budget_held_reason(unsettled)
             else:
@@ -144,17 +157,16 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def _reserve(index: Index, budget: Budget, today: date, *, whole: bool) -> Reservation:
+def _reserve(index: Index, budget: Budget, today: date, usd: float, *, whole: bool) -> Reservation:
     """Reserves one repository's dollars. With `whole`, less than the full allowance is refused.
 
     An agent that isn't metered can't be stopped short, so it needs the whole allowance.
     """
-    held = ledger.reserve(index, budget, _ROLE, today, budget.repo_night)
-    if whole and held.usd < budget.repo_night:
+    held = ledger.reserve(index, budget, _ROLE, today, usd)
+    if whole and held.usd < usd:
         ledger.settle(index, held, 0)
         raise OverBudget(
-            f"${held.usd:.2f} is left for the hunt, and an outside agent is charged "
-            f"${budget.repo_night:.2f}",
+            f"${held.usd:.2f} is left for the hunt, and an outside agent is charged ${usd:.2f}",
             remedy="Wait, or raise the cap under [budget] in countersign.toml.",
         )
     return held

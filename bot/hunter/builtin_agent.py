@@ -12,11 +12,13 @@ from bot.agent.loop import AgentTask, run_agent
 from bot.agent.tools import Tool, ToolError
 from bot.fixes.record import Recommendation
 from bot.fixes.risks import NEVER_PUSHED, risks
+from bot.fixes.severity import Severity
+from bot.hunter.budget import OPINION_SHARE
 from bot.hunter.messages import CandidateFix, Claim, HuntResult, Reason
 from bot.hunter.prompt import Briefing
 from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.editor import EditorCall, edit
-from bot.hunter.scope import NamedBug
+from bot.hunter.scope import NamedBug, find_misquote
 from bot.settings.schema import Model
 from bot.tasks.machine import Actor, Operation
 from bot.tasks.tools import TodoTools
@@ -27,6 +29,7 @@ MAX_NAMED = 10
 _COMMAND_SECONDS = 180
 _WARN_AT_TIME_LEFT = 0.25  # below this share, each command says how much time is left
 _SECURITY = "True if an attacker could make use of this bug."
+_AFFECTS = "Who meets this bug, and when, in a sentence."
 
 
 class Shell(BaseModel):
@@ -37,6 +40,8 @@ class Shell(BaseModel):
 class Fixed(BaseModel):
     title: str = Field(min_length=1, description="An imperative commit subject.")
     bug: str = Field(min_length=1, description="What goes wrong, and on what input.")
+    affects: str = Field(default="", description=_AFFECTS)
+    severity: Severity | None = None
     fix: str = Field(min_length=1, description="What you changed, and why that is enough.")
     recommendation: Recommendation
     security: bool = Field(default=False, description=_SECURITY)
@@ -44,8 +49,11 @@ class Fixed(BaseModel):
 
 class Named(BaseModel):
     title: str = Field(min_length=1)
-    path: str
+    path: str = Field(description="The file at fault, from the repository's root.")
+    quote: str = Field(default="", description="The few lines at fault, copied from that file.")
     detail: str = Field(description="How to make it happen, and why you left it alone.")
+    affects: str = Field(default="", description=_AFFECTS)
+    severity: Severity | None = None
     security: bool = Field(default=False, description=_SECURITY)
 
 
@@ -67,7 +75,7 @@ def run_builtin_agent(
     tools = _HunterTools(briefing, checkout, result, time.monotonic() + seconds)
     prompt = briefing.prompt()
     task = AgentTask(prompt.system, prompt.prompt, Submission, tools.check, tools.tools())
-    budget = Budget(reservation.usd, briefing.settings.max_turns, seconds)
+    budget = Budget(reservation.usd * (1 - OPINION_SHARE), briefing.settings.max_turns, seconds)
     outcome = run_agent(task, name, price, budget, settings=model)
     with tools.busy:  # waits for a command that the deadline cut short
         result.model, result.usage = name, outcome.usage
@@ -147,6 +155,8 @@ class _HunterTools:
             fix = CandidateFix(
                 title=clean(fixed.title, 100),
                 bug=clean(fixed.bug, 2000),
+                affects=clean(fixed.affects, 400),
+                severity=fixed.severity,
                 remedy=clean(fixed.fix, 2000),
                 recommendation=fixed.recommendation,
                 patch=patch,
@@ -159,12 +169,17 @@ class _HunterTools:
     def name_bug(self, named: Named) -> str:
         if len(self.result.named) >= MAX_NAMED:
             raise ToolError("That is as many as the owner will read. Submit now.")
+        if named.quote and (why := find_misquote(named.path, named.quote, self.briefing.read)):
+            raise ToolError(f"Not noted: {why}. Copy the lines exactly, without their numbers.")
         clean = self.briefing.clean
         bug = NamedBug(
             title=clean(named.title, 150),
             path=clean(named.path, 200),
             detail=clean(named.detail, 1000),
             security=named.security,
+            quote=clean(named.quote, 1000),
+            affects=clean(named.affects, 400),
+            severity=named.severity,
         )
         self.result.named.append(bug)
         return "Noted."

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,23 @@ from bot.fixes.access import read_only_remote
 from bot.fixes.proof_result import Checks, Proof
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
-from bot.hunter import withholding
+from bot.hunter import second_opinion, withholding
+from bot.hunter.budget import OPINION_SHARE
 from bot.hunter.builtin_agent import run_builtin_agent
 from bot.hunter.external_agent import run_external_agent
-from bot.hunter.messages import UNCHANGED, Assignment, CandidateFix, HuntPlan, HuntResult, Reason
+from bot.hunter.history import read_history
+from bot.hunter.messages import (
+    UNCHANGED,
+    Assignment,
+    CandidateFix,
+    HuntPlan,
+    HuntResult,
+    Reason,
+    new_id,
+)
 from bot.hunter.prompt import Briefing, secret_values
 from bot.hunter.proof.prove import prove, run_baseline
+from bot.hunter.repeats import find_repeated, not_on_the_branch
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
@@ -49,13 +61,15 @@ def hunt_all(
 
     def keep_transcript(repo: RepoEntry, transcript: dict[str, Any]) -> None:
         if plan.is_public:
-            withholding.keep_transcript(workspace, f"{plan.key}-{repo.key}", transcript)
+            withholding.keep_transcript(workspace, f"{plan.key}-{repo.key}-{new_id()}", transcript)
         else:
             transcripts.append({"repo": repo.name, **transcript})
 
-    override = workspace.prompt_override("hunter")
+    overrides = {
+        name: workspace.prompt_override(name) for name in ("hunter", second_opinion.PROMPT)
+    }
     hunter = _RepoHunter(
-        workspace.settings, workspace.root, override, progress, keep_transcript, before_spending
+        workspace.settings, workspace.root, overrides, progress, keep_transcript, before_spending
     )
 
     def hunt_one(assignment: Assignment) -> HuntResult:
@@ -95,7 +109,7 @@ class _RepoHunter:
 
     settings: Settings
     root: Path
-    prompt_override: str | None
+    prompt_overrides: dict[str, str | None]
     progress: Callable[[str], None]
     keep_transcript: Callable[[RepoEntry, dict[str, Any]], None]
     before_spending: Callable[[str], None]
@@ -138,8 +152,14 @@ class _RepoHunter:
                 result.claim.summary = summary
                 return
             changed = _changed_files(mirror, memory.base, base)
-            scope = choose_scope(base, prepared.files, changed, memory, is_red=not checks.passed)
-            briefing = Briefing(assignment, settings, scope, checks, self.prompt_override)
+            files, history = prepared.files, read_history(mirror.git, base, prepared.files)
+            scope = choose_scope(base, files, changed, memory, history, is_red=not checks.passed)
+            noted = {*assignment.vulnerable_files, *(bug.file for bug in memory.named)}
+            result.moved = {old: new for old, new in history.moved.items() if old in noted}
+            earlier = not_on_the_branch(mirror.git, base, assignment.earlier, history.moved)
+            undone = [fix.title for fix in earlier if fix.is_merged]
+            override, read = self.prompt_overrides["hunter"], partial(_read, mirror, files)
+            briefing = Briefing(assignment, settings, scope, checks, override, read, undone)
             self._run_agent(briefing, prepared, result)
             failing = None if checks.passed else checks.failing
             result.memory = scope.memory.model_copy(
@@ -149,19 +169,48 @@ class _RepoHunter:
                 # The fix's title is left out, because the log may be public.
                 self.progress(f"{repo.name}: proving fix {number} of {len(result.fixes)}")
                 _prove_candidate(fix, prepared, checks, settings)
+                if fix.proof and fix.proof.proven:
+                    fix.repeats = find_repeated(prepared, earlier, fix.patch, fix.proof, seconds)
+            self._get_opinions(briefing, prepared, mirror, result)
 
     def _run_agent(self, briefing: Briefing, prepared: PreparedRepo, result: HuntResult) -> None:
         repo, reservation = briefing.assignment.repo, briefing.assignment.reservation
+        is_unmetered = briefing.settings.is_unmetered
         self.progress(f"{repo.name}: hunting")
         with prepared.checkout() as checkout:
             if reservation:
                 self.before_spending(repo.key)
             if briefing.settings.agent_command:
-                result.usage = Usage(usd=reservation.usd if reservation else 0)
+                result.usage = Usage(usd=reservation.usd if reservation and is_unmetered else 0)
                 transcript = run_external_agent(briefing, checkout, result, self.root)
             else:
                 transcript = run_builtin_agent(briefing, checkout, result, self.settings.model)
             self.keep_transcript(repo, transcript)
+
+    def _get_opinions(
+        self, briefing: Briefing, prepared: PreparedRepo, mirror: Mirror, result: HuntResult
+    ) -> None:
+        """Gets a second opinion on each new, proven fix, with the dollars that the agent left."""
+        repo, settings = briefing.assignment.repo, briefing.settings
+        reserved = briefing.assignment.reservation.usd if briefing.assignment.reservation else 0
+        left = reserved * OPINION_SHARE if settings.is_unmetered else reserved - result.usage.usd
+        override = self.prompt_overrides[second_opinion.PROMPT]
+        reviewer = second_opinion.Reviewer(
+            prepared, briefing.checks, mirror.git, self.settings.model, override, briefing.clean
+        )
+        todo = [(f, f.proof) for f in result.fixes if f.proof and f.proof.proven and not f.repeats]
+        for done, (fix, proof) in enumerate(todo):
+            usd, seconds = left / (len(todo) - done), settings.proof_minutes * 60
+            fix.opinion, usage, transcript = reviewer.review(fix.patch, proof, usd, seconds)
+            left -= usage.usd
+            # An unmetered agent's charge is the whole reservation, which covers the opinions too.
+            result.usage += replace(usage, usd=0) if settings.is_unmetered else usage
+            if transcript:
+                self.keep_transcript(repo, transcript)
+
+
+def _read(mirror: Mirror, files: dict[str, str], path: str) -> bytes | None:
+    return mirror.git.output("cat-file", "blob", files[path]) if path in files else None
 
 
 def _prove_candidate(

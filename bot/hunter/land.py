@@ -12,10 +12,13 @@ from bot.fixes import record as records
 from bot.fixes.access import forge_of
 from bot.fixes.build_files import ci_scripts
 from bot.fixes.commits import has_patch, real_patch, tree_with
+from bot.fixes.duplicates import find_duplicate
+from bot.fixes.opinion import Opinion, unavailable
 from bot.fixes.proof_result import Proof
 from bot.fixes.record import WHY_GIVEN_UP, Fix
 from bot.fixes.repos import RepoEntry
 from bot.fixes.risks import NEVER_PUSHED, risks
+from bot.fixes.severity import worst_first
 from bot.forge.protocol import Forge
 from bot.gate.fixes import settle
 from bot.gate.policy import Verdict
@@ -36,7 +39,9 @@ def land(run: RunContext, repo: RepoEntry, result: HuntResult) -> LandResult:
         for fix_id, proof in result.proven_again.items():
             with run.isolated():
                 landing.fixes += _land_reproven(run.workspace, fix_id, result, proof)
-    for position, candidate in enumerate(result.fixes):
+    # The worst bug's fix is the first to take any room that the caps leave.
+    by_severity = sorted(enumerate(result.fixes), key=lambda each: worst_first(each[1].severity))
+    for position, candidate in by_severity:
         origin = f"{result.id}/{position}" if not run.dry_run else None
         try:
             landing.fixes.append(_land_new(run, repo, result, candidate, origin))
@@ -90,7 +95,8 @@ def _land_new(
         why = "It was left unfinished, and isn't proven."
         return _outcome(candidate, "reported", "unproven", why)
     workspace, forge = run.workspace, forge_of(run.workspace, repo)
-    if own := filing.find_by_origin(records.of_repo(workspace.store.read(), repo), origin):
+    earlier = records.of_repo(workspace.store.read(), repo)
+    if own := filing.find_by_origin(earlier, origin):
         return _advance_and_describe(workspace, forge, candidate, own)
     assert repo.branch
     assert result.base
@@ -107,10 +113,20 @@ def _land_new(
         why = f"{repo.branch} has this fix already."
         return _outcome(candidate, "duplicate", "already-on-base", why)
     draft.held_for = filing.reasons_to_hold(workspace, draft)
+    shown = (fix for fix in earlier if fix.id == candidate.repeats and fix.status != "stale")
+    repeated = next(shown, None) or find_duplicate(draft, earlier, forge.git)
+    if (
+        repeated
+        and repeated.status == "merged"
+        and not has_patch(forge.git, result.base, repeated.patch)
+    ):
+        why = f"It repeats {repeated.id}, which was merged and has since been undone."
+        return _outcome(candidate, "duplicate", "already-reverted", why, repeated)
+    filed = filing.FilingResult(repeated, "duplicate") if repeated else None
     if run.dry_run:
-        filed = filing.consider(workspace, workspace.store.read(), draft)
+        filed = filed or filing.consider(workspace, workspace.store.read(), draft)
         return _describe_unopened(candidate, filed)
-    filed = filing.file(workspace, draft)
+    filed = filed or filing.file(workspace, draft)
     if not filed.refusal:
         return _advance_and_describe(workspace, forge, candidate, filed.fix)
     if filed.fix.status == "open" and not filed.fix.url:  # before it is reported as open already
@@ -151,13 +167,21 @@ def _draft(
     found = risks(changes, before=before, scripts=scripts)
     settings = workspace.settings.hunt.for_repo(repo.names)
     given = settings.author or workspace.settings.author
+    opinion = candidate.opinion
+    if candidate.proof.proven and not opinion:
+        has_model = workspace.settings.model.for_role("hunter")
+        doubts = (unavailable("the hunt ended without asking for it"),) if has_model else ()
+        opinion = Opinion(doubts=doubts)
     return Fix(
         repo=repo,
         title=candidate.title,
         bug=candidate.bug,
+        affects=candidate.affects,
+        severity=candidate.severity,
         remedy=candidate.remedy,
         recommendation=candidate.recommendation,
         proof=candidate.proof,
+        opinion=opinion,
         risks=[*found, *(["holds-secret"] if hides_secret else [])],
         base=base,
         author=Author(given.name, given.email) if given.name and given.email else forge.author(),
@@ -197,12 +221,16 @@ def _withheld(candidate: CandidateFix, risk: str) -> FixOutcome:
 def _outcome(
     candidate: CandidateFix | Fix, outcome: Outcome, reason: str, why: str, fix: Fix | None = None
 ) -> FixOutcome:
+    doubts = candidate.proof.doubts if candidate.proof else ()
+    doubts += candidate.opinion.doubts if candidate.opinion else ()
     return FixOutcome(
         title=candidate.title,
         outcome=outcome,
         reason=reason,
         explanation=why,
         proven=bool(candidate.proof and candidate.proof.proven),
+        severity=candidate.severity,
+        doubts=fix.doubts if fix and outcome != "duplicate" else doubts,
         id=fix.id if fix else None,
         url=fix.url if fix else None,
     )

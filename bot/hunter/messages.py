@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bot.agent.budget import Usage
 from bot.errors import CountersignError
-from bot.fixes.proof_result import Proof
+from bot.fixes.opinion import Opinion
+from bot.fixes.proof_result import Doubt, Proof
 from bot.fixes.record import Recommendation
 from bot.fixes.repos import Mode, RepoEntry
+from bot.fixes.severity import Severity
 from bot.hunter.scope import Memory, NamedBug
 from bot.store.ledger import Reservation
 from bot.tasks.machine import Operation
@@ -38,12 +40,21 @@ class Reason(_Message):
 
 
 UNCHANGED = Reason(
-    reason="unchanged", message="It hasn't changed since its whole surface was covered."
+    reason="unchanged", message="It hasn't changed since every source file had its turn."
 )
 
 
 def new_id() -> str:
     return uuid.uuid4().hex[:12]
+
+
+class EarlierFix(_Message):
+    """A filed fix that a new one may repeat."""
+
+    id: str
+    title: str
+    is_merged: bool
+    patch: bytes
 
 
 class Assignment(_Message):
@@ -63,6 +74,8 @@ class Assignment(_Message):
     """The Hunter's own strategy, and which of its rules are in force."""
     outdated: dict[str, bytes] = {}
     """The patches of the held fixes that must be proven again, by the fix's id."""
+    earlier: list[EarlierFix] = []
+    """The repository's latest proven fixes, other than stale ones."""
     vulnerable_files: list[str] = []
     """The files in which a vulnerability has been found and not yet fixed."""
     foreign_tasks: list[str] = []
@@ -82,7 +95,7 @@ class Assignment(_Message):
         """Whether the repository has no work for an agent unless its branch has moved."""
         has_new_leads = not set(self.leads) <= set(self.memory.leads_seen)
         has_work = self.is_requested or has_new_leads or self.outdated
-        return self.memory.is_exhausted and not has_work
+        return self.memory.is_exhausted and self.memory.counts_all_source and not has_work
 
 
 class HuntPlan(_Message):
@@ -127,14 +140,25 @@ class CandidateFix(_Message):
 
     title: str
     bug: str
+    affects: str = ""
+    severity: Severity | None = None
     remedy: str
     recommendation: Recommendation
     patch: bytes
     security: bool = False
     """Whether the agent or the code takes this for a security fix."""
     proof: Proof | None = None
+    opinion: Opinion | None = None
+    repeats: str | None = None
+    """The id of an earlier fix under which this fix's tests pass too."""
     withheld: str | None = None
     """The key of NEVER_PUSHED for which the patch was dropped inside the hunt step."""
+
+    @property
+    def words(self) -> str:
+        """All the prose that models wrote about the fix."""
+        opinion = self.opinion.words if self.opinion else ""
+        return "\n\n".join([self.title, self.bug, self.affects, self.remedy, opinion])
 
 
 class HuntResult(_Message):
@@ -161,6 +185,8 @@ class HuntResult(_Message):
     """How many security findings were taken out, because the workspace is public."""
     proven_again: dict[str, Proof] = {}
     """The new proof of each outdated fix, by the fix's id."""
+    moved: dict[str, str] = {}
+    """The present path of each renamed file that has a named bug or a known vulnerability."""
     operations: list[Operation] = []
     memory: Memory | None = None
     """The repository's memory as it will be if tonight's scope counts as covered."""
@@ -176,6 +202,8 @@ class FixOutcome(_Message):
     reason: str
     explanation: str
     proven: bool = False
+    severity: Severity | None = None
+    doubts: tuple[Doubt, ...] = ()
     id: str | None = None
     url: str | None = None
 

@@ -13,7 +13,7 @@ from bot.fixes.repos import REPOS_FILE, RepoEntry, read_repos, select_repos
 from bot.hunter import budget
 from bot.hunter.budget import Journal
 from bot.hunter.land import advance
-from bot.hunter.messages import UNCHANGED, Assignment, HuntPlan, Reason, new_id
+from bot.hunter.messages import UNCHANGED, Assignment, EarlierFix, HuntPlan, Reason, new_id
 from bot.hunter.metrics import guidance
 from bot.hunter.scope import Memory, NamedBug, memory_path, read_memories
 from bot.hunter.tasks import tasks_for
@@ -27,6 +27,7 @@ from bot.text.diffs import parse_patch
 from bot.workspace.workspace import Workspace
 
 _PULLS_SHOWN = 12
+_FIXES_COMPARED = 50
 
 
 def plan_hunt(run: RunContext, only: str | None) -> HuntPlan:
@@ -178,6 +179,13 @@ def _add_stored_context(
         assignment.outdated = {
             fix.id: fix.patch for fix in fixes if fix.status == "held" and OUTDATED in fix.held_for
         }
+        assignment.earlier = [
+            EarlierFix(
+                id=fix.id, title=fix.title, is_merged=fix.status == "merged", patch=fix.patch
+            )
+            for fix in fixes
+            if fix.proof.proven and fix.status != "stale"
+        ][-_FIXES_COMPARED:]
         open_bugs = [bug for bug in memory.named if bug.task in own]
         assignment.vulnerable_files = _vulnerable_files(fixes, open_bugs)
 

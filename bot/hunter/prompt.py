@@ -1,10 +1,12 @@
 """Builds the Hunter's prompt, and cleans the agent's words, for both kinds of agent."""
 
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bot.agent.prompts import Prompt, render
 from bot.fixes.proof_result import Checks
+from bot.fixes.severity import SEVERITIES
 from bot.hunter.messages import Assignment
 from bot.hunter.scope import Scope
 from bot.settings.hunt import RepoHunt
@@ -25,9 +27,14 @@ class Briefing:
     scope: Scope
     checks: Checks
     override: str | None
+    read: Callable[[str], bytes | None]
+    """Reads a file of the commit that is hunted."""
+    undone: Sequence[str] = ()
+    """The titles of the merged fixes that the owner has since undone."""
 
     def prompt(self) -> Prompt:
         repo = self.assignment.repo
+        undone = [f"undone by the owner: {escape.line(title)}" for title in self.undone]
         return render(
             "hunter",
             self.override,
@@ -40,7 +47,8 @@ class Briefing:
             scope=self.scope,
             failing=self.checks.failing[:_MAX_FAILING_TESTS],
             output=self.checks.output[-_MAX_OUTPUT_CHARS:],
-            pulls=self.assignment.pulls,
+            pulls=[*self.assignment.pulls, *undone],
+            severities=SEVERITIES,
             leads=self.assignment.leads,
             tasks=self.assignment.tasks,
             guidance=self.assignment.guidance,

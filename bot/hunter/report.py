@@ -3,9 +3,10 @@
 import datetime as dt
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from bot.errors import InputError, ServiceError
+from bot.fixes.severity import Severity, worst_first
 from bot.hunter import budget
 from bot.hunter.messages import (
     Assignment,
@@ -32,6 +33,7 @@ _WITHHELD = (
     "It is in .countersign/private/ on the machine that hunted. Actions keeps no such folder, so "
     "there, hunt this repository from a private workspace to read it."
 )
+_MOST_LISTED = 5
 # When a night has several fixes, the repository's outcome is the first of these that any has.
 _OUTCOME_ORDER: tuple[Outcome, ...] = ("merged", "proposed", "failed", "reported", "duplicate")
 
@@ -86,7 +88,6 @@ def report(
         key: _decide_verdict(assignment, results.get(key), landings.get(key))
         for key, assignment in assignments.items()
     }
-    summary = _summary_text([*verdicts.values()])
 
     tasks, known = TaskService(run.workspace), run.workspace.store.read()
     tasks.board(known)  # reads the forge now, as no transaction may
@@ -110,21 +111,21 @@ def report(
             updates_memory = is_news and assignment.will_be_hunted and key in memories
             before = memories.get(key, Memory())
             memory = _next_memory(plan, before, result, verdict) if updates_memory else before
-            verdict.named = add_bug_tasks(tasks, state, assignment.repo, memory.named)
+            named = add_bug_tasks(tasks, state, assignment.repo, memory.named)
+            verdict.named = sorted(named, key=lambda bug: worst_first(bug.severity))
             if updates_memory:
                 state.write(memory_path(key), memory.to_json())
             if is_news:
                 entry.told = _fingerprint(verdict, result)
                 newly_named = len(memory.named) - len(before.named)
                 found[key] = _update_tallies(state, entry, verdict, newly_named)
-                _store_and_announce(run, state, plan, key, verdict)
         if found:
             hunted = {key: bugs for key, bugs in found.items() if key in results}
             try:
                 record_counts(state, run.workspace, plan.day, hunted)
             except InputError as error:  # a damaged metrics file mustn't stop the report
                 state.set_aside(error)
-            state.index.announce(f"hunt {run.run_id}", summary, run.workspace.now(), quiet=True)
+            _announce_night(run, state, plan, verdicts, news=found)
         state.write(_report_state_path(plan), reported.to_json())
 
     with run.isolated():
@@ -132,7 +133,8 @@ def report(
 
     run.result["night"] = plan.id
     run.result["repos"] = [verdict.model_dump(mode="json") for verdict in verdicts.values()]
-    run.notes += [*map(_verdict_text, verdicts.values()), summary]
+    ranked = sorted(verdicts.values(), key=_worst_finding)
+    run.notes += [*map(_verdict_text, ranked), _summary_text([*verdicts.values()])]
     run.failures += [
         ServiceError(verdict.error, where=verdict.repo, reason=verdict.reason)
         for verdict in verdicts.values()
@@ -266,8 +268,22 @@ def _next_memory(
     is_covered = not (verdict.error or has_news or result.remark)
     uncovered = memory.model_copy(update={"is_exhausted": False})
     after = result.memory if result.memory and is_covered else uncovered
-    named = add_new_bugs(memory.named, result.named, plan.day)
+    named = add_new_bugs(memory.named, result.named, result.moved, plan.day)
     return after.model_copy(update={**turn, "named": named})
+
+
+def _announce_night(
+    run: RunContext,
+    state: Transaction,
+    plan: HuntPlan,
+    verdicts: Mapping[str, RepoVerdict],
+    news: Collection[str],
+) -> None:
+    """Announces the verdicts whose keys are in `news`, the worst first, and then the summary."""
+    for key in sorted(news, key=lambda key: _worst_finding(verdicts[key])):
+        _store_and_announce(run, state, plan, key, verdicts[key])
+    summary = _summary_text([*verdicts.values()])
+    state.index.announce(f"hunt {run.run_id}", summary, run.workspace.now(), quiet=True)
 
 
 def _store_and_announce(
@@ -289,19 +305,41 @@ def _verdict_text(verdict: RepoVerdict) -> str:
     if verdict.error or not verdict.fixes:
         sentences.append(verdict.explanation)
     lines += filter(None, dict.fromkeys(sentences))
+    findings: list[tuple[Severity | None, str]] = []
     for fix in verdict.fixes:
         proven = "proven" if fix.proven else "not proven"
-        line = f"- {fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}"
-        lines.append(line.strip())
-    lines += [f"- Not fixed: {bug.title} {bug.path}".strip() for bug in verdict.named]
-    return "\n".join(lines)
+        line = f"{fix.title} ({proven}, {fix.outcome}): {fix.explanation} {fix.url or ''}".strip()
+        doubts = "".join(f"\n  Doubt: {doubt.message}" for doubt in fix.doubts[:_MOST_LISTED])
+        rest = len(fix.doubts) - _MOST_LISTED
+        findings.append((fix.severity, line + doubts + f"\n  And {rest} more." * (rest > 0)))
+    findings += [(b.severity, f"Not fixed: {b.title} {b.path}".strip()) for b in verdict.named]
+    return "\n".join([*lines, *_ranked_lines(findings)])
+
+
+def _ranked_lines(findings: Sequence[tuple[Severity | None, str]]) -> list[str]:
+    ranked = sorted(findings, key=lambda each: worst_first(each[0]))
+    return [f"- [{severity}] {text}" if severity else f"- {text}" for severity, text in ranked]
+
+
+def _rated_findings(verdict: RepoVerdict) -> list[tuple[Severity, str]]:
+    """Returns the severity and title of a verdict's new fixes and open bugs, where it is known."""
+    fixes = [fix for fix in verdict.fixes if fix.outcome != "duplicate"]
+    rated = [(fix.severity, f"{fix.title} ({fix.outcome})") for fix in fixes if fix.severity]
+    return rated + [(b.severity, f"{b.title} (not fixed)") for b in verdict.named if b.severity]
+
+
+def _worst_finding(verdict: RepoVerdict) -> int:
+    severities = [severity for severity, _ in _rated_findings(verdict)]
+    return min(map(worst_first, [*severities, None]))
 
 
 def _summary_text(verdicts: Sequence[RepoVerdict]) -> str:
     counts = Counter(verdict.outcome for verdict in verdicts)
     done = len(verdicts) - counts["failed"] - counts["skipped"]
     said = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
-    return f"Hunted {done} of {len(verdicts)} repositories: {said}."
+    rated = [(how, f"{v.repo}: {what}") for v in verdicts for how, what in _rated_findings(v)]
+    worst = ["Worst first:", *_ranked_lines(rated)[:_MOST_LISTED]] if rated else []
+    return "\n".join([f"Hunted {done} of {len(verdicts)} repositories: {said}.", *worst])
 
 
 def _fingerprint(verdict: RepoVerdict, result: HuntResult | None) -> str:

@@ -2,31 +2,25 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bot.fixes.identity import MEMORIES
-from bot.languages import all_names, is_test
+from bot.fixes.severity import Severity
+from bot.git import blob_id
+from bot.hunter.history import NO_HISTORY, History, is_source
+from bot.languages import is_test
 from bot.store.index import Stored
 from bot.store.snapshot import Snapshot
+from bot.text import escape
 from bot.text.titles import is_repeat
 
 _MAX_RECENT = 10
 _MAX_RISKY = 10
 
-_CODE_SUFFIXES = all_names(
-    lambda language: language.suffixes,
-    ".rb .php .java .kt .cs .ex .exs .swift .c .cc .cpp .sh .sql .vue",
-)
-_NOT_OURS = re.compile(
-    r"(^|/)(vendor|node_modules|third_party|dist|build|docs?|examples?)/|\.min\."
-)
-_RISKY = re.compile(
-    r"handler|controller|route|view|endpoint|api|server|middleware|cron|job|task|worker|schedul"
-    r"|queue|auth|login|session|token|permission|(?<![a-z])db|database|model|store|storage|state"
-    r"|repositor|quer(y|ies)|cache|migrat|hook"
-)
+_EMPTY = blob_id(b"")
+_MIN_QUOTED_CHARS = 12  # a shorter line, such as `return None`, tells no two bugs apart
 
 
 class NamedBug(Stored):
@@ -38,6 +32,22 @@ class NamedBug(Stored):
     task: str | None = None
     first_seen: dt.date | None = None
     security: bool = False
+    quote: str = ""
+    """The lines at fault, which code has found in the file."""
+    affects: str = ""
+    severity: Severity | None = None
+
+    @property
+    def file(self) -> str:
+        return _file_of(self.path)
+
+    @property
+    def notes(self) -> str:
+        """The bug in Markdown, for its task."""
+        affects = self.affects and f"Who is affected: {self.affects}"
+        severity = self.severity and f"How bad it is: {self.severity}"
+        quote = escape.code_block(self.quote) if self.quote else "The agent quoted no lines."
+        return "\n\n".join(filter(None, [self.path, self.detail, affects, severity, quote]))
 
 
 class Memory(Stored):
@@ -47,7 +57,7 @@ class Memory(Stored):
     base: str | None = None
     """The commit whose recent changes have been looked at."""
     covered: dict[str, str] = {}
-    """The risky files that have been in a night's scope, each with the blob id that it had then."""
+    """The source files that have been in a night's scope, with the blob id that each had then."""
     backlog: list[str] = []
     """Changed files that no night has had room for yet."""
     failures_seen: str | None = None
@@ -55,7 +65,9 @@ class Memory(Stored):
     failing: list[str] | None = None
     """The tests that failed at `base`, or None if its checks passed."""
     is_exhausted: bool = False
-    """Whether hunts have covered every risky file and recent change."""
+    """Whether hunts have covered every source file and recent change."""
+    counts_all_source: bool = False
+    """False in a memory whose `is_exhausted` speaks only of the files with risky names."""
     leads_seen: list[str] = []
     """The locked tasks that were given to the agent on the last night that was covered."""
     named: list[NamedBug] = []
@@ -75,35 +87,42 @@ class Scope:
 
 
 def choose_scope(
-    commit: str, files: Mapping[str, str], changed: Sequence[str], memory: Memory, *, is_red: bool
+    commit: str,
+    files: Mapping[str, str],
+    changed: Sequence[str],
+    memory: Memory,
+    history: History = NO_HISTORY,
+    *,
+    is_red: bool,
 ) -> Scope:
-    """Returns tonight's scope: the failing checks, or else recent changes and some risky files.
+    """Returns tonight's scope: the failing checks, or recent changes and the next files by rank.
 
-    `files` maps each path to its blob id. `changed` is the paths changed since the last hunt,
-    newest first.
+    `files` maps each path to its blob id. `changed` is the paths changed since the last hunt.
     """
     if is_red and memory.failures_seen != commit:
         seen = memory.model_copy(update={"failures_seen": commit, "is_exhausted": False})
         return Scope(True, [], [], [], seen)
-    ours = (path for path in files if not _NOT_OURS.search(path))
-    code = [path for path in ours if path.endswith(_CODE_SUFFIXES) and not is_test(path)]
-    # If no file's name suggests a risk, all the code counts as risky.
-    surface = [path for path in code if _RISKY.search(path.lower())] or code
-    known = set(code)
-    fresh = [path for path in dict.fromkeys([*changed, *memory.backlog]) if path in known]
-    recent = fresh[:_MAX_RECENT]
-    unseen = [p for p in surface if memory.covered.get(p) != files[p] and p not in recent]
+    code = history.rank(path for path in files if is_source(path) and files[path] != _EMPTY)
+    by_rank = {path: place for place, path in enumerate(code) if not history.is_read_last(path)}
+    newly_changed = sorted(by_rank.keys() & {*changed}, key=by_rank.__getitem__)
+    fresh = [path for path in dict.fromkeys([*newly_changed, *memory.backlog]) if path in by_rank]
+    recent, backlog = fresh[:_MAX_RECENT], fresh[_MAX_RECENT:] if memory.base else []
+    unseen = [p for p in code if memory.covered.get(p) != files[p] and p not in recent]
     if not (recent or unseen):  # something else changed, or the owner asked: cover it all again
-        memory, unseen = memory.model_copy(update={"covered": {}}), surface
-    risky = unseen[:_MAX_RISKY]
+        memory, unseen = memory.model_copy(update={"covered": {}}), code
+    # The backlog has its own turns. Otherwise a busy repository's quiet files would never get one.
+    waiting = set(backlog)
+    risky = sorted(unseen, key=lambda path: (path not in by_rank, path in waiting))[:_MAX_RISKY]
     covered = {
-        p: files[p] for p in surface if p in (*recent, *risky) or memory.covered.get(p) == files[p]
+        p: files[p] for p in code if p in (*recent, *risky) or memory.covered.get(p) == files[p]
     }
+    backlog = [path for path in backlog if path not in risky]
     after = {
         "base": commit,
         "covered": covered,
-        "backlog": fresh[_MAX_RECENT:] if memory.base else [],
-        "is_exhausted": len(covered) == len(surface) and not (memory.base and fresh[_MAX_RECENT:]),
+        "backlog": backlog,
+        "is_exhausted": len(covered) == len(code) and not backlog,
+        "counts_all_source": True,
     }
     tests = _tests_of([*recent, *risky], files)
     return Scope(False, recent, risky, tests, memory.model_copy(update=after))
@@ -128,12 +147,41 @@ def read_memories(state: Snapshot, keys: Iterable[str]) -> dict[str, Memory]:
     return {k: read.get(p, Memory()) for k, p in paths.items() if p in read or p not in files}
 
 
+def find_misquote(path: str, quote: str, read: Callable[[str], bytes | None]) -> str | None:
+    """Returns why a named bug's quote isn't in its file, or None if it is. Spacing may differ."""
+    content = read(_file_of(path)) if path else None
+    if content is None:
+        return "the repository has no file at that path"
+    wanted, text = (" ".join(each.split()) for each in (quote, content.decode(errors="replace")))
+    return None if wanted in text else "those lines aren't in that file"
+
+
 def add_new_bugs(
-    known: Sequence[NamedBug], named: Iterable[NamedBug], day: dt.date
+    known: Sequence[NamedBug], named: Iterable[NamedBug], moved: Mapping[str, str], day: dt.date
 ) -> list[NamedBug]:
-    """Returns the `known` bugs, and those of `named` whose titles don't repeat another's."""
-    bugs = list(known)
+    """Returns the `known` bugs at the paths to which they have `moved`, and the new of `named`."""
+    bugs = [
+        bug.model_copy(update={"path": moved[bug.file]}) if bug.file in moved else bug
+        for bug in known
+    ]
     for bug in named:
-        if not any(is_repeat(bug.title, other.title) for other in bugs):
+        if not any(_is_same_bug(bug, other) for other in bugs):
             bugs.append(bug.model_copy(update={"first_seen": day}))
     return bugs
+
+
+def _is_same_bug(one: NamedBug, other: NamedBug) -> bool:
+    """Whether two bugs have like titles, or most of either's quote is in the other's."""
+    ours, theirs = _quoted_lines(one), _quoted_lines(other)
+    shares_lines = 2 * len(ours & theirs) > min(len(ours), len(theirs))
+    return (one.file == other.file and shares_lines) or is_repeat(one.title, other.title)
+
+
+def _quoted_lines(bug: NamedBug) -> set[str]:
+    lines = ("".join(line.split()) for line in bug.quote.split("\n"))
+    return {line for line in lines if len(line) >= _MIN_QUOTED_CHARS}
+
+
+def _file_of(path: str) -> str:
+    """Returns a path without a leading `./`, or a line number such as `:12`."""
+    return re.sub(r"^\./|:[\d:,-]+$", "", path)

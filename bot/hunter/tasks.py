@@ -28,8 +28,7 @@ def add_bug_tasks(
     """Gives each new bug a task, and returns the bugs whose task is still open."""
     for bug in bugs:
         if not bug.task:
-            notes = "\n\n".join(filter(None, [bug.path, bug.detail]))
-            fields = {"title": bug.title, "kind": "bug", "repo": repo.name, "notes": notes}
+            fields = {"title": bug.title, "kind": "bug", "repo": repo.name, "notes": bug.notes}
             bug.task = tasks.apply(state, Operation(_ACTOR, "add", fields=fields)).id
     still_open = tasks.board(state).open if bugs else {}
     return [bug for bug in bugs if bug.task in still_open]

@@ -22,8 +22,9 @@ def mark_security(result: HuntResult, vulnerable_files: Collection[str] = ()) ->
 
     Any fix in `vulnerable_files` is marked, since it may mend a known vulnerability in other words.
     """
+    vulnerable_files = {result.moved.get(path, path) for path in vulnerable_files}
     for bug in result.named:
-        bug.security = bug.security or is_security_text(f"{bug.title}\n{bug.detail}")
+        bug.security = bug.security or is_security_text(f"{bug.title}\n{bug.detail}\n{bug.affects}")
     for fix in result.fixes:
         fix.security = fix.security or _may_fix_vulnerability(fix, vulnerable_files)
     findings: list[CandidateFix | NamedBug] = [*result.fixes, *result.named]
@@ -54,8 +55,8 @@ def withhold(workspace: Workspace, key: str, result: HuntResult) -> None:
 
     folder = _private_folder(workspace) / f"{workspace.today()}-{key}-{result.id}"
     folder.mkdir(exist_ok=True)
-    notes = [*(f"# {f.title}\n\n{f.bug}\n\n{f.remedy}" for f in fixes), *words]
-    notes += [f"# {bug.title}\n\n{bug.path}\n\n{bug.detail}" for bug in named]
+    notes = [*(f"# {fix.words}" for fix in fixes), *words]
+    notes += [f"# {bug.title}\n\n{bug.notes}" for bug in named]
     with (folder / "findings.md").open("a", encoding="utf-8", errors="replace") as file:
         file.write("\n\n".join(filter(None, notes)) + "\n")
     for number, fix in enumerate(fixes, 1):
@@ -93,5 +94,6 @@ def _may_fix_vulnerability(fix: CandidateFix, vulnerable_files: Collection[str])
     return (
         any(change.path in vulnerable_files for change in changes)
         or "security" in risks(changes)
-        or is_security_text(f"{fix.title}\n\n{fix.bug}\n\n{fix.remedy}")
+        or is_security_text(fix.words)
+        or bool(fix.opinion and fix.opinion.security)
     )

@@ -1,8 +1,9 @@
 """Parses a patch from `git diff --binary --no-renames` into the changes to each file."""
 
 import codecs
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from io import StringIO
 from typing import Literal
@@ -64,6 +65,30 @@ def parse_patch(patch: bytes) -> list[FileChange]:
             f"The patch can't be read ({str(error).strip()})",
             remedy="Make it with `git diff --binary --no-renames`.",
         ) from error
+
+
+def keep_files(patch: bytes, is_wanted: Callable[[FileChange], bool]) -> bytes:
+    """Returns the parts of a patch whose changes are wanted, byte for byte."""
+    kept = (text for change, text in _parts(patch) if is_wanted(change))
+    return "".join(kept).encode(errors="surrogateescape")
+
+
+def with_paths(patch: bytes, moved: Mapping[str, str]) -> bytes:
+    """Returns a patch that changes each text file at the path to which it has `moved`."""
+    parts = []
+    for change, text in _parts(patch):
+        if change.path in moved and change.status == "modified" and "\n@@ " in text:
+            old, new = (json.dumps(f"{x}/{moved[change.path]}", ensure_ascii=False) for x in "ab")
+            hunks = text[text.index("\n@@ ") :]
+            parts.append(f"diff --git {old} {new}\n--- {old}\n+++ {new}{hunks}")
+        else:
+            parts.append(text)
+    return "".join(parts).encode(errors="surrogateescape")
+
+
+def _parts(patch: bytes) -> Iterator[tuple[FileChange, str]]:
+    texts = _FILE_START.split(patch.decode(errors="surrogateescape"))
+    return zip(parse_patch(patch), filter(str.strip, texts), strict=True)
 
 
 def _file_change(text: str) -> FileChange:

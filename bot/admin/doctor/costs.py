@@ -17,6 +17,7 @@ from bot.admin.doctor.context import (
 )
 from bot.errors import CountersignError, InputError
 from bot.fixes.repos import RepoEntry
+from bot.hunter.budget import night_cap
 from bot.schedule.roles import HUNTER, ROLES, Role, domains_for
 from bot.schedule.slots import cron_lines, slots_of, workflow_path, workflows_for
 from bot.settings.hunt import RepoHunt
@@ -112,9 +113,7 @@ def _run_caps(context: DoctorContext) -> Iterator[tuple[Role, str | None, float]
 def _nightly_hunt_cap(context: DoctorContext) -> float:
     """Returns the most that one night's hunt is charged, for all repositories."""
     hunts = [_hunt_of(context, repo) for repo in context.repos]
-    uses_model = HUNTER.name in context.models
-    paid = sum(hunt.is_unmetered or (uses_model and not hunt.agent_command) for hunt in hunts)
-    return context.settings.budget.repo_night * paid
+    return sum(night_cap(context.settings, hunt) or 0 for hunt in hunts)
 
 
 def _hunt_of(context: DoctorContext, repo: RepoEntry) -> RepoHunt:

@@ -30,6 +30,7 @@ from bot.errors import CountersignError, InputError, ServiceError
 from bot.fixes.repos import REPOS_FILE, read_repos
 from bot.forge.protocol import BranchInTheWay
 from bot.git import Git
+from bot.hunter import second_opinion
 from bot.hunter import stored_files as hunter
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.proposals import record
@@ -173,9 +174,8 @@ def stock_files(context: DoctorContext) -> Findings:
 
 def prompts(context: DoctorContext) -> Findings:
     """Checks the syntax of each prompt override. Checking its variables would take a real run."""
-    for role in ROLES:
-        if role.uses_model:
-            yield from catching_errors(_prompt, context, role.name)
+    for name in (*(role.name for role in ROLES if role.uses_model), second_opinion.PROMPT):
+        yield from catching_errors(_prompt, context, name)
 
 
 def state_files(context: DoctorContext) -> Findings:
