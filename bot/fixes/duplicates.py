@@ -76,7 +76,7 @@ def _followed(
 
 
 def _renames(git: Git, then: str, now: str) -> dict[str, str]:
-    options = ("-rz", "--find-renames", "--diff-filter=R", "--name-status")
+    options = ("-r", "-z", "--find-renames", "--diff-filter=R", "--name-status")
     words = os.fsdecode(git.output("diff-tree", *options, then, now)).split("\0")
     return dict(zip(words[1::3], words[2::3], strict=True))
 

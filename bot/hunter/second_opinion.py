@@ -3,10 +3,12 @@
 Nothing here is given the first agent's words, and nothing here can remove a doubt.
 """
 
+import os
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from posixpath import normpath
 from typing import Any
@@ -30,13 +32,14 @@ from bot.fixes.opinion import (
 )
 from bot.fixes.proof_result import Checks, Doubt, Proof
 from bot.git import Git
+from bot.hunter.history import is_source
 from bot.hunter.proof.run_tests import run_tests
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.editor import EditorCall, edit
 from bot.languages import is_test, language_of
 from bot.settings.schema import Model
 from bot.text import escape
-from bot.text.diffs import FileChange, parse_patch
+from bot.text.diffs import parse_patch
 from bot.text.secrets import redact
 
 PROMPT = "second-opinion"
@@ -47,7 +50,8 @@ _MAX_OUTPUT_CHARS = 2500
 _MAX_CODE_CHARS = 6000
 _MAX_MATCHES = 50
 _LINES_AROUND = 60
-_LINES_AROUND_A_TEST = 10
+_LINES_AROUND_A_TEST = 25
+_MAX_KNOWN_TESTS = 3
 _LINES_AT_THE_TOP = 25
 _LINES_READ = 200
 
@@ -168,8 +172,11 @@ class _Review:
     def task(self, proof: Proof) -> AgentTask[Review]:
         if len(self.patch) > _MAX_PATCH_BYTES:
             raise Refused("the patch is too large to be shown whole")
-        changed = [each for each in parse_patch(self.patch) if each.status == "modified"]
-        share = _MAX_EXCERPT_CHARS // max(len(changed), 1)
+        places = self._places_of(proof.known_tests[:_MAX_KNOWN_TESTS])
+        for change in parse_patch(self.patch):
+            if change.status == "modified" and (is_source(change.path) or is_test(change.path)):
+                places[change.path] |= {line.number for line in (*change.removed, *change.added)}
+        share = _MAX_EXCERPT_CHARS // max(len(places), 1)
         prompt = render(
             PROMPT,
             self.reviewer.override,
@@ -178,7 +185,7 @@ class _Review:
             patch=redact(self.patch.decode(errors="replace")),
             turned_green=proof.turned_green[:20],
             output=self.reviewer.clean(proof.output_before[-_MAX_OUTPUT_CHARS:], _MAX_OUTPUT_CHARS),
-            excerpts=[redact(_excerpt(c, self._lines(c.path), share)) for c in changed],
+            excerpts=[redact(_excerpt(p, self._lines(p), at, share)) for p, at in places.items()],
         )
         read = f"Shows {_LINES_READ} lines of a file, as it is before the fix."
         search = "Lists the repository's lines that hold this exact text, before the fix."
@@ -198,10 +205,8 @@ class _Review:
         return quoted(_numbered(call.path, lines, wanted), "file")
 
     def search(self, call: Search) -> str:
-        commit = self.reviewer.repo.commit
-        found = self.reviewer.git.attempt("grep", "-InF", "-e", call.text, commit, "--").stdout
-        rows = found.decode(errors="replace").split("\n")[:-1]
-        shown = [escape.shorten(row.removeprefix(f"{commit}:"), 200) for row in rows[:_MAX_MATCHES]]
+        rows = self._grep(call.text)
+        shown = [escape.line(f"{path}:{number}: {line}") for path, number, line in rows[:_MAX_MATCHES]]
         listing = quoted("\n".join(shown), "matches")
         return f"{listing}\n{len(shown)} of {len(rows)} matches are shown."
 
@@ -244,6 +249,23 @@ class _Review:
             seconds = max(self.deadline - time.monotonic(), 0.01)
             return run_tests(checkout, self.reviewer.base.command, seconds).checks
 
+    def _places_of(self, tests: Sequence[str]) -> defaultdict[str, set[int]]:
+        """Returns the lines of test files that hold the names of these tests, by path."""
+        places: defaultdict[str, set[int]] = defaultdict(set)
+        for test in tests:
+            name = re.split(r"::| > ", test.partition("[")[0])[-1]
+            found = [(path, n) for path, n, _ in self._grep(name) if is_test(path)] if name else []
+            for path, number in found[:_MAX_KNOWN_TESTS]:
+                places[path].add(number)
+        return places
+
+    def _grep(self, text: str) -> list[tuple[str, int, str]]:
+        """Returns the path, number and content of each line that holds `text`."""
+        commit = self.reviewer.repo.commit
+        found = os.fsdecode(self.reviewer.git.attempt("grep", "-zInFe", text, commit, "--").stdout)
+        rows = re.findall(r"[^:]+:([^\0]+)\0(\d+)\0(.*)\n", found)
+        return [(path, int(number), line) for path, number, line in rows]
+
     def _lines(self, path: str) -> list[str]:
         if not (blob := self.reviewer.repo.files.get(path)):
             raise ToolError("There is no such file before the fix. Give its path from the root.")
@@ -251,14 +273,12 @@ class _Review:
         return re.split(r"\r?\n", text.removesuffix("\n"))
 
 
-def _excerpt(change: FileChange, lines: Sequence[str], most_chars: int) -> str:
-    """Returns the top of a file and the lines around its changes, as many as fit."""
-    changed = {line.number for line in (*change.removed, *change.added)}
-    is_code = language_of(change.path) and not is_test(change.path)
-    reach = _LINES_AROUND if is_code else _LINES_AROUND_A_TEST
+def _excerpt(path: str, lines: Sequence[str], places: Collection[int], most_chars: int) -> str:
+    """Returns the top of a file and the lines around some line numbers, as many as fit."""
+    reach = _LINES_AROUND_A_TEST if is_test(path) else _LINES_AROUND
     while True:
-        near = {number + step for number in changed for step in range(-reach, reach + 1)}
-        text = _numbered(change.path, lines, sorted({*range(_LINES_AT_THE_TOP + 1), *near}))
+        near = {number + step for number in places for step in range(-reach, reach + 1)}
+        text = _numbered(path, lines, sorted({*range(_LINES_AT_THE_TOP + 1), *near}))
         if len(text) <= most_chars or not reach:
             return escape.shorten(text, most_chars)
         reach //= 2

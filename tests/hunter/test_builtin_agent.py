@@ -151,3 +151,18 @@ def test_over_the_budget_it_is_skipped(hunting, model):
         ("skipped", "over-budget"),
         [],
     )
+
+
+def test_a_bug_is_named_only_with_lines_that_are_in_its_file(hunting, model):
+    hunt = hunting()
+    bug = {"title": "An empty list crashes", "path": "lib.py", "detail": "first([])"}
+    model.script(
+        call("name_bug", **bug, quote="return items[1]"),
+        call("name_bug", **bug, quote="return items[0]", severity="medium"),
+        submit(summary="One."),
+    )
+    assert hunt.night() == ("reported", "bugs-named")
+    assert [model.results(n)[0]["is_error"] for n in (1, 2)] == [True, False]
+    assert [(bug["quote"], bug["severity"]) for bug in hunt.row["named"]] == [
+        ("return items[0]", "medium")
+    ]

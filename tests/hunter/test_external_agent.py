@@ -415,3 +415,34 @@ def test_a_squashed_fix_is_merged_and_a_script_may_live_in_the_workspace(hunting
     hunt.site.commit({"agent.sh": verdict(0), "countersign.toml": samples.NO_MODEL + settings})
     assert (hunt.night()[0], hunt.site.state.index.tallies["merged"]) == ("clean", 1)
     assert "name ap, which is on no line" in hunt.result.err
+
+
+def test_the_report_ranks_by_severity_and_drops_a_bug_whose_lines_are_made_up(
+    make_site, tmp_path, needs_sandbox
+):
+    details = {
+        "odd": {"severity": "P1", "path": 7},
+        "slight": {"severity": "low"},
+        "misquotes": {"severity": "critical", "path": "lib.py", "quote": "return items[1]"},
+        "grave": {"severity": "high", "path": "lib.py", "quote": "return items[0]"},
+    }
+    settings = samples.NO_MODEL + "".join(
+        table(f"hunt.repos.{name}", agent_command=agent(verdict(0, 1, f"A {name} bug", **more)))
+        for name, more in details.items()
+    )
+    listed = "".join(f"{make_repo(tmp_path / name)} main\n" for name in details)
+    site = make_site(settings=settings, files={"repos.txt": listed})
+
+    rows = site("hunt", "--json").json["repos"]
+
+    assert [(row["reason"], len(row["named"])) for row in rows] == [
+        *[("bugs-named", 1)] * 2,
+        ("misquoted", 0),
+        ("bugs-named", 1),
+    ]
+    *told, summary = [notice.text for notice in site.state.index.outbox.values() if notice.quiet]
+    assert [text.partition(":")[0] for text in told] == ["grave", "slight", "odd", "misquotes"]
+    assert summary.splitlines()[2:] == [
+        "- [high] grave: A grave bug (not fixed)",
+        "- [low] slight: A slight bug (not fixed)",
+    ]

@@ -54,11 +54,12 @@ def writing(files):
     )
 
 
-def verdict(fixed=1, found=None, summary="Count the last page", advice="auto-merge"):
+def verdict(fixed=1, found=None, summary="Count the last page", advice="auto-merge", **more):
     said = {
         "bugs_found": fixed if found is None else found,
         "bugs_fixed": fixed,
         "tests_pass": True,
+        **more,
     }
     return (
         f"echo {shlex.quote(json.dumps(said | {'summary': summary, 'recommendation': advice}))}\n"

@@ -2,7 +2,9 @@
 
     model.script(call("backtest", rule="..."), submit(proposals=[]).using(output_tokens=900))
 
-It refuses what the real API refuses, and a test in which it had to refuse anything fails.
+A second opinion agrees with the fix, unless `model.opinions` scripts it. Its requests are kept apart,
+in `model.reviews`. The server refuses what the real API refuses, and a test in which it had to refuse
+anything fails.
 """
 
 import itertools
@@ -91,6 +93,11 @@ def submit(**arguments) -> Reply:
     return call("submit", **arguments)
 
 
+def opinion(bug="yes", test="yes", fix="yes", reason="I followed the code.", **more) -> Reply:
+    answers = {"bug_is_real": bug, "test_is_right": test, "fix_is_sound": fix}
+    return submit(**{k: {"reason": reason, "answer": v} for k, v in answers.items()}, **more)
+
+
 def refusal(category: str | None = None) -> Reply:
     return empty().stopping("refusal", type="refusal", category=category)
 
@@ -173,6 +180,8 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[dict] = []
+        self.reviews: list[dict] = []
+        self.opinions: deque[Step] = deque()
         self.exchanges: list[dict] = []
         """The bodies of identity federation's token requests."""
         self.refusals: list[str] = []
@@ -196,10 +205,12 @@ class Model(ThreadingHTTPServer):
         return _blocks(self.requests[request]["messages"][-1], "tool_result")
 
     def answer(self, body: dict) -> Reply | HttpError:
-        self.requests.append(body)
+        is_review = "fix_is_sound" in json.dumps(body.get("tools", []))
+        (self.reviews if is_review else self.requests).append(body)
         if objection := next(objections(body), None):
             return self._refuse(objection)
-        step = self._steps.popleft() if self._steps else self._otherwise
+        steps, otherwise = (self.opinions, opinion()) if is_review else (self._steps, self._otherwise)
+        step = steps.popleft() if steps else otherwise
         if step is None:
             return self._refuse(f"the script has no reply for request {len(self.requests)}")
         return step(body) if callable(step) else step
