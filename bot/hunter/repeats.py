@@ -8,7 +8,7 @@ from bot.fixes.commits import that_apply
 from bot.fixes.proof_result import Proof
 from bot.git import Git
 from bot.hunter.messages import EarlierFix
-from bot.hunter.proof.run_tests import run_tests
+from bot.hunter.proof.suites import run_suites
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.languages import is_test
 from bot.text.diffs import keep_files, with_paths
@@ -50,7 +50,7 @@ def find_repeated(
                 with suppress(Refused):
                     checkout.apply(fix.patch)
                     applied.append(fix)
-            states = run_tests(checkout, repo.commands.verify, seconds).checks.tests
+            states = run_suites(checkout, seconds).checks.tests
         return applied, all(states.get(name) == "passed" for name in proof.turned_green)
 
     while pending:

@@ -175,6 +175,7 @@ def _decide_verdict(
         summary=result.claim.summary or why.message,
         recommendation=result.claim.recommendation if has_run else None,
         fixes=fixes,
+        not_run=result.not_run,
         withheld=result.withheld,
         error=" ".join(errors) or None,
         usd=result.usage.usd,
@@ -214,6 +215,8 @@ def _outcome(
     if result.no_tests:
         message = "No test ran. If it has tests, set `verify` for it in countersign.toml."
         return "reported", Reason(reason="no-tests", message=message)
+    if result.not_run:
+        return "reported", Reason(reason="tests-not-run", message="The tests that ran pass.")
     return "clean", Reason(reason="nothing-found" if result.memory else "checks-pass", message="")
 
 
@@ -269,7 +272,8 @@ def _next_memory(
     uncovered = memory.model_copy(update={"is_exhausted": False})
     after = result.memory if result.memory and is_covered else uncovered
     named = add_new_bugs(memory.named, result.named, result.moved, plan.day)
-    return after.model_copy(update={**turn, "named": named})
+    recipes = memory.recipes if result.recipes is None else result.recipes
+    return after.model_copy(update={**turn, "named": named, "recipes": recipes})
 
 
 def _announce_night(
@@ -304,7 +308,7 @@ def _verdict_text(verdict: RepoVerdict) -> str:
     sentences = [verdict.summary, _WITHHELD if verdict.withheld else ""]
     if verdict.error or not verdict.fixes:
         sentences.append(verdict.explanation)
-    lines += filter(None, dict.fromkeys(sentences))
+    lines += filter(None, dict.fromkeys([*sentences, *verdict.not_run]))
     findings: list[tuple[Severity | None, str]] = []
     for fix in verdict.fixes:
         proven = "proven" if fix.proven else "not proven"

@@ -33,7 +33,7 @@ from bot.fixes.opinion import (
 from bot.fixes.proof_result import Checks, Doubt, Proof
 from bot.git import Git
 from bot.hunter.history import is_source
-from bot.hunter.proof.run_tests import run_tests
+from bot.hunter.proof.suites import run_suites
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.editor import EditorCall, edit
 from bot.languages import is_test, language_of
@@ -206,7 +206,9 @@ class _Review:
 
     def search(self, call: Search) -> str:
         rows = self._grep(call.text)
-        shown = [escape.line(f"{path}:{number}: {line}") for path, number, line in rows[:_MAX_MATCHES]]
+        shown = [
+            escape.line(f"{path}:{number}: {line}") for path, number, line in rows[:_MAX_MATCHES]
+        ]
         listing = quoted("\n".join(shown), "matches")
         return f"{listing}\n{len(shown)} of {len(rows)} matches are shown."
 
@@ -247,7 +249,7 @@ class _Review:
             checkout.apply(patch)
             edit(checkout, EditorCall(command="create", path=path, file_text=code))
             seconds = max(self.deadline - time.monotonic(), 0.01)
-            return run_tests(checkout, self.reviewer.base.command, seconds).checks
+            return run_suites(checkout, seconds).checks
 
     def _places_of(self, tests: Sequence[str]) -> defaultdict[str, set[int]]:
         """Returns the lines of test files that hold the names of these tests, by path."""

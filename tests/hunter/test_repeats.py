@@ -20,7 +20,9 @@ def test_a_fix_on_other_lines_of_a_moved_file_is_the_same_bug(hunting):
     hunt.night()
     git(hunt.repo, "mv", "lib.py", "paging.py")
     commit(hunt.repo, {"test_lib.py": OLD_TEST.replace("lib", "paging")})
-    wrapped = BUGGY + "\n\n_full = pages\n\n\ndef pages(n, size):\n    return _full(n + size - 1, size)\n"
+    wrapped = (
+        BUGGY + "\n\n_full = pages\n\n\ndef pages(n, size):\n    return _full(n + size - 1, size)\n"
+    )
     hunt.use(fixing({"paging.py": wrapped, "test_up.py": NEW_TEST.replace("lib", "paging")}))
     assert (hunt.night(), hunt.row["fixes"][0]["id"]) == (("duplicate", "already-open"), "FIX-0001")
 
@@ -87,7 +89,9 @@ def test_a_fix_is_followed_to_where_its_lines_are_now(repo, status, since, path,
 @pytest.mark.slow
 def test_a_patch_is_cut_and_moved_without_harm_to_its_bytes(repo):
     base = repo.commit(None, {"a.py": b"caf\xe9\r\n", "b.py": b"1\n"}, "Start")
-    patch = real_patch(repo, base, repo.commit(base, {"a.py": b"th\xe9\r\n", "b.py": b"2\n"}, "Fix"))
+    patch = real_patch(
+        repo, base, repo.commit(base, {"a.py": b"th\xe9\r\n", "b.py": b"2\n"}, "Fix")
+    )
     moved = with_paths(keep_files(patch, lambda each: each.path == "a.py"), {"a.py": 'é "x".py'})
     assert [each.path for each in parse_patch(moved)] == ['é "x".py']
     assert moved.endswith(b"-caf\xe9\r\n+th\xe9\r\n")

@@ -1,7 +1,6 @@
 """A second opinion can hold a fix back, and nothing that a model says lets a doubted one merge."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -251,7 +250,12 @@ def test_nothing_that_a_model_says_merges_a_fix_that_has_a_doubt(waiting):
         )
         reason = fix_policy.decide(_fix_facts(workspace, stored), ON_FORGE)
 
-        answers = {each.answer for r, _ in submissions for each in dict(r).values() if type(each) is Finding}
+        answers = {
+            each.answer
+            for r, _ in submissions
+            for each in dict(r).values()
+            if type(each) is Finding
+        }
         last_run = [example.shows for _, example in submissions if example][-1:]
         has_doubt = bool(doubts) or answers != {"yes"} or last_run not in ([], ["nothing"])
         assert (reason == "doubted") == has_doubt
@@ -294,7 +298,9 @@ def test_a_disputed_change_gets_no_clean_slate_by_going_stale(waiting):
     stale = fix.model_copy(update={"status": "stale"})
     site.open().store.transact("Go stale", lambda state: records.save(state, stale))
     again = fix.model_copy(update={"id": "", "opinion": Opinion(model="any")})
-    assert [doubt.kind for doubt in filing.file(site.open(), again).fix.doubts] == ["doubted-before"]
+    assert [doubt.kind for doubt in filing.file(site.open(), again).fix.doubts] == [
+        "doubted-before"
+    ]
 
 
 def test_a_test_that_was_red_already_is_shown_too(hunting, model):

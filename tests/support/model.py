@@ -209,7 +209,9 @@ class Model(ThreadingHTTPServer):
         (self.reviews if is_review else self.requests).append(body)
         if objection := next(objections(body), None):
             return self._refuse(objection)
-        steps, otherwise = (self.opinions, opinion()) if is_review else (self._steps, self._otherwise)
+        steps, otherwise = (
+            (self.opinions, opinion()) if is_review else (self._steps, self._otherwise)
+        )
         step = steps.popleft() if steps else otherwise
         if step is None:
             return self._refuse(f"the script has no reply for request {len(self.requests)}")
