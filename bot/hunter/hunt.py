@@ -30,7 +30,7 @@ from bot.hunter.messages import (
 )
 from bot.hunter.prompt import Briefing, secret_values
 from bot.hunter.proof.prove import prove
-from bot.hunter.repeats import find_repeated, not_on_the_branch
+from bot.hunter.repeats import compare_with_earlier, not_on_the_branch
 from bot.hunter.sandbox.bubblewrap import require_sandbox
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
@@ -177,8 +177,7 @@ class _RepoHunter:
                 # The fix's title is left out, because the log may be public.
                 self.progress(f"{repo.name}: proving fix {number} of {len(result.fixes)}")
                 _prove_candidate(fix, prepared, checks, settings)
-                if fix.proof and fix.proof.proven:
-                    fix.repeats = find_repeated(prepared, earlier, fix.patch, fix.proof, seconds)
+                compare_with_earlier(fix, prepared, earlier, seconds)
             self._get_opinions(briefing, prepared, mirror, result)
 
     def _run_agent(self, briefing: Briefing, prepared: PreparedRepo, result: HuntResult) -> None:

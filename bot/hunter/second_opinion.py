@@ -117,7 +117,10 @@ class Reviewer:
 def with_answer(
     opinion: Opinion, review: Review, example: CounterExample | None, clean: Callable[[str], str]
 ) -> Opinion:
-    """Returns the opinion with a submission's answers. An earlier submission's doubts stay."""
+    """Returns the opinion with a submission's answers. An earlier submission's doubts stay.
+
+    The one exception is a counter-example that didn't run, which a mended one replaces.
+    """
     findings = (review.bug_is_real, review.test_is_right, review.fix_is_sound)
     judgements = dict(opinion.judgements)
     for kind, finding in zip(QUESTIONS, findings, strict=True):
@@ -128,7 +131,9 @@ def with_answer(
         for kind, judgement in judgements.items()
         if judgement.answer != "yes"
     ]
-    example = example or opinion.counter_example
+    earlier = opinion.counter_example
+    if not example or (earlier and earlier.shows in ("regression", "still-fails")):
+        example = earlier
     if example and example.shows != "nothing":
         message = f"The second opinion's test {SHOWS[example.shows]}."
         doubts.append(Doubt(kind="counter-example", message=message))

@@ -4,9 +4,10 @@ import pytest
 
 from bot.fixes.commits import real_patch
 from bot.fixes.duplicates import find_duplicate
-from bot.fixes.proof_result import Proof
+from bot.fixes.proof_result import Checks, Proof
 from bot.fixes.record import Fix
 from bot.git import Git
+from bot.hunter.proof.judge import Run
 from bot.text.diffs import keep_files, parse_patch, with_paths
 from tests.support.hunting import BUGGY, FIXED, NEW_TEST, OLD_TEST, commit, fixing, verdict, writing
 from tests.support.site import git
@@ -37,6 +38,18 @@ def test_a_reverted_fix_never_returns_and_the_agent_is_told(hunting):
         ("duplicate", "already-reverted"),
         BUGGY,
     )
+
+
+def test_a_comparison_that_runs_out_of_time_is_a_doubt(hunting, monkeypatch):
+    hunt = hunting(fixing(), "auto-merge")
+    hunt.night()
+    late = Run(Checks(command="", passed=False, timed_out=True))
+    monkeypatch.setattr("bot.hunter.repeats.run_suites", lambda *_: late)
+    test = "from lib import first\n\n\ndef test_empty():\n    assert first([]) is None\n"
+    lib = BUGGY.replace("items[0]", "items[0] if items else None")
+    hunt.use(fixing({"lib.py": lib, "test_empty.py": test}))
+    assert hunt.night() == ("proposed", "doubted")
+    assert "not-compared" in [doubt["kind"] for doubt in hunt.row["fixes"][0]["doubts"]]
 
 
 def test_empty_dotfiles_are_neither_a_patch_nor_news(hunting):

@@ -256,8 +256,9 @@ def test_nothing_that_a_model_says_merges_a_fix_that_has_a_doubt(waiting):
             for each in dict(r).values()
             if type(each) is Finding
         }
-        last_run = [example.shows for _, example in submissions if example][-1:]
-        has_doubt = bool(doubts) or answers != {"yes"} or last_run not in ([], ["nothing"])
+        runs = [example.shows for _, example in submissions if example]
+        has_fault = {"regression", "still-fails"} & {*runs} or runs[-1:] == ["not-run"]
+        has_doubt = bool(doubts or answers != {"yes"} or has_fault)
         assert (reason == "doubted") == has_doubt
         ends.add(reason)
 

@@ -2,9 +2,10 @@
 
     model.script(call("backtest", rule="..."), submit(proposals=[]).using(output_tokens=900))
 
-A second opinion agrees with the fix, unless `model.opinions` scripts it. Its requests are kept apart,
-in `model.reviews`. The server refuses what the real API refuses, and a test in which it had to refuse
-anything fails.
+It refuses what the real API refuses, and a test in which it had to refuse anything fails.
+
+A second opinion agrees with the fix, unless `model.opinions` scripts it. Its requests are kept
+apart, in `model.reviews`.
 """
 
 import itertools
