@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 ROOT = "."
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'\\])+""")
 
-Kind = Literal["install", "prepare", "test", "lint", "apart", "service", "unknown"]
-"""What a step does. A `prepare` step, such as a build or a migration, runs before every test run.
+Kind = Literal["install", "generate", "prepare", "test", "lint", "apart", "service", "unknown"]
+"""What a step does.
 
-An `apart` step runs tests that need a browser or a set-up of their own, and a `service` step
+A `generate` step makes files at the end of set-up. A `prepare` step, such as a build or a
+migration, runs before every test run. An `apart` step runs tests that need a browser or a set-up of their own, and a `service` step
 starts a server.
 """
 
@@ -119,7 +120,10 @@ class Toolchain:
     """The toolchain's names in `.tool-versions`, and in a workflow's `NAME-version` input."""
     allowed: Callable[[Folder], Range | None] = lambda folder: None
     installations: Sequence[str] = ()
-    """Globs of the `bin` folders of version managers. Each path must hold the version's number."""
+    """Globs of the `bin` folders of version managers. Each path holds the version's number.
+
+    `$PATH` stands for each folder on the PATH, as pyenv is found from its shims.
+    """
     download: str = "false"
     """A shell line that puts the newest release of the line `$version` in `$target/bin`."""
     conda_package: str = ""
