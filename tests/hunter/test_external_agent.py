@@ -247,7 +247,7 @@ def test_the_workspace_itself_is_always_pr_only(make_site, needs_sandbox):
         "own-workspace",
         BUGGY,
     )
-    assert site.gate() == (0, {})
+    assert site.gate() == (0, {"FIX-0001": ("waiting", "own-workspace")})
 
 
 @pytest.mark.parametrize(
