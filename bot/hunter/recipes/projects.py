@@ -23,6 +23,7 @@ _ASIDE = re.compile(
 )
 _PLAINLY_A_TEST = re.compile(r"[._](test|spec)\.\w+$")
 _NAMED_AS_A_TEST = re.compile(rf"{_PLAINLY_A_TEST.pattern}|(^|/)test_[^/]*$")
+_DEFINES_A_TEST = re.compile(r"\b(def test|(test|it|describe)[.(])")
 _OTHER_MANIFESTS = re.compile(
     r"(^|/)(pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|[^/]*\.csproj|pubspec\.yaml|Package\.swift)$"
 )
@@ -107,7 +108,8 @@ def folders_passed_over(project: Project, results: Iterable[str]) -> list[NotRun
     ran: dict[str, bool] = {}
     for path in filter(_NAMED_AS_A_TEST.search, project.tests):
         folder, name = posixpath.split(path)
-        if not _ASIDE.search(path):
+        text = project.folder.read_file(path)  # A file of settings may be named like a test.
+        if not _ASIDE.search(path) and _DEFINES_A_TEST.search(text):
             ran[folder or ROOT] = ran.get(folder or ROOT, False) or name.partition(".")[0] in named
     missed = [folder for folder, has_run in ran.items() if not has_run and any(ran.values())]
     outermost = (
