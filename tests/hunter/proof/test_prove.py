@@ -66,7 +66,7 @@ def repo(tmp_path):
 
 
 def test_a_fix_is_proven_beside_tests_that_were_red_already(repo):
-    red = {"test_red.py": "def test_it():\n    assert False\n", "test_a.py": "import absent\n"}
+    red = {"test_red.py": "def test_it():\n    assert False\n", "test_a.py": "from calc import absent\n"}
     proof = repo(PYTHON | red).prove({"calc.py": FIXED, "test_calc.py": OLD + NEW})
     assert (proof.reason, proof.turned_green) == ("proven", ("test_calc::test_sum",))
     assert set(proof.already_failing) == {"test_a", "test_red::test_it"}
@@ -127,7 +127,7 @@ def test_unittest_behind_make(repo, needs_tool):
         "    def test_sum(self):\n        with self.subTest():\n"
         "            self.assertEqual(calc.add(1, 2), 3)\n"
     )
-    files = {"Makefile": "test:\n\tpython3 -m unittest\n", "test_a.py": "import absent\n"}
+    files = {"Makefile": "test:\n\tpython3 -m unittest\n", "test_a.py": "from calc import absent\n"}
     calc = repo(files | {"calc.py": BUG, "test_calc.py": old}, "make test")
     assert calc.base.tests == {"test_a": "error", "test_calc.T::test_zero": "passed"}
     proof = calc.prove({"calc.py": FIXED, "test_calc.py": old + new})
