@@ -22,7 +22,7 @@ REASONS = {
     "only-import-failure": "Without the fix, the new tests only fail to import or compile",
     "no-failing-test": "No test fails without the fix and passes with it",
     "exits-early": "The fix exits with status 0, and an exit status is all the evidence there is",
-    "flaky": "The tests that failed without the fix didn't fail a second time",
+    "flaky": "When repeated, the tests didn't always fail without the fix and pass with it",
 }
 
 _MAX_NAMES = 5

@@ -10,10 +10,13 @@ from pydantic import BaseModel, Field
 from bot.agent.budget import Budget
 from bot.agent.loop import AgentTask, run_agent
 from bot.agent.tools import Tool, ToolError
+from bot.errors import ServiceError
+from bot.fixes.proof_result import Doubt, Proof
 from bot.fixes.record import Recommendation
 from bot.fixes.risks import NEVER_PUSHED, risks
 from bot.hunter.messages import CandidateFix, Claim, HuntResult, Reason
 from bot.hunter.prompt import Briefing
+from bot.hunter.proof.prove import prove_in
 from bot.hunter.sandbox.checkout import Checkout
 from bot.hunter.sandbox.editor import EditorCall, edit
 from bot.hunter.scope import NamedBug
@@ -54,23 +57,30 @@ class Submission(BaseModel):
 
 
 def run_builtin_agent(
-    briefing: Briefing, checkout: Checkout, result: HuntResult, model: Model
+    briefing: Briefing,
+    checkout: Checkout,
+    result: HuntResult,
+    model: Model,
+    proofs: dict[bytes, Proof],
 ) -> dict[str, Any]:
     """Runs the model on the checkout, and returns the transcript.
 
-    Each fix goes into `result` as it is handed in, so fixes outlive a run that fails.
+    Each fix goes into `result` as it is handed in, so fixes outlive a run that fails. Each
+    proof that is made at hand-in goes into `proofs`, by its patch.
     """
     name, reservation = model.for_role("hunter"), briefing.assignment.reservation
     assert name
     assert reservation
     price, seconds = model.require_price(name), briefing.settings.minutes * 60
-    tools = _HunterTools(briefing, checkout, result, time.monotonic() + seconds)
+    tools = _HunterTools(briefing, checkout, result, time.monotonic() + seconds, proofs)
     prompt = briefing.prompt()
     task = AgentTask(prompt.system, prompt.prompt, Submission, tools.check, tools.tools())
     budget = Budget(reservation.usd, briefing.settings.max_turns, seconds)
     outcome = run_agent(task, name, price, budget, settings=model)
     with tools.busy:  # waits for a command that the deadline cut short
         result.model, result.usage = name, outcome.usage
+        if tools.doubted and outcome.failure:  # It had no chance to mend the fix or accept it.
+            result.fixes.append(tools.doubted)
     result.failure = Reason.of(outcome.failure) if outcome.failure else None
     advice = {fix.recommendation for fix in result.fixes}
     result.claim = Claim(
@@ -90,8 +100,12 @@ class _HunterTools:
     checkout: Checkout
     result: HuntResult
     deadline: float
+    proofs: dict[bytes, Proof]
     busy: threading.Lock = field(default_factory=threading.Lock)
     was_warned: bool = False
+    tried: set[bytes] = field(default_factory=set)
+    doubted: CandidateFix | None = None
+    """The last fix that was sent back with doubts, unless another was handed in after it."""
 
     def tools(self) -> list[Tool[Any]]:
         hand_in = (
@@ -152,9 +166,39 @@ class _HunterTools:
                 patch=patch,
                 security=fixed.security,
             )
+            if doubts := self._new_doubts(patch):
+                self.doubted = fix
+                listed = "".join(f"\n- {doubt.kind}: {doubt.message}" for doubt in doubts)
+                raise ToolError(
+                    f"Not handed in yet. The fix is proven, but has doubts:{listed}\n"
+                    "Your changes are back in the checkout. Mend them and hand in again, or hand "
+                    "in unchanged to accept the doubts, and a human will then review the fix."
+                )
+            self.doubted = None
             self.result.fixes.append(fix)
             self.checkout.reset()
         return "Handed in; the harness will try to prove it. The checkout is back at the base."
+
+    def _new_doubts(self, patch: bytes) -> tuple[Doubt, ...]:
+        """Proves a patch that is handed in for the first time, and puts its changes back."""
+        # The proof may take half of the agent's time. If that isn't enough, it is made later.
+        allowed = self.briefing.settings.proof_minutes * 60
+        seconds = min(allowed, (self.deadline - time.monotonic()) / 2)
+        if patch in self.tried:
+            return ()
+        self.tried.add(patch)
+        self.checkout.reset()
+        try:
+            proof = prove_in(self.checkout, self.briefing.checks, patch, seconds)
+        except ServiceError:  # The proof after the hunt reports a fault of the harness.
+            proof = None
+        finally:
+            self.checkout.reset()
+            self.checkout.apply(patch)
+        if not proof or (proof.seconds >= seconds and seconds < allowed):
+            return ()
+        self.proofs[patch] = proof
+        return proof.doubts
 
     def name_bug(self, named: Named) -> str:
         if len(self.result.named) >= MAX_NAMED:

@@ -148,7 +148,7 @@ class _RepoHunter:
             changed = _changed_files(mirror, memory.base, base)
             scope = choose_scope(base, prepared.files, changed, memory, is_red=not checks.passed)
             briefing = Briefing(assignment, settings, scope, checks, self.prompt_override)
-            self._run_agent(briefing, prepared, result)
+            proofs = self._run_agent(briefing, prepared, result)
             failing = None if checks.passed else checks.failing
             result.memory = scope.memory.model_copy(
                 update={"leads_seen": assignment.leads, "failing": failing}
@@ -156,9 +156,13 @@ class _RepoHunter:
             for number, fix in enumerate(result.fixes, 1):
                 # The fix's title is left out, because the log may be public.
                 self.progress(f"{repo.name}: proving fix {number} of {len(result.fixes)}")
-                _prove_candidate(fix, prepared, checks, settings)
+                _prove_candidate(fix, prepared, checks, settings, proofs)
 
-    def _run_agent(self, briefing: Briefing, prepared: PreparedRepo, result: HuntResult) -> None:
+    def _run_agent(
+        self, briefing: Briefing, prepared: PreparedRepo, result: HuntResult
+    ) -> dict[bytes, Proof]:
+        """Runs the agent, and returns the proofs that were made at hand-in, by their patches."""
+        proofs: dict[bytes, Proof] = {}
         repo, reservation = briefing.assignment.repo, briefing.assignment.reservation
         self.progress(f"{repo.name}: hunting")
         with prepared.checkout() as checkout:
@@ -168,12 +172,19 @@ class _RepoHunter:
                 result.usage = Usage(usd=reservation.usd if reservation else 0)
                 transcript = run_external_agent(briefing, checkout, result, self.root)
             else:
-                transcript = run_builtin_agent(briefing, checkout, result, self.settings.model)
+                transcript = run_builtin_agent(
+                    briefing, checkout, result, self.settings.model, proofs
+                )
             self.keep_transcript(repo, transcript)
+        return proofs
 
 
 def _prove_candidate(
-    fix: CandidateFix, prepared: PreparedRepo, checks: Checks, settings: RepoHunt
+    fix: CandidateFix,
+    prepared: PreparedRepo,
+    checks: Checks,
+    settings: RepoHunt,
+    proofs: dict[bytes, Proof],
 ) -> None:
     """Sets the fix's proof, or withholds its patch. A failure of the harness itself is raised."""
     try:
@@ -186,7 +197,8 @@ def _prove_candidate(
     if fix.withheld:
         fix.patch = b""
     else:
-        fix.proof = prove(prepared, checks, fix.patch, settings.proof_minutes * 60)
+        seconds = settings.proof_minutes * 60
+        fix.proof = proofs.get(fix.patch) or prove(prepared, checks, fix.patch, seconds)
 
 
 def _changed_files(mirror: Mirror, since: str | None, base: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The `Syntax` of each language, and of the formats in which tests keep their data."""
 
+from bot.languages import probes
 from bot.languages.syntax import Syntax
 
 PYTHON = Syntax(
@@ -44,6 +45,21 @@ PYTHON = Syntax(
         | (async)?(set|tear)_?(up|down)\w*) | assert[A-Z]\w*""",
     disables=r"""
         \b(skip|skipTest|SkipTest|xfail|importorskip|_?exit|autouse|setattr|patch|exec)\b""",
+    no_op="pass",
+    rejects=r"raise\s | assert\s",
+    catches_all=r"except\s*(:|[^:]*\b(Base)?Exception\b)",
+    swallows=r"(contextlib\.)?suppress\(",
+    debug_output=r"(p?print|pprint\.\w+|breakpoint|i?pdb\.\w+|sys\.std(err|out)\.write)\(",
+    reads_source=r"""
+        \bgetsource\w* | \.__(code|doc|defaults)__ | \bdis\.\w+ | \b(NAME)\)\.parameters
+        | \b(open|Path)\(.*(\b(FILE)|\w\.__file__) | \b(FILE)["']\)*\.read""",
+    asks_mock=r"\.(assert_(not_|any_|has_)?(call|await)\w*|called|call_(count|args)\w*|mock_calls)\b",
+    expects_error=r"[rR]aises | [wW]arns",
+    empty_assertion=r"""
+        assert\ (True|1|.*\ or\ True|((?!\ and\ |==).)*\ (is\ not|!=)\ None|len\(.*\)\ >=\ 0
+                 |(isinstance|callable|hasattr)\(((?!\ and\ ).)*\))(,\ f?["'].*)?
+        | self\.assert(IsNotNone\(.*|IsInstance\(.*|True\(True\))""",
+    probes=probes.PYTHON,
 )
 
 JAVASCRIPT = Syntax(
@@ -94,6 +110,22 @@ JAVASCRIPT = Syntax(
         | \b(t|st)\.end\(\) | \bdone\(\) | \bonly: | \bf(it|describe)\( | \bdelete\b
         | \b(before|after)(Each|All)?\(""",
     calls_define_tests=True,
+    no_op=";",
+    rejects=r"throw\s | assert\b | return\ Promise\.reject",
+    catches_all="catch",
+    swallows=r"(?s).*\.catch\(\s*\(?\w*\)?\s*=>\s*(\{\s*\}|null|undefined|\[\]|\(\{\}\))\s*\)$",
+    debug_output=r"console\.(log|debug|dir|trace|table|info)\( | debugger\b | process\.std\w+\.write",
+    reads_source=r"""
+        \breadFile\w*\(.*(\b(FILE)|require\.resolve) | \b(NAME)\.toString\(\)
+        | \bString\((\w+\.)?(NAME)\)""",
+    asks_mock=r"(Been|toBe)Called | \.called[A-Z] | \.mock\.(calls|callCount) | \.callCount",
+    expects_error=r"(?<!not\.)(?<!Not)([tT]hrow|rejects)",
+    empty_assertion=r"""
+        .*(\.not\.(toThrow|toBeNull|toBeUndefined)|\.toBeDefined)\(\)
+        | (await\ )?\w+\.doesNot(Throw|Reject)\(((?!assert|expect).)*
+        | \w+(\.ok)?\((true|1|[^&]*!==?\ (undefined|null)|typeof\ [^&]*)\)
+        | \w+\.not\w*Equal\(.*,\ (undefined|null)\) | (\w+\.\w*[eE]qual|expect)\((typeof\ |true\)).*""",
+    probes=probes.JAVASCRIPT,
 )
 
 GO = Syntax(
@@ -133,6 +165,10 @@ GO = Syntax(
     test_name=r"(Test|Example|Fuzz|Benchmark)([^a-z]\w*)?",
     runner_hook="init | TestMain",
     disables=r"\.(Skip|Skipf|SkipNow|Exit)\b | go:build | \+build | \brecover\(",
+    rejects=r"panic\( | return\b.*\b(errors\.New|fmt\.Errorf|[eE]rr\w*$)",
+    swallows=r"_\ =\ (err\b|recover\()",
+    debug_output=r"(fmt\.Print\w*|print(ln)?|spew\.Dump)\(",
+    reads_source=r"\bReadFile\(.*\b(FILE)",
 )
 
 RUST = Syntax(
@@ -168,6 +204,9 @@ RUST = Syntax(
     imports=r"(pub\s+)?use\s",
     assertion=r"(debug_)?assert",
     disables=r"\#!\[cfg | \bexit\(",
+    rejects=r"(panic|assert\w*|bail|ensure)! | return\ Err\(",
+    debug_output=r"(e?print(ln)?|dbg)!",
+    reads_source=r"\b(include_str!|read_to_string)\(.*\b(FILE)",
 )
 
 DATA = {

@@ -4,7 +4,7 @@ A tree leaves out what doesn't run: comments, layout, punctuation and type annot
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 _PUNCTUATION = {*",;:(){}[]", "->", "var", "let", "const", "\n", "\0"}
 _QUOTED = re.compile(r"""(?s)[uU]?(\w*?)('{3}|"{3}|['"`])(.*)\2""")
+
+
+@dataclass(frozen=True)
+class Probes:
+    """The code with which a changed function is tried, in a language that needs no compiler."""
+
+    wrong_value: str
+    """An expression for a value of the same type as `VALUE`, but another."""
+    abort: str
+    """An expression that raises an error."""
+    compare: Callable[[str, "Node", "Node"], tuple[int, int, str] | None]
+    """Gives the span and the text that make a new function compare itself with its old version."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +55,25 @@ class Syntax:
     """Code that skips the tests around it, swallows their failures or replaces what they test."""
     calls_define_tests: bool = False
     """Whether a call at the top of a file is how a test is written."""
+
+    # What the search for doubts needs.
+    no_op: str = ""
+    """The statement that takes the place of one that is taken out."""
+    rejects: str = "(?!)"
+    """The start of a statement that refuses bad input."""
+    catches_all: str = "(?!)"
+    """The start of a handler for any error."""
+    swallows: str = "(?!)"
+    """The start of a call or an assignment that drops an error."""
+    debug_output: str = "(?!)"
+    """The start of a statement that prints, or starts a debugger."""
+    reads_source: str = "(?!)"
+    """Test code that reads a changed `FILE`, or the text of a changed function `NAME`."""
+    asks_mock: str = "(?!)"
+    expects_error: str = "(?!)"
+    empty_assertion: str = "(?!)"
+    """A whole assertion that nearly any result satisfies."""
+    probes: Probes | None = None
 
     @cached_property
     def common_kinds(self) -> dict[str, str]:

@@ -27,7 +27,6 @@ class Stage(Enum):
     WHOLE = "the whole patch"
     TESTS = "the patch's tests alone"
     FIX = "the fix alone, under the base's own tests"
-    TESTS_AGAIN = "the patch's tests alone, a second time"
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,10 @@ Verdict = Proven | Objection
 
 
 def judge(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -> Verdict | Stage:
-    """Returns the verdict on a patch if `runs` suffice, or else the stage to run next."""
+    """Returns the verdict on a patch if `runs` suffice, or else the stage to run next.
+
+    A `Proven` may still be luck, which `rule_out_luck` settles.
+    """
     if any(run.checks.timed_out for run in runs.values()):
         return Objection("timed-out")
     if not patch.tests:  # With no test changes, two of the stages would repeat other runs.
@@ -143,23 +145,11 @@ def _judge_by_test(base: Checks, patch: SplitPatch, runs: Mapping[Stage, Run]) -
         return Objection("tests-weakened", tuple(need_new_tests))
     if not show_a_bug and not known:
         return Objection("only-import-failure", tuple(candidates))
-    return _confirm(patch, runs, [name for name in candidates if name in show_a_bug | known], known)
-
-
-def _confirm(
-    patch: SplitPatch, runs: Mapping[Stage, Run], turned: list[str], known: set[str]
-) -> Verdict | Stage:
-    """Accepts the tests that turned green only if they fail a second time without the fix."""
+    turned = tuple(name for name in candidates if name in show_a_bug | known)
     # A file that is its own test passes by its exit status, like a runner with no report.
     if patch.exits_with_zero and not any("::" in name for name in turned):
         return Objection("exits-early")
-    if Stage.TESTS_AGAIN not in runs:
-        return Stage.TESTS_AGAIN
-    again = runs[Stage.TESTS_AGAIN].checks
-    steady = tuple(name for name in turned if _state(again, name) in _RED)
-    if not steady:
-        return Objection("flaky", tuple(turned))
-    return Proven(steady, tuple(name for name in steady if name in known))
+    return Proven(turned, tuple(name for name in turned if name in known))
 
 
 def _judge_by_exit_status(
@@ -178,11 +168,7 @@ def _judge_by_exit_status(
         return Objection("exits-early")
     if Stage.FIX not in runs:
         return Stage.FIX
-    if not runs[Stage.FIX].checks.passed:
-        return Objection("breaks-tests")
-    if Stage.TESTS_AGAIN not in runs:
-        return Stage.TESTS_AGAIN
-    return Objection("flaky") if runs[Stage.TESTS_AGAIN].checks.passed else Proven()
+    return Proven() if runs[Stage.FIX].checks.passed else Objection("breaks-tests")
 
 
 def _has_own_load_error(red_log: str, green_log: str) -> bool:
@@ -192,6 +178,10 @@ def _has_own_load_error(red_log: str, green_log: str) -> bool:
         if re.sub(r"[\W\d]*(ms\W*)?$", "", to_line_end) not in green_log:
             return True
     return False
+
+
+def is_red(checks: Checks, name: str) -> bool:
+    return _state(checks, name) in _RED
 
 
 def _state(checks: Checks, name: str) -> str | None:

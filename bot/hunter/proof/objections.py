@@ -65,8 +65,7 @@ def _weakens_tests(edit: Edit) -> bool:
         return True
     if language and not language.syntax:
         return True
-    syntax = language.syntax if language else DATA.get(PurePosixPath(edit.path).suffix)
-    return not keeps_tests(syntax, edit.path, edit.old, edit.new)
+    return not keeps_tests(edit.syntax, edit.path, edit.old, edit.new)
 
 
 def _only_adds_fixtures(edit: Edit, old_tests_use: Callable[[str], bool]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Collection
 from importlib.resources import files
 
 from bot.errors import ServiceError
@@ -14,6 +15,7 @@ from bot.languages.language import HOOKS, REPORTS
 from bot.text.secrets import redact
 
 _KEPT_CHARACTERS = 6000
+_MOST_SELECTED = 200
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ADD = r"""add() {
   eval "export $1=\"\${$1:-}\$2\" COUNTERSIGN_ADDED_$1=\"\${COUNTERSIGN_ADDED_$1:-}\$2\""
@@ -34,13 +36,16 @@ exit $status
 """
 
 
-def run_tests(checkout: Checkout, command: str, seconds: float) -> Run:
-    """Runs `command` in the checkout, and returns the tests' results."""
+def run_tests(checkout: Checkout, command: str, seconds: float, only: Collection[str] = ()) -> Run:
+    """Runs `command` in the checkout, and returns the tests' results.
+
+    `only` names tests or files. The hooks then leave out as many other tests as they can.
+    """
 
     def read(name: str) -> str:
         return (checkout.read_report(name) or b"").decode(errors="replace")
 
-    done = checkout.run(_script(command), seconds)
+    done = checkout.run(_script(command, only), seconds)
     # A service is the repository's own code, so a patch may be why the service didn't start.
     if done.code and not (done.timed_out or checkout.settings.service or read("root")):
         raise ServiceError(
@@ -72,11 +77,14 @@ def run_tests(checkout: Checkout, command: str, seconds: float) -> Run:
     return Run(checks, red, log, done.code)
 
 
-def _script(command: str) -> str:
+def _script(command: str, only: Collection[str]) -> str:
     """Returns the shell script that installs every language's hooks and then runs `command`."""
     for language in LANGUAGES:
         command = language.adapt_verify(command)
-    hooks = []
+    # A name may start with its project's folder, and end with parameters that vary between runs.
+    names = sorted({re.sub(r"^[^:]*: |(?s:\[.*)| #\d+$", "", name) for name in only})
+    selection = "\n".join(names) if len(names) <= _MOST_SELECTED else ""
+    hooks = [f"printf %s {shlex.quote(selection)} > {HOOKS}/only"]
     for hook in (files("bot.languages") / "hooks").iterdir():
         text, name = hook.read_text(encoding="utf-8"), hook.name.removesuffix(".txt")
         hooks.append(f"printf %s {shlex.quote(text)} > {HOOKS}/{name}")

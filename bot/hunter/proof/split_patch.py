@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from bot.languages import is_test, language_of
+from bot.languages.grammars import DATA
 from bot.languages.syntax import Node, Syntax, parse
 
 # These three are loose on purpose, so that they fit most languages.
@@ -43,7 +44,7 @@ class Edit:
     @property
     def syntax(self) -> Syntax | None:
         language = language_of(self.path)
-        return language.syntax if language else None
+        return language.syntax if language else DATA.get(PurePosixPath(self.path).suffix)
 
     @cached_property
     def old_tree(self) -> Node | None:
@@ -61,11 +62,16 @@ class Edit:
         return [line for line in self.added if not _COMMENT.match(line)] if is_code else []
 
     def as_patch(self) -> bytes:
-        """Returns a patch that replaces every line of the file, which must exist on both sides."""
+        """Returns a patch that replaces every line of the file."""
         old, new = _patch_lines("-", self.old or ""), _patch_lines("+", self.new or "")
         source, target = (json.dumps(f"{side}/{self.path}", ensure_ascii=False) for side in "ab")
-        header = f"diff --git {source} {target}\n--- {source}\n+++ {target}\n"
-        hunk = f"@@ -{bool(old):d},{len(old)} +{bool(new):d},{len(new)} @@\n"
+        header = f"diff --git {source} {target}\n"
+        if self.old is None:
+            header, source = f"{header}new file mode 100644\n", "/dev/null"
+        elif self.new is None:
+            header, target = f"{header}deleted file mode 100644\n", "/dev/null"
+        lines = f"@@ -{bool(old):d},{len(old)} +{bool(new):d},{len(new)} @@\n"
+        hunk = f"--- {source}\n+++ {target}\n{lines}" if old or new else ""
         return "".join((header, hunk, *old, *new)).encode(errors="surrogateescape")
 
 

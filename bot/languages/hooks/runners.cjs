@@ -2,7 +2,7 @@
 // that starts them may be deep inside a script. Coverage thresholds are switched off here too.
 const { EventEmitter } = require("node:events");
 const { join, relative } = require("node:path");
-const { record, restoreVariables } = require("./shared.cjs");
+const { record, restoreVariables, selectedFiles } = require("./shared.cjs");
 
 const report = join(__dirname, "..", `jest-${process.pid}.json`);
 
@@ -15,7 +15,19 @@ function drop(option) {
   process.argv = process.argv.filter((argument) => !option.test(argument));
 }
 
+function isSelected(path) {
+  const files = selectedFiles();
+  return !files.length || !path || files.some((file) => path.endsWith(`/${file.replace(/^(\.\.\/)+/, "")}`));
+}
+
+// Names the selected files first, where no option can take them for its values.
+function selectFiles() {
+  process.argv.splice(process.argv[2] === "run" ? 3 : 2, 0, ...selectedFiles());
+}
+
 function listenToMocha(runner) {
+  for (const kind of ["suites", "tests"])
+    runner.suite[kind] = runner.suite[kind].filter((each) => isSelected(each.file));
   const root = process.cwd();
   const path = (test) => [test.file && relative(root, test.file), ...test.titlePath()];
   runner.on("pass", (test) => record(path(test), "passed"));
@@ -51,11 +63,13 @@ const HOOKS = {
   nyc: withoutThresholds,
   c8: withoutThresholds,
   jest() {
+    selectFiles();
     drop(/^--coverageThreshold=/);
     add("--json", `--outputFile=${report}`, "--coverageThreshold={}");
     restoreVariables();
   },
   vitest() {
+    selectFiles();
     drop(/^--coverage(\.enabled)?(=true)?$/);
     add("--reporter=default", "--reporter=json", `--outputFile.json=${report}`);
     add("--coverage.enabled=false");
@@ -70,6 +84,7 @@ const HOOKS = {
     restoreVariables();
   },
   tap() {
+    selectFiles();
     process.env.TAP_ALLOW_INCOMPLETE_COVERAGE = process.env.TAP_ALLOW_EMPTY_COVERAGE = "1";
   },
   tape: restoreVariables,
@@ -79,5 +94,7 @@ const HOOKS = {
 const PROGRAM = /\/node_modules\/(?:\.bin\/(\w+)$|(\w+)(?:-cli)?\/(?:bin\/|\2\.mjs$|lib\/cli\/|entrypoints\/cli))/;
 const [, link, folder] = PROGRAM.exec(process.argv[1] ?? "") ?? [];
 
-if (process.env.NODE_TEST_CONTEXT || process.env.TAP_CHILD_ID) restoreVariables();
-else if (Object.keys(HOOKS).includes(link ?? folder)) HOOKS[link ?? folder]();
+if (process.env.NODE_TEST_CONTEXT || process.env.TAP_CHILD_ID) {
+  if (process.env.NODE_TEST_CONTEXT && !isSelected(process.argv[1])) process.exit(0);
+  restoreVariables();
+} else if (Object.keys(HOOKS).includes(link ?? folder)) HOOKS[link ?? folder]();

@@ -1,8 +1,15 @@
 // What the hooks for Node's runners share.
-const { appendFileSync } = require("node:fs");
+const { appendFileSync, readFileSync } = require("node:fs");
 const { join } = require("node:path");
 
 const ADDED = "COUNTERSIGN_ADDED_";
+
+// The files of the selected tests. With none, every test runs.
+exports.selectedFiles = () => {
+  const names = readFileSync(join(__dirname, "only"), "utf8").split("\n");
+  const files = [...new Set(names.map((name) => name.split("::")[0]))];
+  return files.every((file) => /\.[cm]?[jt]sx?$/.test(file)) ? files : [];
+};
 
 // Writes one test's result. `path` is its file, its groups and its title.
 exports.record = (path, state, message = "") => {

@@ -38,14 +38,14 @@ def verdict(story, patch=PATCH, log=""):
 @pytest.mark.parametrize(
     ("story", "patch", "turned", "known"),
     [
-        ("+a | +a +b | +a -b | +a | +a -b", PATCH, ("b",), ()),
-        ("-a | -a +b | -a -b | -a | -a -b", PATCH, ("b",), ()),
-        ("green | +b | -b | red | -b", PATCH, ("b",), ()),
-        ("-a | +a | -a", NO_TESTS, ("a",), ("a",)),
-        ("!m | +m::a | !m", NO_TESTS, ("m::a",), ("m::a",)),
-        ("!m | +m::a +m::b | !m | +m::a | !m", PATCH, ("m::a",), ("m::a",)),
-        ("green | green | red | green | red", PATCH, (), ()),
-        ("red | green | red", NO_TESTS, (), ()),
+        ("+a | +a +b | +a -b | +a", PATCH, ("b",), ()),
+        ("-a | -a +b | -a -b | -a", PATCH, ("b",), ()),
+        ("green | +b | -b | red", PATCH, ("b",), ()),
+        ("-a | +a", NO_TESTS, ("a",), ("a",)),
+        ("!m | +m::a", NO_TESTS, ("m::a",), ("m::a",)),
+        ("!m | +m::a +m::b | !m | +m::a", PATCH, ("m::a",), ("m::a",)),
+        ("green | green | red | green", PATCH, (), ()),
+        ("red | green", NO_TESTS, (), ()),
     ],
 )
 def test_proven(story, patch, turned, known):
@@ -78,9 +78,6 @@ def test_proven(story, patch, turned, known):
         ("red-base", "red | red", NO_TESTS),
         ("exits-early", "green | green | red", EXITS),
         ("exits-early", "+a | +a +b | +a -b | +a", EXITS),
-        ("flaky", "+a | +a +b | +a -b | +a | +a +b", PATCH),
-        ("flaky", "-a | +a | +a", NO_TESTS),
-        ("flaky", "red | green | green", NO_TESTS),
     ],
 )
 def test_not_proven(reason, story, patch):
@@ -102,7 +99,7 @@ def test_missing_the_name_that_the_fix_adds_proves_nothing(story, log):
 
 def test_an_attribute_error_can_be_the_bug():
     log = "AttributeError: 'NoneType' object has no attribute 'clamp'"
-    assert verdict("+a | +a +b | +a -b | +a | +a -b", log=log) == Proven(("b",))
+    assert verdict("+a | +a +b | +a -b | +a", log=log) == Proven(("b",))
 
 
 def test_every_reason_has_a_row_in_the_manual():
@@ -126,11 +123,10 @@ def test_a_long_list_is_cut_short():
     [
         (
             "+m::t[x0-1] -m::t[x1-3] | +m::t[x0-1] +m::t[x1-0] -m::t[x2-3] "
-            "| +m::t[x0-1] -m::t[x1-0] -m::t[x2-3] | +m::t[x0-1] -m::t[x1-3] "
-            "| +m::t[x0-1] -m::t[x1-0] -m::t[x2-3]",
+            "| +m::t[x0-1] -m::t[x1-0] -m::t[x2-3] | +m::t[x0-1] -m::t[x1-3]",
             "m::t[x1-0]",
         ),
-        ("+m::a@1 | +m::a@2 +m::b@2 | +m::a@3 -m::b@3 | +m::a@4 | +m::a@5 -m::b@5", "m::b@2"),
+        ("+m::a@1 | +m::a@2 +m::b@2 | +m::a@3 -m::b@3 | +m::a@4", "m::b@2"),
     ],
 )
 def test_names_may_shift_and_vary(story, turned):
