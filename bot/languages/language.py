@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bot.languages.project import Folder, ReadScript, Script, Step, Toolchain
-
 from bot.languages.syntax import Syntax
 
 # Folders inside the sandbox. They never move, so what set-up installed stays valid in each copy.
@@ -61,7 +60,7 @@ class Language:
     installs: Callable[[Folder], Iterable[str]] = lambda folder: ()
     """Suggests the shell lines that may install a project's dependencies, most likely first."""
     read_step: Callable[[Step, ReadScript], list[Step] | None] = lambda step, read: None
-    """Says what a command of the repository's own does. None means that it isn't this language's."""
+    """Says what one of a repository's commands does, or None if it isn't this language's."""
     covers: Callable[[Folder, Folder], bool] = lambda outer, inner: False
     """Whether one project's tests include those of a project inside it, as a workspace's do."""
     complete_setup: Callable[[Folder, str, str], str] = lambda folder, setup, verify: setup
@@ -95,6 +94,8 @@ class Language:
     offline_variables: Mapping[str, str] = field(default_factory=dict)
     """Variables that stop tools from spending minutes on retries when there is no network."""
     inherited_variables: Sequence[str] = ()
+    proxy_variables: Sequence[str] = ()
+    """Variables that name a proxy to the tools which don't read HTTPS_PROXY."""
     certificate_variables: Sequence[str] = ()
     """Variables that are inherited only with the network. The files that they name are shown."""
 

@@ -19,11 +19,12 @@ _PREPARES = re.compile(
 _STARTS_SERVICE = re.compile(r"docker(-| )(compose .*\bup|run)\b|(service|systemctl) .*start")
 _SAYS_NOTHING = re.compile(r"(echo|printf|set|true|exit|rm|ls|pwd|cat|source|\.|sleep|which)(\s|$)")
 _LINTS = re.compile(any_of(lambda each: each.linters, "lint"), re.VERBOSE)
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _MAKE_ASSIGNMENT = re.compile(r"^(export +)?(\w+) *[:?]?= *(.*)$", re.MULTILINE)
 
 
 def read_script(text: str, start: Step) -> list[Step]:
-    """Returns the steps of a script that starts in the folder, and with the variables, of `start`."""
+    """Returns the steps of a script that starts with the folder and variables of `start`."""
     return _Reader(start, depth=0).read(text)
 
 
@@ -70,6 +71,11 @@ class _Reader:
             if node.kind() not in ("variable_assignment", "file_redirect")
         ]
         words = [word for word in words if not re.fullmatch(r'"?\$\{?[@*].*|""', word)]
+        if words:  # A script may keep its program, or the program's folder, in a variable.
+            known = self.place.env
+            words[0] = _VARIABLE.sub(lambda found: known.get(found[1], ""), words[0]).replace(
+                '"', ""
+            )
         step = replace(self.place, text=_WRAPPER.sub("", " ".join(words), count=1))
         for node in nodes:
             if node.kind() == "variable_assignment":
@@ -106,7 +112,7 @@ class _Reader:
             )
         makefile = step.folder.read(step.folder.has("GNUmakefile", "makefile") or "Makefile")
         targets = [word for word in step.words[1:] if re.fullmatch(r"\w[\w./:-]*", word)]
-        lines = _make_lines(re.sub(r"\s*\\\r?\n\s*", " ", makefile), targets)
+        lines = _make_lines(re.sub(r"\s*\\\n\s*", " ", makefile.replace("\r", "")), targets)
         return [each for line in lines for each in self._nested(line, step)]
 
 
@@ -121,7 +127,8 @@ def _make_lines(makefile: str, targets: list[str]) -> list[str]:
 
     def lines_of(target: str) -> Iterator[str]:
         made.add(target)
-        rule = rf"^(?:[\w./-]+ +)*{re.escape(target)}(?: +[\w./-]+)* *:(?!=)([^#\n]*).*((?:\n+[\t#].*)*)"
+        head = rf"^(?:[\w./-]+ +)*{re.escape(target)}(?: +[\w./-]+)* *:(?!=)"
+        rule = rf"{head}([^#\n]*).*((?:\n+[\t#].*)*)"
         for prerequisites, recipe in re.findall(rule, makefile, re.MULTILINE):
             for name in prerequisites.split():
                 if name not in made:
@@ -131,6 +138,7 @@ def _make_lines(makefile: str, targets: list[str]) -> list[str]:
                     line = re.sub(
                         r"(?<!\$)\$[({](\w+)[)}]", lambda m: variables.get(m[1], ""), line
                     )
+                line = re.sub(r"(?<!\$)\$\([^()]*\)", "", line)  # Make's functions aren't run.
                 yield exports + line.lstrip("@-+ ").replace("$$", "$")
 
     return [line for target in targets for line in lines_of(target)]

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.languages import grammars
 from uv import find_uv_bin
 
+from bot.languages import grammars
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, PROGRAMS, REPORTS, Language
 from bot.languages.python import commands, installing
 
@@ -124,7 +124,8 @@ LANGUAGE = Language(
         No\ module\ named\ '?(?P<module>[\w.]+) | fixture\ '\w+'\ not\ found
         | ImportError:\ .*/site-packages/ | async\ def\ functions\ are\ not\ natively
         | PackageNotFoundError | import\ file\ mismatch | attempted\ relative\ import
-        | AppRegistryNotReady | cannot\ open\ shared\ object\ file""",
+        | Missing\ staticfiles\ manifest | AppRegistryNotReady
+        | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
     syntax=grammars.PYTHON,
     shared_fixture_paths=r"conftest\.py",

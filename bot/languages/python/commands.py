@@ -1,6 +1,7 @@
 """Recognises the commands that install and test a Python project, and suggests some."""
 
 import ast
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
@@ -14,32 +15,33 @@ from bot.languages.python.installing import (
 )
 from bot.languages.python.tox import tox_file, tox_script
 
+_INNER_PROJECT = re.compile(r"(.+)/(?:pyproject\.toml|setup\.py|requirements\.txt)")
 _PROGRAM = re.compile(r"^(?:\S*/bin/)?(?:(python|pip)[\d.]*(?=\s|$))?")
 _AS_MODULE = re.compile(
     r"^python (?:-\w+ )*-\w*m ?(?=(pip|uv|tox|nox|poetry|pipenv|pdm|coverage)\b)"
 )
 _RUNS_ANOTHER = re.compile(r"(?:(?:poetry|pipenv|pdm|pipx|uv tool) run|uvx|uv run)\s")
 _UV_CHOOSES = r"--(extra|group|only-group|package)"
-_UV_VALUED = rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-group|no-extra|resolution|env-file|directory|project)"
+_UV_VALUED = (
+    rf"{_UV_CHOOSES}|-p|--(with\S*|from|python|no-(group|extra)|env-file|directory|project)"
+)
 _TESTS = re.compile(
     r"""py\.?test\b | nose(2|tests)\b | (django-admin|trial)\ test
     | python\ (-[WX]\ ?\S+\ |-\w+\ )*
       (-m\ ?(pytest|unittest|nose2|django\ test)\b | \S*manage\.py\ test\b | \S*run_?tests?\.py)""",
     re.VERBOSE,
 )
-_PREPARES = re.compile(
-    r"""alembic\ (-c\ \S+\ )?upgrade | flask\ .*db\ upgrade | pybabel\ compile
-    | (python\ \S*manage\.py|django-admin)\ (migrate|collectstatic|compilemessages)
-    | python\ setup\.py\ build_ext""",
-    re.VERBOSE,
-)
+_DJANGO = r"(python \S*manage\.py|django-admin)"
+_GENERATES = re.compile(rf"{_DJANGO} (collectstatic|compilemessages)|pybabel compile")
+_PREPARES = re.compile(rf"{_DJANGO} migrate|(alembic|flask) .*upgrade|python setup\.py build_ext")
 # Tools that CI installs for its other steps. They could pin a package that the tests need.
 _NOT_NEEDED = (
     r"""["']?(tox|nox|uv|poetry|pipenv|pdm|hatch|pip|codecov|coveralls|twine)([-<>=~\[].*)?"""
 )
+_PIP_FLAGS = r"-(U|q+|v+)|--(upgrade|user|system|quiet|break-system-packages|force-reinstall)"
 # Options for coverage, reports and sharding, and those that stop at the first failure.
 _PYTEST_FLAGS = r"--cov(=.*|-branch|-append)?|-x|--exitfirst"
-_PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|maxfail|splits|group)"
+_PYTEST_VALUED = r"--(cov-\w+(-under)?|junit-?xml|basetemp|maxfail|splits|group)"
 
 
 def test_scripts(folder: Folder) -> Iterator[Script]:
@@ -51,21 +53,42 @@ def test_scripts(folder: Folder) -> Iterator[Script]:
     yield Script("Makefile", "make test")
     source = folder.has("pytest.ini", "pyproject.toml", "setup.cfg", "setup.py", "requirements.txt")
     is_for_pytest = needs_pytest(folder)
-    manage = min(
-        (path for path in folder.files if re.search(r"(^|/)manage\.py$", path)), key=len, default=""
-    )
-    if manage and "pytest-django" not in runner_packages(folder, "pytest"):
-        cd = f"cd {shlex.quote(manage.removesuffix('/manage.py'))} && " if "/" in manage else ""
-        if not is_for_pytest:
-            yield Script(manage, f"{cd}python manage.py test")
-        if settings := re.search(r"""SETTINGS_MODULE["'],\s*["']([\w.]+)""", folder.read(manage)):
-            yield Script(manage, f"{cd}python -m pytest --ds={settings[1]}")
+    if "pytest-django" not in runner_packages(folder, "pytest"):
+        yield from _django_scripts(folder, is_for_pytest=is_for_pytest)
     if script := folder.has("runtests.py", "run_tests.py", "tests/runtests.py"):
         yield Script(script, f"python {script}")
     if source or is_for_pytest:
-        yield Script(source or "its tests", "python -m pytest")
+        yield Script(
+            source or "its tests",
+            shlex.join(["python", "-m", "pytest", *_ignoring_inner_projects(folder)]),
+        )
     if not is_for_pytest:
         yield from _unittest_scripts(folder)
+
+
+def _django_scripts(folder: Folder, *, is_for_pytest: bool) -> Iterator[Script]:
+    found = (path for path in folder.files if posixpath.basename(path) == "manage.py")
+    manage = min(found, key=len, default="")
+    settings = re.search(r"""SETTINGS_MODULE["'],\s*["']([\w.]+)""", folder.read(manage))
+    if not settings and "django" not in folder.read(manage):
+        return
+    start = f"cd {shlex.quote(posixpath.dirname(manage) or '.')}\n"
+    # With this storage, no page that links to a static file renders until they are collected.
+    if any("ManifestStaticFiles" in folder.read(p) for p in folder.files if "settings" in p):
+        start += "python manage.py collectstatic --noinput\n"
+    if not is_for_pytest:
+        yield Script(manage, f"{start}python manage.py test")
+    if settings:
+        yield Script(manage, f"{start}python -m pytest --ds={settings[1]}")
+
+
+def _ignoring_inner_projects(folder: Folder) -> list[str]:
+    """Returns the options that keep pytest out of the projects inside this one."""
+    inner = {found[1] for path in folder.files if (found := _INNER_PROJECT.fullmatch(path))}
+    tested = (name for name in inner if any("test" in path for path in folder.at(name).files))
+    return [
+        f"--ignore={name}" for name in sorted(tested) if not re.search(r"(^|/)tests?(/|$)", name)
+    ]
 
 
 def _unittest_scripts(folder: Folder) -> Iterator[Script]:
@@ -105,8 +128,8 @@ def read_step(step: Step, read: ReadScript) -> list[Step] | None:
         r"--(codspeed|benchmark-only|collect-only|version)", text
     ):
         return [step.as_a("test", _without_extras(step))]
-    if _PREPARES.match(text):
-        return [step.as_a("prepare")]
+    if _GENERATES.match(text) or _PREPARES.match(text):
+        return [step.as_a("generate" if _GENERATES.match(text) else "prepare")]
     return [] if program in ("coverage", "coveralls", "codecov", "pip", "uv") else None
 
 
@@ -131,9 +154,10 @@ def _as_install(step: Step) -> str | None:
     """Rewrites an install command for the project's virtualenv. Returns None for other commands."""
     words = step.words
     if found := re.match(r"(uv )?pip (install|sync)\s", step.text):
-        flags = rf"-U|-q+|-v+|--(upgrade|user|system|quiet|no-cache-dir|break-system-packages|force-reinstall)|{_NOT_NEEDED}"
         given = without_options(
-            words[len(found[0].split()) :], flags, "--(python|progress-bar|upgrade-strategy)"
+            words[len(found[0].split()) :],
+            f"{_PIP_FLAGS}|{_NOT_NEEDED}",
+            "--(python|progress-bar|upgrade-strategy)",
         )
         arguments = []
         for before, word in zip(["", *given], given, strict=False):

@@ -42,6 +42,11 @@ _PASS_INDEX_TO_UV = (
 )
 _MAKE_VENV = 'rm -rf "$VIRTUAL_ENV" && uv venv -q --no-project --python python3 "$VIRTUAL_ENV"'
 
+_DOWNLOAD = """\
+find="uv python find --no-project $version" && mkdir "$target/bin" &&
+{ $find || UV_HTTP_RETRIES=0 uv python install --no-bin "$version"; } &&
+ln -s "$($find)" "$target/bin/python3" && ln -s python3 "$target/bin/python\""""
+
 
 def pyproject_of(folder: Folder) -> dict[str, Any]:
     return folder.manifest("pyproject.toml", tomllib.loads)
@@ -63,18 +68,16 @@ def installs(folder: Folder) -> Iterator[str]:
     every = [
         [name for name in names if not _NOT_FOR_TESTS.search(name)] for names in (extras, groups)
     ]
-    if not any(_pip_arguments(folder, *each) for each in (few, every)) and not folder.has(
-        "uv.lock", "poetry.lock", "Pipfile"
-    ):
-        yield from (
-            ["uv pip install pytest"] if needs_pytest(folder) else ["", "uv pip install pytest"]
-        )
+    is_managed = folder.has("uv.lock", "poetry.lock", "Pipfile") or _uses_poetry(pyproject)
+    if not is_managed and not any(_pip_arguments(folder, *each) for each in (few, every)):
+        # A project that declares nothing may rely on the machine's own packages.
+        yield from sorted(["", "uv pip install pytest"], reverse=needs_pytest(folder))
     for chosen_extras, chosen_groups in (few, every):
         options = [f"--extra={name}" for name in chosen_extras]
         options += [f"--group={name}" for name in chosen_groups]
         if is_locked_by_uv(folder):
             yield shlex.join(["uv", "sync", "--frozen", *options])
-        elif folder.has("poetry.lock") or table_at(pyproject, "tool", "poetry", "dependencies"):
+        elif folder.has("poetry.lock") or _uses_poetry(pyproject):
             yield _poetry_install(pyproject, chosen_extras)
         elif folder.has("Pipfile"):
             yield "pipenv install --dev"
@@ -106,6 +109,10 @@ def _for_tests(names: Iterable[str]) -> list[str]:
     """Returns the extras or groups that are named for tests, or else those for development."""
     tests = [name for name in names if name in _TEST_GROUPS]
     return tests or [name for name in names if name in _DEV_GROUPS]
+
+
+def _uses_poetry(pyproject: dict[str, Any]) -> bool:
+    return bool(table_at(pyproject, "tool", "poetry", "dependencies"))
 
 
 def _poetry_install(pyproject: dict[str, Any], extras: list[str]) -> str:
@@ -240,11 +247,10 @@ TOOLCHAIN = Toolchain(
     names=["python"],
     allowed=_allowed,
     installations=[
-        "~/.pyenv/versions/3.*/bin",
+        "$PATH/../versions/3.*/bin",
         "~/.local/share/uv/python/cpython-3.*/bin",
         "$RUNNER_TOOL_CACHE/Python/*/*/bin",
     ],
-    download='UV_HTTP_RETRIES=0 uv python install --no-bin "$version" && '
-    'ln -s "$(dirname "$(uv python find --managed-python "$version")")" "$target/bin"',
+    download=_DOWNLOAD,
     conda_package="python",
 )
