@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit, hunts, startup, week, years
+from benchmarks import audit, doubts, hunts, startup, week, years
 from tests.conftest import CLEARED
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "years": years.three_years,
     "idle-gate": years.idle_gate,
     "week": week.one_week,
+    "doubts": doubts.beside_the_proof,
     "repos": hunts.sixty_repositories,
 }
 

@@ -114,7 +114,8 @@ JAVASCRIPT = Syntax(
     rejects=r"throw\s | assert\b | return\ Promise\.reject",
     catches_all="catch",
     swallows=r"(?s).*\.catch\(\s*\(?\w*\)?\s*=>\s*(\{\s*\}|null|undefined|\[\]|\(\{\}\))\s*\)$",
-    debug_output=r"console\.(log|debug|dir|trace|table|info)\( | debugger\b | process\.std\w+\.write",
+    debug_output=r"""
+        console\.(log|debug|dir|trace|table|info)\( | debugger\b | process\.std\w+\.write""",
     reads_source=r"""
         \breadFile\w*\(.*(\b(FILE)|require\.resolve) | \b(NAME)\.toString\(\)
         | \bString\((\w+\.)?(NAME)\)""",
@@ -124,7 +125,8 @@ JAVASCRIPT = Syntax(
         .*(\.not\.(toThrow|toBeNull|toBeUndefined)|\.toBeDefined)\(\)
         | (await\ )?\w+\.doesNot(Throw|Reject)\(((?!assert|expect).)*
         | \w+(\.ok)?\((true|1|[^&]*!==?\ (undefined|null)|typeof\ [^&]*)\)
-        | \w+\.not\w*Equal\(.*,\ (undefined|null)\) | (\w+\.\w*[eE]qual|expect)\((typeof\ |true\)).*""",
+        | \w+\.not\w*Equal\(.*,\ (undefined|null)\)
+        | (\w+\.\w*[eE]qual|expect)\((typeof\ |true\)).*""",
     probes=probes.JAVASCRIPT,
 )
 

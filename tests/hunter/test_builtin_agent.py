@@ -151,3 +151,23 @@ def test_over_the_budget_it_is_skipped(hunting, model):
         ("skipped", "over-budget"),
         [],
     )
+
+
+@pytest.mark.parametrize("answer", ["rm scratch.py", "test -f scratch.py"])
+def test_the_agent_hears_of_a_doubt_and_may_mend_or_accept_it(hunting, model, monkeypatch, answer):
+    monkeypatch.setattr("bot.hunter.hunt.prove", None)  # The proof from the hand-in is used.
+    hunt = hunting(forge="github")
+    model.script(
+        call("bash", command=writing(GOOD_FIX | {"scratch.py": "import lib\n"})),
+        hand_in("Count the last page"),
+        call("bash", command=answer),
+        hand_in("Count the last page"),
+        submit(summary="One fixed."),
+    )
+
+    hunt.night()
+
+    assert "scratch-file" in json.dumps(model.requests[2]["messages"][-1])
+    assert (hunt.row["bugs_fixed"], hunt.row["proven"]) == (1, True)
+    files = hunt.repo.git.run("ls-tree", "--name-only", hunt.repo.pulls[0].branch).split()
+    assert ("scratch.py" in files) is answer.startswith("test")

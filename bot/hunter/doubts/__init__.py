@@ -1,1 +1,1 @@
-"""Finds reasons for a human to read a proven patch, by running and parsing it. No model is asked."""
+"""Finds reasons for a human to read a proven patch, by running and parsing it."""

@@ -142,8 +142,9 @@ def _can_be_opened(old: Node, new: Node) -> bool:
 
 
 def _compare_sequences(edit: Edit, old: Sequence[Node], new: Sequence[Node]) -> Iterator[Change]:
-    shapes = ([node.shape for node in side] for side in (old, new))
-    for tag, i, i_end, j, j_end in SequenceMatcher(None, *shapes, autojunk=False).get_opcodes():
+    before, after = ([node.shape for node in side] for side in (old, new))
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    for tag, i, i_end, j, j_end in matcher.get_opcodes():
         if tag == "equal":
             continue
         for a, b in [*_pairs(old, new, range(i, i_end), range(j, j_end)), (i_end, j_end)]:
@@ -174,5 +175,5 @@ def _pairs(
 def _likeness(old: Node, new: Node) -> float:
     if old.name or new.name or old.kind != new.kind:
         return 2.0 if old.name == new.name != "" else 0
-    words = (re.findall(r"\w+|\S", node.text[:600]) for node in (old, new))
-    return SequenceMatcher(None, *words, autojunk=False).ratio()
+    before, after = (re.findall(r"\w+|\S", node.text[:600]) for node in (old, new))
+    return SequenceMatcher(None, before, after, autojunk=False).ratio()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bot.hunter.doubts.changes import Change, find_changes
-from bot.hunter.proof.judge import Run
+from bot.hunter.proof.judge import Proven, Run
 from bot.hunter.proof.luck import is_green
 from bot.hunter.proof.split_patch import Edit, SplitPatch
 from bot.hunter.proof.trials import Trials
@@ -23,6 +23,8 @@ class Reading:
     patch: SplitPatch
     deciding: tuple[str, ...] = ()
     """The tests that went from red to green. There are none if the runner names no tests."""
+    old_tests: tuple[Edit, ...] = ()
+    """The files of those deciding tests that the patch doesn't change."""
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -35,7 +37,7 @@ class Reading:
         titles |= {name.rpartition("::")[2] for name in self.deciding}
         named = [
             (edit, node.parent if node.parent and node.parent.kind == "decorated" else node)
-            for edit in self.patch.tests
+            for edit in (*self.patch.tests, *self.old_tests)
             if edit.new_tree
             for node in edit.new_tree.walk()
             if _title(node) in titles
@@ -96,6 +98,18 @@ class Experiments:
         now, then = (Counter(r.checks.tests.values())["passed"] for r in (run, self.whole))
         is_as_green = run.checks.passed or not self.whole.checks.passed
         return self.passes(run) and now >= then and is_as_green
+
+
+def read_patch(trials: Trials, proven: Proven) -> Reading:
+    """Returns the reading of a proven patch, with the files of the old tests that it turns green."""
+    paths = set()
+    for name in proven.known:
+        unit = name.partition("::")[0]
+        # A unit is a file, or a Python module with or without a class.
+        paths |= {unit, *(f"{m.replace('.', '/')}.py" for m in (unit, unit.rpartition(".")[0]))}
+    files = trials.read_files(sorted(paths - trials.edits.keys())[:30]) if paths else {}
+    old_tests = tuple(Edit(path, text, text) for path, text in files.items())
+    return Reading(trials.halves, proven.turned_green, old_tests)
 
 
 def function_name(function: Node) -> str:

@@ -25,6 +25,9 @@ class Outcome(BaseModel):
     raised: bool = False
     changed_input: bool = False
 
+    def describe(self) -> str:
+        return f"{'raises' if self.raised else 'gives'} {self.text[:50]}"
+
     @property
     def is_answer(self) -> bool:
         return not self.raised and self.text not in _NO_ANSWER and "NaN" not in self.text
@@ -36,10 +39,14 @@ class Call(BaseModel):
     function: str
     input: str
     is_from_test: bool
-    is_edge: bool
-    """Whether an argument is empty, zero, negative or missing."""
+    edges: list[bool]
+    """Whether each argument is empty, zero, negative or missing."""
     old: Outcome
     new: Outcome
+
+    @property
+    def is_edge(self) -> bool:
+        return any(self.edges)
 
     @property
     def differs(self) -> bool:
@@ -67,14 +74,9 @@ def find_other_results(reading: Reading, experiments: Experiments) -> Iterator[D
             call = Call.model_validate_json(line)
             calls[call.function].append(call)
     for call in filter(None, map(find_side_effect, calls.values())):
-        old, new = (
-            f"{'raises' if o.raised else 'gives'} {o.text[:50]}" for o in (call.old, call.new)
-        )
-        new = new if call.differs else "also changes its argument"
-        yield doubt(
-            "other-results-change",
-            f"`{call.function}({call.input[:80]})` {old} on the base, and {new} with the fix",
-        )
+        after = call.new.describe() if call.differs else "also changes its argument"
+        both = f"{call.old.describe()} on the base, and {after} with the fix"
+        yield doubt("other-results-change", f"`{call.function}({call.input[:80]})` {both}")
 
 
 def find_side_effect(calls: Sequence[Call]) -> Call | None:
@@ -87,7 +89,7 @@ def find_side_effect(calls: Sequence[Call]) -> Call | None:
     if not adds_a_check:
         suspects += [call for call in worked if call.new.raised and not call.is_edge]
     # A bug that is an error, or is met only at an edge, is no reason to change ordinary answers.
-    if all(call.old.raised or call.new.raised or call.is_edge for call in shown):
+    if all(call.old.raised or call.new.raised or all(call.edges or [False]) for call in shown):
         suspects += [c for c in worked if c.differs and not c.new.raised and not c.is_edge]
     old, new = ({getattr(call, side).text for call in worked} for side in ("old", "new"))
     if len(new) == 1 and len(old) > 3:

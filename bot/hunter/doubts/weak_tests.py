@@ -9,11 +9,12 @@ from bot.hunter.doubts.changes import place, quote, spliced
 from bot.hunter.doubts.evidence import Experiments, Reading, function_name
 from bot.hunter.doubts.kinds import doubt
 from bot.hunter.doubts.unneeded import is_remark
-from bot.hunter.proof.judge import Run
 from bot.hunter.proof.split_patch import Edit
 from bot.languages.syntax import Node, Probes
 
 _ASSERTION_FAILED = re.compile(r"(?i)assert|expect|DID NOT RAISE|operator:|should")
+_NO_ERROR_CAME = re.compile(r"(?i)not (raise|throw)|missing expected|(to|should) (throw|reject)")
+_PINS_A_VALUE = re.compile(r"(?i)==|equal|\b(in|is)\b|toBe\(|match|contain|include|same|with|close")
 _MAY_CHECK = re.compile(r"(?i)assert|expect|should|check|verify|raises|\b(s?t|self)\.(?!end|pass)")
 
 
@@ -42,11 +43,18 @@ def mutate_code(reading: Reading, experiments: Experiments) -> Iterator[Doubt]:
     functions = [(e, f) for e, f in reading.changed_functions if e.syntax and e.syntax.probes]
     if not functions or any(_expects_error(edit, test) for edit, test in reading.tests):
         return
+    messages = [
+        text for name, text in experiments.before.messages.items() if name in reading.deciding
+    ]
+    if any(map(_NO_ERROR_CAME.search, messages)):
+        return
     names = ", ".join(f"`{function_name(function) or edit.path}`" for edit, function in functions)
     is_whole_test = any(n.kind == "function" for _, test in reading.tests for n in test.walk())
     has_no_check = is_whole_test and not any(_MAY_CHECK.search(t.text) for _, t in reading.tests)
-    only_crashed = not _failed_a_check(experiments.before, experiments.deciding)
-    if has_no_check and only_crashed and not _assertions(reading):
+    only_crashed = not _failed_a_check(messages)
+    checks = [node.text for _, node in _assertions(reading)]
+    is_loose = bool(checks) and not any(map(_PINS_A_VALUE.search, checks))
+    if has_no_check and only_crashed and not checks:
         yield doubt("weak-test", "it asserts nothing, and only shows that no error is raised")
         return
     wrong = _rewritten(functions, _with_wrong_results)
@@ -54,7 +62,7 @@ def mutate_code(reading: Reading, experiments: Experiments) -> Iterator[Doubt]:
         return
     if experiments.passes_with(_rewritten(functions, _with_an_abort)):
         yield doubt("test-misses-code", names)
-    elif wrong and only_crashed:
+    elif wrong and (only_crashed or is_loose):
         yield doubt("weak-test", f"it still passes when {names} returns a wrong value")
 
 
@@ -86,9 +94,8 @@ def _expects_error(edit: Edit, test: Node) -> bool:
     return bool(edit.syntax and re.search(edit.syntax.expects_error, test.text, re.VERBOSE))
 
 
-def _failed_a_check(run: Run, deciding: tuple[str, ...]) -> bool:
+def _failed_a_check(messages: list[str]) -> bool:
     """Whether a deciding test failed on an assertion, and not on an error in the code."""
-    messages = [text for name, text in run.messages.items() if name in deciding]
     # A traceback quotes the test's own lines, so only the lines that state an error count.
     lines = [line for text in messages for line in text.splitlines() if not line.startswith(" ")]
     return not lines or any(map(_ASSERTION_FAILED.search, lines))

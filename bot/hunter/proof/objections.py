@@ -12,7 +12,6 @@ from bot.fixes.proof_result import Objection
 from bot.hunter.proof.split_patch import Edit, SplitPatch, split_source
 from bot.languages import LANGUAGES, TASK_READERS, is_test, language_of, path_pattern, text_pattern
 from bot.languages.changed_tests import bound_names, keeps_tests
-from bot.languages.grammars import DATA
 from bot.languages.project import table_at
 
 TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", *TASK_READERS)

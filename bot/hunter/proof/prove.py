@@ -6,7 +6,7 @@ from functools import partial
 
 from bot.errors import InputError, Refused
 from bot.fixes.proof_result import Checks, Doubt, Objection, Proof, explain
-from bot.hunter.doubts.evidence import Experiments, Reading
+from bot.hunter.doubts.evidence import Experiments
 from bot.hunter.doubts.search import find_doubts
 from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
 from bot.hunter.proof.luck import rule_out_luck
@@ -43,7 +43,7 @@ def prove_in(checkout: Checkout, base: Checks, patch: bytes, seconds: float) -> 
     if isinstance(verdict, Proven):
         whole, before = runs[Stage.WHOLE], runs.get(Stage.TESTS, Run(base))
         experiments = Experiments(trials, verdict.turned_green, only, whole, before, patience)
-        doubts = find_doubts(Reading(trials.halves, verdict.turned_green), experiments)
+        doubts = find_doubts(verdict, experiments)
     proof = _build_proof(verdict, base, runs, time.monotonic() - started)
     return proof.model_copy(update={"doubts": doubts})
 

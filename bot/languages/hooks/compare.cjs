@@ -48,7 +48,7 @@ function outcome(version, args) {
 function compare(name, args, versions, is_from_test) {
   const [old, now, again] = [...versions, versions[0]].map((version) => outcome(version, args));
   const input = args.map(show).join(", ");
-  const call = { function: name, input, is_from_test, is_edge: args.some(isEdge), old, new: now };
+  const call = { function: name, input, is_from_test, edges: args.map(isEdge), old, new: now };
   // Or else it is random, or keeps state.
   if (show(old) === show(again))
     appendFileSync(join(__dirname, "..", "compared"), JSON.stringify(call) + "\n");

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bot.hunter.doubts.kinds import KINDS
+from bot.hunter.doubts.search import find_doubts
 from tests.hunter.proof.test_prove import Repo
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")
@@ -89,32 +90,77 @@ PYTHON_CASES = [
     case(None, TOTAL, MINUS, "(prices, discount=0) => (prices: list, discount: int = 0) -> int"),
     case(None, TOTAL, MINUS, "shipping = => fee =", "+ shipping => + fee"),
     case(None, EMPTY, GUARD),
-    case(None, EMPTY, MEAN + "try: return sum(xs) / len(xs)\n    except ZeroDivisionError: return 0"),
+    case(
+        None, EMPTY, MEAN + "try: return sum(xs) / len(xs)\n    except ZeroDivisionError: return 0"
+    ),
     case(None, SLUG, LOWER),
-    case(None, SLUG, "title.re => _low(title).re", "def slug => def _low(s): return s.lower()\ndef slug"),
-    case(None, "assert not is_leap(1900)", "4 == 0 => 4 == 0 and (year % 100 != 0 or year % 400 == 0)"),
-    case(None, "with self.assertRaises(ValueError): mean([])", GUARD.replace("return 0", "raise ValueError")),
+    case(
+        None,
+        SLUG,
+        "title.re => _low(title).re",
+        "def slug => def _low(s): return s.lower()\ndef slug",
+    ),
+    case(
+        None,
+        "assert not is_leap(1900)",
+        "4 == 0 => 4 == 0 and (year % 100 != 0 or year % 400 == 0)",
+    ),
+    case(
+        None,
+        "with self.assertRaises(ValueError): mean([])",
+        GUARD.replace("return 0", "raise ValueError"),
+    ),
     case("unneeded-change", TOTAL, MINUS, other_py="def double(n):\n    return n * 3\n"),
     case("unneeded-change", TOTAL, MINUS, "RETRIES = 3 => RETRIES = 0"),
     case("unneeded-change", TOTAL, MINUS, limits_json='{"size": 2}\n'),
     case("unneeded-change", TOTAL, MINUS, "def legacy():\n    return 1\n => "),
     case("unneeded-change", TOTAL, MINUS, "= 5\n => = 5\n    if len(prices) > 9: shipping = 0\n"),
-    case("special-case", SLUG, "return title => if title == 'Hello World': return 'hello-world'\n    return title"),
-    case("special-case", SLUG, "return title => return {'Hello World': 'hello-world'}.get(title) or title"),
-    case("special-case", "assert not is_leap(1900)", "4 == 0 => 4 == 0 and year != ODD", "RETRIES => ODD = 1900\nRETRIES"),
+    case(
+        "special-case",
+        SLUG,
+        "return title => if title == 'Hello World': return 'hello-world'\n    return title",
+    ),
+    case(
+        "special-case",
+        SLUG,
+        "return title => return {'Hello World': 'hello-world'}.get(title) or title",
+    ),
+    case(
+        "special-case",
+        "assert not is_leap(1900)",
+        "4 == 0 => 4 == 0 and year != ODD",
+        "RETRIES => ODD = 1900\nRETRIES",
+    ),
     case("test-reads-source", "assert '- discount' in inspect.getsource(total)", MINUS),
-    case("test-asks-mock", "m = mock.Mock(); notify(m, 1)\n        m.assert_called()", "return user => mailer()\n    return user"),
-    case("test-misses-code", "assert total.__kwdefaults__", "prices, discount=0 => prices, *, discount=0"),
+    case(
+        "test-asks-mock",
+        "m = mock.Mock(); notify(m, 1)\n        m.assert_called()",
+        "return user => mailer()\n    return user",
+    ),
+    case(
+        "test-misses-code",
+        "assert total.__kwdefaults__",
+        "prices, discount=0 => prices, *, discount=0",
+    ),
     case("weak-test", "mean([])", GUARD),
+    case("weak-test", "assert slug('')", "return title => return '-' * (not title) or title"),
     case("weak-test", "assert mean([]) is not None", GUARD),
     case("weak-test", "assert mean([]) >= 0", GUARD),
-    case("error-swallowed", EMPTY, MEAN + "try: return sum(xs) / len(xs)\n    except Exception: return 0"),
-    case("validation-removed", "assert total([1], -1) == 5", '    if discount < 0:\n        raise ValueError("negative")\n => '),
+    case(
+        "error-swallowed",
+        EMPTY,
+        MEAN + "try: return sum(xs) / len(xs)\n    except Exception: return 0",
+    ),
+    case(
+        "validation-removed",
+        "assert total([1], -1) == 5",
+        '    if discount < 0:\n        raise ValueError("negative")\n => ',
+    ),
     case("debug-output", TOTAL, MINUS, "    shipping =>     print(prices)\n    shipping"),
     case("scratch-file", TOTAL, MINUS, repro_py="import shop\n"),
     case("does-not-parse", TOTAL, MINUS, other_py="def double(n:\n"),
     case("other-results-change", EMPTY, GUARD.replace("not xs", "len(xs) < 2")),
-]  # fmt: skip
+]
 
 TOTAL = "assert.equal(total([10], 4), 11)"
 SLUG = "assert.equal(slug('a b c'), 'a-b-c')"
@@ -126,23 +172,45 @@ NODE_CASES = [
     case(None, SLUG, "replace( => replaceAll("),
     case(None, SLUG, '(" ", => (SPACES,', "const RETRIES => const SPACES = / /g;\nconst RETRIES"),
     case(None, EMPTY, GUARD),
-    case(None, "assert.throws(() => slug(''))", "return title => if (!title) throw Error();\n  return title"),
+    case(
+        None,
+        "assert.throws(() => slug(''))",
+        "return title => if (!title) throw Error();\n  return title",
+    ),
     case("unneeded-change", TOTAL, MINUS, other_js="exports.double = (n) => n * 3;\n"),
     case("unneeded-change", TOTAL, MINUS, "RETRIES = 3 => RETRIES = 0"),
     case("unneeded-change", TOTAL, MINUS, "= 5; => = prices.length > 9 ? 0 : 5;"),
-    case("special-case", TOTAL, "  const sh =>   if (prices[0] === 10 && discount === 4) return 11;\n  const sh"),
-    case("special-case", SLUG, "return title => return KNOWN[title] ?? title", "const RE => const KNOWN = { 'a b c': 'a-b-c' };\nconst RE"),
+    case(
+        "special-case",
+        TOTAL,
+        "  const sh =>   if (prices[0] === 10 && discount === 4) return 11;\n  const sh",
+    ),
+    case(
+        "special-case",
+        SLUG,
+        "return title => return KNOWN[title] ?? title",
+        "const RE => const KNOWN = { 'a b c': 'a-b-c' };\nconst RE",
+    ),
     case("test-reads-source", "assert.match(slug.toString(), /All/)", "replace( => replaceAll("),
-    case("test-asks-mock", "const m = mock.fn(); notify(m); assert(m.mock.callCount())", "return user => send();\n  return user"),
+    case(
+        "test-asks-mock",
+        "const m = mock.fn(); notify(m); assert(m.mock.callCount())",
+        "return user => send();\n  return user",
+    ),
     case("weak-test", "assert.doesNotThrow(() => mean([]))", GUARD),
     case("weak-test", "const got = mean([]); assert.equal([1].length, 1)", GUARD),
-    case("error-swallowed", EMPTY, "xs.reduce => { try { return xs.reduce", "xs.length; => xs.length } catch { return 0 } };"),
+    case(
+        "error-swallowed",
+        EMPTY,
+        "xs.reduce => { try { return xs.reduce",
+        "xs.length; => xs.length } catch { return 0 } };",
+    ),
     case("validation-removed", "assert.equal(total([1], -1), 5)", "(discount < 0) => (false)"),
     case("debug-output", TOTAL, MINUS, "  const sh =>   console.log(prices);\n  const sh"),
     case("scratch-file", TOTAL, MINUS, out_log="11\n"),
     case("does-not-parse", TOTAL, MINUS, other_js="exports.double = (n => {\n"),
     case("other-results-change", EMPTY, GUARD.replace("!xs.length", "xs.length < 2")),
-]  # fmt: skip
+]
 
 
 @pytest.fixture(scope="module")
@@ -181,6 +249,24 @@ def test_node(repos, needs_tool, kind, test, changes, others):
     needs_tool("node")
     new_test = f'test("new", () => {{ {test} }});\n'
     check(repos(NODE, "node --test"), NODE, kind, new_test, changes, others)
+
+
+def test_a_special_case_for_a_test_that_was_red_already(tmp_path):
+    red = PYTHON["test_shop.py"] + "    def test_red(self): assert not is_leap(1900)\n"
+    code = PYTHON["shop.py"].replace("4 == 0", "4 == 0 and year != 1900")
+    with ExitStack() as stack:
+        repo = Repo(tmp_path, stack, PYTHON | {"test_shop.py": red}, "python3 -m unittest")
+        assert [doubt.kind for doubt in repo.prove({"shop.py": code}).doubts] == ["special-case"]
+
+
+def test_running_out_of_time_is_a_doubt(repos, monkeypatch):
+    def late(proven, experiments):
+        experiments.trials.deadline = 0
+        return find_doubts(proven, experiments)
+
+    monkeypatch.setattr("bot.hunter.proof.prove.find_doubts", late)
+    new_test = "    def test_new(self): assert total([10], 4) == 11\n"
+    check(repos(PYTHON, "python3 -m unittest"), PYTHON, "not-examined", new_test, [MINUS], {})
 
 
 def test_every_kind_has_a_row_in_the_manual():

@@ -9,11 +9,14 @@ import pytest
 
 from bot.errors import ServiceError
 from bot.git import Remote
+from bot.hunter.proof.judge import Proven, Stage
+from bot.hunter.proof.luck import rule_out_luck
 from bot.hunter.proof.prove import prove
 from bot.hunter.sandbox.checkout import PreparedRepo
 from bot.hunter.sandbox.mirror import Mirror
 from bot.hunter.trial import try_repository
 from bot.settings.hunt import RepoHunt
+from tests.hunter.proof.test_judge import run
 
 pytestmark = pytest.mark.usefixtures("needs_sandbox")
 
@@ -66,7 +69,10 @@ def repo(tmp_path):
 
 
 def test_a_fix_is_proven_beside_tests_that_were_red_already(repo):
-    red = {"test_red.py": "def test_it():\n    assert False\n", "test_a.py": "from calc import absent\n"}
+    red = {
+        "test_red.py": "def test_it():\n    assert False\n",
+        "test_a.py": "from calc import absent\n",
+    }
     proof = repo(PYTHON | red).prove({"calc.py": FIXED, "test_calc.py": OLD + NEW})
     assert (proof.reason, proof.turned_green) == ("proven", ("test_calc::test_sum",))
     assert set(proof.already_failing) == {"test_a", "test_red::test_it"}
@@ -238,3 +244,31 @@ def test_mocha_under_a_coverage_gate(repo, needs_tool):
     new = 'it("sums", () => assert.equal(calc.add(1, 2), 3));\n'
     proof = calc.prove({"calc.js": bug.replace("-", "+"), "test/calc.js": old + new})
     assert proof.turned_green == ("test/calc.js::sums",)
+
+
+UNITTEST = (
+    "import unittest, calc\nclass T(unittest.TestCase):\n    def test_a(self): calc.seen = 1\n"
+)
+
+
+@pytest.mark.parametrize(("lucky_runs", "reason"), [(11, "flaky"), (12, "proven")])
+def test_luck_must_hold_for_twelve_runs(lucky_runs, reason):
+    class Lucky:
+        runs = 2  # The proof's own, with and without the fix.
+
+        def start_afresh(self, stage):
+            self.has_fix = stage is Stage.WHOLE
+
+        def run(self, only=()):
+            self.runs += 1
+            return run("+m::t" if self.has_fix is (self.runs <= lucky_runs) else "-m::t")
+
+    verdict, _ = rule_out_luck(Lucky(), Proven(("m::t",)), run("+m::t"))
+    assert getattr(verdict, "reason", "proven") == reason
+
+
+def test_a_deciding_test_that_needs_the_test_before_it(repo):
+    calc = repo({"calc.py": BUG, "test_calc.py": UNITTEST}, "python3 -m unittest")
+    new = "    def test_b(self): assert calc.add(calc.seen, 2) == 3\n"
+    proof = calc.prove({"calc.py": FIXED, "test_calc.py": UNITTEST + new})
+    assert (proof.turned_green, proof.doubts) == (("test_calc.T::test_b",), ())
