@@ -101,7 +101,7 @@ class Experiments:
 
 
 def read_patch(trials: Trials, proven: Proven) -> Reading:
-    """Returns the reading of a proven patch, with the files of the old tests that it turns green."""
+    """Returns the reading of a proven patch, with the files of the old tests it turns green."""
     paths = set()
     for name in proven.known:
         unit = name.partition("::")[0]

@@ -6,6 +6,7 @@ the base. The repeats get two attempts, which doubles that.
 """
 
 import math
+import re
 from collections.abc import Collection
 
 from bot.fixes.proof_result import Objection
@@ -25,7 +26,8 @@ def rule_out_luck(trials: Trials, proven: Proven, whole: Run) -> tuple[Verdict, 
     test that needs its neighbours or a clean folder fails that, and gets whole, fresh runs.
     """
     deciding = set(proven.turned_green or [_EXIT_STATUS])
-    only = proven.turned_green if all("::" in name for name in deciding) else ()
+    are_tests_or_files = all(re.search(r"::|^\S+\.\w+$", name) for name in deciding)
+    only = proven.turned_green if are_tests_or_files else ()
 
     def steady_in(stage: Stage, run: Run) -> set[str]:
         if run.checks.timed_out:
