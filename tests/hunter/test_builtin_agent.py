@@ -166,3 +166,23 @@ def test_a_bug_is_named_only_with_lines_that_are_in_its_file(hunting, model):
     assert [(bug["quote"], bug["severity"]) for bug in hunt.row["named"]] == [
         ("return items[0]", "medium")
     ]
+
+
+@pytest.mark.parametrize("answer", ["rm scratch.py", "test -f scratch.py"])
+def test_the_agent_hears_of_a_doubt_and_may_mend_or_accept_it(hunting, model, monkeypatch, answer):
+    monkeypatch.setattr("bot.hunter.hunt.prove", None)  # The proof from the hand-in is used.
+    hunt = hunting(forge="github")
+    model.script(
+        call("bash", command=writing(GOOD_FIX | {"scratch.py": "import lib\n"})),
+        hand_in("Count the last page"),
+        call("bash", command=answer),
+        hand_in("Count the last page"),
+        submit(summary="One fixed."),
+    )
+
+    hunt.night()
+
+    assert "scratch-file" in json.dumps(model.requests[2]["messages"][-1])
+    assert (hunt.row["bugs_fixed"], hunt.row["proven"]) == (1, True)
+    files = hunt.repo.git.run("ls-tree", "--name-only", hunt.repo.pulls[0].branch).split()
+    assert ("scratch.py" in files) is answer.startswith("test")
