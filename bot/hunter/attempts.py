@@ -65,7 +65,8 @@ def next_recipe(
         dated = []
     variants = [each for each in recipes if each.changes_variables]
     if last.is_red:
-        ordered = [*dated[-1:], *variants, *recipes]
+        others = (each for each in recipes if all(a.recipe.verify != each.verify for a in attempts))
+        ordered = [*dated[-1:], *variants, *others]
     elif last.cause and last.cause.lack == "variable":
         ordered = [*variants, *recipes]
     else:

@@ -17,7 +17,7 @@ from bot.languages.language import WORK
 from bot.languages.project import Folder, strings_in, table_at
 
 _PYTHON_FACTOR = re.compile(r"(py|pypy)?[\d.]*t?")
-_UNRELEASED = re.compile(r"main|master|dev|latest|min|lowest|oldest|pypy")
+_UNUSUAL = re.compile(r"main|master|dev|latest|min|lowest|oldest|pypy|mypy|lint|typ|doc|\bno")
 _SYNONYMS = {"set_env": "setenv", "change_dir": "changedir", "env_list": "envlist"}
 
 _Section = dict[str, list[str]]
@@ -65,8 +65,8 @@ def _settings(folder: Folder, environment: str) -> _Section:
     if _PYTHON_FACTOR.fullmatch(environment) and f"testenv:{environment}" not in sections:
         listed = _expand(",".join(sections.get("tox", {}).get("envlist", ())))
         for_python = [name for name in listed if re.search(r"(^|-)(py\d*|3\.\d+)(-|$)", name)]
-        released = [name for name in for_python if not _UNRELEASED.search(name)]
-        environment = [environment, *released][-1]
+        usual = [name for name in for_python if not _UNUSUAL.search(name)]
+        environment = [environment, *usual][-1]
     merged = sections.get("testenv", {}).copy()
     for title, section in sections.items():
         if title.startswith("testenv:") and environment in _expand(title.removeprefix("testenv:")):
