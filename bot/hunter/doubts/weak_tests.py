@@ -62,7 +62,7 @@ def mutate_code(reading: Reading, experiments: Experiments) -> Iterator[Doubt]:
         return
     if experiments.passes_with(_rewritten(functions, _with_an_abort)):
         yield doubt("test-misses-code", names)
-    elif wrong and (only_crashed or is_loose):
+    elif wrong and checks and (only_crashed or is_loose):
         yield doubt("weak-test", f"it still passes when {names} returns a wrong value")
 
 
@@ -119,7 +119,8 @@ def _with_wrong_results(probes: Probes, function: Node) -> Iterator[_Splice]:
     body = function.parts[-1]
     returns = (n for n in body.walk(skip=("function",)) if n.kind == "return" and n.parts[1:])
     for value in [n.parts[1] for n in returns] if body.kind == "block" else [body]:
-        yield *value.span, probes.wrong_value.replace("VALUE", value.text)
+        if value.text not in ("this", "self"):  # That only lets calls be chained.
+            yield *value.span, probes.wrong_value.replace("VALUE", value.text)
 
 
 def _with_an_abort(probes: Probes, function: Node) -> Iterator[_Splice]:
