@@ -9,8 +9,8 @@ from functools import cached_property
 from bot.hunter.doubts.changes import Change, find_changes
 from bot.hunter.proof.judge import Proven, Run
 from bot.hunter.proof.luck import is_green
+from bot.hunter.proof.patch_runner import PatchRunner
 from bot.hunter.proof.split_patch import Edit, SplitPatch
-from bot.hunter.proof.trials import Trials
 from bot.languages.syntax import Node
 
 _TEST_CALL = r"(\w+\.)?(it|test)\b"
@@ -70,7 +70,7 @@ class Reading:
 class Experiments:
     """Runs the deciding tests on variants of a proven patch."""
 
-    trials: Trials
+    runner: PatchRunner
     deciding: tuple[str, ...]
     only: Collection[str]
     whole: Run
@@ -80,9 +80,9 @@ class Experiments:
     """The seconds after which a variant is taken to hang."""
 
     def run(self, files: Mapping[str, str | None], only: Collection[str]) -> Run:
-        self.trials.vary(files)
-        run = self.trials.run(only, self.patience)
-        self.trials.seconds_left()
+        self.runner.vary(files)
+        run = self.runner.run(only, self.patience)
+        self.runner.seconds_left()
         return run
 
     def passes(self, run: Run) -> bool:
@@ -100,16 +100,16 @@ class Experiments:
         return self.passes(run) and now >= then and is_as_green
 
 
-def read_patch(trials: Trials, proven: Proven) -> Reading:
+def read_patch(runner: PatchRunner, proven: Proven) -> Reading:
     """Returns the reading of a proven patch, with the files of the old tests it turns green."""
     paths = set()
     for name in proven.known:
         unit = name.partition("::")[0]
         # A unit is a file, or a Python module with or without a class.
         paths |= {unit, *(f"{m.replace('.', '/')}.py" for m in (unit, unit.rpartition(".")[0]))}
-    files = trials.read_files(sorted(paths - trials.edits.keys())[:30]) if paths else {}
+    files = runner.read_files(sorted(paths - runner.edits.keys())[:30]) if paths else {}
     old_tests = tuple(Edit(path, text, text) for path, text in files.items())
-    return Reading(trials.halves, proven.turned_green, old_tests)
+    return Reading(runner.halves, proven.turned_green, old_tests)
 
 
 def function_name(function: Node) -> str:

@@ -69,7 +69,7 @@ def find_other_results(reading: Reading, experiments: Experiments) -> Iterator[D
     files = {name.partition("::")[0] for name in experiments.only}
     experiments.run({edit.path: spliced(edit, own) for edit, own in splices.items()}, files)
     calls = defaultdict(list)
-    for line in (experiments.trials.checkout.read_report("compared") or b"").splitlines():
+    for line in (experiments.runner.checkout.read_report("compared") or b"").splitlines():
         with suppress(ValidationError):
             call = Call.model_validate_json(line)
             calls[call.function].append(call)

@@ -21,7 +21,7 @@ def find_doubts(proven: Proven, experiments: Experiments) -> tuple[Doubt, ...]:
     """Returns the first doubt of each kind. A search that can't finish is a doubt too."""
     doubts: list[Doubt] = []
     try:
-        reading = read_patch(experiments.trials, proven)
+        reading = read_patch(experiments.runner, proven)
         doubts += read_doubts(reading)
         for search in (find_unneeded, mutate_code, find_other_results):
             doubts += search(reading, experiments)

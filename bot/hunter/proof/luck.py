@@ -12,14 +12,16 @@ from collections.abc import Collection
 from bot.fixes.proof_result import Objection
 from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, is_red
 from bot.hunter.proof.matching import match_tests
-from bot.hunter.proof.trials import Trials
+from bot.hunter.proof.patch_runner import PatchRunner
 
 _REPEATS = 5
 _EXIT_STATUS = ""
 """Stands for the deciding test where the runner names none."""
 
 
-def rule_out_luck(trials: Trials, proven: Proven, whole: Run) -> tuple[Verdict, Collection[str]]:
+def rule_out_luck(
+    runner: PatchRunner, proven: Proven, whole: Run
+) -> tuple[Verdict, Collection[str]]:
     """Returns the verdict after the repeats, and the tests that may be run without the others.
 
     The first attempt is the cheap one: it selects the deciding tests, and reuses the checkout. A
@@ -35,16 +37,16 @@ def rule_out_luck(trials: Trials, proven: Proven, whole: Run) -> tuple[Verdict, 
         return {name for name in deciding if is_green(run, name, whole) is (stage is Stage.WHOLE)}
 
     def holds(stage: Stage) -> bool:
-        trials.start_afresh(stage)
-        return all(steady_in(stage, trials.run(only)) == deciding for _ in range(_REPEATS))
+        runner.start_afresh(stage)
+        return all(steady_in(stage, runner.run(only)) == deciding for _ in range(_REPEATS))
 
     if holds(Stage.TESTS) and holds(Stage.WHOLE):
         return proven, only
 
     # Any one test may now carry the proof, so each doubling of their number costs one more run.
     for stage in (Stage.TESTS, Stage.WHOLE) * (_REPEATS + math.ceil(math.log(len(deciding), 4))):
-        trials.start_afresh(stage)
-        if not (deciding := steady_in(stage, trials.run())):
+        runner.start_afresh(stage)
+        if not (deciding := steady_in(stage, runner.run())):
             return Objection("flaky", proven.turned_green), ()
     turned, known = proven.turned_green, proven.known
     return Proven(*(tuple(n for n in names if n in deciding) for names in (turned, known))), ()

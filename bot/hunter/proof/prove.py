@@ -11,8 +11,8 @@ from bot.hunter.doubts.search import find_doubts
 from bot.hunter.proof.judge import Proven, Run, Stage, Verdict, judge
 from bot.hunter.proof.luck import rule_out_luck
 from bot.hunter.proof.objections import TASK_FILES, find_objection
+from bot.hunter.proof.patch_runner import PatchRunner
 from bot.hunter.proof.split_patch import Edit, split_patch
-from bot.hunter.proof.trials import Trials
 from bot.hunter.sandbox.checkout import Checkout, PreparedRepo
 from bot.text.diffs import parse_patch
 
@@ -28,30 +28,30 @@ def prove(repo: PreparedRepo, base: Checks, patch: bytes, seconds: float) -> Pro
 def prove_in(checkout: Checkout, base: Checks, patch: bytes, seconds: float) -> Proof:
     """Proves `patch`, and looks for doubts, in a fresh checkout that it leaves changed."""
     started = time.monotonic()
-    trials = Trials(checkout, patch, deadline=started + seconds)
+    runner = PatchRunner(checkout, patch, deadline=started + seconds)
     runs: dict[Stage, Run] = {}
     doubts: tuple[Doubt, ...] = ()
     try:
-        verdict = _judge(trials, base, runs)
+        verdict = _judge(runner, base, runs)
         patience = max(time.monotonic() - started, _LEAST_PATIENCE)
         if isinstance(verdict, Proven):
-            verdict, only = rule_out_luck(trials, verdict, runs[Stage.WHOLE])
+            verdict, only = rule_out_luck(runner, verdict, runs[Stage.WHOLE])
     except TimeoutError:
         verdict = Objection("timed-out")
     except Refused:
         verdict = Objection("bad-patch")
     if isinstance(verdict, Proven):
         whole, before = runs[Stage.WHOLE], runs.get(Stage.TESTS, Run(base))
-        experiments = Experiments(trials, verdict.turned_green, only, whole, before, patience)
+        experiments = Experiments(runner, verdict.turned_green, only, whole, before, patience)
         doubts = find_doubts(verdict, experiments)
     proof = _build_proof(verdict, base, runs, time.monotonic() - started)
     return proof.model_copy(update={"doubts": doubts})
 
 
-def _judge(trials: Trials, base: Checks, runs: dict[Stage, Run]) -> Verdict:
+def _judge(runner: PatchRunner, base: Checks, runs: dict[Stage, Run]) -> Verdict:
     """Reads the patch, then makes the runs that the judge asks for, and adds them to `runs`."""
     try:
-        changes = parse_patch(trials.patch)
+        changes = parse_patch(runner.patch)
     except InputError:
         return Objection("bad-patch")
     if not changes:
@@ -60,29 +60,29 @@ def _judge(trials: Trials, base: Checks, runs: dict[Stage, Run]) -> Verdict:
         return Objection("links-changed", links)
 
     paths = [change.path for change in changes]
-    old = trials.read_files([*paths, *TASK_FILES])
-    trials.checkout.apply(trials.patch)
-    new = trials.read_files(paths)
-    trials.edits = {path: Edit(path, old.get(path), new.get(path)) for path in paths}
-    trials.halves = halves = split_patch(list(trials.edits.values()))
+    old = runner.read_files([*paths, *TASK_FILES])
+    runner.checkout.apply(runner.patch)
+    new = runner.read_files(paths)
+    runner.edits = {path: Edit(path, old.get(path), new.get(path)) for path in paths}
+    runner.halves = halves = split_patch(list(runner.edits.values()))
     task_files = {name: old[name] for name in TASK_FILES if name in old}
-    objection = find_objection(halves, base.command, task_files, partial(_old_tests_use, trials))
+    objection = find_objection(halves, base.command, task_files, partial(_old_tests_use, runner))
     # Run even a patch that is refused: its reader wants to know whether the tests pass.
-    runs[Stage.WHOLE] = trials.run()
+    runs[Stage.WHOLE] = runner.run()
     if objection:
         return objection
 
     while isinstance(step := judge(base, halves, runs), Stage):
-        trials.start_afresh(step)
-        runs[step] = trials.run()
+        runner.start_afresh(step)
+        runs[step] = runner.run()
     return step
 
 
-def _old_tests_use(trials: Trials, fixture: str) -> bool:
+def _old_tests_use(runner: PatchRunner, fixture: str) -> bool:
     """Whether a test file on the base has the name of `fixture` in a list or in quotes."""
     pattern = shlex.quote(f"""(^|[(,"']) *{fixture} *([,):"']|$)""")
     search = f"git grep -qE {pattern} HEAD -- '*test*.py'"
-    return trials.checkout.run(search, trials.seconds_left(), with_service=False).code != 1
+    return runner.checkout.run(search, runner.seconds_left(), with_service=False).code != 1
 
 
 def _build_proof(verdict: Verdict, base: Checks, runs: dict[Stage, Run], seconds: float) -> Proof:

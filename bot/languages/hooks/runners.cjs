@@ -84,9 +84,9 @@ const HOOKS = {
     restoreVariables();
   },
   tap() {
+    selectFiles();
     drop(/^(--reporter=|-R)\w+$/);
     process.env.TAP_REPORTER = "tap";
-    selectFiles();
     process.env.TAP_ALLOW_INCOMPLETE_COVERAGE = process.env.TAP_ALLOW_EMPTY_COVERAGE = "1";
   },
   tape: restoreVariables,

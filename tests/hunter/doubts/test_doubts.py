@@ -261,7 +261,7 @@ def test_a_special_case_for_a_test_that_was_red_already(tmp_path):
 
 def test_running_out_of_time_is_a_doubt(repos, monkeypatch):
     def late(proven, experiments):
-        experiments.trials.deadline = 0
+        experiments.runner.deadline = 0
         return find_doubts(proven, experiments)
 
     monkeypatch.setattr("bot.hunter.proof.prove.find_doubts", late)

@@ -11,7 +11,7 @@ from bot.hunter.sandbox.checkout import Checkout
 from bot.languages.language import REPORTS
 
 
-class Trials:
+class PatchRunner:
     """A checkout with a patch to try in it. Each step raises TimeoutError past the deadline."""
 
     def __init__(self, checkout: Checkout, patch: bytes, deadline: float) -> None:
