@@ -52,7 +52,7 @@ class Mirror:
         with self._fetching():
             if self.git.attempt("check-ref-format", ref).returncode:
                 raise _no_branch(branch)
-            done = self._fetch(f"--depth={HISTORY}", f"+{ref}:{ref}")
+            done = self._fetch_recent(f"+{ref}:{ref}")
             if b"couldn't find remote ref" in done.stderr:
                 raise _no_branch(branch)
             if done.returncode:
@@ -70,7 +70,7 @@ class Mirror:
                     return None
                 name, done = (
                     found,
-                    self._fetch(f"--depth={HISTORY}", f"+{found}:refs/heads/{found}"),
+                    self._fetch_recent(f"+{found}:refs/heads/{found}"),
                 )
             else:  # A server can't be asked for an abbreviated id, or for a commit's parent.
                 done = self._fetch(
@@ -100,6 +100,12 @@ class Mirror:
                 leftover.unlink()
             self.git.run("init", "--quiet", "--bare", "--template=")
             yield
+
+    def _fetch_recent(self, refspec: str) -> CompletedProcess[bytes]:
+        """Fetches a commit with its history, or alone if the source lacks some older files."""
+        done = self._fetch(f"--depth={HISTORY}", refspec)
+        is_partial = done.returncode and b"pack-objects died" in done.stderr
+        return self._fetch("--depth=1", refspec) if is_partial else done
 
     def _fetch(self, option: str, *refspecs: str) -> CompletedProcess[bytes]:
         quietly = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")

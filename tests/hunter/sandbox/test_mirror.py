@@ -22,6 +22,13 @@ def test_a_killed_fetch_and_a_rewritten_branch_are_survived(mirror, push, origin
     assert mirror.fetch("main") == first
 
 
+def test_a_partial_clone_gives_its_newest_commit(mirror, push, origin):
+    lost = origin.resolve(f"{push({'a': 'old'})}:a")
+    newest = push({"a": "new"})
+    (origin.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    assert mirror.fetch("main") == newest
+
+
 @pytest.mark.parametrize("branch", ["gone", "*", "a:b"])
 def test_a_missing_branch_is_named(mirror, push, branch):
     push({"a": "1"})
