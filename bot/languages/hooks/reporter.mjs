@@ -1,12 +1,18 @@
 // A node:test reporter that writes one JSON line for each test. The built-in ones leave out the
 // file, and can't tell a file that didn't load from a test that failed.
 import { relative, resolve } from "node:path";
+import { inspect } from "node:util";
 import shared from "./shared.cjs";
 
 const UNLOADABLE = /Cannot find (module|package)|SyntaxError|ERR_MODULE_NOT_FOUND/;
 
 // Without `--test`, the tests run in this very process.
 if (!process.execArgv.includes("--test")) shared.restoreVariables();
+
+// A test may throw anything, and an error that came from another process may have no prototype.
+function describe(thrown = "") {
+  return thrown?.message ? `${thrown.name}: ${thrown.message}` : thrown && inspect(thrown);
+}
 
 export default async function* (events) {
   const root = process.cwd();
@@ -21,7 +27,7 @@ export default async function* (events) {
     const error = data.details?.error;
     const onlyGroups = data.details?.type === "suite" || error?.failureType === "subtestsFailed";
     const wholeFile = data.nesting === 0 && resolve(data.name) === file;
-    const message = (wholeFile && stderr.get(file)) || String(error?.cause ?? error ?? "");
+    const message = (wholeFile && stderr.get(file)) || describe(error?.cause ?? error) || "";
     let state = type === "test:pass" ? "passed" : "failed";
     if (data.skip || data.todo) state = "skipped";
     if (wholeFile && error && UNLOADABLE.test(message)) state = "error";

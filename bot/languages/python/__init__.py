@@ -85,6 +85,7 @@ LANGUAGE = Language(
         "UV_PYTHON_INSTALL_DIR": f"{DEPENDENCIES}/python",
         "UV_TOOL_DIR": f"{DEPENDENCIES}/tools",
         "UV_TOOL_BIN_DIR": PROGRAMS,
+        "UV_COMPILE_BYTECODE": "1",  # or each of a proof's runs would compile the packages again
         "UV_LINK_MODE": "copy",
     },
     offline_variables={"PIP_RETRIES": "0", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"},

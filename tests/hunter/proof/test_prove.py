@@ -171,6 +171,12 @@ def test_node(repo, needs_tool, verify):
     assert calc.prove(feature).reason == "only-import-failure"
 
 
+def test_a_node_failure_that_holds_a_promise_is_reported(repo, needs_tool):
+    needs_tool("node")
+    test = 'require("node:test")("a", () => require("assert").deepEqual(Promise.resolve(7), 7));'
+    assert repo({"a.test.js": test}, "node --test").base.failing == ["a.test.js::a"]
+
+
 def test_go(repo, needs_tool):
     needs_tool("go")
     bug = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"
