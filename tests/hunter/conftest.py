@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import samples
-from tests.support.hunting import PYTHON, agent, make_repo, table
+from tests.support.hunting import OUR_PYTEST, PYTHON, agent, make_repo, table
 
 
 class Hunt:
@@ -33,7 +33,7 @@ def hunting(make_site, tmp_path, needs_sandbox):
         else:
             repo = address = make_repo(tmp_path / name, files)
         site.commit({"repos.txt": f"{address} main {mode}\n"})
-        hunt = Hunt(site, repo, keys)
+        hunt = Hunt(site, repo, OUR_PYTEST | keys if files is PYTHON else keys)
         hunt.use(script, more)
         return hunt
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 from tests.support.site import git, write_files
 
@@ -18,6 +19,12 @@ OLD_TEST = "from lib import pages\n\n\ndef test_full():\n    assert pages(20, 10
 NEW_TEST = "from lib import pages\n\n\ndef test_partial():\n    assert pages(21, 10) == 3\n"
 PYTHON = {"lib.py": BUGGY, "test_lib.py": OLD_TEST}
 GOOD_FIX = {"lib.py": FIXED, "test_partial.py": NEW_TEST}
+# Hunt settings that install nothing, so that they are quick and need no network.
+OUR_PYTEST = {
+    "setup": "",
+    "verify": f"{sys.executable} -m pytest -p no:xdist -p no:hypothesispytest",
+    "readable": [sys.prefix, sys.base_prefix],
+}
 
 _NODE_TEST = (
     "require('node:test')('%s', () => require('node:assert').equal(require('./lib')(%s), %s));\n"

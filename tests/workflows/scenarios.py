@@ -8,7 +8,7 @@ import pytest
 from bot.schedule.record import run_key
 from tests.support import model as models
 from tests.support import samples
-from tests.support.hunting import FIXED, PYTHON, agent, fixing, table, verdict
+from tests.support.hunting import FIXED, OUR_PYTEST, PYTHON, agent, fixing, table, verdict
 from tests.workflows.act import Runner, shipped_files
 
 # A workflow's steps read the real clock, so the history has to lead up to it.
@@ -136,7 +136,7 @@ def test_manage_gives_doctor_its_secrets_and_a_sandbox_and_dispatches_the_rest(s
 
 def test_the_hunt_runs_a_job_for_each_repository_then_lands_and_reports(set_up):
     script = f"if [ -f lib.py ]; then\n{fixing()}else\n{verdict(fixed=0)}fi\n"
-    settings = samples.NO_MODEL + table("hunt", agent_command=agent(script))
+    settings = samples.NO_MODEL + table("hunt", agent_command=agent(script), **OUR_PYTEST)
     site, runner = set_up(settings, {"repos.txt": "owner/buggy main\nowner/sound main\n"})
     buggy = site.hub.create_repo("owner/buggy", PYTHON)
     site.hub.create_repo("owner/sound", {"test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"})
@@ -164,7 +164,9 @@ def test_a_plan_that_fails_in_part_and_leaves_nothing_to_hunt_is_still_reported(
 
 
 def test_a_repository_that_fails_turns_its_own_job_red_and_holds_up_no_other(set_up):
-    settings = samples.NO_MODEL + table("hunt", agent_command=agent(fixing()))
+    settings = samples.NO_MODEL + table(
+        "hunt.repos.'owner/app'", agent_command=agent(fixing()), **OUR_PYTEST
+    )
     site, runner = set_up(settings, {"repos.txt": "owner/app main\nowner/other main\n"})
     site.hub.create_repo("owner/app", PYTHON)
     site.hub.create_repo("owner/other", {"main.c": ""})  # with no way to run its tests

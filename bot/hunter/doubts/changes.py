@@ -34,7 +34,8 @@ class Change:
     def owner(self) -> str:
         """The name of the function or class that the change is in or is to."""
         around = [*(self.new or self.old)[:1], *(self.node.ancestors() if self.node else ())]
-        return next((node.name for node in around if node.name), "")
+        names = (function_name(node) if node.kind == "function" else node.name for node in around)
+        return next(filter(None, names), "")
 
     @property
     def where(self) -> str:
@@ -72,6 +73,13 @@ class Change:
                 return before.start(), end, ""
             return start, end + (comma.end() if comma else 0), ""
         return start, end, self.edit.syntax.no_op if self.edit.syntax else ""
+
+
+def function_name(function: Node) -> str:
+    """Returns a function's name, or the name that it is assigned to."""
+    holder = function.parent
+    is_held = holder and holder.kind in ("assign", "pair")
+    return function.name or (holder.parts[0].text if holder and is_held else "")
 
 
 def place(edit: Edit, node: Node) -> str:

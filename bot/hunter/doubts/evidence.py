@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.hunter.doubts.changes import Change, find_changes
+from bot.hunter.doubts.changes import Change, find_changes, function_name
 from bot.hunter.proof.judge import Proven, Run
 from bot.hunter.proof.luck import is_green
 from bot.hunter.proof.patch_runner import PatchRunner
@@ -110,13 +110,6 @@ def read_patch(runner: PatchRunner, proven: Proven) -> Reading:
     files = runner.read_files(sorted(paths - runner.edits.keys())[:30]) if paths else {}
     old_tests = tuple(Edit(path, text, text) for path, text in files.items())
     return Reading(runner.halves, proven.turned_green, old_tests)
-
-
-def function_name(function: Node) -> str:
-    """Returns a function's name, or the name that it is assigned to."""
-    holder = function.parent
-    is_held = holder and holder.kind in ("assign", "pair")
-    return function.name or (holder.parts[0].text if holder and is_held else "")
 
 
 def added_nodes(edit: Edit, *kinds: str) -> list[Node]:

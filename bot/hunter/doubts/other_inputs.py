@@ -11,8 +11,8 @@ from contextlib import suppress
 from pydantic import BaseModel, ValidationError
 
 from bot.fixes.proof_result import Doubt
-from bot.hunter.doubts.changes import spliced
-from bot.hunter.doubts.evidence import Experiments, Reading, function_name
+from bot.hunter.doubts.changes import function_name, spliced
+from bot.hunter.doubts.evidence import Experiments, Reading
 from bot.hunter.doubts.kinds import doubt
 
 _NO_ANSWER = ("None", "null", "undefined", "NaN", "nan")
@@ -83,7 +83,12 @@ def find_side_effect(calls: Sequence[Call]) -> Call | None:
     """Returns a call to one function whose change the bug that the tests show doesn't explain."""
     if not (shown := [call for call in calls if call.is_from_test and call.differs]):
         return None
-    worked = [call for call in calls if call.old.is_answer and not call.is_from_test]
+    # An input that goes from the same wrong result to the same right one has met the same bug.
+    mended = [(call.old, call.new) for call in shown]
+    others = (
+        call for call in calls if not call.is_from_test and (call.old, call.new) not in mended
+    )
+    worked = [call for call in others if call.old.is_answer]
     adds_a_check = any(call.new.raised for call in shown)
     suspects = [call for call in calls if call.new.changed_input and not call.old.changed_input]
     if not adds_a_check:

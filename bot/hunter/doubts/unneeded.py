@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from bot.fixes.proof_result import Doubt
 from bot.hunter.doubts.changes import Change, undo
-from bot.hunter.doubts.evidence import Experiments, Reading
+from bot.hunter.doubts.evidence import Experiments, Reading, added_nodes
 from bot.hunter.doubts.kinds import doubt
 from bot.hunter.proof.split_patch import Edit
 from bot.languages import is_test
@@ -63,7 +63,7 @@ def group_changes(reading: Reading) -> list[list[Change]]:
     groups = defaultdict(list)
     changes = [change for change in reading.changes if not is_remark(change)]
     for change in changes:
-        if not _serves_another(change, changes):
+        if not (_serves_another(change, changes) or _only_names_a_value(change)):
             groups[change.edit.path, change.owner or id(change)].append(change)
     strays = [Change(edit) for edit in reading.patch.tests if _is_stray(edit, reading)]
     return [*groups.values(), *([strays] if strays else [])]
@@ -103,6 +103,17 @@ def _serves_another(change: Change, changes: Sequence[Change]) -> bool:
     users = (n for other in changes if other is not change for n in getattr(other, side))
     is_used = any(names & {leaf.value for leaf in user.walk()} for user in users)
     return is_used and (is_definition or all(n.kind in ("statement", "assign") for n in nodes))
+
+
+def _only_names_a_value(change: Change) -> bool:
+    """Whether a change replaces an expression with a new variable that holds that expression."""
+    old, new = ("".join(node.text for node in side) for side in (change.old, change.new))
+    for assignment in added_nodes(change.edit, "assign") if old else ():
+        name, value = assignment.parts[0].text, assignment.parts[-1].text
+        inlined = value.join(re.split(rf"\b{re.escape(name)}\b", new))
+        if inlined.split() == old.split():
+            return True
+    return False
 
 
 def _repeats(change: Change, needed: Sequence[Change]) -> bool:

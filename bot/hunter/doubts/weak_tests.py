@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from bot.fixes.proof_result import Doubt
-from bot.hunter.doubts.changes import place, quote, spliced
-from bot.hunter.doubts.evidence import Experiments, Reading, function_name
+from bot.hunter.doubts.changes import function_name, place, quote, spliced
+from bot.hunter.doubts.evidence import Experiments, Reading
 from bot.hunter.doubts.kinds import doubt
 from bot.hunter.doubts.unneeded import is_remark
 from bot.hunter.proof.split_patch import Edit

@@ -175,9 +175,8 @@ def complete_setup(folder: Folder, setup: str, verify: str) -> str:
     """Puts a new virtualenv and the installer before `setup`, and the test runner after it."""
     if not _USES_AN_INSTALLER.search(setup):
         # With nothing to install, the machine's own packages stay in view.
-        ensure = (
-            f"{{ command -v python >/dev/null || {{ {_MAKE_VENV} --system-site-packages; }}; }}"
-        )
+        make = f"{_MAKE_VENV} --system-site-packages"
+        ensure = f'rm -rf "$VIRTUAL_ENV" && {{ command -v python >/dev/null || {{ {make}; }}; }}'
         return f"{ensure} && {setup}" if setup else ensure
     lines = [_PASS_INDEX_TO_UV, _MAKE_VENV]
     settings = (each.read("pyproject.toml") + each.read("uv.toml") for each in folder.upwards())

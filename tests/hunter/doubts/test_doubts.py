@@ -90,6 +90,8 @@ PYTHON_CASES = [
     case(None, TOTAL, MINUS, "(prices, discount=0) => (prices: list, discount: int = 0) -> int"),
     case(None, TOTAL, MINUS, "shipping = => fee =", "+ shipping => + fee"),
     case(None, EMPTY, GUARD),
+    case(None, EMPTY, MEAN + "n = len(xs)\n    if n == 0: return 0\n    return sum(xs) / n"),
+    case(None, TOTAL, MINUS, **{"releasenotes/a_yaml": "fixes: [A discount is taken off.]"}),
     case(
         None, EMPTY, MEAN + "try: return sum(xs) / len(xs)\n    except ZeroDivisionError: return 0"
     ),
