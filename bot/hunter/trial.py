@@ -62,8 +62,8 @@ class Trial:
     @property
     def recipe_ids(self) -> list[str]:
         """The recipes that worked, for the next trial to start with."""
-        worked = (each for each in self.projects if each.attempt.checks)
-        return [recipe_id(each.attempt.recipe, each.plan.recipes) for each in worked]
+        ran = ((each.attempt.recipe, each.plan) for each in self.projects if each.attempt.checks)
+        return [recipe_id(recipe, plan.recipes) for recipe, plan in ran if not recipe.as_of]
 
 
 def try_repository(
@@ -105,6 +105,8 @@ def _not_run_in(project: ProjectTrial, *, is_alone: bool) -> list[NotRun]:
         reasons.append(attempt.error.what.partition("\n")[0].rstrip(":.") + ".")
     elif attempt.checks and attempt.checks.no_tests and not is_alone:
         reasons.append(f"`{attempt.recipe.verify}` ran no tests.")
+    if attempt.checks and (day := attempt.recipe.as_of[:10]):
+        reasons.append(f"Today's packages didn't work, so the tests ran with those of {day}.")
     if names := list(attempt.suite.unrunnable):
         more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
         shown = ", ".join(names[:_MOST_NAMED])
@@ -151,8 +153,6 @@ class _ProjectRunner:
             best = self._blame(best, Cause("program", f"some fail, but {lack}"))
         notes = [f"{lack[0].upper()}{lack[1:]}." for lack in self.lacks]
         notes += [f"`{text}` was left out, as it isn't a test." for text in best.recipe.left_out]
-        if day := best.recipe.as_of[:10]:
-            notes.append(f"Today's packages didn't work, so these are of the commit's day, {day}.")
         return ProjectTrial(self.plan, best, self.toolchain, notes)
 
     def _say(self, text: str) -> None:

@@ -17,7 +17,8 @@ from bot.languages.syntax import Node
 _MOST_RUNS = 8
 _DOCUMENT = re.compile(
     r"""(?ix) \.(md|mdx|rst|adoc|pyi|d\.[cm]?ts)$
-    | (^|/)(docs?|man|changelog\.d|changes|news(fragments)?|release.?notes|\.changeset)/ .* (?<!\.py)$
+    | (^|/)(docs?|man|changelog\.d|changes|news(fragments)?|release.?notes|\.changeset)/
+      .* (?<!\.py)$
     | (^|/)(readme|change(s|log)|history|news|authors|contributors|release.?notes)(\.txt)?$"""
 )
 _VERSION = re.compile(r"(?i)(?<![a-z])version(?![a-z])\W*v?\d+\.\d+[\w.+-]*\W*$")
