@@ -116,7 +116,8 @@ class Checkout:
         self, way_out: Proxy, command: str, seconds: float, env: Mapping[str, str]
     ) -> CommandResult:
         """Runs a shell line that reaches the network only through a proxy."""
-        env = {**env, **dict.fromkeys(proxy.VARIABLES, f"http://127.0.0.1:{proxy.PORT}")}
+        address = f"http://127.0.0.1:{proxy.PORT}"
+        env = {**env, **proxy.GIT_OVER_HTTPS, **dict.fromkeys(proxy.VARIABLES, address)}
         with way_out.serving_sandbox([_SHELL, "-c", command]) as (argv, descriptor):
             return self._run(
                 argv,

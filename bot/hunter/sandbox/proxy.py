@@ -28,6 +28,11 @@ PORT = 3128
 VARIABLES = all_names(
     lambda each: each.proxy_variables, "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy"
 )
+# ssh can't use the proxy, and has no key in the sandbox anyway.
+GIT_OVER_HTTPS = {
+    "GIT_CONFIG_PARAMETERS": "'url.https://github.com/.insteadOf=ssh://git@github.com/' "
+    "'url.https://github.com/.insteadOf=git@github.com:'"
+}
 _SECONDS = 30
 _LARGEST_HEAD = 64 * 1024
 _MOST_CONNECTIONS = 256

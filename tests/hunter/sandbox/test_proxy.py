@@ -78,6 +78,11 @@ def test_set_up_reaches_a_host_that_the_owner_names(open_checkout, sh, needs_too
     assert (sh(checkout, "cat got"), listener.seen) == ("answer", [("/a?b", None)])
 
 
+def test_a_dependency_that_github_would_serve_over_ssh_is_asked_for_over_https(open_checkout, sh):
+    checkout = open_checkout(setup="git ls-remote --get-url git@github.com:a/b > address")
+    assert sh(checkout, "cat address") == "https://github.com/a/b\n"
+
+
 def test_the_machines_own_proxy_is_used_and_its_login_stays_outside(
     open_checkout, sh, needs_tool, listener, monkeypatch
 ):
