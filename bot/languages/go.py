@@ -29,9 +29,11 @@ def _installs(folder: Folder) -> Iterator[str]:
 
 
 def _complete_setup(folder: Folder, setup: str, verify: str) -> str:
-    """Adds one build to a set-up that downloads, which fills the cache of every later run."""
-    is_download = setup.endswith("go mod download")
-    return f"{setup} && (go test -run '^$' ./... || true)" if is_download else setup
+    """Adds one build to the usual set-up, which fills the cache of every later run."""
+    build = "(go test -run '^$' ./... || true)"
+    if not setup:
+        return build if verify.startswith("go test") else ""
+    return f"{setup} && {build}" if setup.endswith("go mod download") else setup
 
 
 def _read_step(step: Step, read: ReadScript) -> list[Step] | None:
