@@ -93,9 +93,9 @@ class SplitPatch:
             for edit in self.fix
             if edit.old is None
         }
-        for line in (line for edit in self.fix for line in edit.added):
-            names.update(name for found in _DEFINES.findall(line) for name in found)
-            names.update(re.findall(r"\w+", line) if _LISTS_NAMES.match(line) else ())
+        for edit in self.fix:
+            # A name on a line that is only rewritten, as for a new annotation, was there before.
+            names |= _defined_names(edit.added) - _defined_names(edit.removed)
         test_code = "\n".join(line for edit in self.tests for line in edit.added)
         return names & set(re.findall(r"\w+", test_code) + re.findall(r"[\w-]+", test_code))
 
@@ -109,6 +109,11 @@ class SplitPatch:
     def exits_with_zero(self) -> bool:
         """Whether the fix adds code that ends the process with a status of success."""
         return any(_EXITS_WITH_ZERO.search(line) for edit in self.fix for line in edit.added_code)
+
+
+def _defined_names(lines: Sequence[str]) -> set[str]:
+    names = {name for line in lines for found in _DEFINES.findall(line) for name in found}
+    return names.union(*(re.findall(r"\w+", line) for line in lines if _LISTS_NAMES.match(line)))
 
 
 def split_patch(edits: Sequence[Edit]) -> SplitPatch:

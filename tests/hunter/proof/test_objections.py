@@ -238,3 +238,8 @@ def test_additions_that_loosen_an_old_test(path, old, new):
 def test_a_test_or_a_linted_file_that_the_command_names_is_no_harness():
     test, fix = Edit("test/a.js", "f()", "f(); g()"), Edit("a.js", "1", "2")
     assert reason(fix, test, command="eslint a.js && node --test test/a.js") is None
+
+
+def test_a_name_whose_line_is_only_rewritten_is_not_new():
+    fix = Edit("a.py", "def add(a):\n    pass\n", "def add(a: int, b: int):\n    pass\n")
+    assert split_patch([fix, Edit("test_a.py", None, "add(a=1, b=2)")]).new_names == {"b"}
