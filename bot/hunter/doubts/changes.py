@@ -138,6 +138,13 @@ def _compare(edit: Edit, old: Node, new: Node) -> Iterator[Change]:
         yield from _compare(edit, old.parts[-1], new.parts[-1])
     else:
         yield Change(edit, (old,), (new,))
+        if is_alike and old.kind == "operation" and len(old.parts) == len(new.parts):
+            # A comparison may need its new operator, and not its new limit.
+            changed = [
+                (a, b) for a, b in zip(old.parts, new.parts, strict=True) if a.shape != b.shape
+            ]
+            numbers = [(a, b) for a, b in changed if a.kind == b.kind == "number"]
+            yield from (Change(edit, (a,), (b,)) for a, b in numbers if len(changed) > 1)
 
 
 def _can_be_opened(old: Node, new: Node) -> bool:

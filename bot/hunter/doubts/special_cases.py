@@ -36,6 +36,8 @@ def find_special_cases(reading: Reading) -> Iterator[Doubt]:
             parts = condition.walk() if condition else ()
             together = compared.union(*(_compared_values(part, constants) for part in parts))
             telling = {value for value in compared & inputs if not _EDGE.fullmatch(value)}
+            if condition and re.search(r"\band\b|&&", condition.text) and len(together) > 1:
+                telling |= compared & inputs - {"", "0"}  # as in `a.month == 1 and b.month == 2`
             answers = _answers(node, branch, constants)
             is_answered = bool(answers) and answers <= used | {"constant"}
             if _is_special(telling - known, together, inputs, is_answered) and not (

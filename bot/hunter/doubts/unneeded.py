@@ -111,8 +111,8 @@ def _only_names_a_value(change: Change) -> bool:
     old, new = ("".join(node.text for node in side) for side in (change.old, change.new))
     for assignment in added_nodes(change.edit, "assign") if old else ():
         name, value = assignment.parts[0].text, assignment.parts[-1].text
-        inlined = value.join(re.split(rf"\b{re.escape(name)}\b", new))
-        if inlined.split() == old.split():
+        pieces = re.split(rf"\b{re.escape(name)}\b", new)
+        if any(form.join(pieces).split() == old.split() for form in (value, f"({value})")):
             return True
     return False
 
