@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from bot.languages import grammars
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, Case, Language, State
 from bot.languages.project import (
     Folder,
@@ -17,6 +16,7 @@ from bot.languages.project import (
     at_least,
     without_options,
 )
+from bot.languages.syntax import Syntax
 
 _TEST_RESULT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+) \(")
 _PACKAGE_RESULT = re.compile(r"(ok  |FAIL)\t(\S+)\s+(.*)")
@@ -76,6 +76,49 @@ def _plain_output(output: str) -> str:
     return "".join(part for parts in texts.values() for part in parts)
 
 
+_SYNTAX = Syntax(
+    grammar="go",
+    kinds={
+        "wrapper": "parenthesized_expression literal_element",
+        "list": "expression_list",
+        "body": "block",
+        "block": "statement_list",
+        "statement": "expression_statement",
+        "function": "function_declaration method_declaration func_literal",
+        "class": "type_declaration",
+        "fields": "field_declaration_list",
+        "parameters": "parameter_list",
+        "arguments": "argument_list",
+        "call": "call_expression",
+        "assign": "assignment_statement short_var_declaration var_spec const_spec",
+        "member": "selector_expression",
+        "index": "index_expression",
+        "table": "literal_value",
+        "pair": "keyed_element",
+        "name": "identifier",
+        "property": "field_identifier",
+        "string": "interpreted_string_literal raw_string_literal rune_literal",
+        "number": "int_literal float_literal",
+        "constant": "true false nil",
+        "operation": "binary_expression",
+        "if": "if_statement",
+        "case": "expression_case",
+        "loop": "for_statement",
+        "return": "return_statement",
+        "jump": "break_statement continue_statement goto_statement",
+    },
+    active_comment=r"^//(go:|\ \+build|\s*(Unordered\ o|O)utput:)",
+    imports=r"import\b",
+    assertion=r"(assert|require)\w*[.(] | \w+\.(Error|Fatal|Fail)",
+    test_name=r"(Test|Example|Fuzz|Benchmark)([^a-z]\w*)?",
+    runner_hook="init | TestMain",
+    disables=r"\.(Skip|Skipf|SkipNow|Exit)\b | go:build | \+build | \brecover\(",
+    rejects=r"panic\( | return\b.*\b(errors\.New|fmt\.Errorf|[eE]rr\w*$)",
+    swallows=r"_\ =\ (err\b|recover\()",
+    debug_output=r"(fmt\.Print\w*|print(ln)?|spew\.Dump)\(",
+    reads_source=r"\bReadFile\(.*\b(FILE)",
+)
+
 LANGUAGE = Language(
     name="Go",
     suffixes=(".go",),
@@ -112,7 +155,7 @@ LANGUAGE = Language(
     ran_some=r"^ok\s(?!.*\[no\ tests)",
     load_error=r"\[(build|setup)\ failed\] | \.go:\d+:\d+:\ undefined",
     test_paths=r"[^/]*_test\.go",
-    syntax=grammars.GO,
+    syntax=_SYNTAX,
     harness_paths=r"go\.work",
     takes_over=r"^\s*func\ (TestMain|init)\(",
     detects_runner=r"""testing\.Testing\( | ["']-?test\.(v|run)["'] | ["']\.test["']""",

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from bot.languages import grammars
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, WHOLE_BUILD, Case, Language, State
 from bot.languages.project import (
     Folder,
@@ -21,6 +20,7 @@ from bot.languages.project import (
     table_at,
     without_options,
 )
+from bot.languages.syntax import Syntax
 
 _TEST_BINARY = re.compile(r"\s+Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]+\)")
 _DOC_TESTS = re.compile(r"\s+Doc-tests (\S+)")
@@ -116,6 +116,44 @@ def _read_output(output: str) -> Iterator[Case]:
         yield Case(WHOLE_BUILD, "error")
 
 
+_SYNTAX = Syntax(
+    grammar="rust",
+    kinds={
+        "comment": "line_comment block_comment",
+        "wrapper": "parenthesized_expression",
+        "attribute": "attribute_item",
+        "meta": "attribute",
+        "block": "declaration_list",
+        "statement": "expression_statement",
+        "function": "function_item closure_expression macro_definition",
+        "class": "mod_item impl_item struct_item enum_item trait_item",
+        "call": "call_expression macro_invocation",
+        "tokens": "token_tree",
+        "assign": "let_declaration assignment_expression compound_assignment_expr const_item "
+        "static_item",
+        "member": "field_expression",
+        "index": "index_expression",
+        "table": "array_expression",
+        "name": "identifier",
+        "property": "field_identifier",
+        "string": "string_literal raw_string_literal char_literal",
+        "number": "integer_literal float_literal",
+        "constant": "boolean_literal",
+        "operation": "binary_expression",
+        "if": "if_expression",
+        "case": "match_arm",
+        "loop": "for_expression while_expression loop_expression",
+        "return": "return_expression",
+        "jump": "break_expression continue_expression",
+    },
+    imports=r"(pub\s+)?use\s",
+    assertion=r"(debug_)?assert",
+    disables=r"\#!\[cfg | \bexit\(",
+    rejects=r"(panic|assert\w*|bail|ensure)! | return\ Err\(",
+    debug_output=r"(e?print(ln)?|dbg)!",
+    reads_source=r"\b(include_str!|read_to_string)\(.*\b(FILE)",
+)
+
 LANGUAGE = Language(
     name="Rust",
     suffixes=(".rs",),
@@ -159,7 +197,7 @@ LANGUAGE = Language(
     ran_some=r"^running\ [1-9]",
     load_error=r"could\ not\ compile | error\[E\d+\]",
     test_paths=r"(tests|[^/]*_tests?)\.rs",
-    syntax=grammars.RUST,
+    syntax=_SYNTAX,
     inline_tests=_TEST_MODULE,
     inseparable_tests=_TEST_ITEM,
     doctest=r"^\s*//[/!].*\bassert",

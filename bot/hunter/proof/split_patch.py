@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from bot.languages import is_test, language_of
-from bot.languages.grammars import DATA
+from bot.languages.data_formats import DATA
 from bot.languages.syntax import Node, Syntax, parse
 
 # These three are loose on purpose, so that they fit most languages.

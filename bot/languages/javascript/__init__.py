@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.languages import grammars
 from bot.languages.javascript import commands, installing
+from bot.languages.javascript.grammar import SYNTAX
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, Case, Language, State
 from bot.languages.project import table_at
 
@@ -110,7 +110,7 @@ LANGUAGE = Language(
         | Could\ not\ locate\ the\ bindings | NODE_MODULE_VERSION | did\ not\ initialize\ yet
         | ERR_UNKNOWN_(FILE_EXTENSION|BUILTIN_MODULE) | ERR_REQUIRE_ESM""",
     test_paths=rf"(test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec){_JS}x?",
-    syntax=grammars.JAVASCRIPT,
+    syntax=SYNTAX,
     harness_paths=r"""
         (jest|vitest|vite|ava|karma|playwright|babel)[.-](config|setup|workspace|conf)\.[^/]*
         | \.(mocha|babel|npm|yarn|tap)rc[^/]* | mocha\.opts | setupTests\.[^/]*

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from bot.languages import grammars
 from bot.languages.language import CONFIG_SUFFIX, DEPENDENCIES, HOOKS, PROGRAMS, REPORTS, Language
 from bot.languages.python import commands, installing
+from bot.languages.python.grammar import SYNTAX
 
 _TEST_FILE = r"(test_[^/]*|[^/]*_tests?|tests?)\.py"
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "xdist", "tox", "nox"}
@@ -128,7 +128,7 @@ LANGUAGE = Language(
         | Missing\ staticfiles\ manifest | AppRegistryNotReady
         | cannot\ open\ shared\ object\ file""",
     test_paths=rf"{_TEST_FILE} | conftest\.py",
-    syntax=grammars.PYTHON,
+    syntax=SYNTAX,
     shared_fixture_paths=r"conftest\.py",
     doctest=r"^\s*>>>\ ",
     harness_paths=r"""
