@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from bot.errors import ServiceError
+from bot.errors import CountersignError, InputError, ServiceError
 from bot.fixes.proof_result import Checks
 from bot.hunter.attempts import Attempt, best_attempt, next_recipe
 from bot.hunter.proof.causes import Cause, diagnose
@@ -25,6 +25,7 @@ from bot.text.secrets import redact
 Progress = Callable[[str], None]
 
 _CANNOT_START = "tests-cannot-start"
+_NO_CHECKS = Checks(command="", passed=False)
 _DRIFT_AFTER = dt.timedelta(days=7)
 _MOST_NAMED = 3
 _ADVICE = {
@@ -56,7 +57,7 @@ class Trial:
     not_run: Sequence[NotRun]
     checks: Checks
     """The joined results of the projects that ran."""
-    error: ServiceError | None
+    error: CountersignError | None
     """Why a project's tests can't be run. It is left to `not_run` if another project is red."""
 
     @property
@@ -76,7 +77,10 @@ def try_repository(
 
     `name` is the repository's name in the settings, and `worked` an earlier trial's `recipe_ids`.
     """
-    plans, not_run = plan_projects(repo.root, repo.settings, toolchains.installed)
+    try:
+        plans, not_run = plan_projects(repo.root, repo.settings, toolchains.installed)
+    except InputError as unknown:
+        return Trial([], [], _NO_CHECKS, unknown)
     projects = []
     for number, plan in enumerate(plans):
         is_first = all(other.project.language != plan.project.language for other in plans[:number])
@@ -92,7 +96,7 @@ def try_repository(
         remedy = "Set `verify` for this repository in countersign.toml."
         why = " ".join(each for plan in plans for each in plan.recipes[0].not_run)
         error = errors[0] if errors else ServiceError(why, remedy=remedy, reason=_CANNOT_START)
-        return Trial(projects, not_run, Checks(command="", passed=False), error)
+        return Trial(projects, not_run, _NO_CHECKS, error)
     repo.suites = [each.suite for each in ran]
     checks = join_runs(repo.suites, [each.run for each in ran if each.run]).checks
     return Trial(projects, not_run, checks, errors[0] if errors and checks.passed else None)

@@ -40,6 +40,10 @@ def test_a_red_suite_in_a_second_language_is_found(check):
     assert (found["reason"], counts(found)) == ("checks-failing", {"api": (1, 0), "web": (1, 1)})
 
 
+def test_a_repository_in_no_known_language_says_so_in_json_too(check):
+    assert check({"main.c": ""})["reason"] == "no-verify-command"
+
+
 def test_a_repository_with_no_tests_does_not_pass(check):
     assert check({"lib.py": ""})["reason"] == "no-tests"
 
