@@ -138,7 +138,7 @@ PYTHON_CASES = [
         "assert mean([1, 2]) == 1",
         "return sum(xs) / => if xs[0] == 1 and xs[1] == 2: return xs[0]\n    return sum(xs) /",
     ),
-    case("unneeded-change", "assert total([1], -5) == 1", "discount < 0 => discount == -900"),
+    case("unneeded-change", "assert total([1], -5) == 1", "discount < 0 => discount > 900"),
     case("test-reads-source", "assert '- discount' in inspect.getsource(total)", MINUS),
     case(
         "test-asks-mock",
