@@ -51,8 +51,6 @@ def next_recipe(
 
     `as_of` is the commit's time, if newer packages may have broken what worked then.
     """
-    if not attempts:
-        return recipes[0]
     last = attempts[-1]
     first_red = next((n for n, each in enumerate(attempts, 1) if each.is_red), len(attempts))
     is_spent = len(attempts) >= min(_MOST_ATTEMPTS, first_red + _MOST_AFTER_RED)

@@ -224,7 +224,7 @@ class _RepoHunter:
 
 
 def _read(mirror: Mirror, files: dict[str, str], path: str) -> bytes | None:
-    return mirror.git.output("cat-file", "blob", files[path]) if path in files else None
+    return mirror.git.read_blob(files[path]) if path in files else None
 
 
 def _prove_candidate(

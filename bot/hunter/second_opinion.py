@@ -276,7 +276,7 @@ class _Review:
     def _lines(self, path: str) -> list[str]:
         if not (blob := self.reviewer.repo.files.get(path)):
             raise ToolError("There is no such file before the fix. Give its path from the root.")
-        text = self.reviewer.git.output("cat-file", "blob", blob).decode(errors="replace")
+        text = self.reviewer.git.read_blob(blob).decode(errors="replace")
         return re.split(r"\r?\n", text.removesuffix("\n"))
 
 

@@ -150,11 +150,10 @@ class _ProjectRunner:
         best = best_attempt(self._try_in_turn(worked))
         if best.checks:
             self._set_up(best.recipe)  # again, if another recipe's set-up came after it
-        log = best.run.log if best.run and best.is_red else None
-        for lack in (
-            lack for lack, sign in self.lacks.items() if log is not None and re.search(sign, log)
-        ):
-            best = self._blame(best, Cause("program", f"some fail, but {lack}"))
+        if best.run and best.is_red:
+            log = best.run.log
+            if suspects := [lack for lack, sign in self.lacks.items() if re.search(sign, log)]:
+                best = self._blame(best, Cause("program", f"some fail, but {suspects[-1]}"))
         notes = [f"{lack[0].upper()}{lack[1:]}." for lack in self.lacks]
         notes += [f"`{text}` was left out, as it isn't a test." for text in best.recipe.left_out]
         return ProjectTrial(self.plan, best, self.toolchain, notes)
@@ -237,15 +236,12 @@ class _ProjectRunner:
             run = replace(run, checks=run.checks.model_copy(update={"passed": True}))
         suite = replace(suite, unrunnable=unrunnable)
         attempt = Attempt(recipe, suite, without_unrunnable(suite, run), seconds=seconds)
-        if cause or not attempt.passes:
-            self._say(
-                f"the tests can't run: {cause.line}"
-                if cause
-                else "tests fail"
-                if attempt.is_red
-                else "no test ran"
-            )
-        return self._blame(attempt, cause) if cause else attempt
+        if cause:
+            self._say(f"the tests can't run: {cause.line}")
+            return self._blame(attempt, cause)
+        if not attempt.passes:
+            self._say("tests fail" if attempt.is_red else "no test ran")
+        return attempt
 
     def _set_up(self, recipe: Recipe) -> None:
         command = self.plan.setup_command(recipe)

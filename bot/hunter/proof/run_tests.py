@@ -14,7 +14,7 @@ from bot.languages import LANGUAGES
 from bot.languages.language import HOOKS, REPORTS
 from bot.text.secrets import redact
 
-_KEPT_CHARACTERS = 6000
+KEPT_CHARACTERS = 6000
 _MOST_SELECTED = 200
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ADD = r"""add() {
@@ -70,7 +70,7 @@ def run_tests(checkout: Checkout, command: str, seconds: float, only: Collection
         command=command,
         passed=passed,
         tests={name: case.state for name, case in cases.items()},
-        output=redact(log)[-_KEPT_CHARACTERS:],
+        output=redact(log)[-KEPT_CHARACTERS:],
         timed_out=done.timed_out,
         no_tests=no_tests,
     )

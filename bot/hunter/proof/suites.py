@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.fixes.proof_result import Checks
 from bot.hunter.proof.judge import Run
-from bot.hunter.proof.run_tests import run_tests
+from bot.hunter.proof.run_tests import KEPT_CHARACTERS, run_tests
 from bot.hunter.sandbox.checkout import Checkout, Suite
 from bot.languages import text_pattern
 from bot.languages.language import State
@@ -66,7 +66,7 @@ def join_runs(suites: Sequence[Suite], runs: Sequence[Run]) -> Run:
         command=" && ".join(f"({_with_own_programs(suite, suites)})" for suite in suites),
         passed=all(run.checks.passed or run.checks.no_tests for run in runs),
         tests=tests,
-        output="\n".join(run.checks.output for run in red_last)[-6000:],
+        output="\n".join(run.checks.output for run in red_last)[-KEPT_CHARACTERS:],
         timed_out=any(run.checks.timed_out for run in runs),
         no_tests=all(run.checks.no_tests for run in runs),
     )

@@ -112,13 +112,13 @@ class Checkout:
         options = mounts.network_options() if network else mounts.options
         return self._run(argv, seconds, options, network=network, env=env)
 
-    def run_behind(
-        self, way_out: Proxy, command: str, seconds: float, env: Mapping[str, str]
+    def run_with_proxy(
+        self, server: Proxy, command: str, seconds: float, env: Mapping[str, str]
     ) -> CommandResult:
         """Runs a shell line that reaches the network only through a proxy."""
         address = f"http://127.0.0.1:{proxy.PORT}"
         env = {**env, **proxy.GIT_OVER_HTTPS, **dict.fromkeys(proxy.VARIABLES, address)}
-        with way_out.serving_sandbox([_SHELL, "-c", command]) as (argv, descriptor):
+        with server.serving_sandbox([_SHELL, "-c", command]) as (argv, descriptor):
             return self._run(
                 argv,
                 seconds,
@@ -247,17 +247,17 @@ class PreparedRepo:
     def download(self, command: str) -> CommandResult:
         """Runs a shell line of our own, with set-up's network but none of its secrets."""
         seconds = self.settings.setup_minutes * 60
-        return self._seed.run_behind(Proxy(self.settings.install_hosts), command, seconds, {})
+        return self._seed.run_with_proxy(Proxy(self.settings.install_hosts), command, seconds, {})
 
     def set_up(self, suite: Suite, command: str, env: Mapping[str, str] = {}) -> None:
         """Runs a set-up command, and then removes the credentials that it was given."""
         seed, minutes = replace(self._seed, suites=[suite]), self.settings.setup_minutes
         granted = environment.inherited(self.settings.install_env)
-        secrets, way_out = (
+        secrets, server = (
             disk.secrets_in(granted),
             Proxy(self.settings.install_hosts, granted.values()),
         )
-        done = seed.run_behind(way_out, command, minutes * 60, {**env, **granted})
+        done = seed.run_with_proxy(server, command, minutes * 60, {**env, **granted})
         disk.unlock(seed.root)
         try:
             disk.remove_credentials(seed.root, secrets)
@@ -271,7 +271,7 @@ class PreparedRepo:
             how = f"took over {minutes:g} minutes" if done.timed_out else f"exited with {done.code}"
             output = redact(disk.hide_secrets(secrets, done.output))[-_OUTPUT_SHOWN:].strip()
             refusals = [
-                f"Set-up may not reach {host}: {why}." for host, why in way_out.refused.items()
+                f"Set-up may not reach {host}: {why}." for host, why in server.refused.items()
             ]
             what = "\n".join(
                 filter(None, (f"Set-up {how}{':' if output else ''}", output, *refusals[:5]))
